@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(stridewise VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Strided tensors, padding and convolution on SIMD kernels")
+
+option(BUILD_SHARED_LIBS "Build Stridewise as a shared library" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEWISE_CLI "Build the stridewise command" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEWISE_PYTHON "Build the Python extension" OFF)
+option(STRIDEWISE_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEWISE_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(src)
+
+if(STRIDEWISE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

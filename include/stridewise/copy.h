@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "stridewise/export.h"
+#include "stridewise/tensor.h"
+#include "stridewise/view.h"
+
+namespace stridewise {
+
+/// A new tensor with the elements of `x`, in the given layout.
+STRIDEWISE_API Tensor copy(const View& x, Layout layout = Layout::row_major);
+
+/// Copies `x` into `out`, which has the same shape and type and overlaps neither itself nor `x`.
+STRIDEWISE_API void copy_into(const MutableView& out, const View& x);
+
+/// The elements of `x` in row-major order. `T` must be their type.
+template <Element T>
+std::vector<T> to_vector(const View& x) {
+  static_assert(!std::is_same_v<T, bool>, "std::vector<bool> holds no array; use copy instead");
+  std::vector<T> elements(x.size());
+  copy_into(MutableView(elements, x.shape()), x);
+  return elements;
+}
+
+}  // namespace stridewise

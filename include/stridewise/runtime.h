@@ -1,0 +1,27 @@
+// Process-wide settings and facts.
+
+#pragma once
+
+#include <string_view>
+
+#include "stridewise/export.h"
+
+namespace stridewise {
+
+/// The library's version, as in "1.2.3".
+STRIDEWISE_API std::string_view version();
+
+/// The most threads that one call uses, the caller's included. Results do not depend on it.
+STRIDEWISE_API int num_threads();
+
+/// Sets that number, from 1 to 1024. Zero restores the default: `STRIDEWISE_NUM_THREADS`, or else
+/// what the affinity mask and the cgroup's CPU quota allow.
+STRIDEWISE_API void set_num_threads(int count);
+
+/// The instruction set in use: "avx512", "avx2", "sse4" or "neon". `STRIDEWISE_MAX_ISA` caps it.
+STRIDEWISE_API std::string_view instruction_set();
+
+/// Returns to the system the freed buffers, 256 MiB at most, that are kept to spare page faults.
+STRIDEWISE_API void release_cached_memory();
+
+}  // namespace stridewise

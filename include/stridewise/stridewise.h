@@ -1,0 +1,14 @@
+// Strided tensors, padding and convolution. This header brings in the whole API.
+
+#pragma once
+
+#include "stridewise/conv.h"
+#include "stridewise/copy.h"
+#include "stridewise/dims.h"
+#include "stridewise/dtype.h"
+#include "stridewise/error.h"
+#include "stridewise/pad.h"
+#include "stridewise/runtime.h"
+#include "stridewise/scalar.h"
+#include "stridewise/tensor.h"
+#include "stridewise/view.h"

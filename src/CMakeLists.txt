@@ -1,0 +1,41 @@
+# The library. Its objects are a target of their own, so that tests can reach what it hides.
+
+add_library(stridewise_objects OBJECT
+  core/axis.cc
+  core/dtype.cc
+  core/float_formats.cc
+  core/overlap.cc
+  core/scalar.cc
+  core/shape.cc
+  core/view.cc
+  core/view_text.cc
+  core/view_transforms.cc
+  runtime/environment.cc
+  runtime/fork_safe_mutex.cc
+  runtime/isa.cc
+  runtime/memory.cc
+  runtime/parallel.cc
+  runtime/tensor.cc
+  runtime/thread_pool.cc
+  runtime/version.cc
+)
+target_include_directories(stridewise_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(stridewise_objects PUBLIC Threads::Threads)
+set_source_files_properties(runtime/version.cc PROPERTIES
+  COMPILE_DEFINITIONS STRIDEWISE_VERSION="${PROJECT_VERSION}")
+
+set(library_objects $<TARGET_OBJECTS:stridewise_objects> ${kernel_objects})
+
+add_library(stridewise ${library_objects})
+add_library(stridewise::stridewise ALIAS stridewise)
+target_include_directories(stridewise PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(stridewise PUBLIC cxx_std_20)
+target_link_libraries(stridewise PRIVATE Threads::Threads)
+
+# The pool's threads run the library's code for as long as the process lives.
+target_link_options(stridewise PRIVATE LINKER:-z,nodelete)
+
+# The same code with its internal headers and symbols, for tests and benchmarks.
+add_library(stridewise_internal STATIC EXCLUDE_FROM_ALL ${library_objects})
+target_include_directories(stridewise_internal PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(stridewise_internal PUBLIC Threads::Threads)

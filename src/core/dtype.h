@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "stridewise/dtype.h"
+
+namespace stridewise {
+
+inline constexpr int dtype_count = static_cast<int>(DType::float4_e1m2) + 1;
+
+enum class NumberKind : uint8_t { boolean, signed_integer, unsigned_integer, floating_point };
+
+NumberKind number_kind(DType dtype);
+
+inline bool is_floating_point(DType dtype) {
+  return number_kind(dtype) == NumberKind::floating_point;
+}
+
+/// Whether two elements share a byte.
+inline bool is_packed(DType dtype) {
+  return element_bits(dtype) == 4;
+}
+
+/// For types that are not packed.
+inline int64_t element_bytes(DType dtype) {
+  return element_bits(dtype) / 8;
+}
+
+}  // namespace stridewise

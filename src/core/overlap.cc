@@ -1,0 +1,137 @@
+#include "core/overlap.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <vector>
+
+#include "core/arithmetic.h"
+#include "core/shape.h"
+
+namespace stridewise {
+namespace {
+
+// Both questions come down to one: can multiples of some steps, each within a bound, add up to a
+// target?
+class BoundedSum {
+ public:
+  // Allows `step` to be taken from 0 to `most` times.
+  void allow(int64_t step, int64_t most) {
+    if (step != 0 && most != 0) {
+      bounds_[std::abs(step)] += most;
+    }
+  }
+
+  bool may_reach(int64_t target) {
+    for (const auto& [step, most] : bounds_) {
+      const Term smaller = terms_.back();
+      terms_.push_back({step, most, smaller.total + step * most, std::gcd(smaller.divisor, step)});
+    }
+    return search(terms_.size() - 1, target);
+  }
+
+ private:
+  struct Term {
+    int64_t step = 0;
+    int64_t most = 0;
+    int64_t total = 0;    // The most that this term and the smaller ones can add up to.
+    int64_t divisor = 0;  // Whatever they add up to is a multiple of this.
+  };
+
+  // Tries the largest step first: in ordinary layouts that leaves one or two candidates a level.
+  bool search(size_t index, int64_t target) {
+    const Term& term = terms_[index];
+    if (target == 0 || --budget_ < 0) {
+      return true;
+    }
+    if (target < 0 || target > term.total || target % term.divisor != 0) {
+      return false;
+    }
+
+    const int64_t fewest =
+        divide_up(std::max<int64_t>(target - terms_[index - 1].total, 0), term.step);
+    for (int64_t times = std::min(term.most, target / term.step); times >= fewest; --times) {
+      if (search(index - 1, target - times * term.step)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  std::map<int64_t, int64_t> bounds_;
+  std::vector<Term> terms_{1};
+  int64_t budget_ = 10'000'000;
+};
+
+// The first and last bits that a view's elements occupy, as addresses.
+std::pair<Wide, Wide> bit_range(const View& view) {
+  const int bits = element_bits(view.dtype());
+  const Reach reach = reach_of(view.shape(), view.strides());
+  const Wide origin =
+      Wide{reinterpret_cast<uintptr_t>(view.storage().data())} * 8 + Wide{view.offset()} * bits;
+  return {origin + Wide{reach.lowest} * bits, origin + (Wide{reach.highest} + 1) * bits - 1};
+}
+
+}  // namespace
+
+bool overlaps_itself(const View& view) {
+  if (view.size() == 0) {
+    return false;
+  }
+
+  std::vector<std::pair<int64_t, int64_t>> axes;  // Stride and last index, shortest stride first.
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    if (view.shape()[axis] > 1) {
+      axes.emplace_back(std::abs(view.strides()[axis]), view.shape()[axis] - 1);
+    }
+  }
+  std::sort(axes.begin(), axes.end());
+
+  // Two colliding indices differ by at least 1 on some axis, and the shorter axes, each moving
+  // either way, make up for it.
+  int64_t shorter_reach = 0;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const auto [stride, last] = axes[axis];
+    if (stride <= shorter_reach) {
+      BoundedSum sum;
+      sum.allow(stride, last - 1);
+      for (size_t shorter = 0; shorter < axis; ++shorter) {
+        sum.allow(axes[shorter].first, 2 * axes[shorter].second);
+      }
+      if (sum.may_reach(shorter_reach - stride)) {
+        return true;
+      }
+    }
+    shorter_reach += stride * last;
+  }
+  return false;
+}
+
+bool overlap(const View& first, const View& second) {
+  if (first.size() == 0 || second.size() == 0) {
+    return false;
+  }
+
+  const auto [first_start, first_end] = bit_range(first);
+  const auto [second_start, second_end] = bit_range(second);
+  if (first_end < second_start || second_end < first_start) {
+    return false;
+  }
+
+  // Walk up from the start of one view and down from the end of the other, and try to meet.
+  BoundedSum sum;
+  for (const View* view : {&first, &second}) {
+    const int bits = element_bits(view->dtype());
+    sum.allow(1, bits - 1);
+    for (int axis = 0; axis < view->rank(); ++axis) {
+      if (view->shape()[axis] > 1) {
+        sum.allow(view->strides()[axis] * bits, view->shape()[axis] - 1);
+      }
+    }
+  }
+  return sum.may_reach(static_cast<int64_t>(second_end - first_start));
+}
+
+}  // namespace stridewise

@@ -1,0 +1,53 @@
+// Arithmetic on shapes and strides.
+
+#pragma once
+
+#include <cstdint>
+
+#include "stridewise/dims.h"
+#include "stridewise/dtype.h"
+#include "stridewise/tensor.h"
+
+namespace stridewise {
+
+/// Throws if a size is negative, or if the sizes other than zero multiply to more than 64 bits
+/// hold. Strides and partial products of a shape that passes cannot overflow.
+int64_t element_count(const Dims& shape);
+
+/// The bytes that a tensor without gaps takes. Throws if that overflows.
+int64_t byte_count(const Dims& shape, DType dtype);
+
+/// The strides of a tensor without gaps.
+Dims dense_strides(const Dims& shape, Layout layout = Layout::row_major);
+
+/// The layout to give an operator's new output: channels-last if the input's channels lie closer
+/// together than its pixels and images do. Axes of size 1 have no say, since their strides mean
+/// nothing.
+Layout layout_like(const Dims& shape, const Dims& strides);
+
+/// The lowest and highest elements that a view with at least one element reaches, counted from its
+/// element (0, 0, ...).
+struct Reach {
+  int64_t lowest = 0;
+  int64_t highest = 0;
+};
+
+/// Throws if they overflow.
+Reach reach_of(const Dims& shape, const Dims& strides);
+
+/// Checks an axis number, and turns one that counts from the end into one from the start.
+int normalize_axis(int64_t axis, int rank);
+
+/// Calls `visit(index)` for each index of `shape`, in row-major order.
+template <class Visit>
+void for_each_index(const Dims& shape, const Visit& visit) {
+  Dims index = Dims::repeated(shape.size(), 0);
+  for (int64_t remaining = element_count(shape); remaining > 0; --remaining) {
+    visit(static_cast<const Dims&>(index));
+    for (int axis = shape.size() - 1; axis >= 0 && ++index[axis] == shape[axis]; --axis) {
+      index[axis] = 0;
+    }
+  }
+}
+
+}  // namespace stridewise

@@ -1,0 +1,29 @@
+// The only way in which the library uses threads.
+
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/function_ref.h"
+
+namespace stridewise {
+
+inline constexpr int max_threads = 1024;
+
+/// `worker` is below the thread count and belongs to one thread for the whole job, so it can index
+/// scratch memory.
+using Task = FunctionRef<void(int64_t task, int worker)>;
+
+/// How many threads are worth using on a job that would take one thread about this many
+/// nanoseconds: 1 for a tiny job, and never more than `num_threads()`.
+int threads_for(double nanoseconds);
+
+/// Runs tasks 0 to `count - 1` on at most `threads` threads, the caller among them, and returns
+/// when all are done. Every task sees the caller's floating-point mode. Tasks must not throw:
+/// whatever can fail belongs before the first write to an output.
+///
+/// Any thread may call this at any time, from inside a task too. While the pool is busy, other
+/// callers run their tasks themselves.
+void parallel_for(int64_t count, int threads, Task task);
+
+}  // namespace stridewise

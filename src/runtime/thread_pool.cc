@@ -1,0 +1,160 @@
+#include "runtime/thread_pool.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <exception>
+#include <thread>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace stridewise {
+namespace {
+
+// Long enough to bridge the gap between two layers called from Python, and short enough that an
+// idle process soon stops spending its CPU quota.
+constexpr std::chrono::microseconds spin_time{1000};
+
+// The floating-point mode is the register that holds the rounding and flush-to-zero settings.
+#if defined(__x86_64__)
+uint64_t float_mode() {
+  return _mm_getcsr();
+}
+
+void set_float_mode(uint64_t mode) {
+  _mm_setcsr(static_cast<unsigned>(mode));
+}
+
+void relax() {
+  _mm_pause();
+}
+#else
+uint64_t float_mode() {
+  uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+
+void set_float_mode(uint64_t mode) {
+  asm volatile("msr fpcr, %0" : : "r"(mode));
+}
+
+void relax() {
+  asm volatile("yield");
+}
+#endif
+
+// Spins briefly, then gives way, in case the thread that we wait for needs this processor.
+template <class Condition>
+bool poll(const Condition& condition) {
+  for (int attempt = 0; attempt < 256; ++attempt) {
+    if (condition()) {
+      return true;
+    }
+    relax();
+  }
+  std::this_thread::yield();
+  return false;
+}
+
+// std::atomic::wait would do, but it loses wake-ups in some releases of libstdc++.
+template <class Word>
+void futex(std::atomic<Word>& word, int operation, int value) {
+  static_assert(sizeof(word) == sizeof(int));
+  syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
+}
+
+}  // namespace
+
+bool ThreadPool::try_run(int64_t count, int threads, Task task) {
+  if (busy_.exchange(true, std::memory_order_acquire)) {
+    return false;
+  }
+
+  threads = add_seats(threads);
+  task_ = &task;
+  threads_ = threads;
+  float_mode_ = float_mode();
+
+  int64_t start = 0;
+  for (int worker = 0; worker < threads; ++worker) {
+    seats_[worker]->next.store(start, std::memory_order_relaxed);
+    start += count / threads + (worker < count % threads ? 1 : 0);
+    seats_[worker]->end = start;
+  }
+  for (int worker = 1; worker < threads; ++worker) {
+    if (seats_[worker]->state.exchange(State::invited) == State::asleep) {
+      futex(seats_[worker]->state, FUTEX_WAKE_PRIVATE, 1);
+    }
+  }
+
+  run_tasks(0);
+
+  // Withdraw the invitations that nobody took up, and wait for those that somebody did.
+  for (int worker = 1; worker < threads; ++worker) {
+    std::atomic<State>& state = seats_[worker]->state;
+    State expected = State::invited;
+    state.compare_exchange_strong(expected, State::idle);
+    while (!poll([&] { return state != State::working; })) {
+    }
+  }
+
+  busy_.store(false, std::memory_order_release);
+  return threads > 0;
+}
+
+// Returns how many seats can be used, which is fewer than wanted if the system refuses a thread.
+int ThreadPool::add_seats(int wanted) noexcept {
+  try {
+    for (; seat_count_ < wanted; ++seat_count_) {
+      seats_[seat_count_] = std::make_unique<Seat>();
+      if (seat_count_ > 0) {
+        std::thread(&ThreadPool::serve, this, seat_count_).detach();
+      }
+    }
+  } catch (const std::exception&) {
+    return seat_count_;
+  }
+  return wanted;
+}
+
+void ThreadPool::serve(int worker) noexcept {
+  pthread_setname_np(pthread_self(), "stridewise");
+
+  std::atomic<State>& state = seats_[worker]->state;
+  while (true) {
+    const auto deadline = std::chrono::steady_clock::now() + spin_time;
+    while (!poll([&] { return state == State::invited; }) &&
+           std::chrono::steady_clock::now() < deadline) {
+    }
+
+    State expected = State::invited;
+    if (state.compare_exchange_strong(expected, State::working)) {
+      set_float_mode(float_mode_);
+      run_tasks(worker);
+      state = State::idle;
+    } else if (std::chrono::steady_clock::now() >= deadline &&
+               state.compare_exchange_strong(expected, State::asleep)) {
+      while (state == State::asleep) {
+        futex(state, FUTEX_WAIT_PRIVATE, static_cast<int>(State::asleep));
+      }
+    }
+  }
+}
+
+void ThreadPool::run_tasks(int worker) noexcept {
+  for (int turn = 0; turn < threads_; ++turn) {
+    Seat& seat = *seats_[(worker + turn) % threads_];
+    for (int64_t index = seat.next++; index < seat.end; index = seat.next++) {
+      (*task_)(index, worker);
+    }
+  }
+}
+
+}  // namespace stridewise

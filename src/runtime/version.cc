@@ -1,0 +1,9 @@
+#include "stridewise/runtime.h"
+
+namespace stridewise {
+
+std::string_view version() {
+  return STRIDEWISE_VERSION;
+}
+
+}  // namespace stridewise

@@ -1,0 +1,14 @@
+# Each folder of tests mirrors a folder of the source and makes one executable.
+
+include(GoogleTest)
+
+function(stridewise_add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 argument "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${argument_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE ${argument_LIBRARIES} GTest::gmock GTest::gtest_main)
+
+  # Tests compile much faster unoptimised, and the library does the heavy work.
+  target_compile_options(${name} PRIVATE -O0)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+endfunction()
