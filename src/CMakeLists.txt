@@ -1,5 +1,7 @@
 # The library. Its objects are a target of their own, so that tests can reach what it hides.
 
+add_subdirectory(kernels)
+
 add_library(stridewise_objects OBJECT
   core/axis.cc
   core/dtype.cc
@@ -10,6 +12,11 @@ add_library(stridewise_objects OBJECT
   core/view.cc
   core/view_text.cc
   core/view_transforms.cc
+  ops/output.cc
+  ops/pad/geometry.cc
+  ops/pad/pad.cc
+  ops/pad/plan.cc
+  ops/pad/reference.cc
   runtime/environment.cc
   runtime/fork_safe_mutex.cc
   runtime/isa.cc

@@ -150,6 +150,15 @@ Run Axis::run(int64_t position, int64_t count, int64_t spacing) const {
   return run;
 }
 
+int64_t Axis::crop() {
+  const int64_t padded = padded_size();
+  const int64_t first = -std::clamp<int64_t>(padding.before, -size, 0);
+  const int64_t before = std::clamp<int64_t>(padding.before, 0, padded);
+  size = std::min(size - first, padded - before);
+  padding = {before, padded - before - size};
+  return first;
+}
+
 Padding Axis::automatic_padding(AutoPad rule) const {
   if (rule != AutoPad::same_upper && rule != AutoPad::same_lower) {
     return 0;

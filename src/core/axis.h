@@ -54,6 +54,10 @@ struct Axis {
   /// The padding that `rule` gives this size and window.
   Padding automatic_padding(AutoPad rule) const;
 
+  /// Drops the elements that negative pads remove, leaving the same padded axis with no negative
+  /// pad. Returns the old index of the first element kept.
+  int64_t crop();
+
   bool is_padded() const { return padding != Padding{}; }
 };
 

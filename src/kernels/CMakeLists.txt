@@ -1,0 +1,35 @@
+# Each kernel is written once and compiled once per instruction set. That takes only Highway's
+# headers, and src/runtime/isa.cc chooses among the results at run time.
+
+set(kernel_sources
+  copy.cc
+  copy_packed.cc
+)
+
+function(stridewise_add_kernels isa)
+  set(target stridewise_kernels_${isa})
+  add_library(${target} OBJECT ${kernel_sources})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ..)
+  target_link_libraries(${target} PRIVATE stridewise_highway)
+  target_compile_definitions(${target} PRIVATE
+    STRIDEWISE_ISA=${isa} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+
+  # Always optimised: were a shared inline function left out of line, the linker could pick the
+  # copy that needs AVX-512 for everyone. Products fuse only where the source says so.
+  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off ${ARGN})
+  set(kernel_objects ${kernel_objects} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  stridewise_add_kernels(sse4 -msse4.2)
+  stridewise_add_kernels(avx2 ${avx2_flags} -mtune=haswell)
+  stridewise_add_kernels(avx512 ${avx2_flags}
+    -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512cd -mtune=skylake-avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  stridewise_add_kernels(neon)
+else()
+  message(FATAL_ERROR "Stridewise supports x86-64 and AArch64, not ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+
+set(kernel_objects ${kernel_objects} PARENT_SCOPE)

@@ -1,0 +1,16 @@
+// Padding and copying for callers inside the library, who have checked their arguments.
+
+#pragma once
+
+#include "stridewise/pad.h"
+
+namespace stridewise {
+
+/// `out` has the padded shape and the type of `x`, and overlaps nothing.
+void pad_unchecked(const MutableView& out, const View& x, const Pads& pads,
+                   const PadOptions& options);
+
+/// `out` has the shape and type of `x`, and overlaps nothing.
+void copy_unchecked(const MutableView& out, const View& x);
+
+}  // namespace stridewise
