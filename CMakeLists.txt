@@ -13,6 +13,11 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
 
+if(STRIDEWISE_CLI)
+  include(cmake/cli_dependencies.cmake)
+  add_subdirectory(src/formats)
+endif()
+
 if(STRIDEWISE_TESTS)
   enable_testing()
   add_subdirectory(tests)

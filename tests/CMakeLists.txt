@@ -12,3 +12,7 @@ function(stridewise_add_tests name)
   target_compile_options(${name} PRIVATE -O0)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
+
+if(STRIDEWISE_CLI)
+  add_subdirectory(formats)
+endif()

@@ -1,0 +1,17 @@
+# File formats. They stand on the public API, so they link with the shared library as a user would.
+
+add_library(stridewise_formats STATIC
+  codes.cc
+  convert.cc
+  image.cc
+  input_file.cc
+  jpeg.cc
+  npy.cc
+  npy_header.cc
+  output_file.cc
+  png.cc
+  stb.cc
+  tensor_file.cc
+)
+target_include_directories(stridewise_formats PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(stridewise_formats PUBLIC stridewise PRIVATE stridewise_stb)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "stridewise/tensor.h"
+
+namespace stridewise::formats {
+
+inline constexpr std::string_view jpeg_signature = "\xFF\xD8\xFF";
+
+/// An image as image.h describes, turned upright as its EXIF orientation says.
+Tensor decode_jpeg(std::string_view file);
+
+}  // namespace stridewise::formats

@@ -1,0 +1,143 @@
+#include "formats/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <charconv>
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <random>
+
+#include "formats/descriptor.h"
+
+namespace stridewise::formats {
+namespace {
+
+using Path = std::filesystem::path;
+using Parts = std::initializer_list<std::string_view>;
+
+std::atomic<const char*> unfinished_file = nullptr;
+
+// A fresh name. Whatever still bears it at the end of its life is removed.
+class TemporaryName {
+ public:
+  explicit TemporaryName(const Path& folder) {
+    std::random_device random;
+    path_ = folder / concatenate(".stridewise-", random(), "-", random(), ".tmp");
+    unfinished_file = path_.c_str();
+  }
+
+  TemporaryName(const TemporaryName&) = delete;
+  TemporaryName& operator=(const TemporaryName&) = delete;
+
+  ~TemporaryName() {
+    unlink(path_.c_str());
+    unfinished_file = nullptr;
+  }
+
+  const char* c_str() const { return path_.c_str(); }
+
+ private:
+  Path path_;
+};
+
+// The 1 of /dev/fd/1. Such a path stands for a stream that is already open, perhaps on a file
+// that the shell is appending to.
+std::optional<int> descriptor_named_by(const Path& path) {
+  const std::string name = path.filename();
+  const char* end = name.data() + name.size();
+  int number = -1;
+  std::error_code ignored;
+  if (std::from_chars(name.data(), end, number).ptr != end || number < 0 ||
+      !std::filesystem::equivalent(path.parent_path(), "/dev/fd", ignored)) {
+    return std::nullopt;
+  }
+  return number;
+}
+
+// Unlike `canonical`, this also follows a link to a file that does not exist yet.
+Path follow_links(Path path) {
+  constexpr int most_links = 40;
+
+  for (int count = 0; count < most_links; ++count) {
+    std::error_code not_a_link;
+    const Path target = std::filesystem::read_symlink(path, not_a_link);
+    if (not_a_link || descriptor_named_by(path)) {
+      return path;
+    }
+    path = path.parent_path() / target;
+  }
+  fail("cannot write: too many levels of symbolic links");
+}
+
+void write_parts(const Descriptor& file, Parts parts) {
+  for (std::string_view rest : parts) {
+    while (!rest.empty()) {
+      const ssize_t count = write(file.number(), rest.data(), rest.size());
+      if (count >= 0 || errno != EINTR) {
+        rest.remove_prefix(check_call(count, "write"));
+      }
+    }
+  }
+}
+
+void write_stream(int opened, Parts parts) {
+  Descriptor stream(check_call(opened, "write"));
+  write_parts(stream, parts);
+  stream.close();
+}
+
+// Only root may give a file away, and some file systems have no permissions, so each step may
+// fail. The file then stays private to its writer.
+void inherit_access(const Descriptor& file, const struct stat& old) {
+  const bool same_group = fchown(file.number(), old.st_uid, old.st_gid) == 0 ||
+                          fchown(file.number(), static_cast<uid_t>(-1), old.st_gid) == 0;
+  fchmod(file.number(), old.st_mode & (same_group ? 0777 : 0707));
+}
+
+void write_and_rename(const Path& path, const std::optional<struct stat>& old, Parts parts) {
+  const TemporaryName temporary(path.parent_path());
+  Descriptor file(check_call(
+      open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666),
+      "create a file in its folder"));
+  write_parts(file, parts);
+
+  if (old) {
+    inherit_access(file, *old);
+
+    // Otherwise a power cut could lose the old contents before the new ones reach the disk.
+    check_call(fsync(file.number()), "write");
+  }
+
+  file.close();
+  check_call(std::rename(temporary.c_str(), path.c_str()), "write");
+}
+
+}  // namespace
+
+void write_file(const std::string& path, Parts parts) {
+  const Path target = follow_links(path);
+  struct stat status = {};
+
+  if (const std::optional<int> number = descriptor_named_by(target)) {
+    write_stream(dup(*number), parts);
+  } else if (stat(target.c_str(), &status) != 0) {
+    write_and_rename(target, std::nullopt, parts);
+  } else if (S_ISREG(status.st_mode)) {
+    // Renaming would replace even a file that its owner has protected.
+    check_call(access(target.c_str(), W_OK), "write");
+    write_and_rename(target, status, parts);
+  } else {
+    write_stream(open(target.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY), parts);
+  }
+}
+
+void remove_unfinished_file() noexcept {
+  if (const char* path = unfinished_file) {
+    unlink(path);
+  }
+}
+
+}  // namespace stridewise::formats

@@ -1,0 +1,64 @@
+#include "formats/tensor_file.h"
+
+#include <filesystem>
+
+#include "core/fail.h"
+#include "core/names.h"
+#include "formats/input_file.h"
+#include "formats/jpeg.h"
+#include "formats/npy.h"
+#include "formats/npy_header.h"
+#include "formats/output_file.h"
+#include "formats/png.h"
+
+namespace stridewise::formats {
+
+TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type) {
+  return with_context(path, [&]() -> TensorFile {
+    InputFile file(path);
+    const std::string_view start = file.peek(png_signature.size());
+
+    if (start.starts_with(npy_signature)) {
+      return {.tensor = read_npy(file, coded_type)};
+    }
+    if (start.starts_with(png_signature)) {
+      return {.tensor = decode_png(file.read()), .is_image = true};
+    }
+    if (start.starts_with(jpeg_signature)) {
+      return {.tensor = decode_jpeg(file.read()), .is_image = true};
+    }
+
+    if (start.starts_with("PK")) {
+      fail("this is a zip archive, such as .npz; unzip it, or save one array with numpy.save");
+    }
+    fail(start.empty() ? "the file is empty" : "this is not a .npy, PNG or JPEG file");
+  });
+}
+
+OutputFormat output_format(const std::string& path) {
+  if (path.empty()) {
+    fail("the output's name is empty");
+  }
+
+  const std::string extension = std::filesystem::path(path).extension();
+  if (equal_ignoring_case(extension, ".png")) {
+    return OutputFormat::png;
+  }
+  if (equal_ignoring_case(extension, ".npy") || extension.empty()) {
+    return OutputFormat::npy;
+  }
+  fail(path, ": an output's extension must be .npy or .png, got ", extension);
+}
+
+void write_tensor(const std::string& path, const View& view) {
+  const OutputFormat format = output_format(path);
+  with_context(path, [&] {
+    if (format == OutputFormat::png) {
+      write_file(path, {encode_png(view)});
+    } else {
+      write_npy(path, view);
+    }
+  });
+}
+
+}  // namespace stridewise::formats

@@ -1,0 +1,31 @@
+// Reads and writes tensors in whichever format a file calls for. Errors start with its path.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "stridewise/tensor.h"
+#include "stridewise/view.h"
+
+namespace stridewise::formats {
+
+struct TensorFile {
+  Tensor tensor;
+
+  /// Whether it came from a PNG or JPEG, and so has the form that image.h describes.
+  bool is_image = false;
+};
+
+/// Recognises .npy, PNG and JPEG by their contents. `coded_type` is as for `read_npy`.
+TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type = std::nullopt);
+
+enum class OutputFormat : uint8_t { npy, png };
+
+/// Follows the extension, in any case. A path with none, such as /dev/stdout, gets .npy.
+OutputFormat output_format(const std::string& path);
+
+void write_tensor(const std::string& path, const View& view);
+
+}  // namespace stridewise::formats
