@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "core/fail.h"
 #include "formats/bytes.h"
@@ -36,33 +37,58 @@ std::string_view part(std::string_view bytes, size_t start, size_t count = std::
   return bytes.substr(std::min(start, bytes.size()), count);
 }
 
-struct Sections {
-  std::string_view exif;
-  std::string_view scans;
+constexpr uint8_t huffman_tables_marker = 0xC4;
+constexpr uint8_t end_marker = 0xD9;
+constexpr uint8_t exif_marker = 0xE1;
+
+struct Segment {
+  uint8_t marker = 0;
+  std::string_view contents;
 };
 
-// Each segment before the first scan is 0xFF, a marker, and a length that counts itself.
-Sections split_sections(std::string_view file) {
-  constexpr std::string_view start_of_scan = "\xFF\xDA";
-  constexpr std::string_view application_1 = "\xFF\xE1";
-  constexpr std::string_view exif_signature = "Exif\0\0"sv;
+// After 0xFF, the other bytes are filler, or escapes and restarts inside the compressed pixels.
+bool starts_segment(uint8_t marker) {
+  return marker >= 0xC0 && marker != 0xFF && (marker < 0xD0 || marker > end_marker);
+}
 
-  std::string_view exif;
-  std::string_view rest = part(file, 2);
-  while (!rest.empty() && !rest.starts_with(start_of_scan)) {
-    if (!rest.starts_with("\xFF") || rest.starts_with("\xFF\xFF")) {
-      rest.remove_prefix(1);  // Filler between segments
-      continue;
+// A segment is 0xFF, a marker, a length that counts itself, and the contents.
+std::vector<Segment> split_segments(std::string_view rest) {
+  std::vector<Segment> segments;
+  while (true) {
+    rest = part(rest, rest.find('\xFF'));
+
+    // Some versions of stb_image would make up the missing pixels.
+    if (rest.size() < 2) {
+      fail("the file is truncated: the JPEG has no end marker");
     }
 
-    const size_t length = decode_unsigned(part(rest, 2, 2), std::endian::big);
-    const std::string_view contents = part(part(rest, 2, length), 2);
-    if (exif.empty() && rest.starts_with(application_1) && contents.starts_with(exif_signature)) {
-      exif = contents.substr(exif_signature.size());
+    const auto marker = static_cast<uint8_t>(rest[1]);
+    if (marker == end_marker) {
+      return segments;
     }
-    rest = part(rest, 2 + length);
+    if (starts_segment(marker)) {
+      const size_t length = decode_unsigned(part(rest, 2, 2), std::endian::big);
+      segments.push_back({marker, part(part(rest, 2, length), 2)});
+      rest = part(rest, 2 + length);
+    } else {
+      rest.remove_prefix(1);
+    }
   }
-  return {exif, rest};
+}
+
+// A table is a name, 16 counts, and as many symbols as they add up to. Before version 2.28,
+// stb_image trusts those counts and writes beyond its arrays.
+void check_huffman_tables(std::string_view tables) {
+  while (!tables.empty()) {
+    size_t symbols = 0;
+    for (const char count : part(tables, 1, 16)) {
+      symbols += static_cast<uint8_t>(count);
+    }
+    if (symbols > 256 || 17 + symbols > tables.size()) {
+      fail("the file is damaged: a Huffman table has no room for its ", symbols, " symbols");
+    }
+    tables.remove_prefix(17 + symbols);
+  }
 }
 
 // EXIF data is a TIFF file: a byte order, then the offset of a counted list of 12-byte entries.
@@ -89,15 +115,18 @@ Orientation find_orientation(std::string_view exif) {
 }  // namespace
 
 Tensor decode_jpeg(std::string_view file) {
-  constexpr std::string_view end_of_image = "\xFF\xD9";
+  constexpr std::string_view exif_signature = "Exif\0\0"sv;
 
-  // Some versions of stb_image would make up the missing pixels.
-  const Sections sections = split_sections(file);
-  if (sections.scans.find(end_of_image) == std::string_view::npos) {
-    fail("the file is truncated: the JPEG has no end marker");
+  std::string_view exif;
+  for (const auto& [marker, contents] : split_segments(file)) {
+    if (marker == huffman_tables_marker) {
+      check_huffman_tables(contents);
+    } else if (marker == exif_marker && exif.empty() && contents.starts_with(exif_signature)) {
+      exif = contents.substr(exif_signature.size());
+    }
   }
 
-  const Orientation orientation = find_orientation(sections.exif);
+  const Orientation orientation = find_orientation(exif);
   const Tensor stored = decode_pixels(file);
   return (orientation.transposed ? stored.permute({0, 1, 3, 2}) : stored)
       .slice(2, {.step = orientation.row_step})
