@@ -48,7 +48,8 @@ struct Axis {
   /// The input index that a position reads, or nothing if it holds the fill.
   std::optional<int64_t> index(int64_t position) const;
 
-  /// The longest run among `count` positions, `spacing` apart, that starts at `position`.
+  /// The run among `count` positions, `spacing` apart, that starts at `position`. It ends, at the
+  /// latest, where the data or a copy of it does.
   Run run(int64_t position, int64_t count, int64_t spacing = 1) const;
 
   /// The padding that `rule` gives this size and window.

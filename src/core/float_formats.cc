@@ -94,6 +94,13 @@ uint64_t encode_fixed(const FixedFields& format, double value, Overflow overflow
   return sign | (overflow == Overflow::saturate ? format.largest : natural);
 }
 
+uint64_t encode_float64(double value, Overflow overflow) {
+  if (std::isinf(value) && overflow == Overflow::saturate) {
+    value = std::copysign(std::numeric_limits<double>::max(), value);
+  }
+  return std::bit_cast<uint64_t>(value);
+}
+
 // E8M0: eight exponent bits and nothing else.
 
 constexpr int e8m0_bias = 127;
@@ -125,10 +132,14 @@ constexpr uint64_t hifloat8_nan = 0x80;
 constexpr uint64_t hifloat8_infinity = 0x6F;
 constexpr uint64_t hifloat8_largest = 0x6E;
 
+constexpr double power_of_two(int exponent) {
+  return exponent < 0 ? 1.0 / (1 << -exponent) : 1 << exponent;
+}
+
 // Reads the infinity code as the number that it displaces, which is where overflow rounds to.
-double hifloat8_magnitude(int code) {
+constexpr double hifloat8_magnitude(int code) {
   if (code < 0x08) {
-    return code == 0 ? 0 : std::ldexp(1.0, code - 23);
+    return code == 0 ? 0 : power_of_two(code - 23);
   }
 
   const int exponent_bits = code < 0x10 ? 0 : 1 + (code >> 5);
@@ -142,7 +153,7 @@ double hifloat8_magnitude(int code) {
     const int field = (code >> mantissa_bits) % (2 * leading_one);
     exponent = field >= leading_one ? -field : field + leading_one;
   }
-  return std::ldexp(significand, exponent - mantissa_bits);
+  return significand * power_of_two(exponent - mantissa_bits);
 }
 
 double decode_hifloat8(uint64_t code) {
@@ -162,7 +173,7 @@ uint64_t encode_hifloat8(double value, Overflow overflow) {
   }
 
   // Codes are not in the order of their values, so rounding is a search.
-  static const auto ascending = [] {
+  static constexpr auto ascending = [] {
     std::array<int, hifloat8_sign> codes{};
     std::iota(codes.begin(), codes.end(), 0);
     std::sort(codes.begin(), codes.end(), [](int left, int right) {
@@ -200,7 +211,7 @@ double decode_float(DType dtype, uint64_t code) {
 uint64_t encode_float(DType dtype, double value, Overflow overflow) {
   switch (dtype) {
     case DType::float64:
-      return std::bit_cast<uint64_t>(value);
+      return encode_float64(value, overflow);
     case DType::hifloat8:
       return encode_hifloat8(value, overflow);
     case DType::float8_e8m0:

@@ -17,6 +17,9 @@ namespace {
 // target?
 class BoundedSum {
  public:
+  // The sum may fall short by up to `slack`. As a step of 1, that would hide every common divisor.
+  explicit BoundedSum(int64_t slack = 0) : slack_(slack), terms_{{.total = slack}} {}
+
   // Allows `step` to be taken from 0 to `most` times.
   void allow(int64_t step, int64_t most) {
     if (step != 0 && most != 0) {
@@ -36,17 +39,18 @@ class BoundedSum {
   struct Term {
     int64_t step = 0;
     int64_t most = 0;
-    int64_t total = 0;    // The most that this term and the smaller ones can add up to.
-    int64_t divisor = 0;  // Whatever they add up to is a multiple of this.
+    int64_t total =
+        0;  // The most that this term and the smaller ones can add up to, with the slack.
+    int64_t divisor = 0;  // Without the slack, their sum is a multiple of this.
   };
 
   // Tries the largest step first: in ordinary layouts that leaves one or two candidates a level.
   bool search(size_t index, int64_t target) {
     const Term& term = terms_[index];
-    if (target == 0 || --budget_ < 0) {
+    if ((target >= 0 && target <= slack_) || --budget_ < 0) {
       return true;
     }
-    if (target < 0 || target > term.total || target % term.divisor != 0) {
+    if (target < 0 || target > term.total || target % term.divisor > slack_) {
       return false;
     }
 
@@ -60,8 +64,9 @@ class BoundedSum {
     return false;
   }
 
+  int64_t slack_;
   std::map<int64_t, int64_t> bounds_;
-  std::vector<Term> terms_{1};
+  std::vector<Term> terms_;
   int64_t budget_ = 10'000'000;
 };
 
@@ -120,11 +125,11 @@ bool overlap(const View& first, const View& second) {
     return false;
   }
 
-  // Walk up from the start of one view and down from the end of the other, and try to meet.
-  BoundedSum sum;
+  // Walk up from the start of one view and down from the end of the other, and try to meet. Any
+  // bit of either element will do.
+  BoundedSum sum(element_bits(first.dtype()) - 1 + element_bits(second.dtype()) - 1);
   for (const View* view : {&first, &second}) {
     const int bits = element_bits(view->dtype());
-    sum.allow(1, bits - 1);
     for (int axis = 0; axis < view->rank(); ++axis) {
       if (view->shape()[axis] > 1) {
         sum.allow(view->strides()[axis] * bits, view->shape()[axis] - 1);

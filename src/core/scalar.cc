@@ -41,21 +41,24 @@ std::optional<Wide> whole_value(const Scalar& scalar) {
   return static_cast<Wide>(value);
 }
 
-// Keeps 53 bits and sets the last if any were lost. A narrower format then rounds the result
-// exactly as it would have rounded the integer, which rounding to nearest twice does not ensure.
-double round_to_odd(Wide value) {
+// Rounds to 53 bits, whatever the caller's rounding mode. On the way to a narrower `target` it
+// rounds to odd instead of to nearest, so that the next rounding gives what a single one would.
+double to_double(Wide value, DType target) {
   const auto magnitude = static_cast<uint64_t>(value < 0 ? -value : value);
-  const int lost_bits = std::max(0, 11 - std::countl_zero(magnitude));
-  const uint64_t kept = magnitude >> lost_bits;
-  const uint64_t sticky = (kept << lost_bits) != magnitude ? 1 : 0;
-  return std::ldexp(static_cast<double>(kept | sticky), lost_bits) * (value < 0 ? -1 : 1);
+  const uint64_t unit = uint64_t{1} << std::max(0, 11 - std::countl_zero(magnitude));
+  const uint64_t kept = magnitude / unit;
+  const uint64_t lost = magnitude % unit;
+
+  const bool is_odd = kept % 2 == 1;
+  const bool round_up = target == DType::float64 ? 2 * lost > unit || (2 * lost == unit && is_odd)
+                                                 : lost != 0 && !is_odd;
+  const double rounded = static_cast<double>(kept + (round_up ? 1 : 0)) * static_cast<double>(unit);
+  return value < 0 ? -rounded : rounded;
 }
 
 uint64_t float_code(const Scalar& scalar, DType dtype) {
   if (!is_floating_point(scalar.dtype())) {
-    const Wide value = *whole_value(scalar);
-    return encode_float(dtype,
-                        dtype == DType::float64 ? static_cast<double>(value) : round_to_odd(value));
+    return encode_float(dtype, to_double(*whole_value(scalar), dtype));
   }
 
   const double value = decode_float(scalar.dtype(), scalar.code());

@@ -17,7 +17,7 @@ Dims infer_shape(const Dims& requested, int64_t count) {
   if (unknown != shape.end() && std::count(shape.begin(), shape.end(), -1) == 1) {
     *unknown = 1;
     const int64_t known = element_count(shape);
-    *unknown = known == 0 ? -1 : count / known;
+    *unknown = known == 0 && count == 0 ? -1 : count / std::max<int64_t>(known, 1);
   }
 
   if (std::count(shape.begin(), shape.end(), -1) > 0) {
