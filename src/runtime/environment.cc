@@ -40,11 +40,6 @@ void read_group(const std::string& folder, CgroupLimits& limits) {
   tighten(limits.memory_bytes, read_numbers(folder + "/memory.max")[0]);
 }
 
-const CgroupLimits& cgroup_limits() {
-  static const CgroupLimits limits = read_cgroup_limits();
-  return limits;
-}
-
 }  // namespace
 
 std::optional<std::string_view> environment_variable(const char* name) {
@@ -88,7 +83,7 @@ int available_processors() {
     count = CPU_COUNT_S(sizeof(mask), mask.data());
   }
 
-  const double quota = std::ceil(cgroup_limits().processors.value_or(count));
+  const double quota = std::ceil(read_cgroup_limits().processors.value_or(count));
   return static_cast<int>(std::min<double>(count, quota));
 }
 
@@ -100,7 +95,7 @@ int64_t available_memory() {
 
   const auto installed = static_cast<int64_t>(machine.totalram * machine.mem_unit);
   const auto swap = static_cast<int64_t>(machine.totalswap * machine.mem_unit);
-  return std::min(installed, cgroup_limits().memory_bytes.value_or(installed)) + swap;
+  return std::min(installed, read_cgroup_limits().memory_bytes.value_or(installed)) + swap;
 }
 
 }  // namespace stridewise

@@ -51,10 +51,9 @@ Isa best_allowed_isa() {
   return std::min(supported.back(), static_cast<Isa>(&capped - descriptions.data()));
 }
 
-std::atomic<Isa>& chosen_isa() {
-  static std::atomic<Isa> isa = best_allowed_isa();
-  return isa;
-}
+// Not a local static, whose guard a forked child could inherit locked.
+constexpr auto unchosen = static_cast<Isa>(descriptions.size());
+std::atomic<Isa> chosen_isa = unchosen;
 
 }  // namespace
 
@@ -76,11 +75,16 @@ std::vector<Isa> supported_isas() {
 }
 
 Isa active_isa() {
-  return chosen_isa().load(std::memory_order_relaxed);
+  Isa isa = chosen_isa.load(std::memory_order_relaxed);
+  if (isa == unchosen) {
+    const Isa best = best_allowed_isa();
+    return chosen_isa.compare_exchange_strong(isa, best) ? best : isa;
+  }
+  return isa;
 }
 
 void set_active_isa(Isa isa) {
-  chosen_isa().store(isa, std::memory_order_relaxed);
+  chosen_isa.store(isa, std::memory_order_relaxed);
 }
 
 std::string_view instruction_set() {

@@ -137,6 +137,11 @@ BlockCache& cache() {
   return *instance;
 }
 
+// If one thread forked while another was making the cache, the child would wait for it for ever.
+[[gnu::constructor]] void make_cache_on_load() {
+  cache();
+}
+
 bool is_cacheable(int64_t bytes) {
   return bytes >= smallest_cached_bytes && bytes <= max_cached_bytes;
 }

@@ -76,13 +76,14 @@ void set_num_threads(int count) {
 }
 
 int threads_for(double nanoseconds) {
-  return static_cast<int>(
-      std::clamp<double>(nanoseconds / least_nanoseconds_per_thread, 1, num_threads()));
+  // Unlike std::clamp, this order turns NaN into 1.
+  const double worthwhile = std::max(1.0, nanoseconds / least_nanoseconds_per_thread);
+  return static_cast<int>(std::min<double>(worthwhile, num_threads()));
 }
 
 void parallel_for(int64_t count, int threads, Task task) {
-  threads = static_cast<int>(std::min<int64_t>(threads, count));
-  if (threads > 1 && pool().try_run(count, threads, task)) {
+  const auto usable = std::min<int64_t>({count, threads, max_threads});
+  if (usable > 1 && pool().try_run(count, static_cast<int>(usable), task)) {
     return;
   }
 
