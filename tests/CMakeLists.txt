@@ -14,5 +14,7 @@ function(stridewise_add_tests name)
 endfunction()
 
 if(STRIDEWISE_CLI)
-  add_subdirectory(formats)
+  add_subdirectory(core)
+add_subdirectory(runtime)
+add_subdirectory(formats)
 endif()

@@ -1,0 +1,7 @@
+stridewise_add_tests(runtime_tests
+  SOURCES
+    environment_test.cc
+    memory_test.cc
+    parallel_test.cc
+  LIBRARIES stridewise_internal
+)
