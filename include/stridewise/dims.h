@@ -32,13 +32,14 @@ class PerAxis {
   /// A list of one, so that `.strides = 2` needs no braces.
   template <std::integral Integer>
   PerAxis(Integer entry) {
-    push_back(T(entry));
+    push_back(static_cast<T>(entry));
   }
 
   template <std::forward_iterator Iterator>
   PerAxis(Iterator first, Iterator last) {
     require_room(std::distance(first, last));
-    std::for_each(first, last, [this](const auto& entry) { entries_[size_++] = T(entry); });
+    std::for_each(first, last,
+                  [this](const auto& entry) { entries_[size_++] = static_cast<T>(entry); });
   }
 
   static PerAxis repeated(int count, const T& entry) {
