@@ -12,6 +12,17 @@ add_library(stridewise_objects OBJECT
   core/view.cc
   core/view_text.cc
   core/view_transforms.cc
+  ops/conv/algorithm.cc
+  ops/conv/blocks.cc
+  ops/conv/conv.cc
+  ops/conv/direct.cc
+  ops/conv/direct_schedule.cc
+  ops/conv/gather.cc
+  ops/conv/geometry.cc
+  ops/conv/layer.cc
+  ops/conv/problem.cc
+  ops/conv/reference.cc
+  ops/conv/weights.cc
   ops/output.cc
   ops/pad/geometry.cc
   ops/pad/pad.cc

@@ -16,7 +16,7 @@ struct Loop {
 };
 
 /// Sizes count bytes, or half-bytes for packed elements. The loops may come in any order. Counts
-/// are positive, and so is the destination stride of any loop that repeats.
+/// are positive. Strides may be negative, but only a destination that runs forwards is fast.
 struct Box {
   int64_t cell;
   int rank;

@@ -1,0 +1,68 @@
+// Direct convolution of one panel of filters over one block of pixels.
+//
+// The kernels know nothing of rank, stride, dilation, padding or layout. Two tables of offsets say
+// it all: the input value for line `l` and depth step `k` (one channel at one tap) is
+//
+//     input[line_offsets[l] + depth_offsets[k]].
+//
+// They differ in what a vector's lanes hold, and so in what a line is.
+
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/dispatch.h"
+
+namespace stridewise::kernels {
+
+/// Where a panel's sums lie. Along the lanes they are contiguous.
+struct Sums {
+  float* data;
+  const int64_t* line_offsets;
+  int64_t filter_stride;
+};
+
+struct ConvPanel {
+  const float* input;
+  const int64_t* line_offsets;
+  int64_t lines;
+  int64_t line_pixels;
+  const int64_t* depth_offsets;
+  int64_t depth;
+
+  /// `[depth][filters]`, with filters that lie along lanes padded to whole vectors.
+  const float* weights;
+  int64_t filters;
+
+  /// Weights to bring into the cache meanwhile, as many as these.
+  const float* next_weights;
+
+  /// The result is the products' sum plus `previous`, or plus `bias` if that has no data. Whole
+  /// vectors are read from both, and from the input.
+  const float* bias;
+  Sums previous;
+  Sums result;
+};
+
+struct ConvKernel {
+  void (*run)(const ConvPanel& panel);
+  int64_t max_filters;  ///< The widest panel.
+};
+
+struct ConvKernels {
+  template <Isa>
+  static const ConvKernels& compiled_for();
+
+  int64_t lanes;
+
+  /// Lanes are filters and a line is one pixel. Input values are broadcast, from any layout.
+  ConvKernel across_filters;
+
+  /// Lanes are pixels and a line is a row of them. Weights are broadcast.
+  ConvKernel across_pixels;
+
+  /// Lanes are channels, each with its own filter, and a line is one pixel. Nothing is broadcast.
+  ConvKernel across_channels;
+};
+
+}  // namespace stridewise::kernels

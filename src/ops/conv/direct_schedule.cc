@@ -1,0 +1,186 @@
+#include "ops/conv/direct_schedule.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "core/arithmetic.h"
+#include "core/shape.h"
+
+namespace stridewise {
+namespace {
+
+// Long enough that reloading the sums is a small part of a pass. Short enough that its weights stay
+// in cache, and that rounding errors grow with the number of passes rather than of products.
+constexpr int64_t longest_pass = 512;
+constexpr int64_t chunk_depth = 512;
+
+// What a task keeps coming back to should fit in half of a small second-level cache.
+constexpr double cached_floats = 64 << 10;
+
+// Keeps the tables of offsets small.
+constexpr int64_t most_block_pixels = 4096;
+
+// Costs in cycles, measured roughly on a core with two FMA units and two loads a cycle.
+constexpr double cycles_per_stored_vector = 2;
+constexpr double cycles_per_copied_float = 0.12;
+constexpr double cycles_per_transposed_float = 0.3;
+constexpr double cycles_per_scattered_float = 1.2;
+constexpr double cycles_per_fetched_weight = 0.25;
+constexpr double cycles_per_gather = 600;
+constexpr double cycles_per_call = 100;
+
+kernels::ConvKernel kernel_for(const kernels::ConvKernels& table, Lanes lanes) {
+  return lanes == Lanes::filters  ? table.across_filters
+         : lanes == Lanes::pixels ? table.across_pixels
+                                  : table.across_channels;
+}
+
+// One multiply-add of vectors, in a tile that is limited by its FMAs or by its loads.
+double cycles_per_product(const DirectTiling& tiling) {
+  const auto width = static_cast<double>(tiling.format.width);
+  switch (tiling.lanes) {
+    case Lanes::filters:
+      return tiling.format.width == tiling.lane_count ? 0.7 : 0.53;
+    case Lanes::pixels:
+      // Most of its loads straddle two cache lines.
+      return std::max(0.55, 1.3 / width);
+    case Lanes::channels:
+      break;
+  }
+  return 0.8;
+}
+
+// Moving one float between a tensor and scratch, whose contiguous runs are `run` long.
+double cycles_per_move(bool transposes, int64_t step, int64_t run) {
+  if (transposes ? run < 3 : step > 2) {
+    return cycles_per_scattered_float;
+  }
+  const double per_run = 2.0 / static_cast<double>(run);
+  return (transposes || step == 2 ? cycles_per_transposed_float : cycles_per_copied_float) +
+         per_run;
+}
+
+double gather_cycles_per_float(const ConvProblem& problem, const DirectTiling& tiling) {
+  const PixelAxis& last = problem.axes.back();
+  const bool interleaved = problem.has_interleaved_input();
+  switch (tiling.lanes) {
+    case Lanes::filters:
+      return cycles_per_move(false, 1,
+                             interleaved && problem.groups > 1 ? problem.channels : last.outputs);
+    case Lanes::pixels:
+      return cycles_per_move(interleaved, last.axis.stride,
+                             interleaved ? problem.channels : last.outputs);
+    case Lanes::channels:
+      break;
+  }
+  return cycles_per_move(!interleaved, 1, interleaved ? problem.groups : last.outputs);
+}
+
+struct TaskEstimate {
+  double cycles;
+  double cached_floats;
+};
+
+TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tiling,
+                           const Dims& extents, int64_t panels) {
+  const bool depthwise = tiling.lanes == Lanes::channels;
+  const auto pixels = static_cast<double>(element_count(extents));
+  const auto depth = static_cast<double>(problem.depth());
+  const auto filters = static_cast<double>(
+      std::min(panels * tiling.format.width, round_up(tiling.filters, tiling.format.granule)));
+  const double passes = std::ceil(depth / static_cast<double>(tiling.pass_depth));
+  const double vectors = pixels * filters / static_cast<double>(tiling.lane_count);
+
+  const double input_pixels = InputGather::input_pixels(problem, extents);
+  const double channels = depthwise ? filters : static_cast<double>(problem.channels);
+  const double chunk = depthwise ? filters : static_cast<double>(tiling.chunk_channels);
+
+  double cycles =
+      vectors * (depth * cycles_per_product(tiling) + passes * cycles_per_stored_vector);
+  cycles += input_pixels * channels * gather_cycles_per_float(problem, tiling);
+  cycles += filters * depth * cycles_per_fetched_weight;
+  cycles +=
+      channels / chunk * cycles_per_gather + passes * static_cast<double>(panels) * cycles_per_call;
+  if (!tiling.stores_in_place) {
+    cycles +=
+        pixels * filters * cycles_per_move(true, 1, std::min(tiling.format.width, tiling.filters));
+  }
+
+  const double sums = !tiling.is_single_pass   ? filters
+                      : tiling.stores_in_place ? 0
+                                               : static_cast<double>(tiling.format.width);
+  return {cycles, input_pixels * chunk + pixels * sums};
+}
+
+}  // namespace
+
+DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold) : lanes(lanes_hold) {
+  const auto& table = kernels::table<kernels::ConvKernels>(problem.isa);
+  lane_count = table.lanes;
+  kernel = kernel_for(table, lanes);
+
+  filters = lanes == Lanes::channels ? problem.groups : problem.filters;
+  format.groups = lanes == Lanes::channels ? 1 : problem.groups;
+  format.granule = lanes == Lanes::pixels ? 1 : lane_count;
+  format.width = format.granule * even_piece(divide_up(filters, format.granule),
+                                             kernel.max_filters / format.granule);
+  panels = divide_up(filters, format.width);
+
+  // A chunk of interleaved channels should be whole cache lines.
+  constexpr int64_t floats_per_line = cache_line_bytes / sizeof(float);
+  const int64_t fitting = std::max<int64_t>(chunk_depth / problem.taps(), 1);
+  chunk_channels =
+      std::min(problem.channels, round_up(even_piece(problem.channels, fitting),
+                                          fitting >= floats_per_line / 2 ? floats_per_line : 1));
+  pass_depth = even_piece(chunk_channels * problem.taps(), longest_pass + longest_pass / 4);
+  is_single_pass = pass_depth == problem.depth();
+
+  const PixelAxis& last = problem.axes.back();
+  stores_in_place = lanes == Lanes::pixels ? last.output_stride == 1 || last.outputs == 1
+                                           : problem.output_channel_stride == 1 || filters == 1;
+}
+
+// Smaller blocks fetch the weights more often, and smaller parts gather the input more often. Tries
+// halving each, and keeps the quickest pair that fits the cache.
+DirectSchedule schedule_direct(const ConvProblem& problem, const DirectTiling& tiling,
+                               int threads) {
+  const int64_t granule = tiling.lanes == Lanes::pixels ? tiling.lane_count : 1;
+  const int64_t tile_pixels = tiling.lanes == Lanes::pixels ? 4 * granule : 1;
+
+  std::optional<DirectSchedule> best;
+  for (int64_t limit = std::min(problem.pixels(), most_block_pixels); limit > 0; limit /= 2) {
+    const BlockGrid grid(
+        problem, limit,
+        limit > tile_pixels && limit < problem.axes.back().outputs ? tile_pixels : granule);
+    const int64_t blocks = grid.size() * tiling.format.groups;
+
+    bool could_shrink = true;
+    for (int64_t panels = tiling.panels;; panels = divide_up(panels, 2)) {
+      const TaskEstimate task = estimate_task(problem, tiling, grid.extents(), panels);
+      const int64_t parts = divide_up(tiling.panels, panels);
+      const int64_t tasks = blocks * parts;
+
+      // Threads never run quite evenly, and the last task is what the others wait for.
+      const double rounds =
+          static_cast<double>(divide_up(tasks, threads)) + (threads > 1 ? 0.25 : 0);
+      const double overflow = std::max(task.cached_floats / cached_floats, 1.0);
+      const double cycles = rounds * task.cycles * overflow;
+      if (!best || cycles < best->cycles) {
+        best = {grid, panels, parts, tasks, cycles};
+      }
+
+      const bool is_small_enough = overflow == 1 && (threads == 1 || tasks >= 16 * threads);
+      could_shrink = could_shrink && !(is_small_enough && parts == 1);
+      if (is_small_enough || panels == 1) {
+        break;
+      }
+    }
+    if (!could_shrink) {
+      break;
+    }
+  }
+  return *best;
+}
+
+}  // namespace stridewise

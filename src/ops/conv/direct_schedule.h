@@ -1,0 +1,49 @@
+// How a direct convolution is cut up for the registers, the caches and the threads, and what that
+// is likely to cost.
+
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/conv.h"
+#include "ops/conv/blocks.h"
+#include "ops/conv/gather.h"
+#include "ops/conv/problem.h"
+#include "ops/conv/weights.h"
+
+namespace stridewise {
+
+/// The cuts that follow from the problem alone. They fix the order of every sum.
+struct DirectTiling {
+  DirectTiling(const ConvProblem& problem, Lanes lanes_hold);
+
+  Lanes lanes;
+  int64_t lane_count;
+  kernels::ConvKernel kernel;
+
+  // A depthwise layer counts as one group, whose filters each have a depth of one channel.
+  PanelFormat format;
+  int64_t filters;
+  int64_t panels;
+
+  int64_t chunk_channels;  ///< How many channels are gathered at a time.
+  int64_t pass_depth;      ///< How many products a kernel call adds to each sum.
+  bool is_single_pass;
+
+  /// Whether the kernel's vectors can go straight to the output.
+  bool stores_in_place;
+};
+
+/// A task is one block of pixels, in one group, for one part of its panels. The cuts here depend on
+/// the thread count, and change no result.
+struct DirectSchedule {
+  BlockGrid grid;
+  int64_t part_panels;
+  int64_t parts;
+  int64_t tasks;
+  double cycles;  ///< Until the last thread finishes.
+};
+
+DirectSchedule schedule_direct(const ConvProblem& problem, const DirectTiling& tiling, int threads);
+
+}  // namespace stridewise

@@ -1,0 +1,231 @@
+#include "ops/conv/gather.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/shape.h"
+#include "ops/pad/window.h"
+#include "runtime/memory.h"
+
+namespace stridewise {
+namespace {
+
+constexpr int64_t float_bytes = sizeof(float);
+constexpr int64_t floats_per_line = cache_line_bytes / float_bytes;
+
+// With more planes than the cache has ways, reading them in step can evict what is still needed.
+constexpr int64_t most_planes_read_in_place = 8;
+
+}  // namespace
+
+// Tap `t` of output `o` reads position `o * stride + t * dilation`. Taps whose offsets agree modulo
+// the stride therefore read one evenly spaced sequence, at different shifts, and gathering each
+// such sequence on its own turns any stride into 1. Where every position is read anyway and the
+// kernel can step over them, plain order is cheaper to copy.
+InputGather::GatheredAxis::GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent,
+                                        bool outputs_adjacent)
+    : source(pixel_axis), extent(block_extent), tap_slots(pixel_axis.axis.kernel) {
+  const Axis& axis = source.axis;
+  const bool reads_every_position = axis.dilation == 1 && axis.stride <= axis.kernel;
+  spacing = reads_every_position && !outputs_adjacent ? 1 : axis.stride;
+  slots_per_output = axis.stride / spacing;
+
+  const int64_t slots_per_tap = (extent - 1) * slots_per_output + 1;
+  const int64_t sequences = std::min(axis.kernel, spacing / std::gcd(spacing, axis.dilation));
+  for (int64_t sequence = 0; sequence < sequences; ++sequence) {
+    for (int64_t tap = sequence; tap < axis.kernel; tap += sequences) {
+      const int64_t position = axis.position(0, tap);
+      if (tap == sequence ||
+          (position - stretches.back().position) / spacing > stretches.back().length) {
+        stretches.push_back({position, 0, slots});
+      }
+
+      Stretch& stretch = stretches.back();
+      const int64_t shift = (position - stretch.position) / spacing;
+      tap_slots[tap] = stretch.slot + shift;
+      stretch.length = shift + slots_per_tap;
+      slots = stretch.slot + stretch.length;
+    }
+  }
+}
+
+InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_t channels,
+                         Lanes lanes, int64_t lane_count)
+    : lanes_(lanes),
+      lane_count_(lane_count),
+      input_channel_stride_(problem.input_channel_stride),
+      fill_(fill_pattern(problem.fill)),
+      copy_(&kernels::table<kernels::CopyKernels>(problem.isa)) {
+  const int rank = problem.axes.size();
+  axes_.reserve(rank);
+  for (int axis = 0; axis < rank; ++axis) {
+    axes_.emplace_back(problem.axes[axis], extents[axis],
+                       lanes == Lanes::pixels && axis == rank - 1);
+  }
+
+  // Broadcasts can come from any layout, so keep the input's and spare a transposition.
+  const bool interleaved =
+      lanes == Lanes::channels || (lanes == Lanes::filters && problem.has_interleaved_input());
+  lay_out_scratch(lanes == Lanes::channels ? round_up(channels, lane_count) : channels,
+                  interleaved);
+
+  // A depthwise kernel sums over taps alone.
+  const int64_t summed_channels = lanes == Lanes::channels ? 1 : channels;
+  gathered_ = offsets(summed_channels, false);
+  if (suits_reading_in_place(problem)) {
+    in_place_ = offsets(summed_channels, true);
+  }
+}
+
+double InputGather::input_pixels(const ConvProblem& problem, const Dims& extents) {
+  double pixels = 1;
+  for (int number = 0; number < extents.size(); ++number) {
+    const Axis& axis = problem.axes[number].axis;
+    const auto outputs = static_cast<double>(extents[number]);
+    const double covered =
+        (outputs - 1) * static_cast<double>(axis.stride) + static_cast<double>(axis.span());
+    pixels *= std::min(covered, outputs * static_cast<double>(axis.kernel));
+  }
+  return pixels;
+}
+
+void InputGather::lay_out_scratch(int64_t channels, bool interleaved) {
+  Dims shape;
+  for (const GatheredAxis& axis : axes_) {
+    shape.push_back(axis.slots);
+  }
+  shape.push_back(interleaved ? channels : 1);
+
+  const Dims strides = dense_strides(shape);
+  for (size_t axis = 0; axis < axes_.size(); ++axis) {
+    axes_[axis].stride = strides[static_cast<int>(axis)];
+  }
+
+  scratch_floats_ = element_count(shape);
+  if (!interleaved) {
+    // Planes an odd number of cache lines apart spread over all the cache's sets.
+    scratch_channel_stride_ = (divide_up(scratch_floats_, floats_per_line) | 1) * floats_per_line;
+    scratch_floats_ = element_count({channels, scratch_channel_stride_});
+  }
+}
+
+bool InputGather::suits_reading_in_place(const ConvProblem& problem) const {
+  for (const GatheredAxis& gathered : axes_) {
+    const Axis& axis = gathered.source.axis;
+    if (Wide{gathered.extent - 1} * axis.stride + axis.span() > axis.size) {
+      return false;
+    }
+  }
+
+  const PixelAxis& last = problem.axes.back();
+  switch (lanes_) {
+    case Lanes::filters:
+      return problem.has_interleaved_input() || problem.channels <= most_planes_read_in_place;
+    case Lanes::pixels:
+      return last.input_stride == 1 && last.axis.stride == 1;
+    case Lanes::channels:
+      return input_channel_stride_ == 1 && problem.groups % lane_count_ == 0;
+  }
+  return false;
+}
+
+InputGather::Offsets InputGather::offsets(int64_t channels, bool in_place) const {
+  const int64_t channel_stride = in_place ? input_channel_stride_ : scratch_channel_stride_;
+  Offsets tables{.lines = {0}, .depth = offset_table(channels, channel_stride, 1)};
+
+  for (const GatheredAxis& gathered : axes_) {
+    const auto offset = [&](int64_t output, int64_t tap) {
+      return in_place
+                 ? gathered.source.axis.position(output, tap) * gathered.source.input_stride
+                 : (output * gathered.slots_per_output + gathered.tap_slots[tap]) * gathered.stride;
+    };
+    refine(tables.depth, gathered.source.axis.kernel, [&](int64_t tap) { return offset(0, tap); });
+    if (lanes_ != Lanes::pixels || &gathered != &axes_.back()) {
+      refine(tables.lines, gathered.extent, [&](int64_t output) { return offset(output, 0); });
+    }
+  }
+  return tables;
+}
+
+BlockInput InputGather::open(const std::byte* x, Block block, int64_t first_channel,
+                             int64_t channels, float* scratch) const {
+  // Spare lanes get real values too, since stale bytes could be slow subnormals.
+  if (lanes_ == Lanes::pixels) {
+    block.count.back() = round_up(block.count.back(), lane_count_);
+  }
+
+  x += first_channel * input_channel_stride_ * float_bytes;
+  if (const std::byte* first = find_in_place(x, block)) {
+    return {reinterpret_cast<const float*>(first), in_place_.lines.data(), in_place_.depth.data()};
+  }
+  gather(x, block, channels, scratch);
+  return {scratch, gathered_.lines.data(), gathered_.depth.data()};
+}
+
+// The block's first input element, or null if the block has to be gathered.
+const std::byte* InputGather::find_in_place(const std::byte* x, const Block& block) const {
+  if (in_place_.lines.empty() || reinterpret_cast<uintptr_t>(x) % alignof(float) != 0) {
+    return nullptr;
+  }
+
+  for (int number = 0; number < block.start.size(); ++number) {
+    const PixelAxis& source = axes_[number].source;
+    const int64_t length =
+        source.axis.position(block.count[number] - 1, source.axis.kernel - 1) + 1;
+    const Run run = source.axis.run(source.axis.position(block.start[number], 0), length);
+    if (run.is_fill || run.count < length || (length > 1 && run.step != 1)) {
+      return nullptr;
+    }
+    x += run.index * source.input_stride * float_bytes;
+  }
+  return x;
+}
+
+void InputGather::gather(const std::byte* x, const Block& block, int64_t channels,
+                         float* scratch) const {
+  // The channels come last, so that each border is one box for all of them.
+  const int rank = block.start.size();
+  const Axis channel_axis{
+      .size = channels,
+      .padding = {0, lanes_ == Lanes::channels ? -channels & (lane_count_ - 1) : 0}};
+  std::array<Strip, max_rank> strips;
+  strips[rank] = {.axis = &channel_axis,
+                  .start = 0,
+                  .count = channel_axis.padded_size(),
+                  .spacing = 1,
+                  .source_stride = input_channel_stride_ * float_bytes,
+                  .destination_stride = scratch_channel_stride_ * float_bytes};
+
+  Dims stretch_counts;
+  for (const GatheredAxis& gathered : axes_) {
+    stretch_counts.push_back(std::ssize(gathered.stretches));
+  }
+
+  for_each_index(stretch_counts, [&](const Dims& choice) {
+    auto* destination = reinterpret_cast<std::byte*>(scratch);
+    for (int number = 0; number < rank; ++number) {
+      const GatheredAxis& gathered = axes_[number];
+      const Stretch& stretch = gathered.stretches[choice[number]];
+      const int64_t missing_outputs = gathered.extent - block.count[number];
+      strips[number] = {
+          .axis = &gathered.source.axis,
+          .start = gathered.source.axis.position(block.start[number], 0) + stretch.position,
+          .count = stretch.length - missing_outputs * gathered.slots_per_output,
+          .spacing = gathered.spacing,
+          .source_stride = gathered.source.input_stride * float_bytes,
+          .destination_stride = gathered.stride * float_bytes};
+      destination += stretch.slot * gathered.stride * float_bytes;
+    }
+
+    for_each_box(
+        std::span(strips).first(rank + 1), float_bytes,
+        [&](const kernels::Box& box, int64_t from, int64_t to) {
+          copy_->copy(box, x + from, destination + to);
+        },
+        [&](const kernels::Box& box, int64_t to) { copy_->fill(box, fill_, destination + to); });
+  });
+}
+
+}  // namespace stridewise

@@ -1,0 +1,89 @@
+// Presents a block's input to the kernels, which know nothing of borders.
+//
+// A block that lies inside a well laid-out input is read where it is. Any other is first gathered
+// into scratch by the pad engine, borders and all. Only positions that some tap reads are gathered,
+// each once, so huge strides, dilations and pads cost nothing.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "kernels/copy.h"
+#include "ops/conv/blocks.h"
+#include "ops/conv/problem.h"
+
+namespace stridewise {
+
+/// What a kernel's vectors run along, and therefore what it needs to find contiguous.
+enum class Lanes : uint8_t { filters, pixels, channels };
+
+/// A block's input as `kernels::ConvPanel` takes it.
+struct BlockInput {
+  const float* data;
+  const int64_t* line_offsets;
+  const int64_t* depth_offsets;
+};
+
+class InputGather {
+ public:
+  /// For blocks of `extents` outputs, and up to `channels` channels at a time.
+  InputGather(const ConvProblem& problem, const Dims& extents, int64_t channels, Lanes lanes,
+              int64_t lane_count);
+
+  /// About how many pixels of input a block of `extents` outputs needs.
+  static double input_pixels(const ConvProblem& problem, const Dims& extents);
+
+  int64_t scratch_floats() const { return scratch_floats_; }
+
+  BlockInput open(const std::byte* x, Block block, int64_t first_channel, int64_t channels,
+                  float* scratch) const;
+
+ private:
+  // Evenly spaced positions that serve one or more taps, stored side by side.
+  struct Stretch {
+    int64_t position;  // Of its first, counted from the block's.
+    int64_t length;    // In a full block.
+    int64_t slot;      // Where it starts along the gathered axis.
+  };
+
+  struct GatheredAxis {
+    GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent);
+
+    PixelAxis source;
+    int64_t extent;
+    int64_t spacing;           // Between a stretch's positions.
+    int64_t slots_per_output;  // How far the window moves along the gathered axis.
+    int64_t slots = 0;
+    int64_t stride = 0;  // In scratch.
+    std::vector<Stretch> stretches;
+    std::vector<int64_t> tap_slots;
+  };
+
+  struct Offsets {
+    std::vector<int64_t> lines;
+    std::vector<int64_t> depth;
+  };
+
+  void lay_out_scratch(int64_t channels, bool interleaved);
+  bool suits_reading_in_place(const ConvProblem& problem) const;
+  Offsets offsets(int64_t channels, bool in_place) const;
+
+  const std::byte* find_in_place(const std::byte* x, const Block& block) const;
+  void gather(const std::byte* x, const Block& block, int64_t channels, float* scratch) const;
+
+  Lanes lanes_;
+  int64_t lane_count_;
+  int64_t input_channel_stride_;
+  uint64_t fill_;
+  const kernels::CopyKernels* copy_;
+
+  std::vector<GatheredAxis> axes_;
+  int64_t scratch_channel_stride_ = 1;
+  int64_t scratch_floats_ = 0;
+  Offsets gathered_;
+  Offsets in_place_;  // Empty if no block is read in place.
+};
+
+}  // namespace stridewise

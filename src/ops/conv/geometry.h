@@ -1,0 +1,29 @@
+// What a convolution means, apart from how it is carried out. All its arguments are checked here.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/axis.h"
+#include "stridewise/conv.h"
+
+namespace stridewise {
+
+/// Checks what can be checked before the input is known.
+void check_conv_weights(const View& w, const std::optional<View>& bias, const ConvOptions& options);
+
+struct ConvGeometry {
+  /// For weights and options that have passed `check_conv_weights`.
+  ConvGeometry(const Dims& input_shape, const Dims& weight_shape, const ConvOptions& options);
+
+  Dims output_shape() const;
+
+  int64_t batch = 0;
+  int64_t groups = 1;
+  int64_t channels = 0;  ///< Input channels in each group.
+  int64_t filters = 0;   ///< Output channels in each group.
+  PerAxis<Axis> axes;    ///< The spatial ones.
+};
+
+}  // namespace stridewise

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "runtime/fork_safe_mutex.h"
+
+namespace stridewise {
+
+/// Keeps the few values that were used last, for any number of threads. A value that is dropped
+/// lives on while somebody holds it.
+template <class Key, class Value>
+class RecentCache {
+ public:
+  explicit RecentCache(size_t capacity) : capacity_(capacity) {}
+
+  /// The value for `key`, from `make()` if there is none. That runs outside the lock, so threads
+  /// that miss together each make one, and all but the first are thrown away.
+  template <class Make>
+  std::shared_ptr<const Value> get(const Key& key, const Make& make) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (bring_to_front(key)) {
+        return entries_.front().second;
+      }
+    }
+
+    // Declared before the lock, so that what is dropped is destroyed outside it.
+    std::shared_ptr<const Value> made = make();
+    std::shared_ptr<const Value> dropped;
+
+    const std::lock_guard lock(mutex_);
+    if (!bring_to_front(key)) {
+      if (entries_.size() == capacity_) {
+        dropped = std::move(entries_.back().second);
+        entries_.pop_back();
+      }
+      entries_.emplace(entries_.begin(), key, made);
+    }
+    return entries_.front().second;
+  }
+
+  size_t size() {
+    const std::lock_guard lock(mutex_);
+    return entries_.size();
+  }
+
+ private:
+  bool bring_to_front(const Key& key) {
+    const auto found = std::find_if(entries_.begin(), entries_.end(),
+                                    [&](const auto& entry) { return entry.first == key; });
+    if (found == entries_.end()) {
+      return false;
+    }
+    std::rotate(entries_.begin(), found, found + 1);
+    return true;
+  }
+
+  size_t capacity_;
+  ForkSafeMutex mutex_;
+  std::vector<std::pair<Key, std::shared_ptr<const Value>>> entries_;
+};
+
+}  // namespace stridewise
