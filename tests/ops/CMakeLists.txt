@@ -1,0 +1,9 @@
+stridewise_add_tests(ops_test
+  SOURCES
+    conv_property_test.cc
+    conv_reuse_test.cc
+    conv_test.cc
+    pad_property_test.cc
+    pad_test.cc
+  LIBRARIES stridewise_test_support
+)
