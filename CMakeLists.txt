@@ -16,6 +16,7 @@ add_subdirectory(src)
 if(STRIDEWISE_CLI)
   include(cmake/cli_dependencies.cmake)
   add_subdirectory(src/formats)
+  add_subdirectory(cli)
 endif()
 
 if(STRIDEWISE_TESTS)

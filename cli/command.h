@@ -1,0 +1,55 @@
+// A subcommand is plain data, so that only command_line.cc pays for compiling CLI11.
+
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace stridewise::cli {
+
+struct Parameter {
+  /// "x" for a positional argument; "--pads" or "-o,--output" for an option.
+  std::string names;
+
+  /// What the help calls its value. An option without one is a flag.
+  std::string value_name;
+
+  std::string help;
+
+  /// Receives the value, if the parameter is given. An `Error` from here is wrong usage.
+  std::function<void(const std::string&)> read;
+
+  bool required = false;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<Parameter> parameters;
+
+  /// The end of the help: details and examples.
+  std::string notes;
+
+  /// Runs once every parameter is read. An `Error` from here is refused input.
+  std::function<void()> run;
+};
+
+/// A `read` that keeps the text.
+template <class Target>
+auto store(Target& target) {
+  return [&target](const std::string& text) { target = text; };
+}
+
+/// A `read` that keeps what `parse` makes of the text.
+template <class Target, class Parse>
+auto store(Target& target, Parse parse) {
+  return [&target, parse](const std::string& text) { target = parse(text); };
+}
+
+// Each has a file of its own, and a place in main.cc's list.
+Command conv_command();
+Command info_command();
+Command pad_command();
+
+}  // namespace stridewise::cli

@@ -1,0 +1,79 @@
+#include "command_line.h"
+
+#include <CLI/CLI.hpp>
+
+#include "core/fail.h"
+#include "core/names.h"
+#include "stridewise/runtime.h"
+
+namespace stridewise::cli {
+namespace {
+
+constexpr const char* summary = "Pads and convolves tensors and images.";
+
+constexpr const char* notes = R"(Examples:
+  stridewise pad x.npy --pads 0,0,2,2 -o y.npy
+  stridewise pad photo.png --pads 16 --mode reflect -o framed.png
+  stridewise conv x.npy w.npy --bias b.npy --strides 2 --pads 1 -o y.npy
+  stridewise conv --help
+
+The exit status is 0 on success, 1 for refused input and 2 for wrong usage.)";
+
+void add_parameter(CLI::App& app, const Parameter& parameter) {
+  const auto read = [&parameter](const std::string& text) {
+    with_context(parameter.names, [&] { parameter.read(text); });
+  };
+
+  if (parameter.value_name.empty()) {
+    app.add_flag_callback(parameter.names, std::bind(read, ""), parameter.help);
+  } else {
+    app.add_option_function<std::string>(parameter.names, read, parameter.help)
+        ->type_name(parameter.value_name)
+        ->required(parameter.required);
+  }
+}
+
+void add_command(CLI::App& app, const Command& command) {
+  CLI::App& subcommand = *app.add_subcommand(command.name, command.summary);
+  subcommand.footer(command.notes);
+  for (const Parameter& parameter : command.parameters) {
+    add_parameter(subcommand, parameter);
+  }
+}
+
+[[noreturn]] void reject(const CLI::App& app, std::string_view reason) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  const std::string name = chosen.empty() ? "" : chosen.front()->get_name() + " ";
+  throw UsageError(concatenate(reason, "\nTry 'stridewise ", name, "--help'."));
+}
+
+}  // namespace
+
+const Command* parse_command_line(const std::vector<Command>& commands, int argc,
+                                  const char* const* argv) {
+  CLI::App app(summary, "stridewise");
+  app.footer(notes);
+  app.set_version_flag("--version", concatenate("stridewise ", version()));
+  app.get_formatter()->column_width(28);
+  app.get_formatter()->label("REQUIRED", "(required)");
+  app.require_subcommand(1);
+  for (const Command& command : commands) {
+    add_command(app, command);
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return nullptr;
+  } catch (const CLI::ParseError& error) {
+    // CLI11 would report what a misspelt word left missing, rather than the word.
+    const std::vector<std::string> unknown = app.remaining(true);
+    reject(app, unknown.empty() ? error.what() : "unexpected argument '" + unknown.front() + "'");
+  } catch (const Error& error) {
+    reject(app, error.what());
+  }
+  return &find_by_name(commands, app.get_subcommands().front()->get_name(), "the command");
+}
+
+}  // namespace stridewise::cli

@@ -1,0 +1,153 @@
+#include "stridewise/conv.h"
+
+#include <algorithm>
+#include <cctype>
+#include <memory>
+
+#include "command.h"
+#include "core/fail.h"
+#include "formats/convert.h"
+#include "formats/tensor_file.h"
+#include "image_filter.h"
+#include "shared_parameters.h"
+#include "values.h"
+
+namespace stridewise::cli {
+namespace {
+
+constexpr const char* notes =
+    R"(A LIST has one number for each spatial axis, or one for all: 2 or 1,2 or 1x2.
+
+An image is [1, C, H, W], with values from 0 to 255. Weights of shape [R, S] filter
+each of its colours. A PNG result is rounded and clamped, never rescaled.
+
+Examples:
+  stridewise conv x.npy w.npy --bias b.npy --strides 2 --pads 1 -o y.npy
+  stridewise conv x.npy w.npy --pads 0,1,0,1 --groups 32 -o y.npy
+  stridewise conv photo.png edge.npy --pads same --pad-mode reflect -o edges.png)";
+
+struct Arguments {
+  std::string x;
+  std::string w;
+  std::optional<std::string> bias;
+  std::string output;
+  std::vector<int64_t> pads = {0};
+  ConvOptions options;
+  std::optional<DType> dtype;
+};
+
+void read_pads(Arguments& arguments, const std::string& text) {
+  if (!text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0) {
+    arguments.options.auto_pad = parse_auto_pad(text);
+  } else {
+    arguments.pads = parse_list(text);
+  }
+}
+
+Pads pads_for(const std::vector<int64_t>& numbers, const Dims& shape) {
+  const int64_t axes = shape.size() - 2;
+  const int64_t count = std::ssize(numbers);
+
+  if (axes < 1) {
+    return 0;  // `conv` has the better message for such an input.
+  }
+  if (count == 1 || count == axes) {
+    return {numbers.begin(), numbers.end()};
+  }
+  if (count != 2 * axes) {
+    fail("--pads for shape ", shape, " takes one number, one for each spatial axis (", axes,
+         "), or before,after for each (", 2 * axes, "); got ", count);
+  }
+  return pair_up(numbers);
+}
+
+// Unless all agree on a float type, x sets the precision. Weights typed into NumPy are float64 or
+// int64 by accident, which is no reason to double the size of the result.
+DType common_type(const std::vector<DType>& types) {
+  const DType x = types.front();
+  const bool all_agree = std::ranges::count(types, x) == std::ssize(types);
+  const bool is_half = x == DType::float16 || x == DType::bfloat16;
+  return x == DType::float64 || (is_half && all_agree) ? x : DType::float32;
+}
+
+Tensor as_type(const Tensor& tensor, DType dtype) {
+  return tensor.dtype() == dtype ? tensor : formats::convert(tensor, dtype);
+}
+
+ConvOperands read_operands(const Arguments& arguments, const Tensor& x) {
+  const Tensor w = formats::read_tensor(arguments.w, arguments.dtype).tensor;
+  std::vector types = {x.dtype(), w.dtype()};
+
+  std::optional<Tensor> bias;
+  if (arguments.bias) {
+    bias = formats::read_tensor(*arguments.bias, arguments.dtype).tensor;
+    types.push_back(bias->dtype());
+  }
+  check_dtype_was_used(arguments.dtype, types);
+
+  const DType dtype = common_type(types);
+  if (bias) {
+    bias = as_type(*bias, dtype);
+  }
+  return {as_type(x, dtype), as_type(w, dtype), bias, arguments.options.groups};
+}
+
+void run(const Arguments& arguments) {
+  const auto [x, is_image] = formats::read_tensor(arguments.x, arguments.dtype);
+  ConvOperands operands = read_operands(arguments, x);
+  if (is_image) {
+    operands = fit_to_image(std::move(operands));
+  }
+
+  ConvOptions options = arguments.options;
+  options.pads = pads_for(arguments.pads, x.shape());
+  options.groups = operands.groups;
+  const Tensor result = conv(operands.x, operands.w, operands.bias, options);
+
+  const bool keeps_16_bits = x.dtype() == DType::uint16 &&
+                             formats::output_format(arguments.output) == formats::OutputFormat::png;
+  formats::write_tensor(arguments.output, keeps_16_bits ? as_type(result, DType::uint16) : result);
+}
+
+}  // namespace
+
+Command conv_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  ConvOptions& options = arguments->options;
+
+  std::vector<Parameter> parameters = {
+      {"x", "FILE", "The input, [N, C, ...]: .npy, PNG or JPEG", store(arguments->x),
+       /*required=*/true},
+      {"w", "FILE", "The weights, [M, C / groups, ...]", store(arguments->w), /*required=*/true},
+      output_parameter(arguments->output),
+      {"--bias", "FILE", "One value to add to each output channel", store(arguments->bias)},
+      {"--strides", "LIST", "The step between windows (default: 1)",
+       store(options.strides, parse_list)},
+      {"--pads", "LIST",
+       "The padding (default: 0). Also before,after for each axis,\n"
+       "or same, same_lower or valid",
+       [arguments](const std::string& text) { read_pads(*arguments, text); }},
+      {"--dilations", "LIST", "The step between taps (default: 1)",
+       store(options.dilations, parse_list)},
+      {"--groups", "N", "How many groups the channels form (default: 1)",
+       store(options.groups, parse_integer)},
+      {"--pad-mode", "MODE", "constant (default), reflect, symmetric, edge or wrap",
+       store(options.pad_mode, parse_pad_mode)},
+      {"--pad-value", "NUMBER", "The fill of constant mode (default: 0)",
+       store(options.pad_value, parse_scalar)},
+      {"--allow-empty", "", "Give an empty result if the kernel does not fit the input",
+       [&options](const std::string&) { options.allow_empty = true; }},
+      dtype_parameter(arguments->dtype),
+      threads_parameter(),
+  };
+
+  return {
+      .name = "conv",
+      .summary = "Convolve a tensor or an image with weights",
+      .parameters = std::move(parameters),
+      .notes = notes,
+      .run = [arguments] { run(*arguments); },
+  };
+}
+
+}  // namespace stridewise::cli

@@ -1,0 +1,48 @@
+#include "shared_parameters.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.h"
+#include "formats/tensor_file.h"
+#include "stridewise/runtime.h"
+#include "values.h"
+
+namespace stridewise::cli {
+
+Parameter output_parameter(std::string& path) {
+  const auto read = [&path](const std::string& text) {
+    formats::output_format(text);  // Refuses an unknown one before any work is done.
+    path = text;
+  };
+  return {"-o,--output", "FILE", "The result, as .npy or .png", read, /*required=*/true};
+}
+
+Parameter threads_parameter() {
+  const auto read = [](const std::string& text) {
+    const int64_t count = parse_integer(text);
+    if (!std::in_range<int>(count)) {
+      fail(count, " is out of range");
+    }
+    set_num_threads(static_cast<int>(count));
+  };
+  return {"--threads", "N", "The most threads to use (default: all that are allowed)", read};
+}
+
+Parameter dtype_parameter(std::optional<DType>& dtype) {
+  return {"--dtype", "TYPE",
+          "What the unsigned codes in a .npy file stand for: bfloat16,\n"
+          "hifloat8, float8_e5m2, float8_e4m3fn, float8_e8m0,\n"
+          "float4_e2m1 or float4_e1m2",
+          store(dtype, parse_dtype)};
+}
+
+void check_dtype_was_used(std::optional<DType> dtype, const std::vector<DType>& input_types) {
+  if (dtype && std::ranges::count(input_types, *dtype) == 0) {
+    fail("--dtype ", *dtype, " fits no input; x holds ", input_types.front(),
+         ". The option converts nothing: it names the type of unsigned codes of the same width, ",
+         "for types that .npy cannot name");
+  }
+}
+
+}  // namespace stridewise::cli

@@ -1,0 +1,21 @@
+// Parameters that mean the same in every command that has them.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "command.h"
+#include "stridewise/dtype.h"
+
+namespace stridewise::cli {
+
+Parameter output_parameter(std::string& path);
+Parameter threads_parameter();
+Parameter dtype_parameter(std::optional<DType>& dtype);
+
+/// Refuses a `--dtype` that no input turned out to have, since its user expects some effect.
+void check_dtype_was_used(std::optional<DType> dtype, const std::vector<DType>& input_types);
+
+}  // namespace stridewise::cli

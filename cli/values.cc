@@ -1,0 +1,97 @@
+#include "values.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "core/fail.h"
+#include "core/names.h"
+
+namespace stridewise::cli {
+namespace {
+
+std::string_view trim(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+// The number, if it is the whole text and fits the type.
+template <class Number>
+std::optional<Number> read_number(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('+') && !text.starts_with("+-")) {
+    text.remove_prefix(1);
+  }
+
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    return std::nullopt;
+  }
+  return number;
+}
+
+std::string_view strip_brackets(std::string_view text) {
+  const bool enclosed = (text.starts_with('[') && text.ends_with(']')) ||
+                        (text.starts_with('(') && text.ends_with(')'));
+  return enclosed ? text.substr(1, text.size() - 2) : text;
+}
+
+}  // namespace
+
+int64_t parse_integer(std::string_view text) {
+  const std::optional<int64_t> number = read_number<int64_t>(text);
+  if (!number) {
+    fail("expected a 64-bit integer, got '", text, "'");
+  }
+  return *number;
+}
+
+std::vector<int64_t> parse_list(std::string_view text) {
+  const std::string_view items = strip_brackets(trim(text));
+
+  std::vector<int64_t> numbers;
+  for (size_t start = 0; start <= items.size();) {
+    const size_t end = std::min(items.find_first_of(",x", start), items.size());
+    const std::optional<int64_t> number = read_number<int64_t>(items.substr(start, end - start));
+    if (!number) {
+      fail("expected 64-bit integers, as in 1,2 or 1x2 or [1, 2]; got '", text, "'");
+    }
+    numbers.push_back(*number);
+    start = end + 1;
+  }
+  return numbers;
+}
+
+Scalar parse_scalar(std::string_view text) {
+  if (equal_ignoring_case(text, "true") || equal_ignoring_case(text, "false")) {
+    return equal_ignoring_case(text, "true");
+  }
+  if (const auto number = read_number<int64_t>(text)) {
+    return *number == 0 && trim(text).starts_with('-') ? Scalar(-0.0) : Scalar(*number);
+  }
+  if (const auto number = read_number<uint64_t>(text)) {
+    return *number;
+  }
+
+  const std::optional<double> number = read_number<double>(text);
+  if (!number) {
+    fail("expected a number that float64 can hold, nan or inf; got '", text, "'");
+  }
+
+  // Rounding could bring such an integer back into range, as another value.
+  if (text.find_first_not_of("+-0123456789 ") == std::string_view::npos) {
+    fail("the integer ", text, " does not fit in 64 bits; for a float, write ", text, ".0");
+  }
+  return *number;
+}
+
+Pads pair_up(const std::vector<int64_t>& numbers) {
+  Pads pads;
+  for (size_t index = 0; index + 1 < numbers.size(); index += 2) {
+    pads.push_back({numbers[index], numbers[index + 1]});
+  }
+  return pads;
+}
+
+}  // namespace stridewise::cli

@@ -1,0 +1,25 @@
+// Numbers and lists as people type them.
+
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "stridewise/padding.h"
+#include "stridewise/scalar.h"
+
+namespace stridewise::cli {
+
+int64_t parse_integer(std::string_view text);
+
+/// Reads "1,2", "1x2", "[1, 2]" or "(1, 2)".
+std::vector<int64_t> parse_list(std::string_view text);
+
+/// An integer keeps all its 64 bits. Also reads decimals, "nan", "inf", "true" and "false".
+Scalar parse_scalar(std::string_view text);
+
+/// Groups an even count of numbers as before, after, before, after, ...
+Pads pair_up(const std::vector<int64_t>& numbers);
+
+}  // namespace stridewise::cli
