@@ -1,10 +1,72 @@
+# Each dependency is the system's package if there is one, and otherwise a pinned release.
+
+include(FetchContent)
+
+# Makes the target stridewise_<name> from the system's copy of HEADER, or else from the FOLDER
+# that holds it in a pinned checkout. VALIDATOR names a function that may turn a copy down.
+function(stridewise_find_headers name)
+  cmake_parse_arguments(PARSE_ARGV 1 argument "" "HEADER;REPOSITORY;TAG;FOLDER" "")
+  string(TOUPPER STRIDEWISE_${name}_INCLUDE folder)
+
+  find_path(${folder} ${argument_HEADER} PATH_SUFFIXES ${name} ${argument_UNPARSED_ARGUMENTS})
+  if(NOT ${folder})
+    message(STATUS "Fetching ${name} ${argument_TAG}: no suitable ${argument_HEADER} is installed")
+
+    # A SOURCE_SUBDIR that does not exist keeps the dependency's own build out of ours.
+    FetchContent_Declare(stridewise_${name}
+      GIT_REPOSITORY ${argument_REPOSITORY} GIT_TAG ${argument_TAG} SOURCE_SUBDIR headers-only)
+    FetchContent_MakeAvailable(stridewise_${name})
+    set(${folder} ${stridewise_${name}_SOURCE_DIR}/${argument_FOLDER})
+  endif()
+
+  add_library(stridewise_${name} INTERFACE)
+  target_include_directories(stridewise_${name} SYSTEM INTERFACE ${${folder}})
+endfunction()
+
+# Turns down a Highway older than 1.0.3. Later ones moved the version from highway.h to base.h.
+function(stridewise_check_highway is_suitable folder)
+  set(version "")
+  foreach(header highway.h base.h)
+    file(STRINGS ${folder}/hwy/${header} lines REGEX "^#define HWY_(MAJOR|MINOR|PATCH) ")
+    string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
+    list(APPEND version ${numbers})
+  endforeach()
+
+  list(JOIN version . version)
+  if(version VERSION_LESS 1.0.3)
+    set(${is_suitable} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
 find_package(Threads REQUIRED)
 
-find_path(STRIDEWISE_HIGHWAY_INCLUDE hwy/highway.h REQUIRED)
-add_library(stridewise_highway INTERFACE)
-target_include_directories(stridewise_highway SYSTEM INTERFACE ${STRIDEWISE_HIGHWAY_INCLUDE})
+stridewise_find_headers(highway HEADER hwy/highway.h FOLDER . VALIDATOR stridewise_check_highway
+  REPOSITORY https://github.com/google/highway.git TAG 1.0.3)
+
+if(STRIDEWISE_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+
+  # nanobind is a build requirement of the Python package, so pip has put it beside NumPy.
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
+endif()
 
 if(STRIDEWISE_TESTS)
-  find_package(GTest REQUIRED)
-  find_package(rapidcheck REQUIRED)
+  set(INSTALL_GTEST OFF)
+  FetchContent_Declare(GTest SYSTEM
+    GIT_REPOSITORY https://github.com/google/googletest.git GIT_TAG v1.14.0
+    FIND_PACKAGE_ARGS CONFIG)
+
+  # RapidCheck makes no releases. This is the commit that Debian 12 packages.
+  FetchContent_Declare(rapidcheck SYSTEM
+    GIT_REPOSITORY https://github.com/emil-e/rapidcheck.git GIT_TAG 08b5058
+    FIND_PACKAGE_ARGS CONFIG)
+
+  # Our warnings and hidden symbols are not for them.
+  block()
+    set(BUILD_SHARED_LIBS OFF)
+    set(CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS} -w")
+    FetchContent_MakeAvailable(GTest rapidcheck)
+  endblock()
 endif()
