@@ -5,7 +5,9 @@ project(stridewise VERSION 0.1.0 LANGUAGES CXX
 option(BUILD_SHARED_LIBS "Build Stridewise as a shared library" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_CLI "Build the stridewise command" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_PYTHON "Build the Python extension" OFF)
-option(STRIDEWISE_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEWISE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEWISE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEWISE_INSTALL "Give cmake --install something to install" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/compiler.cmake)
@@ -19,7 +21,15 @@ if(STRIDEWISE_CLI)
   add_subdirectory(cli)
 endif()
 
+if(STRIDEWISE_PYTHON)
+  add_subdirectory(python)
+endif()
+
 if(STRIDEWISE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(STRIDEWISE_INSTALL)
+  include(cmake/install.cmake)
 endif()

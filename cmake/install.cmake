@@ -1,0 +1,35 @@
+# What `cmake --install` and `pip install` put where.
+#
+# A wheel's install prefix is the package's own folder. It gets the same bin, include and lib as any
+# other prefix, with the extension beside them, so the two programs share one copy of the library.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/stridewise)
+
+# Installs a target that finds the library by a relative path, so that the prefix can be moved.
+function(stridewise_install_beside_library target destination)
+  set(from ${destination})
+  cmake_path(ABSOLUTE_PATH from BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} NORMALIZE)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${from} OUTPUT_VARIABLE path)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${path})
+  install(TARGETS ${target} DESTINATION ${destination})
+endfunction()
+
+install(TARGETS stridewise EXPORT stridewise INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/stridewise TYPE INCLUDE)
+
+install(EXPORT stridewise NAMESPACE stridewise:: FILE stridewise-targets.cmake
+  DESTINATION ${config_folder})
+write_basic_package_version_file(stridewise-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/stridewise-config.cmake ${PROJECT_BINARY_DIR}/stridewise-config-version.cmake
+  DESTINATION ${config_folder})
+
+if(TARGET stridewise_cli)
+  stridewise_install_beside_library(stridewise_cli ${CMAKE_INSTALL_BINDIR})
+endif()
+
+if(SKBUILD AND STRIDEWISE_PYTHON)
+  stridewise_install_beside_library(stridewise_python .)
+endif()

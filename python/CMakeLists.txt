@@ -1,0 +1,36 @@
+# The Python package. It is laid out in the build tree too, so PYTHONPATH=<build>/python finds it.
+
+nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS_WARNINGS
+  src/arguments.cc
+  src/array.cc
+  src/conv.cc
+  src/dlpack.cc
+  src/module.cc
+  src/numpy.cc
+  src/pad.cc
+  src/torch.cc
+)
+target_link_libraries(stridewise_python PRIVATE stridewise::stridewise Python::NumPy)
+
+# nanobind's usual -Os copies views with slow string instructions, and -O3 only builds slower.
+target_compile_options(stridewise_python PRIVATE $<$<CONFIG:Release>:-O2>)
+
+# nanobind's own sources are not ours to warn about.
+get_target_property(libraries stridewise_python LINK_LIBRARIES)
+list(FILTER libraries INCLUDE REGEX ^nanobind)
+target_compile_options(${libraries} PRIVATE -w)
+
+# For core/fail.h, which is only a header.
+target_include_directories(stridewise_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/stridewise)
+set_target_properties(stridewise_python PROPERTIES
+  OUTPUT_NAME _core
+  LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS stridewise/*.py*)
+foreach(source IN LISTS sources ITEMS ${CMAKE_CURRENT_SOURCE_DIR}/stridewise/py.typed)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,118 @@
+#include "stridewise/pad.h"
+
+#include <optional>
+#include <utility>
+
+#include "arguments.h"
+#include "array.h"
+#include "bindings.h"
+#include "core/fail.h"
+#include "gil.h"
+
+namespace stridewise::python {
+namespace {
+
+constexpr const char* pad_doc = R"(Pad or crop each axis of `x`.
+
+Args:
+    x: A NumPy array, PyTorch tensor or DLPack tensor of rank 1 to 8, with any strides.
+    pads: A (before, after) pair per axis, first axis first, or one number for every side.
+        A negative count crops.
+    mode: "constant", "reflect", "symmetric", "edge" or "wrap", as in `numpy.pad`. All but the
+        first crop before they pad.
+    value: The fill of constant mode. An integer type must hold it exactly, a floating-point type
+        rounds it once, and a NumPy scalar of x's own type keeps its bits.
+    out: Where to write the result. It has the result's shape and type, and overlaps neither
+        itself nor `x`.
+    dtype: What the elements mean, if `x` holds unsigned codes: "hifloat8", for one. `value` is
+        then encoded in that type. The 4-bit types take a byte for each code.
+
+Returns:
+    `out` if given. Otherwise a new array, or a tensor if `x` is PyTorch's, which is row-major, or
+    channels-last if `x` is.
+
+Raises:
+    Error: An argument was refused.
+
+>>> sw.pad(np.array([1, 2, 3]), [(2, 1)], "reflect")
+array([3, 2, 1, 2, 3, 2]))";
+
+bool is_unsigned(DType dtype) {
+  return dtype == DType::uint8 || dtype == DType::uint16 || dtype == DType::uint32 ||
+         dtype == DType::uint64;
+}
+
+// What the elements of `x` mean, given the argument `dtype`.
+DType meaning_of(const Array& x, nb::handle dtype) {
+  if (dtype.is_none()) {
+    return x.dtype;
+  }
+
+  const DType meaning = parse_dtype(to_text(dtype, "dtype"));
+  const int bits = element_bits(stored_type(meaning));
+  if (meaning != x.dtype && !(is_unsigned(x.dtype) && element_bits(x.dtype) == bits)) {
+    fail("dtype ", meaning, " needs x to hold uint", bits, " codes, got ", x.dtype);
+  }
+  return meaning;
+}
+
+// The library moves codes without reading them, so it gets the fill as one more code.
+Scalar stored_fill(const Scalar& value, bool is_code, DType meaning, const Array& x) {
+  return with_context("value", [&] {
+    const Scalar fill = is_code ? Scalar::from_code(meaning, value.code()) : value.to(meaning);
+    return Scalar::from_code(x.view.dtype(), fill.code());
+  });
+}
+
+struct PadCall {
+  Array x;
+  Pads pads;
+  PadOptions options;
+  std::optional<Array> out;
+};
+
+PadCall read_call(nb::handle x, nb::handle pads, nb::handle mode, nb::handle value, nb::handle out,
+                  nb::handle dtype) {
+  PadCall call{.x = to_array(x, "x", FourBitTypes::as_bytes),
+               .pads = {},
+               .options = {parse_pad_mode(to_text(mode, "mode")), to_scalar(value, "value")},
+               .out = to_output(out, FourBitTypes::as_bytes)};
+  call.pads = to_pairs(pads, call.x.view.rank(), "pads");
+
+  const DType meaning = meaning_of(call.x, dtype);
+  if (meaning != call.x.view.dtype() && call.options.mode == PadMode::constant) {
+    // A Python integer is held as 64 bits too, but is always a number.
+    const bool is_code = call.options.value.dtype() == call.x.dtype && !PyLong_Check(value.ptr());
+    call.options.value = stored_fill(call.options.value, is_code, meaning, call.x);
+  }
+
+  // The library would see the bytes of a 4-bit array and those of a uint8 one as alike.
+  if (call.out && call.out->dtype != call.x.dtype) {
+    fail("out must have x's type, ", call.x.dtype, ", got ", call.out->dtype);
+  }
+  return call;
+}
+
+nb::object pad_array(nb::handle x, nb::handle pads, nb::handle mode, nb::handle value,
+                     nb::handle out, nb::handle dtype) {
+  const PadCall call =
+      with_context("pad", [&] { return read_call(x, pads, mode, value, out, dtype); });
+
+  if (call.out) {
+    without_gil([&] { pad_into(call.out->view, call.x.view, call.pads, call.options); });
+    return finish_output(out, *call.out);
+  }
+  return to_python(without_gil([&] { return pad(call.x.view, call.pads, call.options); }),
+                   call.x.dtype, call.x.framework);
+}
+
+}  // namespace
+
+void bind_pad(nb::module_& module) {
+  using namespace nb::literals;
+  module.def("pad", pad_array, "x"_a.none(), "pads"_a.none(), "mode"_a.none() = "constant",
+             "value"_a.none() = 0, nb::kw_only(), "out"_a = nb::none(), "dtype"_a = nb::none(),
+             pad_doc);
+}
+
+}  // namespace stridewise::python

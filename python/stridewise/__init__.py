@@ -1,0 +1,19 @@
+"""Padding and convolution of strided tensors, on SIMD kernels.
+
+Arguments are NumPy arrays, PyTorch tensors or other DLPack tensors, and are read where they lie.
+
+>>> import numpy as np
+>>> import stridewise as sw
+>>> sw.pad(np.array([[0, 1, 2]]), [(0, 0), (2, 2)])
+array([[0, 0, 0, 1, 2, 0, 0]])
+"""
+
+import copyreg
+
+from stridewise._core import Conv, Error, __version__, conv, get_num_threads, pad, set_num_threads
+
+__all__ = ["Conv", "Error", "__version__", "conv", "get_num_threads", "pad", "set_num_threads"]
+
+# Lets the compiled functions pickle by name, as multiprocessing needs. Their type is ours alone,
+# because the extension has a nanobind domain of its own.
+copyreg.pickle(type(pad), lambda function: function.__name__)

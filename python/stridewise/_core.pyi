@@ -1,0 +1,119 @@
+# A PyTorch tensor is a DLPack tensor too, so the order of the overloads decides the result.
+# mypy: disable-error-code="overload-overlap"
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Unpack
+
+class _DLPackTensor(Protocol):
+    def __dlpack__(self) -> object: ...
+
+# Describes torch.Tensor without needing PyTorch.
+class _TorchTensor(_DLPackTensor, Protocol):
+    def is_neg(self) -> bool: ...
+
+_Element = TypeVar("_Element", bound=np.generic)
+_Torch = TypeVar("_Torch", bound=_TorchTensor)
+_Out = TypeVar("_Out", bound=_DLPackTensor)
+
+_Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
+_Pairs: TypeAlias = SupportsIndex | Sequence[Sequence[SupportsIndex]] | NDArray[np.integer[Any]]
+_Value: TypeAlias = float | np.generic | _DLPackTensor
+_AutoPad: TypeAlias = Literal["same", "same_upper", "same_lower", "valid"]
+
+class _ConvOptions(TypedDict, total=False):
+    strides: _Integers
+    pads: _Integers | Sequence[_Integers] | _AutoPad
+    dilations: _Integers
+    groups: SupportsIndex
+    pad_mode: str
+    pad_value: _Value
+    allow_empty: bool
+
+__version__: str
+
+class Error(ValueError): ...
+
+def get_num_threads() -> int: ...
+def set_num_threads(n: SupportsIndex) -> None: ...
+@overload
+def pad(
+    x: NDArray[_Element],
+    pads: _Pairs,
+    mode: str = "constant",
+    value: _Value = 0,
+    *,
+    out: None = None,
+    dtype: str | None = None,
+) -> NDArray[_Element]: ...
+@overload
+def pad(
+    x: _Torch,
+    pads: _Pairs,
+    mode: str = "constant",
+    value: _Value = 0,
+    *,
+    out: None = None,
+    dtype: str | None = None,
+) -> _Torch: ...
+@overload
+def pad(
+    x: _DLPackTensor,
+    pads: _Pairs,
+    mode: str = "constant",
+    value: _Value = 0,
+    *,
+    out: None = None,
+    dtype: str | None = None,
+) -> NDArray[Any]: ...
+@overload
+def pad(
+    x: _DLPackTensor,
+    pads: _Pairs,
+    mode: str = "constant",
+    value: _Value = 0,
+    *,
+    out: _Out,
+    dtype: str | None = None,
+) -> _Out: ...
+@overload
+def conv(
+    x: _Torch,
+    w: _DLPackTensor,
+    bias: _DLPackTensor | None = None,
+    *,
+    out: None = None,
+    **options: Unpack[_ConvOptions],
+) -> _Torch: ...
+@overload
+def conv(
+    x: _DLPackTensor,
+    w: _DLPackTensor,
+    bias: _DLPackTensor | None = None,
+    *,
+    out: None = None,
+    **options: Unpack[_ConvOptions],
+) -> NDArray[Any]: ...
+@overload
+def conv(
+    x: _DLPackTensor,
+    w: _DLPackTensor,
+    bias: _DLPackTensor | None = None,
+    *,
+    out: _Out,
+    **options: Unpack[_ConvOptions],
+) -> _Out: ...
+
+class Conv:
+    def __init__(
+        self, w: _DLPackTensor, bias: _DLPackTensor | None = None, **options: Unpack[_ConvOptions]
+    ) -> None: ...
+    @overload
+    def __call__(self, x: _Torch, *, out: None = None) -> _Torch: ...
+    @overload
+    def __call__(self, x: _DLPackTensor, *, out: None = None) -> NDArray[Any]: ...
+    @overload
+    def __call__(self, x: _DLPackTensor, *, out: _Out) -> _Out: ...
