@@ -1,0 +1,70 @@
+# A thin cover over CMakePresets.json. Each target first installs whatever it needs and lacks.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+RELEASE := $(CURDIR)/build/release
+
+# Debian's names.
+LIBRARY_PACKAGES := g++ cmake ninja-build libhwy-dev
+TEST_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libstb-dev \
+                 libgtest-dev libgmock-dev librapidcheck-dev
+PYTHON_PACKAGES := ca-certificates python3-dev python3-venv
+LINT_PACKAGES := clang-format clang-tidy
+
+CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc'))
+
+# The targets share a build folder, and each is parallel inside.
+.NOTPARALLEL:
+.PHONY: help demo build test lint format sanitize clean configure venv
+
+help:
+	@echo 'make demo      build the library, then pad and convolve with it'
+	@echo 'make build     build everything into build/release'
+	@echo 'make test      run the C++, Python and command-line tests'
+	@echo 'make lint      run clang-format, clang-tidy, ruff and mypy'
+	@echo 'make format    reformat the C++ and Python code'
+	@echo 'make sanitize  run the C++ tests under ASan and UBSan'
+	@echo 'make clean     remove build/ and .venv/'
+
+demo:
+	@scripts/install-packages $(LIBRARY_PACKAGES)
+	cmake --preset demo
+	cmake --build --preset demo --parallel $(JOBS)
+	build/release/bin/stridewise_demo
+
+build: configure
+	cmake --build --preset release --parallel $(JOBS)
+
+test: build
+	ctest --preset release --parallel $(JOBS)
+	PYTHONPATH="$(RELEASE)/python" STRIDEWISE_COMMAND="$(RELEASE)/bin/stridewise" \
+	  .venv/bin/python -m pytest
+
+lint: configure
+	@scripts/install-packages $(LINT_PACKAGES)
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	@echo clang-format --dry-run && clang-format --dry-run --Werror $(CXX_FILES)
+	@.venv/bin/python scripts/tidy.py --build build/release --jobs $(JOBS) $(filter %.cc,$(CXX_FILES))
+
+format: venv
+	@scripts/install-packages clang-format
+	.venv/bin/ruff format
+	@clang-format -i $(CXX_FILES)
+
+sanitize:
+	@scripts/install-packages $(TEST_PACKAGES)
+	cmake --preset sanitize
+	cmake --build --preset sanitize --parallel $(JOBS)
+	ctest --preset sanitize --parallel $(JOBS)
+
+clean:
+	rm -rf build .venv
+
+configure: venv
+	cmake --preset release
+
+venv:
+	@scripts/install-packages $(TEST_PACKAGES) $(PYTHON_PACKAGES)
+	@scripts/update-venv $(PYTHON)
