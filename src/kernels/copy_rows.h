@@ -44,6 +44,13 @@ HWY_INLINE void move(const std::byte* source, std::byte* destination) {
   }
 }
 
+/// The hardware's prefetchers stop at each page and fetch only a few lines ahead.
+HWY_INLINE void prefetch_ahead(const std::byte* source, const std::byte* destination) {
+  constexpr int64_t distance = 2048;
+  __builtin_prefetch(source + distance);
+  __builtin_prefetch(destination + distance, 1);
+}
+
 /// For cells of `Bytes` up to twice that: one move, or two that overlap.
 template <int64_t Bytes>
 void move_short_cells(const Box& box, const std::byte* source, std::byte* destination) {
@@ -83,7 +90,9 @@ inline void move_long_cells(const Box& box, const std::byte* source, std::byte* 
     return;
   }
   run_loops<0>(box, source, destination, [bytes](const std::byte* from, std::byte* to) {
-    cover_aligned(to, bytes, [&](int64_t start) { move<vector_bytes>(from + start, to + start); });
+    cover_aligned(to, bytes, [&](int64_t start) {
+      prefetch_ahead(from + start, to + start);
+      move<vector_bytes>(from + start, to + start); });
   });
 }
 

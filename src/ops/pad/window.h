@@ -47,22 +47,31 @@ void for_each_box(std::span<const Strip> strips, int64_t cell, const Copy& copy,
     }
 
     const Strip& strip = strips[depth];
-    for (int64_t done = 0; done < strip.count;) {
-      const Run run =
-          strip.axis->run(strip.start + done * strip.spacing, strip.count - done, strip.spacing);
+    const auto run_from = [&](int64_t done) {
+      return strip.axis->run(strip.start + done * strip.spacing, strip.count - done, strip.spacing);
+    };
+    const auto visit = [&](int64_t done, const Run& run) {
       const int64_t offset = destination + done * strip.destination_stride;
       box.loops[depth] = {run.count, run.step * strip.source_stride, strip.destination_stride};
-
-      if (run.is_fill) {
-        for (int inner = depth + 1; inner < box.rank; ++inner) {
-          box.loops[inner] = {strips[inner].count, 0, strips[inner].destination_stride};
-        }
-        fill(box, offset);
-      } else {
+      if (!run.is_fill) {
         self(self, depth + 1, source + run.index * strip.source_stride, offset);
+        return;
       }
+      for (int inner = depth + 1; inner < box.rank; ++inner) {
+        box.loops[inner] = {strips[inner].count, 0, strips[inner].destination_stride};
+      }
+      fill(box, offset);
+    };
+
+    // The first run is usually a thin border. It goes last, once the middle has streamed its cache
+    // lines in; going first, it would miss on each of them in turn.
+    const Run first = run_from(0);
+    for (int64_t done = first.count; done < strip.count;) {
+      const Run run = run_from(done);
+      visit(done, run);
       done += run.count;
     }
+    visit(0, first);
   };
   descend(descend, 0, 0, 0);
 }
