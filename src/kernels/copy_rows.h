@@ -92,7 +92,8 @@ inline void move_long_cells(const Box& box, const std::byte* source, std::byte* 
   run_loops<0>(box, source, destination, [bytes](const std::byte* from, std::byte* to) {
     cover_aligned(to, bytes, [&](int64_t start) {
       prefetch_ahead(from + start, to + start);
-      move<vector_bytes>(from + start, to + start); });
+      move<vector_bytes>(from + start, to + start);
+    });
   });
 }
 

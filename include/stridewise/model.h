@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "stridewise/export.h"
+#include "stridewise/tensor.h"
+#include "stridewise/view.h"
+
+namespace stridewise {
+
+/// One axis of a model's input or output.
+struct Dimension {
+  std::optional<int64_t> size;  ///< Nothing if it is dynamic.
+  std::string name;             ///< Of a dynamic size, as in "batch". It may be empty.
+};
+
+/// An input or output, as the model declares it.
+struct Port {
+  std::string name;
+  DType dtype = DType::float32;
+  std::optional<std::vector<Dimension>> shape;  ///< Nothing if even the rank is unknown.
+};
+
+/// As in "x: float32[batch, 3, 224, 224]".
+STRIDEWISE_API std::string to_string(const Port& port);
+
+struct ModelOptions {
+  /// The most threads that a run uses. Zero follows `num_threads()`.
+  int threads = 0;
+
+  /// Without this, every node runs as it is written: nothing is fused.
+  bool optimize = true;
+};
+
+/// The type and shape that an output has for given inputs.
+struct OutputInfo {
+  DType dtype = DType::float32;
+  Dims shape;
+};
+
+/// One step of a run, after fusion.
+struct LayerProfile {
+  std::string name;
+  std::string type;       ///< As in "Pad+Conv+Relu".
+  std::string algorithm;  ///< Empty where there is no choice.
+  Dims output_shape;
+  double operations = 0;  ///< Multiplications and additions.
+  double seconds = 0;
+};
+
+/// A network, ready to run. Many threads may use one at once, and copies share it.
+class STRIDEWISE_API Model {
+ public:
+  using Inputs = std::map<std::string, View, std::less<>>;
+
+  /// Loads an ONNX file. External data must lie in its folder.
+  explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
+
+  /// Loads the bytes of an ONNX file that has no external data, and keeps no reference to them.
+  static Model from_bytes(std::span<const std::byte> onnx, const ModelOptions& options = {});
+
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+
+  /// Plans and packs weights for inputs like these, so that the first run is as quick as any. Only
+  /// inputs whose values decide a shape are read.
+  std::vector<OutputInfo> prepare(const Inputs& inputs) const;
+
+  /// The same for row-major inputs, given the shapes of those that have a dynamic size.
+  std::vector<OutputInfo> prepare_shapes(const std::map<std::string, Dims>& shapes = {}) const;
+
+  /// The outputs, row-major and in the model's order.
+  std::vector<Tensor> run(const Inputs& inputs) const;
+
+  /// The same into the caller's views, which overlap no input and not each other.
+  void run_into(const std::vector<MutableView>& outputs, const Inputs& inputs) const;
+
+  /// Runs once, and times each step.
+  std::vector<LayerProfile> profile(const Inputs& inputs) const;
+
+ private:
+  class Implementation;
+  explicit Model(std::shared_ptr<const Implementation> implementation);
+
+  std::shared_ptr<const Implementation> implementation_;
+};
+
+}  // namespace stridewise
