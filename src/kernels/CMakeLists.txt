@@ -2,6 +2,7 @@
 # headers, and src/runtime/isa.cc chooses among the results at run time.
 
 set(kernel_sources
+  activation.cc
   conv.cc
   copy.cc
   copy_packed.cc

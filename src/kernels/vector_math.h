@@ -1,0 +1,134 @@
+// Elementary functions on vectors of float32. Each is within a few ulp everywhere and passes NaN
+// on. Highway's own are specified only over part of the range, and it has no error function.
+//
+// The polynomials are minimax fits of the relative error, over the intervals given beside them.
+
+#pragma once
+
+#include "kernels/float_vectors.h"
+
+namespace stridewise::kernels {
+namespace {
+
+// These two keep a NaN in `x`. So do x86's instructions, if it is their second operand.
+
+HWY_INLINE Floats at_least(Floats x, Floats lowest) {
+  return HWY_ARCH_X86 ? hn::Max(lowest, x) : hn::IfThenElse(hn::Lt(x, lowest), lowest, x);
+}
+
+HWY_INLINE Floats at_most(Floats x, Floats highest) {
+  return HWY_ARCH_X86 ? hn::Min(highest, x) : hn::IfThenElse(hn::Gt(x, highest), highest, x);
+}
+
+HWY_INLINE Floats clamp(Floats x, Floats lowest, Floats highest) {
+  return at_most(at_least(x, lowest), highest);
+}
+
+HWY_INLINE Floats if_negative(Floats x, Floats then, Floats otherwise) {
+  return hn::IfThenElse(hn::Lt(x, splat(0)), then, otherwise);
+}
+
+/// The coefficients start with the highest power's.
+template <class... Rest>
+HWY_INLINE Floats polynomial(Floats x, float first, Rest... rest) {
+  Floats sum = splat(first);
+  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+  return sum;
+}
+
+constexpr hn::RebindToSigned<hn::ScalableTag<float>> integers;
+using Integers = hn::Vec<hn::RebindToSigned<hn::ScalableTag<float>>>;
+
+/// For exponents from -126 to 127.
+HWY_INLINE Floats power_of_two(Integers exponent) {
+  return hn::BitCast(floats, hn::ShiftLeft<23>(hn::Add(exponent, hn::Set(integers, 127))));
+}
+
+/// The number `2^exponent * (1 + fraction)`.
+struct Exponential {
+  /// e to the power of `x + correction`, for `|x|` up to 170 and a small correction.
+  static HWY_INLINE Exponential of(Floats x, Floats correction = splat(-0.0f)) {
+    // Adding this rounds to a whole number, and leaves that in the low bits.
+    const Floats shift = splat(0x1.8p23f);
+    const Floats shifted = hn::MulAdd(hn::Add(x, correction), splat(1.442695f), shift);
+    const Floats whole = hn::Sub(shifted, shift);
+
+    // ln 2 comes in two parts. The first is so short that its product is exact.
+    Floats rest = hn::NegMulAdd(whole, splat(0.693359375f), x);
+    rest = hn::Add(hn::NegMulAdd(whole, splat(-2.1219444e-4f), rest), correction);
+
+    // (exp(r) - 1 - r) / r^2 for |r| up to ln(2) / 2.
+    const Floats curve =
+        polynomial(rest, 0.0013901278f, 0.008363162f, 0.041666854f, 0.16666578f, 0.5f);
+    return {hn::Sub(hn::BitCast(integers, shifted), hn::BitCast(integers, shift)),
+            hn::MulAdd(hn::Mul(rest, rest), curve, rest)};
+  }
+
+  /// Scales in two steps, so that the result overflows and underflows as it should.
+  HWY_INLINE Floats times(Floats factor) const {
+    const Integers half = hn::ShiftRight<1>(exponent);
+    return hn::Mul(hn::Mul(hn::MulAdd(fraction, factor, factor), power_of_two(half)),
+                   power_of_two(hn::Sub(exponent, half)));
+  }
+
+  Integers exponent;
+  Floats fraction;
+};
+
+HWY_INLINE Floats exp(Floats x) {
+  return Exponential::of(clamp(x, splat(-105), splat(89))).times(splat(1));
+}
+
+/// exp(x) - 1, for `x` that is not positive.
+HWY_INLINE Floats expm1_of_negative(Floats x) {
+  const Exponential power = Exponential::of(at_least(x, splat(-20)));
+  const Floats scale = power_of_two(power.exponent);
+  return hn::MulAdd(power.fraction, scale, hn::Sub(scale, splat(1)));
+}
+
+HWY_INLINE Floats tanh(Floats x) {
+  const Floats decay = expm1_of_negative(hn::Mul(hn::Abs(x), splat(-2)));
+  return hn::CopySign(hn::Div(decay, hn::Add(decay, splat(2))), x);
+}
+
+HWY_INLINE Floats sigmoid(Floats x) {
+  const Floats decay = Exponential::of(at_least(hn::Neg(hn::Abs(x)), splat(-105))).times(splat(1));
+  return hn::Div(if_negative(x, decay, splat(1)), hn::Add(decay, splat(1)));
+}
+
+/// The chance that a standard normal variable exceeds `|x|`.
+HWY_INLINE Floats normal_tail(Floats x) {
+  const Floats distance = at_most(hn::Abs(x), splat(14.5f));
+
+  // The exponential would magnify the rounding of a square. That of the leading 12 bits is exact.
+  const Floats head = hn::And(distance, hn::BitCast(floats, hn::Set(integers, -4096)));
+  const Floats square_rest = hn::Mul(hn::Sub(distance, head), hn::Add(distance, head));
+  const Exponential bell = Exponential::of(hn::Mul(hn::Mul(head, head), splat(-0.5f)),
+                                           hn::Mul(square_rest, splat(-0.5f)));
+
+  // The tail over the bell and over t, for distances up to 14.5.
+  const Floats t = hn::Div(splat(4), hn::Add(distance, splat(4)));
+  const Floats ratio = polynomial(t, 0.025175707f, -0.15011491f, 0.29047847f, -0.19922405f,
+                                  0.19714154f, 0.03493855f, 0.10321865f, 0.09859317f, 0.09979284f);
+  return bell.times(hn::Mul(ratio, t));
+}
+
+/// (1 + erf(x / sqrt(2))) / 2, without that formula's cancellation.
+HWY_INLINE Floats normal_distribution(Floats x) {
+  const Floats tail = normal_tail(x);
+  return if_negative(x, tail, hn::Sub(splat(1), tail));
+}
+
+HWY_INLINE Floats erf(Floats x) {
+  // erf(x) / x as a function of x^2, up to 1.
+  const Floats ratio = polynomial(hn::Mul(x, x), -0.00056314096f, 0.004917548f, -0.02671131f,
+                                  0.1128018f, -0.37612325f, 1.1283791f);
+
+  // From 4 on the result is 1, and going further would only make slow subnormal numbers.
+  const Floats tail = normal_tail(hn::Mul(at_most(hn::Abs(x), splat(4)), splat(1.4142135f)));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(1)), hn::Mul(x, ratio),
+                        hn::CopySign(hn::NegMulAdd(tail, splat(2), splat(1)), x));
+}
+
+}  // namespace
+}  // namespace stridewise::kernels
