@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 RELEASE := $(CURDIR)/build/release
 
 # Debian's names.
-LIBRARY_PACKAGES := g++ cmake ninja-build libhwy-dev
+LIBRARY_PACKAGES := g++ cmake ninja-build libhwy-dev libprotozero-dev
 TEST_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libstb-dev \
                  libgtest-dev libgmock-dev librapidcheck-dev
 PYTHON_PACKAGES := ca-certificates python3-dev python3-venv

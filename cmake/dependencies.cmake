@@ -43,6 +43,9 @@ find_package(Threads REQUIRED)
 stridewise_find_headers(highway HEADER hwy/highway.h FOLDER . VALIDATOR stridewise_check_highway
   REPOSITORY https://github.com/google/highway.git TAG 1.0.3)
 
+stridewise_find_headers(protozero HEADER protozero/pbf_reader.hpp FOLDER include
+  REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1)
+
 if(STRIDEWISE_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 

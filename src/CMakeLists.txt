@@ -12,6 +12,11 @@ add_library(stridewise_objects OBJECT
   core/view.cc
   core/view_text.cc
   core/view_transforms.cc
+  formats/input_file.cc
+  formats/onnx/external_data.cc
+  formats/onnx/messages.cc
+  formats/onnx/tensor.cc
+  formats/onnx/wire.cc
   ops/conv/algorithm.cc
   ops/conv/blocks.cc
   ops/conv/conv.cc
@@ -38,7 +43,7 @@ add_library(stridewise_objects OBJECT
   runtime/version.cc
 )
 target_include_directories(stridewise_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
-target_link_libraries(stridewise_objects PUBLIC Threads::Threads)
+target_link_libraries(stridewise_objects PUBLIC Threads::Threads PRIVATE stridewise_protozero)
 set_source_files_properties(runtime/version.cc PROPERTIES
   COMPILE_DEFINITIONS STRIDEWISE_VERSION="${PROJECT_VERSION}")
 

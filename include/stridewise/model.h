@@ -67,6 +67,10 @@ class STRIDEWISE_API Model {
   /// Loads the bytes of an ONNX file that has no external data, and keeps no reference to them.
   static Model from_bytes(std::span<const std::byte> onnx, const ModelOptions& options = {});
 
+  /// The bytes of an ONNX file with its external data moved inside, for `from_bytes` to load
+  /// elsewhere. Throws if they come to 2 GiB, which is protobuf's limit.
+  static std::vector<std::byte> self_contained_bytes(const std::filesystem::path& path);
+
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
 

@@ -8,10 +8,12 @@ add_library(stridewise_formats STATIC
   jpeg.cc
   npy.cc
   npy_header.cc
+  onnx/tensor.cc
+  onnx/wire.cc
   output_file.cc
   png.cc
   stb.cc
   tensor_file.cc
 )
 target_include_directories(stridewise_formats PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(stridewise_formats PUBLIC stridewise PRIVATE stridewise_stb)
+target_link_libraries(stridewise_formats PUBLIC stridewise PRIVATE stridewise_protozero stridewise_stb)

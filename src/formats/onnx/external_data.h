@@ -1,0 +1,36 @@
+// Tensors that a model keeps in other files. The model names those files, and it is untrusted, so
+// they must be regular files inside its own folder.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "formats/onnx/limits.h"
+#include "formats/onnx/tensor.h"
+
+namespace stridewise::formats::onnx {
+
+/// Reads the tensors of one model, wherever they lie.
+class TensorReader {
+ public:
+  /// Without a folder, external data is refused.
+  explicit TensorReader(std::optional<std::filesystem::path> folder) : folder_(std::move(folder)) {}
+
+  Tensor read(const TensorProto& tensor);
+
+ private:
+  std::optional<std::filesystem::path> folder_;
+  std::set<std::string> files_seen_;
+  int64_t bytes_allowed_ = max_repeated_bytes;  ///< Each new file adds its size.
+};
+
+/// The same model with all of its external data moved inside it.
+std::string inline_external_data(std::string_view model, const std::filesystem::path& folder);
+
+}  // namespace stridewise::formats::onnx

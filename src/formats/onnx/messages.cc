@@ -1,0 +1,187 @@
+// The numbers in this file are the field numbers of onnx.proto.
+
+#include "formats/onnx/messages.h"
+
+#include <cstring>
+#include <initializer_list>
+#include <variant>
+
+#include "formats/onnx/external_data.h"
+#include "formats/onnx/unsupported.h"
+#include "formats/onnx/wire.h"
+
+namespace stridewise::formats::onnx {
+namespace {
+
+/// Where one field of a message goes.
+struct Binding {
+  uint32_t number;
+  std::variant<std::string_view*, std::optional<std::string_view>*, Views*, int64_t*,
+               std::optional<int64_t>*, graph::Integers*, float*, graph::Floats*>
+      target;
+};
+
+struct Store {
+  void operator()(std::string_view* target) const { *target = field.bytes(); }
+  void operator()(std::optional<std::string_view>* target) const { *target = field.bytes(); }
+  void operator()(Views* target) const { append(*target, field.bytes()); }
+  void operator()(int64_t* target) const { *target = field.integer(); }
+  void operator()(std::optional<int64_t>* target) const { *target = field.integer(); }
+  void operator()(float* target) const { *target = field.real(); }
+
+  void operator()(graph::Integers* target) const {
+    field.for_each_integer([&](int64_t entry) { append(*target, entry); });
+  }
+
+  void operator()(graph::Floats* target) const {
+    const std::string_view entries = field.fixed_entries(WireType::fixed32);
+    for (size_t start = 0; start < entries.size(); start += sizeof(float)) {
+      append(*target, 0);
+      std::memcpy(&target->back(), &entries[start], sizeof(float));
+    }
+  }
+
+  const Field& field;
+};
+
+/// Fields that have no binding are skipped.
+void parse(std::string_view message, std::initializer_list<Binding> bindings) {
+  for_each_field(message, [&](const Field& field) {
+    for (const Binding& binding : bindings) {
+      if (binding.number == field.number) {
+        std::visit(Store{field}, binding.target);
+      }
+    }
+  });
+}
+
+std::optional<int64_t> standard_opset(const Views& imports) {
+  for (const std::string_view entry : imports) {
+    std::string_view domain;
+    int64_t version = 0;
+    parse(entry, {{1, &domain}, {2, &version}});
+    if (is_standard(domain)) {
+      return version;
+    }
+  }
+  return std::nullopt;
+}
+
+template <class T>
+T field_of(std::string_view message, uint32_t number) {
+  T value{};
+  parse(message, {{number, &value}});
+  return value;
+}
+
+Dimension read_dimension(std::string_view message) {
+  std::optional<int64_t> size;
+  std::string_view name;
+  parse(message, {{1, &size}, {2, &name}});
+
+  // Several exporters write -1 for a dynamic size.
+  if (!size || *size == -1) {
+    return {.size = std::nullopt, .name = printable(name)};
+  }
+  if (*size < 0) {
+    fail("a size must not be negative, got ", *size);
+  }
+  return {.size = size, .name = ""};
+}
+
+}  // namespace
+
+ModelProto::ModelProto(std::string_view message) {
+  Views imports;
+  parse(message, {{7, &graph}, {8, &imports}, {25, &functions}});
+  opset = standard_opset(imports);
+}
+
+GraphProto::GraphProto(std::string_view message) {
+  std::optional<std::string_view> sparse;
+  parse(message, {{1, &nodes}, {5, &initializers}, {11, &inputs}, {12, &outputs}, {15, &sparse}});
+  has_sparse_initializers = sparse.has_value();
+}
+
+FunctionProto::FunctionProto(std::string_view message) {
+  Views imports;
+  parse(message, {{1, &name.type},
+                  {4, &inputs},
+                  {5, &outputs},
+                  {7, &nodes},
+                  {9, &imports},
+                  {10, &name.domain},
+                  {11, &default_attributes},
+                  {13, &name.overload}});
+  opset = standard_opset(imports);
+}
+
+NodeProto::NodeProto(std::string_view message) {
+  parse(message, {{1, &inputs},
+                  {2, &outputs},
+                  {3, &name},
+                  {4, &callee.type},
+                  {5, &attributes},
+                  {7, &callee.domain},
+                  {8, &callee.overload}});
+}
+
+AttributeProto::AttributeProto(std::string_view message) : encoded(message) {
+  parse(message, {{1, &name}, {20, &type}, {21, &reference}});
+}
+
+graph::Attributes::Attribute AttributeProto::read(TensorReader& tensors) const {
+  enum Type : uint8_t { undefined, real, integer, text, tensor, subgraph, reals, integers };
+
+  switch (type) {
+    case undefined:
+      fail("attribute '", printable(name), "' has no type");
+    case real:
+      return field_of<float>(encoded, 2);
+    case integer:
+      return field_of<int64_t>(encoded, 3);
+    case text:
+      return printable(field_of<std::string_view>(encoded, 4));
+    case tensor:
+      return tensors.read(TensorProto(field_of<std::string_view>(encoded, 5)));
+    case reals:
+      return field_of<graph::Floats>(encoded, 7);
+    case integers:
+      return field_of<graph::Integers>(encoded, 8);
+    default:
+      throw Unsupported("the type of attribute '", printable(name), "'");
+  }
+}
+
+ValueInfoProto::ValueInfoProto(std::string_view message) {
+  parse(message, {{1, &name}, {2, &type}});
+}
+
+Port ValueInfoProto::read() const {
+  if (type.empty()) {
+    fail("the model does not declare its type");
+  }
+  const auto tensor = field_of<std::optional<std::string_view>>(type, 1);
+  if (!tensor) {
+    throw Unsupported("inputs and outputs that are not dense tensors");
+  }
+
+  int64_t type_code = 0;
+  std::optional<std::string_view> shape;
+  parse(*tensor, {{1, &type_code}, {2, &shape}});
+
+  Port port{.name = printable(name), .dtype = element_type(type_code), .shape = std::nullopt};
+  if (shape) {
+    const auto dimensions = field_of<Views>(*shape, 1);
+    if (std::ssize(dimensions) > max_rank) {
+      throw Unsupported("tensors of more than ", max_rank, " axes");
+    }
+    port.shape.emplace();
+    for (const std::string_view dimension : dimensions) {
+      port.shape->push_back(read_dimension(dimension));
+    }
+  }
+  return port;
+}
+
+}  // namespace stridewise::formats::onnx

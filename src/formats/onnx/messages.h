@@ -1,0 +1,95 @@
+// The messages of onnx.proto, as far as inference needs them. Each is parsed one level deep: names
+// and nested messages stay views of the file's bytes until somebody asks for them.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "graph/attributes.h"
+#include "stridewise/model.h"
+
+namespace stridewise::formats::onnx {
+
+using Views = std::vector<std::string_view>;
+
+/// Whether a domain is that of ONNX's own operators, which has two spellings.
+inline bool is_standard(std::string_view domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
+
+struct ModelProto {
+  explicit ModelProto(std::string_view message);
+
+  std::optional<std::string_view> graph;
+  std::optional<int64_t> opset;  ///< Of the standard domain.
+  Views functions;
+};
+
+struct GraphProto {
+  explicit GraphProto(std::string_view message);
+
+  Views nodes;
+  Views initializers;
+  Views inputs;
+  Views outputs;
+  bool has_sparse_initializers = false;
+};
+
+/// What a node calls.
+struct OperatorName {
+  auto operator<=>(const OperatorName&) const = default;
+
+  std::string_view domain;
+  std::string_view type;
+  std::string_view overload;
+};
+
+struct FunctionProto {
+  explicit FunctionProto(std::string_view message);
+
+  OperatorName name;
+  std::optional<int64_t> opset;
+  Views inputs;
+  Views outputs;
+  Views default_attributes;
+  Views nodes;
+};
+
+struct NodeProto {
+  explicit NodeProto(std::string_view message);
+
+  std::string_view name;
+  OperatorName callee;
+  Views inputs;
+  Views outputs;
+  Views attributes;
+};
+
+class TensorReader;
+
+struct AttributeProto {
+  explicit AttributeProto(std::string_view message);
+
+  /// Throws `Unsupported` for a kind that graphs do not have, such as a subgraph.
+  graph::Attributes::Attribute read(TensorReader& tensors) const;
+
+  std::string_view encoded;
+  std::string_view name;
+  std::string_view reference;  ///< In a function, the attribute of the call that this stands for.
+  int64_t type = 0;
+};
+
+struct ValueInfoProto {
+  explicit ValueInfoProto(std::string_view message);
+
+  /// Throws `Unsupported` for anything but a tensor of a known type.
+  Port read() const;
+
+  std::string_view name;
+  std::string_view type;
+};
+
+}  // namespace stridewise::formats::onnx
