@@ -44,11 +44,12 @@ HWY_INLINE void move(const std::byte* source, std::byte* destination) {
   }
 }
 
-/// The hardware's prefetchers stop at each page and fetch only a few lines ahead.
+// The hardware's prefetchers stop at each page and fetch only a few lines ahead.
+constexpr int64_t prefetch_distance = 2048;
+
 HWY_INLINE void prefetch_ahead(const std::byte* source, const std::byte* destination) {
-  constexpr int64_t distance = 2048;
-  __builtin_prefetch(source + distance);
-  __builtin_prefetch(destination + distance, 1);
+  __builtin_prefetch(source + prefetch_distance);
+  __builtin_prefetch(destination + prefetch_distance, 1);
 }
 
 /// For cells of `Bytes` up to twice that: one move, or two that overlap.
@@ -60,6 +61,9 @@ void move_short_cells(const Box& box, const std::byte* source, std::byte* destin
     return;
   }
   run_loops<0>(box, source, destination, [rest](const std::byte* from, std::byte* to) {
+    if constexpr (Bytes >= block_bytes) {
+      prefetch_ahead(from, to);
+    }
     move<Bytes>(from, to);
     move<Bytes>(from + rest, to + rest);
   });
@@ -90,9 +94,9 @@ inline void move_long_cells(const Box& box, const std::byte* source, std::byte* 
     return;
   }
   run_loops<0>(box, source, destination, [bytes](const std::byte* from, std::byte* to) {
-    cover_aligned(to, bytes, [&](int64_t start) {
+    cover(bytes, 64, [&](int64_t start) {
       prefetch_ahead(from + start, to + start);
-      move<vector_bytes>(from + start, to + start);
+      move<64>(from + start, to + start);
     });
   });
 }
@@ -165,6 +169,10 @@ void move_stepped_rows(const Box& box, const std::byte* source, std::byte* desti
 
   run_loops<1>(box, source, destination, [bytes](const std::byte* from, std::byte* to) {
     cover(bytes, bytes_of<D>, [&](int64_t start) {
+      if constexpr (Step == 2) {
+        prefetch_ahead(from + 2 * start, to + start);
+        __builtin_prefetch(from + 2 * start + prefetch_distance + bytes_of<D>);
+      }
       store_bytes(load_stepped<Step>(D(), from + start * Step), D(), to + start);
     });
   });

@@ -42,7 +42,9 @@ HWY_INLINE void transpose_tile(D d, const std::byte* source, int64_t source_stri
     unroll<side>([&](int row) STRIDEWISE_INLINE { rows[row] = mixed[row]; });
   });
 
+  // A transposition writes more rows at once than the hardware's prefetchers can follow.
   unroll<side>([&](int row) STRIDEWISE_INLINE {
+    __builtin_prefetch(destination + row * destination_stride + 128, 1);
     store_bytes(rows[row], d, destination + row * destination_stride);
   });
 }
@@ -63,6 +65,12 @@ void move_transposed(const Box& box, const std::byte* source, std::byte* destina
   run_loops<2>(box, source, destination, [&](const std::byte* from, std::byte* to) {
     cover(across.count, lanes_of<D>, [&](int64_t column) STRIDEWISE_INLINE {
       cover(down.count, block_bytes / element, [&](int64_t row) STRIDEWISE_INLINE {
+        if (row * element % 64 == 0) {
+          unroll<lanes_of<D>>([&](int next) STRIDEWISE_INLINE {
+            __builtin_prefetch(
+                from + (column + lanes_of<D> + next) * across.source_stride + row * element, 0, 2);
+          });
+        }
         transpose_tile(D(), from + column * across.source_stride + row * element,
                        across.source_stride, to + row * down.destination_stride + column * element,
                        down.destination_stride);

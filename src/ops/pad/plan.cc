@@ -15,7 +15,7 @@ using kernels::Box;
 using kernels::RowShuffle;
 
 // Half of a small first-level cache; the source needs the other half.
-constexpr int64_t tile_bytes = 16 << 10;
+constexpr int64_t tile_bytes = 20 << 10;
 
 // With no borders to come back for, a tile is only a unit of work.
 constexpr int64_t borderless_tile_bytes = 128 << 10;
