@@ -4,6 +4,7 @@
 set(kernel_sources
   activation.cc
   conv.cc
+  convert.cc
   copy.cc
   copy_packed.cc
 )

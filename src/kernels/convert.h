@@ -1,0 +1,47 @@
+// Converts contiguous arrays between the types that tensors hold and those that kernels compute in.
+// Arrays of the narrow types need no alignment.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/dispatch.h"
+#include "stridewise/dtype.h"
+
+namespace stridewise::kernels {
+
+/// Rows of int32 sums to 8-bit codes: scale each column, round half to even, shift and clamp.
+struct Requantization {
+  const float* scales;
+  int64_t columns;  ///< A whole number of vectors.
+  int32_t zero_point;
+  int32_t lowest;
+  int32_t highest;
+};
+
+struct ConvertKernels {
+  template <Isa>
+  static const ConvertKernels& compiled_for();
+
+  /// From float16, bfloat16 or float32, exactly.
+  void (*widen)(DType dtype, const std::byte* source, float* destination, int64_t count);
+
+  /// The same, adding to what the destination holds.
+  void (*accumulate)(DType dtype, const std::byte* source, float* destination, int64_t count);
+
+  /// To float16 or bfloat16, rounding to nearest even. The two arrays may start at one address.
+  void (*narrow)(DType dtype, const float* source, std::byte* destination, int64_t count);
+
+  /// From int8 or uint8, less the zero point.
+  void (*center_to_int16)(DType dtype, const std::byte* source, int32_t zero_point,
+                          int16_t* destination, int64_t count);
+  void (*center_to_int32)(DType dtype, const std::byte* source, int32_t zero_point,
+                          int32_t* destination, int64_t count);
+
+  /// The two arrays may start at one address.
+  void (*requantize)(const Requantization& rule, const int32_t* sums, std::byte* destination,
+                     int64_t rows);
+};
+
+}  // namespace stridewise::kernels
