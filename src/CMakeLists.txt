@@ -17,6 +17,20 @@ add_library(stridewise_objects OBJECT
   formats/onnx/messages.cc
   formats/onnx/tensor.cc
   formats/onnx/wire.cc
+  graph/arena.cc
+  graph/executor.cc
+  graph/operator_table.cc
+  graph/operators/pad.cc
+  graph/passes/fold_constants.cc
+  graph/passes/passes.cc
+  graph/plan.cc
+  graph/plan_builder.cc
+  graph/plan_key.cc
+  graph/plan_node.cc
+  graph/planner.cc
+  graph/ports.cc
+  graph/program.cc
+  graph/structure.cc
   ops/conv/algorithm.cc
   ops/conv/blocks.cc
   ops/conv/conv.cc

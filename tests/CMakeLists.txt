@@ -17,6 +17,7 @@ add_subdirectory(support)
 add_subdirectory(core)
 add_subdirectory(runtime)
 add_subdirectory(ops)
+add_subdirectory(graph)
 
 if(STRIDEWISE_CLI)
   add_subdirectory(formats)

@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,12 +27,15 @@ struct Value {
   std::optional<Tensor> constant;
 };
 
+struct Fusion;
+
 struct Node {
   std::string name;
   std::string type;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   Attributes attributes;
+  std::shared_ptr<const Fusion> fusion{};  ///< Only passes set this.
 };
 
 /// Where the graph meets its caller.

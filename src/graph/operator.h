@@ -111,6 +111,9 @@ struct Operator {
 
   /// Whether the outputs follow from the inputs' shapes alone, as Shape's do.
   bool reads_only_shapes = false;
+
+  /// Whether it changes layout more cheaply than a copy after it would.
+  bool writes_any_layout = false;
 };
 
 /// Null if there is no such operator.

@@ -22,6 +22,9 @@ constexpr double least_nanoseconds_per_thread = 5000;
 // Zero until it is set or first needed.
 std::atomic<int> thread_count = 0;
 
+// Zero unless a `ThreadLimit` is in force.
+thread_local int thread_limit = 0;
+
 // The pool is never destroyed, so exit does not wait for its threads.
 std::atomic<ThreadPool*> shared_pool = nullptr;
 
@@ -58,7 +61,19 @@ ThreadPool& pool() {
 
 }  // namespace
 
+ThreadLimit::ThreadLimit(int count) : previous_(thread_limit) {
+  thread_limit = count > 0 ? count : previous_;
+}
+
+ThreadLimit::~ThreadLimit() {
+  thread_limit = previous_;
+}
+
 int num_threads() {
+  if (thread_limit > 0) {
+    return thread_limit;
+  }
+
   int count = thread_count.load(std::memory_order_relaxed);
   if (count == 0) {
     const int fallback = default_thread_count();

@@ -18,6 +18,18 @@ using Task = FunctionRef<void(int64_t task, int worker)>;
 /// nanoseconds: 1 for a tiny job, and never more than `num_threads()`.
 int threads_for(double nanoseconds);
 
+/// While this lives, `num_threads()` is `count` on the calling thread. Zero changes nothing.
+class ThreadLimit {
+ public:
+  explicit ThreadLimit(int count);
+  ~ThreadLimit();
+  ThreadLimit(const ThreadLimit&) = delete;
+  ThreadLimit& operator=(const ThreadLimit&) = delete;
+
+ private:
+  int previous_;
+};
+
 /// Runs tasks 0 to `count - 1` on at most `threads` threads, the caller among them, and returns
 /// when all are done. Every task sees the caller's floating-point mode. Tasks must not throw:
 /// whatever can fail belongs before the first write to an output.

@@ -20,8 +20,11 @@ class RecentCache {
 
   /// The value for `key`, from `make()` if there is none. That runs outside the lock, so threads
   /// that miss together each make one, and all but the first are thrown away.
-  template <class Make>
-  std::shared_ptr<const Value> get(const Key& key, const Make& make) {
+  ///
+  /// `key` may be anything that compares with a `Key` and converts to one, so that a hit need not
+  /// allocate.
+  template <class Make, class Query = Key>
+  std::shared_ptr<const Value> get(const Query& key, const Make& make) {
     {
       const std::lock_guard lock(mutex_);
       if (bring_to_front(key)) {
@@ -50,7 +53,8 @@ class RecentCache {
   }
 
  private:
-  bool bring_to_front(const Key& key) {
+  template <class Query>
+  bool bring_to_front(const Query& key) {
     const auto found = std::find_if(entries_.begin(), entries_.end(),
                                     [&](const auto& entry) { return entry.first == key; });
     if (found == entries_.end()) {

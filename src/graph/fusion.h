@@ -1,0 +1,32 @@
+// How a pass tells a convolution to do its neighbours' work too.
+//
+// Passes run before shapes are known, so they can only propose. A fused node keeps the nodes that
+// it stands for, and whenever it cannot be planned, as when its residual turns out to broadcast,
+// those are planned instead. They also report any real fault in the terms of the model as written.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "stridewise/activation.h"
+
+namespace stridewise::graph {
+
+struct Fusion {
+  /// Where a fused node has the inputs that it took over. They follow those of any convolution.
+  enum Input : int { residual = 9, pads, pad_value, pad_axes, input_count };
+
+  std::string types;        ///< As in "Pad+Conv+Relu".
+  std::vector<Node> parts;  ///< In running order. None if the node holds for every shape.
+  Activation activation;
+  Attributes pad_attributes;
+};
+
+/// What a profile calls the node's work.
+inline const std::string& types_of(const Node& node) {
+  return node.fusion ? node.fusion->types : node.type;
+}
+
+}  // namespace stridewise::graph

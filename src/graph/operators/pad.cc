@@ -1,0 +1,104 @@
+#include "graph/operators/pad.h"
+
+#include <bitset>
+
+#include "core/fail.h"
+#include "ops/pad/geometry.h"
+#include "ops/pad/pad.h"
+
+namespace stridewise::graph {
+namespace {
+
+void plan_pad(NodePlanner& planner) {
+  constexpr PadInputs inputs;
+  const TensorSpec x = planner.input(0);
+  const Pads pads = read_pads(planner, inputs);
+  const PadMode mode = read_pad_mode(planner.attributes());
+  if (mode == PadMode::constant) {
+    check_pad_value(planner, inputs);
+  }
+
+  if (pads == Pads::repeated(x.rank(), 0)) {
+    planner.add_view(0, 0, [](const View& view) { return view; });
+    return;
+  }
+
+  const bool has_value = mode == PadMode::constant && planner.has_input(inputs.value);
+  planner.add_output(0, x.dtype, padded_shape(x.shape, pads, mode));
+  planner.set_step({[=](const Operands& operands) {
+    const Scalar value = has_value ? pad_value(operands.inputs[inputs.value], x.dtype)
+                                   : Scalar::from_code(x.dtype, 0);
+    pad_unchecked(operands.outputs[0], operands.inputs[0], pads, {mode, value});
+  }});
+}
+
+constexpr Operator operators[] = {
+    {.type = "Pad",
+     .plan = plan_pad,
+     .planned_inputs = inputs_at(PadInputs().pads, PadInputs().axes),
+     .writes_any_layout = true},
+};
+
+}  // namespace
+
+Pads paired_pads(const Integers& list, int64_t axis_count) {
+  if (std::ssize(list) != 2 * axis_count) {
+    fail("pads must have ", 2 * axis_count, " entries, two for each of ", axis_count, " axes; got ",
+         list.size());
+  }
+
+  Pads pads;
+  for (int64_t axis = 0; axis < axis_count; ++axis) {
+    pads.push_back({list[axis], list[axis_count + axis]});
+  }
+  return pads;
+}
+
+Pads read_pads(const NodePlanner& planner, const PadInputs& inputs) {
+  const int rank = planner.input(0).rank();
+  const Integers list = planner.integers(inputs.pads);
+  if (!planner.has_input(inputs.axes)) {
+    return paired_pads(list, rank);
+  }
+
+  const Integers axes = planner.integers(inputs.axes);
+  const Pads listed = paired_pads(list, std::ssize(axes));
+  Pads pads = Pads::repeated(rank, 0);
+  std::bitset<max_rank> seen;
+  for (int entry = 0; entry < listed.size(); ++entry) {
+    const int axis = normalize_axis(axes[entry], rank);
+    if (seen[axis]) {
+      fail("axes names axis ", axis, " twice");
+    }
+    seen.set(axis);
+    pads[axis] = listed[entry];
+  }
+  return pads;
+}
+
+PadMode read_pad_mode(const Attributes& attributes) {
+  return parse_pad_mode(attributes.get<std::string>("mode", "constant"));
+}
+
+void check_pad_value(const NodePlanner& planner, const PadInputs& inputs) {
+  if (!planner.has_input(inputs.value)) {
+    return;
+  }
+
+  const TensorSpec& value = planner.input(inputs.value);
+  if (value.dtype != planner.input(0).dtype || element_count(value.shape) > 1) {
+    fail("constant_value must be one element of type ", planner.input(0).dtype, ", got shape ",
+         value.shape, " of ", value.dtype);
+  }
+}
+
+Scalar pad_value(const View& value, DType dtype) {
+  return value.size() == 0 ? Scalar::from_code(dtype, 0)
+                           : value.at(Dims::repeated(value.rank(), 0));
+}
+
+std::span<const Operator> pad_operators() {
+  return operators;
+}
+
+}  // namespace stridewise::graph

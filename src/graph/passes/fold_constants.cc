@@ -1,0 +1,129 @@
+// A few bytes of a model can describe a huge tensor. So a broadcast stays a view, and a node that
+// would write far more than it reads is left to run in the arena, unless it makes weights: those
+// must be constant to be packed.
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "graph/passes/passes.h"
+#include "graph/plan_node.h"
+#include "graph/structure.h"
+#include "stridewise/copy.h"
+
+namespace stridewise::graph {
+namespace {
+
+constexpr double always_folded_bytes = 16 << 20;
+constexpr double max_weight_bytes = 1 << 30;
+
+// Enough to read 4-bit codes and widen them to float32.
+constexpr double max_growth = 16;
+
+bool has_weights(const Node& node) {
+  return node.type == "Conv" || node.type == "ConvTranspose" || node.type == "Gemm" ||
+         node.type == "MatMul";
+}
+
+class Folder {
+ public:
+  explicit Folder(Graph& graph)
+      : graph_(graph), readers_(graph.values.size()), is_weight_(graph.values.size()) {
+    for (const Terminal& output : graph.outputs) {
+      ++readers_[output.value];
+    }
+    for (const Node& node : graph.nodes) {
+      for (size_t index = 0; index < node.inputs.size(); ++index) {
+        if (const ValueId input = node.inputs[index]; input != no_value) {
+          ++readers_[input];
+          is_weight_[input] = is_weight_[input] || (index == 1 && has_weights(node));
+        }
+      }
+    }
+  }
+
+  bool fold(const Node& node) {
+    const auto is_constant = [&](ValueId input) {
+      return input == no_value || graph_.values[input].constant;
+    };
+    if (!std::all_of(node.inputs.begin(), node.inputs.end(), is_constant)) {
+      return false;
+    }
+
+    SharedObjects shared;
+    PlanBuilder builder(graph_);
+    plan_node(node, /*row_major=*/true, shared, builder);
+    if (!is_worthwhile(node, builder)) {
+      return false;
+    }
+    builder.evaluate(0);
+
+    for (const ValueId output : node.outputs) {
+      if (output != no_value) {
+        graph_.values[output].constant = tidied(builder.data_at(builder.location_of(output)));
+      }
+    }
+    release_inputs(node);
+    return true;
+  }
+
+ private:
+  // A part or a transpose is copied, which frees the whole and suits whoever reads it.
+  static Tensor tidied(const Tensor& data) {
+    const int64_t bytes = byte_count(data.shape(), data.dtype());
+    const int64_t stored = std::ssize(data.storage());
+    return bytes > stored || (bytes == stored && data.is_contiguous()) ? data : copy(data);
+  }
+
+  bool is_worthwhile(const Node& node, const PlanBuilder& builder) const {
+    double stored = 0;
+    for (const ValueId input : node.inputs) {
+      stored += input == no_value ? 0 : graph_.values[input].constant->storage().size();
+    }
+
+    double touched = 0;
+    for (const PlannedStep& step : builder.steps()) {
+      for (const auto* operands : {&step.inputs, &step.outputs}) {
+        for (const Location& operand : *operands) {
+          touched += byte_count(operand.spec.shape, operand.spec.dtype);
+        }
+      }
+    }
+
+    const bool makes_weights = node.outputs[0] != no_value && is_weight_[node.outputs[0]];
+    return touched <=
+           std::max(max_growth * stored, makes_weights ? max_weight_bytes : always_folded_bytes);
+  }
+
+  // At once, so that a chain of steps over large weights holds only two of them at a time.
+  void release_inputs(const Node& node) {
+    for (const ValueId input : node.inputs) {
+      if (input != no_value && --readers_[input] == 0 && !is_read_by_parts_[input]) {
+        graph_.values[input].constant.reset();
+      }
+    }
+  }
+
+  Graph& graph_;
+  std::vector<int> readers_;
+  std::vector<bool> is_weight_;
+  std::vector<bool> is_read_by_parts_ = values_read_by_parts(graph_);
+};
+
+}  // namespace
+
+void fold_constants(Graph& graph, std::string_view spared) {
+  Folder folder(graph);
+  std::vector<Node> kept;
+  for (Node& node : graph.nodes) {
+    // A fused node was left by an earlier folding, and only the planner can fall back on its parts.
+    const bool is_folded = node.type != spared && !node.fusion &&
+                           with_context(describe(graph, node), [&] { return folder.fold(node); });
+    if (!is_folded) {
+      kept.push_back(std::move(node));
+    }
+  }
+  graph.nodes = std::move(kept);
+  drop_unused(graph);
+}
+
+}  // namespace stridewise::graph

@@ -1,0 +1,30 @@
+// The rules of a graph's wiring, apart from what its operators compute.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace stridewise::graph {
+
+/// For errors, as in "node 'stem' (Conv)".
+std::string describe(const Graph& graph, const Node& node);
+
+/// Throws unless every operator is supported, every value in use has exactly one source, and no two
+/// inputs share a name.
+void check_structure(const Graph& graph);
+
+/// Puts each node of a checked graph after those that it reads, and otherwise keeps their order.
+/// Throws if there is a cycle.
+void sort_nodes(Graph& graph);
+
+/// For each value, whether a part of a fused node reads it. Parts may be planned in that node's
+/// place, so their constants must stay.
+std::vector<bool> values_read_by_parts(const Graph& graph);
+
+/// Drops the nodes of a sorted graph that no output depends on, and frees unused constants.
+void drop_unused(Graph& graph);
+
+}  // namespace stridewise::graph
