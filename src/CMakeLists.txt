@@ -15,6 +15,8 @@ add_library(stridewise_objects OBJECT
   formats/input_file.cc
   formats/onnx/external_data.cc
   formats/onnx/messages.cc
+  formats/onnx/opsets.cc
+  formats/onnx/reader.cc
   formats/onnx/tensor.cc
   formats/onnx/wire.cc
   graph/arena.cc
@@ -31,6 +33,7 @@ add_library(stridewise_objects OBJECT
   graph/ports.cc
   graph/program.cc
   graph/structure.cc
+  model.cc
   ops/conv/algorithm.cc
   ops/conv/blocks.cc
   ops/conv/conv.cc

@@ -98,11 +98,13 @@ constexpr struct {
 std::string with_data_inside(std::string_view message, Message kind, TensorReader& reader) {
   if (kind == Message::tensor) {
     const TensorProto tensor(message);
-    if (!tensor.is_external()) {
+
+    // One of an unsupported type is left for loading to list with everything else.
+    if (!tensor.is_external() || !tensor.has_supported_type()) {
       return std::string(message);
     }
-    check_file_size(tensor.byte_count());
-    return tensor.with_raw_data(reader.read(tensor).storage());
+    return with_context(concatenate("tensor '", printable(tensor.name()), "'"),
+                        [&] { return tensor.with_raw_data(reader.read(tensor).storage()); });
   }
 
   std::string result;

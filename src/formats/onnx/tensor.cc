@@ -150,6 +150,11 @@ TensorProto::TensorProto(std::string_view message) : message_(message) {
   });
 }
 
+bool TensorProto::has_supported_type() const {
+  return type_code_ >= 1 && type_code_ <= std::ssize(element_types) &&
+         element_types[type_code_ - 1].dtype;
+}
+
 int64_t TensorProto::byte_count() const {
   // A view that repeats one element checks the shape without needing the memory.
   const std::array<std::byte, 8> element{};
@@ -163,6 +168,7 @@ int64_t TensorProto::byte_count() const {
 }
 
 Tensor TensorProto::read() const {
+  const int64_t claimed = byte_count();
   if (is_external_) {
     fail("its data is in another file, which only a model that is loaded by path can use");
   }
@@ -173,8 +179,8 @@ Tensor TensorProto::read() const {
 
   int64_t present = 0;
   for_each_piece([&](std::string_view piece) { present += std::ssize(piece); });
-  if (present != byte_count()) {
-    fail("shape ", shape_, " of ", dtype(), " takes ", byte_count(), " bytes, but the data has ",
+  if (present != claimed) {
+    fail("shape ", shape_, " of ", dtype(), " takes ", claimed, " bytes, but the data has ",
          present);
   }
 

@@ -29,6 +29,7 @@ class TensorProto {
   explicit TensorProto(std::string_view message);
 
   std::string_view name() const { return name_; }
+  bool has_supported_type() const;
   DType dtype() const { return element_type(type_code_); }
   Dims shape() const { return shape_; }
 

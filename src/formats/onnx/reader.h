@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <span>
+
+#include "graph/graph.h"
+
+namespace stridewise::formats {
+
+/// Turns the bytes of an ONNX file into a graph that keeps no reference to them. External data must
+/// lie in `folder`. Everything that the library cannot run is listed in one error.
+graph::Graph read_onnx(std::span<const std::byte> bytes,
+                       const std::optional<std::filesystem::path>& folder);
+
+}  // namespace stridewise::formats

@@ -1,0 +1,97 @@
+// A model is an ONNX file, read into a graph and compiled into a program.
+
+#include "stridewise/model.h"
+
+#include <system_error>
+#include <utility>
+
+#include "core/fail.h"
+#include "formats/input_file.h"
+#include "formats/onnx/external_data.h"
+#include "formats/onnx/reader.h"
+#include "formats/onnx/wire.h"
+#include "graph/program.h"
+
+namespace stridewise {
+namespace {
+
+namespace fs = std::filesystem;
+namespace onnx = formats::onnx;
+
+std::span<const std::byte> bytes_of(const std::string& text) {
+  return std::as_bytes(std::span(text));
+}
+
+std::string read_file(const fs::path& path) {
+  formats::InputFile file(path);
+  if (const std::optional<int64_t> size = file.remaining()) {
+    onnx::check_file_size(*size);
+    std::string bytes(*size, '\0');
+    bytes.resize(file.read_into(std::as_writable_bytes(std::span(bytes))));
+    return bytes;
+  }
+
+  // A device might never end.
+  if (std::error_code error; !fs::is_fifo(path, error)) {
+    fail("it is not a regular file or a pipe");
+  }
+  return file.read(onnx::max_file_bytes + 1);
+}
+
+}  // namespace
+
+class Model::Implementation : public graph::Program {
+  using Program::Program;
+};
+
+Model::Model(std::shared_ptr<const Implementation> implementation)
+    : implementation_(std::move(implementation)) {}
+
+Model::Model(const fs::path& path, const ModelOptions& options) {
+  with_context(onnx::printable(path.native()), [&] {
+    // The file's bytes are gone before compiling makes further copies of the weights.
+    graph::Graph graph = formats::read_onnx(bytes_of(read_file(path)), path.parent_path());
+    implementation_ = std::make_shared<Implementation>(std::move(graph), options);
+  });
+}
+
+Model Model::from_bytes(std::span<const std::byte> onnx, const ModelOptions& options) {
+  return Model(std::make_shared<Implementation>(formats::read_onnx(onnx, std::nullopt), options));
+}
+
+std::vector<std::byte> Model::self_contained_bytes(const fs::path& path) {
+  const std::string file = with_context(onnx::printable(path.native()), [&] {
+    return onnx::inline_external_data(read_file(path), path.parent_path());
+  });
+  return {bytes_of(file).begin(), bytes_of(file).end()};
+}
+
+const std::vector<Port>& Model::inputs() const {
+  return implementation_->inputs();
+}
+
+const std::vector<Port>& Model::outputs() const {
+  return implementation_->outputs();
+}
+
+std::vector<OutputInfo> Model::prepare(const Inputs& inputs) const {
+  return implementation_->prepare(inputs);
+}
+
+std::vector<OutputInfo> Model::prepare_shapes(const std::map<std::string, Dims>& shapes) const {
+  return implementation_->prepare_shapes(shapes);
+}
+
+std::vector<Tensor> Model::run(const Inputs& inputs) const {
+  return implementation_->run(inputs);
+}
+
+void Model::run_into(const std::vector<MutableView>& outputs, const Inputs& inputs) const {
+  implementation_->run_into(outputs, inputs);
+}
+
+std::vector<LayerProfile> Model::profile(const Inputs& inputs) const {
+  return implementation_->profile(inputs);
+}
+
+}  // namespace stridewise
