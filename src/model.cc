@@ -18,16 +18,12 @@ namespace {
 namespace fs = std::filesystem;
 namespace onnx = formats::onnx;
 
-std::span<const std::byte> bytes_of(const std::string& text) {
-  return std::as_bytes(std::span(text));
-}
-
-std::string read_file(const fs::path& path) {
+std::vector<std::byte> read_file(const fs::path& path) {
   formats::InputFile file(path);
   if (const std::optional<int64_t> size = file.remaining()) {
     onnx::check_file_size(*size);
-    std::string bytes(*size, '\0');
-    bytes.resize(file.read_into(std::as_writable_bytes(std::span(bytes))));
+    std::vector<std::byte> bytes(*size);
+    bytes.resize(file.read_into(bytes));
     return bytes;
   }
 
@@ -35,7 +31,9 @@ std::string read_file(const fs::path& path) {
   if (std::error_code error; !fs::is_fifo(path, error)) {
     fail("it is not a regular file or a pipe");
   }
-  return file.read(onnx::max_file_bytes + 1);
+  const std::string piped = file.read(onnx::max_file_bytes + 1);
+  const std::span bytes = std::as_bytes(std::span(piped));
+  return {bytes.begin(), bytes.end()};
 }
 
 }  // namespace
@@ -50,7 +48,7 @@ Model::Model(std::shared_ptr<const Implementation> implementation)
 Model::Model(const fs::path& path, const ModelOptions& options) {
   with_context(onnx::printable(path.native()), [&] {
     // The file's bytes are gone before compiling makes further copies of the weights.
-    graph::Graph graph = formats::read_onnx(bytes_of(read_file(path)), path.parent_path());
+    graph::Graph graph = formats::read_onnx(read_file(path), path.parent_path());
     implementation_ = std::make_shared<Implementation>(std::move(graph), options);
   });
 }
@@ -60,10 +58,9 @@ Model Model::from_bytes(std::span<const std::byte> onnx, const ModelOptions& opt
 }
 
 std::vector<std::byte> Model::self_contained_bytes(const fs::path& path) {
-  const std::string file = with_context(onnx::printable(path.native()), [&] {
+  return with_context(onnx::printable(path.native()), [&] {
     return onnx::inline_external_data(read_file(path), path.parent_path());
   });
-  return {bytes_of(file).begin(), bytes_of(file).end()};
 }
 
 const std::vector<Port>& Model::inputs() const {

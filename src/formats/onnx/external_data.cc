@@ -95,27 +95,44 @@ constexpr struct {
     {Message::node, 5, Message::attribute}, {Message::attribute, 5, Message::tensor},
 };
 
-std::string with_data_inside(std::string_view message, Message kind, TensorReader& reader) {
+std::optional<Message> child_at(Message parent, const Field& field) {
+  for (const auto& way : nesting) {
+    if (way.parent == parent && way.field == field.number) {
+      return way.child;
+    }
+  }
+  return std::nullopt;
+}
+
+bool needs_inlining(std::string_view message, Message kind) {
+  if (kind == Message::tensor) {
+    // One of an unsupported type is left for loading to list with everything else.
+    const TensorProto tensor(message);
+    return tensor.is_external() && tensor.has_supported_type();
+  }
+
+  bool found = false;
+  for_each_field(message, [&](const Field& field) {
+    const std::optional<Message> child = child_at(kind, field);
+    found = found || (child && needs_inlining(field.bytes(), *child));
+  });
+  return found;
+}
+
+std::string inlined(std::string_view message, Message kind, TensorReader& reader) {
   if (kind == Message::tensor) {
     const TensorProto tensor(message);
-
-    // One of an unsupported type is left for loading to list with everything else.
-    if (!tensor.is_external() || !tensor.has_supported_type()) {
-      return std::string(message);
-    }
     return with_context(concatenate("tensor '", printable(tensor.name()), "'"),
                         [&] { return tensor.with_raw_data(reader.read(tensor).storage()); });
   }
 
   std::string result;
   for_each_field(message, [&](const Field& field) {
-    const auto* way = std::find_if(std::begin(nesting), std::end(nesting), [&](const auto& row) {
-      return row.parent == kind && row.field == field.number;
-    });
-    if (way == std::end(nesting)) {
-      result += field.encoded;
+    const std::optional<Message> child = child_at(kind, field);
+    if (child && needs_inlining(field.bytes(), *child)) {
+      append_field(result, field.number, inlined(field.bytes(), *child, reader));
     } else {
-      append_field(result, field.number, with_data_inside(field.bytes(), way->child, reader));
+      result += field.encoded;
     }
     check_file_size(std::ssize(result));
   });
@@ -162,9 +179,14 @@ Tensor TensorReader::read(const TensorProto& tensor) {
   });
 }
 
-std::string inline_external_data(std::string_view model, const fs::path& folder) {
-  TensorReader reader(folder);
-  return with_data_inside(model, Message::model, reader);
+std::vector<std::byte> inline_external_data(std::vector<std::byte> model, const fs::path& folder) {
+  if (needs_inlining(as_message(model), Message::model)) {
+    TensorReader reader(folder);
+    const std::string whole = inlined(as_message(model), Message::model, reader);
+    const std::span bytes = std::as_bytes(std::span(whole));
+    model.assign(bytes.begin(), bytes.end());
+  }
+  return model;
 }
 
 }  // namespace stridewise::formats::onnx

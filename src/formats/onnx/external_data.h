@@ -3,13 +3,14 @@
 
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "formats/onnx/limits.h"
 #include "formats/onnx/tensor.h"
@@ -31,6 +32,7 @@ class TensorReader {
 };
 
 /// The same model with all of its external data moved inside it.
-std::string inline_external_data(std::string_view model, const std::filesystem::path& folder);
+std::vector<std::byte> inline_external_data(std::vector<std::byte> model,
+                                            const std::filesystem::path& folder);
 
 }  // namespace stridewise::formats::onnx

@@ -20,6 +20,6 @@ inline constexpr int max_call_depth = 32;
 
 /// How much a model may grow by using its parts more than once: by calling a function again, or by
 /// reading the same external data again.
-inline constexpr int64_t max_repeated_bytes = int64_t{256} << 20;
+inline constexpr int64_t max_repeated_bytes = int64_t{64} << 20;
 
 }  // namespace stridewise::formats::onnx
