@@ -15,6 +15,7 @@ add_library(stridewise_objects OBJECT
   formats/input_file.cc
   formats/onnx/external_data.cc
   formats/onnx/messages.cc
+  formats/onnx/nodes.cc
   formats/onnx/opsets.cc
   formats/onnx/reader.cc
   formats/onnx/tensor.cc

@@ -5,12 +5,10 @@
 
 #include <algorithm>
 #include <string>
-#include <utility>
+#include <string_view>
+#include <vector>
 
-#include "formats/onnx/rewrite.h"
-#include "formats/onnx/tensor.h"
 #include "formats/onnx/unsupported.h"
-#include "graph/operator.h"
 
 namespace stridewise::formats::onnx {
 namespace {
@@ -20,9 +18,20 @@ using graph::Integers;
 using graph::ValueId;
 
 template <class T>
-void move_to_input(const Rewrite& old, const std::string& attribute, size_t index) {
+void move_list_to_input(const Rewrite& old, const std::string& attribute, size_t index) {
   if (const std::optional<T> value = old.take<T>(attribute)) {
     old.set_input(index, old.constant(*value));
+  }
+}
+
+/// Marks a CastLike between floating-point types.
+constexpr const char* between_floats = "between_floats";
+
+/// An attribute is always float32, but an input must have the type of the data.
+void move_number_to_input(const Rewrite& old, const std::string& attribute, size_t index) {
+  if (const std::optional<float> value = old.take<float>(attribute)) {
+    old.set_input(index, old.compute("CastLike", {old.constant(*value), old.input(0)},
+                                     {{between_floats, 1}}));
   }
 }
 
@@ -80,8 +89,8 @@ void broadcast_from_axis(const Rewrite& old) {
 }
 
 void clip(const Rewrite& old) {
-  move_to_input<float>(old, "min", 1);
-  move_to_input<float>(old, "max", 2);
+  move_number_to_input(old, "min", 1);
+  move_number_to_input(old, "max", 2);
 }
 
 void dropout_mask_like_input(const Rewrite& old) {
@@ -101,8 +110,8 @@ void group_normalization(const Rewrite& old) {
 }
 
 void pad(const Rewrite& old) {
-  move_to_input<Integers>(old, "pads", 1);
-  move_to_input<float>(old, "value", 2);
+  move_list_to_input<Integers>(old, "pads", 1);
+  move_number_to_input(old, "value", 2);
 }
 
 /// A list of slopes ran along the channels.
@@ -113,9 +122,9 @@ void prelu(const Rewrite& old) {
 }
 
 void slice(const Rewrite& old) {
-  move_to_input<Integers>(old, "starts", 1);
-  move_to_input<Integers>(old, "ends", 2);
-  move_to_input<Integers>(old, "axes", 3);
+  move_list_to_input<Integers>(old, "starts", 1);
+  move_list_to_input<Integers>(old, "ends", 2);
+  move_list_to_input<Integers>(old, "axes", 3);
 }
 
 /// It spanned every axis from `axis` on.
@@ -126,7 +135,7 @@ void softmax(const Rewrite& old) {
 }
 
 void split_sizes_attribute(const Rewrite& old) {
-  move_to_input<Integers>(old, "split", 1);
+  move_list_to_input<Integers>(old, "split", 1);
 }
 
 void split_evenly(const Rewrite& old) {
@@ -146,7 +155,7 @@ void upsample_height_and_width(const Rewrite& old) {
 }
 
 void upsample_scales_attribute(const Rewrite& old) {
-  move_to_input<Floats>(old, "scales", 1);
+  move_list_to_input<Floats>(old, "scales", 1);
 }
 
 void upsample(const Rewrite& old) {
@@ -241,65 +250,45 @@ constexpr Change changes[] = {
     {"Xor", 7, broadcast_from_axis},
 };
 
-/// Files give an element type as a number, with 0 for "not set".
-void name_element_types(const Rewrite& node) {
-  for (const char* name : {"dtype", "output_dtype", "precision", "stash_type", "to"}) {
-    if (const int64_t code = node.take<int64_t>(name).value_or(0); code != 0) {
-      node.attributes().set(name, element_type(code));
-    }
-  }
-}
+bool has_other_floats(const graph::Graph& graph) {
+  const auto is_other = [](std::optional<DType> dtype) {
+    return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float64;
+  };
 
-Tensor value_of_constant(const graph::Attributes& attributes) {
-  if (const auto value = attributes.find<float>("value_float")) {
-    return tensor_of(*value);
+  bool found = false;
+  for (const graph::Terminal& input : graph.inputs) {
+    found |= is_other(input.port.dtype);
   }
-  if (const auto value = attributes.find<int64_t>("value_int")) {
-    return tensor_of(*value);
+  for (const graph::Value& value : graph.values) {
+    found |= value.constant && is_other(value.constant->dtype());
   }
-  if (const auto value = attributes.find<Floats>("value_floats")) {
-    return tensor_of(*value);
+  for (const graph::Node& node : graph.nodes) {
+    const auto fill =
+        node.type == "ConstantOfShape" ? node.attributes.find<Tensor>("value") : std::nullopt;
+    found |= is_other(node.attributes.find<DType>("to")) || (fill && is_other(fill->dtype()));
   }
-  if (const auto value = attributes.find<Integers>("value_ints")) {
-    return tensor_of(*value);
-  }
-  if (attributes.has("value_string")) {
-    throw Unsupported("element type string");
-  }
-  return attributes.get<Tensor>("value");
+  return found;
 }
 
 }  // namespace
 
-bool is_supported(std::string_view type) {
-  return type == "Constant" || type == "Upsample" || graph::find_operator(type) != nullptr;
+void restate(const Rewrite& node, int64_t opset) {
+  for (const Change& change : changes) {
+    if (change.type == node.node().type && opset < change.opset) {
+      change.restate(node);
+    }
+  }
 }
 
-void add_node(graph::Graph& graph, graph::Node node, int64_t opset) {
-  const Rewrite rewrite(graph, node);
-
-  if (node.type == "Constant") {
-    if (node.outputs.size() != 1 || !rewrite.has_output(0)) {
-      fail("it must have one output");
-    }
-    define_constant(graph, node.outputs[0], value_of_constant(node.attributes));
+void drop_needless_casts(graph::Graph& graph) {
+  if (has_other_floats(graph)) {
     return;
   }
-
-  for (const Change& change : changes) {
-    if (change.type == node.type && opset < change.opset) {
-      change.restate(rewrite);
+  for (graph::Node& node : graph.nodes) {
+    if (node.type == "CastLike" && node.attributes.has(between_floats) && !node.inputs.empty()) {
+      node = {node.name, "Identity", {node.inputs[0]}, node.outputs, {}};
     }
   }
-  name_element_types(rewrite);
-  graph.nodes.push_back(std::move(node));
-}
-
-void define_constant(graph::Graph& graph, ValueId value, const Tensor& data) {
-  if (graph.values[value].constant) {
-    fail("value '", graph.values[value].name, "' is defined more than once");
-  }
-  graph.values[value].constant = data;
 }
 
 }  // namespace stridewise::formats::onnx

@@ -3,20 +3,17 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
+#include "formats/onnx/rewrite.h"
 #include "graph/graph.h"
 
 namespace stridewise::formats::onnx {
 
-/// Whether `add_node` can do anything with this operator of the standard domain.
-bool is_supported(std::string_view type);
+/// Keeps the meaning that the node has in `opset`. Throws `Unsupported` if nothing can.
+void restate(const Rewrite& node, int64_t opset);
 
-/// Adds the nodes and constants that compute what `node` means in `opset`. Throws `Unsupported` for
-/// a form that has no equivalent.
-void add_node(graph::Graph& graph, graph::Node node, int64_t opset);
-
-/// Throws if the value is a constant already.
-void define_constant(graph::Graph& graph, graph::ValueId value, const Tensor& data);
+/// Restating casts Clip's bounds and Pad's fill to the data's type, which hides from fusion that
+/// they are constant. This undoes that in a finished graph that computes only in float32.
+void drop_needless_casts(graph::Graph& graph);
 
 }  // namespace stridewise::formats::onnx

@@ -11,6 +11,7 @@
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/limits.h"
 #include "formats/onnx/messages.h"
+#include "formats/onnx/nodes.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/unsupported.h"
 #include "formats/onnx/wire.h"
@@ -63,6 +64,7 @@ class Reader {
     }
 
     refuse_unsupported();
+    drop_needless_casts(graph_);
     return std::move(graph_);
   }
 
