@@ -24,6 +24,9 @@ add_library(stridewise_objects OBJECT
   graph/executor.cc
   graph/operator_table.cc
   graph/operators/pad.cc
+  graph/operators/resample.cc
+  graph/operators/shape.cc
+  graph/operators/views.cc
   graph/passes/fold_constants.cc
   graph/passes/passes.cc
   graph/plan.cc
@@ -46,11 +49,19 @@ add_library(stridewise_objects OBJECT
   ops/conv/problem.cc
   ops/conv/reference.cc
   ops/conv/weights.cc
+  ops/numbers.cc
   ops/output.cc
   ops/pad/geometry.cc
   ops/pad/pad.cc
   ops/pad/plan.cc
   ops/pad/reference.cc
+  ops/resample/plan.cc
+  ops/resample/pool.cc
+  ops/resample/resize.cc
+  ops/resample/rows.cc
+  ops/shape/range.cc
+  ops/shape/rearrange.cc
+  ops/shape/rules.cc
   runtime/environment.cc
   runtime/fork_safe_mutex.cc
   runtime/isa.cc

@@ -128,6 +128,15 @@ int64_t Axis::output_size() const {
   return slack < 0 ? 0 : slack / stride + 1;
 }
 
+int64_t Axis::output_size_rounded_up() const {
+  const Wide slack = Wide{padded_size()} - span() + stride - 1;
+  if (slack < 0) {
+    return 0;
+  }
+  const auto last = static_cast<int64_t>(slack / stride);
+  return Wide{last} * stride < Wide{padding.before} + size ? last + 1 : last;
+}
+
 std::optional<int64_t> Axis::index(int64_t position) const {
   const Run first = run(position, 1);
   return first.is_fill ? std::nullopt : std::optional(first.index);
@@ -148,6 +157,19 @@ Run Axis::run(int64_t position, int64_t count, int64_t spacing) const {
   // A lone position has no step, which keeps a huge spacing out of address arithmetic.
   run.step = run.count > 1 ? run.step * spacing : 0;
   return run;
+}
+
+int64_t Axis::taps_that_fit(int64_t output) const {
+  return std::min(kernel, divide_up(padded_size() - position(output, 0), dilation));
+}
+
+Run Axis::data_in_window(int64_t output) const {
+  const int64_t taps = taps_that_fit(output);
+  Run found = run(position(output, 0), taps, dilation);
+  if (found.is_fill && found.count < taps) {
+    found = run(position(output, found.count), taps - found.count, dilation);
+  }
+  return found.is_fill ? Run{} : found;
 }
 
 int64_t Axis::crop() {

@@ -43,6 +43,9 @@ struct Axis {
   /// Zero if the window does not fit.
   int64_t output_size() const;
 
+  /// Also counts a last window that overhangs the padding, unless it would start past the data.
+  int64_t output_size_rounded_up() const;
+
   int64_t position(int64_t output, int64_t tap) const { return output * stride + tap * dilation; }
 
   /// The input index that a position reads, or nothing if it holds the fill.
@@ -51,6 +54,12 @@ struct Axis {
   /// The run among `count` positions, `spacing` apart, that starts at `position`. It ends, at the
   /// latest, where the data or a copy of it does.
   Run run(int64_t position, int64_t count, int64_t spacing = 1) const;
+
+  /// How many of an output's taps lie within the padded input: all, unless the window overhangs.
+  int64_t taps_that_fit(int64_t output) const;
+
+  /// The taps of an output that miss the fill, in constant mode. There may be none.
+  Run data_in_window(int64_t output) const;
 
   /// The padding that `rule` gives this size and window.
   Padding automatic_padding(AutoPad rule) const;

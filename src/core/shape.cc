@@ -40,6 +40,24 @@ int64_t byte_count(const Dims& shape, DType dtype) {
   return *bytes;
 }
 
+Dims infer_shape(const Dims& requested, int64_t count) {
+  Dims shape = requested;
+  int64_t* unknown = std::find(shape.begin(), shape.end(), -1);
+  if (unknown != shape.end() && std::count(shape.begin(), shape.end(), -1) == 1) {
+    *unknown = 1;
+    const int64_t known = element_count(shape);
+    *unknown = known == 0 && count == 0 ? -1 : count / std::max<int64_t>(known, 1);
+  }
+
+  if (std::count(shape.begin(), shape.end(), -1) > 0) {
+    fail("the -1 in shape ", requested, " is ambiguous");
+  }
+  if (element_count(shape) != count) {
+    fail("shape ", requested, " cannot hold exactly ", count, " elements");
+  }
+  return shape;
+}
+
 Dims dense_strides(const Dims& shape, Layout layout) {
   element_count(shape);
 

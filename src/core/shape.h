@@ -17,6 +17,9 @@ int64_t element_count(const Dims& shape);
 /// The bytes that a tensor without gaps takes. Throws if that overflows.
 int64_t byte_count(const Dims& shape, DType dtype);
 
+/// Replaces a size of -1 with the one that makes `count` elements. Throws if the result cannot.
+Dims infer_shape(const Dims& requested, int64_t count);
+
 /// The strides of a tensor without gaps.
 Dims dense_strides(const Dims& shape, Layout layout = Layout::row_major);
 

@@ -10,25 +10,6 @@
 namespace stridewise {
 namespace {
 
-// Replaces a size of -1 with the one that makes `count` elements.
-Dims infer_shape(const Dims& requested, int64_t count) {
-  Dims shape = requested;
-  int64_t* unknown = std::find(shape.begin(), shape.end(), -1);
-  if (unknown != shape.end() && std::count(shape.begin(), shape.end(), -1) == 1) {
-    *unknown = 1;
-    const int64_t known = element_count(shape);
-    *unknown = known == 0 && count == 0 ? -1 : count / std::max<int64_t>(known, 1);
-  }
-
-  if (std::count(shape.begin(), shape.end(), -1) > 0) {
-    fail("the -1 in shape ", requested, " is ambiguous");
-  }
-  if (element_count(shape) != count) {
-    fail("shape ", requested, " cannot hold exactly ", count, " elements");
-  }
-  return shape;
-}
-
 // Walks both shapes from the last axis. New axes are cut from a chunk of evenly spaced elements,
 // which may grow to take in the next old axis only if the spacing carries on.
 std::optional<Dims> strides_after_reshape(const View& view, const Dims& shape) {

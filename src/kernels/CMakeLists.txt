@@ -7,6 +7,7 @@ set(kernel_sources
   convert.cc
   copy.cc
   copy_packed.cc
+  resample.cc
 )
 
 function(stridewise_add_kernels isa)

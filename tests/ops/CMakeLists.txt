@@ -7,3 +7,10 @@ stridewise_add_tests(ops_test
     pad_test.cc
   LIBRARIES stridewise_test_support
 )
+
+stridewise_add_tests(spatial_test
+  SOURCES
+    resample_test.cc
+    shape_test.cc
+  LIBRARIES stridewise_test_support
+)

@@ -1,0 +1,67 @@
+// Pooling and resizing are both separable: which elements an output reads, and how much each one
+// weighs, is a product of one small table per axis. This is the form in which they state that.
+
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "core/fail.h"
+#include "kernels/resample.h"
+#include "stridewise/scalar.h"
+
+namespace stridewise {
+
+using kernels::Taps;
+
+/// Throws for a table so long that a few numbers in a model could use up all memory.
+inline void check_table_size(int64_t entries) {
+  constexpr int64_t most_entries = int64_t{1} << 27;
+  if (entries > most_entries) {
+    fail("an axis is too large: its table needs ", entries, " entries, and the limit is ",
+         most_entries);
+  }
+}
+
+struct AxisFilter {
+  /// One entry per output. An axis with none passes through unchanged.
+  std::vector<Taps> taps;
+  int64_t spacing = 1;
+
+  /// `[tap][output]`. If the stride is 0, all of an output's taps weigh the same.
+  std::vector<double> weights;
+  int64_t weight_stride = 0;
+
+  bool passes_through() const { return taps.empty(); }
+
+  double weight(int64_t output, int64_t tap) const {
+    return weights.empty() ? 1 : weights[tap * weight_stride + output];
+  }
+
+  int64_t most_taps() const {
+    int64_t most = 0;
+    for (const Taps& entry : taps) {
+      most = std::max(most, entry.count);
+    }
+    return most;
+  }
+};
+
+enum class Combine : uint8_t {
+  copy,     ///< No output has more than one tap. Any type that is not packed keeps its bits.
+  maximum,  ///< NaN wins.
+  sum,      ///< Weighted. An integer result is rounded to even, and saturates.
+};
+
+struct SeparableFilter {
+  Combine combine = Combine::copy;
+
+  /// One for each axis of the tensor.
+  std::vector<AxisFilter> axes;
+
+  /// What an output holds if it has no taps on some axis.
+  double fill = 0;
+};
+
+}  // namespace stridewise

@@ -1,0 +1,44 @@
+// A separable filter on any views. Tensors whose rows have gaps, or whose type has no kernel, go
+// through a dense copy in scratch memory.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "ops/resample/rows.h"
+
+namespace stridewise {
+
+class ResamplePlan {
+ public:
+  /// `out` has the type of `x` and is not empty.
+  ResamplePlan(const TensorSpec& x, const TensorSpec& out, SeparableFilter filter);
+
+  int64_t scratch_bytes() const { return scratch_bytes_; }
+
+  /// Views laid out as planned, which do not overlap. `scratch` starts a cache line.
+  void run(const View& x, const MutableView& out, std::byte* scratch) const;
+
+ private:
+  // Where in the scratch a tensor's stand-ins lie. They are one place unless the types differ.
+  struct Staging {
+    int64_t dense;
+    int64_t working;
+  };
+
+  int64_t reserve(int64_t bytes);
+  std::optional<Staging> stage_if_needed(TensorSpec& tensor, int first_row_axis);
+
+  Dims order_;  // The axes, outermost in memory first.
+  DType working_type_;
+  Scalar fill_;
+  std::optional<Staging> input_;
+  std::optional<Staging> output_;
+  std::optional<RowResampler> rows_;  // Absent if the input is empty, or nothing is filtered.
+  int64_t rows_scratch_ = 0;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace stridewise

@@ -1,0 +1,158 @@
+#include "ops/resample/pool.h"
+
+#include <cmath>
+#include <limits>
+
+#include "core/dtype.h"
+#include "ops/numbers.h"
+
+namespace stridewise {
+namespace {
+
+constexpr int max_spatial_rank = 3;
+
+void check_type(DType dtype, PoolKind kind) {
+  const bool is_byte = dtype == DType::int8 || dtype == DType::uint8;
+  const bool is_float = is_floating_point(dtype) && element_bits(dtype) >= 16;
+  if (!is_float && !(is_byte && kind == PoolKind::maximum)) {
+    fail("x must have type ", kind == PoolKind::maximum ? "int8, uint8, " : "",
+         "float16, bfloat16, float32 or float64; got ", dtype);
+  }
+}
+
+Dims checked_steps(const Dims& steps, std::string_view name, int spatial_rank) {
+  if (steps.empty()) {
+    return Dims::repeated(spatial_rank, 1);
+  }
+  if (steps.size() != spatial_rank || *std::min_element(steps.begin(), steps.end()) < 1) {
+    fail(name, " must have an entry of at least 1 for each of the ", spatial_rank,
+         " spatial axes, got ", steps);
+  }
+  return steps;
+}
+
+Pads checked_pads(const PoolOptions& options, int spatial_rank) {
+  const Pads none = Pads::repeated(spatial_rank, 0);
+  const Pads pads = options.pads.empty() ? none : options.pads;
+  if (pads.size() != spatial_rank) {
+    fail("pads must have a pair for each of the ", spatial_rank, " spatial axes, got ",
+         pads.size());
+  }
+  if (options.auto_pad != AutoPad::none && pads != none) {
+    fail("pads must be zero when auto_pad is set");
+  }
+  for (const Padding& pad : pads) {
+    if (pad.before < 0 || pad.after < 0) {
+      fail("pads must not be negative, got (", pad.before, ", ", pad.after, ")");
+    }
+  }
+  return pads;
+}
+
+}  // namespace
+
+Pooling::Pooling(const TensorSpec& x, const PoolOptions& options) : options_(options) {
+  const int spatial_rank = x.rank() - 2;
+  if (spatial_rank < 1 || spatial_rank > max_spatial_rank) {
+    fail("x must have rank 3 to 5, as [N, C, ...]; got shape ", x.shape);
+  }
+  if (options.kernel.empty()) {
+    fail("the kernel's shape must not be empty");
+  }
+  check_type(x.dtype, options.kind);
+  const Dims kernel = checked_steps(options.kernel, "the kernel's shape", spatial_rank);
+  const Dims strides = checked_steps(options.strides, "strides", spatial_rank);
+  const Dims dilations = checked_steps(options.dilations, "dilations", spatial_rank);
+  const Pads pads = checked_pads(options, spatial_rank);
+
+  output_shape_ = {x.shape[0], x.shape[1]};
+  for (int spatial = 0; spatial < spatial_rank; ++spatial) {
+    Axis axis{.size = x.shape[spatial + 2],
+              .padding = pads[spatial],
+              .kernel = kernel[spatial],
+              .stride = strides[spatial],
+              .dilation = dilations[spatial]};
+    if (options.auto_pad != AutoPad::none) {
+      axis.padding = axis.automatic_padding(options.auto_pad);
+    }
+    axis.validate(spatial + 2);
+
+    const bool rounds_up = options.ceil_mode && options.auto_pad == AutoPad::none;
+    output_shape_.push_back(rounds_up ? axis.output_size_rounded_up() : axis.output_size());
+    if (output_shape_.back() == 0) {
+      fail("on axis ", spatial + 2, " the kernel spans ", axis.span(),
+           ", more than the padded input's size of ", axis.padded_size());
+    }
+    axes_.push_back(axis);
+  }
+  with_context("output", [&] { element_count(output_shape_); });
+}
+
+AxisFilter Pooling::axis_filter(const Axis& axis, int64_t outputs) const {
+  check_table_size(outputs);
+
+  AxisFilter filter;
+  filter.spacing = axis.dilation;
+  for (int64_t output = 0; output < outputs; ++output) {
+    const Run data = axis.data_in_window(output);
+    filter.taps.push_back({data.index, data.count});
+    if (options_.kind == PoolKind::average) {
+      const int64_t divisor = options_.count_padding ? axis.taps_that_fit(output) : data.count;
+      filter.weights.push_back(1 / static_cast<double>(std::max<int64_t>(divisor, 1)));
+    }
+  }
+  return filter;
+}
+
+SeparableFilter Pooling::filter() const {
+  const bool is_maximum = options_.kind == PoolKind::maximum;
+  SeparableFilter filter = {.combine = is_maximum ? Combine::maximum : Combine::sum,
+                            .axes = std::vector<AxisFilter>(2),
+                            .fill = is_maximum ? -std::numeric_limits<double>::infinity() : 0};
+  for (int spatial = 0; spatial < axes_.size(); ++spatial) {
+    filter.axes.push_back(axis_filter(axes_[spatial], output_shape_[spatial + 2]));
+  }
+  return filter;
+}
+
+void Pooling::locate_maxima(const MutableView& indices, const View& x, bool column_major) const {
+  // How far each axis moves the flattened index.
+  Dims numbering = dense_strides(x.shape());
+  for (int axis = 2; axis < x.rank() && column_major; ++axis) {
+    numbering[axis] = axis == 2 ? 1 : numbering[axis - 1] * x.shape()[axis - 1];
+  }
+
+  const int64_t bytes = element_bytes(x.dtype());
+  for_each_index(output_shape_, [&](const Dims& output) {
+    Dims first = {output[0], output[1]};
+    Dims counts = {1, 1};
+    Dims steps = {0, 0};
+    for (int spatial = 0; spatial < axes_.size(); ++spatial) {
+      const Run data = axes_[spatial].data_in_window(output[spatial + 2]);
+      first.push_back(data.index);
+      counts.push_back(data.count);
+      steps.push_back(data.step);
+    }
+
+    int64_t winner = -1;
+    double best = 0;
+    for_each_index(counts, [&](const Dims& tap) {
+      int64_t offset = x.offset();
+      int64_t number = 0;
+      for (int axis = 0; axis < x.rank(); ++axis) {
+        const int64_t index = first[axis] + tap[axis] * steps[axis];
+        offset += index * x.strides()[axis];
+        number += index * numbering[axis];
+      }
+
+      const double value = load_number(x.dtype(), &x.storage()[offset * bytes]);
+      if (winner < 0 || value > best || (std::isnan(value) && !std::isnan(best))) {
+        winner = number;
+        best = value;
+      }
+    });
+    indices.set(output, winner);
+  });
+}
+
+}  // namespace stridewise

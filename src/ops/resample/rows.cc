@@ -1,0 +1,213 @@
+#include "ops/resample/rows.h"
+
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/dtype.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
+
+namespace stridewise {
+namespace {
+
+// From here on, a pixel's channels fill vectors well enough to beat gathers.
+constexpr int64_t wide_pixel = 8;
+
+// Gathers index with 32 bits, and their tables should stay small.
+constexpr int64_t longest_gathered_row = int64_t{1} << 20;
+
+constexpr double nanoseconds_per_tap = 0.1;
+constexpr double nanoseconds_per_row = 30;
+constexpr int64_t tasks_per_thread = 4;
+
+int64_t product(const Dims& shape, int first, int last) {
+  return element_count(Dims(shape.begin() + first, shape.begin() + last));
+}
+
+}  // namespace
+
+int row_axis(const SeparableFilter& filter) {
+  int axis = static_cast<int>(filter.axes.size()) - 1;
+  while (axis >= 0 && filter.axes[axis].passes_through()) {
+    --axis;
+  }
+  return axis;
+}
+
+// Collects input rows, and merges them into its scratch row a batch at a time.
+class RowResampler::RowMerger {
+ public:
+  RowMerger(const RowResampler& plan, std::byte* scratch) : plan_(plan), scratch_(scratch) {}
+
+  void add(const std::byte* row, double weight) {
+    if (count_ == batch) {
+      merge();
+    }
+    rows_[count_] = row;
+    weights_[count_++] = weight;
+  }
+
+  // The merged row, aligned, or null if none was added. The next call starts afresh.
+  const std::byte* finish() {
+    if (count_ == 0) {
+      return nullptr;
+    }
+    const bool aligned = (reinterpret_cast<uintptr_t>(rows_[0]) & (plan_.element_bytes_ - 1)) == 0;
+    if (count_ > 1 || weights_[0] != 1 || !aligned) {
+      merge();
+    }
+    count_ = 0;
+    return rows_[0];
+  }
+
+ private:
+  static constexpr int batch = 16;
+
+  void merge() {
+    plan_.resampler_.merge_rows(
+        {rows_.data(), weights_.data(), count_, plan_.input_length_, scratch_});
+    rows_[0] = scratch_;
+    weights_[0] = 1;
+    count_ = 1;
+  }
+
+  const RowResampler& plan_;
+  std::byte* scratch_;
+  std::array<const std::byte*, batch> rows_{};
+  std::array<double, batch> weights_{};
+  int count_ = 0;
+};
+
+RowResampler::RowResampler(const TensorSpec& x, const TensorSpec& out, SeparableFilter filter,
+                           const kernels::Resampler& resampler, const Scalar& fill)
+    : x_(x),
+      out_(out),
+      filter_(std::move(filter)),
+      resampler_(resampler),
+      fill_(fill.code()),
+      element_bytes_(element_bytes(x.dtype)),
+      row_axis_(row_axis(filter_)),
+      rows_(product(out.shape, 0, row_axis_)),
+      channels_(product(out.shape, row_axis_ + 1, out.rank())),
+      input_length_(x.shape[row_axis_] * channels_),
+      output_length_(out.shape[row_axis_] * channels_),
+      scratch_per_thread_(round_up(byte_count(input_length_, x.dtype), cache_line_bytes)),
+      most_taps_(filter_.axes[row_axis_].most_taps()) {
+  double merged_taps = static_cast<double>(input_length_);
+  for (int axis = 0; axis < row_axis_; ++axis) {
+    merged_taps *= static_cast<double>(std::max<int64_t>(filter_.axes[axis].most_taps(), 1));
+  }
+  const double taps = merged_taps + static_cast<double>(output_length_) * most_taps_;
+  threads_ = static_cast<int>(std::min<int64_t>(
+      rows_, threads_for(rows_ * (nanoseconds_per_row + taps * nanoseconds_per_tap))));
+
+  if (resampler.filter_elements != nullptr && channels_ < wide_pixel &&
+      std::max(input_length_, output_length_) <= longest_gathered_row) {
+    plan_gathers();
+  }
+}
+
+void RowResampler::plan_gathers() {
+  const AxisFilter& along = filter_.axes[row_axis_];
+  const int64_t entries = round_up(output_length_, kernels::gather_width);
+  const int64_t weighted_taps = std::ssize(along.weights) / std::ssize(along.taps);
+  firsts_.resize(entries);
+  counts_.resize(entries);
+  weights_.resize(weighted_taps * entries);
+
+  for (int64_t element = 0; element < output_length_; ++element) {
+    const int64_t pixel = element / channels_;
+    const Taps taps = along.taps[pixel];
+    firsts_[element] = static_cast<int32_t>(taps.first * channels_ + element % channels_);
+    counts_[element] = static_cast<int32_t>(taps.count);
+    for (int64_t tap = 0; tap < weighted_taps; ++tap) {
+      weights_[tap * entries + element] = static_cast<float>(along.weight(pixel, tap));
+    }
+  }
+}
+
+void RowResampler::add_rows(RowMerger& merger, const Dims& index, int axis, const std::byte* source,
+                            double weight) const {
+  for (; axis < row_axis_ && filter_.axes[axis].passes_through(); ++axis) {
+    source += index[axis] * x_.strides[axis] * element_bytes_;
+  }
+  if (axis == row_axis_) {
+    merger.add(source, weight);
+    return;
+  }
+
+  const AxisFilter& across = filter_.axes[axis];
+  const Taps taps = across.taps[index[axis]];
+  for (int64_t tap = 0; tap < taps.count; ++tap) {
+    const int64_t offset = (taps.first + tap * across.spacing) * x_.strides[axis];
+    add_rows(merger, index, axis + 1, source + offset * element_bytes_,
+             weight * across.weight(index[axis], tap));
+  }
+}
+
+void RowResampler::filter_row(const std::byte* row, std::byte* destination) const {
+  const AxisFilter& along = filter_.axes[row_axis_];
+
+  // Lone taps have no spacing, which keeps a huge one out of address arithmetic.
+  const int64_t spacing = most_taps_ > 1 ? along.spacing : 0;
+  if (row == nullptr) {
+    for (int64_t element = 0; element < output_length_; ++element) {
+      std::memcpy(destination + element * element_bytes_, &fill_, element_bytes_);
+    }
+  } else if (firsts_.empty()) {
+    resampler_.filter_pixels({.taps = along.taps.data(),
+                              .spacing = spacing,
+                              .weights = along.weights.data(),
+                              .weight_stride = along.weight_stride,
+                              .pixels = std::ssize(along.taps),
+                              .channels = channels_,
+                              .fill = fill_},
+                             row, destination);
+  } else {
+    resampler_.filter_elements({.firsts = firsts_.data(),
+                                .counts = counts_.data(),
+                                .most_taps = static_cast<int32_t>(most_taps_),
+                                .spacing = static_cast<int32_t>(spacing * channels_),
+                                .weights = weights_.data(),
+                                .weight_stride = along.weight_stride == 0 ? 0 : std::ssize(firsts_),
+                                .elements = output_length_,
+                                .fill = fill_},
+                               row, destination);
+  }
+}
+
+void RowResampler::write_rows(int64_t first, int64_t last, const std::byte* x, std::byte* out,
+                              std::byte* scratch) const {
+  Dims index = Dims::repeated(row_axis_, 0);
+  int64_t rest = first;
+  for (int axis = row_axis_ - 1; axis >= 0; --axis) {
+    index[axis] = rest % out_.shape[axis];
+    rest /= out_.shape[axis];
+  }
+
+  RowMerger merger(*this, scratch);
+  for (int64_t row = first; row < last; ++row) {
+    int64_t offset = 0;
+    for (int axis = 0; axis < row_axis_; ++axis) {
+      offset += index[axis] * out_.strides[axis];
+    }
+    add_rows(merger, index, 0, x, 1);
+    filter_row(merger.finish(), out + offset * element_bytes_);
+
+    for (int axis = row_axis_ - 1; axis >= 0 && ++index[axis] == out_.shape[axis]; --axis) {
+      index[axis] = 0;
+    }
+  }
+}
+
+void RowResampler::run(const std::byte* x, std::byte* out, std::byte* scratch) const {
+  const int64_t share = divide_up(rows_, threads_ * tasks_per_thread);
+  parallel_for(divide_up(rows_, share), threads_, [&](int64_t task, int worker) {
+    write_rows(task * share, std::min(rows_, (task + 1) * share), x, out,
+               scratch + worker * scratch_per_thread_);
+  });
+}
+
+}  // namespace stridewise

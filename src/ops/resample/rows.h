@@ -1,0 +1,61 @@
+// Runs a separable filter one output row at a time: the input rows that it reads are merged into
+// one, which stays in the cache while it is filtered along its length.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "ops/resample/filter.h"
+#include "ops/tensor_spec.h"
+
+namespace stridewise {
+
+/// The axis along which rows run, which is the last one filtered; -1 if none is. Later axes make up
+/// a pixel.
+int row_axis(const SeparableFilter& filter);
+
+class RowResampler {
+ public:
+  /// Neither tensor is empty. They have one type, which `resampler` takes, and no gaps from the row
+  /// axis on.
+  RowResampler(const TensorSpec& x, const TensorSpec& out, SeparableFilter filter,
+               const kernels::Resampler& resampler, const Scalar& fill);
+
+  int64_t scratch_bytes() const { return threads_ * scratch_per_thread_; }
+  void run(const std::byte* x, std::byte* out, std::byte* scratch) const;
+
+ private:
+  class RowMerger;
+
+  void plan_gathers();
+  void add_rows(RowMerger& merger, const Dims& index, int axis, const std::byte* source,
+                double weight) const;
+  void filter_row(const std::byte* row, std::byte* destination) const;
+  void write_rows(int64_t first, int64_t last, const std::byte* x, std::byte* out,
+                  std::byte* scratch) const;
+
+  TensorSpec x_;
+  TensorSpec out_;
+  SeparableFilter filter_;
+  kernels::Resampler resampler_;
+  uint64_t fill_;
+  int64_t element_bytes_;
+
+  int row_axis_;
+  int64_t rows_;
+  int64_t channels_;
+  int64_t input_length_;
+  int64_t output_length_;
+  int threads_;
+  int64_t scratch_per_thread_;
+
+  // The row axis's table with an entry per element. Empty unless pixels are narrow.
+  std::vector<int32_t> firsts_;
+  std::vector<int32_t> counts_;
+  std::vector<float> weights_;
+  int64_t most_taps_;
+};
+
+}  // namespace stridewise

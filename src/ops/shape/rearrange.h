@@ -1,0 +1,46 @@
+// Rearrangements that no strides can express, as copies on the pad engine. They take every element
+// type. Each has a rule that checks the arguments and gives the output's shape, and a function that
+// writes an output of that shape without allocating.
+
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "ops/tensor_spec.h"
+
+namespace stridewise {
+
+/// `element` has the type of `out`.
+void fill_into(const MutableView& out, const Scalar& element);
+
+Dims concatenated_shape(std::span<const TensorSpec> parts, int axis);
+void concatenate_into(const MutableView& out, std::span<const View> parts, int axis);
+
+Dims tiled_shape(const Dims& shape, const Dims& repeats);
+void tile_into(const MutableView& out, const View& x);
+
+/// The axes of `indices` take the place of `axis`.
+Dims gathered_shape(const Dims& shape, const TensorSpec& indices, int axis);
+
+/// What one index picks, as a view that lacks `axis`. A negative index counts from the end.
+View select(const View& x, int axis, int64_t index);
+
+/// Throws before it writes if an index is out of range.
+void gather_into(const MutableView& out, const View& x, const View& indices, int axis);
+
+/// How square blocks of pixels are stored in the channels of an `[N, C, H, W]` tensor.
+struct PixelBlocks {
+  int64_t size = 1;
+
+  /// Whether each channel's block lies in adjacent channels, as in PyTorch's pixel shuffle.
+  bool channel_major = false;
+};
+
+Dims depth_to_space_shape(const Dims& shape, const PixelBlocks& blocks);
+void depth_to_space_into(const MutableView& out, const View& x, const PixelBlocks& blocks);
+
+Dims space_to_depth_shape(const Dims& shape, const PixelBlocks& blocks);
+void space_to_depth_into(const MutableView& out, const View& x, const PixelBlocks& blocks);
+
+}  // namespace stridewise

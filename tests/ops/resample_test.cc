@@ -1,0 +1,370 @@
+// Pooling and resizing against loops that visit every tap, and against values worked by hand.
+
+#include <cmath>
+#include <limits>
+
+#include "core/dtype.h"
+#include "ops/resample/plan.h"
+#include "ops/resample/pool.h"
+#include "ops/resample/resize.h"
+#include "runtime/memory.h"
+#include "support/checks.h"
+#include "support/random.h"
+
+namespace stridewise::testing {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+template <class Geometry>
+void run_into(const MutableView& out, const View& x, const Geometry& geometry) {
+  const ResamplePlan plan(TensorSpec::of(x), TensorSpec::of(out), geometry.filter());
+  plan.run(x, out, Buffer(plan.scratch_bytes()).data());
+}
+
+template <class Geometry, class Options>
+Tensor apply(const View& x, const Options& options, Layout layout = Layout::row_major) {
+  const Geometry geometry(TensorSpec::of(x), options);
+  Tensor out = Tensor::empty(geometry.output_shape(), x.dtype(), layout);
+  run_into(out, x, geometry);
+  return out;
+}
+
+std::string pooled(std::initializer_list<float> line, const PoolOptions& options) {
+  return to_string(apply<Pooling>(Tensor::of(line).reshape({1, 1, -1}), options).reshape(-1));
+}
+
+std::string resized(std::initializer_list<float> line, const ResizeOptions& options) {
+  return to_string(apply<Resizing>(Tensor::of(line), options));
+}
+
+double tolerance_for(DType dtype) {
+  return dtype == DType::float64 ? 1e-13 : dtype == DType::float32 ? 1e-6 : 1e-2;
+}
+
+struct Pooled {
+  Tensor values;
+  Tensor indices;
+};
+
+Pooled pool_by_hand(const View& x, const PoolOptions& options, const Dims& shape) {
+  const Pooled result = {Tensor::empty(shape, x.dtype()), Tensor::empty(shape, DType::int64)};
+  for_each_index(shape, [&](const Dims& output) {
+    double best = x.dtype() == DType::uint8 ? 0 : x.dtype() == DType::int8 ? -128 : -infinity;
+    int64_t winner = -1;
+    double sum = 0;
+    int64_t count = 0;
+    for_each_index(options.kernel, [&](const Dims& tap) {
+      Dims index = output;
+      int64_t flat = output[0] * shape[1] + output[1];
+      bool on_data = true;
+      bool on_padding = options.count_padding;
+      for (int axis = 0; axis < tap.size(); ++axis) {
+        const int64_t size = x.shape()[axis + 2];
+        int64_t& place = index[axis + 2];
+        place = place * options.strides[axis] + tap[axis] * options.dilations[axis] -
+                options.pads[axis].before;
+        on_data = on_data && place >= 0 && place < size;
+        on_padding = on_padding && place < size + options.pads[axis].after;
+        flat = flat * size + place;
+      }
+
+      count += on_data || on_padding ? 1 : 0;
+      if (on_data) {
+        const auto value = x.at(index).as<double>();
+        sum += value;
+        if (winner < 0 || value > best) {
+          best = value;
+          winner = flat;
+        }
+      }
+    });
+    const double average = sum / static_cast<double>(std::max<int64_t>(count, 1));
+    result.values.set(output, options.kind == PoolKind::maximum ? best : average);
+    result.indices.set(output, winner);
+  });
+  return result;
+}
+
+// The triangle or Keys's cubic, written out as polynomials.
+double bell(double distance, const ResizeOptions& options) {
+  const double t = std::abs(distance);
+  const double a = options.cubic_coefficient;
+  if (options.interpolation == Interpolation::linear) {
+    return std::max(1 - t, 0.0);
+  }
+  if (t < 1) {
+    return (a + 2) * t * t * t - (a + 3) * t * t + 1;
+  }
+  return t < 2 ? a * t * t * t - 5 * a * t * t + 8 * a * t - 4 * a : 0;
+}
+
+// One axis, with half-pixel coordinates.
+Tensor resize_axis_by_hand(const View& x, int axis, const ResizeOptions& options) {
+  Dims shape = x.shape();
+  const int64_t size = shape[axis];
+  shape[axis] = options.sizes[axis];
+  const double scale = static_cast<double>(shape[axis]) / static_cast<double>(size);
+  const double squeeze = options.antialias ? std::min(scale, 1.0) : 1;
+
+  Tensor out = Tensor::empty(shape, DType::float64);
+  for_each_index(shape, [&](Dims index) {
+    const Dims output = index;
+    const double place = (static_cast<double>(index[axis]) + 0.5) / scale - 0.5;
+    double sum = 0;
+    double total = 0;
+    for (auto tap = static_cast<int64_t>(place - 2 / squeeze - 1); tap < place + 2 / squeeze;
+         ++tap) {
+      index[axis] = std::clamp<int64_t>(tap, 0, size - 1);
+      if (index[axis] == tap || !options.exclude_outside) {
+        const double weight = bell((static_cast<double>(tap) - place) * squeeze, options);
+        sum += weight * x.at(index).as<double>();
+        total += weight;
+      }
+    }
+    out.set(output, sum / total);
+  });
+  return out;
+}
+
+class Resample : public OnEveryIsa {};
+INSTANTIATE_ON_EVERY_ISA(Resample);
+
+TEST_P(Resample, PoolsRandomViews) {
+  for (int seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const DType dtype = random.pick({DType::float32, DType::float32, DType::float32, DType::float16,
+                                     DType::bfloat16, DType::float64, DType::int8, DType::uint8});
+    const bool averages = is_floating_point(dtype) && random.one_in(2);
+    PoolOptions options = {.kind = averages ? PoolKind::average : PoolKind::maximum,
+                           .ceil_mode = random.one_in(2),
+                           .count_padding = random.one_in(2)};
+
+    const int64_t spatial_rank = random.between(1, 3);
+    const bool deep = spatial_rank < 3 && random.one_in(3);
+    Dims shape = {deep ? 1 : random.between(1, 2),
+                  deep ? random.pick({8, 21, 87}) : random.between(1, 3)};
+    for (int axis = 0; axis < spatial_rank; ++axis) {
+      options.kernel.push_back(random.between(1, spatial_rank == 1 ? 6 : 3));
+      options.strides.push_back(random.between(1, 3));
+      options.dilations.push_back(random.between(1, 2));
+      options.pads.push_back({random.between(0, 2), random.between(0, 2)});
+      const int64_t extra =
+          !deep && axis == spatial_rank - 1 ? 90 / spatial_rank / spatial_rank : 3;
+      shape.push_back((options.kernel.back() - 1) * options.dilations.back() +
+                      random.between(1, extra));
+    }
+
+    const GuardedView x = random.input(shape, dtype);
+    if (is_floating_point(dtype)) {
+      random.fill_uniform(x);
+    }
+    const Pooling pooling(TensorSpec::of(x), options);
+    const Pooled expected = pool_by_hand(x, options, pooling.output_shape());
+    const GuardedView out = random.output(pooling.output_shape(), dtype);
+    const std::vector<std::byte> before = storage_of(out);
+    run_into(out, x, pooling);
+
+    if (averages) {
+      ASSERT_TRUE(is_close(out, expected.values, tolerance_for(dtype), 0.3));
+      continue;
+    }
+    ASSERT_TRUE(wrote_exactly(out, expected.values, before));
+
+    const GuardedView indices = random.output(out.shape(), DType::int64);
+    pooling.locate_maxima(indices, x, false);
+    ASSERT_TRUE(is_close(indices, expected.indices, 0));
+  }
+}
+
+TEST_P(Resample, PoolsTallWindowsAlikeOnAnyThreadCount) {
+  Random random(1);
+  for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
+    const Tensor x = Tensor::empty({1, 16, 90, 90}, DType::float32, layout);
+    random.fill_uniform(x);
+    const PoolOptions options = {PoolKind::average, {40, 2}, {2, 30}, {1, 1}, {0, 0}};
+    set_num_threads(1);
+    const Tensor alone = apply<Pooling>(x, options, layout);
+    EXPECT_TRUE(is_close(alone, pool_by_hand(x, options, {1, 16, 26, 3}).values, 1e-6));
+    set_num_threads(3);
+    EXPECT_EQ(storage_of(apply<Pooling>(x, options, layout)), storage_of(alone));
+  }
+}
+
+TEST_P(Resample, NanWinsAMaximumFromAnyPlace) {
+  for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
+    for_each_index({2, 2}, [&](const Dims& place) {
+      const Tensor x = Tensor::full({1, 16, 2, 2}, infinity, DType::float32, layout);
+      x.set({0, 5, place[0], place[1]}, NAN);
+      const Tensor expected = Tensor::full({1, 16, 1, 1}, infinity);
+      expected.set({0, 5, 0, 0}, NAN);
+      EXPECT_TRUE(is_close(apply<Pooling>(x, PoolOptions{.kernel = {2, 2}}), expected, 0));
+    });
+  }
+}
+
+TEST(Pool, CeilModeKeepsAPartialWindowButNotOneOfPadding) {
+  EXPECT_EQ(pooled({1, 2, 3, 4, 5}, {.kernel = 2, .strides = 2, .ceil_mode = true}), "[2, 4, 5]");
+  EXPECT_EQ(pooled({1, 2, 3}, {.kernel = 2, .strides = 2, .pads = 1, .ceil_mode = true}), "[1, 3]");
+  EXPECT_EQ(pooled({1, 2}, {.kernel = 3, .strides = 2, .ceil_mode = true}), "[2]");
+}
+
+TEST(Pool, AutomaticPaddingPlacesTheOddElement) {
+  EXPECT_EQ(pooled({3, 2, 1}, {.kernel = 2, .auto_pad = AutoPad::same_upper}), "[3, 2, 1]");
+  EXPECT_EQ(pooled({3, 2, 1}, {.kernel = 2, .auto_pad = AutoPad::same_lower}), "[3, 3, 2]");
+}
+
+TEST(Pool, HugeKernelsAndPadsCostNothing) {
+  constexpr int64_t huge = int64_t{1} << 60;
+  EXPECT_EQ(pooled({1, 5, 3}, {.kernel = 2 * huge + 2, .pads = huge}), "[5, 5]");
+  EXPECT_EQ(pooled({1, 5, 3}, {.kernel = 1, .strides = huge, .pads = huge}), "[-inf, 1, -inf]");
+  EXPECT_EQ(pooled({1, 5, 3}, {.kernel = 3, .dilations = huge, .pads = huge}), "[1, 5, 3]");
+}
+
+TEST(Pool, IndicesMayBeColumnMajor) {
+  const Tensor x = Tensor::of<float>({0, 0, 9, 0, 0, 0, 0, 0, 0, 9, 0, 0}).reshape({1, 2, 2, 3});
+  const Tensor indices = Tensor::empty({1, 2, 1, 1}, DType::int64);
+  Pooling(TensorSpec::of(x), {.kernel = {2, 3}}).locate_maxima(indices, x, true);
+  EXPECT_EQ(to_string(indices.reshape(-1)), "[4, 7]");
+}
+
+TEST(Pool, RefusesBadArguments) {
+  EXPECT_REFUSED(pooled({1, 2}, {.kernel = 3}), "spans 3");
+  EXPECT_REFUSED(pooled({1, 2}, {.kernel = {1, 1}}), "kernel's shape");
+  EXPECT_REFUSED(pooled({1, 2}, {.kernel = 1, .strides = 0}), "strides");
+  EXPECT_REFUSED(pooled({1, 2}, {.kernel = 1, .pads = -1}), "negative");
+  EXPECT_REFUSED(pooled({1, 2}, {.kernel = 1, .pads = INT64_MAX}), "too large");
+  EXPECT_REFUSED(Pooling(TensorSpec::dense(DType::int32, {1, 1, 2}), {.kernel = 1}), "int32");
+}
+
+// Any axes change size, the channels least often.
+void choose_sizes(Random& random, Dims& shape, Dims& sizes) {
+  const int64_t rank = random.between(1, 4);
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool is_channels = axis == 1 && rank > 2;
+    const int64_t most = axis == rank - 1 ? 90 / rank / rank + 10 : is_channels ? 20 : 4;
+    shape.push_back(random.between(1, most));
+    sizes.push_back(random.one_in(is_channels ? 6 : 1) && !random.one_in(4)
+                        ? random.between(1, most)
+                        : shape.back());
+  }
+}
+
+TEST_P(Resample, InterpolatesRandomViews) {
+  for (int seed = 0; seed < 150; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    ResizeOptions options = {
+        .interpolation = random.pick({Interpolation::linear, Interpolation::cubic}),
+        .cubic_coefficient = random.pick({-0.5, -0.75}),
+        .antialias = random.one_in(2),
+        .exclude_outside = random.one_in(2)};
+    Dims shape;
+    choose_sizes(random, shape, options.sizes);
+
+    const DType dtype =
+        random.pick({DType::float32, DType::float32, DType::float16, DType::float64});
+    const GuardedView x = random.input(shape, dtype);
+    random.fill_uniform(x);
+    Tensor expected = copy(x);
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      expected = resize_axis_by_hand(expected, axis, options);
+    }
+
+    const GuardedView out = random.output(options.sizes, dtype);
+    run_into(out, x, Resizing(TensorSpec::of(x), options));
+    ASSERT_TRUE(is_close(out, expected, tolerance_for(dtype), 0.3));
+  }
+}
+
+TEST_P(Resample, NearestKeepsTheBitsOfEveryType) {
+  for (int seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const auto dtype = static_cast<DType>(seed % static_cast<int>(DType::float4_e2m1));
+    ResizeOptions options = {.coordinates = Coordinates::asymmetric, .nearest = NearestRule::floor};
+    Dims shape;
+    choose_sizes(random, shape, options.sizes);
+
+    const GuardedView x = random.input(shape, dtype);
+    const Tensor expected = Tensor::empty(options.sizes, dtype);
+    for_each_index(options.sizes, [&](const Dims& output) {
+      Dims index = output;
+      for (int axis = 0; axis < x.rank(); ++axis) {
+        index[axis] = output[axis] * shape[axis] / options.sizes[axis];
+      }
+      expected.set(output, x.at(index));
+    });
+
+    const GuardedView out = random.output(options.sizes, dtype);
+    const std::vector<std::byte> before = storage_of(out);
+    run_into(out, x, Resizing(TensorSpec::of(x), options));
+    ASSERT_TRUE(wrote_exactly(out, expected, before));
+  }
+}
+
+TEST(Resize, PlacesOutputsByEachRule) {
+  const auto places = [](Coordinates coordinates, double scale) {
+    return resized({0, 1, 2, 3, 4}, {.scales = {scale},
+                                     .interpolation = Interpolation::linear,
+                                     .coordinates = coordinates,
+                                     .region = {0.5, 1.5},
+                                     .outside_value = -1});
+  };
+  EXPECT_EQ(places(Coordinates::half_pixel, 0.5), "[0.5, 2.5]");
+  EXPECT_EQ(places(Coordinates::half_pixel_symmetric, 0.5), "[1, 3]");
+  EXPECT_EQ(places(Coordinates::pytorch_half_pixel, 0.5), "[0.5, 2.5]");
+  EXPECT_EQ(places(Coordinates::pytorch_half_pixel, 0.25), "[0]");
+  EXPECT_EQ(places(Coordinates::output_centers, 0.5), "[1, 3]");
+  EXPECT_EQ(places(Coordinates::align_corners, 0.5), "[0, 4]");
+  EXPECT_EQ(places(Coordinates::asymmetric, 0.5), "[0, 2]");
+  EXPECT_EQ(places(Coordinates::crop, 1), "[2, 3, 4, -1, -1]");
+}
+
+TEST(Resize, BreaksTiesByEachRule) {
+  const auto picks = [](NearestRule rule) {
+    return resized({0, 1},
+                   {.sizes = 5, .coordinates = Coordinates::align_corners, .nearest = rule});
+  };
+  EXPECT_EQ(picks(NearestRule::half_down), "[0, 0, 0, 1, 1]");
+  EXPECT_EQ(picks(NearestRule::half_up), "[0, 0, 1, 1, 1]");
+  EXPECT_EQ(picks(NearestRule::floor), "[0, 0, 0, 0, 1]");
+  EXPECT_EQ(picks(NearestRule::ceil), "[0, 1, 1, 1, 1]");
+}
+
+TEST(Resize, AnOutputOnAnInputIgnoresItsNeighbours) {
+  EXPECT_EQ(resized({1, infinity}, {.sizes = 3,
+                                    .interpolation = Interpolation::linear,
+                                    .coordinates = Coordinates::align_corners}),
+            "[1, inf, inf]");
+}
+
+TEST(Resize, IntegersRoundAndSaturate) {
+  const ResizeOptions options = {
+      .sizes = 7, .interpolation = Interpolation::cubic, .coordinates = Coordinates::align_corners};
+  EXPECT_EQ(to_string(apply<Resizing>(Tensor::of<uint8_t>({0, 0, 255, 255}), options)),
+            "[0, 0, 0, 128, 255, 255, 255]");
+}
+
+TEST(Resize, KeepsTheAspectRatio) {
+  const auto shape = [](AspectRatio policy) {
+    const ResizeOptions options = {.axes = {-1, 1}, .sizes = {6, 6}, .aspect_ratio = policy};
+    return Resizing(TensorSpec::dense(DType::float32, {7, 3, 4}), options).output_shape();
+  };
+  EXPECT_EQ(shape(AspectRatio::not_larger), Dims({7, 5, 6}));
+  EXPECT_EQ(shape(AspectRatio::not_smaller), Dims({7, 6, 8}));
+}
+
+TEST(Resize, RefusesBadArguments) {
+  EXPECT_REFUSED(resized({1}, {}), "exactly one");
+  EXPECT_REFUSED(resized({1}, {.scales = {2, 2}}), "1 entries");
+  EXPECT_REFUSED(resized({1}, {.scales = {NAN}}), "positive");
+  EXPECT_REFUSED(resized({1}, {.scales = {1e30}}), "too large");
+  EXPECT_REFUSED(resized({1}, {.sizes = -1}), "cannot be resized");
+  EXPECT_REFUSED(resized({}, {.sizes = 1}), "cannot be resized");
+  EXPECT_REFUSED(Resizing(TensorSpec::dense(DType::uint8, 1), {.scales = {1e9}}).filter(), "limit");
+}
+
+}  // namespace
+}  // namespace stridewise::testing
