@@ -5,10 +5,12 @@ nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS
   src/array.cc
   src/conv.cc
   src/dlpack.cc
+  src/model.cc
   src/module.cc
   src/numpy.cc
   src/pad.cc
   src/torch.cc
+  ${PROJECT_SOURCE_DIR}/src/formats/codes.cc
 )
 target_link_libraries(stridewise_python PRIVATE stridewise::stridewise Python::NumPy)
 
@@ -20,7 +22,7 @@ get_target_property(libraries stridewise_python LINK_LIBRARIES)
 list(FILTER libraries INCLUDE REGEX ^nanobind)
 target_compile_options(${libraries} PRIVATE -w)
 
-# For core/fail.h, which is only a header.
+# For core/fail.h, which is only a header, and formats/codes.h.
 target_include_directories(stridewise_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/stridewise)

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "array.h"
 #include "core/fail.h"
@@ -137,6 +138,14 @@ int64_t to_integer(nb::handle object, std::string_view name) {
     fail(name, ": ", shown(integer), " is too large for 64 bits");
   }
   return value;
+}
+
+int to_thread_count(nb::handle object, std::string_view name) {
+  const int64_t count = to_integer(object, name);
+  if (!std::in_range<int>(count)) {
+    fail(name, ": ", count, " is no possible number of threads");
+  }
+  return static_cast<int>(count);
 }
 
 Dims to_dims(nb::handle object, std::string_view name) {

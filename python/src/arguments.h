@@ -23,6 +23,9 @@ bool to_flag(nb::handle object, std::string_view name);
 /// Anything that can be an index.
 int64_t to_integer(nb::handle object, std::string_view name);
 
+/// The library checks its range.
+int to_thread_count(nb::handle object, std::string_view name);
+
 /// A sequence of integers, or one integer as a list of one.
 Dims to_dims(nb::handle object, std::string_view name);
 

@@ -38,16 +38,16 @@ std::optional<Array> to_optional_array(nb::handle object, std::string_view name)
   return object.is_none() ? std::nullopt : std::optional(to_array(object, name));
 }
 
-std::optional<Array> to_output(nb::handle out, FourBitTypes four_bit) {
-  if (out.is_none()) {
-    return std::nullopt;
-  }
-
-  Array array = to_array(out, "out", four_bit);
+Array to_writable_array(nb::handle object, std::string_view name, FourBitTypes four_bit) {
+  Array array = to_array(object, name, four_bit);
   if (!array.is_writable) {
-    fail("out is read-only");
+    fail(name, " is read-only");
   }
   return array;
+}
+
+std::optional<Array> to_output(nb::handle out, FourBitTypes four_bit) {
+  return out.is_none() ? std::nullopt : std::optional(to_writable_array(out, "out", four_bit));
 }
 
 nb::object to_python(Tensor stored, DType dtype, Framework framework) {

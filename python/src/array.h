@@ -48,7 +48,10 @@ Array to_array(nb::handle object, std::string_view name,
 /// The same, or nothing for None.
 std::optional<Array> to_optional_array(nb::handle object, std::string_view name);
 
-/// The same for the argument `out`, which must be writable.
+/// The same for an array that must be writable.
+Array to_writable_array(nb::handle object, std::string_view name, FourBitTypes four_bit);
+
+/// The same for the argument `out`, or nothing for None.
 std::optional<Array> to_output(nb::handle out, FourBitTypes four_bit = FourBitTypes::refused);
 
 /// An array that takes over `stored`, whose elements mean `dtype`.

@@ -11,5 +11,6 @@ namespace stridewise::python {
 
 void bind_pad(nanobind::module_& module);
 void bind_conv(nanobind::module_& module);
+void bind_model(nanobind::module_& module);
 
 }  // namespace stridewise::python

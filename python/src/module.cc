@@ -1,12 +1,13 @@
 #include <nanobind/nanobind.h>
 
+#include <exception>
 #include <string_view>
-#include <utility>
 
 #include "arguments.h"
 #include "bindings.h"
-#include "core/fail.h"
 #include "gil.h"
+#include "objects.h"
+#include "stridewise/error.h"
 #include "stridewise/runtime.h"
 
 namespace stridewise::python {
@@ -24,11 +25,24 @@ constexpr const char* set_num_threads_doc =
 mask and the cgroup's CPU quota allow. Results do not depend on it.)";
 
 void set_threads(nb::handle n) {
-  const int64_t count = to_integer(n, "set_num_threads: n");
-  if (!std::in_range<int>(count)) {
-    fail("set_num_threads: ", count, " is no possible number of threads");
+  const int count = to_thread_count(n, "set_num_threads: n");
+  without_gil([&] { set_num_threads(count); });
+}
+
+// A message may quote a file's name or a damaged model, and so need not be valid UTF-8.
+void raise_error(const std::exception_ptr& thrown, void* type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    PyErr_SetObject(static_cast<PyObject*>(type), lenient_text(error.what()).ptr());
   }
-  without_gil([&] { set_num_threads(static_cast<int>(count)); });
+}
+
+void bind_error(nb::module_& module) {
+  const nb::object type =
+      checked(PyErr_NewExceptionWithDoc("stridewise.Error", error_doc, PyExc_ValueError, nullptr));
+  module.attr("Error") = type;
+  nb::register_exception_translator(raise_error, type.inc_ref().ptr());
 }
 
 void bind_all(nb::module_& module) {
@@ -40,11 +54,12 @@ void bind_all(nb::module_& module) {
   module.attr("__name__") = "stridewise";
 
   module.attr("__version__") = nb::str(version().data(), version().size());
-  nb::exception<Error>(module, "Error", PyExc_ValueError).attr("__doc__") = error_doc;
+  bind_error(module);
   module.def("set_num_threads", set_threads, nb::arg("n"), set_num_threads_doc);
   module.def("get_num_threads", num_threads, "Return the most threads that one call uses.");
   bind_pad(module);
   bind_conv(module);
+  bind_model(module);
 
   module.attr("__name__") = private_name;
 }

@@ -1,10 +1,11 @@
-// Small questions about Python objects.
+// Small questions about Python objects, and small ways to make them.
 
 #pragma once
 
 #include <nanobind/nanobind.h>
 
 #include <string>
+#include <string_view>
 
 namespace stridewise::python {
 
@@ -25,6 +26,20 @@ inline nb::object checked(PyObject* result) {
     throw nb::python_error();
   }
   return nb::steal(result);
+}
+
+/// Text from a file, which need not be valid UTF-8.
+inline nb::object lenient_text(std::string_view text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+template <class Numbers>
+nb::tuple tuple_of(const Numbers& numbers) {
+  nb::list list;
+  for (const auto number : numbers) {
+    list.append(number);
+  }
+  return nb::tuple(list);
 }
 
 /// The module if the program has imported it, and otherwise None. Nobody can hold a tensor of a

@@ -1,4 +1,4 @@
-"""Padding and convolution of strided tensors, on SIMD kernels.
+"""Padding, convolution and whole ONNX networks, on SIMD kernels.
 
 Arguments are NumPy arrays, PyTorch tensors or other DLPack tensors, and are read where they lie.
 
@@ -11,8 +11,20 @@ array([[0, 0, 0, 1, 2, 0, 0]])
 import copyreg
 
 from stridewise._core import Conv, Error, __version__, conv, get_num_threads, pad, set_num_threads
+from stridewise._model import LayerProfile, Model, Port
 
-__all__ = ["Conv", "Error", "__version__", "conv", "get_num_threads", "pad", "set_num_threads"]
+__all__ = [
+    "Conv",
+    "Error",
+    "LayerProfile",
+    "Model",
+    "Port",
+    "__version__",
+    "conv",
+    "get_num_threads",
+    "pad",
+    "set_num_threads",
+]
 
 # Lets the compiled functions pickle by name, as multiprocessing needs. Their type is ours alone,
 # because the extension has a nanobind domain of its own.

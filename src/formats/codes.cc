@@ -5,7 +5,6 @@
 #include "stridewise/copy.h"
 
 namespace stridewise::formats {
-namespace {
 
 Tensor unpack_codes(const View& view) {
   const Tensor packed = copy(view);
@@ -18,8 +17,6 @@ Tensor unpack_codes(const View& view) {
   }
   return codes;
 }
-
-}  // namespace
 
 DenseCodes::DenseCodes(const View& view) {
   if (is_packed(view.dtype())) {

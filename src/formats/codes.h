@@ -32,4 +32,7 @@ class DenseCodes {
 /// A tensor of a 4-bit type, from a row-major uint8 tensor with one code in each element.
 Tensor pack_codes(const Tensor& codes, DType dtype);
 
+/// The inverse, for any view of a 4-bit type.
+Tensor unpack_codes(const View& view);
+
 }  // namespace stridewise::formats

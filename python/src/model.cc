@@ -1,0 +1,193 @@
+// The compiled half of Python's `Model`. Results are plain tuples, which _model.py gives names.
+
+#include "stridewise/model.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "arguments.h"
+#include "array.h"
+#include "bindings.h"
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "formats/codes.h"
+#include "gil.h"
+#include "numpy.h"
+#include "objects.h"
+#include "stridewise/copy.h"
+
+namespace stridewise::python {
+namespace {
+
+// Python's arrays as the library takes them, and what keeps their memory alive.
+class Feeds {
+ public:
+  explicit Feeds(const nb::dict& inputs) {
+    for (const auto [key, value] : inputs) {
+      add(std::string(to_text(key, "an input's name")), value);
+    }
+  }
+
+  const Model::Inputs& views() const { return views_; }
+
+  // PyTorch, if any input is PyTorch's.
+  Framework framework() const { return framework_; }
+
+ private:
+  void add(const std::string& name, nb::handle value) {
+    const std::string context = concatenate("input '", name, "'");
+    const Array& array = arrays_.emplace_back(
+        is_numpy_scalar(value) ? with_context(context, [&] { return from_numpy(value); })
+                               : to_array(value, context, FourBitTypes::as_bytes));
+    if (array.framework == Framework::torch) {
+      framework_ = Framework::torch;
+    }
+
+    if (is_packed(array.dtype)) {
+      const auto pack = [&] { return formats::pack_codes(copy(array.view), array.dtype); };
+      views_.emplace(name, packed_.emplace_back(with_context(context, pack)));
+    } else {
+      views_.emplace(name, array.view);
+    }
+  }
+
+  std::vector<Array> arrays_;
+  std::vector<Tensor> packed_;
+  Model::Inputs views_;
+  Framework framework_ = Framework::numpy;
+};
+
+nb::object shape_of(const Port& port) {
+  if (!port.shape) {
+    return nb::none();
+  }
+
+  nb::list shape;
+  for (const auto& [size, name] : *port.shape) {
+    shape.append(size || name.empty() ? nb::cast(size) : lenient_text(name));
+  }
+  return nb::tuple(shape);
+}
+
+nb::list describe(const std::vector<Port>& ports) {
+  nb::list list;
+  for (const Port& port : ports) {
+    list.append(nb::make_tuple(lenient_text(port.name), to_string(port.dtype), shape_of(port)));
+  }
+  return list;
+}
+
+nb::list describe(const std::vector<OutputInfo>& outputs) {
+  nb::list list;
+  for (const OutputInfo& output : outputs) {
+    list.append(nb::make_tuple(to_string(output.dtype), tuple_of(output.shape)));
+  }
+  return list;
+}
+
+nb::bytes read_onnx(const nb::bytes& path) {
+  const std::string name(path.c_str(), path.size());
+  if (name.find('\0') != std::string::npos) {
+    fail("Model: the path holds a zero byte; pass a file's contents as bytes");
+  }
+
+  const std::vector bytes = without_gil([&] { return Model::self_contained_bytes(name); });
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+void construct(Model* self, const nb::bytes& onnx, nb::handle threads, nb::handle optimize) {
+  const ModelOptions options = {
+      .threads = threads.is_none() ? 0 : to_thread_count(threads, "Model: threads"),
+      .optimize = to_flag(optimize, "Model: optimize")};
+  const std::span bytes(static_cast<const std::byte*>(onnx.data()), onnx.size());
+  without_gil([&] { new (self) Model(Model::from_bytes(bytes, options)); });
+}
+
+nb::list prepare(const Model& model, const nb::dict& inputs) {
+  const Feeds feeds(inputs);
+  return describe(without_gil([&] { return model.prepare(feeds.views()); }));
+}
+
+nb::list prepare_shapes(const Model& model, const nb::dict& given) {
+  std::map<std::string, Dims> shapes;
+  for (const auto [key, value] : given) {
+    const std::string name(to_text(key, "an input's name"));
+    shapes[name] = to_dims(value, concatenate("the shape of input '", name, "'"));
+  }
+  return describe(without_gil([&] { return model.prepare_shapes(shapes); }));
+}
+
+nb::list run(const Model& model, const nb::dict& inputs) {
+  const Feeds feeds(inputs);
+
+  nb::list results;
+  for (const Tensor& output : without_gil([&] { return model.run(feeds.views()); })) {
+    const Tensor stored = is_packed(output.dtype()) ? formats::unpack_codes(output) : output;
+    results.append(to_python(stored, output.dtype(), feeds.framework()));
+  }
+  return results;
+}
+
+void run_into(const Model& model, const nb::dict& inputs, const nb::tuple& out) {
+  const Feeds feeds(inputs);
+
+  std::vector<Array> arrays;
+  std::vector<MutableView> views;
+  std::map<size_t, Tensor> packed;  // Stand-ins for the arrays that hold 4 bits in each byte.
+  for (size_t index = 0; index < out.size(); ++index) {
+    const Array& array = arrays.emplace_back(
+        to_writable_array(out[index], concatenate("out[", index, "]"), FourBitTypes::as_bytes));
+    if (is_packed(array.dtype)) {
+      views.push_back(
+          packed.emplace(index, Tensor::empty(array.view.shape(), array.dtype)).first->second);
+    } else {
+      views.push_back(array.view);
+    }
+  }
+
+  without_gil([&] {
+    model.run_into(views, feeds.views());
+    for (const auto& [index, tensor] : packed) {
+      copy_into(arrays[index].view, formats::unpack_codes(tensor));
+    }
+  });
+
+  for (size_t index = 0; index < out.size(); ++index) {
+    finish_output(out[index], arrays[index]);
+  }
+}
+
+nb::list profile(const Model& model, const nb::dict& inputs) {
+  const Feeds feeds(inputs);
+
+  nb::list layers;
+  for (const LayerProfile& layer : without_gil([&] { return model.profile(feeds.views()); })) {
+    layers.append(nb::make_tuple(lenient_text(layer.name), layer.type, layer.algorithm,
+                                 tuple_of(layer.output_shape), layer.operations, layer.seconds));
+  }
+  return layers;
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  using namespace nb::literals;
+  module.def("_read_onnx", read_onnx, "path"_a);
+  nb::class_<Model>(module, "_Model")
+      .def("__init__", construct, "onnx"_a, "threads"_a.none(), "optimize"_a.none())
+      .def("inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("prepare", prepare)
+      .def("prepare_shapes", prepare_shapes)
+      .def("run", run)
+      .def("run_into", run_into)
+      .def("profile", profile);
+}
+
+}  // namespace stridewise::python
