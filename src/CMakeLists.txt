@@ -23,7 +23,11 @@ add_library(stridewise_objects OBJECT
   graph/arena.cc
   graph/executor.cc
   graph/operator_table.cc
+  graph/operators/elementwise.cc
+  graph/operators/normalization.cc
   graph/operators/pad.cc
+  graph/operators/quantization.cc
+  graph/operators/reduction.cc
   graph/operators/resample.cc
   graph/operators/shape.cc
   graph/operators/views.cc
@@ -49,12 +53,23 @@ add_library(stridewise_objects OBJECT
   ops/conv/problem.cc
   ops/conv/reference.cc
   ops/conv/weights.cc
+  ops/elementwise/binary.cc
+  ops/elementwise/elements.cc
+  ops/elementwise/map.cc
+  ops/elementwise/quantize.cc
+  ops/elementwise/unary.cc
+  ops/elementwise/walk.cc
+  ops/normalize/channels.cc
+  ops/normalize/layer.cc
+  ops/normalize/softmax.cc
   ops/numbers.cc
   ops/output.cc
   ops/pad/geometry.cc
   ops/pad/pad.cc
   ops/pad/plan.cc
   ops/pad/reference.cc
+  ops/reduce/fold.cc
+  ops/reduce/reduce.cc
   ops/resample/plan.cc
   ops/resample/pool.cc
   ops/resample/resize.cc

@@ -4,17 +4,20 @@
 
 namespace stridewise::graph {
 
+std::span<const Operator> elementwise_operators();
+std::span<const Operator> normalization_operators();
 std::span<const Operator> pad_operators();
+std::span<const Operator> quantization_operators();
+std::span<const Operator> reduction_operators();
 std::span<const Operator> resample_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> view_operators();
 
 const Operator* find_operator(std::string_view type) {
   const std::span<const Operator> families[] = {
-      pad_operators(),
-      resample_operators(),
-      shape_operators(),
-      view_operators(),
+      elementwise_operators(),  normalization_operators(), pad_operators(),
+      quantization_operators(), reduction_operators(),     resample_operators(),
+      shape_operators(),        view_operators(),
   };
 
   for (const std::span<const Operator> family : families) {

@@ -7,6 +7,8 @@ set(kernel_sources
   convert.cc
   copy.cc
   copy_packed.cc
+  fold.cc
+  map.cc
   resample.cc
 )
 

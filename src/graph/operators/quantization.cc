@@ -1,0 +1,74 @@
+// The operators that turn real numbers into codes and back.
+
+#include "graph/operator.h"
+#include "ops/elementwise/quantize.h"
+
+namespace stridewise::graph {
+namespace {
+
+ScaleSpecs read_scales(const NodePlanner& planner) {
+  return {
+      .scale = planner.input(1),
+      .zero_point = planner.has_input(2) ? std::optional(planner.input(2)) : std::nullopt,
+      .axis = planner.attributes().get<int64_t>("axis", 1),
+      .block_size = planner.attributes().get<int64_t>("block_size", 0),
+  };
+}
+
+TensorSpec add_scaled_output(NodePlanner& planner, DType fallback) {
+  return planner.add_output(0, planner.attributes().get<DType>("output_dtype", fallback),
+                            planner.input(0).shape);
+}
+
+void set_scaling(NodePlanner& planner, const ScalingPlan& plan) {
+  planner.set_step({[plan, has_zero_point = planner.has_input(2)](const Operands& operands) {
+    plan.run(operands.inputs[0], operands.inputs[1], has_zero_point ? operands.inputs[2] : Place(),
+             operands.outputs[0]);
+  }});
+}
+
+void quantize(NodePlanner& planner) {
+  const ScaleSpecs scales = read_scales(planner);
+  const TensorSpec out =
+      add_scaled_output(planner, scales.zero_point ? scales.zero_point->dtype : DType::uint8);
+  const bool saturates = planner.attributes().get<int64_t>("saturate", 1) != 0;
+  const QuantizeOptions options = {planner.attributes().find<DType>("precision"),
+                                   saturates ? Overflow::saturate : Overflow::natural};
+  set_scaling(planner, ScalingPlan::quantize(planner.input(0), scales, out, options));
+}
+
+void dequantize(NodePlanner& planner) {
+  const ScaleSpecs scales = read_scales(planner);
+  const TensorSpec out = add_scaled_output(planner, scales.scale.dtype);
+  set_scaling(planner, ScalingPlan::dequantize(planner.input(0), scales, out));
+}
+
+void quantize_dynamically(NodePlanner& planner) {
+  if (!planner.has_output(0) || !planner.has_output(1) || !planner.has_output(2)) {
+    fail("expected three outputs: the codes, the scale and the zero point");
+  }
+
+  const TensorSpec x = planner.input(0);
+  const DynamicQuantizePlan plan(x, planner.add_output(0, DType::uint8, x.shape));
+  planner.add_output(1, DType::float32, {});
+  planner.add_output(2, DType::uint8, {});
+  const auto run = [plan](const Operands& operands) {
+    plan.run(operands.inputs[0], operands.outputs[0], operands.outputs[1], operands.outputs[2],
+             operands.scratch);
+  };
+  planner.set_step({run, plan.scratch_bytes()});
+}
+
+constexpr Operator operators[] = {
+    {"DequantizeLinear", dequantize},
+    {"DynamicQuantizeLinear", quantize_dynamically},
+    {"QuantizeLinear", quantize},
+};
+
+}  // namespace
+
+std::span<const Operator> quantization_operators() {
+  return operators;
+}
+
+}  // namespace stridewise::graph

@@ -1,0 +1,54 @@
+// Folds of float32 into float64 totals, and the row operators that are built on them.
+
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/dispatch.h"
+
+namespace stridewise::kernels {
+
+/// Squares and exponentials are those of an element's difference from a centre. NaN always spreads.
+enum class Fold : uint8_t {
+  sum,
+  sum_of_magnitudes,
+  sum_of_squares,
+  sum_of_exponentials,
+  product,
+  maximum,
+  minimum,
+};
+
+inline constexpr int fold_count = static_cast<int>(Fold::minimum) + 1;
+
+/// Some terms to fold into each of several totals.
+struct FoldPatch {
+  const float* data;
+  int64_t outputs;
+  int64_t terms;
+  int64_t stride;  ///< Of whichever of the two is not contiguous.
+
+  /// One of each per output, with room for a multiple of 16.
+  const float* centres;
+  double* totals;
+};
+
+struct FoldKernel {
+  void (*along)(const FoldPatch& patch);   ///< An output's terms are contiguous.
+  void (*across)(const FoldPatch& patch);  ///< The outputs are.
+};
+
+struct FoldKernels {
+  template <Isa>
+  static const FoldKernels& compiled_for();
+
+  FoldKernel folds[fold_count];
+
+  void (*softmax)(const float* x, float* out, int64_t count);
+
+  /// Brings a row to mean 0 and variance 1, then scales and shifts it. `bias` may be null.
+  void (*standardize)(const float* x, const float* scale, const float* bias, float* out,
+                      int64_t count, double epsilon);
+};
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,59 @@
+// Element-wise functions over rows of float32.
+
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/dispatch.h"
+
+namespace stridewise::kernels {
+
+inline constexpr int max_map_inputs = 5;
+
+/// A function's parameters, which are the same for every element.
+struct MapConstants {
+  double alpha = 0;
+  double beta = 0;
+  double gamma = 0;
+};
+
+/// Contiguous rows of one type and length. The output may be one of the inputs.
+struct MapRows {
+  const void* inputs[max_map_inputs];
+  void* output;
+  int64_t count;
+  MapConstants constants;
+};
+
+using MapKernel = void (*)(const MapRows& rows);
+
+/// Both directions between float32 and one of the 8-bit integer types.
+struct ByteKernels {
+  void (*widen)(const void* source, float* destination, int64_t count);
+
+  /// Rounds towards zero and saturates. NaN becomes 0.
+  void (*narrow)(const float* source, void* destination, int64_t count);
+};
+
+struct MapKernels {
+  template <Isa>
+  static const MapKernels& compiled_for();
+
+  MapKernel abs, negate, sqrt, reciprocal, exp, erf, floor, ceil, round;
+  MapKernel gelu_tanh, softplus, softsign, mish;
+  MapKernel selu;   ///< beta * (x < 0 ? alpha * (exp(x) - 1) : x)
+  MapKernel swish;  ///< x * sigmoid(alpha * x)
+
+  MapKernel add, subtract, multiply, divide, minimum, maximum, prelu;
+
+  MapKernel clip;        ///< Of x, lowest and highest.
+  MapKernel quantize;    ///< round(x / scale) + zero_point
+  MapKernel dequantize;  ///< (x - zero_point) * scale, with the inputs in the order of `quantize`.
+  MapKernel normalize;   ///< (x - mean) * factor + bias
+  MapKernel exp_share;   ///< exp(x - peak) / sum
+  MapKernel damp;        ///< x / (gamma + alpha * squares)^0.75
+
+  ByteKernels int8, uint8;
+};
+
+}  // namespace stridewise::kernels

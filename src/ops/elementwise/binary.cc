@@ -1,0 +1,217 @@
+#include "ops/elementwise/binary.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "ops/elementwise/plain.h"
+
+namespace stridewise {
+namespace {
+
+template <int Arity = 2, class Function>
+MapForms for_numbers(MapKernel vectorised, Function function) {
+  return {vectorised, plain::kernel<double, Arity>(function),
+          plain::kernel<int64_t, Arity>(function), plain::kernel<uint64_t, Arity>(function)};
+}
+
+MapForms and_for_bool(MapForms forms) {
+  forms.boolean = forms.uint64;
+  return forms;
+}
+
+template <class Function>
+MapForms for_bool(Function function) {
+  return {.boolean = plain::kernel<uint64_t, 2>(function)};
+}
+
+constexpr auto truncated_remainder = []<class T>(T x, T y) -> T {
+  if constexpr (std::is_integral_v<T>) {
+    return y == 0 ? 0 : plain::subtract(x, plain::multiply(plain::divide(x, y), y));
+  } else {
+    return std::fmod(x, y);
+  }
+};
+
+constexpr auto floored_remainder = []<class T>(T x, T y) -> T {
+  const T rest = truncated_remainder(x, y);
+  if (rest == 0) {
+    return static_cast<T>(std::copysign(0.0, static_cast<double>(y)));
+  }
+  return plain::is_negative(rest) == plain::is_negative(y) ? rest : rest + y;
+};
+
+// A negative exponent gives a fraction, which rounds to zero, unless the base is 1 or -1.
+template <class Exponent>
+constexpr auto integer_power = []<class T>(T base, T exponent) -> T {
+  if (plain::is_negative(static_cast<Exponent>(exponent)) && plain::magnitude(base) != 1) {
+    return 0;
+  }
+  T power = 1;
+  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1) {
+    power = bits % 2 == 1 ? plain::multiply(power, base) : power;
+    base = plain::multiply(base, base);
+  }
+  return power;
+};
+
+// Networks mostly square.
+void float_power(const kernels::MapRows& rows) {
+  const auto* const exponents = static_cast<const float*>(rows.inputs[1]);
+  if (std::count(exponents, exponents + rows.count, 2.0f) == rows.count) {
+    kernels::MapRows squares = rows;
+    squares.inputs[1] = rows.inputs[0];
+    kernels::table<kernels::MapKernels>().multiply(squares);
+  } else {
+    plain::kernel<float, 2>([](float x, float y) { return std::pow(x, y); })(rows);
+  }
+}
+
+MapFunction power_function(DType base, DType exponent) {
+  if (base == DType::boolean || exponent == DType::boolean) {
+    fail("expected numeric elements, got bool");
+  }
+
+  const auto real_power =
+      plain::kernel<double, 2>([](double x, double y) { return std::pow(x, y); });
+  if (is_floating_point(base) || is_floating_point(exponent)) {
+    const bool fits =
+        compute_type(base) == DType::float32 && compute_type(exponent) == DType::float32;
+    return fits ? MapFunction{DType::float32, float_power}
+                : MapFunction{DType::float64, real_power};
+  }
+
+  return with_compute_type(compute_type(exponent), [&]<class Exponent>(Exponent) {
+    using Integer = std::conditional_t<std::is_unsigned_v<Exponent>, uint64_t, int64_t>;
+    return MapFunction::choose({.int64 = plain::kernel<int64_t, 2>(integer_power<Integer>),
+                                .uint64 = plain::kernel<uint64_t, 2>(integer_power<Integer>)},
+                               base);
+  });
+}
+
+MapForms forms_of(Binary function) {
+  const auto& simd = kernels::table<kernels::MapKernels>();
+  using enum Binary;
+  switch (function) {
+    case add:
+      return for_numbers(simd.add, plain::add);
+    case subtract:
+      return for_numbers(simd.subtract, plain::subtract);
+    case multiply:
+      return for_numbers(simd.multiply, plain::multiply);
+    case divide:
+      return for_numbers(simd.divide, plain::divide);
+    case modulo:
+      return for_numbers(nullptr, floored_remainder);
+    case remainder:
+      return for_numbers(nullptr, truncated_remainder);
+    case minimum:
+      return for_numbers(simd.minimum, plain::minimum);
+    case maximum:
+      return for_numbers(simd.maximum, plain::maximum);
+    case prelu:
+      return for_numbers(simd.prelu, [](auto x, auto y) {
+        return plain::is_negative(x) ? plain::multiply(x, y) : x;
+      });
+    case equal:
+      return and_for_bool(for_numbers(nullptr, [](auto x, auto y) { return x == y; }));
+    case less:
+      return for_numbers(nullptr, [](auto x, auto y) { return x < y; });
+    case less_or_equal:
+      return for_numbers(nullptr, [](auto x, auto y) { return x <= y; });
+    case greater:
+      return for_numbers(nullptr, [](auto x, auto y) { return x > y; });
+    case greater_or_equal:
+      return for_numbers(nullptr, [](auto x, auto y) { return x >= y; });
+    case logical_and:
+      return for_bool([](uint64_t x, uint64_t y) { return x & y; });
+    case logical_or:
+      return for_bool([](uint64_t x, uint64_t y) { return x | y; });
+    case logical_xor:
+      return for_bool([](uint64_t x, uint64_t y) { return x ^ y; });
+    case power:
+      break;
+  }
+  return {};
+}
+
+void check_same_type(const TensorSpec& x, const TensorSpec& y) {
+  if (x.dtype != y.dtype) {
+    fail("the inputs must have the same type, got ", x.dtype, " and ", y.dtype);
+  }
+}
+
+TensorSpec bound_of(const TensorSpec& x, const TensorSpec& bound) {
+  if (!is_floating_point(x.dtype) || !is_floating_point(bound.dtype)) {
+    check_same_type(x, bound);
+  }
+  if (element_count(bound.shape) != 1) {
+    fail("a bound must be one element, got shape ", bound.shape);
+  }
+  return TensorSpec::dense(bound.dtype, {});
+}
+
+}  // namespace
+
+MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
+                    const TensorSpec& out) {
+  if (function == Binary::power) {
+    return {power_function(x.dtype, y.dtype), {x, y}, out};
+  }
+  check_same_type(x, y);
+  return {MapFunction::choose(forms_of(function), x.dtype), {x, y}, out};
+}
+
+MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,
+                  const std::optional<TensorSpec>& highest, const TensorSpec& out) {
+  if (!lowest || !highest) {
+    const MapForms forms = forms_of(lowest ? Binary::maximum : Binary::minimum);
+    return {
+        MapFunction::choose(forms, x.dtype), {x, bound_of(x, lowest ? *lowest : *highest)}, out};
+  }
+
+  const MapForms forms = for_numbers<3>(
+      kernels::table<kernels::MapKernels>().clip,
+      [](auto value, auto low, auto high) { return std::min(std::max(value, low), high); });
+  return {
+      MapFunction::choose(forms, x.dtype), {x, bound_of(x, *lowest), bound_of(x, *highest)}, out};
+}
+
+MapPlan plan_where(const TensorSpec& condition, const TensorSpec& x, const TensorSpec& y,
+                   const TensorSpec& out) {
+  if (condition.dtype != DType::boolean) {
+    fail("the condition must be bool, got ", condition.dtype);
+  }
+  check_same_type(x, y);
+  const auto pick = [](auto holds, auto first, auto second) { return holds != 0 ? first : second; };
+  const MapForms forms = and_for_bool(for_numbers<3>(plain::kernel<float, 3>(pick), pick));
+  return {MapFunction::choose(forms, x.dtype), {condition, x, y}, out};
+}
+
+ChainPlan::ChainPlan(Binary function, std::span<const TensorSpec> inputs, const TensorSpec& out) {
+  for (size_t index = 1; index < inputs.size(); ++index) {
+    links_.push_back(plan_binary(function, index == 1 ? inputs[0] : out, inputs[index], out));
+  }
+}
+
+ChainPlan ChainPlan::mean(std::span<const TensorSpec> inputs, const TensorSpec& out) {
+  ChainPlan chain(Binary::add, inputs, out);
+  const auto last_link = []<class T>(T sum, T last, const MapConstants& given) {
+    return (sum + last) / static_cast<T>(given.alpha);
+  };
+  const MapForms forms = {plain::kernel<float, 2>(last_link), plain::kernel<double, 2>(last_link)};
+  chain.links_.back() = {
+      MapFunction::choose(forms, out.dtype, {static_cast<double>(inputs.size())}),
+      {inputs.size() == 2 ? inputs[0] : out, inputs.back()},
+      out};
+  return chain;
+}
+
+void ChainPlan::run(std::span<const View> inputs, Place out) const {
+  for (size_t index = 0; index < links_.size(); ++index) {
+    links_[index].run({index == 0 ? inputs[0] : out, inputs[index + 1]}, out);
+  }
+}
+
+}  // namespace stridewise

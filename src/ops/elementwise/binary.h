@@ -1,0 +1,69 @@
+// Functions of two or more tensors that broadcast together.
+//
+// Integer results are exact but for wrapping around, and nothing traps: a quotient or remainder by
+// zero is 0.
+
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ops/elementwise/map.h"
+
+namespace stridewise {
+
+enum class Binary : uint8_t {
+  add,
+  subtract,
+  multiply,
+  divide,
+  power,      ///< The exponent may be of another type.
+  modulo,     ///< With the divisor's sign.
+  remainder,  ///< With the dividend's sign.
+  minimum,
+  maximum,
+  prelu,  ///< x < 0 ? x * y : x
+
+  // These give bool.
+  equal,
+  less,
+  less_or_equal,
+  greater,
+  greater_or_equal,
+  logical_and,
+  logical_or,
+  logical_xor,
+};
+
+inline DType binary_dtype(Binary function, DType x) {
+  return function >= Binary::equal ? DType::boolean : x;
+}
+
+/// Throws unless the types are the same and the function is defined for them.
+MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
+                    const TensorSpec& out);
+
+/// min(max(x, lowest), highest), with at least one bound. The plan's inputs are those given. A
+/// bound is one element, of the type of `x` or, if that is floating-point, of any such type.
+MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,
+                  const std::optional<TensorSpec>& highest, const TensorSpec& out);
+
+MapPlan plan_where(const TensorSpec& condition, const TensorSpec& x, const TensorSpec& y,
+                   const TensorSpec& out);
+
+/// Combines two or more tensors from left to right.
+class ChainPlan {
+ public:
+  ChainPlan(Binary function, std::span<const TensorSpec> inputs, const TensorSpec& out);
+
+  /// The inputs' sum over their number.
+  static ChainPlan mean(std::span<const TensorSpec> inputs, const TensorSpec& out);
+
+  void run(std::span<const View> inputs, Place out) const;
+
+ private:
+  std::vector<MapPlan> links_;
+};
+
+}  // namespace stridewise

@@ -1,0 +1,221 @@
+#include "ops/elementwise/elements.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "core/dtype.h"
+#include "kernels/convert.h"
+#include "kernels/map.h"
+
+namespace stridewise {
+namespace {
+
+// Stands for the floating-point types that C++ lacks.
+struct Coded {};
+
+template <class Body>
+void with_stored_type(DType dtype, const Body& body) {
+  switch (dtype) {
+    case DType::boolean:
+      return body(bool{});
+    case DType::int8:
+      return body(int8_t{});
+    case DType::uint8:
+      return body(uint8_t{});
+    case DType::int16:
+      return body(int16_t{});
+    case DType::uint16:
+      return body(uint16_t{});
+    case DType::int32:
+      return body(int32_t{});
+    case DType::uint32:
+      return body(uint32_t{});
+    case DType::int64:
+    case DType::uint64:
+    case DType::float32:
+    case DType::float64:
+      return with_compute_type(dtype, body);
+    default:
+      return body(Coded{});
+  }
+}
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
+                !std::is_same_v<To, bool>) {
+    using Limits = std::numeric_limits<To>;
+    if (value >= static_cast<From>(Limits::max())) {
+      return Limits::max();
+    }
+    if (!(value > static_cast<From>(Limits::min()))) {
+      return std::isnan(value) ? 0 : Limits::min();
+    }
+  }
+  return static_cast<To>(value);
+}
+
+// A double that rounds to any narrow format as `value` itself does: an integer's lowest bits, if
+// there is no room for them, leave a mark in the one above.
+template <class T>
+double roundable(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    constexpr T excess = (1 << 11) - 1;
+    if (std::abs(static_cast<double>(value)) >= 0x1p53 && (value & excess) != 0) {
+      value = (value & ~excess) | (excess + 1);
+    }
+  }
+  return static_cast<double>(value);
+}
+
+uint64_t encode_e8m0(double value, const Narrowing& narrowing) {
+  if (value < 0x1p-127 && narrowing.overflow == Overflow::natural) {
+    value = std::numeric_limits<double>::quiet_NaN();
+  } else if (value > 0 && std::isfinite(value) &&
+             narrowing.e8m0_rounding != PowerRounding::nearest) {
+    const double below = std::ldexp(1.0, std::ilogb(value));
+    value = narrowing.e8m0_rounding == PowerRounding::up && value > below ? 2 * below : below;
+  }
+  return encode_float(DType::float8_e8m0, value, narrowing.overflow);
+}
+
+double read_coded(DType dtype, Place place) {
+  uint64_t code = 0;
+  if (is_packed(dtype)) {
+    code =
+        (std::to_integer<uint64_t>(place.storage[place.offset / 2]) >> place.offset % 2 * 4) & 15;
+  } else {
+    std::memcpy(&code, place.address(element_bytes(dtype)), element_bytes(dtype));
+  }
+  return decode_float(dtype, code);
+}
+
+void write_coded(DType dtype, const Narrowing& narrowing, Place place, double value) {
+  const Overflow overflow = element_bits(dtype) == 8 ? narrowing.overflow : Overflow::natural;
+  const uint64_t code = dtype == DType::float8_e8m0 ? encode_e8m0(value, narrowing)
+                                                    : encode_float(dtype, value, overflow);
+  if (is_packed(dtype)) {
+    std::byte& pair = place.storage[place.offset / 2];
+    const int64_t shift = place.offset % 2 * 4;
+    pair = (pair & (std::byte{0xF0} >> shift)) | (static_cast<std::byte>(code) << shift);
+  } else {
+    std::memcpy(place.address(element_bytes(dtype)), &code, element_bytes(dtype));
+  }
+}
+
+template <class Stored, class T>
+void load_row(DType dtype, Place first, int64_t stride, void* row, int64_t count) {
+  for (int64_t index = 0; index < count; ++index) {
+    const Place place = first + index * stride;
+    T& element = static_cast<T*>(row)[index];
+    if constexpr (std::is_same_v<Stored, Coded>) {
+      element = convert<T>(read_coded(dtype, place));
+    } else if constexpr (std::is_same_v<Stored, bool>) {
+      element = *place.address(1) != std::byte{0};
+    } else {
+      Stored value;
+      std::memcpy(&value, place.address(sizeof(value)), sizeof(value));
+      element = convert<T>(value);
+    }
+  }
+}
+
+template <class Stored, class T>
+void store_row(DType dtype, const Narrowing& narrowing, const void* row, Place first,
+               int64_t stride, int64_t count) {
+  for (int64_t index = 0; index < count; ++index) {
+    const Place place = first + index * stride;
+    const T element = static_cast<const T*>(row)[index];
+    if constexpr (std::is_same_v<Stored, Coded>) {
+      write_coded(dtype, narrowing, place, roundable(element));
+    } else {
+      const auto value = convert<Stored>(element);
+      std::memcpy(place.address(sizeof(value)), &value, sizeof(value));
+    }
+  }
+}
+
+bool is_half(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16;
+}
+
+const kernels::ByteKernels* byte_kernels(DType dtype) {
+  if (dtype != DType::int8 && dtype != DType::uint8) {
+    return nullptr;
+  }
+  const auto& table = kernels::table<kernels::MapKernels>();
+  return dtype == DType::int8 ? &table.int8 : &table.uint8;
+}
+
+}  // namespace
+
+DType compute_type(DType dtype) {
+  switch (number_kind(dtype)) {
+    case NumberKind::floating_point:
+      return dtype == DType::float64 ? dtype : DType::float32;
+    case NumberKind::signed_integer:
+      return DType::int64;
+    default:
+      return DType::uint64;
+  }
+}
+
+RowConverter::RowConverter(DType stored, DType compute, const Narrowing& narrowing)
+    : stored_(stored),
+      compute_(compute),
+      narrowing_(narrowing),
+      compute_bytes_(element_bytes(compute)) {
+  with_stored_type(stored, [&]<class Stored>(Stored) {
+    with_compute_type(compute, [&]<class T>(T) {
+      load_ = load_row<Stored, T>;
+      store_ = store_row<Stored, T>;
+    });
+  });
+}
+
+void RowConverter::load(Place first, int64_t stride, void* row, int64_t count) const {
+  if (stride == 0) {
+    load_(stored_, first, 0, row, 1);
+    return with_compute_type(compute_, [&]<class T>(T) {
+      std::fill_n(static_cast<T*>(row), count, T{*static_cast<T*>(row)});
+    });
+  }
+
+  if (stride == 1 && compute_ == DType::float32) {
+    auto* const floats = static_cast<float*>(row);
+    if (stored_ == DType::float32) {
+      std::memcpy(floats, first.address(sizeof(float)), count * sizeof(float));
+      return;
+    }
+    if (is_half(stored_)) {
+      return kernels::table<kernels::ConvertKernels>().widen(stored_, first.address(2), floats,
+                                                             count);
+    }
+    if (const auto* bytes = byte_kernels(stored_)) {
+      return bytes->widen(first.address(1), floats, count);
+    }
+  }
+  load_(stored_, first, stride, row, count);
+}
+
+void RowConverter::store(const void* row, Place first, int64_t stride, int64_t count) const {
+  if (stride == 1 && compute_ == DType::float32) {
+    const auto* const floats = static_cast<const float*>(row);
+    if (stored_ == DType::float32) {
+      std::memcpy(first.address(sizeof(float)), floats, count * sizeof(float));
+      return;
+    }
+    if (is_half(stored_)) {
+      return kernels::table<kernels::ConvertKernels>().narrow(stored_, floats, first.address(2),
+                                                              count);
+    }
+    if (const auto* bytes = byte_kernels(stored_)) {
+      return bytes->narrow(floats, first.address(1), count);
+    }
+  }
+  store_(stored_, narrowing_, row, first, stride, count);
+}
+
+}  // namespace stridewise

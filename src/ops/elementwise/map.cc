@@ -1,0 +1,169 @@
+#include "ops/elementwise/map.h"
+
+#include <algorithm>
+
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "runtime/parallel.h"
+
+namespace stridewise {
+namespace {
+
+// Small enough that the buffers in use stay in the first-level cache.
+constexpr int64_t tile_elements = 1024;
+
+// A row this long is worth a call of its own, which may spare gathering it.
+constexpr int64_t long_row = 256;
+
+constexpr double vector_nanoseconds = 0.3;
+constexpr double plain_nanoseconds = 3;
+
+struct Buffer {
+  alignas(64) std::byte bytes[tile_elements * sizeof(double)];
+
+  // The tile that it holds.
+  int64_t offset = 0;
+  int64_t count = 0;
+};
+
+TileWalk walk_over(std::initializer_list<TensorSpec> inputs, const TensorSpec& out) {
+  std::array<Dims, TileWalk::max_tensors> strides = {out.strides};
+  std::transform(inputs.begin(), inputs.end(), strides.begin() + 1,
+                 [&](const TensorSpec& input) { return broadcast_strides(input, out.shape); });
+
+  TileWalk walk(out.shape, std::span(strides).first(inputs.size() + 1));
+  const int64_t columns = walk.columns().size;
+  walk.set_tile_size(columns < long_row ? tile_elements / columns : 1, tile_elements);
+  return walk;
+}
+
+}  // namespace
+
+Dims broadcast_shape(const Dims& first, const Dims& second) {
+  const bool first_is_longer = first.size() >= second.size();
+  const Dims& shorter = first_is_longer ? second : first;
+  Dims shape = first_is_longer ? first : second;
+  for (int axis = 0; axis < shorter.size(); ++axis) {
+    int64_t& size = shape[shape.size() - shorter.size() + axis];
+    if (size == 1) {
+      size = shorter[axis];
+    } else if (shorter[axis] != 1 && shorter[axis] != size) {
+      fail("shapes ", first, " and ", second, " do not broadcast together");
+    }
+  }
+  return shape;
+}
+
+Dims broadcast_strides(const TensorSpec& spec, const Dims& shape) {
+  if (broadcast_shape(spec.shape, shape) != shape) {
+    fail("shape ", spec.shape, " does not broadcast to ", shape);
+  }
+  Dims strides = Dims::repeated(shape.size() - spec.rank(), 0);
+  for (int axis = 0; axis < spec.rank(); ++axis) {
+    strides.push_back(spec.shape[axis] == 1 ? 0 : spec.strides[axis]);
+  }
+  return strides;
+}
+
+TensorSpec along_axis(const TensorSpec& list, int axis, int rank) {
+  TensorSpec spec = {list.dtype, Dims::repeated(rank, 1), Dims::repeated(rank, 0)};
+  spec.shape[axis] = list.shape[0];
+  spec.strides[axis] = list.strides[0];
+  return spec;
+}
+
+MapFunction MapFunction::choose(const MapForms& forms, DType dtype, const MapConstants& constants) {
+  MapFunction function = {compute_type(dtype), nullptr, constants};
+  if (function.compute == DType::float32 && forms.float32) {
+    function.kernel = forms.float32;
+  } else if (is_floating_point(dtype)) {
+    function = {DType::float64, forms.float64, constants};
+  } else if (dtype == DType::boolean) {
+    function.kernel = forms.boolean;
+  } else {
+    function.kernel = function.compute == DType::int64 ? forms.int64 : forms.uint64;
+  }
+
+  if (!function.kernel) {
+    const char* const wanted = !forms.float64 ? "bool" : forms.int64 ? "numeric" : "floating-point";
+    fail("expected ", wanted, " elements, got ", dtype);
+  }
+  return function;
+}
+
+MapPlan::MapPlan(const MapFunction& function, std::initializer_list<TensorSpec> inputs,
+                 const TensorSpec& out)
+    : function_(function), walk_(walk_over(inputs, out)), shares_bytes_(is_packed(out.dtype)) {
+  const TileWalk::Axis& columns = walk_.columns();
+  const TileWalk::Axis& rows = walk_.rows();
+  for (size_t index = 0; index <= inputs.size(); ++index) {
+    const DType dtype = index == 0 ? out.dtype : inputs.begin()[index - 1].dtype;
+    operands_[index] = {
+        .converter = RowConverter(dtype, function.compute, function.narrowing),
+        .is_contiguous =
+            columns.strides[index] == 1 && (rows.step == 1 || rows.strides[index] == columns.size),
+    };
+  }
+}
+
+void MapPlan::run(std::initializer_list<Place> inputs, Place out) const {
+  const double each = function_.compute == DType::float32 ? vector_nanoseconds : plain_nanoseconds;
+  walk_.share(shares_bytes_ ? 1 : threads_for(each * walk_.size()),
+              [&](int64_t first, int64_t last) { run_tiles(inputs, out, first, last); });
+}
+
+void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
+                        int64_t last) const {
+  const int64_t bytes = element_bytes(function_.compute);
+  Buffer buffers[TileWalk::max_tensors];
+  kernels::MapRows rows = {
+      .inputs = {}, .output = {}, .count = 0, .constants = function_.constants};
+
+  walk_.visit(first, last, [&](const TileWalk::Tile& tile) {
+    rows.count = tile.rows * tile.columns;
+
+    const auto is_direct = [&](int index, Place place) {
+      return operands_[index].is_contiguous && operands_[index].converter.is_needless(place);
+    };
+
+    // Calls `move(place, stride, row, count)` for each stretch of an operand's tile.
+    const auto for_each_row = [&](int index, Place place, const auto& move) {
+      const bool is_whole = operands_[index].is_contiguous;
+      for (int64_t row = 0; row < (is_whole ? 1 : tile.rows); ++row) {
+        move(place + row * walk_.rows().strides[index], walk_.columns().strides[index],
+             buffers[index].bytes + row * tile.columns * bytes,
+             is_whole ? rows.count : tile.columns);
+      }
+    };
+
+    for (int index = 1; index <= std::ssize(inputs); ++index) {
+      const Place place = inputs[index - 1] + tile.offsets[index];
+      if (is_direct(index, place)) {
+        rows.inputs[index - 1] = place.address(bytes);
+        continue;
+      }
+
+      Buffer& buffer = buffers[index];
+      if (buffer.offset != place.offset || buffer.count < rows.count) {
+        for_each_row(index, place, [&](Place start, int64_t stride, void* row, int64_t count) {
+          operands_[index].converter.load(start, stride, row, count);
+        });
+        buffer.offset = place.offset;
+        buffer.count = rows.count;
+      }
+      rows.inputs[index - 1] = buffer.bytes;
+    }
+
+    const Place place = out + tile.offsets[0];
+    const bool writes_directly = is_direct(0, place);
+    rows.output = writes_directly ? place.address(bytes) : buffers[0].bytes;
+    function_.kernel(rows);
+    if (!writes_directly) {
+      for_each_row(0, place, [&](Place start, int64_t stride, const void* row, int64_t count) {
+        operands_[0].converter.store(row, start, stride, count);
+      });
+    }
+  });
+}
+
+}  // namespace stridewise

@@ -1,0 +1,202 @@
+#include "ops/elementwise/quantize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/arithmetic.h"
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "ops/elementwise/plain.h"
+
+namespace stridewise {
+namespace {
+
+constexpr uint8_t no_zero_point = 0;
+
+TensorSpec scalar_spec(DType dtype) {
+  return TensorSpec::dense(dtype, {});
+}
+
+void check_real(DType dtype, std::string_view name) {
+  if (!is_floating_point(dtype) && dtype != DType::int32) {
+    fail(name, " must be floating-point or int32, got ", dtype);
+  }
+}
+
+void check_codes(DType dtype, const ScaleSpecs& scales) {
+  const int most_bits = is_floating_point(dtype) ? 8 : dtype == DType::int32 ? 32 : 16;
+  if (dtype == DType::boolean || dtype == DType::float8_e8m0 || element_bits(dtype) > most_bits) {
+    fail("quantised elements must be 8-bit or 16-bit integers, int32, or signed 8-bit or 4-bit ",
+         "floats; got ", dtype);
+  }
+  if (scales.zero_point && scales.zero_point->dtype != dtype) {
+    fail("the zero point must be ", dtype, " like the quantised elements, got ",
+         scales.zero_point->dtype);
+  }
+  check_real(scales.scale.dtype, "the scale");
+}
+
+double rounded_to(DType dtype, double value) {
+  return decode_float(dtype, encode_float(dtype, value));
+}
+
+// Alpha says whether the codes are integers. Adding no zero point keeps a zero's sign.
+template <DType Precision>
+constexpr MapKernel plain_quantize =
+    plain::kernel<double, 3>([](double x, double scale, double zero, const MapConstants& given) {
+      const double ratio =
+          rounded_to(Precision, rounded_to(Precision, x) / rounded_to(Precision, scale));
+      const double code = given.alpha != 0 ? std::nearbyint(ratio) : ratio;
+      return zero == 0 ? code : code + zero;
+    });
+
+MapKernel plain_quantize_in(DType precision) {
+  switch (precision) {
+    case DType::float16:
+      return plain_quantize<DType::float16>;
+    case DType::bfloat16:
+      return plain_quantize<DType::bfloat16>;
+    case DType::float32:
+    case DType::float8_e8m0:
+      return plain_quantize<DType::float32>;
+    case DType::float64:
+    case DType::int32:
+      return plain_quantize<DType::float64>;
+    default:
+      fail("cannot divide in the precision of ", precision);
+  }
+}
+
+Dims resized(Dims shape, int axis, int64_t size) {
+  shape[axis] = size;
+  return shape;
+}
+
+// The scale or the zero point, in a form that broadcasts to `x` or to one block of it.
+TensorSpec spread(const TensorSpec& values, std::string_view name, const Dims& x,
+                  const ScaleSpecs& scales) {
+  if (element_count(values.shape) == 1 && scales.block_size == 0) {
+    return scalar_spec(values.dtype);
+  }
+
+  const int axis = normalize_axis(scales.axis, x.size());
+  const Dims expected = scales.block_size == 0
+                            ? Dims(x[axis])
+                            : resized(x, axis, divide_up(x[axis], scales.block_size));
+  if (values.shape != expected) {
+    fail(name, " must have shape ", expected, " for axis ", axis, " of ", x, ", got ",
+         values.shape);
+  }
+  return scales.block_size == 0
+             ? along_axis(values, axis, x.size())
+             : TensorSpec{values.dtype, resized(expected, axis, 1), values.strides};
+}
+
+const TensorSpec& checked_float32(const TensorSpec& x) {
+  if (x.dtype != DType::float32) {
+    fail("expected float32 elements, got ", x.dtype);
+  }
+  return x;
+}
+
+ReducePlan reduce_all(Reduction reduction, const TensorSpec& x) {
+  return {reduction, x, AxisSet::from(0), scalar_spec(x.dtype)};
+}
+
+}  // namespace
+
+ScalingPlan ScalingPlan::quantize(const TensorSpec& x, const ScaleSpecs& scales,
+                                  const TensorSpec& out, const QuantizeOptions& options) {
+  check_real(x.dtype, "x");
+  check_codes(out.dtype, scales);
+
+  const DType precision = options.precision.value_or(scales.scale.dtype);
+  const bool is_integer = !is_floating_point(out.dtype);
+  if (precision == DType::float32 && is_integer && out.dtype != DType::int32) {
+    return {{DType::float32, kernels::table<kernels::MapKernels>().quantize}, x, scales, out};
+  }
+  const MapFunction function = {
+      DType::float64, plain_quantize_in(precision), {is_integer ? 1.0 : 0.0}, {options.overflow}};
+  return {function, x, scales, out};
+}
+
+ScalingPlan ScalingPlan::dequantize(const TensorSpec& x, const ScaleSpecs& scales,
+                                    const TensorSpec& out) {
+  check_codes(x.dtype, scales);
+  if (!is_floating_point(out.dtype)) {
+    fail("the output must be floating-point, got ", out.dtype);
+  }
+
+  const MapForms forms = {kernels::table<kernels::MapKernels>().dequantize,
+                          plain::kernel<double, 3>([](double code, double scale, double zero) {
+                            return (code - zero) * scale;
+                          })};
+
+  // float32 could not subtract one int32 from another exactly.
+  const bool is_wide = x.dtype == DType::int32 && scales.zero_point;
+  return {MapFunction::choose(forms, is_wide ? DType::float64 : out.dtype), x, scales, out};
+}
+
+ScalingPlan::ScalingPlan(const MapFunction& function, const TensorSpec& x, const ScaleSpecs& scales,
+                         const TensorSpec& out)
+    : has_zero_point_(scales.zero_point.has_value()) {
+  if (scales.block_size < 0) {
+    fail("block_size must not be negative, got ", scales.block_size);
+  }
+  const TensorSpec scale = spread(scales.scale, "the scale", x.shape, scales);
+  const TensorSpec zero_point = has_zero_point_
+                                    ? spread(*scales.zero_point, "the zero point", x.shape, scales)
+                                    : scalar_spec(DType::uint8);
+  if (scales.block_size == 0 || element_count(x.shape) == 0) {
+    last_block_ = MapPlan(function, {x, scale, zero_point}, out);
+    return;
+  }
+
+  const int axis = normalize_axis(scales.axis, x.rank());
+  const auto plan_block = [&](int64_t size) {
+    const Dims shape = resized(x.shape, axis, size);
+    return MapPlan(function, {{x.dtype, shape, x.strides}, scale, zero_point},
+                   {out.dtype, shape, out.strides});
+  };
+  blocks_ = divide_up(x.shape[axis], scales.block_size);
+  last_block_ = plan_block(x.shape[axis] - (blocks_ - 1) * scales.block_size);
+  if (blocks_ > 1) {
+    whole_block_ = plan_block(scales.block_size);
+    steps_ = {scales.block_size * x.strides[axis], scale.strides[axis],
+              has_zero_point_ ? zero_point.strides[axis] : 0,
+              scales.block_size * out.strides[axis]};
+  }
+}
+
+void ScalingPlan::run(Place x, Place scale, Place zero_point, Place out) const {
+  const Place zero = has_zero_point_ ? zero_point : &no_zero_point;
+  for (int64_t block = 0; block < blocks_; ++block) {
+    (block + 1 < blocks_ ? whole_block_ : last_block_)
+        ->run({x + block * steps_[0], scale + block * steps_[1], zero + block * steps_[2]},
+              out + block * steps_[3]);
+  }
+}
+
+DynamicQuantizePlan::DynamicQuantizePlan(const TensorSpec& x, const TensorSpec& out)
+    : lowest_(reduce_all(Reduction::minimum, checked_float32(x))),
+      highest_(reduce_all(Reduction::maximum, x)),
+      quantize_(ScalingPlan::quantize(x, {scalar_spec(x.dtype), scalar_spec(DType::uint8)}, out)) {}
+
+void DynamicQuantizePlan::run(Place x, Place out, Place scale, Place zero_point,
+                              std::byte* scratch) const {
+  float lowest = 0;
+  float highest = 0;
+  lowest_.run(x, &lowest, scratch);
+  highest_.run(x, &highest, scratch);
+  lowest = std::min(lowest, 0.0f);
+  highest = std::max(highest, 0.0f);
+
+  const float step = (highest == lowest ? 1 : highest - lowest) / 255;
+  const float zero = std::fmin(std::fmax(std::nearbyint(-lowest / step), 0.0f), 255.0f);
+  std::memcpy(scale.address(sizeof(step)), &step, sizeof(step));
+  *zero_point.address(1) = std::byte{static_cast<uint8_t>(zero)};
+  quantize_.run(x, scale, zero_point, out);
+}
+
+}  // namespace stridewise

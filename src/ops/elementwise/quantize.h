@@ -1,0 +1,71 @@
+// Between real numbers and the codes that stand for them: real = (code - zero_point) * scale.
+
+#pragma once
+
+#include <optional>
+
+#include "ops/elementwise/map.h"
+#include "ops/reduce/reduce.h"
+
+namespace stridewise {
+
+/// Which elements share a scale and a zero point. With one scale they all do. Otherwise there is
+/// one for each index along `axis` or, given a block size, for each block of each line along it.
+struct ScaleSpecs {
+  TensorSpec scale;
+  std::optional<TensorSpec> zero_point = std::nullopt;
+  int64_t axis = 1;
+  int64_t block_size = 0;
+};
+
+struct QuantizeOptions {
+  /// The type in which to divide. By default it is the scale's.
+  std::optional<DType> precision = std::nullopt;
+
+  /// For 8-bit floating-point codes. Other codes always saturate.
+  Overflow overflow = Overflow::saturate;
+};
+
+class ScalingPlan {
+ public:
+  /// Ties go to even.
+  static ScalingPlan quantize(const TensorSpec& x, const ScaleSpecs& scales, const TensorSpec& out,
+                              const QuantizeOptions& options = {});
+
+  static ScalingPlan dequantize(const TensorSpec& x, const ScaleSpecs& scales,
+                                const TensorSpec& out);
+
+  /// `zero_point` is ignored if the plan has none.
+  void run(Place x, Place scale, Place zero_point, Place out) const;
+
+ private:
+  ScalingPlan(const MapFunction& function, const TensorSpec& x, const ScaleSpecs& scales,
+              const TensorSpec& out);
+
+  // Without blocks, the whole tensor is the last one.
+  std::optional<MapPlan> whole_block_;
+  std::optional<MapPlan> last_block_;
+  int64_t blocks_ = 1;
+
+  /// From one block to the next, in x, the scale, the zero point and the output.
+  std::array<int64_t, 4> steps_{};
+  bool has_zero_point_;
+};
+
+/// Quantises float32 to uint8 over the narrowest range that holds the data and zero.
+class DynamicQuantizePlan {
+ public:
+  DynamicQuantizePlan(const TensorSpec& x, const TensorSpec& out);
+
+  int64_t scratch_bytes() const { return lowest_.scratch_bytes(); }
+
+  /// Writes a float32 to `scale` and a uint8 to `zero_point`.
+  void run(Place x, Place out, Place scale, Place zero_point, std::byte* scratch) const;
+
+ private:
+  ReducePlan lowest_;
+  ReducePlan highest_;
+  ScalingPlan quantize_;
+};
+
+}  // namespace stridewise

@@ -1,0 +1,65 @@
+// Functions of one tensor, element by element.
+
+#pragma once
+
+#include "ops/elementwise/map.h"
+
+namespace stridewise {
+
+struct Unary {
+  enum class Kind : uint8_t {
+    // For all numbers.
+    abs,
+    negate,
+    sign,
+    relu,
+
+    // For floating-point numbers.
+    sqrt,
+    reciprocal,
+    exp,
+    log,
+    erf,
+    sin,
+    cos,
+    floor,
+    ceil,
+    round,  ///< Ties go to even.
+    sigmoid,
+    tanh,
+    hard_swish,
+    gelu,
+    gelu_tanh,
+    softplus,
+    softsign,
+    mish,
+    leaky_relu,        ///< x < 0 ? alpha * x : x
+    thresholded_relu,  ///< x > alpha ? x : 0
+    hard_sigmoid,      ///< min(max(alpha * x + beta, 0), 1)
+    selu,              ///< beta * (x < 0 ? alpha * (exp(x) - 1) : x)
+    celu,              ///< x < 0 ? alpha * (exp(x / alpha) - 1) : x
+    swish,             ///< x * sigmoid(alpha * x)
+    is_nan,
+    is_infinite,  ///< Minus infinity counts unless alpha is 0, and infinity unless beta is.
+
+    // For bool.
+    logical_not,
+  };
+
+  DType output_dtype(DType input) const {
+    return kind == Kind::is_nan || kind == Kind::is_infinite ? DType::boolean : input;
+  }
+
+  /// Throws if the function is not defined for the type of `x`.
+  MapPlan plan(const TensorSpec& x, const TensorSpec& out) const;
+
+  Kind kind;
+  float alpha = 0;
+  float beta = 0;
+};
+
+/// Converts `x` to the type of `out`. Integers that do not fit an integer type lose their high
+/// bits.
+MapPlan plan_cast(const TensorSpec& x, const TensorSpec& out, const Narrowing& narrowing);
+
+}  // namespace stridewise

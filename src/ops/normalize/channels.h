@@ -1,0 +1,89 @@
+// Normalisations of `[N, C, ...]` tensors that treat each channel in its own way.
+
+#pragma once
+
+#include "ops/elementwise/map.h"
+#include "ops/reduce/fold.h"
+#include "stridewise/padding.h"
+
+namespace stridewise {
+
+/// What `(x - mean) / sqrt(variance + epsilon) * scale + bias` needs, or where it lies.
+template <class T>
+struct NormalizationTerms {
+  T scale;
+  T bias;
+  T mean;
+  T variance;
+};
+
+/// Normalises by statistics that are given.
+class BatchNormalizationPlan {
+ public:
+  /// Each of the terms is a list with one entry per channel. A tensor of rank 1 has one channel.
+  static BatchNormalizationPlan of_lists(const TensorSpec& x,
+                                         const NormalizationTerms<TensorSpec>& lists, float epsilon,
+                                         const TensorSpec& out);
+
+  /// The terms have the rank of `x` and broadcast to it, and the scale to the variance.
+  BatchNormalizationPlan(const TensorSpec& x, const NormalizationTerms<TensorSpec>& terms,
+                         float epsilon, const TensorSpec& out);
+
+  int64_t scratch_bytes() const { return byte_count(factors_.shape, factors_.dtype); }
+  void run(Place x, const NormalizationTerms<Place>& terms, Place out, std::byte* scratch) const;
+
+ private:
+  TensorSpec factors_;
+  MapPlan find_factors_;
+  MapPlan apply_;
+};
+
+struct GroupNormalizationOptions {
+  /// By default each channel is its own group, which is instance normalisation.
+  std::optional<int64_t> groups = std::nullopt;
+  float epsilon = 1e-5f;
+};
+
+/// Normalises each group of channels in each image by its own statistics.
+class GroupNormalizationPlan {
+ public:
+  GroupNormalizationPlan(const TensorSpec& x, const TensorSpec& scale, const TensorSpec& bias,
+                         const GroupNormalizationOptions& options, const TensorSpec& out);
+
+  int64_t scratch_bytes() const {
+    return add_scratch(moments_.scratch_bytes(), normalize_.scratch_bytes());
+  }
+  void run(Place x, Place scale, Place bias, Place out, std::byte* scratch) const;
+
+ private:
+  void pool_groups(const MomentsPlan::Results& moments) const;
+
+  int64_t group_size_;
+  MomentsPlan moments_;
+  BatchNormalizationPlan normalize_;
+};
+
+struct LocalResponseOptions {
+  int64_t size = 1;
+  float alpha = 1e-4f;
+  float beta = 0.75f;
+  float bias = 1;
+};
+
+/// x / (bias + alpha * the mean square of `size` neighbouring channels)^beta
+class LocalResponsePlan {
+ public:
+  LocalResponsePlan(const TensorSpec& x, const LocalResponseOptions& options,
+                    const TensorSpec& out);
+
+  int64_t scratch_bytes() const;
+  void run(const View& x, Place out, std::byte* scratch) const;
+
+ private:
+  Pads pads_;
+  TensorSpec padded_;
+  FoldPlan squares_;
+  MapPlan damp_;
+};
+
+}  // namespace stridewise

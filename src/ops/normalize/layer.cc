@@ -1,0 +1,68 @@
+#include "ops/normalize/layer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/elementwise/plain.h"
+#include "ops/elementwise/unary.h"
+
+namespace stridewise {
+namespace {
+
+constexpr float no_bias = 0;
+
+MapPlan plan_apply(const LayerTensors<TensorSpec>& specs, const TensorSpec& moments) {
+  const auto normalize = [](auto x, auto mean, auto factor, auto scale, auto bias) {
+    return (x - mean) * factor * scale + bias;
+  };
+  const MapForms forms = {plain::kernel<float, 5>(normalize), plain::kernel<double, 5>(normalize)};
+  const TensorSpec bias = specs.bias.value_or(TensorSpec::dense(DType::float32, {}));
+  return {MapFunction::choose(forms, checked_real(specs.x, "x").dtype),
+          {specs.x, moments, moments, checked_real(specs.scale, "the scale"),
+           checked_real(bias, "the bias")},
+          specs.out};
+}
+
+}  // namespace
+
+LayerNormalizationPlan::LayerNormalizationPlan(const LayerTensors<TensorSpec>& specs, AxisSet axes,
+                                               float epsilon)
+    : epsilon_(epsilon), moments_(specs.x, axes), apply_(plan_apply(specs, moments_.spec())) {
+  if (specs.mean) {
+    store_mean_ = plan_cast(moments_.spec(), checked_real(*specs.mean, "the mean"), {});
+  }
+  if (specs.inverse_deviation) {
+    store_inverse_deviation_ =
+        plan_cast(moments_.spec(), checked_real(*specs.inverse_deviation, "the deviation"), {});
+  }
+  if (!specs.mean && !specs.inverse_deviation) {
+    rows_ = ContiguousRows::find(
+        {specs.x, specs.out, specs.scale, specs.bias.value_or(specs.scale)}, axes);
+  }
+}
+
+void LayerNormalizationPlan::run(const LayerTensors<Place>& tensors, std::byte* scratch) const {
+  if (rows_) {
+    const auto standardize = kernels::table<kernels::FoldKernels>().standardize;
+    rows_->for_each([&](const TileWalk::Tile& row) {
+      standardize((tensors.x + row.offsets[0]).floats(), (tensors.scale + row.offsets[2]).floats(),
+                  tensors.bias ? (*tensors.bias + row.offsets[3]).floats() : nullptr,
+                  (tensors.out + row.offsets[1]).floats(), rows_->length(), epsilon_);
+    });
+    return;
+  }
+
+  const auto [means, factors] = moments_.run(tensors.x, scratch);
+  std::for_each_n(factors, element_count(moments_.spec().shape),
+                  [&](double& variance) { variance = 1 / std::sqrt(variance + epsilon_); });
+  apply_.run({tensors.x, means, factors, tensors.scale, tensors.bias.value_or(&no_bias)},
+             tensors.out);
+  if (store_mean_) {
+    store_mean_->run({means}, *tensors.mean);
+  }
+  if (store_inverse_deviation_) {
+    store_inverse_deviation_->run({factors}, *tensors.inverse_deviation);
+  }
+}
+
+}  // namespace stridewise

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/normalize/rows.h"
+#include "ops/reduce/fold.h"
+
+namespace stridewise {
+
+/// A layer normalisation's tensors, or where they lie. The scale and the bias broadcast to x, and
+/// the statistics have its shape with the normalised axes collapsed.
+template <class T>
+struct LayerTensors {
+  T x;
+  T scale;
+  std::optional<T> bias;
+  T out;
+  std::optional<T> mean = std::nullopt;
+  std::optional<T> inverse_deviation = std::nullopt;
+};
+
+class LayerNormalizationPlan {
+ public:
+  /// The axes from `axis` on, which may be none.
+  static AxisSet normalized_axes(int64_t axis, int rank) {
+    return AxisSet::from(axis == rank ? rank : normalize_axis(axis, rank));
+  }
+
+  LayerNormalizationPlan(const LayerTensors<TensorSpec>& specs, AxisSet axes, float epsilon);
+
+  int64_t scratch_bytes() const { return rows_ ? 0 : moments_.scratch_bytes(); }
+  void run(const LayerTensors<Place>& tensors, std::byte* scratch) const;
+
+ private:
+  float epsilon_;
+  std::optional<ContiguousRows> rows_;
+
+  // For every other case.
+  MomentsPlan moments_;
+  MapPlan apply_;
+  std::optional<MapPlan> store_mean_;
+  std::optional<MapPlan> store_inverse_deviation_;
+};
+
+}  // namespace stridewise

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/normalize/rows.h"
+#include "ops/reduce/fold.h"
+
+namespace stridewise {
+
+struct SoftmaxOptions {
+  int64_t axis = -1;
+  bool logarithm = false;
+};
+
+class SoftmaxPlan {
+ public:
+  SoftmaxPlan(const TensorSpec& x, const SoftmaxOptions& options, const TensorSpec& out);
+
+  int64_t scratch_bytes() const;
+  void run(Place x, Place out, std::byte* scratch) const;
+
+ private:
+  AxisSet axes_;
+  bool logarithm_;
+  std::optional<ContiguousRows> rows_;
+
+  // For every other case.
+  FoldPlan peaks_;
+  FoldPlan sums_;
+  MapPlan finish_;
+};
+
+}  // namespace stridewise

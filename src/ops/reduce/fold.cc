@@ -1,0 +1,231 @@
+#include "ops/reduce/fold.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/arithmetic.h"
+#include "core/dtype.h"
+#include "ops/elementwise/plain.h"
+#include "runtime/parallel.h"
+
+namespace stridewise {
+namespace {
+
+constexpr int64_t cache_line_bytes = 64;
+
+// A task keeps this many totals on its stack.
+constexpr int64_t max_outputs = 256;
+
+// The terms that a kernel takes at once. Across outputs each term is a stream of its own, and the
+// prefetcher follows only so many.
+constexpr int64_t terms_along = 1024;
+constexpr int64_t terms_across = 16;
+
+constexpr int64_t task_elements = 1 << 14;
+constexpr int64_t enough_tasks = 16;
+
+constexpr double vector_nanoseconds = 0.2;
+constexpr double plain_nanoseconds = 2;
+
+// Without gaps, and in the order in which `x` lies.
+TensorSpec totals_like(const TensorSpec& x, AxisSet axes, DType dtype) {
+  TensorSpec totals = TensorSpec::dense(dtype, axes.collapse(x.shape));
+  if (element_count(x.shape) > 0) {
+    int64_t stride = 1;
+    for (const int axis : axes_by_stride(totals.shape, x.strides)) {
+      totals.strides[axis] = stride;
+      stride *= totals.shape[axis];
+    }
+  }
+  return totals;
+}
+
+// An empty tensor may have any strides, even some that overflow.
+Dims usable_strides(const TensorSpec& x) {
+  return element_count(x.shape) > 0 ? x.strides : Dims::repeated(x.rank(), 0);
+}
+
+// The total of no terms of type `dtype`.
+template <class T>
+T neutral(Fold fold, DType dtype) {
+  if (fold != Fold::maximum && fold != Fold::minimum) {
+    return fold == Fold::product ? 1 : 0;
+  }
+  using Limits = std::numeric_limits<T>;
+  if constexpr (std::is_integral_v<T>) {
+    return (fold == Fold::maximum ? Limits::min() : Limits::max()) >> (64 - element_bits(dtype));
+  } else {
+    return fold == Fold::maximum ? -Limits::infinity() : Limits::infinity();
+  }
+}
+
+template <class T>
+T include(Fold fold, T total, T term, T centre) {
+  const T distance = plain::subtract(term, centre);
+  switch (fold) {
+    case Fold::sum:
+      break;
+    case Fold::sum_of_magnitudes:
+      return plain::add(total, plain::magnitude(term));
+    case Fold::sum_of_squares:
+      return plain::add(total, plain::multiply(distance, distance));
+    case Fold::sum_of_exponentials:
+      return total + static_cast<T>(std::exp(distance));
+    case Fold::product:
+      return plain::multiply(total, term);
+    case Fold::maximum:
+      return plain::maximum(total, term);
+    case Fold::minimum:
+      return plain::minimum(total, term);
+  }
+  return plain::add(total, term);
+}
+
+double* divided(std::byte* scratch, const FoldPlan& sums) {
+  auto* const totals = reinterpret_cast<double*>(scratch);
+  const auto terms = static_cast<double>(sums.terms_per_total());
+  std::for_each_n(totals, sums.total_count(), [&](double& total) { total /= terms; });
+  return totals;
+}
+
+}  // namespace
+
+int64_t add_scratch(int64_t first, int64_t second) {
+  const auto sum = narrow(Wide{first} + second + cache_line_bytes - 1);
+  if (!sum) {
+    fail("the working memory would not fit in 64 bits");
+  }
+  return *sum / cache_line_bytes * cache_line_bytes;
+}
+
+DType total_type(DType dtype) {
+  return is_floating_point(dtype) ? DType::float64 : compute_type(dtype);
+}
+
+FoldPlan::FoldPlan(Fold fold, const TensorSpec& x, AxisSet axes, DType total)
+    : fold_(fold),
+      dtype_(x.dtype),
+      totals_(totals_like(x, axes, total)),
+      outputs_(totals_.shape, std::array{usable_strides(x), totals_.strides}),
+      terms_(axes.others().collapse(x.shape), std::array{usable_strides(x)}),
+      runs_across_(
+          outputs_.columns().strides[0] == 1 &&
+          (terms_.columns().strides[0] != 1 || terms_.columns().size < outputs_.columns().size)),
+      folds_floats_(compute_type(x.dtype) == DType::float32),
+      converter_(x.dtype, folds_floats_ ? DType::float32 : total),
+      kernel_(kernels::table<kernels::FoldKernels>().folds[static_cast<int>(fold)]) {
+  runs_across_ = runs_across_ && x.dtype == DType::float32;
+  const int64_t terms = std::max<int64_t>(terms_.size(), 1);
+  outputs_.set_tile_size(1,
+                         runs_across_ ? max_outputs : std::min(max_outputs, task_elements / terms));
+  terms_.set_tile_size(1, runs_across_ ? terms_across : terms_along);
+
+  if (outputs_.size() > 0) {
+    const int64_t worthwhile = terms / (task_elements / outputs_.columns().step);
+    parts_ = std::max<int64_t>(std::min(enough_tasks / outputs_.tile_count(), worthwhile), 1);
+  }
+  scratch_bytes_ = add_scratch(byte_count({parts_, outputs_.size()}, total), 0);
+}
+
+void FoldPlan::run(Place x, std::byte* scratch, const double* centres) const {
+  with_compute_type(totals_.dtype, [&]<class T>(T) {
+    if constexpr (!std::is_same_v<T, float>) {
+      run_as(x, reinterpret_cast<T*>(scratch), centres);
+    }
+  });
+}
+
+template <class T>
+void FoldPlan::run_as(Place x, T* totals, const double* centres) const {
+  const int64_t total_stride = outputs_.columns().strides[1];
+  const int64_t part_length = divide_up(terms_.tile_count(), parts_);
+
+  const auto fold_part = [&](const TileWalk::Tile& group, int64_t part) {
+    // Kernels work on whole vectors, past the last output.
+    const int64_t padded = round_up(group.columns, 16);
+    T running[max_outputs];
+    double own_centres[max_outputs];
+    float float_centres[max_outputs];
+    std::fill_n(running, padded, neutral<T>(fold_, dtype_));
+    std::fill_n(own_centres, padded, 0);
+    for (int64_t output = 0; centres && output < group.columns; ++output) {
+      own_centres[output] = centres[group.offsets[1] + output * total_stride];
+    }
+    std::copy_n(own_centres, padded, float_centres);
+
+    const int64_t first = part * part_length;
+    if (const int64_t last = std::min(first + part_length, terms_.tile_count()); first < last) {
+      terms_.visit(first, last, [&](const TileWalk::Tile& terms) {
+        fold_tile(x + group.offsets[0] + terms.offsets[0], group.columns, terms.columns,
+                  own_centres, float_centres, running);
+      });
+    }
+
+    for (int64_t output = 0; output < group.columns; ++output) {
+      totals[part * total_count() + group.offsets[1] + output * total_stride] = running[output];
+    }
+  };
+
+  const double each = dtype_ == DType::float32 ? vector_nanoseconds : plain_nanoseconds;
+  parallel_for(outputs_.tile_count() * parts_, threads_for(each * total_count() * terms_.size()),
+               [&](int64_t task, int /*worker*/) {
+                 outputs_.visit(task / parts_, task / parts_ + 1, [&](const TileWalk::Tile& group) {
+                   fold_part(group, task % parts_);
+                 });
+               });
+
+  const Fold merge = fold_ < Fold::product ? Fold::sum : fold_;
+  for (int64_t part = 1; part < parts_; ++part) {
+    for (int64_t index = 0; index < total_count(); ++index) {
+      totals[index] = include<T>(merge, totals[index], totals[part * total_count() + index], 0);
+    }
+  }
+}
+
+template <class T>
+void FoldPlan::fold_tile(Place x, int64_t outputs, int64_t terms, const double* centres,
+                         const float* float_centres, T* totals) const {
+  const int64_t output_stride = outputs_.columns().strides[0];
+  const int64_t term_stride = terms_.columns().strides[0];
+
+  if constexpr (std::is_same_v<T, double>) {
+    if (runs_across_) {
+      return kernel_.across({x.floats(), outputs, terms, term_stride, float_centres, totals});
+    }
+    if (dtype_ == DType::float32 && term_stride == 1) {
+      return kernel_.along({x.floats(), outputs, terms, output_stride, float_centres, totals});
+    }
+    if (folds_floats_) {
+      float row[terms_along];
+      for (int64_t output = 0; output < outputs; ++output) {
+        converter_.load(x + output * output_stride, term_stride, row, terms);
+        kernel_.along({row, 1, terms, 0, float_centres + output, totals + output});
+      }
+      return;
+    }
+  }
+
+  T row[terms_along];
+  for (int64_t output = 0; output < outputs; ++output) {
+    converter_.load(x + output * output_stride, term_stride, row, terms);
+    for (const T term : std::span(row, terms)) {
+      totals[output] = include(fold_, totals[output], term, static_cast<T>(centres[output]));
+    }
+  }
+}
+
+MomentsPlan::MomentsPlan(const TensorSpec& x, AxisSet axes)
+    : sums_(Fold::sum, x, axes, DType::float64),
+      squares_(Fold::sum_of_squares, x, axes, DType::float64) {}
+
+MomentsPlan::Results MomentsPlan::run(Place x, std::byte* scratch) const {
+  sums_.run(x, scratch);
+  double* const means = divided(scratch, sums_);
+
+  std::byte* const rest = scratch + sums_.scratch_bytes();
+  squares_.run(x, rest, means);
+  return {means, divided(rest, squares_)};
+}
+
+}  // namespace stridewise

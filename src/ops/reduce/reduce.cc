@@ -1,0 +1,165 @@
+#include "ops/reduce/reduce.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "ops/elementwise/plain.h"
+#include "runtime/parallel.h"
+
+namespace stridewise {
+namespace {
+
+constexpr int64_t search_piece = 256;
+constexpr double search_nanoseconds = 2;
+
+FoldPlan plan_fold(Reduction reduction, const TensorSpec& x, AxisSet axes) {
+  using enum Reduction;
+  if (x.dtype == DType::boolean && reduction != maximum && reduction != minimum) {
+    fail("expected numeric elements, got bool");
+  }
+
+  const DType exact = total_type(x.dtype);
+  switch (reduction) {
+    case sum:
+    case mean:
+      break;
+    case maximum:
+      return {Fold::maximum, x, axes, exact};
+    case minimum:
+      return {Fold::minimum, x, axes, exact};
+    case product:
+      return {Fold::product, x, axes, exact};
+    case l1:
+      return {Fold::sum_of_magnitudes, x, axes, exact};
+    case sum_of_squares:
+      return {Fold::sum_of_squares, x, axes, exact};
+    case l2:
+      return {Fold::sum_of_squares, x, axes, DType::float64};
+    case log_sum:
+      return {Fold::sum, x, axes, DType::float64};
+    case log_sum_exp:
+      return {Fold::sum_of_exponentials, x, axes, DType::float64};
+  }
+  return {Fold::sum, x, axes, exact};
+}
+
+// From the totals, and the peaks if there are any, to the results.
+MapKernel finishing_kernel(Reduction reduction, DType total) {
+  switch (reduction) {
+    case Reduction::l2:
+      return plain::kernel<double, 1>([](double sum) { return std::sqrt(sum); });
+    case Reduction::log_sum:
+      return plain::kernel<double, 1>([](double sum) { return std::log(sum); });
+    case Reduction::log_sum_exp:
+      return plain::kernel<double, 2>([](double sum, double peak) { return std::log(sum) + peak; });
+    default:
+      return with_compute_type(total, [&]<class T>(T) {
+        const auto average = [](T sum, const MapConstants& given) {
+          return plain::divide(sum, static_cast<T>(given.alpha));
+        };
+        return reduction == Reduction::mean ? plain::kernel<T, 1>(average)
+                                            : plain::kernel<T, 1>(plain::identity);
+      });
+  }
+}
+
+MapPlan plan_finish(Reduction reduction, const FoldPlan& fold, const TensorSpec& out) {
+  const TensorSpec& totals = fold.totals();
+  const MapFunction function = {totals.dtype,
+                                finishing_kernel(reduction, totals.dtype),
+                                {static_cast<double>(fold.terms_per_total())}};
+  return {function, {totals, totals}, out};
+}
+
+TileWalk walk_over_lines(const TensorSpec& x, AxisSet axis, const TensorSpec& out) {
+  return {axis.collapse(x.shape), std::array{x.strides, axis.restore(out, x.rank()).strides}};
+}
+
+}  // namespace
+
+ReducePlan::ReducePlan(Reduction reduction, const TensorSpec& x, AxisSet axes,
+                       const TensorSpec& out)
+    : fold_(plan_fold(reduction, x, axes)),
+      finish_(plan_finish(reduction, fold_, axes.restore(out, x.rank()))) {
+  if (reduction == Reduction::log_sum_exp) {
+    peaks_.emplace(Fold::maximum, x, axes, DType::float64);
+  }
+}
+
+int64_t ReducePlan::scratch_bytes() const {
+  return add_scratch(fold_.scratch_bytes(), peaks_ ? peaks_->scratch_bytes() : 0);
+}
+
+void ReducePlan::run(Place x, Place out, std::byte* scratch) const {
+  if (!peaks_) {
+    fold_.run(x, scratch);
+    finish_.run({scratch}, out);
+    return;
+  }
+
+  std::byte* const rest = scratch + fold_.scratch_bytes();
+  peaks_->run(x, rest);
+
+  // Subtracting an infinite peak would make NaN of what should be infinite.
+  auto* const peaks = reinterpret_cast<double*>(rest);
+  std::replace_if(
+      peaks, peaks + peaks_->total_count(), [](double peak) { return std::isinf(peak); }, 0);
+  fold_.run(x, scratch, peaks);
+  finish_.run({scratch, peaks}, out);
+}
+
+ArgReducePlan::ArgReducePlan(const TensorSpec& x, const ArgReduceOptions& options,
+                             const TensorSpec& out)
+    : options_(options),
+      compute_(compute_type(x.dtype)),
+      converter_(x.dtype, compute_),
+      length_(x.shape[normalize_axis(options.axis, x.rank())]),
+      stride_(x.strides[normalize_axis(options.axis, x.rank())]),
+      lines_(walk_over_lines(x, AxisSet::only(options.axis, x.rank()), out)) {
+  if (length_ == 0) {
+    fail("axis ", options.axis, " of shape ", x.shape, " is empty, so it has no extreme");
+  }
+  lines_.set_tile_size(1, search_piece / length_);
+}
+
+void ArgReducePlan::run(Place x, Place out) const {
+  const auto search_tile = [&](const TileWalk::Tile& tile) {
+    const TileWalk::Offsets& strides = lines_.columns().strides;
+    for (int64_t column = 0; column < tile.columns; ++column) {
+      const Place line = x + tile.offsets[0] + column * strides[0];
+      const int64_t index =
+          with_compute_type(compute_, [&]<class T>(T) { return search<T>(line); });
+      const Place result = out + tile.offsets[1] + column * strides[1];
+      std::memcpy(result.address(sizeof(index)), &index, sizeof(index));
+    }
+  };
+  lines_.share(threads_for(search_nanoseconds * lines_.size() * length_),
+               [&](int64_t first, int64_t last) { lines_.visit(first, last, search_tile); });
+}
+
+template <class T>
+int64_t ArgReducePlan::search(Place line) const {
+  const auto beats = [&](T first, T second) {
+    return (options_.finds_minimum ? first < second : first > second) ||
+           (plain::is_nan(first) && !plain::is_nan(second));
+  };
+
+  T row[search_piece];
+  T best = 0;
+  int64_t best_index = 0;
+  for (int64_t start = 0; start < length_; start += search_piece) {
+    const int64_t count = std::min(search_piece, length_ - start);
+    converter_.load(line + start * stride_, stride_, row, count);
+    best = start == 0 ? row[0] : best;
+    for (int64_t index = 0; index < count; ++index) {
+      if (options_.prefers_last ? !beats(best, row[index]) : beats(row[index], best)) {
+        best = row[index];
+        best_index = start + index;
+      }
+    }
+  }
+  return best_index;
+}
+
+}  // namespace stridewise

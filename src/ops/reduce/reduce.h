@@ -1,0 +1,64 @@
+// Reductions. An output has the shape `axes.collapse(x.shape)` or `axes.remove(x.shape)`.
+
+#pragma once
+
+#include <optional>
+
+#include "ops/elementwise/map.h"
+#include "ops/reduce/fold.h"
+
+namespace stridewise {
+
+enum class Reduction : uint8_t {
+  sum,
+  mean,
+  maximum,
+  minimum,
+  product,
+  l1,
+  l2,
+  sum_of_squares,
+  log_sum,
+  log_sum_exp,
+};
+
+/// Integer results are exact but for wrapping around, unless they take a root or a logarithm.
+class ReducePlan {
+ public:
+  ReducePlan(Reduction reduction, const TensorSpec& x, AxisSet axes, const TensorSpec& out);
+
+  int64_t scratch_bytes() const;
+  void run(Place x, Place out, std::byte* scratch) const;
+
+ private:
+  std::optional<FoldPlan> peaks_;  ///< For a sum of exponentials to be taken around.
+  FoldPlan fold_;
+  MapPlan finish_;
+};
+
+struct ArgReduceOptions {
+  int64_t axis = 0;
+  bool finds_minimum = false;
+  bool prefers_last = false;  ///< Among equals.
+};
+
+/// Finds where along an axis the extreme lies, as int64. NaN is more extreme than any number.
+class ArgReducePlan {
+ public:
+  ArgReducePlan(const TensorSpec& x, const ArgReduceOptions& options, const TensorSpec& out);
+
+  void run(Place x, Place out) const;
+
+ private:
+  template <class T>
+  int64_t search(Place line) const;
+
+  ArgReduceOptions options_;
+  DType compute_;
+  RowConverter converter_;
+  int64_t length_;
+  int64_t stride_;
+  TileWalk lines_;
+};
+
+}  // namespace stridewise
