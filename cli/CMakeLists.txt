@@ -1,14 +1,23 @@
 add_executable(stridewise_cli
+  bench.cc
   command_line.cc
   conv.cc
   image_filter.cc
+  image_input.cc
   info.cc
+  layer_table.cc
   main.cc
+  model_inputs.cc
+  model_outputs.cc
   pad.cc
+  ranking.cc
+  run.cc
   shared_parameters.cc
+  terminal.cc
   values.cc
 )
-target_link_libraries(stridewise_cli PRIVATE stridewise_formats stridewise_cli11 stridewise_fmt)
+target_link_libraries(stridewise_cli PRIVATE
+  stridewise_formats stridewise_cli11 stridewise_fmt Threads::Threads)
 set_target_properties(stridewise_cli PROPERTIES
   OUTPUT_NAME stridewise
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

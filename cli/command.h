@@ -21,6 +21,9 @@ struct Parameter {
   std::function<void(const std::string&)> read;
 
   bool required = false;
+
+  /// Whether it may be given many times. `read` then receives each value in turn.
+  bool repeats = false;
 };
 
 struct Command {
@@ -47,9 +50,16 @@ auto store(Target& target, Parse parse) {
   return [&target, parse](const std::string& text) { target = parse(text); };
 }
 
+/// A `read` that keeps every text.
+inline auto append_to(std::vector<std::string>& target) {
+  return [&target](const std::string& text) { target.push_back(text); };
+}
+
 // Each has a file of its own, and a place in main.cc's list.
+Command bench_command();
 Command conv_command();
 Command info_command();
 Command pad_command();
+Command run_command();
 
 }  // namespace stridewise::cli

@@ -1,6 +1,7 @@
 #include "command_line.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "core/fail.h"
 #include "core/names.h"
@@ -9,12 +10,13 @@
 namespace stridewise::cli {
 namespace {
 
-constexpr const char* summary = "Pads and convolves tensors and images.";
+constexpr const char* summary = "Pads and convolves tensors and images, and runs ONNX networks.";
 
 constexpr const char* notes = R"(Examples:
   stridewise pad x.npy --pads 0,0,2,2 -o y.npy
   stridewise pad photo.png --pads 16 --mode reflect -o framed.png
   stridewise conv x.npy w.npy --bias b.npy --strides 2 --pads 1 -o y.npy
+  stridewise run model.onnx photo.jpg --top 5
   stridewise conv --help
 
 The exit status is 0 on success, 1 for refused input and 2 for wrong usage.)";
@@ -26,6 +28,15 @@ void add_parameter(CLI::App& app, const Parameter& parameter) {
 
   if (parameter.value_name.empty()) {
     app.add_flag_callback(parameter.names, std::bind(read, ""), parameter.help);
+  } else if (parameter.repeats) {
+    const auto read_each = [read](const std::vector<std::string>& texts) {
+      std::ranges::for_each(texts, read);
+    };
+
+    // An option takes one value each time, so that it does not swallow the arguments after it.
+    app.add_option_function<std::vector<std::string>>(parameter.names, read_each, parameter.help)
+        ->type_name(parameter.value_name)
+        ->allow_extra_args(!parameter.names.starts_with('-'));
   } else {
     app.add_option_function<std::string>(parameter.names, read, parameter.help)
         ->type_name(parameter.value_name)

@@ -15,7 +15,7 @@ constexpr int refused_input = 1;
 constexpr int wrong_usage = 2;
 
 void clean_up_and_die(int signal) {
-  formats::remove_unfinished_file();
+  formats::remove_unfinished_files();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -35,7 +35,8 @@ void handle_signals() {
 void run(int argc, const char* const* argv) {
   handle_signals();
 
-  const std::vector commands = {pad_command(), conv_command(), info_command()};
+  const std::vector commands = {pad_command(), conv_command(), run_command(), bench_command(),
+                                info_command()};
   if (const Command* command = parse_command_line(commands, argc, argv)) {
     command->run();
   }

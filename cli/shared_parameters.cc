@@ -18,6 +18,18 @@ Parameter output_parameter(std::string& path) {
   return {"-o,--output", "FILE", "The result, as .npy or .png", read, /*required=*/true};
 }
 
+Parameter model_parameter(std::string& path) {
+  return {"model", "FILE", "The network, as ONNX", store(path), /*required=*/true};
+}
+
+Parameter inputs_parameter(std::vector<std::string>& inputs) {
+  return {.names = "inputs",
+          .value_name = "[NAME=]FILE",
+          .help = "Its inputs: .npy, .pb, PNG or JPEG",
+          .read = append_to(inputs),
+          .repeats = true};
+}
+
 Parameter threads_parameter() {
   const auto read = [](const std::string& text) {
     const int64_t count = parse_integer(text);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <optional>
 
 #include "core/fail.h"
@@ -37,6 +38,24 @@ std::string_view strip_brackets(std::string_view text) {
   return enclosed ? text.substr(1, text.size() - 2) : text;
 }
 
+template <class Number>
+std::vector<Number> read_list(std::string_view text, std::string_view separators,
+                              std::string_view expected) {
+  const std::string_view items = strip_brackets(trim(text));
+
+  std::vector<Number> numbers;
+  for (size_t start = 0; start <= items.size();) {
+    const size_t end = std::min(items.find_first_of(separators, start), items.size());
+    const std::optional<Number> number = read_number<Number>(items.substr(start, end - start));
+    if (!number || !std::isfinite(*number)) {
+      fail("expected ", expected, "; got '", text, "'");
+    }
+    numbers.push_back(*number);
+    start = end + 1;
+  }
+  return numbers;
+}
+
 }  // namespace
 
 int64_t parse_integer(std::string_view text) {
@@ -47,20 +66,20 @@ int64_t parse_integer(std::string_view text) {
   return *number;
 }
 
-std::vector<int64_t> parse_list(std::string_view text) {
-  const std::string_view items = strip_brackets(trim(text));
-
-  std::vector<int64_t> numbers;
-  for (size_t start = 0; start <= items.size();) {
-    const size_t end = std::min(items.find_first_of(",x", start), items.size());
-    const std::optional<int64_t> number = read_number<int64_t>(items.substr(start, end - start));
-    if (!number) {
-      fail("expected 64-bit integers, as in 1,2 or 1x2 or [1, 2]; got '", text, "'");
-    }
-    numbers.push_back(*number);
-    start = end + 1;
+int64_t parse_count(std::string_view text) {
+  const int64_t count = parse_integer(text);
+  if (count < 1) {
+    fail("expected at least 1, got ", count);
   }
-  return numbers;
+  return count;
+}
+
+std::vector<int64_t> parse_list(std::string_view text) {
+  return read_list<int64_t>(text, ",x", "64-bit integers, as in 1,2 or 1x2 or [1, 2]");
+}
+
+std::vector<double> parse_decimals(std::string_view text) {
+  return read_list<double>(text, ",", "finite numbers, as in 0.5 or 0.5,0.4,0.3");
 }
 
 Scalar parse_scalar(std::string_view text) {

@@ -13,8 +13,14 @@ namespace stridewise::cli {
 
 int64_t parse_integer(std::string_view text);
 
+/// An integer of at least 1.
+int64_t parse_count(std::string_view text);
+
 /// Reads "1,2", "1x2", "[1, 2]" or "(1, 2)".
 std::vector<int64_t> parse_list(std::string_view text);
+
+/// The same for finite numbers that need not be whole.
+std::vector<double> parse_decimals(std::string_view text);
 
 /// An integer keeps all its 64 bits. Also reads decimals, "nan", "inf", "true" and "false".
 Scalar parse_scalar(std::string_view text);

@@ -77,6 +77,13 @@ Tensor convert_to(const View& view) {
   return result;
 }
 
+Tensor convert_to_half(const View& view, DType dtype) {
+  Tensor result = Tensor::empty(view.shape(), dtype);
+  transform<double>(convert_to<double>(view), static_cast<uint16_t*>(result.data()),
+                    [dtype](double value) { return Scalar(value).to(dtype).code(); });
+  return result;
+}
+
 }  // namespace
 
 Tensor convert(const View& view, DType dtype) {
@@ -85,12 +92,16 @@ Tensor convert(const View& view, DType dtype) {
       return convert_to<uint8_t>(view);
     case DType::uint16:
       return convert_to<uint16_t>(view);
+    case DType::float16:
+    case DType::bfloat16:
+      return convert_to_half(view, dtype);
     case DType::float32:
       return convert_to<float>(view);
     case DType::float64:
       return convert_to<double>(view);
     default:
-      fail("convert: dtype must be float32, float64, uint8 or uint16, got ", dtype);
+      fail("convert: dtype must be float16, bfloat16, float32, float64, uint8 or uint16, got ",
+           dtype);
   }
 }
 

@@ -137,13 +137,13 @@ Tensor read_npy(InputFile& file, std::optional<DType> coded_type) {
   return header.fortran_order ? reverse_axes(tensor) : tensor;
 }
 
-void write_npy(const std::string& path, const View& view) {
+StagedFile stage_npy(const std::string& path, const View& view) {
   const int width = code_bytes(view.dtype());
   const std::string unsigned_name = concatenate("u", width);
   const std::string descr =
       concatenate(width == 1 ? "|" : "<", numpy_name(view.dtype()).value_or(unsigned_name));
 
-  write_file(
+  return StagedFile(
       path, {encode_npy_header({.descr = descr, .shape = view.shape()}), DenseCodes(view).bytes()});
 }
 

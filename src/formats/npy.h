@@ -9,6 +9,7 @@
 #include <string>
 
 #include "formats/input_file.h"
+#include "formats/output_file.h"
 #include "stridewise/tensor.h"
 
 namespace stridewise::formats {
@@ -20,6 +21,10 @@ namespace stridewise::formats {
 Tensor read_npy(InputFile& file, std::optional<DType> coded_type = std::nullopt);
 
 /// Writes any view, row-major and little-endian.
-void write_npy(const std::string& path, const View& view);
+StagedFile stage_npy(const std::string& path, const View& view);
+
+inline void write_npy(const std::string& path, const View& view) {
+  stage_npy(path, view).commit();
+}
 
 }  // namespace stridewise::formats

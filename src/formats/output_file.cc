@@ -13,35 +13,50 @@
 #include "formats/descriptor.h"
 
 namespace stridewise::formats {
-namespace {
 
 using Path = std::filesystem::path;
-using Parts = std::initializer_list<std::string_view>;
 
-std::atomic<const char*> unfinished_file = nullptr;
-
-// A fresh name. Whatever still bears it at the end of its life is removed.
+// A fresh name. Whatever still bears it at the end of its life is removed. The living ones form a
+// list that a signal handler can walk at any moment.
 class TemporaryName {
  public:
-  explicit TemporaryName(const Path& folder) {
+  explicit TemporaryName(const Path& folder) : older_(newest_.load()) {
     std::random_device random;
     path_ = folder / concatenate(".stridewise-", random(), "-", random(), ".tmp");
-    unfinished_file = path_.c_str();
+    newest_ = this;
   }
 
   TemporaryName(const TemporaryName&) = delete;
   TemporaryName& operator=(const TemporaryName&) = delete;
 
   ~TemporaryName() {
-    unlink(path_.c_str());
-    unfinished_file = nullptr;
+    unlink(c_str());
+
+    std::atomic<TemporaryName*>* link = &newest_;
+    while (*link != this) {
+      link = &link->load()->older_;
+    }
+    *link = older_.load();
   }
 
   const char* c_str() const { return path_.c_str(); }
 
+  static void remove_all() {
+    for (const TemporaryName* name = newest_; name != nullptr; name = name->older_) {
+      unlink(name->c_str());
+    }
+  }
+
  private:
+  static inline std::atomic<TemporaryName*> newest_ = nullptr;
+
+  std::atomic<TemporaryName*> older_;
   Path path_;
 };
+
+namespace {
+
+using Parts = std::initializer_list<std::string_view>;
 
 // The 1 of /dev/fd/1. Such a path stands for a stream that is already open, perhaps on a file
 // that the shell is appending to.
@@ -97,10 +112,11 @@ void inherit_access(const Descriptor& file, const struct stat& old) {
   fchmod(file.number(), old.st_mode & (same_group ? 0777 : 0707));
 }
 
-void write_and_rename(const Path& path, const std::optional<struct stat>& old, Parts parts) {
-  const TemporaryName temporary(path.parent_path());
+std::unique_ptr<TemporaryName> write_beside(const Path& path, const std::optional<struct stat>& old,
+                                            Parts parts) {
+  auto temporary = std::make_unique<TemporaryName>(path.parent_path());
   Descriptor file(check_call(
-      open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666),
+      open(temporary->c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666),
       "create a file in its folder"));
   write_parts(file, parts);
 
@@ -112,32 +128,39 @@ void write_and_rename(const Path& path, const std::optional<struct stat>& old, P
   }
 
   file.close();
-  check_call(std::rename(temporary.c_str(), path.c_str()), "write");
+  return temporary;
 }
 
 }  // namespace
 
-void write_file(const std::string& path, Parts parts) {
-  const Path target = follow_links(path);
+StagedFile::StagedFile(const std::string& path, Parts parts) : target_(follow_links(path)) {
   struct stat status = {};
 
-  if (const std::optional<int> number = descriptor_named_by(target)) {
+  if (const std::optional<int> number = descriptor_named_by(target_)) {
     write_stream(dup(*number), parts);
-  } else if (stat(target.c_str(), &status) != 0) {
-    write_and_rename(target, std::nullopt, parts);
+  } else if (stat(target_.c_str(), &status) != 0) {
+    temporary_ = write_beside(target_, std::nullopt, parts);
   } else if (S_ISREG(status.st_mode)) {
     // Renaming would replace even a file that its owner has protected.
-    check_call(access(target.c_str(), W_OK), "write");
-    write_and_rename(target, status, parts);
+    check_call(access(target_.c_str(), W_OK), "write");
+    temporary_ = write_beside(target_, status, parts);
   } else {
-    write_stream(open(target.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY), parts);
+    write_stream(open(target_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY), parts);
   }
 }
 
-void remove_unfinished_file() noexcept {
-  if (const char* path = unfinished_file) {
-    unlink(path);
+StagedFile::StagedFile(StagedFile&&) noexcept = default;
+StagedFile::~StagedFile() = default;
+
+void StagedFile::commit() {
+  if (temporary_) {
+    check_call(std::rename(temporary_->c_str(), target_.c_str()), "write");
+    temporary_.reset();
   }
+}
+
+void remove_unfinished_files() noexcept {
+  TemporaryName::remove_all();
 }
 
 }  // namespace stridewise::formats

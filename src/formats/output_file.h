@@ -3,20 +3,39 @@
 #pragma once
 
 #include <initializer_list>
+#include <memory>
 #include <string>
 #include <string_view>
 
 namespace stridewise::formats {
 
-/// Writes the parts to a temporary file beside `path`, which then takes its place. On failure the
-/// temporary is gone and an existing file is as it was.
+class TemporaryName;
+
+/// New contents for a file, which wait in a temporary beside it. Unless they are committed, the
+/// temporary goes and an existing file stays as it was. Only one thread may use this class.
 ///
 /// Symbolic links are followed, and an existing file keeps its permissions. What cannot be
-/// replaced, such as a FIFO, a device or /dev/stdout, is written directly.
-void write_file(const std::string& path, std::initializer_list<std::string_view> parts);
+/// replaced, such as a FIFO, a device or /dev/stdout, is written directly and at once.
+class StagedFile {
+ public:
+  StagedFile(const std::string& path, std::initializer_list<std::string_view> parts);
+  StagedFile(StagedFile&& other) noexcept;
+  ~StagedFile();
 
-/// Removes the temporary of the latest `write_file`, if that is still running. This is for the
-/// handler of a signal that ends the process.
-void remove_unfinished_file() noexcept;
+  /// Puts the temporary in the file's place.
+  void commit();
+
+ private:
+  std::string target_;
+  std::unique_ptr<TemporaryName> temporary_;
+};
+
+inline void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+  StagedFile(path, parts).commit();
+}
+
+/// Removes the temporaries of all staged files. This is for the handler of a signal that ends the
+/// process.
+void remove_unfinished_files() noexcept;
 
 }  // namespace stridewise::formats

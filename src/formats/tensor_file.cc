@@ -8,10 +8,15 @@
 #include "formats/jpeg.h"
 #include "formats/npy.h"
 #include "formats/npy_header.h"
+#include "formats/onnx/tensor.h"
 #include "formats/output_file.h"
 #include "formats/png.h"
 
 namespace stridewise::formats {
+
+bool has_extension(const std::string& path, std::string_view extension) {
+  return equal_ignoring_case(std::filesystem::path(path).extension().string(), extension);
+}
 
 TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type) {
   return with_context(path, [&]() -> TensorFile {
@@ -27,11 +32,16 @@ TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type)
     if (start.starts_with(jpeg_signature)) {
       return {.tensor = decode_jpeg(file.read()), .is_image = true};
     }
+    if (has_extension(path, ".pb") && !start.empty()) {
+      const std::string bytes = file.read();
+      return {.tensor = read_onnx_tensor(std::as_bytes(std::span(bytes)))};
+    }
 
     if (start.starts_with("PK")) {
       fail("this is a zip archive, such as .npz; unzip it, or save one array with numpy.save");
     }
-    fail(start.empty() ? "the file is empty" : "this is not a .npy, PNG or JPEG file");
+    fail(start.empty() ? "the file is empty"
+                       : "this is not a .npy, PNG or JPEG file, and its name does not end in .pb");
   });
 }
 
@@ -41,10 +51,10 @@ OutputFormat output_format(const std::string& path) {
   }
 
   const std::string extension = std::filesystem::path(path).extension();
-  if (equal_ignoring_case(extension, ".png")) {
+  if (has_extension(path, ".png")) {
     return OutputFormat::png;
   }
-  if (equal_ignoring_case(extension, ".npy") || extension.empty()) {
+  if (has_extension(path, ".npy") || extension.empty()) {
     return OutputFormat::npy;
   }
   fail(path, ": an output's extension must be .npy or .png, got ", extension);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "stridewise/tensor.h"
 #include "stridewise/view.h"
@@ -18,7 +19,11 @@ struct TensorFile {
   bool is_image = false;
 };
 
-/// Recognises .npy, PNG and JPEG by their contents. `coded_type` is as for `read_npy`.
+/// Ignores case. `extension` starts with its dot.
+bool has_extension(const std::string& path, std::string_view extension);
+
+/// Recognises .npy, PNG and JPEG by their contents, and ONNX's .pb, which has no signature, by its
+/// extension. `coded_type` is as for `read_npy`.
 TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type = std::nullopt);
 
 enum class OutputFormat : uint8_t { npy, png };

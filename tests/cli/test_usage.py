@@ -12,7 +12,7 @@ def test_info_agrees_with_version_and_environment(command):
     assert command.run("--version").stdout.decode() == f"stridewise {facts['version']}\n"
 
 
-@pytest.mark.parametrize("name", ["", "pad", "conv"])
+@pytest.mark.parametrize("name", ["", "pad", "conv", "run", "bench"])
 def test_help_has_examples(command, name):
     assert f"Examples:\n  stridewise {name}" in command.run(f"{name} --help").stdout.decode()
 
@@ -40,6 +40,14 @@ def test_help_has_examples(command, name):
         ("pad x.npy --pads 1 -o y.jpg", ".npy or .png"),
         ("conv x.npy -o y.npy", "w is required"),
         ("conv x.npy w.npy --pads full -o y.npy", "'full'"),
+        ("run", "model is required"),
+        ("run model.onnx x.npy --top 0", "at least 1"),
+        ("run model.onnx x.png --std 1,0,1", "above zero"),
+        ("run model.onnx x.png --mean nan", "finite"),
+        ("run model.onnx x.png --range 0,255", "--range"),
+        ("run model.onnx x.png --size 1,2,3", "height"),
+        ("run model.onnx x.npy -o ''", "--output"),
+        ("bench model.onnx --runs 0", "at least 1"),
     ],
 )
 def test_wrong_usage(command, line, cause):

@@ -1,0 +1,174 @@
+#include "image_input.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "core/fail.h"
+#include "formats/convert.h"
+#include "formats/image.h"
+#include "formats/resample.h"
+#include "stridewise/copy.h"
+
+namespace stridewise::cli {
+namespace {
+
+using Size = std::optional<int64_t>;
+
+// What a port says about the images that it takes.
+struct Frame {
+  int rank = 4;
+  bool channels_last = false;
+  Size channels, height, width;
+};
+
+bool can_be_channels(const Size& size) {
+  return size && *size >= 1 && *size <= 4;
+}
+
+Frame frame_of(const Port& port) {
+  if (!port.shape) {
+    return {};
+  }
+
+  // Missing axes are those at the front of [N, C, H, W] or [N, H, W, C].
+  const int rank = static_cast<int>(port.shape->size());
+  std::vector<Size> sizes(std::max(4 - rank, 0), 1);
+  for (const Dimension& dimension : *port.shape) {
+    sizes.push_back(dimension.size);
+  }
+
+  // Two axes of which the first is a batch hold flattened pixels, in a shape that nothing tells.
+  const bool is_flat = rank < 2 || (rank == 2 && sizes[2].value_or(1) == 1);
+  const bool is_one_image =
+      !is_flat && rank <= 4 && sizes[0].value_or(1) == 1 && std::ranges::count(sizes, Size(0)) == 0;
+  if (is_one_image && !can_be_channels(sizes[1]) && can_be_channels(sizes[3])) {
+    return {rank, true, sizes[3], sizes[1], sizes[2]};
+  }
+  if (is_one_image && (can_be_channels(sizes[1]) || !sizes[1])) {
+    // Three axes with an open first one are a batch of grey images.
+    return {rank, false, rank == 3 ? sizes[1].value_or(1) : sizes[1], sizes[2], sizes[3]};
+  }
+  fail("an image needs an input of shape [1, C, H, W] or [1, H, W, C] with 1 to 4 channels, but ",
+       "the model expects ", port);
+}
+
+// The height and width. Where only one is fixed, the other keeps the picture's proportions.
+Dims target_size(const Frame& frame, const Dims& image, const std::vector<int64_t>& asked) {
+  if (!asked.empty()) {
+    return {asked.front(), asked.back()};
+  }
+
+  const auto in_proportion = [](int64_t size, const Size& new_other, int64_t other) {
+    const double scale =
+        static_cast<double>(new_other.value_or(other)) / static_cast<double>(other);
+    return std::max<int64_t>(std::llround(static_cast<double>(size) * scale), 1);
+  };
+  return {frame.height.value_or(in_proportion(image[2], frame.width, image[3])),
+          frame.width.value_or(in_proportion(image[3], frame.height, image[2]))};
+}
+
+std::span<float> values_of(const Tensor& plane) {
+  return {static_cast<float*>(plane.data()), static_cast<size_t>(plane.size())};
+}
+
+// ITU-R BT.601, as in JPEG, Pillow and OpenCV.
+Tensor luma(const std::vector<Tensor>& colours) {
+  Tensor grey = Tensor::empty(colours[0].shape());
+  const std::span red = values_of(colours[0]);
+  const std::span green = values_of(colours[1]);
+  const std::span blue = values_of(colours[2]);
+  const std::span result = values_of(grey);
+  for (size_t index = 0; index < result.size(); ++index) {
+    result[index] = 0.299F * red[index] + 0.587F * green[index] + 0.114F * blue[index];
+  }
+  return grey;
+}
+
+// A plane for each of `channels`, of the new size and still in the image's own units.
+std::vector<Tensor> planes_of(const Tensor& image, int64_t channels, const Dims& size,
+                              double white) {
+  const Dims& shape = image.shape();
+  const auto resized = [&](int64_t channel) {
+    const View plane = image.slice(1, {channel, channel + 1}).reshape({shape[2], shape[3]});
+    return formats::resample(plane, size[0], size[1]);
+  };
+
+  const int64_t colours = formats::colour_channels(shape[1]);
+  std::vector<Tensor> planes;
+  for (int64_t colour = 0; colour < colours; ++colour) {
+    planes.push_back(resized(colour));
+  }
+
+  const int64_t wanted_colours = formats::colour_channels(channels);
+  if (wanted_colours != colours) {
+    const Tensor grey = colours == 1 ? planes[0] : luma(planes);
+    planes.assign(wanted_colours, grey);
+  }
+  if (channels > wanted_colours) {
+    planes.push_back(shape[1] > colours ? resized(colours) : Tensor::full(size, white));
+  }
+  return planes;
+}
+
+std::vector<double> per_channel(const std::vector<double>& given, int64_t channels, double neutral,
+                                std::string_view flag) {
+  if (given.size() <= 1) {
+    return std::vector<double>(channels, given.empty() ? neutral : given[0]);
+  }
+  if (std::ssize(given) != channels) {
+    fail(flag, " takes one number, or one for each of the input's ", channels, " channels; got ",
+         given.size());
+  }
+  return given;
+}
+
+// The range of a pixel before `mean` and `deviation` apply.
+double range_for(const Port& port, const ImageOptions& options) {
+  const bool is_float = formats::is_arithmetic_float(port.dtype);
+  if (!is_float && port.dtype != DType::uint8) {
+    fail("an image needs a floating-point or uint8 input, but the model expects ", port);
+  }
+  if (!is_float && !(options.mean.empty() && options.deviation.empty())) {
+    fail("--mean and --std need a floating-point input, but the model expects ", port);
+  }
+
+  // Statistics are published in both units, and the wrong ones would give nonsense silently.
+  const double range = options.range.value_or(is_float ? 1 : 255);
+  const auto is_above_white = [range](double mean) { return mean > range; };
+  if (!options.range && std::ranges::any_of(options.mean, is_above_white)) {
+    fail("--mean is above 1, but pixels run from 0 to 1; add --range 255 if it is in those units");
+  }
+  return range;
+}
+
+// Gives [1, C, H, W] the frame's order and number of axes.
+Tensor arrange(const Tensor& pixels, const Frame& frame) {
+  const Tensor ordered = frame.channels_last ? copy(pixels.permute({0, 2, 3, 1})) : pixels;
+  return ordered.reshape({ordered.shape().end() - frame.rank, ordered.shape().end()});
+}
+
+}  // namespace
+
+Tensor fit_image(const Tensor& image, const Port& port, const ImageOptions& options) {
+  const Frame frame = frame_of(port);
+  const Dims size = target_size(frame, image.shape(), options.size);
+  const int64_t channels = frame.channels.value_or(formats::colour_channels(image.shape()[1]));
+
+  const double white = image.dtype() == DType::uint16 ? 65535 : 255;
+  const double scale = range_for(port, options) / white;
+  const std::vector mean = per_channel(options.mean, channels, 0, "--mean");
+  const std::vector deviation = per_channel(options.deviation, channels, 1, "--std");
+
+  const Tensor pixels = Tensor::empty({1, channels, size[0], size[1]});
+  const std::vector<Tensor> planes = planes_of(image, channels, size, white);
+  float* next = values_of(pixels).data();
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    for (const float value : values_of(planes[channel])) {
+      *next++ = static_cast<float>((value * scale - mean[channel]) / deviation[channel]);
+    }
+  }
+  return formats::convert(arrange(pixels, frame), port.dtype);
+}
+
+}  // namespace stridewise::cli

@@ -1,0 +1,27 @@
+// Turns a picture into what a model's input takes.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "stridewise/model.h"
+#include "stridewise/tensor.h"
+
+namespace stridewise::cli {
+
+/// A pixel becomes `(range * value / white - mean) / deviation`. Whatever is unset has no effect.
+struct ImageOptions {
+  bool operator==(const ImageOptions&) const = default;
+
+  std::vector<int64_t> size;      ///< Height and width, for a model that leaves them open.
+  std::optional<double> range;    ///< By default 1, or 255 for a uint8 input.
+  std::vector<double> mean;       ///< One for all channels, or one for each.
+  std::vector<double> deviation;  ///< Likewise.
+};
+
+/// Gives `image`, as formats/image.h describes it, the size, channels, layout and type of `port`.
+Tensor fit_image(const Tensor& image, const Port& port, const ImageOptions& options);
+
+}  // namespace stridewise::cli

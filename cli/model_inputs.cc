@@ -1,0 +1,90 @@
+#include "model_inputs.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/fail.h"
+#include "formats/tensor_file.h"
+
+namespace stridewise::cli {
+namespace {
+
+std::string describe(const std::vector<Port>& inputs) {
+  std::string text;
+  for (const Port& input : inputs) {
+    text += concatenate(text.empty() ? "" : ", ", input);
+  }
+  return text.empty() ? "no input" : text;
+}
+
+// The input that "NAME=VALUE" names, or null for a bare value. Both halves may contain "=".
+const Port* named_input(const std::string& argument, const std::vector<Port>& inputs) {
+  const Port* longest = nullptr;
+  for (const Port& input : inputs) {
+    if (argument.starts_with(input.name + "=") &&
+        (longest == nullptr || input.name.size() > longest->name.size())) {
+      longest = &input;
+    }
+  }
+
+  const size_t sign = argument.find('=');
+  std::error_code ignored;
+  if (longest == nullptr && sign != std::string::npos &&
+      !std::filesystem::exists(argument, ignored)) {
+    fail("'", argument, "' is no file, and the model has no input '", argument.substr(0, sign),
+         "'; it expects ", describe(inputs));
+  }
+  return longest;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> bind_to_inputs(const std::vector<std::string>& arguments,
+                                                  const std::vector<Port>& inputs) {
+  std::map<std::string, std::string> bound;
+  std::vector<std::string> bare;
+  for (const std::string& argument : arguments) {
+    const Port* input = named_input(argument, inputs);
+    if (input == nullptr) {
+      bare.push_back(argument);
+    } else if (!bound.emplace(input->name, argument.substr(input->name.size() + 1)).second) {
+      fail("input '", input->name, "' is given twice");
+    }
+  }
+
+  for (const std::string& value : bare) {
+    const auto is_free = [&](const Port& input) { return !bound.contains(input.name); };
+    const auto input = std::ranges::find_if(inputs, is_free);
+    if (input == inputs.end()) {
+      fail("no input is left for '", value, "': the model expects ", describe(inputs));
+    }
+    bound[input->name] = value;
+  }
+  return bound;
+}
+
+NamedTensors read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
+                         const ImageOptions& image_options) {
+  NamedTensors tensors;
+  bool has_image = false;
+  for (const auto& binding : bind_to_inputs(arguments, inputs)) {
+    const Port& input = *std::ranges::find(inputs, binding.first, &Port::name);
+    const std::string& path = binding.second;
+
+    const formats::TensorFile file = formats::read_tensor(path, input.dtype);
+    const auto fit = [&] { return fit_image(file.tensor, input, image_options); };
+    tensors.emplace(input.name, file.is_image ? with_context(path, fit) : file.tensor);
+    has_image |= file.is_image;
+  }
+
+  if (!has_image && image_options != ImageOptions()) {
+    fail("--mean, --std, --range and --size apply to images, but no input is a PNG or JPEG");
+  }
+  return tensors;
+}
+
+Model::Inputs views_of(const NamedTensors& tensors) {
+  return {tensors.begin(), tensors.end()};
+}
+
+}  // namespace stridewise::cli

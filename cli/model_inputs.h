@@ -1,0 +1,28 @@
+// Matches what was typed to a model's inputs, and reads the files.
+
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "image_input.h"
+#include "stridewise/model.h"
+#include "stridewise/tensor.h"
+
+namespace stridewise::cli {
+
+using NamedTensors = std::map<std::string, Tensor>;
+
+/// Gives each "NAME=VALUE" to the input of that name, and each bare value to the first input that
+/// is left. The result has the values by name, and may leave inputs out.
+std::map<std::string, std::string> bind_to_inputs(const std::vector<std::string>& arguments,
+                                                  const std::vector<Port>& inputs);
+
+/// Reads the files that `arguments` bind to `inputs`, and fits the images among them.
+NamedTensors read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
+                         const ImageOptions& image_options = {});
+
+Model::Inputs views_of(const NamedTensors& tensors);
+
+}  // namespace stridewise::cli

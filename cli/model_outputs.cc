@@ -1,0 +1,99 @@
+#include "model_outputs.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "core/fail.h"
+#include "core/names.h"
+#include "formats/npy.h"
+#include "formats/tensor_file.h"
+
+namespace stridewise::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_single_file(const std::string& destination) {
+  return (formats::has_extension(destination, ".npy") ||
+          formats::has_extension(destination, ".png")) &&
+         !fs::is_directory(destination);
+}
+
+// A name comes from the model, so it could be "../../x", "-rf" or longer than any file's.
+std::string safe_stem(std::string name) {
+  constexpr size_t longest = 100;
+  name.resize(std::min(name.size(), longest));
+
+  const auto is_unsafe = [](unsigned char letter) {
+    return std::isalnum(letter) == 0 && letter != '.' && letter != '-';
+  };
+  std::ranges::replace_if(name, is_unsafe, '_');
+  name.erase(0, name.find_first_not_of("._-"));
+  return name.empty() ? "output" : name;
+}
+
+// They differ in more than case, which some file systems ignore.
+std::vector<std::string> file_names(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  for (const Port& port : ports) {
+    const std::string stem = safe_stem(port.name);
+    std::string name = stem + ".npy";
+
+    const auto clashes = [&](const std::string& other) { return equal_ignoring_case(name, other); };
+    for (int number = 2; std::ranges::any_of(names, clashes); ++number) {
+      name = concatenate(stem, "-", number, ".npy");
+    }
+    names.push_back(name);
+  }
+  return names;
+}
+
+void write_all_or_none(const fs::path& folder, const std::vector<std::string>& names,
+                       const std::vector<Tensor>& outputs) {
+  std::vector<formats::StagedFile> files;
+  for (size_t index = 0; index < names.size(); ++index) {
+    const std::string path = folder / names[index];
+    files.push_back(with_context(path, [&] { return formats::stage_npy(path, outputs[index]); }));
+  }
+  for (size_t index = 0; index < names.size(); ++index) {
+    with_context((folder / names[index]).string(), [&] { files[index].commit(); });
+  }
+}
+
+}  // namespace
+
+void check_destination(const std::string& destination, const std::vector<Port>& ports) {
+  if (!is_single_file(destination)) {
+    if (fs::exists(destination) && !fs::is_directory(destination)) {
+      fail(destination, ": this is not a folder, and its name does not end in .npy or .png");
+    }
+  } else if (ports.size() != 1) {
+    fail(destination, ": the model has ", ports.size(), " outputs, so -o must name a folder");
+  }
+}
+
+void write_outputs(const std::string& destination, const std::vector<Port>& ports,
+                   const std::vector<Tensor>& outputs) {
+  if (is_single_file(destination)) {
+    formats::write_tensor(destination, outputs.front());
+    return;
+  }
+
+  std::error_code error;
+  const bool is_new = fs::create_directories(destination, error);
+  if (error) {
+    fail(destination, ": cannot create the folder: ", error.message());
+  }
+
+  try {
+    write_all_or_none(destination, file_names(ports), outputs);
+  } catch (const Error&) {
+    if (is_new) {
+      fs::remove(destination, error);
+    }
+    throw;
+  }
+}
+
+}  // namespace stridewise::cli

@@ -1,0 +1,117 @@
+"""A model that returns its input shows what an image became. Pillow is the reference."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from models import save_identity
+
+
+@pytest.fixture
+def pixels(command, random):
+    pixels = random.integers(0, 256, (12, 18, 3), np.uint8)
+    Image.fromarray(pixels).save("photo.png")
+    return pixels
+
+
+def fed(command, shape, flags="", dtype=np.float32):
+    save_identity(shape, dtype)
+    return command.result(f"run model.onnx photo.png {flags}")
+
+
+def resized(pixels, height, width):
+    planes = [Image.fromarray(np.float32(plane)) for plane in pixels.transpose(2, 0, 1)]
+    return np.stack([plane.resize((width, height), Image.Resampling.BILINEAR) for plane in planes])
+
+
+@pytest.mark.parametrize(
+    ("shape", "flags", "size"),
+    [
+        ([1, 3, 12, 18], "", (12, 18)),
+        ([1, 3, 5, 7], "", (5, 7)),
+        ([1, 3, 31, 6], "", (31, 6)),
+        ([1, 3, 1, 1], "", (1, 1)),
+        (["n", 3, "h", "w"], "", (12, 18)),
+        (["n", "c", "h", "w"], "", (12, 18)),
+        (None, "", (12, 18)),
+        (["n", 3, 8, "w"], "", (8, 12)),
+        (["n", 3, "h", "w"], "--size 6x10", (6, 10)),
+        (["n", 3, "h", "w"], "--size 7", (7, 7)),
+    ],
+)
+def test_resizing(command, pixels, shape, flags, size):
+    expected = resized(pixels, *size)[None] / 255
+    assert_allclose(fed(command, shape, flags), expected, atol=1e-6, strict=True)
+
+
+def test_layouts(command, pixels):
+    def bytes_for(shape):
+        return fed(command, shape, dtype=np.uint8)
+
+    assert_array_equal(bytes_for([1, 12, 18, 3]), pixels[None], strict=True)
+    assert_array_equal(bytes_for(["n", "h", "w", 3]), pixels[None], strict=True)
+    assert_array_equal(bytes_for([12, 18, 3]), pixels, strict=True)
+    assert_array_equal(bytes_for([3, 12, 18]), pixels.transpose(2, 0, 1), strict=True)
+    assert bytes_for(["n", 12, 18]).shape == (1, 12, 18)
+    assert bytes_for([6, 9]).shape == (6, 9)
+
+
+@pytest.mark.parametrize("source", ["L", "LA", "RGB", "RGBA", "P"])
+@pytest.mark.parametrize("target", ["L", "LA", "RGB", "RGBA"])
+def test_channels_are_adapted(command, random, source, target):
+    image = Image.fromarray(random.integers(0, 256, (6, 7, 4), np.uint8))
+    image = image.convert("RGB").quantize() if source == "P" else image.convert(source)
+    image.save("photo.png")
+
+    expected = np.reshape(image.convert(target), (1, 6, 7, len(target)))
+    assert_allclose(fed(command, expected.shape, "--range 255"), expected, atol=0.51)
+
+
+def test_white_is_1_at_16_bits_too(command):
+    Image.fromarray(np.uint16([[0, 1, 65535]])).save("photo.png")
+    assert_allclose(fed(command, [1, 1, 1, 3]), [[[[0, 1 / 65535, 1]]]], rtol=1e-6)
+    assert fed(command, [1, 1, 1, 3], dtype=np.uint8).tolist() == [[[[0, 0, 255]]]]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("flags", "formula"),
+    [
+        ("--mean 0.5 --std 0.25", lambda x: (x / 255 - 0.5) / 0.25),
+        ("--mean '[0.1, 0.2, 0.3]' --std 1,2,4", lambda x: (x / 255 - [0.1, 0.2, 0.3]) / [1, 2, 4]),
+        ("--range 255 --mean 123,117,104", lambda x: x - np.array([123, 117, 104])),
+    ],
+)
+def test_normalisation(command, pixels, flags, formula, dtype):
+    expected = formula(pixels).transpose(2, 0, 1)[None].astype(dtype)
+    actual = fed(command, expected.shape, flags, dtype)
+    assert_allclose(actual, expected, rtol=max(np.finfo(dtype).eps, 1e-6), atol=1e-6, strict=True)
+
+
+def test_an_image_can_come_out_too(command, pixels):
+    save_identity([1, 3, "h", "w"])
+    command.run("run model.onnx photo.png --range 255 -o copy.png")
+    with Image.open("copy.png") as copy:
+        assert_array_equal(copy, pixels)
+
+
+@pytest.mark.usefixtures("pixels")
+@pytest.mark.parametrize(
+    ("shape", "dtype", "flags", "cause"),
+    [
+        ([1, 8, 9, 9], np.float32, "", "x: float32[1, 8, 9, 9]"),
+        ([4, 3, 9, 9], np.float32, "", "x: float32[4, 3, 9, 9]"),
+        ([1, 784], np.float32, "", "x: float32[1, 784]"),
+        ([], np.float32, "", "x: float32[]"),
+        ([1, 3, 0, 9], np.float32, "", "x: float32[1, 3, 0, 9]"),
+        ([1, 3, 9, 9], np.int64, "", "floating-point or uint8"),
+        ([1, 3, 9, 9], np.uint8, "--mean 0.5", "floating-point input"),
+        ([1, 3, 9, 9], np.float32, "--std 1,2", "3 channels; got 2"),
+        ([1, 3, 9, 9], np.float32, "--mean 123,117,104", "--range 255"),
+        ([1, 3, 9, 9], np.float32, "--size 8", "[1, 3, 9, 9]"),
+    ],
+)
+def test_refusals(command, shape, dtype, flags, cause):
+    save_identity(shape, dtype)
+    assert cause in command.error(f"run model.onnx photo.png {flags} -o results")
