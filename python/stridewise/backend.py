@@ -20,13 +20,13 @@ class _PreparedModel(base.BackendRep):
         self._model = model
         self._outputs = base.namedtupledict("Outputs", [port.name for port in model.outputs])
 
-    def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
+    def run(self, inputs: object, **_: object) -> tuple[Any, ...]:
         """Take a dict, a list in the model's order or one array. Outputs index by name too."""
         names = [port.name for port in self._model.inputs]
         return self._outputs(*self._model.run(_by_name(inputs, names)))
 
 
-def _by_name(inputs: Any, names: list[str]) -> Mapping[str, Any]:
+def _by_name(inputs: object, names: list[str]) -> Mapping[str, Any]:
     if isinstance(inputs, Mapping):
         return inputs
 
@@ -44,21 +44,22 @@ def supports_device(device: str) -> bool:
 def prepare(
     model: onnx.ModelProto,
     device: str = "CPU",
-    *,
-    threads: int | None = None,
-    optimize: bool = True,
-    **_: Any,
+    **options: object,
 ) -> base.BackendRep:
-    """Load a model to run many times. Keywords that are meant for other backends are ignored."""
+    """Load a model to run many times.
+
+    `threads` and `optimize` are as for `Model`. Other keywords are for other backends, and ignored.
+    """
     if not supports_device(device):
         raise Error(f"device: expected CPU, got {device}")
 
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-    return _PreparedModel(Model(source, threads, optimize=optimize))
+    ours: dict[str, Any] = {key: options[key] for key in options.keys() & {"threads", "optimize"}}
+    return _PreparedModel(Model(source, **ours))
 
 
 def run_model(
-    model: onnx.ModelProto, inputs: Any, device: str = "CPU", **options: Any
+    model: onnx.ModelProto, inputs: object, device: str = "CPU", **options: object
 ) -> tuple[Any, ...]:
     """Load a model and run it once."""
     return prepare(model, device, **options).run(inputs)
@@ -71,7 +72,7 @@ def run_node(
     outputs_info: object = None,
     *,
     opset_version: int | None = None,
-    **options: Any,
+    **options: object,
 ) -> tuple[Any, ...]:
     """Run one operator, by default as the newest opset defines it. `outputs_info` is not needed."""
     given = _by_name(inputs, [name for name in node.input if name])
