@@ -48,7 +48,7 @@ struct Pooled {
 };
 
 Pooled pool_by_hand(const View& x, const PoolOptions& options, const Dims& shape) {
-  const Pooled result = {Tensor::empty(shape, x.dtype()), Tensor::empty(shape, DType::int64)};
+  Pooled result = {Tensor::empty(shape, x.dtype()), Tensor::empty(shape, DType::int64)};
   for_each_index(shape, [&](const Dims& output) {
     double best = x.dtype() == DType::uint8 ? 0 : x.dtype() == DType::int8 ? -128 : -infinity;
     int64_t winner = -1;
