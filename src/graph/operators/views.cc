@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/operator.h"
+#include "ops/elementwise/map.h"
 #include "ops/shape/rules.h"
 
 namespace stridewise::graph {
@@ -48,6 +49,12 @@ void plan_transpose(NodePlanner& planner) {
     fail("perm must name each of the ", rank, " axes, got ", order);
   }
   planner.add_view(0, 0, [order](const View& x) { return x.permute(order); });
+}
+
+void plan_expand(NodePlanner& planner) {
+  const Dims shape = broadcast_shape(planner.input(0).shape, planner.integers(1));
+  element_count(shape);
+  planner.add_view(0, 0, [shape](const View& x) { return x.broadcast_to(shape); });
 }
 
 void plan_slice(NodePlanner& planner) {
@@ -101,6 +108,7 @@ void plan_split(NodePlanner& planner) {
 
 std::span<const Operator> view_operators() {
   static constexpr Operator operators[] = {
+      {"Expand", plan_expand, inputs_at(1)},
       {"Flatten", plan_flatten},
       {"Identity", plan_identity},
       {"Reshape", plan_reshape, inputs_at(1)},
