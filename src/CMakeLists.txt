@@ -62,7 +62,6 @@ add_library(stridewise_objects OBJECT
   ops/normalize/channels.cc
   ops/normalize/layer.cc
   ops/normalize/softmax.cc
-  ops/numbers.cc
   ops/output.cc
   ops/pad/geometry.cc
   ops/pad/pad.cc

@@ -5,8 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
-#include "kernels/convert.h"
-#include "ops/numbers.h"
+#include "ops/elementwise/unary.h"
 #include "ops/pad/pad.h"
 #include "ops/shape/rearrange.h"
 #include "ops/shape/rules.h"
@@ -20,7 +19,7 @@ DType working_type(DType dtype, Combine combine) {
   if (combine == Combine::copy || (combine == Combine::maximum && is_byte)) {
     return dtype;
   }
-  return is_floating_point(dtype) && dtype != DType::float64 ? DType::float32 : DType::float64;
+  return is_byte || compute_type(dtype) == DType::float32 ? DType::float32 : DType::float64;
 }
 
 const kernels::Resampler& resampler_for(DType dtype, Combine combine) {
@@ -76,25 +75,11 @@ bool changes_nothing(const AxisFilter& filter, int64_t size) {
   return same;
 }
 
-// Between a tensor's type and its working type, either way.
-void convert(DType from, const std::byte* source, DType to, std::byte* destination, int64_t count) {
-  if (from == to) {
-    return;
-  }
-
-  const auto& halves = kernels::table<kernels::ConvertKernels>();
-  if (to == DType::float32) {
-    halves.widen(from, source, reinterpret_cast<float*>(destination), count);
-  } else if (from == DType::float32) {
-    halves.narrow(to, reinterpret_cast<const float*>(source), destination, count);
-  } else {
-    const int64_t source_bytes = element_bytes(from);
-    const int64_t destination_bytes = element_bytes(to);
-    for (int64_t index = 0; index < count; ++index) {
-      store_number(to, destination + index * destination_bytes,
-                   load_number(from, source + index * source_bytes));
-    }
-  }
+// As a cast would, so an integer type saturates.
+Scalar cast_to(DType dtype, double value) {
+  uint64_t code = 0;
+  RowConverter(dtype, DType::float64).store(&value, &code, 1, 1);
+  return Scalar::from_code(dtype, code);
 }
 
 }  // namespace
@@ -102,7 +87,7 @@ void convert(DType from, const std::byte* source, DType to, std::byte* destinati
 ResamplePlan::ResamplePlan(const TensorSpec& x, const TensorSpec& out, SeparableFilter filter)
     : order_(memory_order(x, out)),
       working_type_(working_type(x.dtype, filter.combine)),
-      fill_(nearest_element(x.dtype, filter.fill)) {
+      fill_(cast_to(x.dtype, filter.fill)) {
   std::vector<AxisFilter> ordered;
   for (const int64_t axis : order_) {
     AxisFilter& entry = filter.axes[axis];
@@ -117,11 +102,11 @@ ResamplePlan::ResamplePlan(const TensorSpec& x, const TensorSpec& out, Separable
 
   TensorSpec source = permuted(x, order_);
   TensorSpec destination = permuted(out, order_);
-  input_ = stage_if_needed(source, along);
-  output_ = stage_if_needed(destination, along);
+  input_ = stage_if_needed(source, along, /*is_output=*/false);
+  output_ = stage_if_needed(destination, along, /*is_output=*/true);
 
   const kernels::Resampler& resampler = resampler_for(working_type_, filter.combine);
-  const Scalar working_fill = nearest_element(working_type_, filter.fill);
+  const Scalar working_fill = cast_to(working_type_, filter.fill);
   rows_.emplace(source, destination, std::move(filter), resampler, working_fill);
   rows_scratch_ = reserve(rows_->scratch_bytes());
 }
@@ -134,20 +119,28 @@ int64_t ResamplePlan::reserve(int64_t bytes) {
   return std::exchange(scratch_bytes_, *end - *end % cache_line_bytes);
 }
 
+// Replaces `tensor` with its stand-in, if it needs one.
 std::optional<ResamplePlan::Staging> ResamplePlan::stage_if_needed(TensorSpec& tensor,
-                                                                   int first_row_axis) {
+                                                                   int first_row_axis,
+                                                                   bool is_output) {
   const bool converts = tensor.dtype != working_type_;
   if (!converts && is_dense_from(tensor, first_row_axis)) {
     return std::nullopt;
   }
 
-  const int64_t dense = reserve(byte_count(tensor.shape, tensor.dtype));
-  tensor = TensorSpec::dense(working_type_, tensor.shape);
-  return Staging{dense, converts ? reserve(byte_count(tensor.shape, working_type_)) : dense};
+  const TensorSpec given = std::exchange(tensor, TensorSpec::dense(working_type_, tensor.shape));
+  Staging staging = {reserve(byte_count(tensor.shape, working_type_)), std::nullopt};
+  if (converts && !is_output) {
+    staging.conversion = plan_cast(given, tensor, {});
+  } else if (converts) {
+    staging.conversion = is_floating_point(given.dtype)
+                             ? plan_cast(tensor, given, {})
+                             : Unary{Unary::Kind::round}.plan(tensor, given);
+  }
+  return staging;
 }
 
 void ResamplePlan::run(const View& x, const MutableView& out, std::byte* scratch) const {
-  const DType dtype = x.dtype();
   if (x.size() == 0) {
     fill_into(out, fill_);
     return;
@@ -157,23 +150,27 @@ void ResamplePlan::run(const View& x, const MutableView& out, std::byte* scratch
     return;
   }
 
-  const auto* source = static_cast<const std::byte*>(x.data());
+  const View source = x.permute(order_);
+  const MutableView destination = out.permute(order_);
+  const auto stand_in = [&](const Staging& staging, const View& tensor) {
+    return MutableView::from_pointer(scratch + staging.offset, working_type_, tensor.shape());
+  };
+  const auto transfer = [](const Staging& staging, const View& from, const MutableView& to) {
+    if (staging.conversion) {
+      staging.conversion->run({from}, to);
+    } else {
+      copy_unchecked(to, from);
+    }
+  };
+
   if (input_) {
-    const View ordered = x.permute(order_);
-    std::byte* dense = scratch + input_->dense;
-    copy_unchecked(MutableView::from_pointer(dense, dtype, ordered.shape()), ordered);
-    convert(dtype, dense, working_type_, scratch + input_->working, x.size());
-    source = scratch + input_->working;
+    transfer(*input_, source, stand_in(*input_, source));
   }
-
-  auto* destination = output_ ? scratch + output_->working : static_cast<std::byte*>(out.data());
-  rows_->run(source, destination, scratch + rows_scratch_);
-
+  rows_->run(input_ ? scratch + input_->offset : static_cast<const std::byte*>(x.data()),
+             output_ ? scratch + output_->offset : static_cast<std::byte*>(out.data()),
+             scratch + rows_scratch_);
   if (output_) {
-    const MutableView ordered = out.permute(order_);
-    std::byte* dense = scratch + output_->dense;
-    convert(working_type_, destination, dtype, dense, out.size());
-    copy_unchecked(ordered, View::from_pointer(dense, dtype, ordered.shape()));
+    transfer(*output_, stand_in(*output_, destination), destination);
   }
 }
 

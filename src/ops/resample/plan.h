@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "ops/elementwise/map.h"
 #include "ops/resample/rows.h"
 
 namespace stridewise {
@@ -22,14 +23,14 @@ class ResamplePlan {
   void run(const View& x, const MutableView& out, std::byte* scratch) const;
 
  private:
-  // Where in the scratch a tensor's stand-ins lie. They are one place unless the types differ.
+  // A tensor's dense stand-in. Without a conversion it is copied, which keeps every bit.
   struct Staging {
-    int64_t dense;
-    int64_t working;
+    int64_t offset;
+    std::optional<MapPlan> conversion;
   };
 
   int64_t reserve(int64_t bytes);
-  std::optional<Staging> stage_if_needed(TensorSpec& tensor, int first_row_axis);
+  std::optional<Staging> stage_if_needed(TensorSpec& tensor, int first_row_axis, bool is_output);
 
   Dims order_;  // The axes, outermost in memory first.
   DType working_type_;

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "core/dtype.h"
-#include "ops/numbers.h"
+#include "ops/elementwise/elements.h"
 
 namespace stridewise {
 namespace {
@@ -122,7 +122,7 @@ void Pooling::locate_maxima(const MutableView& indices, const View& x, bool colu
     numbering[axis] = axis == 2 ? 1 : numbering[axis - 1] * x.shape()[axis - 1];
   }
 
-  const int64_t bytes = element_bytes(x.dtype());
+  const RowConverter reader(x.dtype(), DType::float64);
   for_each_index(output_shape_, [&](const Dims& output) {
     Dims first = {output[0], output[1]};
     Dims counts = {1, 1};
@@ -137,7 +137,7 @@ void Pooling::locate_maxima(const MutableView& indices, const View& x, bool colu
     int64_t winner = -1;
     double best = 0;
     for_each_index(counts, [&](const Dims& tap) {
-      int64_t offset = x.offset();
+      int64_t offset = 0;
       int64_t number = 0;
       for (int axis = 0; axis < x.rank(); ++axis) {
         const int64_t index = first[axis] + tap[axis] * steps[axis];
@@ -145,7 +145,8 @@ void Pooling::locate_maxima(const MutableView& indices, const View& x, bool colu
         number += index * numbering[axis];
       }
 
-      const double value = load_number(x.dtype(), &x.storage()[offset * bytes]);
+      double value = 0;
+      reader.load(Place(x) + offset, 1, &value, 1);
       if (winner < 0 || value > best || (std::isnan(value) && !std::isnan(best))) {
         winner = number;
         best = value;
