@@ -43,15 +43,21 @@ add_library(stridewise_objects OBJECT
   graph/structure.cc
   model.cc
   ops/conv/algorithm.cc
+  ops/conv/arguments.cc
   ops/conv/blocks.cc
   ops/conv/conv.cc
+  ops/conv/convolution.cc
   ops/conv/direct.cc
   ops/conv/direct_schedule.cc
   ops/conv/gather.cc
   ops/conv/geometry.cc
   ops/conv/layer.cc
+  ops/conv/plain.cc
   ops/conv/problem.cc
   ops/conv/reference.cc
+  ops/conv/store.cc
+  ops/conv/transposed_geometry.cc
+  ops/conv/transposed_layer.cc
   ops/conv/weights.cc
   ops/elementwise/binary.cc
   ops/elementwise/elements.cc

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
+#include "stridewise/activation.h"
 #include "stridewise/dims.h"
 #include "stridewise/export.h"
 #include "stridewise/padding.h"
@@ -12,6 +14,22 @@
 #include "stridewise/view.h"
 
 namespace stridewise {
+
+/// What int8 and uint8 codes stand for: `scale * (code - zero_point)`. Each list has one entry per
+/// output channel, or a single one for all, or none for a zero point of 0 and a scale of 1.
+struct Quantization {
+  int32_t x_zero_point = 0;
+  std::vector<int32_t> w_zero_points = {};
+  float x_scale = 1;
+  std::vector<float> w_scales = {};
+
+  /// With this the output is codes of `y_dtype`, rounded half to even. Without, it is int32 sums.
+  std::optional<float> y_scale = std::nullopt;
+  int32_t y_zero_point = 0;
+  DType y_dtype = DType::uint8;
+
+  bool operator==(const Quantization&) const = default;
+};
 
 /// Each list has one entry per spatial axis, or a single entry that stands for all of them.
 struct ConvOptions {
@@ -32,21 +50,32 @@ struct ConvOptions {
 
   /// Return an empty result, instead of throwing, when the kernel spans more than the padded input.
   bool allow_empty = false;
+
+  /// Applied last. A requantised output takes only a clip, in real units, and int32 sums take none.
+  Activation activation = {};
+
+  /// For int8 and uint8 tensors, whose bias is int32 and whose padding holds `x_zero_point`.
+  Quantization quantization = {};
 };
 
 /// Convolves `x`, of shape `[N, C, ...]` with 1 to 3 spatial axes, with the weights `w`, of shape
 /// `[M, C / groups, ...]`, and adds `bias`, of shape `[M]`. As in ONNX, the kernel is not flipped.
 ///
+/// All have one floating-point type of 16 bits or more, or `x` and `w` are each int8 or uint8. A
+/// floating-point result may have `residual`, of its shape and type, added before the activation.
+///
 /// The result is row-major, or channels-last if `x` is. Each call packs the weights anew; `Conv`
 /// does that once.
 STRIDEWISE_API Tensor conv(const View& x, const View& w,
                            const std::optional<View>& bias = std::nullopt,
-                           const ConvOptions& options = {});
+                           const ConvOptions& options = {},
+                           const std::optional<View>& residual = std::nullopt);
 
 /// The same into `out`, which has the result's shape and type and overlaps no argument.
 STRIDEWISE_API void conv_into(const MutableView& out, const View& x, const View& w,
                               const std::optional<View>& bias = std::nullopt,
-                              const ConvOptions& options = {});
+                              const ConvOptions& options = {},
+                              const std::optional<View>& residual = std::nullopt);
 
 /// A convolution with fixed weights, for inputs of any size and layout. It keeps its own copy of
 /// the weights, and many threads may call it at once.
@@ -55,15 +84,15 @@ class STRIDEWISE_API Conv {
   explicit Conv(const View& w, const std::optional<View>& bias = std::nullopt,
                 const ConvOptions& options = {});
 
-  Tensor operator()(const View& x) const;
-  void run_into(const MutableView& out, const View& x) const;
+  Tensor operator()(const View& x, const std::optional<View>& residual = std::nullopt) const;
+  void run_into(const MutableView& out, const View& x,
+                const std::optional<View>& residual = std::nullopt) const;
 
   /// The shape of the result for an input of this shape.
   Dims output_shape(const Dims& input_shape) const;
 
  private:
-  class Layer;
-  std::shared_ptr<Layer> layer_;
+  std::shared_ptr<const class Convolution> layer_;
 };
 
 }  // namespace stridewise

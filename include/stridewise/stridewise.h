@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include "stridewise/activation.h"
 #include "stridewise/conv.h"
+#include "stridewise/conv_transpose.h"
 #include "stridewise/copy.h"
 #include "stridewise/dims.h"
 #include "stridewise/dtype.h"

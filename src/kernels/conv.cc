@@ -1,14 +1,14 @@
 #include "kernels/conv.h"
 
+#include <cstring>
+
 #include "kernels/simd.h"
+#include "kernels/vector_math.h"
 
 namespace stridewise::kernels {
 namespace {
 
-using D = hn::ScalableTag<float>;
-using Vector = hn::Vec<D>;
-constexpr D d;
-constexpr int64_t lanes = lanes_of<D>;
+constexpr int64_t lanes = vector_bytes / sizeof(Word);
 
 // A register tile is rows by vectors of sums. Two FMA units need eight in flight, and the operands
 // need a register per vector and one more: 6 by 4 fills 32 registers, and 6 by 2 fills 16.
@@ -44,48 +44,122 @@ HWY_INLINE void for_each_tile(int64_t count, const Body& body) {
   }
 }
 
-template <int Rows, int Vectors, class Body>
-HWY_INLINE void for_each_sum(const Body& body) {
-  unroll<Rows>([&](int row) STRIDEWISE_INLINE {
-    unroll<Vectors>([&](int vector) STRIDEWISE_INLINE { body(row, vector); });
-  });
-}
-
-HWY_INLINE void store_some(Vector value, float* destination, int64_t count) {
-  if (count >= lanes) {
-    hn::StoreU(value, d, destination);
-  } else {
-    store_first(value, d, destination, count);
-  }
-}
-
 // Keeps a pointer in a register of its own. The compiler would otherwise add each line's offset to
 // each depth offset, which takes ports from the FMAs.
-HWY_INLINE const float* pinned(const float* pointer) {
+HWY_INLINE const Word* pinned(const Word* pointer) {
   asm("" : "+r"(pointer));
   return pointer;
 }
 
+// Vectors of words, which hold floats or integers.
+template <class T>
+struct Arithmetic {
+  static constexpr hn::ScalableTag<T> d{};
+  using Vector = hn::Vec<hn::ScalableTag<T>>;
+
+  static HWY_INLINE Vector load(const Word* words, int64_t count = lanes) {
+    const auto* source = reinterpret_cast<const T*>(words);
+    return count >= lanes ? hn::LoadU(d, source) : load_first(d, source, count);
+  }
+
+  static HWY_INLINE void store(Vector value, Word* words, int64_t count) {
+    auto* destination = reinterpret_cast<T*>(words);
+    count >= lanes ? hn::StoreU(value, d, destination) : store_first(value, d, destination, count);
+  }
+
+  static HWY_INLINE Vector broadcast(const Word* word) {
+    T value;
+    std::memcpy(&value, word, sizeof(value));
+    return hn::Set(d, value);
+  }
+
+  static HWY_INLINE Vector multiply_add(Vector left, Vector right, Vector sum) {
+    if constexpr (std::is_same_v<T, float>) {
+      return hn::MulAdd(left, right, sum);
+    } else {
+      // Widening first keeps this exact, where multiplying bytes in pairs would saturate.
+      const hn::ScalableTag<int16_t> pairs;
+      Vector second = hn::Zero(d);
+      const Vector first = hn::ReorderWidenMulAccumulate(
+          d, hn::BitCast(pairs, left), hn::BitCast(pairs, right), hn::Zero(d), second);
+      return hn::Add(sum, hn::RearrangeToOddPlusEven(first, second));
+    }
+  }
+};
+
+// The sums that live in registers.
+template <class T, int Rows, int Vectors>
+struct Tile : Arithmetic<T> {
+  using Math = Arithmetic<T>;
+  using Vector = typename Math::Vector;
+
+  HWY_INLINE Tile() {
+    for_each([](Vector& sum, int, int) STRIDEWISE_INLINE { sum = hn::Zero(Math::d); });
+  }
+
+  template <class Body>
+  HWY_INLINE void for_each(const Body& body) {
+    unroll<Rows>([&](int row) STRIDEWISE_INLINE {
+      unroll<Vectors>([&](int vector) STRIDEWISE_INLINE { body(sums[row][vector], row, vector); });
+    });
+  }
+
+  // Completes the sums and stores them. For each, `offset(where, row, vector)` locates it, and
+  // `bias(row, vector)` gives its bias; `count(vector)` is how many of its lanes exist.
+  template <class Offset, class Bias, class Count>
+  HWY_INLINE void finish(const ConvPanel& panel, const Offset& offset, const Bias& bias,
+                         const Count& count) {
+    if (const Sums previous = panel.previous; previous.data != nullptr) {
+      for_each([&](Vector& sum, int row, int vector) STRIDEWISE_INLINE {
+        sum = hn::Add(sum, Math::load(previous.data + offset(previous, row, vector)));
+      });
+    } else {
+      for_each([&](Vector& sum, int row, int vector)
+                   STRIDEWISE_INLINE { sum = hn::Add(sum, bias(row, vector)); });
+    }
+
+    const Sums result = panel.result;
+    if constexpr (std::is_same_v<T, float>) {
+      if (const Word* residual = panel.residual) {
+        for_each([&](Vector& sum, int row, int vector) STRIDEWISE_INLINE {
+          sum = hn::Add(sum, Math::load(residual + offset(result, row, vector), count(vector)));
+        });
+      }
+      if (panel.clips) {
+        const Vector lowest = hn::Set(Math::d, panel.lowest);
+        const Vector highest = hn::Set(Math::d, panel.highest);
+        for_each([&](Vector& sum, int, int)
+                     STRIDEWISE_INLINE { sum = clamp(sum, lowest, highest); });
+      }
+    }
+
+    for_each([&](Vector& sum, int row, int vector) STRIDEWISE_INLINE {
+      Math::store(sum, result.data + offset(result, row, vector), count(vector));
+    });
+  }
+
+  Vector sums[Rows][Vectors];
+};
+
 // A tile of pixels by vectors of filters. If `Depthwise`, each filter reads its own channel.
-template <bool Depthwise, int Rows, int Vectors>
-HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const float* upcoming) {
-  const float* lines[Rows];
+template <class T, bool Depthwise, int Rows, int Vectors>
+HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const Word* upcoming) {
+  using Math = Arithmetic<T>;
+  using Vector = typename Math::Vector;
+
+  const Word* lines[Rows];
   unroll<Rows>([&](int row) STRIDEWISE_INLINE {
     lines[row] = pinned(panel.input + panel.line_offsets[first_line + row]);
   });
 
-  Vector sums[Rows][Vectors];
-  for_each_sum<Rows, Vectors>([&](int row, int vector)
-                                  STRIDEWISE_INLINE { sums[row][vector] = hn::Zero(d); });
-
-  const float* weights = panel.weights;
+  Tile<T, Rows, Vectors> tile;
+  const Word* weights = panel.weights;
   const int64_t* offset = panel.depth_offsets;
   const int64_t* const end = offset + panel.depth;
   do {
     Vector taps[Vectors];
-    unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
-      taps[vector] = hn::LoadU(d, weights + vector * lanes);
-    });
+    unroll<Vectors>([&](int vector)
+                        STRIDEWISE_INLINE { taps[vector] = Math::load(weights + vector * lanes); });
     weights += Vectors * lanes;
 
     if constexpr (!Depthwise) {
@@ -93,38 +167,35 @@ HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const
       upcoming += lanes / 2;
     }
 
-    for_each_sum<Rows, Vectors>([&](int row, int vector) STRIDEWISE_INLINE {
-      const float* input = lines[row] + *offset;
-      const Vector value = Depthwise ? hn::LoadU(d, input + vector * lanes) : hn::Set(d, *input);
-      sums[row][vector] = hn::MulAdd(value, taps[vector], sums[row][vector]);
+    tile.for_each([&](Vector& sum, int row, int vector) STRIDEWISE_INLINE {
+      const Word* input = lines[row] + *offset;
+      const Vector value = Depthwise ? Math::load(input + vector * lanes) : Math::broadcast(input);
+      sum = Math::multiply_add(value, taps[vector], sum);
     });
   } while (++offset != end);
 
-  const Sums previous = panel.previous;
-  const Sums result = panel.result;
-  const float* bias = panel.bias;
   const int64_t last_lanes = panel.filters - (Vectors - 1) * lanes;
-  unroll<Rows>([&](int row) STRIDEWISE_INLINE {
-    const int64_t line = first_line + row;
-    const float* start = previous.data ? previous.data + previous.line_offsets[line] : bias;
-    float* destination = result.data + result.line_offsets[line];
-    unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
-      const Vector total = hn::Add(sums[row][vector], hn::LoadU(d, start + vector * lanes));
-      store_some(total, destination + vector * lanes, vector < Vectors - 1 ? lanes : last_lanes);
-    });
-  });
+  tile.finish(
+      panel,
+      [&](const Sums& where, int row, int vector)
+          STRIDEWISE_INLINE { return where.line_offsets[first_line + row] + vector * lanes; },
+      [&](int /*row*/, int vector)
+          STRIDEWISE_INLINE { return Math::load(panel.bias + vector * lanes); },
+      [&](int vector) STRIDEWISE_INLINE { return vector < Vectors - 1 ? lanes : last_lanes; });
 }
 
-template <bool Depthwise>
+template <class T, bool Depthwise>
 void across_filters(const ConvPanel& panel) {
   with_constant<max_vectors>((panel.filters + lanes - 1) / lanes, [&](auto vectors) {
     // Each tile prefetches half a vector of the next weights per step, until they have all come.
     const int64_t share = panel.depth * lanes / 2;
     int64_t tile = 0;
-    for_each_tile<rows_for(vectors)>(panel.lines, [&](int64_t first, auto rows) {
-      const float* upcoming =
-          tile < 2 * vectors ? panel.next_weights + tile * share : panel.weights;
-      filters_tile<Depthwise, rows, vectors>(panel, first, upcoming);
+
+    // A depthwise tile is bound by its loads, so more rows would only add code.
+    constexpr int most_rows = Depthwise ? 12 / max_vectors : rows_for(vectors);
+    for_each_tile<most_rows>(panel.lines, [&](int64_t first, auto rows) {
+      const Word* upcoming = tile < 2 * vectors ? panel.next_weights + tile * share : panel.weights;
+      filters_tile<T, Depthwise, rows, vectors>(panel, first, upcoming);
       ++tile;
     });
   });
@@ -139,51 +210,44 @@ struct Place {
 // A tile of filters by vectors of pixels, which need not come from one line. Advances `next`.
 template <int Rows, int Vectors>
 HWY_NOINLINE void pixels_tile(const ConvPanel& panel, Place& next) {
+  using Math = Arithmetic<float>;
+  using Vector = Math::Vector;
+
+  const int64_t line_pixels = panel.line_pixels;
   Place places[Vectors];
-  const float* columns[Vectors];
+  const Word* columns[Vectors];
   unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
     places[vector] = next;
     columns[vector] = pinned(panel.input + panel.line_offsets[next.line] + next.pixel);
     next.pixel += lanes;
-    if (next.pixel >= panel.line_pixels) {
+    if (next.pixel >= line_pixels) {
       next = {next.line + 1, 0};
     }
   });
 
-  Vector sums[Rows][Vectors];
-  for_each_sum<Rows, Vectors>([&](int row, int vector)
-                                  STRIDEWISE_INLINE { sums[row][vector] = hn::Zero(d); });
-
-  const float* weights = panel.weights;
+  Tile<float, Rows, Vectors> tile;
+  const Word* weights = panel.weights;
   const int64_t* offset = panel.depth_offsets;
   const int64_t* const end = offset + panel.depth;
   do {
     Vector values[Vectors];
     unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
-      values[vector] = hn::LoadU(d, columns[vector] + *offset);
+      values[vector] = Math::load(columns[vector] + *offset);
     });
-    for_each_sum<Rows, Vectors>([&](int row, int vector) STRIDEWISE_INLINE {
-      sums[row][vector] = hn::MulAdd(values[vector], hn::Set(d, weights[row]), sums[row][vector]);
+    tile.for_each([&](Vector& sum, int row, int vector) STRIDEWISE_INLINE {
+      sum = Math::multiply_add(values[vector], Math::broadcast(weights + row), sum);
     });
     weights += Rows;
   } while (++offset != end);
 
-  const Sums previous = panel.previous;
-  const Sums result = panel.result;
-  const float* bias = panel.bias;
-  const int64_t line_pixels = panel.line_pixels;
-  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
-    const Place place = places[vector];
-    const auto address = [&](const Sums& where, int row) STRIDEWISE_INLINE {
-      return where.data + where.line_offsets[place.line] + place.pixel + row * where.filter_stride;
-    };
-    unroll<Rows>([&](int row) STRIDEWISE_INLINE {
-      const Vector start =
-          previous.data ? hn::LoadU(d, address(previous, row)) : hn::Set(d, bias[row]);
-      store_some(hn::Add(sums[row][vector], start), address(result, row),
-                 line_pixels - place.pixel);
-    });
-  });
+  tile.finish(
+      panel,
+      [&](const Sums& where, int row, int vector) STRIDEWISE_INLINE {
+        return where.line_offsets[places[vector].line] + places[vector].pixel +
+               row * where.filter_stride;
+      },
+      [&](int row, int /*vector*/) STRIDEWISE_INLINE { return Math::broadcast(panel.bias + row); },
+      [&](int vector) STRIDEWISE_INLINE { return line_pixels - places[vector].pixel; });
 }
 
 void across_pixels(const ConvPanel& panel) {
@@ -199,11 +263,14 @@ void across_pixels(const ConvPanel& panel) {
 
 template <>
 const ConvKernels& ConvKernels::compiled_for<this_isa>() {
+  constexpr int64_t widest = max_vectors * kernels::lanes;
   static constexpr ConvKernels table = {
       .lanes = kernels::lanes,
-      .across_filters = {kernels::across_filters<false>, max_vectors * kernels::lanes},
+      .across_filters = {kernels::across_filters<float, false>, widest},
       .across_pixels = {kernels::across_pixels, full_rows},
-      .across_channels = {kernels::across_filters<true>, max_vectors * kernels::lanes},
+      .across_channels = {kernels::across_filters<float, true>, widest},
+      .integer_across_filters = {kernels::across_filters<int32_t, false>, widest},
+      .integer_across_channels = {kernels::across_filters<int32_t, true>, widest},
   };
   return table;
 }

@@ -6,24 +6,33 @@
 //     input[line_offsets[l] + depth_offsets[k]].
 //
 // They differ in what a vector's lanes hold, and so in what a line is.
+//
+// Everything is a 4-byte word, and offsets count words. Floating-point kernels take floats. Integer
+// kernels take pairs of int16 as input and weights, and sum both products of a step into an int32.
 
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "kernels/dispatch.h"
 
 namespace stridewise::kernels {
 
+/// Says nothing of what the four bytes hold.
+struct Word {
+  alignas(4) std::byte bytes[4];
+};
+
 /// Where a panel's sums lie. Along the lanes they are contiguous.
 struct Sums {
-  float* data;
+  Word* data;
   const int64_t* line_offsets;
   int64_t filter_stride;
 };
 
 struct ConvPanel {
-  const float* input;
+  const Word* input;
   const int64_t* line_offsets;
   int64_t lines;
   int64_t line_pixels;
@@ -31,17 +40,23 @@ struct ConvPanel {
   int64_t depth;
 
   /// `[depth][filters]`, with filters that lie along lanes padded to whole vectors.
-  const float* weights;
+  const Word* weights;
   int64_t filters;
 
   /// Weights to bring into the cache meanwhile, as many as these.
-  const float* next_weights;
+  const Word* next_weights;
 
   /// The result is the products' sum plus `previous`, or plus `bias` if that has no data. Whole
   /// vectors are read from both, and from the input.
-  const float* bias;
+  const Word* bias;
   Sums previous;
   Sums result;
+
+  // For floats only: what happens just before the store.
+  const Word* residual = nullptr;  ///< Laid out like `result`, and added to it.
+  bool clips = false;
+  float lowest = 0;
+  float highest = 0;
 };
 
 struct ConvKernel {
@@ -63,6 +78,9 @@ struct ConvKernels {
 
   /// Lanes are channels, each with its own filter, and a line is one pixel. Nothing is broadcast.
   ConvKernel across_channels;
+
+  ConvKernel integer_across_filters;
+  ConvKernel integer_across_channels;
 };
 
 }  // namespace stridewise::kernels

@@ -62,6 +62,18 @@ HWY_INLINE void store_first(hn::Vec<D> vector, D d, hn::TFromD<D>* destination, 
   }
 }
 
+/// Loads the first `count` lanes, and zeros.
+template <class D>
+HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* source, int64_t count) {
+  if constexpr (bytes_of<D> == 64) {
+    return hn::MaskedLoad(hn::FirstN(d, count), d, source);
+  } else {
+    HWY_ALIGN hn::TFromD<D> lanes[lanes_of<D>] = {};
+    __builtin_memcpy(lanes, source, count * sizeof(lanes[0]));
+    return hn::Load(d, lanes);
+  }
+}
+
 /// Calls `body(0)` to `body(Count - 1)` with constants, so that an array of vectors that they index
 /// can live in registers.
 template <int Count, class Body>

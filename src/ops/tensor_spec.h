@@ -19,6 +19,11 @@ struct TensorSpec {
   }
 
   int rank() const { return shape.size(); }
+  /// Zero if the stride is never used. It may then be anything, and must stay out of arithmetic.
+  int64_t used_stride(int axis) const {
+    return shape[axis] > 1 && element_count(shape) > 0 ? strides[axis] : 0;
+  }
+
   bool operator==(const TensorSpec&) const = default;
 };
 

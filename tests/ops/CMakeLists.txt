@@ -1,8 +1,11 @@
 stridewise_add_tests(ops_test
   SOURCES
+    conv_cases.cc
     conv_property_test.cc
     conv_reuse_test.cc
     conv_test.cc
+    conv_transpose_test.cc
+    convert_test.cc
     pad_property_test.cc
     pad_test.cc
   LIBRARIES stridewise_test_support

@@ -1,12 +1,17 @@
 // Every convolution algorithm against the reference, on random views.
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <limits>
 
 #include "core/fail.h"
 #include "core/shape.h"
+#include "ops/conv/arguments.h"
 #include "ops/conv/layer.h"
+#include "ops/conv/plain.h"
 #include "ops/conv/reference.h"
+#include "ops/conv_cases.h"
 #include "support/checks.h"
 #include "support/random.h"
 
@@ -16,100 +21,67 @@ namespace {
 class ConvProperty : public OnEveryIsa {};
 INSTANTIATE_ON_EVERY_ISA(ConvProperty);
 
-// The largest that each number may be.
-struct Limits {
-  int spatial_rank = 2;
-  int64_t groups = 3;
-  int64_t channels = 5;
-  int64_t filters = 20;
-  int64_t size = 9;
-  int64_t kernel = 3;
-  int64_t step = 3;
-  int64_t pad = 3;
-};
+using Judge = std::function<::testing::AssertionResult(const View& out)>;
 
-struct Case {
-  GuardedView x;
-  GuardedView w;
-  GuardedView bias;
-  bool has_bias;
-  ConvOptions options;
-};
-
-Case random_case(Random& random, const Limits& limits) {
-  ConvOptions options = {.strides = {},
-                         .pads = {},
-                         .dilations = {},
-                         .groups = random.between(1, limits.groups),
-                         .pad_mode = random.pad_mode(),
-                         .pad_value = random.pick({0.0, 0.0, -0.75})};
-  const int64_t channels = random.between(1, limits.channels);
-  Dims input = {random.between(1, 2), options.groups * channels};
-  Dims weight = {options.groups * random.between(1, limits.filters), channels};
-
-  for (int axis = 0; axis < limits.spatial_rank; ++axis) {
-    input.push_back(random.between(1, limits.size));
-    weight.push_back(random.between(1, limits.kernel));
-    options.strides.push_back(random.one_in(2) ? 1 : random.between(1, limits.step));
-    options.dilations.push_back(random.one_in(2) ? 1 : random.between(1, limits.step));
-
-    const int64_t span = options.dilations.back() * (weight.back() - 1) + 1;
-    const int64_t before = random.one_in(3) ? 0 : random.between(-(input.back() > 2), limits.pad);
-    const int64_t after = random.one_in(3) ? 0 : random.between(-(input.back() > 2), limits.pad);
-    options.pads.push_back({before, std::max(after, span - input.back() - before)});
-  }
-
-  const Case made = {random.input(input, DType::float32), random.input(weight, DType::float32),
-                     random.input(weight[0], DType::float32), random.one_in(2), options};
-  for (const MutableView& view : {made.x, made.w, made.bias}) {
-    random.fill_uniform(view);
-  }
-  return made;
-}
-
-std::string describe(const Case& tested) {
-  std::string text =
-      concatenate("x ", testing::describe(tested.x), ", w ", testing::describe(tested.w),
-                  ", strides ", tested.options.strides, ", dilations ", tested.options.dilations,
-                  ", ", tested.options.pad_mode);
-  for (const Padding& padding : tested.options.pads) {
-    text += concatenate(" (", padding.before, ", ", padding.after, ")");
-  }
-  return text;
-}
-
-// Each algorithm must match the reference, give the same bits on more threads, and leave the
-// output's gaps alone.
-void check_algorithms(Random& random, const Case& tested) {
-  const auto bias = tested.has_bias ? std::optional<View>(tested.bias) : std::nullopt;
-  const Tensor expected = reference_conv(tested.x, tested.w, bias, tested.options);
-  const ConvLayer layer(tested.w, bias, tested.options);
-
+// Each algorithm must satisfy `judge`, give the same bits on more threads, and leave the output's
+// gaps alone.
+void check_algorithms(Random& random, const ConvCase& tested, const std::optional<View>& residual,
+                      const Judge& judge) {
+  int applicable = 0;
   for (const ConvAlgorithm* algorithm : conv_algorithms()) {
-    const GuardedView out = random.output(expected.shape(), DType::float32);
-    if (!algorithm->cost(layer.problem(TensorSpec::of(tested.x), TensorSpec::of(out)))) {
+    const ConvLayer layer(tested.w, tested.given_bias(), tested.options, algorithm);
+    const GuardedView out =
+        random.output(layer.output_shape(tested.x.shape()), layer.output_dtype(tested.x.dtype()));
+    if (!algorithm->cost(layer.problem({TensorSpec::of(tested.x), TensorSpec::of(out)}))) {
       continue;
     }
-    SCOPED_TRACE(concatenate(algorithm->name, ": ", describe(tested)));
+    ++applicable;
+    SCOPED_TRACE(concatenate(algorithm->name, ": ", tested.describe()));
     const std::vector<std::byte> before = storage_of(out);
 
     set_num_threads(1);
-    layer.run(out, tested.x, algorithm);
-    ASSERT_TRUE(is_close(out, expected, 2e-6, 0.25));
+    layer.run(out, tested.x, residual);
+    ASSERT_TRUE(judge(out));
 
     const Tensor first = copy(out);
     std::copy(before.begin(), before.end(), out.storage().begin());
     set_num_threads(static_cast<int>(random.between(2, 5)));
-    layer.run(out, tested.x, algorithm);
+    layer.run(out, tested.x, residual);
     ASSERT_TRUE(wrote_exactly(out, first, before));
   }
+  EXPECT_GT(applicable, 0);
+}
+
+void check_algorithms(Random& random, const ConvCase& tested,
+                      const std::optional<View>& residual = std::nullopt) {
+  const Tensor expected =
+      reference_conv(tested.x, tested.w, tested.given_bias(), tested.options, residual);
+  const double tolerance = is_quantized(tested.x.dtype()) ? 0 : tolerance_for(tested.x.dtype());
+  check_algorithms(random, tested, residual,
+                   [&](const View& out) { return is_close(out, expected, tolerance, 0.25); });
 }
 
 void check_random_cases(uint64_t seed, int trials, const Limits& limits) {
   Random random(seed);
   for (int trial = 0; trial < trials && !::testing::Test::HasFailure(); ++trial) {
-    check_algorithms(random, random_case(random, limits));
+    check_algorithms(random, random_conv_case(random, limits));
   }
+}
+
+// Mostly small, but now and then depthwise, or deep and wide enough for several passes and panels.
+Limits varied_limits(Random& random) {
+  return random.pick<Limits>({{},
+                              {},
+                              {.spatial_rank = 1, .size = 70},
+                              {.spatial_rank = 3, .size = 4, .pad = 1},
+                              {.groups = 80, .channels = 1, .filters = 1},
+                              {.groups = 1, .channels = 300, .filters = 90, .size = 4, .pad = 1}});
+}
+
+ConvCase random_quantized_case(Random& random) {
+  const Limits limits = varied_limits(random);
+  const DType x_type = random.pick({DType::int8, DType::uint8});
+  return random_conv_case(random, limits, x_type, random.pick({DType::int8, DType::uint8}));
 }
 
 TEST_P(ConvProperty, OneDimension) {
@@ -149,7 +121,7 @@ TEST_P(ConvProperty, NonFiniteValuesReachOnlyTheirWindows) {
   Random random(10);
   for (int trial = 0; trial < 100 && !HasFailure(); ++trial) {
     const int64_t width = random.pick({1, 5});
-    const Case tested = random_case(random, {.channels = width, .filters = width});
+    const ConvCase tested = random_conv_case(random, {.channels = width, .filters = width});
     const MutableView& spoiled = random.one_in(2) ? tested.x : tested.w;
 
     Dims index;
@@ -158,6 +130,59 @@ TEST_P(ConvProperty, NonFiniteValuesReachOnlyTheirWindows) {
     }
     spoiled.set(index, random.pick({infinity, -infinity, std::numeric_limits<float>::quiet_NaN()}));
     check_algorithms(random, tested);
+  }
+}
+
+TEST_P(ConvProperty, EveryFloatTypeWithResidualAndActivation) {
+  Random random(11);
+  for (int trial = 0; trial < 300 && !HasFailure(); ++trial) {
+    const DType dtype = random.pick(
+        {DType::float16, DType::bfloat16, DType::float32, DType::float32, DType::float64});
+    ConvCase tested = random_conv_case(random, varied_limits(random), dtype, dtype);
+    tested.options.activation = random_activation(random);
+
+    const Dims shape = Conv(tested.w, {}, tested.options).output_shape(tested.x.shape());
+    const GuardedView residual = random.input(shape, dtype);
+    random.fill_uniform(residual);
+    check_algorithms(random, tested,
+                     random.one_in(3) ? std::nullopt : std::optional<View>(residual));
+  }
+}
+
+TEST_P(ConvProperty, IntegerSumsAreExact) {
+  Random random(12);
+  for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
+    check_algorithms(random, random_quantized_case(random));
+  }
+}
+
+// Scales are powers of two, so the right code is beyond doubt and ties are common.
+TEST_P(ConvProperty, RequantisedCodesAreExact) {
+  Random random(13);
+  for (int trial = 0; trial < 100 && !HasFailure(); ++trial) {
+    ConvCase tested = random_quantized_case(random);
+    const Tensor sums = reference_conv(tested.x, tested.w, tested.given_bias(), tested.options);
+
+    Quantization& rule = tested.options.quantization;
+    rule.x_scale = 0.5;
+    rule.y_scale = 4;
+    rule.y_dtype = random.pick({DType::int8, DType::uint8});
+    rule.y_zero_point = random.element(rule.y_dtype).as<int32_t>();
+    while (std::ssize(rule.w_scales) < sums.shape()[1]) {
+      rule.w_scales.push_back(std::ldexp(1.0F, -static_cast<int>(random.between(0, 8))));
+    }
+    tested.options.activation =
+        random.pick<Activation>({{}, Activation::relu(), Activation::clip(-90, 202)});
+
+    const double lowest = rule.y_dtype == DType::int8 ? -128 : 0;
+    for_each_index(sums.shape(), [&](const Dims& index) {
+      const double real = sums.at(index).as<double>() * rule.x_scale * rule.w_scales[index[1]];
+      const double steps =
+          std::nearbyint(activate(tested.options.activation, real) / *rule.y_scale);
+      sums.set(index, std::clamp(steps + rule.y_zero_point, lowest, lowest + 255));
+    });
+    check_algorithms(random, tested, std::nullopt,
+                     [&](const View& out) { return is_close(out, sums, 0); });
   }
 }
 

@@ -113,10 +113,10 @@ TEST(Conv, NeverUnrollsThePatches) {
   ASSERT_EQ(out.shape(), (Dims{1, 1, 1054, 1054}));
   EXPECT_TRUE(to_vector<float>(out) == std::vector<float>(out.size(), 2209));
 
-  const ConvWeights weights(w, {});
-  const ConvProblem problem = ConvLayer(w, {}, {}).problem(TensorSpec::of(x), TensorSpec::of(out));
-  EXPECT_LT(choose_conv_algorithm(problem).plan(problem, weights, 2)->scratch_bytes(),
-            x.size() * 4);
+  const ConvLayer layer(w, {}, {});
+  set_num_threads(2);
+  EXPECT_LT(layer.plan({TensorSpec::of(x), TensorSpec::of(out)})->scratch_bytes(), x.size() * 4);
+  set_num_threads(0);
 }
 
 TEST(Conv, ReadsNothingPastTheLastElement) {
@@ -158,6 +158,57 @@ TEST(Conv, StaysAccurateOverAMillionProducts) {
   random.fill_uniform(x);
   random.fill_uniform(w);
   EXPECT_TRUE(is_close(conv(x, w), reference_conv(x, w), 1e-5));
+}
+
+TEST(Conv, AddsTheResidualBeforeTheActivation) {
+  const ConvOptions relu = {.activation = Activation::relu()};
+  EXPECT_EQ(to_string(conv(row({1, -2, 3}), row({2}), {}, relu, row({-5, 5, 1}))), "[[[0, 1, 7]]]");
+  EXPECT_REFUSED(conv(row({1, 2}), row({2}), {}, relu, row({1})),
+                 "residual must have the output's shape [1, 1, 2]");
+}
+
+TEST(Conv, AccumulatesHalvesInFloat32) {
+  // A float16 sum would stall at 2048, and a bfloat16 one at 256.
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    const Tensor ones = Tensor::full({1, 4096, 1}, 1, dtype);
+    EXPECT_EQ(convolved(ones, ones), "[4096]");
+  }
+}
+
+TEST(Conv, SumsTheLargestCodesWithoutSaturating) {
+  const Tensor x = Tensor::full({1, 64, 1}, 255, DType::uint8);
+  const Tensor w = Tensor::full({1, 64, 1}, -128, DType::int8);
+  EXPECT_EQ(convolved(x, w), "[-2088960]");
+  EXPECT_EQ(convolved(x, w, {.quantization = {.w_zero_points = {127}}}), "[-4161600]");
+}
+
+TEST(Conv, PadsCodesWithTheZeroPointAndRoundsTiesToEven) {
+  const Tensor x = Tensor::of<int8_t>({11, 13, 15, 7}).reshape({1, 1, 4});
+  const Tensor w = Tensor::full({1, 1, 1}, 1, DType::int8);
+  EXPECT_EQ(convolved(x, w, {.pads = 1, .quantization = {.x_zero_point = 10}}),
+            "[0, 1, 3, 5, -3, 0]");
+  EXPECT_EQ(convolved(x, w,
+                      {.pads = 1,
+                       .quantization = {.x_zero_point = 10, .y_scale = 2, .y_zero_point = 101}}),
+            "[101, 101, 103, 103, 99, 101]");
+}
+
+TEST(Conv, RefusesBadQuantization) {
+  const Tensor x = Tensor::full({1, 1, 3}, 1, DType::uint8);
+  const Tensor w = Tensor::full({3, 1, 1}, 1, DType::int8);
+  EXPECT_REFUSED(conv(x, w, {}, {.quantization = {.x_zero_point = -1}}),
+                 "x_zero_point: uint8 cannot hold -1");
+  EXPECT_REFUSED(conv(x, w, {}, {.quantization = {.w_zero_points = {1, 2}}}),
+                 "each of the 3 output channels; got 2");
+  EXPECT_REFUSED(conv(x, w, {}, {.quantization = {.y_scale = 0}}),
+                 "y_scale must be finite and positive");
+  EXPECT_REFUSED(conv(x, w, {}, {.activation = Activation::relu()}),
+                 "int32 sums take no activation");
+  EXPECT_REFUSED(conv(x, w, {}, {.pad_value = 1}), "pad_value must be 0");
+  EXPECT_REFUSED(conv(x, w, Tensor::full(3, 0)), "bias must have type int32");
+  EXPECT_REFUSED(conv(row({1}), w), "x must have type int8 or uint8");
+  EXPECT_REFUSED(conv(row({1}), row({1}), {}, {.quantization = {.x_zero_point = 1}}),
+                 "quantization is for int8");
 }
 
 TEST(Conv, RefusesBadWeightsAndOptions) {

@@ -1,30 +1,38 @@
 #include "ops/conv/algorithm.h"
 
 #include <array>
-#include <limits>
 
+#include "core/fail.h"
 #include "ops/conv/direct.h"
+#include "ops/conv/plain.h"
+#include "runtime/parallel.h"
 
 namespace stridewise {
 
 std::span<const ConvAlgorithm* const> conv_algorithms() {
   static constexpr std::array algorithms = {&direct_across_filters, &direct_across_pixels,
-                                            &direct_across_channels};
+                                            &direct_across_channels, &plain_float64};
   return algorithms;
 }
 
-const ConvAlgorithm& choose_conv_algorithm(const ConvProblem& problem) {
-  // The first applies to every problem.
-  const ConvAlgorithm* best = conv_algorithms().front();
-  double lowest = std::numeric_limits<double>::infinity();
-  for (const ConvAlgorithm* algorithm : conv_algorithms()) {
+std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
+                                    const ConvAlgorithm* forced) {
+  constexpr double cycles_per_nanosecond = 3;
+
+  const ConvAlgorithm* best = nullptr;
+  double lowest = 0;
+  for (const ConvAlgorithm* algorithm :
+       forced != nullptr ? std::span(&forced, 1) : conv_algorithms()) {
     const std::optional<double> cost = algorithm->cost(problem);
-    if (cost && *cost < lowest) {
+    if (cost && (best == nullptr || *cost < lowest)) {
       best = algorithm;
       lowest = *cost;
     }
   }
-  return *best;
+  if (best == nullptr) {
+    fail("no algorithm applies");
+  }
+  return best->plan(problem, weights, threads_for(lowest / cycles_per_nanosecond));
 }
 
 }  // namespace stridewise

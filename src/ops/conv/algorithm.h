@@ -5,28 +5,16 @@
 
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 
+#include "ops/conv/plan.h"
 #include "ops/conv/problem.h"
 #include "ops/conv/weights.h"
 
 namespace stridewise {
-
-/// Everything decided and nothing computed. Many threads may run one plan, each with its scratch.
-class ConvPlan {
- public:
-  virtual ~ConvPlan() = default;
-
-  virtual int64_t scratch_bytes() const = 0;
-
-  /// `x` and `out` address element (0, 0, ...), and `scratch` starts a cache line.
-  virtual void run(const std::byte* x, std::byte* out, std::byte* scratch) const = 0;
-};
 
 struct ConvAlgorithm {
   std::string_view name;
@@ -41,7 +29,9 @@ struct ConvAlgorithm {
 
 std::span<const ConvAlgorithm* const> conv_algorithms();
 
-/// The cheapest. The thread count has no say, since two algorithms may round differently.
-const ConvAlgorithm& choose_conv_algorithm(const ConvProblem& problem);
+/// Plans the cheapest algorithm, or the one that a test forces. The thread count has no say in the
+/// choice, since two algorithms may round differently.
+std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
+                                    const ConvAlgorithm* forced = nullptr);
 
 }  // namespace stridewise

@@ -7,9 +7,26 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/conv.h"
 #include "ops/conv/problem.h"
+#include "runtime/memory.h"
 
 namespace stridewise {
+
+constexpr int64_t word_bytes = sizeof(kernels::Word);
+constexpr int64_t words_per_cache_line = cache_line_bytes / word_bytes;
+
+inline bool is_word_aligned(const std::byte* address) {
+  return reinterpret_cast<uintptr_t>(address) % alignof(kernels::Word) == 0;
+}
+
+/// What a kernel's vectors run along, and therefore what it needs to find contiguous.
+enum class Lanes : uint8_t { filters, pixels, channels };
+
+/// How many of a block's axes tell its lines apart. A line is a row if lanes are pixels.
+inline int line_rank(const Dims& extents, Lanes lanes) {
+  return extents.size() - (lanes == Lanes::pixels ? 1 : 0);
+}
 
 /// Per pixel axis, the first output and how many there are.
 struct Block {

@@ -1,74 +1,119 @@
-// The public functions for convolution.
+// The public functions for convolution and its transpose.
 
 #include "stridewise/conv.h"
 
 #include "core/fail.h"
 #include "ops/conv/layer.h"
+#include "ops/conv/transposed_layer.h"
 #include "ops/output.h"
+#include "stridewise/conv_transpose.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
 namespace {
 
-Tensor run_into_new(const ConvLayer& layer, const View& x) {
-  Tensor out = new_output(layer.check_input(x), x.dtype(), x);
-  layer.run(out, x);
+using OptionalView = std::optional<View>;
+
+Tensor run_into_new(const Convolution& layer, const View& x, const OptionalView& residual) {
+  const DType dtype = layer.output_dtype(x.dtype());
+  Tensor out = new_output(layer.output_shape(x.shape()), dtype, x);
+  layer.run(out, x, residual);
   return out;
 }
 
-void run_into_given(const ConvLayer& layer, const MutableView& out, const View& x) {
-  check_output(out, layer.check_input(x), x.dtype());
+void run_into_given(const Convolution& layer, const MutableView& out, const View& x,
+                    const OptionalView& residual) {
+  const DType dtype = layer.output_dtype(x.dtype());
+  check_output(out, layer.output_shape(x.shape()), dtype);
   check_apart(out, x, "x");
-  layer.run(out, x);
+  if (residual) {
+    check_apart(out, *residual, "residual");
+  }
+  layer.run(out, x, residual);
 }
 
-}  // namespace
-
-Tensor conv(const View& x, const View& w, const std::optional<View>& bias,
-            const ConvOptions& options) {
-  return with_context("conv", [&] { return run_into_new(ConvLayer(w, bias, options), x); });
-}
-
-void conv_into(const MutableView& out, const View& x, const View& w,
-               const std::optional<View>& bias, const ConvOptions& options) {
-  with_context("conv", [&] {
-    check_apart(out, w, "w");
-    if (bias) {
-      check_apart(out, *bias, "bias");
-    }
-    run_into_given(ConvLayer(w, bias, options), out, x);
-  });
+void check_apart_from_weights(const View& out, const View& w, const OptionalView& bias) {
+  check_apart(out, w, "w");
+  if (bias) {
+    check_apart(out, *bias, "bias");
+  }
 }
 
 // A layer, and the copies of the weights that it refers to.
-class Conv::Layer {
- public:
-  Layer(const View& w, const std::optional<View>& bias, const ConvOptions& options)
-      : w_(copy(w)),
-        bias_(bias ? std::optional(copy(*bias)) : std::nullopt),
-        layer_(w_, bias_, options) {}
+struct OwningLayer {
+  OwningLayer(const View& given_w, const OptionalView& given_bias, const ConvOptions& options)
+      : w(copy(given_w)),
+        bias(given_bias ? std::optional(copy(*given_bias)) : std::nullopt),
+        layer(w, bias, options) {}
 
-  const ConvLayer& get() const { return layer_; }
-
- private:
-  Tensor w_;
-  std::optional<Tensor> bias_;
-  ConvLayer layer_;
+  Tensor w;
+  std::optional<Tensor> bias;
+  ConvLayer layer;
 };
 
-Conv::Conv(const View& w, const std::optional<View>& bias, const ConvOptions& options)
-    : layer_(with_context("conv", [&] { return std::make_shared<Layer>(w, bias, options); })) {}
+}  // namespace
 
-Tensor Conv::operator()(const View& x) const {
-  return with_context("conv", [&] { return run_into_new(layer_->get(), x); });
+Tensor conv(const View& x, const View& w, const OptionalView& bias, const ConvOptions& options,
+            const OptionalView& residual) {
+  return with_context("conv",
+                      [&] { return run_into_new(ConvLayer(w, bias, options), x, residual); });
 }
 
-void Conv::run_into(const MutableView& out, const View& x) const {
-  with_context("conv", [&] { run_into_given(layer_->get(), out, x); });
+void conv_into(const MutableView& out, const View& x, const View& w, const OptionalView& bias,
+               const ConvOptions& options, const OptionalView& residual) {
+  with_context("conv", [&] {
+    check_apart_from_weights(out, w, bias);
+    run_into_given(ConvLayer(w, bias, options), out, x, residual);
+  });
+}
+
+Conv::Conv(const View& w, const OptionalView& bias, const ConvOptions& options) {
+  const auto owner =
+      with_context("conv", [&] { return std::make_shared<OwningLayer>(w, bias, options); });
+  layer_ = {owner, &owner->layer};
+}
+
+Tensor Conv::operator()(const View& x, const OptionalView& residual) const {
+  return with_context("conv", [&] { return run_into_new(*layer_, x, residual); });
+}
+
+void Conv::run_into(const MutableView& out, const View& x, const OptionalView& residual) const {
+  with_context("conv", [&] { run_into_given(*layer_, out, x, residual); });
 }
 
 Dims Conv::output_shape(const Dims& input_shape) const {
-  return with_context("conv", [&] { return layer_->get().geometry(input_shape).output_shape(); });
+  return with_context("conv", [&] { return layer_->output_shape(input_shape); });
+}
+
+Tensor conv_transpose(const View& x, const View& w, const OptionalView& bias,
+                      const ConvTransposeOptions& options, const OptionalView& residual) {
+  return ConvTranspose(w, bias, options)(x, residual);
+}
+
+void conv_transpose_into(const MutableView& out, const View& x, const View& w,
+                         const OptionalView& bias, const ConvTransposeOptions& options,
+                         const OptionalView& residual) {
+  with_context("conv_transpose", [&] { check_apart_from_weights(out, w, bias); });
+  ConvTranspose(w, bias, options).run_into(out, x, residual);
+}
+
+ConvTranspose::ConvTranspose(const View& w, const OptionalView& bias,
+                             const ConvTransposeOptions& options)
+    : layer_(with_context("conv_transpose", [&] {
+        return std::make_shared<TransposedConvLayer>(w, bias, options);
+      })) {}
+
+Tensor ConvTranspose::operator()(const View& x, const OptionalView& residual) const {
+  return with_context("conv_transpose", [&] { return run_into_new(*layer_, x, residual); });
+}
+
+void ConvTranspose::run_into(const MutableView& out, const View& x,
+                             const OptionalView& residual) const {
+  with_context("conv_transpose", [&] { run_into_given(*layer_, out, x, residual); });
+}
+
+Dims ConvTranspose::output_shape(const Dims& input_shape) const {
+  return with_context("conv_transpose", [&] { return layer_->output_shape(input_shape); });
 }
 
 }  // namespace stridewise

@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+#include <optional>
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
+#include "ops/conv/arguments.h"
+#include "ops/conv/gather.h"
+#include "ops/conv/store.h"
 
 namespace stridewise {
 namespace {
 
 // Long enough that reloading the sums is a small part of a pass. Short enough that its weights stay
 // in cache, and that rounding errors grow with the number of passes rather than of products.
-constexpr int64_t longest_pass = 512;
+constexpr int64_t longest_pass = 640;
 constexpr int64_t chunk_depth = 512;
 
 // What a task keeps coming back to should fit in half of a small second-level cache.
@@ -30,10 +33,16 @@ constexpr double cycles_per_fetched_weight = 0.25;
 constexpr double cycles_per_gather = 600;
 constexpr double cycles_per_call = 100;
 
-kernels::ConvKernel kernel_for(const kernels::ConvKernels& table, Lanes lanes) {
-  return lanes == Lanes::filters  ? table.across_filters
-         : lanes == Lanes::pixels ? table.across_pixels
-                                  : table.across_channels;
+kernels::ConvKernel kernel_for(const kernels::ConvKernels& table, Lanes lanes, bool is_integer) {
+  switch (lanes) {
+    case Lanes::filters:
+      return is_integer ? table.integer_across_filters : table.across_filters;
+    case Lanes::pixels:
+      return table.across_pixels;
+    case Lanes::channels:
+      break;
+  }
+  return is_integer ? table.integer_across_channels : table.across_channels;
 }
 
 // One multiply-add of vectors, in a tile that is limited by its FMAs or by its loads.
@@ -77,6 +86,17 @@ double gather_cycles_per_float(const ConvProblem& problem, const DirectTiling& t
   return cycles_per_move(!interleaved, 1, interleaved ? problem.groups : last.outputs);
 }
 
+double store_cycles_per_float(const ConvProblem& problem, const DirectTiling& tiling) {
+  const PixelAxis& last = problem.axes.back();
+  const bool planar = last.strides.output == 1;
+  if (!planar && problem.channel_strides.output != 1) {
+    return cycles_per_scattered_float;
+  }
+  const bool transposes = planar != (tiling.lanes == Lanes::pixels);
+  const int64_t filters = std::min(tiling.format.width, tiling.filters);
+  return cycles_per_move(transposes, 1, planar && !transposes ? last.outputs : filters);
+}
+
 struct TaskEstimate {
   double cycles;
   double cached_floats;
@@ -86,7 +106,7 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
                            const Dims& extents, int64_t panels) {
   const bool depthwise = tiling.lanes == Lanes::channels;
   const auto pixels = static_cast<double>(element_count(extents));
-  const auto depth = static_cast<double>(problem.depth());
+  const auto depth = static_cast<double>(tiling.depth);
   const auto filters = static_cast<double>(
       std::min(panels * tiling.format.width, round_up(tiling.filters, tiling.format.granule)));
   const double passes = std::ceil(depth / static_cast<double>(tiling.pass_depth));
@@ -102,13 +122,12 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
   cycles += filters * depth * cycles_per_fetched_weight;
   cycles +=
       channels / chunk * cycles_per_gather + passes * static_cast<double>(panels) * cycles_per_call;
-  if (!tiling.stores_in_place) {
-    cycles +=
-        pixels * filters * cycles_per_move(true, 1, std::min(tiling.format.width, tiling.filters));
+  if (!tiling.stores_directly) {
+    cycles += pixels * filters * store_cycles_per_float(problem, tiling);
   }
 
-  const double sums = !tiling.is_single_pass   ? filters
-                      : tiling.stores_in_place ? 0
+  const double sums = !tiling.is_single_pass() ? filters
+                      : tiling.stores_directly ? 0
                                                : static_cast<double>(tiling.format.width);
   return {cycles, input_pixels * chunk + pixels * sums};
 }
@@ -118,7 +137,8 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
 DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold) : lanes(lanes_hold) {
   const auto& table = kernels::table<kernels::ConvKernels>(problem.isa);
   lane_count = table.lanes;
-  kernel = kernel_for(table, lanes);
+  const bool is_integer = is_quantized(problem.input_dtype);
+  kernel = kernel_for(table, lanes, is_integer);
 
   filters = lanes == Lanes::channels ? problem.groups : problem.filters;
   format.groups = lanes == Lanes::channels ? 1 : problem.groups;
@@ -127,18 +147,19 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold) : lanes
                                              kernel.max_filters / format.granule);
   panels = divide_up(filters, format.width);
 
-  // A chunk of interleaved channels should be whole cache lines.
-  constexpr int64_t floats_per_line = cache_line_bytes / sizeof(float);
-  const int64_t fitting = std::max<int64_t>(chunk_depth / problem.taps(), 1);
-  chunk_channels =
-      std::min(problem.channels, round_up(even_piece(problem.channels, fitting),
-                                          fitting >= floats_per_line / 2 ? floats_per_line : 1));
-  pass_depth = even_piece(chunk_channels * problem.taps(), longest_pass + longest_pass / 4);
-  is_single_pass = pass_depth == problem.depth();
+  channels_per_step = is_integer ? 2 : 1;
+  taps = problem.taps();
+  depth = steps(problem.channels);
 
-  const PixelAxis& last = problem.axes.back();
-  stores_in_place = lanes == Lanes::pixels ? last.output_stride == 1 || last.outputs == 1
-                                           : problem.output_channel_stride == 1 || filters == 1;
+  // A chunk of interleaved channels should be whole cache lines.
+  const int64_t fitting = std::max<int64_t>(chunk_depth / taps, 1) * channels_per_step;
+  const int64_t granule =
+      fitting >= words_per_cache_line / 2 ? words_per_cache_line : channels_per_step;
+  chunk_channels =
+      std::min(problem.channels, round_up(even_piece(problem.channels, fitting), granule));
+  pass_depth = even_piece(steps(chunk_channels), longest_pass);
+
+  stores_directly = OutputStore::is_direct(problem, lanes);
 }
 
 // Smaller blocks fetch the weights more often, and smaller parts gather the input more often. Tries
@@ -147,6 +168,11 @@ DirectSchedule schedule_direct(const ConvProblem& problem, const DirectTiling& t
                                int threads) {
   const int64_t granule = tiling.lanes == Lanes::pixels ? tiling.lane_count : 1;
   const int64_t tile_pixels = tiling.lanes == Lanes::pixels ? 4 * granule : 1;
+
+  // Neighbouring tasks go to one thread, and should share the weights if those outweigh the input.
+  // Groups that lie in separate planes share nothing, and are best taken one at a time.
+  const bool blocks_first = tiling.filters * tiling.taps > problem.pixels() ||
+                            (tiling.format.groups > 1 && !problem.has_interleaved_input());
 
   std::optional<DirectSchedule> best;
   for (int64_t limit = std::min(problem.pixels(), most_block_pixels); limit > 0; limit /= 2) {
@@ -167,7 +193,7 @@ DirectSchedule schedule_direct(const ConvProblem& problem, const DirectTiling& t
       const double overflow = std::max(task.cached_floats / cached_floats, 1.0);
       const double cycles = rounds * task.cycles * overflow;
       if (!best || cycles < best->cycles) {
-        best = {grid, panels, parts, tasks, cycles};
+        best = {grid, panels, parts, tasks, blocks_first, cycles};
       }
 
       const bool is_small_enough = overflow == 1 && (threads == 1 || tasks >= 16 * threads);

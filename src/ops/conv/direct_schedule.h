@@ -5,9 +5,9 @@
 
 #include <cstdint>
 
+#include "core/arithmetic.h"
 #include "kernels/conv.h"
 #include "ops/conv/blocks.h"
-#include "ops/conv/gather.h"
 #include "ops/conv/problem.h"
 #include "ops/conv/weights.h"
 
@@ -16,6 +16,11 @@ namespace stridewise {
 /// The cuts that follow from the problem alone. They fix the order of every sum.
 struct DirectTiling {
   DirectTiling(const ConvProblem& problem, Lanes lanes_hold);
+
+  /// The depth steps that this many channels take.
+  int64_t steps(int64_t channels) const { return divide_up(channels, channels_per_step) * taps; }
+
+  bool is_single_pass() const { return pass_depth == depth; }
 
   Lanes lanes;
   int64_t lane_count;
@@ -26,12 +31,13 @@ struct DirectTiling {
   int64_t filters;
   int64_t panels;
 
+  int64_t channels_per_step;  ///< Two for integers, and otherwise one.
+  int64_t taps;
+  int64_t depth;           ///< The steps in a whole sum.
   int64_t chunk_channels;  ///< How many channels are gathered at a time.
-  int64_t pass_depth;      ///< How many products a kernel call adds to each sum.
-  bool is_single_pass;
+  int64_t pass_depth;      ///< How many steps a kernel call adds to each sum.
 
-  /// Whether the kernel's vectors can go straight to the output.
-  bool stores_in_place;
+  bool stores_directly;
 };
 
 /// A task is one block of pixels, in one group, for one part of its panels. The cuts here depend on
@@ -41,7 +47,8 @@ struct DirectSchedule {
   int64_t part_panels;
   int64_t parts;
   int64_t tasks;
-  double cycles;  ///< Until the last thread finishes.
+  bool blocks_first;  ///< Whether neighbouring tasks differ in their block or in their filters.
+  double cycles;      ///< Until the last thread finishes.
 };
 
 DirectSchedule schedule_direct(const ConvProblem& problem, const DirectTiling& tiling, int threads);

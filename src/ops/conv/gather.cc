@@ -5,15 +5,17 @@
 #include <numeric>
 
 #include "core/arithmetic.h"
+#include "core/dtype.h"
 #include "core/shape.h"
+#include "kernels/convert.h"
+#include "kernels/copy.h"
+#include "ops/conv/arguments.h"
 #include "ops/pad/window.h"
-#include "runtime/memory.h"
 
 namespace stridewise {
 namespace {
 
-constexpr int64_t float_bytes = sizeof(float);
-constexpr int64_t floats_per_line = cache_line_bytes / float_bytes;
+using kernels::Word;
 
 // With more planes than the cache has ways, reading them in step can evict what is still needed.
 constexpr int64_t most_planes_read_in_place = 8;
@@ -55,9 +57,14 @@ InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_
                          Lanes lanes, int64_t lane_count)
     : lanes_(lanes),
       lane_count_(lane_count),
-      input_channel_stride_(problem.input_channel_stride),
+      isa_(problem.isa),
+      dtype_(problem.input_dtype),
+      element_bytes_(element_bytes(dtype_)),
+      elements_per_word_(is_quantized(dtype_) && lanes == Lanes::filters ? 2 : 1),
+      channel_granule_(lanes == Lanes::channels ? lane_count : elements_per_word_),
+      input_channel_stride_(problem.channel_strides.input),
       fill_(fill_pattern(problem.fill)),
-      copy_(&kernels::table<kernels::CopyKernels>(problem.isa)) {
+      zero_point_(problem.input_zero_point) {
   const int rank = problem.axes.size();
   axes_.reserve(rank);
   for (int axis = 0; axis < rank; ++axis) {
@@ -65,18 +72,24 @@ InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_
                        lanes == Lanes::pixels && axis == rank - 1);
   }
 
-  // Broadcasts can come from any layout, so keep the input's and spare a transposition.
+  // Single floats can be broadcast from any layout, so keep the input's and spare a transposition.
   const bool interleaved =
-      lanes == Lanes::channels || (lanes == Lanes::filters && problem.has_interleaved_input());
-  lay_out_scratch(lanes == Lanes::channels ? round_up(channels, lane_count) : channels,
-                  interleaved);
+      channel_granule_ > 1 || (lanes == Lanes::filters && problem.has_interleaved_input());
+  lay_out_scratch(round_up(channels, channel_granule_), interleaved);
 
   // A depthwise kernel sums over taps alone.
-  const int64_t summed_channels = lanes == Lanes::channels ? 1 : channels;
+  const int64_t summed_channels =
+      lanes == Lanes::channels ? 1 : divide_up(channels, elements_per_word_);
   gathered_ = offsets(summed_channels, false);
-  if (suits_reading_in_place(problem)) {
+  if (dtype_ == DType::float32 && suits_reading_in_place(problem)) {
     in_place_ = offsets(summed_channels, true);
   }
+}
+
+// The words come first, and after them any narrow elements that they are made from.
+int64_t InputGather::scratch_words() const {
+  const int64_t narrow_bytes = dtype_ == DType::float32 ? 0 : scratch_elements_ * element_bytes_;
+  return scratch_elements_ / elements_per_word_ + divide_up(narrow_bytes, word_bytes);
 }
 
 double InputGather::input_pixels(const ConvProblem& problem, const Dims& extents) {
@@ -103,11 +116,12 @@ void InputGather::lay_out_scratch(int64_t channels, bool interleaved) {
     axes_[axis].stride = strides[static_cast<int>(axis)];
   }
 
-  scratch_floats_ = element_count(shape);
+  scratch_elements_ = element_count(shape);
   if (!interleaved) {
     // Planes an odd number of cache lines apart spread over all the cache's sets.
-    scratch_channel_stride_ = (divide_up(scratch_floats_, floats_per_line) | 1) * floats_per_line;
-    scratch_floats_ = element_count({channels, scratch_channel_stride_});
+    scratch_channel_stride_ =
+        (divide_up(scratch_elements_, words_per_cache_line) | 1) * words_per_cache_line;
+    scratch_elements_ = element_count({channels, scratch_channel_stride_});
   }
 }
 
@@ -124,7 +138,7 @@ bool InputGather::suits_reading_in_place(const ConvProblem& problem) const {
     case Lanes::filters:
       return problem.has_interleaved_input() || problem.channels <= most_planes_read_in_place;
     case Lanes::pixels:
-      return last.input_stride == 1 && last.axis.stride == 1;
+      return last.strides.input == 1 && last.axis.stride == 1;
     case Lanes::channels:
       return input_channel_stride_ == 1 && problem.groups % lane_count_ == 0;
   }
@@ -137,9 +151,9 @@ InputGather::Offsets InputGather::offsets(int64_t channels, bool in_place) const
 
   for (const GatheredAxis& gathered : axes_) {
     const auto offset = [&](int64_t output, int64_t tap) {
-      return in_place
-                 ? gathered.source.axis.position(output, tap) * gathered.source.input_stride
-                 : (output * gathered.slots_per_output + gathered.tap_slots[tap]) * gathered.stride;
+      return in_place ? gathered.source.axis.position(output, tap) * gathered.source.strides.input
+                      : (output * gathered.slots_per_output + gathered.tap_slots[tap]) *
+                            gathered.stride / elements_per_word_;
     };
     refine(tables.depth, gathered.source.axis.kernel, [&](int64_t tap) { return offset(0, tap); });
     if (lanes_ != Lanes::pixels || &gathered != &axes_.back()) {
@@ -150,23 +164,44 @@ InputGather::Offsets InputGather::offsets(int64_t channels, bool in_place) const
 }
 
 BlockInput InputGather::open(const std::byte* x, Block block, int64_t first_channel,
-                             int64_t channels, float* scratch) const {
+                             int64_t channels, Word* scratch) const {
   // Spare lanes get real values too, since stale bytes could be slow subnormals.
   if (lanes_ == Lanes::pixels) {
     block.count.back() = round_up(block.count.back(), lane_count_);
   }
 
-  x += first_channel * input_channel_stride_ * float_bytes;
+  x += first_channel * input_channel_stride_ * element_bytes_;
   if (const std::byte* first = find_in_place(x, block)) {
-    return {reinterpret_cast<const float*>(first), in_place_.lines.data(), in_place_.depth.data()};
+    return {reinterpret_cast<const Word*>(first), in_place_.lines.data(), in_place_.depth.data()};
   }
-  gather(x, block, channels, scratch);
+
+  if (dtype_ == DType::float32) {
+    gather(x, block, channels, reinterpret_cast<std::byte*>(scratch));
+  } else {
+    auto* gathered = reinterpret_cast<std::byte*>(scratch + scratch_elements_ / elements_per_word_);
+    gather(x, block, channels, gathered);
+    widen(gathered, scratch);
+  }
   return {scratch, gathered_.lines.data(), gathered_.depth.data()};
+}
+
+// A depthwise kernel gets one code to a word, and its weights' upper halves are zero.
+void InputGather::widen(const std::byte* gathered, Word* words) const {
+  const auto& convert = kernels::table<kernels::ConvertKernels>(isa_);
+  if (!is_quantized(dtype_)) {
+    convert.widen(dtype_, gathered, reinterpret_cast<float*>(words), scratch_elements_);
+  } else if (elements_per_word_ == 2) {
+    convert.center_to_int16(dtype_, gathered, zero_point_, reinterpret_cast<int16_t*>(words),
+                            scratch_elements_);
+  } else {
+    convert.center_to_int32(dtype_, gathered, zero_point_, reinterpret_cast<int32_t*>(words),
+                            scratch_elements_);
+  }
 }
 
 // The block's first input element, or null if the block has to be gathered.
 const std::byte* InputGather::find_in_place(const std::byte* x, const Block& block) const {
-  if (in_place_.lines.empty() || reinterpret_cast<uintptr_t>(x) % alignof(float) != 0) {
+  if (in_place_.lines.empty() || !is_word_aligned(x)) {
     return nullptr;
   }
 
@@ -178,33 +213,33 @@ const std::byte* InputGather::find_in_place(const std::byte* x, const Block& blo
     if (run.is_fill || run.count < length || (length > 1 && run.step != 1)) {
       return nullptr;
     }
-    x += run.index * source.input_stride * float_bytes;
+    x += run.index * source.strides.input * element_bytes_;
   }
   return x;
 }
 
 void InputGather::gather(const std::byte* x, const Block& block, int64_t channels,
-                         float* scratch) const {
+                         std::byte* scratch) const {
   // The channels come last, so that each border is one box for all of them.
   const int rank = block.start.size();
-  const Axis channel_axis{
-      .size = channels,
-      .padding = {0, lanes_ == Lanes::channels ? -channels & (lane_count_ - 1) : 0}};
+  const Axis channel_axis{.size = channels,
+                          .padding = {0, round_up(channels, channel_granule_) - channels}};
   std::array<Strip, max_rank> strips;
   strips[rank] = {.axis = &channel_axis,
                   .start = 0,
                   .count = channel_axis.padded_size(),
                   .spacing = 1,
-                  .source_stride = input_channel_stride_ * float_bytes,
-                  .destination_stride = scratch_channel_stride_ * float_bytes};
+                  .source_stride = input_channel_stride_ * element_bytes_,
+                  .destination_stride = scratch_channel_stride_ * element_bytes_};
 
+  const auto& mover = kernels::table<kernels::CopyKernels>(isa_);
   Dims stretch_counts;
   for (const GatheredAxis& gathered : axes_) {
     stretch_counts.push_back(std::ssize(gathered.stretches));
   }
 
   for_each_index(stretch_counts, [&](const Dims& choice) {
-    auto* destination = reinterpret_cast<std::byte*>(scratch);
+    std::byte* destination = scratch;
     for (int number = 0; number < rank; ++number) {
       const GatheredAxis& gathered = axes_[number];
       const Stretch& stretch = gathered.stretches[choice[number]];
@@ -214,17 +249,17 @@ void InputGather::gather(const std::byte* x, const Block& block, int64_t channel
           .start = gathered.source.axis.position(block.start[number], 0) + stretch.position,
           .count = stretch.length - missing_outputs * gathered.slots_per_output,
           .spacing = gathered.spacing,
-          .source_stride = gathered.source.input_stride * float_bytes,
-          .destination_stride = gathered.stride * float_bytes};
-      destination += stretch.slot * gathered.stride * float_bytes;
+          .source_stride = gathered.source.strides.input * element_bytes_,
+          .destination_stride = gathered.stride * element_bytes_};
+      destination += stretch.slot * gathered.stride * element_bytes_;
     }
 
     for_each_box(
-        std::span(strips).first(rank + 1), float_bytes,
+        std::span(strips).first(rank + 1), element_bytes_,
         [&](const kernels::Box& box, int64_t from, int64_t to) {
-          copy_->copy(box, x + from, destination + to);
+          mover.copy(box, x + from, destination + to);
         },
-        [&](const kernels::Box& box, int64_t to) { copy_->fill(box, fill_, destination + to); });
+        [&](const kernels::Box& box, int64_t to) { mover.fill(box, fill_, destination + to); });
   });
 }
 

@@ -2,7 +2,8 @@
 //
 // A block that lies inside a well laid-out input is read where it is. Any other is first gathered
 // into scratch by the pad engine, borders and all. Only positions that some tap reads are gathered,
-// each once, so huge strides, dilations and pads cost nothing.
+// each once, so huge strides, dilations and pads cost nothing. Elements narrower than float32 are
+// then widened in one sweep, while they are still in cache.
 
 #pragma once
 
@@ -10,18 +11,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/copy.h"
 #include "ops/conv/blocks.h"
 #include "ops/conv/problem.h"
 
 namespace stridewise {
 
-/// What a kernel's vectors run along, and therefore what it needs to find contiguous.
-enum class Lanes : uint8_t { filters, pixels, channels };
-
 /// A block's input as `kernels::ConvPanel` takes it.
 struct BlockInput {
-  const float* data;
+  const kernels::Word* data;
   const int64_t* line_offsets;
   const int64_t* depth_offsets;
 };
@@ -35,10 +32,10 @@ class InputGather {
   /// About how many pixels of input a block of `extents` outputs needs.
   static double input_pixels(const ConvProblem& problem, const Dims& extents);
 
-  int64_t scratch_floats() const { return scratch_floats_; }
+  int64_t scratch_words() const;
 
   BlockInput open(const std::byte* x, Block block, int64_t first_channel, int64_t channels,
-                  float* scratch) const;
+                  kernels::Word* scratch) const;
 
  private:
   // Evenly spaced positions that serve one or more taps, stored side by side.
@@ -56,7 +53,7 @@ class InputGather {
     int64_t spacing;           // Between a stretch's positions.
     int64_t slots_per_output;  // How far the window moves along the gathered axis.
     int64_t slots = 0;
-    int64_t stride = 0;  // In scratch.
+    int64_t stride = 0;  // In scratch, in elements.
     std::vector<Stretch> stretches;
     std::vector<int64_t> tap_slots;
   };
@@ -71,17 +68,23 @@ class InputGather {
   Offsets offsets(int64_t channels, bool in_place) const;
 
   const std::byte* find_in_place(const std::byte* x, const Block& block) const;
-  void gather(const std::byte* x, const Block& block, int64_t channels, float* scratch) const;
+  void gather(const std::byte* x, const Block& block, int64_t channels, std::byte* scratch) const;
+  void widen(const std::byte* gathered, kernels::Word* words) const;
 
   Lanes lanes_;
   int64_t lane_count_;
+  Isa isa_;
+  DType dtype_;
+  int64_t element_bytes_;
+  int64_t elements_per_word_;
+  int64_t channel_granule_;
   int64_t input_channel_stride_;
   uint64_t fill_;
-  const kernels::CopyKernels* copy_;
+  int32_t zero_point_;
 
   std::vector<GatheredAxis> axes_;
   int64_t scratch_channel_stride_ = 1;
-  int64_t scratch_floats_ = 0;
+  int64_t scratch_elements_ = 0;
   Offsets gathered_;
   Offsets in_place_;  // Empty if no block is read in place.
 };

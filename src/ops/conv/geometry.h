@@ -1,19 +1,17 @@
-// What a convolution means, apart from how it is carried out. All its arguments are checked here.
+// What a convolution means, apart from how it is carried out.
 
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "core/axis.h"
 #include "stridewise/conv.h"
 
 namespace stridewise {
 
-/// Checks what can be checked before the input is known.
-void check_conv_weights(const View& w, const std::optional<View>& bias, const ConvOptions& options);
-
 struct ConvGeometry {
+  ConvGeometry() = default;
+
   /// For weights and options that have passed `check_conv_weights`.
   ConvGeometry(const Dims& input_shape, const Dims& weight_shape, const ConvOptions& options);
 

@@ -1,48 +1,36 @@
-// A checked set of weights and options, which plans and runs convolutions on any input.
-
 #pragma once
 
 #include <memory>
 #include <optional>
 
 #include "ops/conv/algorithm.h"
-#include "runtime/recent_cache.h"
+#include "ops/conv/convolution.h"
 #include "stridewise/conv.h"
 
 namespace stridewise {
 
-class ConvLayer {
+/// A forward convolution.
+class ConvLayer final : public Convolution {
  public:
-  /// Refers to the weights, which must not change while the layer lives.
-  ConvLayer(const View& w, const std::optional<View>& bias, const ConvOptions& options);
+  /// Refers to the weights, which must not change while the layer lives. Tests force an algorithm,
+  /// which must then apply to every input.
+  ConvLayer(const View& w, const std::optional<View>& bias, const ConvOptions& options,
+            const ConvAlgorithm* forced = nullptr);
 
-  ConvGeometry geometry(const Dims& input_shape) const;
+  Dims output_shape(const Dims& input_shape) const override;
+  DType output_dtype(DType input) const override;
+  double operations(const Dims& input_shape) const override;
 
-  /// Checks `x`, and returns the shape of its output.
-  Dims check_input(const View& x) const;
-
-  /// `x` has passed `check_input`, and `out` suits it. Tests pass an algorithm that applies.
-  void run(const MutableView& out, const View& x, const ConvAlgorithm* forced = nullptr) const;
-
-  /// For an output that is not empty, and at least one input channel.
-  ConvProblem problem(const TensorSpec& x, const TensorSpec& out) const;
+  /// For an output that is not empty.
+  ConvProblem problem(const ConvSpecs& specs) const;
 
  private:
-  struct PlanKey {
-    TensorSpec x;
-    Dims output_strides;
-    int threads;
-    Isa isa;
-    const ConvAlgorithm* forced;
-
-    bool operator==(const PlanKey&) const = default;
-  };
-
-  static constexpr size_t plans_kept = 16;
+  std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const override;
 
   ConvOptions options_;
+  Dims weight_shape_;
   ConvWeights weights_;
-  mutable RecentCache<PlanKey, ConvPlan> plans_{plans_kept};
+  const ConvAlgorithm* forced_;
 };
 
 }  // namespace stridewise

@@ -1,13 +1,18 @@
 #include "ops/conv/problem.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdlib>
+
+#include "ops/conv/arguments.h"
+#include "ops/pad/geometry.h"
 
 namespace stridewise {
 namespace {
 
-// A stride that is never used may be anything, so it stays out of the arithmetic.
-int64_t used_stride(const TensorSpec& tensor, int axis) {
-  return tensor.shape[axis] > 1 && element_count(tensor.shape) > 0 ? tensor.strides[axis] : 0;
+OperandStrides strides_along(const ConvSpecs& specs, int axis) {
+  return {specs.x.used_stride(axis), specs.out.used_stride(axis),
+          specs.residual ? specs.residual->used_stride(axis) : 0};
 }
 
 bool is_pointwise(const Axis& axis) {
@@ -18,14 +23,18 @@ bool is_pointwise(const Axis& axis) {
 void append(PerAxis<PixelAxis>& axes, PixelAxis inner) {
   inner.axis.stride = inner.outputs == 1 ? 1 : inner.axis.stride;
   inner.axis.dilation = inner.axis.kernel == 1 ? 1 : inner.axis.dilation;
-  if (is_pointwise(inner.axis) && inner.outputs == 1) {
+  if (!is_pointwise(inner.axis) || inner.axis.size != inner.outputs) {
+    axes.push_back(inner);
+    return;
+  }
+  if (inner.outputs == 1) {
     return;
   }
 
-  if (!axes.empty() && is_pointwise(inner.axis) && is_pointwise(axes.back().axis) &&
-      inner.axis.size == inner.outputs &&
-      axes.back().input_stride == inner.input_stride * inner.outputs &&
-      axes.back().output_stride == inner.output_stride * inner.outputs) {
+  const OperandStrides whole_row = {inner.strides.input * inner.outputs,
+                                    inner.strides.output * inner.outputs,
+                                    inner.strides.residual * inner.outputs};
+  if (!axes.empty() && is_pointwise(axes.back().axis) && axes.back().strides == whole_row) {
     inner.outputs *= axes.back().outputs;
     inner.axis.size = inner.outputs;
     axes.pop_back();
@@ -33,21 +42,55 @@ void append(PerAxis<PixelAxis>& axes, PixelAxis inner) {
   axes.push_back(inner);
 }
 
+ConvEpilogue epilogue_of(const ConvOptions& options, DType dtype) {
+  if (!is_quantized(dtype)) {
+    return {.activation = options.activation};
+  }
+
+  // Quantising is monotonic, so clipping before it is clipping its codes.
+  const Quantization& quantization = options.quantization;
+  const int32_t lowest = dtype == DType::int8 ? -128 : 0;
+  const int32_t highest = lowest + 255;
+  const auto code_of = [&](float bound, int32_t fallback) {
+    if (options.activation.kind == Activation::Kind::none || std::isnan(bound)) {
+      return fallback;
+    }
+    const double code = std::nearbyint(bound / *quantization.y_scale) +
+                        static_cast<double>(quantization.y_zero_point);
+    return static_cast<int32_t>(std::clamp<double>(code, lowest, highest));
+  };
+  return {.activation = {},
+          .zero_point = quantization.y_zero_point,
+          .lowest_code = code_of(options.activation.alpha, lowest),
+          .highest_code = code_of(options.activation.beta, highest)};
+}
+
 }  // namespace
 
-ConvProblem::ConvProblem(const ConvGeometry& geometry, const TensorSpec& x, const TensorSpec& out,
-                         const Scalar& fill_element)
+ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
+                         const ConvOptions& options)
     : groups(geometry.groups),
-      channels(geometry.channels),
+      channels(std::max<int64_t>(geometry.channels, 1)),
       filters(geometry.filters),
-      input_channel_stride(used_stride(x, 1)),
-      output_channel_stride(used_stride(out, 1)),
-      fill(fill_element) {
-  append(axes,
-         {Axis{.size = geometry.batch}, geometry.batch, used_stride(x, 0), used_stride(out, 0)});
-  for (int number = 2; number < x.rank(); ++number) {
-    append(axes, {geometry.axes[number - 2], out.shape[number], used_stride(x, number),
-                  used_stride(out, number)});
+      channel_strides(strides_along(specs, 1)),
+      input_dtype(specs.x.dtype),
+      output_dtype(specs.out.dtype),
+      input_zero_point(options.quantization.x_zero_point),
+      has_residual(specs.residual.has_value()),
+      epilogue(epilogue_of(options, output_dtype)) {
+  // With no channels each output is a sum of nothing. One channel that is all zero padding gives
+  // the same, and spares every algorithm the case.
+  const bool sums_nothing = geometry.channels == 0;
+  fill = is_quantized(input_dtype) || sums_nothing
+             ? Scalar(input_zero_point).to(input_dtype)
+             : fill_element(options.pad_mode, options.pad_value, input_dtype);
+
+  append(axes, {Axis{.size = geometry.batch}, geometry.batch, strides_along(specs, 0)});
+  for (int number = 2; number < specs.out.rank(); ++number) {
+    const int64_t outputs = specs.out.shape[number];
+    const Axis axis =
+        sums_nothing ? Axis{.size = 0, .padding = {0, outputs}} : geometry.axes[number - 2];
+    append(axes, {axis, outputs, strides_along(specs, number)});
   }
   if (axes.empty()) {
     axes.push_back({});
@@ -71,9 +114,9 @@ int64_t ConvProblem::pixels() const {
 }
 
 bool ConvProblem::has_interleaved_input() const {
-  const int64_t pixel_stride = std::abs(axes.back().input_stride);
-  return input_channel_stride != 0 &&
-         (pixel_stride == 0 || std::abs(input_channel_stride) < pixel_stride);
+  const int64_t pixel_stride = std::abs(axes.back().strides.input);
+  return channel_strides.input != 0 &&
+         (pixel_stride == 0 || std::abs(channel_strides.input) < pixel_stride);
 }
 
 }  // namespace stridewise

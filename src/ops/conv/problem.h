@@ -1,4 +1,4 @@
-// A convolution as its algorithms see it: the geometry, how both tensors lie in memory, and as few
+// A convolution as its algorithms see it: the geometry, how the tensors lie in memory, and as few
 // axes as can be.
 
 #pragma once
@@ -6,41 +6,59 @@
 #include <cstdint>
 
 #include "ops/conv/geometry.h"
-#include "ops/tensor_spec.h"
+#include "ops/conv/plan.h"
 #include "runtime/isa.h"
 
 namespace stridewise {
 
-/// A spatial axis, or the batch, which is one whose window has a single tap. Strides count
-/// elements.
+/// How far one step along an axis moves in each tensor, in elements.
+struct OperandStrides {
+  int64_t input = 0;
+  int64_t output = 0;
+  int64_t residual = 0;
+
+  bool operator==(const OperandStrides&) const = default;
+};
+
+/// A spatial axis, or the batch, which is one whose window has a single tap.
 struct PixelAxis {
   Axis axis;
   int64_t outputs = 1;
-  int64_t input_stride = 0;
-  int64_t output_stride = 0;
+  OperandStrides strides;
+};
+
+/// What happens to a sum on its way out.
+struct ConvEpilogue {
+  Activation activation;
+
+  // For a requantised output, whose activation is folded into the range of its codes.
+  int32_t zero_point = 0;
+  int32_t lowest_code = 0;
+  int32_t highest_code = 0;
 };
 
 struct ConvProblem {
-  /// The output is not empty, and each group has at least one channel.
-  ConvProblem(const ConvGeometry& geometry, const TensorSpec& x, const TensorSpec& out,
-              const Scalar& fill_element);
+  /// The output is not empty. Of `options`, only what the geometry does not cover is read.
+  ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs, const ConvOptions& options);
 
   int64_t taps() const;
   int64_t pixels() const;
-
-  /// How many products each output sums.
-  int64_t depth() const { return channels * taps(); }
 
   /// Whether the input's channels lie closer together than its pixels.
   bool has_interleaved_input() const;
 
   int64_t groups;
-  int64_t channels;
+  int64_t channels;  ///< At least one.
   int64_t filters;
-  int64_t input_channel_stride;
-  int64_t output_channel_stride;
+  OperandStrides channel_strides;
   PerAxis<PixelAxis> axes;  ///< At least one, outermost first.
-  Scalar fill;
+
+  DType input_dtype;
+  DType output_dtype;
+  Scalar fill;  ///< An element of the input's type.
+  int32_t input_zero_point;
+  bool has_residual;
+  ConvEpilogue epilogue;
   Isa isa = active_isa();
 };
 

@@ -3,7 +3,10 @@
 #include <vector>
 
 #include "core/shape.h"
+#include "ops/conv/arguments.h"
 #include "ops/conv/geometry.h"
+#include "ops/conv/plain.h"
+#include "ops/conv/transposed_geometry.h"
 #include "ops/pad/geometry.h"
 
 namespace stridewise {
@@ -36,17 +39,31 @@ Dims spatial_part(const Dims& shape) {
   return {shape.begin() + 2, shape.end()};
 }
 
+// Adds the bias and the residual to each sum, and applies the activation.
+void finish(const MutableView& sums, const std::optional<View>& bias,
+            const std::optional<View>& residual, const Activation& activation) {
+  auto* sum = static_cast<double*>(sums.data());
+  for_each_index(sums.shape(), [&](const Dims& index) {
+    *sum += bias ? bias->at(index[1]).as<double>() : 0;
+    *sum += residual ? residual->at(index).as<double>() : 0;
+    *sum = activate(activation, *sum);
+    ++sum;
+  });
+}
+
 }  // namespace
 
 Tensor reference_conv(const View& x, const View& w, const std::optional<View>& bias,
-                      const ConvOptions& options) {
+                      const ConvOptions& options, const std::optional<View>& residual) {
   check_conv_weights(w, bias, options);
   const ConvGeometry geometry(x.shape(), w.shape(), options);
-  const Tensor out = Tensor::empty(geometry.output_shape(), DType::float64);
+  Tensor out = Tensor::empty(geometry.output_shape(), DType::float64);
 
   const std::vector<double> inputs = row_major_values(x);
   const std::vector<double> weights = row_major_values(w);
   const auto fill = fill_element(options.pad_mode, options.pad_value, x.dtype()).as<double>();
+  const double x_zero = options.quantization.x_zero_point;
+  const std::vector<int32_t>& w_zeros = options.quantization.w_zero_points;
   const int64_t input_plane = element_count(spatial_part(x.shape()));
   const int64_t output_plane = element_count(spatial_part(out.shape()));
   const int64_t filters = w.shape()[0];
@@ -59,12 +76,13 @@ Tensor reference_conv(const View& x, const View& w, const std::optional<View>& b
       const double* weight = weights.data();
       for (int64_t filter = 0; filter < filters; ++filter) {
         const int64_t first_channel = filter / geometry.filters * geometry.channels;
+        const double w_zero = w_zeros.empty() ? 0 : entry_for(w_zeros, filter);
 
-        double sum = bias ? bias->at(filter).as<double>() : 0;
+        double sum = 0;
         for (int64_t channel = 0; channel < geometry.channels; ++channel) {
           const int64_t plane = (image * x.shape()[1] + first_channel + channel) * input_plane;
           for (const std::optional<int64_t>& offset : offsets) {
-            sum += (offset ? inputs[plane + *offset] : fill) * *weight++;
+            sum += (offset ? inputs[plane + *offset] - x_zero : fill) * (*weight++ - w_zero);
           }
         }
         pixel[(image * filters + filter) * output_plane] = sum;
@@ -72,6 +90,40 @@ Tensor reference_conv(const View& x, const View& w, const std::optional<View>& b
     }
     ++pixel;
   });
+  finish(out, bias, residual, options.activation);
+  return out;
+}
+
+Tensor reference_conv_transpose(const View& x, const View& w, const std::optional<View>& bias,
+                                const ConvTransposeOptions& options,
+                                const std::optional<View>& residual) {
+  check_conv_weights(w, bias, options);
+  const TransposedGeometry geometry(x.shape(), w.shape(), options);
+  Tensor out = Tensor::full(geometry.output_shape, 0, DType::float64);
+  const std::vector<double> weights = row_major_values(w);
+  const Dims fan_out(w.shape().begin() + 1, w.shape().end());
+
+  // Each input element adds its multiple of the weights to the outputs around it.
+  for_each_index(x.shape(), [&](const Dims& input) {
+    const auto value = x.at(input).as<double>();
+    const int64_t group = input[1] / (x.shape()[1] / options.groups);
+    const double* weight = weights.data() + input[1] * element_count(fan_out);
+
+    for_each_index(fan_out, [&](const Dims& filter_and_tap) {
+      const double product = value * *weight++;
+      Dims output = {input[0], group * w.shape()[1] + filter_and_tap[0]};
+      for (int number = 0; number < geometry.axes.size(); ++number) {
+        const TransposedAxis& axis = geometry.axes[number];
+        output.push_back(input[2 + number] * axis.stride +
+                         filter_and_tap[1 + number] * axis.dilation - axis.before);
+        if (output.back() < 0 || output.back() >= axis.outputs) {
+          return;
+        }
+      }
+      static_cast<double*>(out.data())[out.offset_of(output)] += product;
+    });
+  });
+  finish(out, bias, residual, options.activation);
   return out;
 }
 

@@ -3,12 +3,20 @@
 #include <optional>
 
 #include "stridewise/conv.h"
+#include "stridewise/conv_transpose.h"
 
 namespace stridewise {
 
-/// Convolves one product at a time in float64, and returns that. Tests compare every algorithm with
-/// this.
+// Tests compare every algorithm with these. They add one product at a time in float64, and return
+// that: for codes, the exact sums before any requantising.
+
 Tensor reference_conv(const View& x, const View& w, const std::optional<View>& bias = std::nullopt,
-                      const ConvOptions& options = {});
+                      const ConvOptions& options = {},
+                      const std::optional<View>& residual = std::nullopt);
+
+Tensor reference_conv_transpose(const View& x, const View& w,
+                                const std::optional<View>& bias = std::nullopt,
+                                const ConvTransposeOptions& options = {},
+                                const std::optional<View>& residual = std::nullopt);
 
 }  // namespace stridewise

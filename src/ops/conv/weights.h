@@ -7,15 +7,17 @@
 #include <memory>
 #include <optional>
 
-#include "core/arithmetic.h"
-#include "runtime/memory.h"
+#include "kernels/conv.h"
 #include "runtime/recent_cache.h"
-#include "stridewise/view.h"
+#include "stridewise/conv.h"
 
 namespace stridewise {
 
 /// Each group's filters are cut into panels of `width`, and a panel is stored in the order that a
 /// kernel reads it: `[channel][tap][filter]`. Zeros round the last panel up to `granule`.
+///
+/// Floats are stored as float32. Codes are stored less their zero point, as int16, with two
+/// neighbouring channels to a word.
 struct PanelFormat {
   int64_t groups = 1;
   int64_t width = 1;
@@ -24,35 +26,18 @@ struct PanelFormat {
   bool operator==(const PanelFormat&) const = default;
 };
 
-class PackedWeights {
- public:
-  PackedWeights(const View& w, const std::optional<View>& bias, const PanelFormat& format);
-
-  /// The weights from depth step `step` on, in the panel that starts at `filter`.
-  const float* weights(int64_t group, int64_t filter, int64_t step) const {
-    return weights_.as<float>() + (group * padded_filters_ + filter) * depth_ +
-           step * std::min(width_, padded_filters_ - filter);
-  }
-
-  const float* bias(int64_t group, int64_t filter) const {
-    return bias_.as<float>() + group * padded_filters_ + filter;
-  }
-
- private:
-  int64_t width_;
-  int64_t padded_filters_;
-  int64_t depth_;
-  Buffer weights_;
-  Buffer bias_;
-};
+class PackedWeights;
 
 /// Refers to weights that must not change while it lives.
 class ConvWeights {
  public:
-  ConvWeights(const View& w, const std::optional<View>& bias) : w_(w), bias_(bias) {}
+  /// Weights with no channels become one channel and one tap of zeros, as `ConvProblem` expects.
+  ConvWeights(const View& w, const std::optional<View>& bias,
+              const Quantization& quantization = {});
 
   const View& w() const { return w_; }
   const std::optional<View>& bias() const { return bias_; }
+  const Quantization& quantization() const { return quantization_; }
 
   /// Packs on first use. Plans for different inputs share the result.
   std::shared_ptr<const PackedWeights> packed(const PanelFormat& format) const;
@@ -62,7 +47,41 @@ class ConvWeights {
 
   View w_;
   std::optional<View> bias_;
+  Quantization quantization_;
   mutable RecentCache<PanelFormat, PackedWeights> packed_{formats_kept};
+};
+
+class PackedWeights {
+ public:
+  PackedWeights(const ConvWeights& source, const PanelFormat& format);
+
+  /// The weights from depth step `step` on, in the panel that starts at `filter`.
+  const kernels::Word* weights(int64_t group, int64_t filter, int64_t step) const {
+    return weights_data_ + (group * padded_filters_ + filter) * depth_ +
+           step * std::min(width_, padded_filters_ - filter);
+  }
+
+  const kernels::Word* bias(int64_t group, int64_t filter) const {
+    return bias_data_ + group * bias_stride_ + filter;
+  }
+
+  /// What turns each filter's sums into steps of a requantised output; null for any other.
+  const float* scales(int64_t group, int64_t filter) const {
+    return scales_ ? static_cast<const float*>(scales_->data()) + group * bias_stride_ + filter
+                   : nullptr;
+  }
+
+ private:
+  int64_t width_;
+  int64_t padded_filters_;
+  int64_t bias_stride_;
+  Tensor weights_;
+  Tensor bias_;
+  std::optional<Tensor> scales_;
+
+  int64_t depth_ = weights_.shape()[2];
+  const kernels::Word* weights_data_ = static_cast<const kernels::Word*>(weights_.data());
+  const kernels::Word* bias_data_ = static_cast<const kernels::Word*>(bias_.data());
 };
 
 }  // namespace stridewise

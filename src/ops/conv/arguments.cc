@@ -1,0 +1,187 @@
+#include "ops/conv/arguments.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.h"
+#include "ops/pad/geometry.h"
+
+namespace stridewise {
+namespace {
+
+constexpr int max_spatial_rank = 3;
+
+bool is_wide_float(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32 ||
+         dtype == DType::float64;
+}
+
+template <class T>
+void check_length(const PerAxis<T>& list, std::string_view name, const View& w) {
+  if (list.size() != 1 && list.size() != w.rank() - 2) {
+    fail(name, " must have one entry, or one for each of the ", w.rank() - 2, " spatial axes; got ",
+         list.size());
+  }
+}
+
+void check_at_least(int64_t least, const Dims& list, std::string_view name, const View& w) {
+  check_length(list, name, w);
+  if (*std::min_element(list.begin(), list.end()) < least) {
+    fail(name, " must be at least ", least, ", got ", list);
+  }
+}
+
+// What both directions share. `split` names the first axis of `w`, which the groups divide.
+template <class Options>
+void check_window(const View& w, const Options& options, std::string_view layout,
+                  std::string_view split) {
+  if (w.rank() < 3 || w.rank() > 2 + max_spatial_rank) {
+    fail("w must have rank 3 to 5, as ", layout, "; got shape ", w.shape());
+  }
+  if (std::count(w.shape().begin() + 2, w.shape().end(), 0) > 0) {
+    fail("w must have at least one tap on each spatial axis, got shape ", w.shape());
+  }
+  if (options.groups < 1) {
+    fail("groups must be at least 1, got ", options.groups);
+  }
+  if (w.shape()[0] % options.groups != 0) {
+    fail("groups (", options.groups, ") must divide the ", w.shape()[0], " ", split,
+         " of w, whose shape is ", w.shape());
+  }
+
+  check_at_least(1, options.strides, "strides", w);
+  check_at_least(1, options.dilations, "dilations", w);
+  check_length(options.pads, "pads", w);
+  if (options.auto_pad != AutoPad::none && options.pads != Pads::repeated(options.pads.size(), 0)) {
+    fail("pads must be zero when auto_pad is set");
+  }
+  if (options.activation.kind > Activation::Kind::gelu) {
+    fail("activation ", static_cast<int>(options.activation.kind), " is not one of the kinds");
+  }
+}
+
+void check_bias(const std::optional<View>& bias, int64_t filters, DType w) {
+  if (!bias) {
+    return;
+  }
+  if (bias->shape() != Dims{filters}) {
+    fail("bias must have shape [", filters, "], one value for each output channel; got ",
+         bias->shape());
+  }
+  if (is_quantized(w) && bias->dtype() != DType::int32) {
+    fail("bias must have type int32 when w is ", w, ", got ", bias->dtype());
+  }
+  if (!is_quantized(w) && bias->dtype() != w) {
+    fail("bias must have the type of w, ", w, "; got ", bias->dtype());
+  }
+}
+
+void check_zero_point(int32_t zero_point, std::string_view name, DType dtype) {
+  with_context(name, [&] { Scalar(zero_point).to(dtype); });
+}
+
+void check_scale(float scale, std::string_view name) {
+  if (!std::isfinite(scale) || scale < 0) {
+    fail(name, " must be finite and not negative, got ", Scalar(scale));
+  }
+}
+
+void check_per_channel(size_t count, std::string_view name, int64_t filters) {
+  if (count > 1 && static_cast<int64_t>(count) != filters) {
+    fail(name, " must have one entry, or one for each of the ", filters, " output channels; got ",
+         count);
+  }
+}
+
+void check_quantization(const View& w, const ConvOptions& options) {
+  const Quantization& quantization = options.quantization;
+  check_per_channel(quantization.w_zero_points.size(), "w_zero_points", w.shape()[0]);
+  check_per_channel(quantization.w_scales.size(), "w_scales", w.shape()[0]);
+  for (const int32_t zero_point : quantization.w_zero_points) {
+    check_zero_point(zero_point, "w_zero_points", w.dtype());
+  }
+  for (const float scale : quantization.w_scales) {
+    check_scale(scale, "w_scales");
+  }
+  check_scale(quantization.x_scale, "x_scale");
+
+  if (options.pad_mode == PadMode::constant && options.pad_value.as<double>() != 0) {
+    fail("pad_value must be 0 for ", w.dtype(), ", whose padding holds x_zero_point; got ",
+         options.pad_value);
+  }
+
+  const Activation::Kind activation = options.activation.kind;
+  if (!quantization.y_scale) {
+    if (activation != Activation::Kind::none) {
+      fail("int32 sums take no activation; set y_scale to requantise them");
+    }
+    return;
+  }
+
+  if (!std::isfinite(*quantization.y_scale) || *quantization.y_scale <= 0) {
+    fail("y_scale must be finite and positive, got ", Scalar(*quantization.y_scale));
+  }
+  if (!is_quantized(quantization.y_dtype)) {
+    fail("y_dtype must be int8 or uint8, got ", quantization.y_dtype);
+  }
+  check_zero_point(quantization.y_zero_point, "y_zero_point", quantization.y_dtype);
+  if (activation != Activation::Kind::none && activation != Activation::Kind::clip) {
+    fail("the activation of a requantised output must be a clip");
+  }
+}
+
+}  // namespace
+
+void check_conv_weights(const View& w, const std::optional<View>& bias,
+                        const ConvOptions& options) {
+  check_window(w, options, "[M, C / groups, kernel...]", "output channels");
+  if (is_quantized(w.dtype())) {
+    check_quantization(w, options);
+  } else if (!is_wide_float(w.dtype())) {
+    fail("w must have type float16, bfloat16, float32, float64, int8 or uint8; got ", w.dtype());
+  } else if (options.quantization != Quantization{}) {
+    fail("quantization is for int8 and uint8, but w has type ", w.dtype());
+  }
+
+  check_bias(bias, w.shape()[0], w.dtype());
+  fill_element(options.pad_mode, options.pad_value, w.dtype());
+}
+
+void check_conv_weights(const View& w, const std::optional<View>& bias,
+                        const ConvTransposeOptions& options) {
+  check_window(w, options, "[C, M / groups, kernel...]", "input channels");
+  check_at_least(0, options.output_padding, "output_padding", w);
+  if (!is_wide_float(w.dtype())) {
+    fail("w must have type float16, bfloat16, float32 or float64; got ", w.dtype());
+  }
+
+  const int64_t filters = with_context("w", [&] {
+    return element_count({options.groups, w.shape()[1]});
+  });
+  check_bias(bias, filters, w.dtype());
+}
+
+DType conv_output_dtype(DType x, DType w, const Quantization& quantization) {
+  if (!is_quantized(w)) {
+    if (x != w) {
+      fail("x must have the type of w, ", w, "; got ", x);
+    }
+    return x;
+  }
+
+  if (!is_quantized(x)) {
+    fail("x must have type int8 or uint8 when w is ", w, ", got ", x);
+  }
+  check_zero_point(quantization.x_zero_point, "x_zero_point", x);
+  return quantization.y_scale ? quantization.y_dtype : DType::int32;
+}
+
+void check_conv_input(const Dims& input_shape, const Dims& weight_shape) {
+  if (input_shape.size() != weight_shape.size()) {
+    fail("x must have rank ", weight_shape.size(), ", as [N, C, ...], to match w of shape ",
+         weight_shape, "; got shape ", input_shape);
+  }
+  with_context("x", [&] { element_count(input_shape); });
+}
+
+}  // namespace stridewise

@@ -1,0 +1,52 @@
+#include "ops/conv/convolution.h"
+
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "runtime/memory.h"
+#include "stridewise/runtime.h"
+
+namespace stridewise {
+namespace {
+
+class EmptyPlan final : public ConvPlan {
+ public:
+  std::string_view name() const override { return "empty"; }
+  int64_t scratch_bytes() const override { return 0; }
+  void run(const ConvOperands& /*operands*/, std::byte* /*scratch*/) const override {}
+};
+
+void check_residual(const TensorSpec& residual, const TensorSpec& out) {
+  if (!is_floating_point(out.dtype)) {
+    fail("a residual needs a floating-point output, but that has type ", out.dtype);
+  }
+  if (residual.shape != out.shape || residual.dtype != out.dtype) {
+    fail("residual must have the output's shape ", out.shape, " and type ", out.dtype, "; got ",
+         residual.shape, " and ", residual.dtype);
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const ConvPlan> Convolution::plan(const ConvSpecs& specs) const {
+  if (specs.residual) {
+    check_residual(*specs.residual, specs.out);
+  }
+  if (element_count(specs.out.shape) == 0) {
+    return std::make_shared<EmptyPlan>();
+  }
+  return make_plan(specs);
+}
+
+void Convolution::run(const MutableView& out, const View& x,
+                      const std::optional<View>& residual) const {
+  PlanKey key = {{TensorSpec::of(x), TensorSpec::of(out)}, num_threads(), active_isa()};
+  if (residual) {
+    key.specs.residual = TensorSpec::of(*residual);
+  }
+
+  const std::shared_ptr<const ConvPlan> planned = plans_.get(key, [&] { return plan(key.specs); });
+  const Buffer scratch(planned->scratch_bytes());
+  planned->run(ConvOperands::of(x, out, residual ? &*residual : nullptr), scratch.data());
+}
+
+}  // namespace stridewise

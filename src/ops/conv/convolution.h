@@ -1,0 +1,49 @@
+// What forward and transposed convolutions have in common, for the public API and the graph.
+
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "ops/conv/plan.h"
+#include "runtime/isa.h"
+#include "runtime/recent_cache.h"
+
+namespace stridewise {
+
+/// Checked weights and options. Many threads may use one at once.
+class Convolution {
+ public:
+  virtual ~Convolution() = default;
+
+  /// These two check the input.
+  virtual Dims output_shape(const Dims& input_shape) const = 0;
+  virtual DType output_dtype(DType input) const = 0;
+
+  /// Multiplications and additions.
+  virtual double operations(const Dims& input_shape) const = 0;
+
+  /// For an input that passes the checks and an output that suits it. Checks the residual. The plan
+  /// must not outlive this object.
+  std::shared_ptr<const ConvPlan> plan(const ConvSpecs& specs) const;
+
+  /// Plans, or finds the plan among the last few, and runs it.
+  void run(const MutableView& out, const View& x, const std::optional<View>& residual = {}) const;
+
+ private:
+  struct PlanKey {
+    ConvSpecs specs;
+    int threads;
+    Isa isa;
+
+    bool operator==(const PlanKey&) const = default;
+  };
+
+  /// The output is not empty.
+  virtual std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const = 0;
+
+  static constexpr size_t plans_kept = 16;
+  mutable RecentCache<PlanKey, ConvPlan> plans_{plans_kept};
+};
+
+}  // namespace stridewise

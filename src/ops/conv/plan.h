@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "ops/tensor_spec.h"
+
+namespace stridewise {
+
+struct ConvSpecs {
+  TensorSpec x;
+  TensorSpec out;
+  std::optional<TensorSpec> residual = std::nullopt;
+
+  bool operator==(const ConvSpecs&) const = default;
+};
+
+/// The address of each tensor's element (0, 0, ...).
+struct ConvOperands {
+  static ConvOperands of(const View& x, const MutableView& out, const View* residual = nullptr) {
+    return {static_cast<const std::byte*>(x.data()), static_cast<std::byte*>(out.data()),
+            residual != nullptr ? static_cast<const std::byte*>(residual->data()) : nullptr};
+  }
+
+  const std::byte* x;
+  std::byte* out;
+  const std::byte* residual;
+};
+
+/// Everything decided and nothing computed. Many threads may run one plan, each with its scratch.
+class ConvPlan {
+ public:
+  virtual ~ConvPlan() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual int64_t scratch_bytes() const = 0;
+
+  /// `scratch` starts a cache line. Allocates nothing.
+  virtual void run(const ConvOperands& operands, std::byte* scratch) const = 0;
+};
+
+}  // namespace stridewise

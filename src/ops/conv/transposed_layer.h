@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "ops/conv/convolution.h"
+#include "ops/conv/weights.h"
+#include "stridewise/conv_transpose.h"
+
+namespace stridewise {
+
+/// A transposed convolution, run as one ordinary convolution per phase. It keeps its own copy of
+/// the weights.
+class TransposedConvLayer final : public Convolution {
+ public:
+  TransposedConvLayer(const View& w, const std::optional<View>& bias,
+                      const ConvTransposeOptions& options);
+
+  Dims output_shape(const Dims& input_shape) const override;
+  DType output_dtype(DType input) const override;
+  double operations(const Dims& input_shape) const override;
+
+ private:
+  std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const override;
+
+  ConvTransposeOptions options_;
+  Dims weight_shape_;
+  Tensor w_;  // As a forward convolution's: `[M, C / groups, kernel...]`.
+  std::optional<Tensor> bias_;
+
+  Dims phase_counts_;
+  std::deque<ConvWeights> phases_;  // In row-major order.
+  ConvWeights no_taps_;             // For outputs that no phase reaches.
+};
+
+}  // namespace stridewise
