@@ -30,6 +30,10 @@ if(STRIDEWISE_TESTS)
   add_subdirectory(tests)
 endif()
 
+if(STRIDEWISE_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+
 if(STRIDEWISE_INSTALL)
   include(cmake/install.cmake)
 endif()

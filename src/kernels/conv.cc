@@ -82,7 +82,13 @@ struct Arithmetic {
       Vector second = hn::Zero(d);
       const Vector first = hn::ReorderWidenMulAccumulate(
           d, hn::BitCast(pairs, left), hn::BitCast(pairs, right), hn::Zero(d), second);
-      return hn::Add(sum, hn::RearrangeToOddPlusEven(first, second));
+      sum = hn::Add(sum, hn::RearrangeToOddPlusEven(first, second));
+
+      // Left to itself, GCC computes all of a step's products before adding any, and spills them.
+#if HWY_ARCH_X86
+      asm volatile("" : "+v"(sum.raw));
+#endif
+      return sum;
     }
   }
 };
@@ -97,11 +103,16 @@ struct Tile : Arithmetic<T> {
     for_each([](Vector& sum, int, int) STRIDEWISE_INLINE { sum = hn::Zero(Math::d); });
   }
 
+  // Loops that the compiler unrolls build faster than nested `unroll`s.
   template <class Body>
   HWY_INLINE void for_each(const Body& body) {
-    unroll<Rows>([&](int row) STRIDEWISE_INLINE {
-      unroll<Vectors>([&](int vector) STRIDEWISE_INLINE { body(sums[row][vector], row, vector); });
-    });
+#pragma GCC unroll 8
+    for (int row = 0; row < Rows; ++row) {
+#pragma GCC unroll 4
+      for (int vector = 0; vector < Vectors; ++vector) {
+        body(sums[row][vector], row, vector);
+      }
+    }
   }
 
   // Completes the sums and stores them. For each, `offset(where, row, vector)` locates it, and

@@ -14,11 +14,12 @@ namespace {
 using kernels::Box;
 using kernels::RowShuffle;
 
-// Half of a small first-level cache; the source needs the other half.
-constexpr int64_t tile_bytes = 20 << 10;
+// Fits any second-level cache beside its source. Tiles that fit the first level lost up to a third
+// on a Skylake Xeon, because cutting a tile into boxes costs as much as copying a few kilobytes.
+constexpr int64_t tile_bytes = 64 << 10;
 
 // With no borders to come back for, a tile is only a unit of work.
-constexpr int64_t borderless_tile_bytes = 128 << 10;
+constexpr int64_t borderless_tile_bytes = 256 << 10;
 
 // A transposing tile takes at least this much of each row, so that it uses whole cache lines.
 constexpr int64_t transposed_run_bytes = 256;

@@ -1,6 +1,6 @@
 // The pad engine, which is also the strided copy.
 //
-// The output is cut into tiles that fit the first-level cache, and each tile into boxes: its middle
+// The output is cut into tiles that fit the cache, and each tile into boxes: its middle
 // and its borders. Every element is written once, and a tile's borders land in cache lines that its
 // middle brings in anyway, so memory sees a single pass.
 

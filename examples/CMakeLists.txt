@@ -1,0 +1,18 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_executable(stridewise_quick_start quick_start.cc)
+target_link_libraries(stridewise_quick_start PRIVATE stridewise::stridewise)
+
+# The demo checks its result against the reference loop, which is not public.
+add_executable(stridewise_demo demo.cc)
+target_link_libraries(stridewise_demo PRIVATE stridewise_internal)
+
+if(STRIDEWISE_TESTS)
+  add_test(NAME Examples.Demo COMMAND stridewise_demo)
+  set_tests_properties(Examples.Demo PROPERTIES
+    PASS_REGULAR_EXPRESSION "..0, 0, 0, 1, 2, 0, 0...*matches the float64 reference")
+
+  add_test(NAME Examples.QuickStart COMMAND stridewise_quick_start)
+  set_tests_properties(Examples.QuickStart PROPERTIES
+    PASS_REGULAR_EXPRESSION "1, 1, 4., .2, 2, 5., .3, 3, 6.*1, 2, 1., .1, 2, 1")
+endif()
