@@ -23,6 +23,9 @@ add_library(stridewise_objects OBJECT
   graph/arena.cc
   graph/executor.cc
   graph/operator_table.cc
+  graph/operators/conv.cc
+  graph/operators/conv_border.cc
+  graph/operators/conv_step.cc
   graph/operators/elementwise.cc
   graph/operators/normalization.cc
   graph/operators/pad.cc
@@ -31,8 +34,15 @@ add_library(stridewise_objects OBJECT
   graph/operators/resample.cc
   graph/operators/shape.cc
   graph/operators/views.cc
+  graph/passes/activation_patterns.cc
+  graph/passes/fold_channel_scales.cc
   graph/passes/fold_constants.cc
+  graph/passes/fuse_activations.cc
+  graph/passes/fuse_pads.cc
+  graph/passes/fuse_quantized.cc
+  graph/passes/fuse_residuals.cc
   graph/passes/passes.cc
+  graph/passes/rewriter.cc
   graph/plan.cc
   graph/plan_builder.cc
   graph/plan_key.cc

@@ -6,6 +6,7 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,8 +22,13 @@ struct Fusion {
   std::string types;        ///< As in "Pad+Conv+Relu".
   std::vector<Node> parts;  ///< In running order. None if the node holds for every shape.
   Activation activation;
-  Attributes pad_attributes;
+  std::optional<Attributes> pad_attributes;  ///< If a Pad was taken over.
 };
+
+/// The most inputs that a convolution has before it is fused.
+inline int own_inputs(const Node& convolution) {
+  return convolution.type == "QLinearConv" ? 9 : convolution.type == "ConvInteger" ? 4 : 3;
+}
 
 /// What a profile calls the node's work.
 inline const std::string& types_of(const Node& node) {

@@ -137,17 +137,17 @@ int node_on_cycle(const std::vector<std::vector<int>>& predecessors,
   return node;
 }
 
-void mark_inputs_of_parts(const Node& node, std::vector<bool>& marks) {
+void count_constants_of_parts(const Graph& graph, const Node& node, std::vector<int>& readers) {
   if (!node.fusion) {
     return;
   }
   for (const Node& part : node.fusion->parts) {
     for (const ValueId input : part.inputs) {
-      if (input != no_value) {
-        marks[input] = true;
+      if (input != no_value && graph.values[input].constant) {
+        ++readers[input];
       }
     }
-    mark_inputs_of_parts(part, marks);
+    count_constants_of_parts(graph, part, readers);
   }
 }
 
@@ -203,12 +203,20 @@ void sort_nodes(Graph& graph) {
   graph.nodes = std::move(sorted);
 }
 
-std::vector<bool> values_read_by_parts(const Graph& graph) {
-  std::vector<bool> marks(graph.values.size());
-  for (const Node& node : graph.nodes) {
-    mark_inputs_of_parts(node, marks);
+std::vector<int> count_readers(const Graph& graph) {
+  std::vector<int> readers(graph.values.size());
+  for (const Terminal& output : graph.outputs) {
+    ++readers[output.value];
   }
-  return marks;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId input : node.inputs) {
+      if (input != no_value) {
+        ++readers[input];
+      }
+    }
+    count_constants_of_parts(graph, node, readers);
+  }
+  return readers;
 }
 
 void drop_unused(Graph& graph) {
@@ -234,9 +242,9 @@ void drop_unused(Graph& graph) {
 
   std::erase_if(graph.nodes, is_unused);
 
-  const std::vector<bool> is_read_by_parts = values_read_by_parts(graph);
+  const std::vector<int> readers = count_readers(graph);
   for (size_t value = 0; value < graph.values.size(); ++value) {
-    if (!used[value] && !is_read_by_parts[value]) {
+    if (readers[value] == 0) {
       graph.values[value].constant.reset();
     }
   }

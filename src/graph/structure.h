@@ -20,9 +20,9 @@ void check_structure(const Graph& graph);
 /// Throws if there is a cycle.
 void sort_nodes(Graph& graph);
 
-/// For each value, whether a part of a fused node reads it. Parts may be planned in that node's
-/// place, so their constants must stay.
-std::vector<bool> values_read_by_parts(const Graph& graph);
+/// For each value, how many node inputs and graph outputs name it. The parts of a fused node may be
+/// planned in its place, so they count as readers of their constants.
+std::vector<int> count_readers(const Graph& graph);
 
 /// Drops the nodes of a sorted graph that no output depends on, and frees unused constants.
 void drop_unused(Graph& graph);

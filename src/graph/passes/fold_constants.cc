@@ -14,29 +14,26 @@ namespace stridewise::graph {
 namespace {
 
 constexpr double always_folded_bytes = 16 << 20;
-constexpr double max_weight_bytes = 1 << 30;
+
+// How much more memory the constants may take after folding than before.
+constexpr int64_t max_added_bytes = int64_t{1} << 30;
 
 // Enough to read 4-bit codes and widen them to float32.
 constexpr double max_growth = 16;
 
 bool has_weights(const Node& node) {
-  return node.type == "Conv" || node.type == "ConvTranspose" || node.type == "Gemm" ||
-         node.type == "MatMul";
+  return (node.type == "Conv" || node.type == "ConvTranspose" || node.type == "Gemm" ||
+          node.type == "MatMul") &&
+         node.inputs.size() > 1 && node.inputs[1] != no_value;
 }
 
 class Folder {
  public:
   explicit Folder(Graph& graph)
-      : graph_(graph), readers_(graph.values.size()), is_weight_(graph.values.size()) {
-    for (const Terminal& output : graph.outputs) {
-      ++readers_[output.value];
-    }
+      : graph_(graph), readers_(count_readers(graph)), is_weight_(graph.values.size()) {
     for (const Node& node : graph.nodes) {
-      for (size_t index = 0; index < node.inputs.size(); ++index) {
-        if (const ValueId input = node.inputs[index]; input != no_value) {
-          ++readers_[input];
-          is_weight_[input] = is_weight_[input] || (index == 1 && has_weights(node));
-        }
+      if (has_weights(node)) {
+        is_weight_[node.inputs[1]] = true;
       }
     }
   }
@@ -60,6 +57,7 @@ class Folder {
     for (const ValueId output : node.outputs) {
       if (output != no_value) {
         graph_.values[output].constant = tidied(builder.data_at(builder.location_of(output)));
+        spare_bytes_ -= stored_bytes(output);
       }
     }
     release_inputs(node);
@@ -74,10 +72,14 @@ class Folder {
     return bytes > stored || (bytes == stored && data.is_contiguous()) ? data : copy(data);
   }
 
+  int64_t stored_bytes(ValueId value) const {
+    return value == no_value ? 0 : std::ssize(graph_.values[value].constant->storage());
+  }
+
   bool is_worthwhile(const Node& node, const PlanBuilder& builder) const {
     double stored = 0;
     for (const ValueId input : node.inputs) {
-      stored += input == no_value ? 0 : graph_.values[input].constant->storage().size();
+      stored += stored_bytes(input);
     }
 
     double touched = 0;
@@ -90,14 +92,15 @@ class Folder {
     }
 
     const bool makes_weights = node.outputs[0] != no_value && is_weight_[node.outputs[0]];
-    return touched <=
-           std::max(max_growth * stored, makes_weights ? max_weight_bytes : always_folded_bytes);
+    return touched <= stored + spare_bytes_ && spare_bytes_ > 0 &&
+           (makes_weights || touched <= std::max(max_growth * stored, always_folded_bytes));
   }
 
   // At once, so that a chain of steps over large weights holds only two of them at a time.
   void release_inputs(const Node& node) {
     for (const ValueId input : node.inputs) {
-      if (input != no_value && --readers_[input] == 0 && !is_read_by_parts_[input]) {
+      if (input != no_value && --readers_[input] == 0) {
+        spare_bytes_ += stored_bytes(input);
         graph_.values[input].constant.reset();
       }
     }
@@ -106,7 +109,7 @@ class Folder {
   Graph& graph_;
   std::vector<int> readers_;
   std::vector<bool> is_weight_;
-  std::vector<bool> is_read_by_parts_ = values_read_by_parts(graph_);
+  int64_t spare_bytes_ = max_added_bytes;
 };
 
 }  // namespace

@@ -3,7 +3,18 @@
 namespace stridewise::graph {
 
 void optimize(Graph& graph) {
+  // Quantised weights must still be codes when their convolution is found.
+  fold_constants(graph, "DequantizeLinear");
+  fuse_quantized(graph);
   fold_constants(graph);
+
+  // In the order in which a convolution applies them.
+  fold_channel_scales(graph);
+  fuse_residuals(graph);
+  fuse_activations(graph);
+
+  // Last, so that a Pad which cannot be fused for some shapes leaves the other fusions whole.
+  fuse_pads(graph);
 }
 
 }  // namespace stridewise::graph

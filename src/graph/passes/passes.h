@@ -15,4 +15,14 @@ void optimize(Graph& graph);
 /// `spared`.
 void fold_constants(Graph& graph, std::string_view spared = {});
 
+/// Turns a Conv between DequantizeLinear and QuantizeLinear into an integer convolution.
+void fuse_quantized(Graph& graph);
+
+/// Moves batch normalisation, and other arithmetic with a constant per channel, into weights.
+void fold_channel_scales(Graph& graph);
+
+void fuse_residuals(Graph& graph);
+void fuse_activations(Graph& graph);
+void fuse_pads(Graph& graph);
+
 }  // namespace stridewise::graph

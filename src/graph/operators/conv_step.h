@@ -1,0 +1,35 @@
+// How any kind of convolution becomes a step.
+
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "graph/fusion.h"
+#include "graph/operator.h"
+#include "ops/conv/convolution.h"
+#include "stridewise/padding.h"
+
+namespace stridewise::graph {
+
+/// A node's own inputs by position, without the data at 0: weights, bias, scales and zero points.
+using Parameters = std::array<std::optional<View>, Fusion::residual>;
+
+using MakeLayer = std::function<std::shared_ptr<const Convolution>(const Parameters&)>;
+
+/// The only options in which the layers of one node can differ from plan to plan.
+struct Border {
+  Pads pads;
+  PadMode mode = PadMode::constant;
+  uint64_t fill = 0;
+
+  bool operator==(const Border&) const = default;
+};
+
+/// If all the parameters are constant, plans with the same border share a layer and so its packed
+/// weights. Otherwise each run makes its own.
+void add_convolution_step(NodePlanner& planner, const Border& border, const MakeLayer& make_layer);
+
+}  // namespace stridewise::graph
