@@ -44,11 +44,11 @@ class NodePlanner {
   virtual const Node& node() const = 0;
   const Attributes& attributes() const { return node().attributes; }
 
-  int input_count() const { return static_cast<int>(node().inputs.size()); }
+  // An input after the last that an operator asks about makes the node malformed.
+  virtual int input_count() const = 0;
+  virtual bool has_input(int index) const = 0;
+
   int output_count() const { return static_cast<int>(node().outputs.size()); }
-  bool has_input(int index) const {
-    return index < input_count() && node().inputs[index] != no_value;
-  }
   bool has_output(int index) const {
     return index < output_count() && node().outputs[index] != no_value;
   }

@@ -23,14 +23,24 @@ class Planning final : public NodePlanner {
         inputs_(node.inputs.size()),
         outputs_(node.outputs.size()),
         written_(node.outputs.size()) {
-    for (int index = 0; index < input_count(); ++index) {
-      if (has_input(index)) {
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      if (node.inputs[index] != no_value) {
         inputs_[index] = builder.location_of(node.inputs[index]);
       }
     }
   }
 
   const Node& node() const override { return node_; }
+
+  int input_count() const override {
+    inputs_asked_ = static_cast<int>(node_.inputs.size());
+    return inputs_asked_;
+  }
+
+  bool has_input(int index) const override {
+    inputs_asked_ = std::max(inputs_asked_, index + 1);
+    return index < std::ssize(node_.inputs) && node_.inputs[index] != no_value;
+  }
 
   const TensorSpec& input(int index) const override { return input_location(index).spec; }
 
@@ -88,6 +98,11 @@ class Planning final : public NodePlanner {
   void set_step(Step step) override { step_ = std::move(step); }
 
   void commit() {
+    for (size_t index = inputs_asked_; index < node_.inputs.size(); ++index) {
+      if (node_.inputs[index] != no_value) {
+        fail("input ", index, " is given, but ", node_.type, " has no such input");
+      }
+    }
     for (int index = 0; index < output_count(); ++index) {
       if (has_output(index) && outputs_[index].storage == no_storage) {
         fail("output ", index, " is asked for, but ", node_.type, " has no such output");
@@ -136,6 +151,7 @@ class Planning final : public NodePlanner {
   std::vector<Location> inputs_;
   std::vector<Location> outputs_;
   std::vector<Location> written_;  // The outputs that are not views or known.
+  mutable int inputs_asked_ = 0;
   mutable std::map<int, Tensor> values_;
   Step step_;
 };
