@@ -1,5 +1,12 @@
 stridewise_add_tests(engine_test
   SOURCES
+    conv_operator_test.cc
+    fusion_test.cc
     pad_operator_test.cc
+    program_test.cc
+    quantized_fusion_test.cc
+    random_graph_test.cc
   LIBRARIES stridewise_test_support
 )
+
+stridewise_add_tests(engine_memory_test SOURCES memory_test.cc LIBRARIES stridewise_test_support)

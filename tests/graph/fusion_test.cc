@@ -1,0 +1,217 @@
+#include <numbers>
+
+#include "graph/network.h"
+
+namespace stridewise::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+const AttributeList pads_of_one = {{"pads", Integers{1, 1, 1, 1}}};
+
+// A network that starts with a convolution whose output is [2, 4, 5, 4].
+struct AfterConv : Network {
+  ValueId x = feed("x", uniform({2, 3, 7, 6}));
+  ValueId y = conv(x, {4, 3, 3, 3});
+
+  std::vector<std::string> steps_to(ValueId last) {
+    output(last);
+    return checked_steps();
+  }
+};
+
+std::vector<std::string> pad_then_conv(const Integers& pads, const std::string& mode, float value,
+                                       const AttributeList& conv_attributes = {}) {
+  Network net;
+  const ValueId x = net.feed("x", net.uniform({2, 3, 7, 6}));
+  const ValueId padded = net.node("Pad", {x, net.list(pads), net.number(value)}, {{"mode", mode}});
+  net.output(net.conv(padded, {4, 3 + pads[1] + pads[5], 3, 3}, conv_attributes));
+  return net.checked_steps();
+}
+
+TEST(PadFusion, TakesAnyModeOrValueWhereTheConvolutionAddsNone) {
+  for (const char* mode : {"constant", "reflect", "edge", "wrap"}) {
+    EXPECT_THAT(pad_then_conv({0, 0, 2, -1, 0, 0, 9, 1}, mode, 5), ElementsAre("Pad+Conv")) << mode;
+  }
+}
+
+TEST(PadFusion, AddsZeroPadsTogether) {
+  const auto fused = ElementsAre("Pad+Conv");
+  EXPECT_THAT(pad_then_conv({0, 0, 2, 0, 0, 0, 1, 3}, "constant", 0, pads_of_one), fused);
+  EXPECT_THAT(
+      pad_then_conv({0, 0, -2, 0, 0, 0, 1, 3}, "constant", 0, {{"pads", Integers{0, 1, 1, 1}}}),
+      fused);
+  EXPECT_THAT(pad_then_conv({0, 0, 1, 0, 0, 0, 0, 1}, "constant", 0,
+                            {{"auto_pad", "SAME_LOWER"}, {"strides", Integers{2, 2}}}),
+              fused);
+}
+
+TEST(PadFusion, StaysOutWhereTheResultWouldChange) {
+  const auto apart = ElementsAre("Pad", "Conv");
+  EXPECT_THAT(pad_then_conv({0, 0, -1, 0, 0, 0, 0, 0}, "constant", 0, pads_of_one), apart);
+  EXPECT_THAT(pad_then_conv({0, 0, 1, 1, 0, 0, 1, 1}, "constant", 5, pads_of_one), apart);
+  EXPECT_THAT(pad_then_conv({0, 0, 1, 1, 0, 0, 1, 1}, "edge", 0, pads_of_one), apart);
+  EXPECT_THAT(pad_then_conv({0, 1, 0, 0, 0, 0, 0, 0}, "constant", 0), apart);
+  EXPECT_THAT(pad_then_conv({1, 0, 0, 0, 0, 0, 0, 0}, "constant", 0), apart);
+}
+
+TEST(PadFusion, IsDecidedAnewForEachSetOfRunTimePads) {
+  Network net;
+  const Tensor pads = Tensor::full(4, 0, DType::int64);
+  const ValueId padded = net.node("Pad", {net.feed("x", net.uniform({1, 3, 7, 6})),
+                                          net.feed("pads", pads), no_value, net.list({2, 3})});
+  net.output(net.node("Relu", {net.conv(padded, {4, 3, 3, 3}, pads_of_one)}));
+  net.output(net.conv(padded, {4, 3, 3, 3}, pads_of_one));
+  const graph::Program optimized = net.compile();
+  const graph::Program written = net.compile({.optimize = false});
+
+  for (const int64_t before : {1, 2, -1, 0, 3, -1, 1}) {
+    pads.set(0, before);
+    pads.set(2, 3 - before);
+    for (const int output : {0, 1}) {
+      EXPECT_TRUE(
+          is_close(optimized.run(net.inputs)[output], written.run(net.inputs)[output], 1e-6));
+    }
+    const std::vector<std::string> steps = Network::step_types(optimized, net.inputs);
+    if (before < 0) {
+      EXPECT_THAT(steps, ElementsAre("Pad", "Conv+Relu", "Conv"));
+    } else {
+      EXPECT_THAT(steps, ElementsAre("Pad+Conv+Relu", "Pad+Conv"));
+    }
+  }
+}
+
+TEST(PadFusion, ReportsThePadsOwnFault) {
+  EXPECT_REFUSED(pad_then_conv({0, 0, -8, 0, 0, 0, 0, 0}, "edge", 0), "node 'n0' (Pad)");
+}
+
+TEST(ScaleFolding, TakesNormalizationAndPerChannelArithmetic) {
+  AfterConv net;
+  ValueId y = net.batch_normalization(net.y, 4);
+  y = net.node("Mul", {net.constant(net.uniform({4, 1, 1})), y});
+  y = net.node("Add", {y, net.constant(net.uniform({1, 4, 1, 1}))});
+  y = net.node("Div", {net.node("Sub", {net.number(2), y}), net.number(3)});
+  EXPECT_THAT(net.steps_to(y), ElementsAre("Conv+BatchNormalization+Mul+Add+Sub+Div"));
+}
+
+TEST(ScaleFolding, FindsTheChannelsOfGroupedTransposedWeights) {
+  Network net;
+  const ValueId y =
+      net.node("ConvTranspose",
+               {net.feed("x", net.uniform({1, 4, 5})), net.constant(net.uniform({4, 3, 2}))},
+               {{"group", int64_t{2}}, {"strides", Integers{2}}});
+  net.output(net.node("Relu", {net.batch_normalization(y, 6)}));
+  EXPECT_THAT(net.checked_steps(), ElementsAre("ConvTranspose+BatchNormalization+Relu"));
+}
+
+TEST(ScaleFolding, LeavesSharedWeightsAlone) {
+  AfterConv net;
+  net.output(net.batch_normalization(net.y, 4));
+  EXPECT_THAT(net.steps_to(net.node("Conv", net.graph.nodes[0].inputs)),
+              ElementsAre("Conv+BatchNormalization", "Conv"));
+}
+
+TEST(ScaleFolding, StaysOutWhereTheResultWouldChange) {
+  const auto times = [](const Tensor& factor) {
+    AfterConv net;
+    return net.steps_to(net.node("Mul", {net.y, net.constant(factor)}));
+  };
+  // The first runs along the width, which is as long as there are channels.
+  EXPECT_THAT(times(Network().uniform(4)), ElementsAre("Conv", "Mul"));
+  EXPECT_THAT(times(Tensor::full({1, 1, 1, 1, 1}, 2)), ElementsAre("Conv", "Mul"));
+  EXPECT_THAT(times(Tensor::full(1, INFINITY)), ElementsAre("Conv", "Mul"));
+
+  AfterConv net;
+  EXPECT_THAT(net.steps_to(net.batch_normalization(net.node("Relu", {net.y}), 4)),
+              ElementsAre("Conv+Relu", "BatchNormalization"));
+}
+
+TEST(ResidualFusion, HappensOnlyForTheShapesThatMatch) {
+  AfterConv net;
+  net.output(net.node("Relu", {net.node("Add", {net.input("skip"), net.y})}));
+
+  const auto steps_for = [&](const Dims& shape) {
+    const Tensor skip = net.uniform(shape);
+    net.inputs.insert_or_assign("skip", skip);
+    return net.checked_steps();
+  };
+  EXPECT_THAT(steps_for({2, 4, 5, 4}), ElementsAre("Conv+Add+Relu"));
+  EXPECT_THAT(steps_for({2, 4, 1, 1}), ElementsAre("Conv", "Add", "Relu"));
+  EXPECT_THAT(steps_for({3, 2, 4, 5, 4}), ElementsAre("Conv", "Add", "Relu"));
+  EXPECT_REFUSED(steps_for({2, 4, 5, 3}), "node 'n1' (Add)");
+}
+
+TEST(ResidualFusion, KeepsTheOrderOfAddAndActivation) {
+  AfterConv net;
+  const ValueId skip = net.feed("skip", net.uniform({2, 4, 5, 4}));
+  EXPECT_THAT(net.steps_to(net.node("Add", {net.node("Relu", {net.y}), skip})),
+              ElementsAre("Conv+Relu", "Add"));
+}
+
+TEST(ResidualFusion, WaitsForAResidualThatComesLater) {
+  AfterConv net;
+  const ValueId skip = net.node("Neg", {net.conv(net.x, {4, 3, 3, 3})});
+  EXPECT_THAT(net.steps_to(net.node("Sum", {net.y, skip})), ElementsAre("Conv", "Neg", "Conv+Sum"));
+}
+
+TEST(ActivationFusion, TakesSingleNodes) {
+  for (const std::string type : {"Relu", "Clip", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid",
+                                 "HardSwish", "Swish", "Gelu"}) {
+    AfterConv net;
+    EXPECT_THAT(net.steps_to(net.node(type, {net.y})), ElementsAre("Conv+" + type));
+  }
+
+  AfterConv net;
+  EXPECT_THAT(net.steps_to(net.node("Clip", {net.y, net.number(-0.5), net.number(1)})),
+              ElementsAre("Conv+Clip"));
+}
+
+TEST(ActivationFusion, TakesGates) {
+  const auto gated = [](const std::string& type, const AttributeList& attributes) {
+    AfterConv net;
+    return net.steps_to(net.node("Mul", {net.y, net.node(type, {net.y}, attributes)}));
+  };
+  EXPECT_THAT(gated("Sigmoid", {}), ElementsAre("Conv+Silu"));
+  EXPECT_THAT(gated("HardSigmoid", {{"alpha", 1.0F / 6}}), ElementsAre("Conv+HardSwish"));
+  EXPECT_THAT(gated("HardSigmoid", {}), ElementsAre("Conv", "HardSigmoid", "Mul"));
+}
+
+TEST(ActivationFusion, TakesGeluInAnyOrder) {
+  const auto gelu = [](int last_factor, double divisor) {
+    AfterConv net;
+    const ValueId scaled = last_factor == 0 ? net.node("Mul", {net.number(1 / divisor), net.y})
+                                            : net.node("Div", {net.y, net.number(divisor)});
+    ValueId factors[] = {net.number(0.5), net.y,
+                         net.node("Add", {net.node("Erf", {scaled}), net.number(1)})};
+    std::swap(factors[last_factor], factors[2]);
+    return net.steps_to(net.node("Mul", {net.node("Mul", {factors[0], factors[1]}), factors[2]}));
+  };
+  for (const int last_factor : {0, 1, 2}) {
+    EXPECT_THAT(gelu(last_factor, std::numbers::sqrt2), ElementsAre("Conv+Gelu"));
+  }
+  EXPECT_THAT(gelu(2, 1.4), ElementsAre("Conv", "Div", "Erf", "Add", "Mul", "Mul"));
+}
+
+TEST(ActivationFusion, StaysOutWhereTheResultWouldChange) {
+  AfterConv read_twice;
+  read_twice.output(read_twice.y);
+  EXPECT_THAT(read_twice.steps_to(read_twice.node("Relu", {read_twice.y})),
+              ElementsAre("Conv", "Relu"));
+
+  AfterConv twice;
+  EXPECT_THAT(twice.steps_to(twice.node("Tanh", {twice.node("Relu", {twice.y})})),
+              ElementsAre("Conv+Relu", "Tanh"));
+
+  AfterConv approximate;
+  EXPECT_THAT(
+      approximate.steps_to(approximate.node("Gelu", {approximate.y}, {{"approximate", "tanh"}})),
+      ElementsAre("Conv", "Gelu"));
+
+  AfterConv run_time;
+  const ValueId bound = run_time.feed("bound", Tensor::full({}, 0.25));
+  EXPECT_THAT(run_time.steps_to(run_time.node("Clip", {run_time.y, bound})),
+              ElementsAre("Conv", "Clip"));
+}
+
+}  // namespace
+}  // namespace stridewise::testing
