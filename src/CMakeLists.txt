@@ -27,6 +27,7 @@ add_library(stridewise_objects OBJECT
   graph/operators/conv_border.cc
   graph/operators/conv_step.cc
   graph/operators/elementwise.cc
+  graph/operators/matmul.cc
   graph/operators/normalization.cc
   graph/operators/pad.cc
   graph/operators/quantization.cc
@@ -75,6 +76,7 @@ add_library(stridewise_objects OBJECT
   ops/elementwise/quantize.cc
   ops/elementwise/unary.cc
   ops/elementwise/walk.cc
+  ops/matmul/plan.cc
   ops/normalize/channels.cc
   ops/normalize/layer.cc
   ops/normalize/softmax.cc

@@ -6,6 +6,7 @@ namespace stridewise::graph {
 
 std::span<const Operator> conv_operators();
 std::span<const Operator> elementwise_operators();
+std::span<const Operator> matmul_operators();
 std::span<const Operator> normalization_operators();
 std::span<const Operator> pad_operators();
 std::span<const Operator> quantization_operators();
@@ -16,9 +17,9 @@ std::span<const Operator> view_operators();
 
 const Operator* find_operator(std::string_view type) {
   const std::span<const Operator> families[] = {
-      conv_operators(),     elementwise_operators(),  normalization_operators(),
-      pad_operators(),      quantization_operators(), reduction_operators(),
-      resample_operators(), shape_operators(),        view_operators(),
+      conv_operators(),  elementwise_operators(),  matmul_operators(),    normalization_operators(),
+      pad_operators(),   quantization_operators(), reduction_operators(), resample_operators(),
+      shape_operators(), view_operators(),
   };
 
   for (const std::span<const Operator> family : families) {

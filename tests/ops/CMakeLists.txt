@@ -13,6 +13,7 @@ stridewise_add_tests(ops_test
 
 stridewise_add_tests(spatial_test
   SOURCES
+    matmul_test.cc
     resample_test.cc
     shape_test.cc
   LIBRARIES stridewise_test_support
