@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "graph/attributes.h"
@@ -40,7 +41,9 @@ struct GraphProto {
 
 /// What a node calls.
 struct OperatorName {
-  auto operator<=>(const OperatorName&) const = default;
+  bool operator<(const OperatorName& other) const {
+    return std::tie(domain, type, overload) < std::tie(other.domain, other.type, other.overload);
+  }
 
   std::string_view domain;
   std::string_view type;
