@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "terminal.h"
-
 namespace stridewise::cli {
 namespace {
 
@@ -16,7 +14,7 @@ using Row = std::array<std::string, text_columns + 3>;
 // Exporters name a layer by its whole path, of which the end says the most.
 std::string shortened(const std::string& name) {
   constexpr size_t longest = 40;
-  return printable(name.size() <= longest ? name : "..." + name.substr(name.size() - longest + 3));
+  return name.size() <= longest ? name : "..." + name.substr(name.size() - longest + 3);
 }
 
 std::string or_dash(const std::string& text) {

@@ -9,7 +9,7 @@
 
 #include "core/fail.h"
 #include "formats/convert.h"
-#include "terminal.h"
+#include "formats/onnx/wire.h"
 
 namespace stridewise::cli {
 namespace {
@@ -43,6 +43,12 @@ std::vector<std::string> fit_labels(std::vector<std::string> labels, int64_t cla
   return labels;
 }
 
+// A terminal would obey a label's control characters.
+std::string shown(std::string label) {
+  std::ranges::replace(label, '\t', ' ');
+  return formats::onnx::printable(label);
+}
+
 // Highest first. Ties keep their order, and NaN comes last.
 std::vector<int64_t> best_first(std::span<const double> scores) {
   std::vector<int64_t> order(scores.size());
@@ -71,7 +77,7 @@ std::string rank_classes(const std::vector<Tensor>& outputs, int64_t count,
     text += item > 0 ? "\n" : "";
     for (const int64_t index : best) {
       text += fmt::format("{:9.4f}  {:{}}", row[index], index, index_width);
-      text += labels ? concatenate("  ", printable(names[index]), "\n") : "\n";
+      text += labels ? concatenate("  ", shown(names[index]), "\n") : "\n";
     }
   }
   return text;

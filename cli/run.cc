@@ -75,8 +75,8 @@ std::string summarise(const std::vector<Port>& ports, const std::vector<Tensor>&
   std::string text;
   for (size_t index = 0; index < ports.size(); ++index) {
     const View& output = outputs[index];
-    text += concatenate(printable(ports[index].name), ": ", output.dtype(), output.shape(), "\n",
-                        output, "\n");
+    text +=
+        concatenate(ports[index].name, ": ", output.dtype(), output.shape(), "\n", output, "\n");
   }
   return text;
 }

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
 #include <chrono>
 #include <cstdio>
 #include <utility>
@@ -11,12 +10,6 @@
 #include "core/fail.h"
 
 namespace stridewise::cli {
-
-std::string printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return std::iscntrl(letter) != 0 && letter != '\t'; }, '?');
-  return text;
-}
 
 Progress::Progress(std::string activity) : activity_(std::move(activity)) {
   if (isatty(STDERR_FILENO) != 0) {

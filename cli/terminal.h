@@ -7,9 +7,6 @@
 
 namespace stridewise::cli {
 
-/// Text from a file, with "?" for each control character, which a terminal would obey.
-std::string printable(std::string text);
-
 /// While it lives, a line on standard error says what is going on and for how long. It shows
 /// nothing unless that is a terminal and the work lasts half a second, and it leaves nothing.
 class Progress {

@@ -20,10 +20,10 @@ using Path = std::filesystem::path;
 // list that a signal handler can walk at any moment.
 class TemporaryName {
  public:
-  explicit TemporaryName(const Path& folder) : older_(newest_.load()) {
+  explicit TemporaryName(const Path& folder) : older_(newest.load()) {
     std::random_device random;
     path_ = folder / concatenate(".stridewise-", random(), "-", random(), ".tmp");
-    newest_ = this;
+    newest = this;
   }
 
   TemporaryName(const TemporaryName&) = delete;
@@ -32,7 +32,7 @@ class TemporaryName {
   ~TemporaryName() {
     unlink(c_str());
 
-    std::atomic<TemporaryName*>* link = &newest_;
+    std::atomic<TemporaryName*>* link = &newest;
     while (*link != this) {
       link = &link->load()->older_;
     }
@@ -42,13 +42,13 @@ class TemporaryName {
   const char* c_str() const { return path_.c_str(); }
 
   static void remove_all() {
-    for (const TemporaryName* name = newest_; name != nullptr; name = name->older_) {
+    for (const TemporaryName* name = newest; name != nullptr; name = name->older_) {
       unlink(name->c_str());
     }
   }
 
  private:
-  static inline std::atomic<TemporaryName*> newest_ = nullptr;
+  static inline std::atomic<TemporaryName*> newest = nullptr;
 
   std::atomic<TemporaryName*> older_;
   Path path_;

@@ -181,7 +181,7 @@ def test_a_blank_label_keeps_its_place_and_escapes_are_disarmed(command):
     Path("labels.txt").write_text("\ncat\x1b[2J\nfox\n")
     output = command.run("run model.onnx x.npy --labels labels.txt").stdout.decode()
     assert output.splitlines()[:3] == [
-        "   3.0000  1  cat?[2J",
+        r"   3.0000  1  cat\x1b[2J",
         "   2.0000  2  fox",
         "   1.0000  0  ",
     ]
