@@ -4,6 +4,7 @@ nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS
   src/arguments.cc
   src/array.cc
   src/conv.cc
+  src/conv_keywords.cc
   src/dlpack.cc
   src/model.cc
   src/module.cc

@@ -148,6 +148,10 @@ int to_thread_count(nb::handle object, std::string_view name) {
   return static_cast<int>(count);
 }
 
+nb::list to_entries(nb::handle object) {
+  return length_of(object) ? nb::list(object) : nb::list(nb::make_tuple(object));
+}
+
 Dims to_dims(nb::handle object, std::string_view name) {
   return to_list(object, name, to_integer);
 }

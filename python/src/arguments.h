@@ -26,6 +26,9 @@ int64_t to_integer(nb::handle object, std::string_view name);
 /// The library checks its range.
 int to_thread_count(nb::handle object, std::string_view name);
 
+/// The entries of a sequence, or anything else as a list of one.
+nb::list to_entries(nb::handle object);
+
 /// A sequence of integers, or one integer as a list of one.
 Dims to_dims(nb::handle object, std::string_view name);
 

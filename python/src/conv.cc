@@ -2,14 +2,14 @@
 
 #include <new>
 #include <optional>
-#include <string_view>
 #include <utility>
 
-#include "arguments.h"
 #include "array.h"
 #include "bindings.h"
+#include "conv_keywords.h"
 #include "core/fail.h"
 #include "gil.h"
+#include "stridewise/conv_transpose.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::python {
@@ -22,19 +22,27 @@ constexpr const char* conv_doc = R"(Convolve `x` with the weights `w`, and add `
 As in ONNX and PyTorch, the kernel is not flipped. Each call packs the weights; `Conv` does so once.
 
 Args:
-    x: Float32 data of shape [N, C, ...] with 1 to 3 spatial axes and any strides: a NumPy array,
-        PyTorch tensor or DLPack tensor.
-    w: Weights of shape [M, C / groups, ...].
-    bias: Shape [M], or None.
+    x: Data of shape [N, C, ...] with 1 to 3 spatial axes and any strides: a NumPy array, PyTorch
+        tensor or DLPack tensor of float16, bfloat16, float32, float64, int8 or uint8.
+    w: Weights of shape [M, C / groups, ...], of x's type; either 8-bit type goes with the other.
+    bias: Shape [M], or None. It has x's type, or int32 for 8-bit data.
     strides: One number, or one per spatial axis.
     pads: One number; or per spatial axis a number or a (before, after) pair; or "valid", "same",
         "same_upper" or "same_lower". A negative count crops.
     dilations: One number, or one per spatial axis.
     groups: How many groups the input and output channels are split into.
     pad_mode: What the padding holds; see `pad`. No padded copy of `x` is made.
-    pad_value: The fill of constant mode.
+    pad_value: The fill of constant mode. 8-bit data is padded with `x_zero_point` instead.
     allow_empty: Return an empty result, instead of raising, when the kernel spans more than the
         padded input.
+    activation: Applied last: "relu", "sigmoid", "tanh", "silu", "hard_swish", "gelu",
+        ("clip", lowest, highest), ("leaky_relu", slope) or ("hard_sigmoid", slope, offset).
+    x_scale, x_zero_point: An 8-bit `x` stands for (x - x_zero_point) * x_scale.
+    w_scale, w_zero_point: The same for `w`: one number, or one per output channel.
+    y_scale, y_zero_point: With `y_scale`, the int32 sums of 8-bit data are requantised, with ties
+        rounded to even. The activation may then be "relu" or a clip, in real units.
+    y_dtype: That result's type, int8 or uint8. The default is int8 if `y_zero_point` is.
+    residual: An array of the result's shape and floating-point type, added before the activation.
     out: Where to write the result. It has the result's shape and type, and overlaps nothing.
 
 Returns:
@@ -45,9 +53,11 @@ Raises:
     Error: An argument was refused.
 
 >>> sw.conv(np.float32([[[1, 2, 3, 4]]]), np.float32([[[1, 1]]]))
-array([[[3., 5., 7.]]], dtype=float32))";
+array([[[3., 5., 7.]]], dtype=float32)
+>>> sw.conv(np.uint8([[[11, 12, 13]]]), np.int8([[[1, 1]]]), x_zero_point=10, y_scale=2)
+array([[[2, 2]]], dtype=uint8))";
 
-constexpr const char* layer_doc = R"(A convolution whose weights are packed once.
+constexpr const char* conv_class_doc = R"(A convolution whose weights are packed once.
 
 It takes the arguments of `conv`, and is then called with inputs of any size and layout. It keeps
 its own copy of the weights, serves many threads at once, and can be pickled.
@@ -56,182 +66,194 @@ its own copy of the weights, serves many threads at once, and can be pickled.
 >>> layer(np.float32([[[1, 2, 3]]]))
 array([[[1., 3., 5., 3.]]], dtype=float32))";
 
-// The keywords that `conv` and `Conv` share.
-struct Keywords {
-  nb::handle strides, pads, dilations, groups, pad_mode, pad_value, allow_empty;
+constexpr const char* conv_transpose_doc =
+    R"(Spread each element of `x` over a window, weighted by `w`, and add `bias`.
+
+This is the transpose of `conv`. An axis of n elements gives
+(n - 1) * stride + (taps - 1) * dilation + 1 - before - after + output_padding.
+
+Args:
+    x: Floating-point data of shape [N, C, ...] with 1 to 3 spatial axes and any strides.
+    w: Weights of shape [C, M / groups, ...], as in ONNX and PyTorch, and of x's type.
+    bias: Shape [M], or None.
+    strides: One number, or one per spatial axis.
+    pads: How much to cut from the result, in the forms that `conv` takes. A negative count grows
+        it, and "same" gives n * stride elements.
+    dilations: One number, or one per spatial axis.
+    groups: How many groups the input and output channels are split into.
+    output_padding: How much to add at the end of each axis.
+    activation, residual, out: As for `conv`.
+
+Returns:
+    As for `conv`.
+
+Raises:
+    Error: An argument was refused.
+
+>>> sw.conv_transpose(np.float32([[[1, 2]]]), np.float32([[[1, 1, 1]]]), strides=2)
+array([[[1., 1., 3., 2., 2.]]], dtype=float32))";
+
+constexpr const char* conv_transpose_class_doc =
+    R"(A transposed convolution whose weights are packed once.
+
+It is to `conv_transpose` what `Conv` is to `conv`.
+
+>>> layer = sw.ConvTranspose(np.float32([[[1, 1]]]), strides=2)
+>>> layer(np.float32([[[1, 2]]]))
+array([[[1., 1., 2., 2.]]], dtype=float32))";
+
+// The two families, each a function and a class. Everything below serves both.
+struct Forward {
+  using Keywords = ConvKeywords;
+  using Options = ConvOptions;
+  using Prepared = Conv;
+  static constexpr const char* name = "conv";
+  static constexpr auto run = conv;
+  static constexpr auto run_into = conv_into;
 };
 
-// Calls `define` with their names and defaults, in the same order.
-template <class Define>
-void with_keywords(const Define& define) {
-  define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
-         "groups"_a.none() = 1, "pad_mode"_a.none() = "constant", "pad_value"_a.none() = 0,
-         "allow_empty"_a.none() = false);
+struct Transposed {
+  using Keywords = ConvTransposeKeywords;
+  using Options = ConvTransposeOptions;
+  using Prepared = ConvTranspose;
+  static constexpr const char* name = "conv_transpose";
+  static constexpr auto run = conv_transpose;
+  static constexpr auto run_into = conv_transpose_into;
+};
+
+std::optional<View> view_of(const std::optional<Array>& array) {
+  return array ? std::optional<View>(array->view) : std::nullopt;
 }
 
-ConvOptions to_options(const Keywords& keywords) {
-  const bool is_automatic = nb::isinstance<nb::str>(keywords.pads);
-  return {.strides = to_dims(keywords.strides, "strides"),
-          .pads = is_automatic ? Pads(0) : to_pads(keywords.pads, "pads"),
-          .auto_pad = is_automatic ? parse_auto_pad(to_text(keywords.pads, "pads")) : AutoPad::none,
-          .dilations = to_dims(keywords.dilations, "dilations"),
-          .groups = to_integer(keywords.groups, "groups"),
-          .pad_mode = parse_pad_mode(to_text(keywords.pad_mode, "pad_mode")),
-          .pad_value = to_scalar(keywords.pad_value, "pad_value"),
-          .allow_empty = to_flag(keywords.allow_empty, "allow_empty")};
-}
-
-// Everything about a convolution but its input and output.
+// The arguments that stay the same from call to call.
+template <class Family>
 struct Parameters {
+  static Parameters read(nb::handle w, nb::handle bias, const typename Family::Keywords& keywords) {
+    return with_context(Family::name, [&] {
+      return Parameters{to_array(w, "w"), to_optional_array(bias, "bias"), to_options(keywords)};
+    });
+  }
+
   Array w;
   std::optional<Array> bias;
-  ConvOptions options;
-
-  std::optional<View> bias_view() const {
-    return bias ? std::optional<View>(bias->view) : std::nullopt;
-  }
+  typename Family::Options options;
 };
 
-Parameters to_parameters(nb::handle w, nb::handle bias, const Keywords& keywords) {
-  return with_context("conv", [&] {
-    return Parameters{to_array(w, "w"), to_optional_array(bias, "bias"), to_options(keywords)};
-  });
-}
-
-// Calls `run(x)`, or `run_into(out, x)` if there is an `out`, without the GIL.
-template <class Run, class RunInto>
-nb::object convolve(nb::handle x, nb::handle out, const Run& run, const RunInto& run_into) {
-  const Array input = to_array(x, "conv: x");
-  const std::optional<Array> output = with_context("conv", [&] { return to_output(out); });
-
-  if (output) {
-    without_gil([&] { run_into(output->view, input.view); });
-    return finish_output(out, *output);
+// Those that change.
+struct Operands {
+  static Operands read(const char* context, nb::handle x, nb::handle residual, nb::handle out) {
+    return with_context(context, [&] {
+      return Operands{to_array(x, "x"), to_optional_array(residual, "residual"), to_output(out)};
+    });
   }
 
-  Tensor result = without_gil([&] { return run(input.view); });
+  Array x;
+  std::optional<Array> residual;
+  std::optional<Array> out;
+};
+
+nb::object new_result(Tensor result, Framework framework) {
   const DType dtype = result.dtype();
-  return to_python(std::move(result), dtype, input.framework);
+  return to_python(std::move(result), dtype, framework);
 }
 
-nb::object conv_arrays(nb::handle x, nb::handle w, nb::handle bias, nb::handle strides,
-                       nb::handle pads, nb::handle dilations, nb::handle groups,
-                       nb::handle pad_mode, nb::handle pad_value, nb::handle allow_empty,
-                       nb::handle out) {
-  const Parameters given =
-      to_parameters(w, bias, {strides, pads, dilations, groups, pad_mode, pad_value, allow_empty});
-  return convolve(
-      x, out,
-      [&](const View& input) {
-        return conv(input, given.w.view, given.bias_view(), given.options);
-      },
-      [&](const MutableView& output, const View& input) {
-        conv_into(output, input, given.w.view, given.bias_view(), given.options);
-      });
+template <class Family>
+nb::object convolve_once(const Parameters<Family>& given, nb::handle x, nb::handle residual,
+                         nb::handle out) {
+  const Operands operands = Operands::read(Family::name, x, residual, out);
+  const auto call = [&](const auto& function, const auto&... output) {
+    return without_gil([&] {
+      return function(output..., operands.x.view, given.w.view, view_of(given.bias), given.options,
+                      view_of(operands.residual));
+    });
+  };
+
+  if (operands.out) {
+    call(Family::run_into, operands.out->view);
+    return finish_output(out, *operands.out);
+  }
+  return new_result(call(Family::run), operands.x.framework);
 }
 
-// Python's `Conv`. The library's does not give its arguments back, so this keeps them for pickling.
+// The library's classes do not give their arguments back, so this keeps them for pickling.
+template <class Family>
 class Layer {
  public:
-  explicit Layer(const Parameters& given)
-      : conv_(given.w.view, given.bias_view(), given.options),
+  explicit Layer(const Parameters<Family>& given)
+      : prepared_(given.w.view, view_of(given.bias), given.options),
         w_(copy(given.w.view)),
         bias_(given.bias ? std::optional(copy(given.bias->view)) : std::nullopt),
         options_(given.options) {}
 
-  nb::object call(nb::handle x, nb::handle out) const {
-    return convolve(x, out, conv_, [&](const MutableView& output, const View& input) {
-      conv_.run_into(output, input);
-    });
+  nb::object call(nb::handle x, nb::handle residual, nb::handle out) const {
+    const Operands operands = Operands::read(Family::name, x, residual, out);
+    const std::optional<View> added = view_of(operands.residual);
+
+    if (operands.out) {
+      without_gil([&] { prepared_.run_into(operands.out->view, operands.x.view, added); });
+      return finish_output(out, *operands.out);
+    }
+    return new_result(without_gil([&] { return prepared_(operands.x.view, added); }),
+                      operands.x.framework);
   }
 
-  // The constructor's arguments by name, so that a pickle outlives any change in how they are held.
-  nb::dict arguments() const;
+  // Pickles as `functools.partial(Conv, **arguments)()`. That relies on the public API alone, so a
+  // pickle outlives any change in how the arguments are held.
+  nb::tuple reduce() const {
+    nb::dict arguments = to_keywords(options_);
+    arguments["w"] = new_result(copy(w_), Framework::numpy);
+    arguments["bias"] = bias_ ? new_result(copy(*bias_), Framework::numpy) : nb::none();
+
+    const nb::object partial = nb::module_::import_("functools").attr("partial");
+    return nb::make_tuple(partial(nb::type<Layer>(), **arguments), nb::tuple());
+  }
 
  private:
-  Conv conv_;
+  typename Family::Prepared prepared_;
   Tensor w_;
   std::optional<Tensor> bias_;
-  ConvOptions options_;
+  typename Family::Options options_;
 };
 
-nb::object copy_to_python(const View& view) {
-  return to_python(copy(view), view.dtype(), Framework::numpy);
-}
+// Turns a pack of keywords' declarations into one parameter for each.
+template <class Declaration>
+using Value = nb::handle;
 
-nb::list list_of(const Dims& dims) {
-  nb::list list;
-  for (const int64_t entry : dims) {
-    list.append(entry);
-  }
-  return list;
-}
+template <class Family, class... Declarations>
+void bind_family(nb::module_& module, const char* function_doc, const char* class_name,
+                 const char* class_doc, const Declarations&... keywords) {
+  const auto function = [](nb::handle x, nb::handle w, nb::handle bias,
+                           Value<Declarations>... values, nb::handle residual, nb::handle out) {
+    return convolve_once(Parameters<Family>::read(w, bias, {values...}), x, residual, out);
+  };
+  module.def(Family::name, function, "x"_a.none(), "w"_a.none(), "bias"_a = nb::none(),
+             nb::kw_only(), keywords..., "residual"_a = nb::none(), "out"_a = nb::none(),
+             function_doc);
 
-nb::object pads_to_python(const ConvOptions& options) {
-  switch (options.auto_pad) {
-    case AutoPad::valid:
-      return nb::str("valid");
-    case AutoPad::same_upper:
-      return nb::str("same_upper");
-    case AutoPad::same_lower:
-      return nb::str("same_lower");
-    case AutoPad::none:
-      break;
-  }
-
-  nb::list pairs;
-  for (const Padding& padding : options.pads) {
-    pairs.append(nb::make_tuple(padding.before, padding.after));
-  }
-  return pairs;
-}
-
-nb::dict Layer::arguments() const {
-  const std::string_view pad_mode = to_string(options_.pad_mode);
-
-  nb::dict arguments;
-  arguments["w"] = copy_to_python(w_);
-  arguments["bias"] = bias_ ? copy_to_python(*bias_) : nb::none();
-  arguments["strides"] = list_of(options_.strides);
-  arguments["pads"] = pads_to_python(options_);
-  arguments["dilations"] = list_of(options_.dilations);
-  arguments["groups"] = options_.groups;
-  arguments["pad_mode"] = nb::str(pad_mode.data(), pad_mode.size());
-  arguments["pad_value"] =
-      copy_to_python(Tensor::full({}, options_.pad_value, options_.pad_value.dtype()));
-  arguments["allow_empty"] = options_.allow_empty;
-  return arguments;
-}
-
-void construct(Layer* self, nb::handle w, nb::handle bias, nb::handle strides, nb::handle pads,
-               nb::handle dilations, nb::handle groups, nb::handle pad_mode, nb::handle pad_value,
-               nb::handle allow_empty) {
-  const Parameters given =
-      to_parameters(w, bias, {strides, pads, dilations, groups, pad_mode, pad_value, allow_empty});
-  without_gil([&] { new (self) Layer(given); });
-}
-
-// Pickles as `functools.partial(Conv, **arguments)()`, which relies on the public API alone.
-nb::tuple reduce(const Layer& layer) {
-  const nb::object partial = nb::module_::import_("functools").attr("partial");
-  return nb::make_tuple(partial(nb::type<Layer>(), **layer.arguments()), nb::tuple());
+  const auto construct = [](Layer<Family>* self, nb::handle w, nb::handle bias,
+                            Value<Declarations>... values) {
+    const auto given = Parameters<Family>::read(w, bias, {values...});
+    without_gil([&] { new (self) Layer<Family>(given); });
+  };
+  nb::class_<Layer<Family>>(module, class_name, class_doc, nb::is_weak_referenceable())
+      .def("__init__", construct, "w"_a.none(), "bias"_a = nb::none(), nb::kw_only(), keywords...,
+           "Copy the weights and check the arguments.")
+      .def("__call__", &Layer<Family>::call, "x"_a.none(), nb::kw_only(), "residual"_a = nb::none(),
+           "out"_a = nb::none(),
+           "Convolve `x`, into `out` if that is given, and return the result.")
+      .def("__reduce__", &Layer<Family>::reduce);
 }
 
 }  // namespace
 
 void bind_conv(nb::module_& module) {
-  nb::class_<Layer> layer(module, "Conv", layer_doc, nb::is_weak_referenceable());
-
-  with_keywords([&](const auto&... keywords) {
-    module.def("conv", conv_arrays, "x"_a.none(), "w"_a.none(), "bias"_a = nb::none(),
-               nb::kw_only(), keywords..., "out"_a = nb::none(), conv_doc);
-    layer.def("__init__", construct, "w"_a.none(), "bias"_a = nb::none(), nb::kw_only(),
-              keywords..., "Copy the weights and check the arguments, which are those of `conv`.");
+  ConvKeywords::declare([&](const auto&... keywords) {
+    bind_family<Forward>(module, conv_doc, "Conv", conv_class_doc, keywords...);
   });
-
-  layer.def("__call__", &Layer::call, "x"_a.none(), nb::kw_only(), "out"_a = nb::none(),
-            "Convolve `x`, into `out` if that is given, and return the result.");
-  layer.def("__reduce__", reduce);
+  ConvTransposeKeywords::declare([&](const auto&... keywords) {
+    bind_family<Transposed>(module, conv_transpose_doc, "ConvTranspose", conv_transpose_class_doc,
+                            keywords...);
+  });
 }
 
 }  // namespace stridewise::python

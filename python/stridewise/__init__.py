@@ -10,17 +10,29 @@ array([[0, 0, 0, 1, 2, 0, 0]])
 
 import copyreg
 
-from stridewise._core import Conv, Error, __version__, conv, get_num_threads, pad, set_num_threads
+from stridewise._core import (
+    Conv,
+    ConvTranspose,
+    Error,
+    __version__,
+    conv,
+    conv_transpose,
+    get_num_threads,
+    pad,
+    set_num_threads,
+)
 from stridewise._model import LayerProfile, Model, Port
 
 __all__ = [
     "Conv",
+    "ConvTranspose",
     "Error",
     "LayerProfile",
     "Model",
     "Port",
     "__version__",
     "conv",
+    "conv_transpose",
     "get_num_threads",
     "pad",
     "set_num_threads",

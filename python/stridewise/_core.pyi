@@ -23,15 +23,30 @@ _Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.inte
 _Pairs: TypeAlias = SupportsIndex | Sequence[Sequence[SupportsIndex]] | NDArray[np.integer[Any]]
 _Value: TypeAlias = float | np.generic | _DLPackTensor
 _AutoPad: TypeAlias = Literal["same", "same_upper", "same_lower", "valid"]
+_Values: TypeAlias = _Value | Sequence[float]
+_Activation: TypeAlias = str | tuple[str, float] | tuple[str, float, float]
 
-class _ConvOptions(TypedDict, total=False):
+class _CommonOptions(TypedDict, total=False):
     strides: _Integers
     pads: _Integers | Sequence[_Integers] | _AutoPad
     dilations: _Integers
     groups: SupportsIndex
+    activation: _Activation | None
+
+class _ConvTransposeOptions(_CommonOptions, total=False):
+    output_padding: _Integers
+
+class _ConvOptions(_CommonOptions, total=False):
     pad_mode: str
     pad_value: _Value
     allow_empty: bool
+    x_scale: _Value
+    x_zero_point: _Value
+    w_scale: _Values | None
+    w_zero_point: _Values | None
+    y_scale: _Value | None
+    y_zero_point: _Value
+    y_dtype: object
 
 __version__: str
 
@@ -85,6 +100,7 @@ def conv(
     w: _DLPackTensor,
     bias: _DLPackTensor | None = None,
     *,
+    residual: _DLPackTensor | None = None,
     out: None = None,
     **options: Unpack[_ConvOptions],
 ) -> _Torch: ...
@@ -94,6 +110,7 @@ def conv(
     w: _DLPackTensor,
     bias: _DLPackTensor | None = None,
     *,
+    residual: _DLPackTensor | None = None,
     out: None = None,
     **options: Unpack[_ConvOptions],
 ) -> NDArray[Any]: ...
@@ -103,8 +120,39 @@ def conv(
     w: _DLPackTensor,
     bias: _DLPackTensor | None = None,
     *,
+    residual: _DLPackTensor | None = None,
     out: _Out,
     **options: Unpack[_ConvOptions],
+) -> _Out: ...
+@overload
+def conv_transpose(
+    x: _Torch,
+    w: _DLPackTensor,
+    bias: _DLPackTensor | None = None,
+    *,
+    residual: _DLPackTensor | None = None,
+    out: None = None,
+    **options: Unpack[_ConvTransposeOptions],
+) -> _Torch: ...
+@overload
+def conv_transpose(
+    x: _DLPackTensor,
+    w: _DLPackTensor,
+    bias: _DLPackTensor | None = None,
+    *,
+    residual: _DLPackTensor | None = None,
+    out: None = None,
+    **options: Unpack[_ConvTransposeOptions],
+) -> NDArray[Any]: ...
+@overload
+def conv_transpose(
+    x: _DLPackTensor,
+    w: _DLPackTensor,
+    bias: _DLPackTensor | None = None,
+    *,
+    residual: _DLPackTensor | None = None,
+    out: _Out,
+    **options: Unpack[_ConvTransposeOptions],
 ) -> _Out: ...
 
 class Conv:
@@ -112,11 +160,37 @@ class Conv:
         self, w: _DLPackTensor, bias: _DLPackTensor | None = None, **options: Unpack[_ConvOptions]
     ) -> None: ...
     @overload
-    def __call__(self, x: _Torch, *, out: None = None) -> _Torch: ...
+    def __call__(
+        self, x: _Torch, *, residual: _DLPackTensor | None = None, out: None = None
+    ) -> _Torch: ...
     @overload
-    def __call__(self, x: _DLPackTensor, *, out: None = None) -> NDArray[Any]: ...
+    def __call__(
+        self, x: _DLPackTensor, *, residual: _DLPackTensor | None = None, out: None = None
+    ) -> NDArray[Any]: ...
     @overload
-    def __call__(self, x: _DLPackTensor, *, out: _Out) -> _Out: ...
+    def __call__(
+        self, x: _DLPackTensor, *, residual: _DLPackTensor | None = None, out: _Out
+    ) -> _Out: ...
+
+class ConvTranspose:
+    def __init__(
+        self,
+        w: _DLPackTensor,
+        bias: _DLPackTensor | None = None,
+        **options: Unpack[_ConvTransposeOptions],
+    ) -> None: ...
+    @overload
+    def __call__(
+        self, x: _Torch, *, residual: _DLPackTensor | None = None, out: None = None
+    ) -> _Torch: ...
+    @overload
+    def __call__(
+        self, x: _DLPackTensor, *, residual: _DLPackTensor | None = None, out: None = None
+    ) -> NDArray[Any]: ...
+    @overload
+    def __call__(
+        self, x: _DLPackTensor, *, residual: _DLPackTensor | None = None, out: _Out
+    ) -> _Out: ...
 
 _Shape: TypeAlias = tuple[int, ...]
 _DeclaredShape: TypeAlias = tuple[int | str | None, ...] | None

@@ -1,5 +1,6 @@
 """Each option reaches the library. Small whole numbers keep the sums exact."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -63,6 +64,26 @@ def test_two_pads_on_one_axis_are_before_and_after(command):
 def test_mixed_and_integer_types_give_float32(command, x, w, x_type, w_type):
     y = command.result("conv x.npy w.npy", x=x.astype(x_type), w=w.astype(w_type))
     assert_array_equal(y, reference(x, w), strict=True)
+
+
+@pytest.mark.parametrize("w_type", ["f8", "f4", "i8"])
+def test_a_float64_input_keeps_its_precision(command, x, w, w_type):
+    x = np.float64(x) + 2**-30  # Float32 would lose the fraction.
+    y = command.result("conv x.npy w.npy --pads 1", x=x, w=w.astype(w_type))
+    assert_array_equal(y, reference(x, w, pads=1), strict=True)
+
+
+def test_float16_is_summed_in_float32(command):
+    x, w = np.float16([[[2048, 1, 1, -2047]]]), np.ones((1, 1, 4), np.float16)
+    y = command.result("conv x.npy w.npy --bias b.npy", x=x, w=w, b=np.float16([0.5]))
+    assert_array_equal(y, np.float16([[[3.5]]]), strict=True)
+
+
+def test_bfloat16_codes_give_bfloat16_codes(command, x, w):
+    x, w = x.astype(ml_dtypes.bfloat16), w.astype(ml_dtypes.bfloat16)
+    y = command.result("conv x.npy w.npy --dtype bfloat16", x=x, w=w)
+    expected = reference(np.float32(x), np.float32(w)).astype(ml_dtypes.bfloat16)
+    assert_array_equal(y, expected.view(np.uint16), strict=True)
 
 
 def test_dtype_applies_to_the_inputs_that_hold_codes(command, x, w):

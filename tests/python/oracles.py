@@ -44,3 +44,20 @@ def float64_conv(x, w, bias, *, strides, pads, dilations, groups, pad_mode, pad_
     parts = zip(np.split(windows, groups, 1), np.split(w.astype(np.float64), groups), strict=True)
     y = np.concatenate([np.einsum(formula, *part) for part in parts], axis=1)
     return y if bias is None else y + bias.reshape(-1, *[1] * len(spatial))
+
+
+def float64_conv_transpose(x, w, bias, *, strides, pads, dilations, groups, output_padding):
+    """Adds each tap's share of the input where it lands. Takes a list for all but groups."""
+    reach = np.subtract(x.shape[2:], 1) * strides + 1
+    full = reach + np.subtract(w.shape[2:], 1) * dilations + output_padding
+
+    y = np.zeros((len(x), groups, w.shape[1], *full))
+    x = x.astype(np.float64).reshape(len(x), groups, -1, *x.shape[2:])
+    w = w.astype(np.float64).reshape(groups, -1, *w.shape[1:])
+    for tap in np.ndindex(w.shape[3:]):
+        starts = np.multiply(tap, dilations)
+        cells = map(slice, starts, starts + reach, strides)
+        y[(..., *cells)] += np.einsum("ngc...,gcm->ngm...", x, w[(..., *tap)])
+
+    y = numpy_pad(y.reshape(len(y), -1, *full), [(0, 0), (0, 0), *np.negative(pads)])
+    return y if bias is None else y + bias.reshape(-1, *[1] * len(full))

@@ -18,12 +18,17 @@ STUB = ast.parse((PACKAGE / "_core.pyi").read_text())
 CLASSES = {node.name: node for node in STUB.body if isinstance(node, ast.ClassDef)}
 
 
+def fields(typed_dict):
+    inherited = [fields(CLASSES[base.id]) for base in typed_dict.bases if base.id in CLASSES]
+    return {field.target.id for field in typed_dict.body}.union(*inherited)
+
+
 def parameters(function):
     """Positional names with their defaults, and the set of keyword-only names."""
     arguments = function.args
     keywords = {argument.arg for argument in arguments.kwonlyargs}
     if arguments.kwarg:
-        keywords |= {field.target.id for field in CLASSES[arguments.kwarg.annotation.slice.id].body}
+        keywords |= fields(CLASSES[arguments.kwarg.annotation.slice.id])
     positional = [argument.arg for argument in arguments.args]
     return positional, [ast.literal_eval(default) for default in arguments.defaults], keywords
 
@@ -39,9 +44,10 @@ def test_the_stub_the_module_and_the_package_have_the_same_names():
 @pytest.mark.parametrize(
     ("function", "scope"),
     [
-        *[(function, STUB) for function in (sw.pad, sw.conv)],
+        *[(function, STUB) for function in (sw.pad, sw.conv, sw.conv_transpose)],
         *[(function, STUB) for function in (sw.get_num_threads, sw.set_num_threads)],
-        *[(method, CLASSES["Conv"]) for method in (sw.Conv.__init__, sw.Conv.__call__)],
+        *[(layer.__init__, CLASSES[layer.__name__]) for layer in (sw.Conv, sw.ConvTranspose)],
+        *[(layer.__call__, CLASSES[layer.__name__]) for layer in (sw.Conv, sw.ConvTranspose)],
     ],
 )
 def test_every_overload_has_the_real_parameters(function, scope):
@@ -77,7 +83,9 @@ def test_a_type_checker_accepts_good_calls_and_rejects_bad_ones(tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("documented", [sw, sw.pad, sw.conv, sw.Conv])
+@pytest.mark.parametrize(
+    "documented", [sw, sw.pad, sw.conv, sw.Conv, sw.conv_transpose, sw.ConvTranspose]
+)
 def test_the_examples_in_docstrings_hold(documented):
     names = {"np": np, "sw": sw}
     examples = doctest.DocTestParser().get_doctest(documented.__doc__, names, "example", None, 0)

@@ -1,0 +1,212 @@
+#include "conv_keywords.h"
+
+#include <nanobind/stl/string_view.h>
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "arguments.h"
+#include "array.h"
+#include "core/fail.h"
+#include "core/names.h"
+#include "objects.h"
+
+namespace stridewise::python {
+namespace {
+
+struct NamedActivation {
+  std::string_view name;
+  Activation activation;
+  size_t parameters = 0;  ///< How many of alpha and beta follow the name.
+  std::string_view form = {};
+};
+
+using Kind = Activation::Kind;
+
+// No parameter has a default, since ONNX and PyTorch disagree on them.
+constexpr auto activations = std::to_array<NamedActivation>({
+    {"clip", {Kind::clip}, 2, "('clip', lowest, highest)"},
+    {"gelu", {Kind::gelu}},
+    {"hard_sigmoid", {Kind::hard_sigmoid}, 2, "('hard_sigmoid', slope, offset)"},
+    {"hard_swish", {Kind::hard_swish}},
+    {"leaky_relu", {Kind::leaky_relu}, 1, "('leaky_relu', slope)"},
+    {"relu", Activation::relu()},
+    {"sigmoid", {Kind::sigmoid}},
+    {"silu", {Kind::silu}},
+    {"tanh", {Kind::tanh}},
+});
+
+template <class Number>
+Number to_number(nb::handle object, std::string_view name) {
+  const Scalar value = to_scalar(object, name);
+  return with_context(name, [&] { return value.as<Number>(); });
+}
+
+// One number, a sequence of them or None.
+template <class Number>
+std::vector<Number> to_numbers(nb::handle object, std::string_view name) {
+  std::vector<Number> numbers;
+  if (!object.is_none()) {
+    for (const nb::handle entry : to_entries(object)) {
+      numbers.push_back(to_number<Number>(entry, name));
+    }
+  }
+  return numbers;
+}
+
+Activation to_activation(nb::handle object) {
+  if (object.is_none()) {
+    return {};
+  }
+
+  const nb::list entries = to_entries(object);
+  const std::string_view name = to_text(entries.size() == 0 ? object : entries[0], "activation");
+  const NamedActivation& named = find_by_name(activations, name, "activation");
+  if (entries.size() != 1 + named.parameters) {
+    fail("activation: expected ",
+         named.form.empty() ? concatenate("'", named.name, "'") : std::string(named.form), ", got ",
+         text_of(nb::repr(object)));
+  }
+
+  Activation activation = named.activation;
+  if (named.parameters > 0) {
+    activation.alpha = to_number<float>(entries[1], "activation");
+  }
+  if (named.parameters > 1) {
+    activation.beta = to_number<float>(entries[2], "activation");
+  }
+  return activation;
+}
+
+nb::object activation_to_python(const Activation& activation) {
+  for (const NamedActivation& named : activations) {
+    if (named.activation.kind == activation.kind) {
+      const nb::object full = nb::make_tuple(named.name, activation.alpha, activation.beta);
+      return full[nb::slice(1 + named.parameters)];
+    }
+  }
+  return nb::none();
+}
+
+// As in ONNX, a zero point that has a type of its own gives it to the result.
+DType to_result_type(const ConvKeywords& keywords) {
+  if (keywords.y_dtype.is_none()) {
+    const DType given = to_scalar(keywords.y_zero_point, "y_zero_point").dtype();
+    return given == DType::int8 ? DType::int8 : DType::uint8;
+  }
+
+  // np.int8, np.dtype("int8"), torch.int8 and "int8" all end in the name.
+  const std::string text = text_of(nb::getattr(keywords.y_dtype, "__name__", keywords.y_dtype));
+  return with_context("y_dtype", [&] { return parse_dtype(text.substr(text.rfind('.') + 1)); });
+}
+
+Quantization to_quantization(const ConvKeywords& keywords) {
+  Quantization quantization = {
+      .x_zero_point = to_number<int32_t>(keywords.x_zero_point, "x_zero_point"),
+      .w_zero_points = to_numbers<int32_t>(keywords.w_zero_point, "w_zero_point"),
+      .x_scale = to_number<float>(keywords.x_scale, "x_scale"),
+      .w_scales = to_numbers<float>(keywords.w_scale, "w_scale"),
+      .y_zero_point = to_number<int32_t>(keywords.y_zero_point, "y_zero_point"),
+      .y_dtype = to_result_type(keywords)};
+
+  if (!keywords.y_scale.is_none()) {
+    quantization.y_scale = to_number<float>(keywords.y_scale, "y_scale");
+  } else if (!keywords.y_dtype.is_none()) {
+    fail("y_dtype is the type of a requantised result, which needs y_scale");
+  }
+  return quantization;
+}
+
+// The keywords that every convolution has.
+template <class Options, class Keywords>
+Options common_options(const Keywords& keywords) {
+  Options options;
+  options.strides = to_dims(keywords.strides, "strides");
+  if (nb::isinstance<nb::str>(keywords.pads)) {
+    options.auto_pad = parse_auto_pad(to_text(keywords.pads, "pads"));
+  } else {
+    options.pads = to_pads(keywords.pads, "pads");
+  }
+  options.dilations = to_dims(keywords.dilations, "dilations");
+  options.groups = to_integer(keywords.groups, "groups");
+  options.activation = to_activation(keywords.activation);
+  return options;
+}
+
+nb::object pads_to_python(const Pads& pads, AutoPad auto_pad) {
+  switch (auto_pad) {
+    case AutoPad::valid:
+      return nb::str("valid");
+    case AutoPad::same_upper:
+      return nb::str("same_upper");
+    case AutoPad::same_lower:
+      return nb::str("same_lower");
+    case AutoPad::none:
+      break;
+  }
+
+  nb::list pairs;
+  for (const Padding& padding : pads) {
+    pairs.append(nb::make_tuple(padding.before, padding.after));
+  }
+  return pairs;
+}
+
+template <class Options>
+nb::dict common_keywords(const Options& options) {
+  nb::dict keywords;
+  keywords["strides"] = tuple_of(options.strides);
+  keywords["pads"] = pads_to_python(options.pads, options.auto_pad);
+  keywords["dilations"] = tuple_of(options.dilations);
+  keywords["groups"] = options.groups;
+  keywords["activation"] = activation_to_python(options.activation);
+  return keywords;
+}
+
+}  // namespace
+
+ConvOptions to_options(const ConvKeywords& keywords) {
+  auto options = common_options<ConvOptions>(keywords);
+  options.pad_mode = parse_pad_mode(to_text(keywords.pad_mode, "pad_mode"));
+  options.pad_value = to_scalar(keywords.pad_value, "pad_value");
+  options.allow_empty = to_flag(keywords.allow_empty, "allow_empty");
+  options.quantization = to_quantization(keywords);
+  return options;
+}
+
+ConvTransposeOptions to_options(const ConvTransposeKeywords& keywords) {
+  auto options = common_options<ConvTransposeOptions>(keywords);
+  options.output_padding = to_dims(keywords.output_padding, "output_padding");
+  return options;
+}
+
+nb::dict to_keywords(const ConvOptions& options) {
+  const DType fill_type = options.pad_value.dtype();
+  const Quantization& quantization = options.quantization;
+
+  nb::dict keywords = common_keywords(options);
+  keywords["pad_mode"] = to_string(options.pad_mode);
+  keywords["pad_value"] =
+      to_python(Tensor::full({}, options.pad_value, fill_type), fill_type, Framework::numpy);
+  keywords["allow_empty"] = options.allow_empty;
+
+  keywords["x_scale"] = quantization.x_scale;
+  keywords["x_zero_point"] = quantization.x_zero_point;
+  keywords["w_scale"] = tuple_of(quantization.w_scales);
+  keywords["w_zero_point"] = tuple_of(quantization.w_zero_points);
+  keywords["y_zero_point"] = quantization.y_zero_point;
+  if (quantization.y_scale) {
+    keywords["y_scale"] = *quantization.y_scale;
+    keywords["y_dtype"] = to_string(quantization.y_dtype);
+  }
+  return keywords;
+}
+
+nb::dict to_keywords(const ConvTransposeOptions& options) {
+  nb::dict keywords = common_keywords(options);
+  keywords["output_padding"] = tuple_of(options.output_padding);
+  return keywords;
+}
+
+}  // namespace stridewise::python

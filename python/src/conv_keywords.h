@@ -1,0 +1,50 @@
+// The keywords of the convolutions, to and from the library's options.
+
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "stridewise/conv.h"
+#include "stridewise/conv_transpose.h"
+
+namespace stridewise::python {
+
+namespace nb = nanobind;
+
+/// What `conv` and `Conv` share.
+struct ConvKeywords {
+  nb::handle strides, pads, dilations, groups, pad_mode, pad_value, allow_empty, activation;
+  nb::handle x_scale, x_zero_point, w_scale, w_zero_point, y_scale, y_zero_point, y_dtype;
+
+  /// Calls `define` with their names and defaults, in the same order.
+  template <class Define>
+  static void declare(const Define& define) {
+    using namespace nb::literals;
+    define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
+           "groups"_a.none() = 1, "pad_mode"_a.none() = "constant", "pad_value"_a.none() = 0,
+           "allow_empty"_a.none() = false, "activation"_a = nb::none(), "x_scale"_a.none() = 1,
+           "x_zero_point"_a.none() = 0, "w_scale"_a = nb::none(), "w_zero_point"_a = nb::none(),
+           "y_scale"_a = nb::none(), "y_zero_point"_a.none() = 0, "y_dtype"_a = nb::none());
+  }
+};
+
+/// What `conv_transpose` and `ConvTranspose` share.
+struct ConvTransposeKeywords {
+  nb::handle strides, pads, dilations, groups, output_padding, activation;
+
+  template <class Define>
+  static void declare(const Define& define) {
+    using namespace nb::literals;
+    define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
+           "groups"_a.none() = 1, "output_padding"_a.none() = 0, "activation"_a = nb::none());
+  }
+};
+
+ConvOptions to_options(const ConvKeywords& keywords);
+ConvTransposeOptions to_options(const ConvTransposeKeywords& keywords);
+
+/// The inverses, for pickling.
+nb::dict to_keywords(const ConvOptions& options);
+nb::dict to_keywords(const ConvTransposeOptions& options);
+
+}  // namespace stridewise::python
