@@ -46,7 +46,9 @@ struct MapKernels {
 
   MapKernel add, subtract, multiply, divide, minimum, maximum, prelu;
 
-  MapKernel clip;        ///< Of x, lowest and highest.
+  /// Of x and its bounds. Unlike `minimum` and `maximum`, these ignore a bound that is NaN.
+  MapKernel at_least, at_most, clip;
+
   MapKernel quantize;    ///< round(x / scale) + zero_point
   MapKernel dequantize;  ///< (x - zero_point) * scale, with the inputs in the order of `quantize`.
   MapKernel normalize;   ///< (x - mean) * factor + bias

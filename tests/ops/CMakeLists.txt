@@ -18,3 +18,13 @@ stridewise_add_tests(spatial_test
     shape_test.cc
   LIBRARIES stridewise_test_support
 )
+
+stridewise_add_tests(elementwise_test
+  SOURCES
+    conversion_test.cc
+    elementwise_test.cc
+    normalize_test.cc
+    reduce_test.cc
+    unary_test.cc
+  LIBRARIES stridewise_test_support
+)

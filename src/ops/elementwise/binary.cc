@@ -166,7 +166,12 @@ MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
 MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,
                   const std::optional<TensorSpec>& highest, const TensorSpec& out) {
   if (!lowest || !highest) {
-    const MapForms forms = forms_of(lowest ? Binary::maximum : Binary::minimum);
+    const auto& simd = kernels::table<kernels::MapKernels>();
+    const MapForms forms =
+        lowest
+            ? for_numbers(simd.at_least, [](auto value, auto low) { return std::max(value, low); })
+            : for_numbers(simd.at_most,
+                          [](auto value, auto high) { return std::min(value, high); });
     return {
         MapFunction::choose(forms, x.dtype), {x, bound_of(x, lowest ? *lowest : *highest)}, out};
   }
