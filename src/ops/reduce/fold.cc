@@ -7,12 +7,11 @@
 #include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "ops/elementwise/plain.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
 namespace {
-
-constexpr int64_t cache_line_bytes = 64;
 
 // A task keeps this many totals on its stack.
 constexpr int64_t max_outputs = 256;

@@ -69,7 +69,8 @@ MapPlan plan_finish(Reduction reduction, const FoldPlan& fold, const TensorSpec&
   const MapFunction function = {totals.dtype,
                                 finishing_kernel(reduction, totals.dtype),
                                 {static_cast<double>(fold.terms_per_total())}};
-  return {function, {totals, totals}, out};
+  return reduction == Reduction::log_sum_exp ? MapPlan(function, {totals, totals}, out)
+                                             : MapPlan(function, {totals}, out);
 }
 
 TileWalk walk_over_lines(const TensorSpec& x, AxisSet axis, const TensorSpec& out) {
