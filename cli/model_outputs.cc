@@ -1,11 +1,17 @@
 #include "model_outputs.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <filesystem>
+#include <numeric>
+#include <span>
 
 #include "core/fail.h"
 #include "core/names.h"
+#include "formats/convert.h"
 #include "formats/npy.h"
 #include "formats/tensor_file.h"
 
@@ -13,6 +19,21 @@ namespace stridewise::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::string statistics(const View& output) {
+  const Tensor converted = formats::convert(output, DType::float64);
+  const std::span values(static_cast<const double*>(converted.data()), converted.size());
+
+  const auto nans = std::ranges::count_if(values, [](double value) { return std::isnan(value); });
+  if (nans > 0) {
+    return concatenate("NaN in ", nans, " of ", values.size(), " values");
+  }
+
+  const auto [lowest, highest] = std::ranges::minmax(values);
+  const double sum = std::accumulate(values.begin(), values.end(), 0.0);
+  return fmt::format("min {:g}, mean {:g}, max {:g}", lowest,
+                     sum / static_cast<double>(values.size()), highest);
+}
 
 bool is_single_file(const std::string& destination) {
   return (formats::has_extension(destination, ".npy") ||
@@ -62,6 +83,18 @@ void write_all_or_none(const fs::path& folder, const std::vector<std::string>& n
 }
 
 }  // namespace
+
+std::string summarise(const std::vector<Port>& ports, const std::vector<Tensor>& outputs) {
+  constexpr int64_t few = 32;
+
+  std::string text;
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const View& output = outputs[index];
+    text += concatenate(ports[index].name, ": ", output.dtype(), output.shape(), "\n",
+                        output.size() <= few ? to_string(output) : statistics(output), "\n");
+  }
+  return text;
+}
 
 void check_destination(const std::string& destination, const std::vector<Port>& ports) {
   if (!is_single_file(destination)) {

@@ -8,6 +8,9 @@
 
 namespace stridewise::cli {
 
+/// Each output's name, type and shape, and then its values if they are few, or else their range.
+std::string summarise(const std::vector<Port>& ports, const std::vector<Tensor>& outputs);
+
 /// Refuses a destination that is sure to fail, before any time is spent on a run.
 void check_destination(const std::string& destination, const std::vector<Port>& ports);
 

@@ -71,16 +71,6 @@ std::vector<int64_t> parse_size(std::string_view text) {
   return size;
 }
 
-std::string summarise(const std::vector<Port>& ports, const std::vector<Tensor>& outputs) {
-  std::string text;
-  for (size_t index = 0; index < ports.size(); ++index) {
-    const View& output = outputs[index];
-    text +=
-        concatenate(ports[index].name, ": ", output.dtype(), output.shape(), "\n", output, "\n");
-  }
-  return text;
-}
-
 // Returns what to print, which must wait until the progress line is gone.
 std::string run(const Arguments& arguments) {
   Progress progress("Loading the model");

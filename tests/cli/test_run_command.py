@@ -69,6 +69,15 @@ def test_refusals(command, line, cause):
     assert cause in command.error(f"run {line} -o results")
 
 
+@pytest.mark.parametrize(
+    ("first", "summary"), [(-99, "min -99, mean 48.51, max 99"), (np.nan, "NaN in 1 of 100 values")]
+)
+def test_a_large_output_is_summarised(command, first, summary):
+    save_identity([100])
+    np.save("x.npy", np.float32([first, *range(1, 100)]))
+    assert command.run("run model.onnx x.npy").stdout.decode() == f"y: float32[100]\n{summary}\n"
+
+
 def test_the_model_says_what_codes_stand_for(command):
     save_identity([2], ml_dtypes.bfloat16)
     np.save("x.npy", np.array([1.5, -2], ml_dtypes.bfloat16))
