@@ -1,4 +1,4 @@
-"""Forms of operators that older opsets had, and that ONNX's backend tests hardly cover."""
+"""Forms of operators from the oldest and newest opsets, which ONNX's backend tests hardly cover."""
 
 import numpy as np
 import pytest
@@ -143,3 +143,12 @@ def test_old_pad_and_clip_still_fuse():
     ]
     model = load(make_model(nodes, {"x": X}, constants={"w": counting(2, 3, 3, 3)}, opset=10))
     assert "Pad+Conv+Clip" in [layer.type for layer in model.profile({"x": X})]
+
+
+@pytest.mark.parametrize("transpose", [0, 1])
+@pytest.mark.parametrize("shape", [(5,), (2, 5, 5), (2, 3, 5, 5), (0, 5, 5)])
+def test_gemm_of_any_rank(shape, transpose):
+    x, b, c = whole_numbers(*shape), whole_numbers(7, 5), counting(7)
+    nodes = [node("Gemm", "x b c", transA=transpose, transB=1)]
+    (y,) = run(nodes, {"x": x}, constants={"b": b, "c": c}, opset=29)
+    assert_equal(y, (x.mT if transpose and x.ndim > 1 else x) @ b.T + c)

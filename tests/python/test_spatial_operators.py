@@ -159,7 +159,7 @@ def test_gather_checks_the_indices_of_every_run():
         (node("Split", "x a"), [integers(0, 1)], "one piece"),
         (node("Gather", "x a"), [np.int64(1)], "out of range"),
         (node("Range", "a a a"), [np.float32([1, 2])], "one element"),
-        (node("Gemm", "x x"), [], "matrices"),
+        (node("Gemm", "x x"), [], "B must be a matrix"),
         (node("MaxPool"), [], "kernel_shape"),
         (node("Resize", "x - a", mode="area"), [np.float32([1, 1, 2])], "nearest, linear, cubic"),
     ],

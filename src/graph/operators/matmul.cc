@@ -41,9 +41,8 @@ void plan_matmul(NodePlanner& planner) {
 }
 
 void plan_gemm(NodePlanner& planner) {
-  if (planner.input(0).rank() != 2 || planner.input(1).rank() != 2) {
-    fail("A and B must be matrices, got shapes ", planner.input(0).shape, " and ",
-         planner.input(1).shape);
+  if (planner.input(1).rank() != 2) {
+    fail("B must be a matrix, got shape ", planner.input(1).shape);
   }
 
   const Attributes& attributes = planner.attributes();
