@@ -184,8 +184,8 @@ TEST(Quantisation, ChoosesItsOwnRange) {
   EXPECT_EQ(quantised(floats({-10, 3, 500})), "[0, 7, 255] 2 5");
   EXPECT_EQ(quantised(floats({255, 100})), "[255, 100] 1 0");
   EXPECT_EQ(quantised(floats({-255, -100})), "[0, 155] 1 255");
-  EXPECT_EQ(quantised(floats({0, 0})), "[0, 0] 0.003921569 0");
-  EXPECT_EQ(quantised(floats({})), "[] 0.003921569 0");
+  EXPECT_EQ(quantised(floats({0, 0})), "[0, 0] 1 0");
+  EXPECT_EQ(quantised(floats({})), "[] 1 0");
 }
 
 TEST(Quantisation, RefusesWhatDoesNotFit) {

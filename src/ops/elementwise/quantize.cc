@@ -192,7 +192,7 @@ void DynamicQuantizePlan::run(Place x, Place out, Place scale, Place zero_point,
   lowest = std::min(lowest, 0.0f);
   highest = std::max(highest, 0.0f);
 
-  const float step = (highest == lowest ? 1 : highest - lowest) / 255;
+  const float step = highest == lowest ? 1 : (highest - lowest) / 255;
   const float zero = std::fmin(std::fmax(std::nearbyint(-lowest / step), 0.0f), 255.0f);
   std::memcpy(scale.address(sizeof(step)), &step, sizeof(step));
   *zero_point.address(1) = std::byte{static_cast<uint8_t>(zero)};
