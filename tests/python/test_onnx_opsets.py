@@ -100,6 +100,13 @@ def test_linear_upsampling_starts_at_the_first_pixel():
     assert y.ravel().tolist() == [1, 1.5, 2, 2.5, 3, 3]
 
 
+@pytest.mark.parametrize(("scale", "size"), [(1.3, 13), (0.7, 7), (0.9, 9), (1.29, 12)])
+def test_scales_that_float32_rounds_down(scale, size):
+    nodes = [node("Resize", "x - s")]
+    (y,) = run(nodes, {"x": counting(10)}, constants={"s": np.float32([scale])})
+    assert y.shape == (size,)
+
+
 def test_first_resize_rounds_up_only_where_it_shrinks():
     inputs = {"x": counting(1, 1, 2, 4), "s": np.float32([1, 1, 1.5, 0.6])}
     (y,) = run([node("Resize", "x s")], inputs, opset=10)

@@ -86,7 +86,11 @@ void Resizing::apply_scales(const Dims& named) {
     if (!std::isfinite(axis.scale) || axis.scale <= 0) {
       fail("scales must be positive and finite, got ", Scalar(axis.scale));
     }
-    axis.outputs = whole_size(axis.scale * static_cast<double>(axis.size));
+
+    // A model's 1.3 is a float32 just below 1.3. Rounding the product likewise makes 13 of 10, as
+    // exporters and ONNX Runtime expect. From 2^24 on, it would lose whole elements.
+    const double scaled = axis.scale * static_cast<double>(axis.size);
+    axis.outputs = whole_size(scaled < 0x1p24 ? static_cast<float>(scaled) : scaled);
   }
 }
 
