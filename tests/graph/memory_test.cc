@@ -5,6 +5,7 @@
 
 #include "graph/network.h"
 #include "graph/plan.h"
+#include "runtime/memory.h"
 
 namespace {
 
@@ -88,6 +89,37 @@ TEST(Memory, AViewKeepsItsSourceAlive) {
   }
   net.output(net.node("Add", {power, tail}));
   EXPECT_THAT(to_vector<float>(net.compile().run(net.inputs)[0]), ElementsAre(-3, 12, 77, 252));
+}
+
+TEST(Memory, FoldingFreesWhatItReplaces) {
+  constexpr int64_t count = 1 << 20;
+  Network net;
+  net.output(net.node("ReduceSum", {net.constant(Tensor::full(count, 1))}));
+
+  release_cached_memory();
+  const graph::Program program(std::move(net.graph));
+  EXPECT_GE(cached_bytes(), count * 4);
+  EXPECT_THAT(to_vector<float>(program.run({})[0]), ElementsAre(count));
+}
+
+TEST(Memory, LargeComputedWeightsBecomeConstants) {
+  Network net;
+  const ValueId zeros = net.node("ConstantOfShape", {net.list({2048 * 4096})});
+  const ValueId w = net.node("Reshape", {zeros, net.list({2048, 4096, 1})});
+  net.output(net.node("Conv", {net.feed("x", net.uniform({1, 4096, 1})), w}));
+  EXPECT_THAT(Network::step_types(net.compile(), net.inputs), ElementsAre("Conv"));
+}
+
+TEST(Memory, PlansShareTheirPackedWeights) {
+  Network net;
+  const ValueId w = net.constant(Tensor::full({16, 16, 1}, 1));
+  net.output(net.node("Conv", {net.input("x"), w}));
+  const graph::Program program = net.compile();
+  program.prepare_shapes({{"x", {1, 16, 64}}});
+
+  // A second packing would see these zeros.
+  copy_into(*net.graph.values[w].constant, Tensor::full({16, 16, 1}, 0));
+  EXPECT_EQ(program.run({{"x", Tensor::full({2, 16, 64}, 1)}})[0].at({1, 0, 0}).as<float>(), 16);
 }
 
 TEST(Layouts, AreChannelsLastInsideAndRowMajorWhereThatSparesACopy) {

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
 #include "graph/plan_node.h"
 #include "graph/structure.h"
 #include "stridewise/copy.h"
@@ -21,22 +22,26 @@ constexpr int64_t max_added_bytes = int64_t{1} << 30;
 // Enough to read 4-bit codes and widen them to float32.
 constexpr double max_growth = 16;
 
-bool has_weights(const Node& node) {
-  return (node.type == "Conv" || node.type == "ConvTranspose" || node.type == "Gemm" ||
-          node.type == "MatMul") &&
-         node.inputs.size() > 1 && node.inputs[1] != no_value;
+// For each value, whether it is weights or is on its way to becoming them.
+std::vector<bool> find_weights(const Graph& graph) {
+  std::vector<bool> is_weight(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const std::string& type = node->type;
+    const bool has_weights =
+        type == "Conv" || type == "ConvTranspose" || type == "Gemm" || type == "MatMul";
+    const bool makes_weights = node->outputs[0] != no_value && is_weight[node->outputs[0]];
+    const ValueId source = input_of(*node, has_weights ? 1 : 0);
+    if ((has_weights || makes_weights) && source != no_value) {
+      is_weight[source] = true;
+    }
+  }
+  return is_weight;
 }
 
 class Folder {
  public:
   explicit Folder(Graph& graph)
-      : graph_(graph), readers_(count_readers(graph)), is_weight_(graph.values.size()) {
-    for (const Node& node : graph.nodes) {
-      if (has_weights(node)) {
-        is_weight_[node.inputs[1]] = true;
-      }
-    }
-  }
+      : graph_(graph), readers_(count_readers(graph)), is_weight_(find_weights(graph)) {}
 
   bool fold(const Node& node) {
     const auto is_constant = [&](ValueId input) {
