@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "graph/arena.h"
+#include "graph/backwards.h"
 #include "ops/pad/pad.h"
 #include "runtime/memory.h"
 
@@ -139,11 +140,11 @@ void PlanBuilder::drop_unused_steps() {
       return output.storage != no_storage && used[output.storage];
     });
   };
-  for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
-    if (is_unused(*step)) {
+  for (const PlannedStep& step : Backwards(plan_.steps)) {
+    if (is_unused(step)) {
       continue;
     }
-    for (const Location& input : step->inputs) {
+    for (const Location& input : step.inputs) {
       if (input.storage != no_storage) {
         used[input.storage] = true;
       }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "graph/backwards.h"
 #include "graph/fusion.h"
 #include "graph/structure.h"
 #include "stridewise/copy.h"
@@ -43,13 +44,13 @@ Planner::Planner(const Graph& graph)
 }
 
 void Planner::find_values_read() {
-  for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
-    const Operator& operation = *find_operator(node->type);
-    const bool reads_all = any_of(node->outputs, is_read_) && !operation.reads_only_shapes;
-    for (size_t index = 0; index < node->inputs.size(); ++index) {
+  for (const Node& node : Backwards(graph_.nodes)) {
+    const Operator& operation = *find_operator(node.type);
+    const bool reads_all = any_of(node.outputs, is_read_) && !operation.reads_only_shapes;
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
       const bool is_planned = index < 32 && (operation.planned_inputs & inputs_at(index)) != 0;
-      if (node->inputs[index] != no_value && (reads_all || is_planned)) {
-        is_read_[node->inputs[index]] = true;
+      if (node.inputs[index] != no_value && (reads_all || is_planned)) {
+        is_read_[node.inputs[index]] = true;
       }
     }
   }
@@ -60,14 +61,14 @@ void Planner::find_row_major_values() {
   for (const Terminal& output : graph_.outputs) {
     wants_row_major_[output.value] = true;
   }
-  for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
-    const std::string& type = node->type;
+  for (const Node& node : Backwards(graph_.nodes)) {
+    const std::string& type = node.type;
     const bool merges_axes = type == "Reshape" || type == "Flatten";
     const bool keeps_order =
         type == "Identity" || type == "Dropout" || type == "Squeeze" || type == "Unsqueeze";
-    if (!node->inputs.empty() && node->inputs[0] != no_value &&
-        (merges_axes || (keeps_order && any_of(node->outputs, wants_row_major_)))) {
-      wants_row_major_[node->inputs[0]] = true;
+    if (!node.inputs.empty() && node.inputs[0] != no_value &&
+        (merges_axes || (keeps_order && any_of(node.outputs, wants_row_major_)))) {
+      wants_row_major_[node.inputs[0]] = true;
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/fail.h"
+#include "graph/backwards.h"
 #include "graph/fusion.h"
 #include "graph/operator.h"
 
@@ -229,11 +230,11 @@ void drop_unused(Graph& graph) {
     return std::none_of(node.outputs.begin(), node.outputs.end(),
                         [&](ValueId output) { return output != no_value && used[output]; });
   };
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (is_unused(*node)) {
+  for (const Node& node : Backwards(graph.nodes)) {
+    if (is_unused(node)) {
       continue;
     }
-    for (const ValueId input : node->inputs) {
+    for (const ValueId input : node.inputs) {
       if (input != no_value) {
         used[input] = true;
       }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "graph/backwards.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 #include "graph/plan_node.h"
@@ -25,12 +26,12 @@ constexpr double max_growth = 16;
 // For each value, whether it is weights or is on its way to becoming them.
 std::vector<bool> find_weights(const Graph& graph) {
   std::vector<bool> is_weight(graph.values.size());
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const std::string& type = node->type;
+  for (const Node& node : Backwards(graph.nodes)) {
+    const std::string& type = node.type;
     const bool has_weights =
         type == "Conv" || type == "ConvTranspose" || type == "Gemm" || type == "MatMul";
-    const bool makes_weights = node->outputs[0] != no_value && is_weight[node->outputs[0]];
-    const ValueId source = input_of(*node, has_weights ? 1 : 0);
+    const bool makes_weights = node.outputs[0] != no_value && is_weight[node.outputs[0]];
+    const ValueId source = input_of(node, has_weights ? 1 : 0);
     if ((has_weights || makes_weights) && source != no_value) {
       is_weight[source] = true;
     }
