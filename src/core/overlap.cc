@@ -86,10 +86,10 @@ bool overlaps_itself(const View& view) {
     return false;
   }
 
-  std::vector<std::pair<int64_t, int64_t>> axes;  // Stride and last index, shortest stride first.
+  PerAxis<std::pair<int64_t, int64_t>> axes;  // Stride and last index, shortest stride first.
   for (int axis = 0; axis < view.rank(); ++axis) {
     if (view.shape()[axis] > 1) {
-      axes.emplace_back(std::abs(view.strides()[axis]), view.shape()[axis] - 1);
+      axes.push_back({std::abs(view.strides()[axis]), view.shape()[axis] - 1});
     }
   }
   std::sort(axes.begin(), axes.end());
@@ -97,12 +97,12 @@ bool overlaps_itself(const View& view) {
   // Two colliding indices differ by at least 1 on some axis, and the shorter axes, each moving
   // either way, make up for it.
   int64_t shorter_reach = 0;
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
+  for (int axis = 0; axis < axes.size(); ++axis) {
     const auto [stride, last] = axes[axis];
     if (stride <= shorter_reach) {
       BoundedSum sum;
       sum.allow(stride, last - 1);
-      for (size_t shorter = 0; shorter < axis; ++shorter) {
+      for (int shorter = 0; shorter < axis; ++shorter) {
         sum.allow(axes[shorter].first, 2 * axes[shorter].second);
       }
       if (sum.may_reach(shorter_reach - stride)) {
