@@ -61,7 +61,7 @@ Activation to_activation(nb::handle object) {
   }
 
   const nb::list entries = to_entries(object);
-  const std::string_view name = to_text(entries.size() == 0 ? object : entries[0], "activation");
+  const std::string_view name = to_text(entries.empty() ? object : entries[0], "activation");
   const NamedActivation& named = find_by_name(activations, name, "activation");
   if (entries.size() != 1 + named.parameters) {
     fail("activation: expected ",
