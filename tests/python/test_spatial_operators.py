@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import onnxruntime
 import pytest
-from onnx_models import assert_equal, counting, load, make_model, node, run, whole_numbers
 
 import stridewise as sw
+from onnx_models import assert_equal, counting, load, make_model, node, run, whole_numbers
 
 
 def integers(*values):
