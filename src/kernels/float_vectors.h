@@ -8,8 +8,8 @@ namespace stridewise::kernels {
 namespace {
 
 using Floats = hn::Vec<hn::ScalableTag<float>>;
-constexpr hn::ScalableTag<float> floats;
-constexpr int64_t float_lanes = lanes_of<hn::ScalableTag<float>>;
+inline constexpr hn::ScalableTag<float> floats;
+inline constexpr int64_t float_lanes = lanes_of<hn::ScalableTag<float>>;
 
 HWY_INLINE Floats splat(float value) {
   return hn::Set(floats, value);

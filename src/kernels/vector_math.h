@@ -36,7 +36,7 @@ HWY_INLINE Floats polynomial(Floats x, float first, Rest... rest) {
   return sum;
 }
 
-constexpr hn::RebindToSigned<hn::ScalableTag<float>> integers;
+inline constexpr hn::RebindToSigned<hn::ScalableTag<float>> integers;
 using Integers = hn::Vec<hn::RebindToSigned<hn::ScalableTag<float>>>;
 
 /// For exponents from -126 to 127.

@@ -53,7 +53,7 @@ MapForms forms_of(Unary::Kind kind) {
       return for_numbers(simd.negate, plain::negate);
     case sign:
       return for_numbers(nullptr, []<class T>(T x) {
-        return plain::is_negative(x) ? T(-1) : x > 0 ? T(1) : x;
+        return plain::is_negative(x) ? static_cast<T>(-1) : x > 0 ? T{1} : x;
       });
     case relu:
       return for_numbers(activate<Fused::clip>, []<class T>(T x) { return std::max(x, T{0}); });
