@@ -13,7 +13,7 @@ namespace {
 /// Runs a simplified box's first `mover_loops` loops. They are inside the mover so that a row of a
 /// few bytes costs a few instructions, not a call.
 using Mover = void (*)(const Box& box, const std::byte* source, std::byte* destination);
-constexpr int mover_loops = 3;
+inline constexpr int mover_loops = 3;
 
 /// Runs loops `Last` down to `First`.
 template <int First, int Last = mover_loops - 1, class Body>
@@ -45,7 +45,7 @@ HWY_INLINE void move(const std::byte* source, std::byte* destination) {
 }
 
 // The hardware's prefetchers stop at each page and fetch only a few lines ahead.
-constexpr int64_t prefetch_distance = 2048;
+inline constexpr int64_t prefetch_distance = 2048;
 
 HWY_INLINE void prefetch_ahead(const std::byte* source, const std::byte* destination) {
   __builtin_prefetch(source + prefetch_distance);
@@ -69,10 +69,10 @@ void move_short_cells(const Box& box, const std::byte* source, std::byte* destin
   });
 }
 
-constexpr int64_t longest_short_cell = 128;
+inline constexpr int64_t longest_short_cell = 128;
 
 // From here on the C library wins: it can write whole cache lines without reading them first.
-constexpr int64_t shortest_library_cell = 8192;
+inline constexpr int64_t shortest_library_cell = 8192;
 
 /// Covers a long cell with vectors that are aligned in the destination, but for the two ends.
 template <class Body>

@@ -21,9 +21,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 namespace {
 
-constexpr Isa this_isa = Isa::STRIDEWISE_ISA;
+inline constexpr Isa this_isa = Isa::STRIDEWISE_ISA;
 
-constexpr int vector_registers = HWY_ARCH_X86 && HWY_MAX_BYTES < 64 ? 16 : 32;
+inline constexpr int vector_registers = HWY_ARCH_X86 && HWY_MAX_BYTES < 64 ? 16 : 32;
 
 template <class D>
 constexpr int64_t lanes_of = hn::MaxLanes(D());
@@ -31,10 +31,10 @@ constexpr int64_t lanes_of = hn::MaxLanes(D());
 template <class D>
 constexpr int64_t bytes_of = lanes_of<D> * sizeof(hn::TFromD<D>);
 
-constexpr int64_t vector_bytes = bytes_of<hn::ScalableTag<uint8_t>>;
+inline constexpr int64_t vector_bytes = bytes_of<hn::ScalableTag<uint8_t>>;
 
 // The smallest vector that every instruction set has, and the reach of most shuffles.
-constexpr int64_t block_bytes = 16;
+inline constexpr int64_t block_bytes = 16;
 
 /// Loads from any address, whatever the lanes' type.
 template <class D>
