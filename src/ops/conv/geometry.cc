@@ -36,7 +36,7 @@ ConvGeometry::ConvGeometry(const Dims& input_shape, const Dims& weight_shape,
     if (axis.output_size() == 0 && !options.allow_empty) {
       fail("on axis ", number, " the kernel spans ", axis.span(), " (", axis.kernel,
            " taps, dilation ", axis.dilation, "), more than the padded input's size of ",
-           axis.padded_size(), "; set allow_empty to get an empty output");
+           axis.padded_size(), " (outside a model, allow_empty gives an empty output instead)");
     }
     axes.push_back(axis);
   }
