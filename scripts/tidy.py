@@ -1,34 +1,71 @@
-"""Runs clang-tidy on C++ files, several at a time and each of them once."""
+"""Runs clang-tidy on C++ files.
+
+Most of a file's time goes on walking the standard headers, so neighbours that are compiled alike
+are checked as one translation unit. A batch that fails, for a real fault or only because two of
+its files use the same private name, is checked again in halves.
+"""
 
 import argparse
 import json
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
+from shlex import split
+
+BATCH_SIZE = 6
+CONFIGURATION = Path(__file__).resolve().parent.parent / ".clang-tidy"
+
+Flags = tuple[str, ...]
+Batch = tuple[Flags, list[Path]]
 
 
-def keep_one_command_per_file(build: Path, destination: Path) -> None:
-    """A kernel is compiled for each instruction set, and clang-tidy would check every time."""
-    commands = json.loads((build / "compile_commands.json").read_text())
-    by_file = {command["file"]: command for command in commands}
-    (destination / "compile_commands.json").write_text(json.dumps(list(by_file.values())))
+def flags_by_file(build: Path) -> dict[Path, Flags]:
+    """A kernel is compiled for each instruction set. Checking the last is enough."""
+    flags = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = split(entry["command"])
+        flags[Path(entry["file"]).resolve()] = tuple(words[1 : words.index("-o")])
+    return flags
 
 
-def is_clean(database: Path, file: Path) -> bool:
-    # The commands are GCC's, with warnings and optimisations that Clang does not know.
-    lenient = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
-    result = subprocess.run(
-        ["clang-tidy", "--quiet", "--warnings-as-errors=*", f"-p={database}", str(file)]
-        + [f"--extra-arg={flag}" for flag in lenient],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    complaints = result.stdout + result.stderr if result.returncode else ""
-    print(f"clang-tidy {file}\n{complaints}", end="", flush=True)
+def make_batches(files: list[Path], build: Path) -> list[Batch]:
+    flags = flags_by_file(build)
+    neighbours = defaultdict(list)
+    for file in map(Path.resolve, files):
+        if file not in flags:
+            sys.exit(f"{file} is not part of the build in {build}")
+        neighbours[flags[file], file.parent].append(file)
+
+    return [
+        (shared_flags, group[start : start + BATCH_SIZE])
+        for (shared_flags, _), group in neighbours.items()
+        for start in range(0, len(group), BATCH_SIZE)
+    ]
+
+
+def is_clean(batch: Batch) -> bool:
+    flags, files = batch
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
+        unit.writelines(f'#include "{file}"\n' for file in files)
+        unit.flush()
+        checked = unit.name if len(files) > 1 else str(files[0])
+
+        # The flags are GCC's, with optimisations that Clang does not know.
+        command = ["clang-tidy", "--quiet", f"--config-file={CONFIGURATION}", checked, "--"]
+        command += [*flags, "-Wno-ignored-optimization-argument"]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+
+    if result.returncode != 0 and len(files) > 1:
+        middle = len(files) // 2
+        verdicts = [is_clean((flags, half)) for half in (files[:middle], files[middle:])]
+        return all(verdicts)
+
+    names = " ".join(file.name for file in files)
+    complaints = result.stdout + result.stderr if result.returncode != 0 else ""
+    print(f"clang-tidy {files[0].parent.name}: {names}\n{complaints}", end="", flush=True)
     return result.returncode == 0
 
 
@@ -39,9 +76,8 @@ def main() -> int:
     parser.add_argument("files", type=Path, nargs="+")
     arguments = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
-        keep_one_command_per_file(arguments.build, Path(folder))
-        verdicts = list(pool.map(partial(is_clean, Path(folder)), arguments.files))
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        verdicts = list(pool.map(is_clean, make_batches(arguments.files, arguments.build)))
     return 0 if all(verdicts) else 1
 
 

@@ -2,9 +2,12 @@
 
 include(GoogleTest)
 
+add_custom_target(stridewise_tests)
+
 function(stridewise_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 argument "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${argument_SOURCES})
+  add_dependencies(stridewise_tests ${name})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE ${argument_LIBRARIES} GTest::gmock GTest::gtest_main)
 
