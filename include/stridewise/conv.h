@@ -56,6 +56,10 @@ struct ConvOptions {
 
   /// For int8 and uint8 tensors, whose bias is int32 and whose padding holds `x_zero_point`.
   Quantization quantization = {};
+
+  /// Multiply inputs by weights as they are. Without this a layer may be computed through a
+  /// transform, which is faster and rounds more: see "Accuracy" in the manual.
+  bool strict = false;
 };
 
 /// Convolves `x`, of shape `[N, C, ...]` with 1 to 3 spatial axes, with the weights `w`, of shape

@@ -30,6 +30,9 @@ struct ConvTransposeOptions {
   Dims output_padding = 0;
 
   Activation activation = {};
+
+  /// As in `ConvOptions`.
+  bool strict = false;
 };
 
 /// The transpose of `conv`: input `i` and tap `t` add to output `i * stride + t * dilation -

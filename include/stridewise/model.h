@@ -38,6 +38,9 @@ struct ModelOptions {
 
   /// Without this, every node runs as it is written: nothing is fused.
   bool optimize = true;
+
+  /// `ConvOptions::strict`, for every convolution.
+  bool strict = false;
 };
 
 /// The type and shape that an output has for given inputs.

@@ -29,10 +29,12 @@ void check_algorithms(Random& random, const ConvCase& tested, const std::optiona
                       const Judge& judge) {
   int applicable = 0;
   for (const ConvAlgorithm* algorithm : conv_algorithms()) {
-    const ConvLayer layer(tested.w, tested.given_bias(), tested.options, algorithm);
+    const ConvLayer layer(tested.w, tested.given_bias(), tested.options, WeightUse::repeated,
+                          algorithm);
     const GuardedView out =
         random.output(layer.output_shape(tested.x.shape()), layer.output_dtype(tested.x.dtype()));
-    if (!algorithm->cost(layer.problem({TensorSpec::of(tested.x), TensorSpec::of(out)}))) {
+    if (!algorithm->cost(layer.problem({TensorSpec::of(tested.x), TensorSpec::of(out)}),
+                         layer.weights())) {
       continue;
     }
     ++applicable;

@@ -23,7 +23,7 @@ std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeight
   double lowest = 0;
   for (const ConvAlgorithm* algorithm :
        forced != nullptr ? std::span(&forced, 1) : conv_algorithms()) {
-    const std::optional<double> cost = algorithm->cost(problem);
+    const std::optional<double> cost = algorithm->cost(problem, weights);
     if (cost && (best == nullptr || *cost < lowest)) {
       best = algorithm;
       lowest = *cost;

@@ -20,7 +20,7 @@ struct ConvAlgorithm {
   std::string_view name;
 
   /// Roughly how many cycles one core would take, or nothing if the algorithm does not apply.
-  std::optional<double> (*cost)(const ConvProblem& problem);
+  std::optional<double> (*cost)(const ConvProblem& problem, const ConvWeights& weights);
 
   /// The results' bits do not depend on `threads`.
   std::unique_ptr<ConvPlan> (*plan)(const ConvProblem& problem, const ConvWeights& weights,

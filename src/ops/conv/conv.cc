@@ -55,15 +55,16 @@ struct OwningLayer {
 
 Tensor conv(const View& x, const View& w, const OptionalView& bias, const ConvOptions& options,
             const OptionalView& residual) {
-  return with_context("conv",
-                      [&] { return run_into_new(ConvLayer(w, bias, options), x, residual); });
+  return with_context("conv", [&] {
+    return run_into_new(ConvLayer(w, bias, options, WeightUse::single), x, residual);
+  });
 }
 
 void conv_into(const MutableView& out, const View& x, const View& w, const OptionalView& bias,
                const ConvOptions& options, const OptionalView& residual) {
   with_context("conv", [&] {
     check_apart_from_weights(out, w, bias);
-    run_into_given(ConvLayer(w, bias, options), out, x, residual);
+    run_into_given(ConvLayer(w, bias, options, WeightUse::single), out, x, residual);
   });
 }
 

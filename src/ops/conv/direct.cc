@@ -67,7 +67,7 @@ DirectPlan::DirectPlan(const ConvProblem& problem, const ConvWeights& weights, L
       gather_(problem, schedule_.grid.extents(),
               is_depthwise() ? part_filters() : tiling_.chunk_channels, lanes, tiling_.lane_count),
       store_(problem, schedule_.grid.extents(), tiling_.format.width, lanes),
-      weights_(weights.packed(tiling_.format)),
+      weights_(weights.packed<PackedWeights>(tiling_.format)),
       threads_(static_cast<int>(std::min<int64_t>(threads, schedule_.tasks))) {
   // After a single pass a panel is finished, and the next can reuse its room.
   const int64_t panel_words = round_up(store_.panel_words(), words_per_cache_line);
@@ -176,7 +176,7 @@ bool applies(const ConvProblem& problem, Lanes lanes) {
 }
 
 template <Lanes Kind>
-std::optional<double> cost(const ConvProblem& problem) {
+std::optional<double> cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {
   if (problem.input_dtype == DType::float64 || !applies(problem, Kind)) {
     return std::nullopt;
   }

@@ -5,10 +5,10 @@
 namespace stridewise {
 
 ConvLayer::ConvLayer(const View& w, const std::optional<View>& bias, const ConvOptions& options,
-                     const ConvAlgorithm* forced)
+                     WeightUse use, const ConvAlgorithm* forced)
     : options_(options),
       weight_shape_(w.shape()),
-      weights_(w, bias, options.quantization),
+      weights_(w, bias, options.quantization, use),
       forced_(forced) {
   check_conv_weights(w, bias, options);
 }

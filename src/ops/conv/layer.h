@@ -15,7 +15,7 @@ class ConvLayer final : public Convolution {
   /// Refers to the weights, which must not change while the layer lives. Tests force an algorithm,
   /// which must then apply to every input.
   ConvLayer(const View& w, const std::optional<View>& bias, const ConvOptions& options,
-            const ConvAlgorithm* forced = nullptr);
+            WeightUse use = WeightUse::repeated, const ConvAlgorithm* forced = nullptr);
 
   Dims output_shape(const Dims& input_shape) const override;
   DType output_dtype(DType input) const override;
@@ -23,6 +23,7 @@ class ConvLayer final : public Convolution {
 
   /// For an output that is not empty.
   ConvProblem problem(const ConvSpecs& specs) const;
+  const ConvWeights& weights() const { return weights_; }
 
  private:
   std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const override;

@@ -112,7 +112,7 @@ void PlainPlan::compute(int64_t pixel, const ConvOperands& operands, double* win
   }
 }
 
-std::optional<double> cost(const ConvProblem& problem) {
+std::optional<double> cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {
   constexpr double cycles_per_product = 4;
   if (problem.input_dtype != DType::float64) {
     return std::nullopt;

@@ -77,7 +77,8 @@ ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
       output_dtype(specs.out.dtype),
       input_zero_point(options.quantization.x_zero_point),
       has_residual(specs.residual.has_value()),
-      epilogue(epilogue_of(options, output_dtype)) {
+      epilogue(epilogue_of(options, output_dtype)),
+      is_strict(options.strict) {
   // With no channels each output is a sum of nothing. One channel that is all zero padding gives
   // the same, and spares every algorithm the case.
   const bool sums_nothing = geometry.channels == 0;

@@ -59,6 +59,7 @@ struct ConvProblem {
   int32_t input_zero_point;
   bool has_residual;
   ConvEpilogue epilogue;
+  bool is_strict;
   Isa isa = active_isa();
 };
 

@@ -108,7 +108,7 @@ double TransposedConvLayer::operations(const Dims& input_shape) const {
 
 std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs) const {
   const TransposedGeometry transposed(specs.x.shape, weight_shape_, options_);
-  const ConvOptions epilogue = {.activation = options_.activation};
+  const ConvOptions epilogue = {.activation = options_.activation, .strict = options_.strict};
   auto plan = std::make_unique<PhasedPlan>();
 
   ConvGeometry geometry;

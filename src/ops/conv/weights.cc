@@ -130,16 +130,12 @@ std::optional<Tensor> pack_scales(const ConvWeights& source, int64_t groups, int
 }  // namespace
 
 ConvWeights::ConvWeights(const View& w, const std::optional<View>& bias,
-                         const Quantization& quantization)
-    : w_(w), bias_(bias), quantization_(quantization) {
+                         const Quantization& quantization, WeightUse use)
+    : w_(w), bias_(bias), quantization_(quantization), use_(use) {
   if (w.rank() > 1 && w.shape()[1] == 0) {
     static constexpr std::array<std::byte, 8> zero{};
     w_ = View(zero, w.dtype(), 1).broadcast_to({w.shape()[0], 1, 1});
   }
-}
-
-std::shared_ptr<const PackedWeights> ConvWeights::packed(const PanelFormat& format) const {
-  return packed_.get(format, [&] { return std::make_shared<PackedWeights>(*this, format); });
 }
 
 PackedWeights::PackedWeights(const ConvWeights& source, const PanelFormat& format)

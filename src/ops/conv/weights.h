@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <any>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -26,33 +27,57 @@ struct PanelFormat {
   bool operator==(const PanelFormat&) const = default;
 };
 
-class PackedWeights;
+/// Whether packing is paid for once, or by the only call that will use the result.
+enum class WeightUse : uint8_t { repeated, single };
 
 /// Refers to weights that must not change while it lives.
 class ConvWeights {
  public:
   /// Weights with no channels become one channel and one tap of zeros, as `ConvProblem` expects.
-  ConvWeights(const View& w, const std::optional<View>& bias,
-              const Quantization& quantization = {});
+  ConvWeights(const View& w, const std::optional<View>& bias, const Quantization& quantization = {},
+              WeightUse use = WeightUse::repeated);
 
   const View& w() const { return w_; }
   const std::optional<View>& bias() const { return bias_; }
   const Quantization& quantization() const { return quantization_; }
+  WeightUse use() const { return use_; }
 
-  /// Packs on first use. Plans for different inputs share the result.
-  std::shared_ptr<const PackedWeights> packed(const PanelFormat& format) const;
+  /// Makes `Packed(*this, format)` on first use. Plans for different inputs share the result.
+  template <class Packed>
+  std::shared_ptr<const Packed> packed(const typename Packed::Format& format) const {
+    return std::static_pointer_cast<const Packed>(packed_.get(
+        AnyFormat(format), [&] { return std::make_shared<const Packed>(*this, format); }));
+  }
 
  private:
+  // Each packed form has a format type of its own.
+  struct AnyFormat {
+    template <class Format>
+    explicit AnyFormat(const Format& format)
+        : value(format), equals([](const std::any& own, const std::any& other) {
+            const auto* same_type = std::any_cast<Format>(&other);
+            return same_type != nullptr && *same_type == std::any_cast<const Format&>(own);
+          }) {}
+
+    bool operator==(const AnyFormat& other) const { return equals(value, other.value); }
+
+    std::any value;
+    bool (*equals)(const std::any& own, const std::any& other);
+  };
+
   static constexpr size_t formats_kept = 4;
 
   View w_;
   std::optional<View> bias_;
   Quantization quantization_;
-  mutable RecentCache<PanelFormat, PackedWeights> packed_{formats_kept};
+  WeightUse use_;
+  mutable RecentCache<AnyFormat, void> packed_{formats_kept};
 };
 
 class PackedWeights {
  public:
+  using Format = PanelFormat;
+
   PackedWeights(const ConvWeights& source, const PanelFormat& format);
 
   /// The weights from depth step `step` on, in the panel that starts at `filter`.

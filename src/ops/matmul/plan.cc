@@ -242,7 +242,8 @@ void MatMulPlan::multiply_floats(const View& a, const View& b, const MutableView
     if (convolution_) {
       convolution_->run(ConvOperands::of(pixels, sums), scratch);
     } else {
-      ConvLayer(as_filters(b, options_, index), std::nullopt, {}).run(sums, pixels);
+      ConvLayer(as_filters(b, options_, index), std::nullopt, {}, WeightUse::single)
+          .run(sums, pixels);
     }
   });
 }
