@@ -33,6 +33,7 @@ using Clock = std::chrono::steady_clock;
 
 struct Arguments {
   std::string model;
+  ModelOptions options;
   std::vector<std::string> inputs;
   std::vector<std::string> shapes;
   std::optional<int64_t> runs;
@@ -102,7 +103,7 @@ bool wants_more(const Arguments& arguments, int64_t runs, Clock::time_point star
 // Returns what to print, which must wait until the progress line is gone.
 std::string bench(const Arguments& arguments) {
   Progress progress("Loading the model");
-  const Model model(arguments.model);
+  const Model model(arguments.model, arguments.options);
   const NamedTensors tensors = gather_inputs(arguments, model);
   const Model::Inputs inputs = views_of(tensors);
 
@@ -150,6 +151,7 @@ Command bench_command() {
        .repeats = true},
       {"--runs", "N", "How many runs to time (default: two seconds' worth)",
        store(arguments->runs, parse_count)},
+      strict_parameter(arguments->options.strict),
       threads_parameter(),
   };
 

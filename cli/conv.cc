@@ -138,6 +138,7 @@ Command conv_command() {
       {"--allow-empty", "", "Give an empty result if the kernel does not fit the input",
        [&options](const std::string&) { options.allow_empty = true; }},
       dtype_parameter(arguments->dtype),
+      strict_parameter(options.strict),
       threads_parameter(),
   };
 

@@ -33,6 +33,7 @@ constexpr int64_t default_top = 5;
 
 struct Arguments {
   std::string model;
+  ModelOptions options;
   std::vector<std::string> inputs;
   std::optional<std::string> destination;
   ImageOptions image;
@@ -76,7 +77,7 @@ std::string run(const Arguments& arguments) {
   Progress progress("Loading the model");
   const std::optional labels =
       arguments.labels ? std::optional(formats::read_lines(*arguments.labels)) : std::nullopt;
-  const Model model(arguments.model);
+  const Model model(arguments.model, arguments.options);
   if (arguments.destination) {
     check_destination(*arguments.destination, model.outputs());
   }
@@ -125,6 +126,7 @@ Command run_command() {
        store(image.range, parse_range)},
       {"--size", "HxW", "An image's size if the model leaves it open (default: its own)",
        store(image.size, parse_size)},
+      strict_parameter(arguments->options.strict),
       threads_parameter(),
   };
 

@@ -30,6 +30,11 @@ Parameter inputs_parameter(std::vector<std::string>& inputs) {
           .repeats = true};
 }
 
+Parameter strict_parameter(bool& strict) {
+  return {"--strict", "", "Use no transform algorithm, such as Winograd's",
+          [&strict](const std::string&) { strict = true; }};
+}
+
 Parameter threads_parameter() {
   const auto read = [](const std::string& text) {
     const int64_t count = parse_integer(text);

@@ -14,6 +14,7 @@ namespace stridewise::cli {
 Parameter output_parameter(std::string& path);
 Parameter model_parameter(std::string& path);
 Parameter inputs_parameter(std::vector<std::string>& inputs);
+Parameter strict_parameter(bool& strict);
 Parameter threads_parameter();
 Parameter dtype_parameter(std::optional<DType>& dtype);
 

@@ -42,6 +42,8 @@ Args:
     y_scale, y_zero_point: With `y_scale`, the int32 sums of 8-bit data are requantised, with ties
         rounded to even. The activation may then be "relu" or a clip, in real units.
     y_dtype: That result's type, int8 or uint8. The default is int8 if `y_zero_point` is.
+    strict: Sum the products as they are written, with no transform algorithm such as Winograd's.
+        That is slower on some layers, and exact wherever float32 holds every partial sum.
     residual: An array of the result's shape and floating-point type, added before the activation.
     out: Where to write the result. It has the result's shape and type, and overlaps nothing.
 
@@ -82,7 +84,7 @@ Args:
     dilations: One number, or one per spatial axis.
     groups: How many groups the input and output channels are split into.
     output_padding: How much to add at the end of each axis.
-    activation, residual, out: As for `conv`.
+    activation, strict, residual, out: As for `conv`.
 
 Returns:
     As for `conv`.

@@ -131,6 +131,7 @@ Options common_options(const Keywords& keywords) {
   options.dilations = to_dims(keywords.dilations, "dilations");
   options.groups = to_integer(keywords.groups, "groups");
   options.activation = to_activation(keywords.activation);
+  options.strict = to_flag(keywords.strict, "strict");
   return options;
 }
 
@@ -161,6 +162,7 @@ nb::dict common_keywords(const Options& options) {
   keywords["dilations"] = tuple_of(options.dilations);
   keywords["groups"] = options.groups;
   keywords["activation"] = activation_to_python(options.activation);
+  keywords["strict"] = options.strict;
   return keywords;
 }
 

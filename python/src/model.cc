@@ -101,10 +101,12 @@ nb::bytes read_onnx(const nb::bytes& path) {
   return nb::bytes(bytes.data(), bytes.size());
 }
 
-void construct(Model* self, const nb::bytes& onnx, nb::handle threads, nb::handle optimize) {
+void construct(Model* self, const nb::bytes& onnx, nb::handle threads, nb::handle optimize,
+               nb::handle strict) {
   const ModelOptions options = {
       .threads = threads.is_none() ? 0 : to_thread_count(threads, "Model: threads"),
-      .optimize = to_flag(optimize, "Model: optimize")};
+      .optimize = to_flag(optimize, "Model: optimize"),
+      .strict = to_flag(strict, "Model: strict")};
   const std::span bytes(static_cast<const std::byte*>(onnx.data()), onnx.size());
   without_gil([&] { new (self) Model(Model::from_bytes(bytes, options)); });
 }
@@ -180,7 +182,8 @@ void bind_model(nb::module_& module) {
   using namespace nb::literals;
   module.def("_read_onnx", read_onnx, "path"_a);
   nb::class_<Model>(module, "_Model")
-      .def("__init__", construct, "onnx"_a, "threads"_a.none(), "optimize"_a.none())
+      .def("__init__", construct, "onnx"_a, "threads"_a.none(), "optimize"_a.none(),
+           "strict"_a.none())
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("prepare", prepare)

@@ -57,6 +57,7 @@ class Model:
         path_or_bytes: An ONNX file, or its contents. External data must lie in the file's folder.
         threads: The most threads that a run uses. None follows `set_num_threads`.
         optimize: Whether to fuse operators. Without this, every node runs as it is written.
+        strict: Whether to do without transform algorithms such as Winograd's; see `conv`.
 
     Raises:
         Error: The file cannot be read, is damaged, or has operators that are not supported.
@@ -68,11 +69,12 @@ class Model:
         threads: int | None = None,
         *,
         optimize: bool = True,
+        strict: bool = False,
     ) -> None:
         self._onnx = _onnx_bytes(path_or_bytes)
-        self._options: dict[str, Any] = {"threads": threads, "optimize": optimize}
+        self._options: dict[str, Any] = {"threads": threads, "optimize": optimize, "strict": strict}
         try:
-            self._model = _core._Model(self._onnx, threads, optimize)
+            self._model = _core._Model(self._onnx, **self._options)
         except Error as error:
             if isinstance(path_or_bytes, str | os.PathLike):
                 raise Error(f"{os.fsdecode(path_or_bytes)}: {error}") from None

@@ -48,13 +48,14 @@ def prepare(
 ) -> base.BackendRep:
     """Load a model to run many times.
 
-    `threads` and `optimize` are as for `Model`. Other keywords are for other backends, and ignored.
+    `threads`, `optimize` and `strict` are as for `Model`. Keywords for other backends are ignored.
     """
     if not supports_device(device):
         raise Error(f"device: expected CPU, got {device}")
 
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-    ours: dict[str, Any] = {key: options[key] for key in options.keys() & {"threads", "optimize"}}
+    known = options.keys() & {"threads", "optimize", "strict"}
+    ours: dict[str, Any] = {key: options[key] for key in known}
     return _PreparedModel(Model(source, **ours))
 
 

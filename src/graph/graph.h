@@ -56,6 +56,9 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Terminal> inputs;
   std::vector<Terminal> outputs;
+
+  /// `ModelOptions::strict`, for every node that is planned or folded. Compiling sets it.
+  bool is_strict = false;
 };
 
 }  // namespace stridewise::graph

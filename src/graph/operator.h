@@ -44,6 +44,9 @@ class NodePlanner {
   virtual const Node& node() const = 0;
   const Attributes& attributes() const { return node().attributes; }
 
+  /// Whether transform algorithms are off.
+  virtual bool is_strict() const = 0;
+
   // An input after the last that an operator asks about makes the node malformed.
   virtual int input_count() const = 0;
   virtual bool has_input(int index) const = 0;

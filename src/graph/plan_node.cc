@@ -31,6 +31,7 @@ class Planning final : public NodePlanner {
   }
 
   const Node& node() const override { return node_; }
+  bool is_strict() const override { return builder_.graph().is_strict; }
 
   int input_count() const override {
     inputs_asked_ = static_cast<int>(node_.inputs.size());

@@ -23,6 +23,7 @@ Graph compile(Graph graph, const ModelOptions& options) {
   }
   const ThreadLimit limit(options.threads);
 
+  graph.is_strict = options.strict;
   check_structure(graph);
   sort_nodes(graph);
   drop_unused(graph);

@@ -6,6 +6,8 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_array_equal
 
+from models import save_model
+
 
 def reference(x, w, *, pads=0, strides=(1, 1), dilations=(1, 1), **border):
     x = np.pad(x, [(0, 0), (0, 0), *np.broadcast_to(pads, (2, 2))], **border)
@@ -112,3 +114,11 @@ def test_refusals(command, x, w, flags, cause):
     np.save("x.npy", x)
     np.save("w.npy", w)
     assert cause in command.error(f"conv x.npy w.npy {flags} -o y.npy")
+
+
+@pytest.mark.parametrize("line", ["conv x.npy w.npy", "run model.onnx x.npy w.npy"])
+def test_strict_sums_are_exact(command, random, line):
+    x = random.integers(-9, 9, (1, 64, 50, 50)).astype(np.float32)
+    w = random.integers(-9, 9, (64, 64, 3, 3)).astype(np.float32)
+    save_model([("Conv", ["x", "w"], ["y"])], {"x": x.shape, "w": w.shape}, ["y"])
+    assert_array_equal(command.result(f"{line} --strict", x=x, w=w), reference(x, w), strict=True)

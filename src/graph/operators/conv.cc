@@ -66,6 +66,7 @@ Options window_options(const NodePlanner& planner, const TensorSpec& w) {
   if (const auto rule = attributes.get<std::string>("auto_pad", "NOTSET"); rule != "NOTSET") {
     options.auto_pad = parse_auto_pad(rule);
   }
+  options.strict = planner.is_strict();
   return options;
 }
 
