@@ -26,8 +26,7 @@ constexpr int64_t most_planes_read_in_place = 8;
 // the stride therefore read one evenly spaced sequence, at different shifts, and gathering each
 // such sequence on its own turns any stride into 1. Where every position is read anyway and the
 // kernel can step over them, plain order is cheaper to copy.
-InputGather::GatheredAxis::GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent,
-                                        bool outputs_adjacent)
+GatheredAxis::GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent)
     : source(pixel_axis), extent(block_extent), tap_slots(pixel_axis.axis.kernel) {
   const Axis& axis = source.axis;
   const bool reads_every_position = axis.dilation == 1 && axis.stride <= axis.kernel;
@@ -63,7 +62,7 @@ InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_
       elements_per_word_(is_quantized(dtype_) && lanes == Lanes::filters ? 2 : 1),
       channel_granule_(lanes == Lanes::channels ? lane_count : elements_per_word_),
       input_channel_stride_(problem.channel_strides.input),
-      fill_(fill_pattern(problem.fill)),
+      fill_(problem.fill),
       zero_point_(problem.input_zero_point) {
   const int rank = problem.axes.size();
   axes_.reserve(rank);
@@ -220,28 +219,40 @@ const std::byte* InputGather::find_in_place(const std::byte* x, const Block& blo
 
 void InputGather::gather(const std::byte* x, const Block& block, int64_t channels,
                          std::byte* scratch) const {
+  gather_block(axes_,
+               {channels, round_up(channels, channel_granule_), input_channel_stride_,
+                scratch_channel_stride_},
+               block, fill_, isa_, x, scratch);
+}
+
+void gather_block(std::span<const GatheredAxis> axes, const GatheredChannels& channels,
+                  const Block& block, const Scalar& fill, Isa isa, const std::byte* x,
+                  std::byte* scratch) {
+  const int64_t cell = element_bytes(fill.dtype());
+  const uint64_t pattern = fill_pattern(fill);
+
   // The channels come last, so that each border is one box for all of them.
   const int rank = block.start.size();
-  const Axis channel_axis{.size = channels,
-                          .padding = {0, round_up(channels, channel_granule_) - channels}};
+  const Axis channel_axis{.size = channels.count,
+                          .padding = {0, channels.padded_count - channels.count}};
   std::array<Strip, max_rank> strips;
   strips[rank] = {.axis = &channel_axis,
                   .start = 0,
                   .count = channel_axis.padded_size(),
                   .spacing = 1,
-                  .source_stride = input_channel_stride_ * element_bytes_,
-                  .destination_stride = scratch_channel_stride_ * element_bytes_};
+                  .source_stride = channels.source_stride * cell,
+                  .destination_stride = channels.stride * cell};
 
-  const auto& mover = kernels::table<kernels::CopyKernels>(isa_);
+  const auto& mover = kernels::table<kernels::CopyKernels>(isa);
   Dims stretch_counts;
-  for (const GatheredAxis& gathered : axes_) {
+  for (const GatheredAxis& gathered : axes) {
     stretch_counts.push_back(std::ssize(gathered.stretches));
   }
 
   for_each_index(stretch_counts, [&](const Dims& choice) {
     std::byte* destination = scratch;
     for (int number = 0; number < rank; ++number) {
-      const GatheredAxis& gathered = axes_[number];
+      const GatheredAxis& gathered = axes[number];
       const Stretch& stretch = gathered.stretches[choice[number]];
       const int64_t missing_outputs = gathered.extent - block.count[number];
       strips[number] = {
@@ -249,17 +260,17 @@ void InputGather::gather(const std::byte* x, const Block& block, int64_t channel
           .start = gathered.source.axis.position(block.start[number], 0) + stretch.position,
           .count = stretch.length - missing_outputs * gathered.slots_per_output,
           .spacing = gathered.spacing,
-          .source_stride = gathered.source.strides.input * element_bytes_,
-          .destination_stride = gathered.stride * element_bytes_};
-      destination += stretch.slot * gathered.stride * element_bytes_;
+          .source_stride = gathered.source.strides.input * cell,
+          .destination_stride = gathered.stride * cell};
+      destination += stretch.slot * gathered.stride * cell;
     }
 
     for_each_box(
-        std::span(strips).first(rank + 1), element_bytes_,
+        std::span(strips).first(rank + 1), cell,
         [&](const kernels::Box& box, int64_t from, int64_t to) {
           mover.copy(box, x + from, destination + to);
         },
-        [&](const kernels::Box& box, int64_t to) { mover.fill(box, fill_, destination + to); });
+        [&](const kernels::Box& box, int64_t to) { mover.fill(box, pattern, destination + to); });
   });
 }
 

@@ -9,12 +9,47 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "ops/conv/blocks.h"
 #include "ops/conv/problem.h"
 
 namespace stridewise {
+
+/// Evenly spaced positions that serve one or more taps, stored side by side.
+struct Stretch {
+  int64_t position;  // Of its first, counted from the block's.
+  int64_t length;    // In a full block.
+  int64_t slot;      // Where it starts along the gathered axis.
+};
+
+struct GatheredAxis {
+  GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent);
+
+  PixelAxis source;
+  int64_t extent;
+  int64_t spacing;           // Between a stretch's positions.
+  int64_t slots_per_output;  // How far the window moves along the gathered axis.
+  int64_t slots = 0;
+  int64_t stride = 0;  // In scratch, in elements.
+  std::vector<Stretch> stretches;
+  std::vector<int64_t> tap_slots;
+};
+
+/// Channels on their way to scratch. Fill follows them, up to `padded_count`.
+struct GatheredChannels {
+  int64_t count;
+  int64_t padded_count;
+  int64_t source_stride;
+  int64_t stride;  // In scratch, in elements.
+};
+
+/// Copies what a block reads to scratch, borders and all, and converts nothing. `x` is the first
+/// channel's first element, and `fill` an element of the input's type.
+void gather_block(std::span<const GatheredAxis> axes, const GatheredChannels& channels,
+                  const Block& block, const Scalar& fill, Isa isa, const std::byte* x,
+                  std::byte* scratch);
 
 /// A block's input as `kernels::ConvPanel` takes it.
 struct BlockInput {
@@ -38,26 +73,6 @@ class InputGather {
                   kernels::Word* scratch) const;
 
  private:
-  // Evenly spaced positions that serve one or more taps, stored side by side.
-  struct Stretch {
-    int64_t position;  // Of its first, counted from the block's.
-    int64_t length;    // In a full block.
-    int64_t slot;      // Where it starts along the gathered axis.
-  };
-
-  struct GatheredAxis {
-    GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent);
-
-    PixelAxis source;
-    int64_t extent;
-    int64_t spacing;           // Between a stretch's positions.
-    int64_t slots_per_output;  // How far the window moves along the gathered axis.
-    int64_t slots = 0;
-    int64_t stride = 0;  // In scratch, in elements.
-    std::vector<Stretch> stretches;
-    std::vector<int64_t> tap_slots;
-  };
-
   struct Offsets {
     std::vector<int64_t> lines;
     std::vector<int64_t> depth;
@@ -79,7 +94,7 @@ class InputGather {
   int64_t elements_per_word_;
   int64_t channel_granule_;
   int64_t input_channel_stride_;
-  uint64_t fill_;
+  Scalar fill_;
   int32_t zero_point_;
 
   std::vector<GatheredAxis> axes_;
