@@ -7,6 +7,7 @@ option(STRIDEWISE_CLI "Build the stridewise command" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_PYTHON "Build the Python extension" OFF)
 option(STRIDEWISE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEWISE_BENCHMARKS "Offer the target stridewise_benchmarks" OFF)
 option(STRIDEWISE_INSTALL "Give cmake --install something to install" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_WERROR "Treat warnings as errors" OFF)
 
@@ -32,6 +33,10 @@ endif()
 
 if(STRIDEWISE_EXAMPLES)
   add_subdirectory(examples)
+endif()
+
+if(STRIDEWISE_BENCHMARKS)
+  add_subdirectory(bench)
 endif()
 
 if(STRIDEWISE_INSTALL)

@@ -4,10 +4,15 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 RELEASE := $(CURDIR)/build/release
 
+# For `make bench`: a Python that has the rivals already, and flags for `python -m bench`.
+BENCH_PYTHON ?=
+BENCH_FLAGS ?=
+BENCH_VENV := build/bench/venv
+
 # Debian's names.
 LIBRARY_PACKAGES := g++ cmake ninja-build libhwy-dev libprotozero-dev
 TEST_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libstb-dev \
-                 libgtest-dev libgmock-dev librapidcheck-dev
+                 libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev
 PYTHON_PACKAGES := ca-certificates python3-dev python3-venv
 LINT_PACKAGES := clang-format clang-tidy
 
@@ -16,6 +21,7 @@ CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 # The targets share a build folder, and each is parallel inside.
 .NOTPARALLEL:
 .PHONY: help demo build test lint format sanitize clean configure venv
+.PHONY: bench bench-build bench-kernels bench-rivals bench-report
 
 help:
 	@echo 'make demo      build the library, then pad and convolve with it'
@@ -24,6 +30,7 @@ help:
 	@echo 'make lint      run clang-format, clang-tidy, ruff and mypy'
 	@echo 'make format    reformat the C++ and Python code'
 	@echo 'make sanitize  run the C++ tests under ASan and UBSan'
+	@echo 'make bench     time the kernels, then compare with ONNX Runtime, OpenVINO and PyTorch'
 	@echo 'make clean     remove build/ and .venv/'
 
 demo:
@@ -59,6 +66,21 @@ sanitize:
 	cmake --build --preset sanitize --parallel $(JOBS)
 	ctest --preset sanitize --parallel $(JOBS)
 
+bench: bench-kernels bench-rivals
+
+bench-kernels: bench-build
+	$(RELEASE)/bin/stridewise_benchmarks --benchmark_min_time=0.01
+
+bench-rivals: bench-build
+	@$(if $(BENCH_PYTHON),,scripts/update-venv $(PYTHON) $(BENCH_VENV) bench)
+	PYTHONPATH="$(RELEASE)/python" $(or $(BENCH_PYTHON),$(BENCH_VENV)/bin/python) -m bench $(BENCH_FLAGS)
+
+bench-report:
+	$(PYTHON) -m bench.report build/bench/threads-*.json
+
+bench-build: configure
+	cmake --build --preset bench --parallel $(JOBS)
+
 clean:
 	rm -rf build .venv
 
@@ -67,4 +89,4 @@ configure: venv
 
 venv:
 	@scripts/install-packages $(TEST_PACKAGES) $(PYTHON_PACKAGES)
-	@scripts/update-venv $(PYTHON)
+	@scripts/update-venv $(PYTHON) .venv dev

@@ -23,6 +23,13 @@ function(stridewise_find_headers name)
   target_include_directories(stridewise_${name} SYSTEM INTERFACE ${${folder}})
 endfunction()
 
+# For dependencies that have code to build. Our warnings and hidden symbols are not for them.
+function(stridewise_make_available)
+  set(BUILD_SHARED_LIBS OFF)
+  set(CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS} -w")
+  FetchContent_MakeAvailable(${ARGN})
+endfunction()
+
 # Turns down a Highway older than 1.0.3. Later ones moved the version from highway.h to base.h.
 function(stridewise_check_highway is_suitable folder)
   set(version "")
@@ -65,11 +72,14 @@ if(STRIDEWISE_TESTS)
   FetchContent_Declare(rapidcheck SYSTEM
     GIT_REPOSITORY https://github.com/emil-e/rapidcheck.git GIT_TAG 08b5058
     FIND_PACKAGE_ARGS CONFIG)
+  stridewise_make_available(GTest rapidcheck)
+endif()
 
-  # Our warnings and hidden symbols are not for them.
-  block()
-    set(BUILD_SHARED_LIBS OFF)
-    set(CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS} -w")
-    FetchContent_MakeAvailable(GTest rapidcheck)
-  endblock()
+if(STRIDEWISE_BENCHMARKS)
+  set(BENCHMARK_ENABLE_INSTALL OFF)
+  set(BENCHMARK_ENABLE_TESTING OFF)
+  FetchContent_Declare(benchmark SYSTEM
+    GIT_REPOSITORY https://github.com/google/benchmark.git GIT_TAG v1.7.1
+    FIND_PACKAGE_ARGS CONFIG)
+  stridewise_make_available(benchmark)
 endif()

@@ -1,4 +1,4 @@
-"""Exports the networks on which compare_networks.py checks Stridewise, with seeded random weights.
+"""Exports the networks for compare_networks.py and `make bench`, with seeded random weights.
 
 Needs torch, torchvision, onnx, onnxscript and onnxruntime.
 """
@@ -25,6 +25,8 @@ CLASSIFIERS = [
     "efficientnet_b0",
     "squeezenet1_1",
     "convnext_tiny",
+    "mobilenet_v3_large",
+    "regnet_y_400mf",
 ]
 
 

@@ -1,0 +1,1 @@
+"""Times Stridewise beside its rivals. docs/performance.md describes the method."""

@@ -1,0 +1,102 @@
+"""The published tables and chart say what was measured. The times here are made up."""
+
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from bench import report, tables
+from bench.results import CHANNELS_LAST, ROW_MAJOR, Loading, Machine, Results, Row, Suite
+
+ROOT = Path(__file__).parents[2]
+
+MACHINE = Machine("2000-01-01", "A processor", "avx2", 2, {}, 100.0, [(10, 50.0), (1000, 5.0)])
+
+
+def layer(name, ours):
+    return Row(Suite.LAYERS, name, "1x1", "work", ours, {"slow": 0.009, "fast": 0.004}, 0.0005)
+
+
+RESULTS = Results(
+    MACHINE,
+    is_complete=True,
+    rows=[
+        layer("won", {ROW_MAJOR: 0.001, CHANNELS_LAST: 0.002}),
+        layer("narrowly-lost", {ROW_MAJOR: 0.004001}),
+        Row(Suite.SCALING, "grown", "", "", {ROW_MAJOR: 1, "batch": 9, "pixels": 12}, {}, 0),
+    ],
+    loadings=[Loading("net", "engine", 0.25, 0.01, 300 * 2**20)],
+)
+
+
+@pytest.fixture
+def publish(tmp_path, monkeypatch):
+    """Runs the command on copies of the project's pages, and returns their text."""
+    (tmp_path / "docs").mkdir()
+    for page in report.PAGES:
+        shutil.copy(ROOT / page, tmp_path / page)
+    monkeypatch.chdir(tmp_path)
+
+    def run(*runs):
+        paths = [Path(f"{index}.json") for index in range(len(runs))]
+        for results, path in zip(runs, paths, strict=True):
+            results.save(path)
+        monkeypatch.setattr(sys, "argv", ["report", *map(str, paths)])
+        report.main()
+        return [page.read_text() for page in report.PAGES]
+
+    return run
+
+
+def test_the_pages_get_the_figures(publish):
+    readme, page = publish(RESULTS)
+    assert "| Layers, row-major | 2.00x | 0.99x (narrowly-lost) |" in readme
+    assert "| won | work | 1.00 | 2.00 | 4.00 (fast) | 4.00 | 2.00 | 50% |" in page
+    assert "| grown | 1000 | 9.0x | 12.0x |" in page
+    assert "| net | engine | 250 | 10.0 | 300 |" in page
+
+
+def test_the_page_has_a_place_for_every_table():
+    places = {
+        place["name"] for place in report.PLACE.finditer((ROOT / report.PAGES[1]).read_text())
+    }
+    assert places == report.tables_by_name([RESULTS]).keys() - {"headline"}
+
+
+def test_a_new_report_replaces_the_last(publish):
+    first = publish(RESULTS)
+    assert "narrowly-lost" not in publish(replace(RESULTS, rows=RESULTS.rows[:1]))[1]
+    assert publish(RESULTS) == first
+
+
+def test_the_losses_of_every_run_are_listed():
+    alone = Results(replace(MACHINE, threads=1), True, [layer("lost", {CHANNELS_LAST: 0.008})])
+    assert tables.losses([RESULTS, alone]).splitlines()[2:] == [
+        "| narrowly-lost | layers | row-major | 2 | fast | 0.99 |",
+        "| lost | layers | channels-last | 1 | fast | 0.50 |",
+    ]
+
+
+def test_a_filtered_run_is_not_published(publish, capsys):
+    with pytest.raises(SystemExit):
+        publish(replace(RESULTS, is_complete=False))
+    assert "filtered" in capsys.readouterr().err
+    assert not report.CHART.exists()
+
+
+def test_the_chart_has_a_dot_for_each_ratio_on_a_logarithmic_axis(publish):
+    publish(RESULTS)
+    dots = ElementTree.parse(report.CHART).findall("{*}circle")[2:]  # After the legend's two.
+    level, double, quadruple = sorted(int(dot.get("cx")) for dot in dots)
+    assert quadruple - double == pytest.approx(double - level, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("operations", "bytes_moved", "seconds"),
+    [(300, 100, 3), (100, 100, 2), (0, 5, 0.1), (0, 2000, 400)],
+)
+def test_the_limit_is_the_slower_of_arithmetic_and_copying(operations, bytes_moved, seconds):
+    assert MACHINE.least_seconds(operations, bytes_moved) == seconds
