@@ -44,18 +44,25 @@ HWY_INLINE Floats power_of_two(Integers exponent) {
   return hn::BitCast(floats, hn::ShiftLeft<23>(hn::Add(exponent, hn::Set(integers, 127))));
 }
 
+// Adding this rounds to a whole number, and leaves that in the low bits.
+inline constexpr float rounding_shift = 0x1.8p23f;
+
+inline constexpr float log2_e = 1.442695f;
+
+// ln 2 comes in two parts. The first is so short that its products are exact.
+inline constexpr float ln2_head = 0.693359375f;
+inline constexpr float ln2_tail = -2.1219444e-4f;
+
 /// The number `2^exponent * (1 + fraction)`.
 struct Exponential {
   /// e to the power of `x + correction`, for `|x|` up to 170 and a small correction.
   static HWY_INLINE Exponential of(Floats x, Floats correction = splat(-0.0f)) {
-    // Adding this rounds to a whole number, and leaves that in the low bits.
-    const Floats shift = splat(0x1.8p23f);
-    const Floats shifted = hn::MulAdd(hn::Add(x, correction), splat(1.442695f), shift);
+    const Floats shift = splat(rounding_shift);
+    const Floats shifted = hn::MulAdd(hn::Add(x, correction), splat(log2_e), shift);
     const Floats whole = hn::Sub(shifted, shift);
 
-    // ln 2 comes in two parts. The first is so short that its product is exact.
-    Floats rest = hn::NegMulAdd(whole, splat(0.693359375f), x);
-    rest = hn::Add(hn::NegMulAdd(whole, splat(-2.1219444e-4f), rest), correction);
+    Floats rest = hn::NegMulAdd(whole, splat(ln2_head), x);
+    rest = hn::Add(hn::NegMulAdd(whole, splat(ln2_tail), rest), correction);
 
     // (exp(r) - 1 - r) / r^2 for |r| up to ln(2) / 2.
     const Floats curve =
@@ -91,9 +98,24 @@ HWY_INLINE Floats tanh(Floats x) {
   return hn::CopySign(hn::Div(decay, hn::Add(decay, splat(2))), x);
 }
 
+/// 1 / (1 + exp(-x)), with both halves scaled by 2^-32. One power of two then spans the whole
+/// range: it is infinite at the lower bound, where the result has already faded to zero.
 HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats decay = Exponential::of(at_least(hn::Neg(hn::Abs(x)), splat(-105))).times(splat(1));
-  return hn::Div(if_negative(x, decay, splat(1)), hn::Add(decay, splat(1)));
+  const Floats scale = splat(0x1p-32f);
+  const Floats bounded = clamp(x, splat(-111), splat(30));
+
+  // The low bits of `shifted` are the power's biased exponent.
+  const Floats shift = splat(rounding_shift + (127 - 32));
+  const Floats shifted = hn::NegMulAdd(bounded, splat(log2_e), shift);
+  const Floats power = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
+  const Floats whole = hn::Sub(shifted, shift);
+  const Floats rest =
+      hn::MulAdd(whole, splat(ln2_tail), hn::MulAdd(whole, splat(ln2_head), bounded));
+
+  // exp(-r) for |r| up to ln(2) / 2.
+  const Floats decay =
+      polynomial(rest, -0.008290239f, 0.041898414f, -0.1666764f, 0.49999145f, -0.9999997f, 1.0f);
+  return hn::Div(scale, hn::MulAdd(decay, power, scale));
 }
 
 /// The chance that a standard normal variable exceeds `|x|`.

@@ -85,6 +85,17 @@ TEST_P(Functions, AreWithinAFewUlpEverywhere) {
   }
 }
 
+TEST_P(Functions, SigmoidFadesThroughTheSubnormalNumbersToZero) {
+  const Tensor x =
+      tabulate(4000, DType::float32, [](const Dims& at) { return -80 - at[0] / 99.0; });
+  const Tensor y = result_of("Sigmoid", {x});
+  for (int64_t index = 0; index < x.size(); ++index) {
+    const auto wanted = static_cast<double>(sigmoid(number_at(x, index)));
+    ASSERT_NEAR(number_at(y, index), wanted, std::max(wanted * 4 * 0x1p-23, 0x1p-149));
+  }
+  EXPECT_EQ(number_at(result_of("Swish", {floats({-3e38f})}), 0), 0);
+}
+
 TEST_P(Functions, TakeAnyRealTypeAndView) {
   // These cancel somewhere, so only their norm is held to the tolerance.
   std::vector<Function> all = functions();
