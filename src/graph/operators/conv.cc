@@ -63,9 +63,7 @@ Options window_options(const NodePlanner& planner, const TensorSpec& w) {
   options.dilations = per_axis(attributes, "dilations", count, 1);
   options.groups = attributes.get<int64_t>("group", 1);
   options.pads = paired_pads(attributes.get<Integers>("pads", Integers(2 * count)), count);
-  if (const auto rule = attributes.get<std::string>("auto_pad", "NOTSET"); rule != "NOTSET") {
-    options.auto_pad = parse_auto_pad(rule);
-  }
+  options.auto_pad = read_auto_pad(attributes);
   options.strict = planner.is_strict();
   return options;
 }

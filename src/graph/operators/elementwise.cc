@@ -2,6 +2,7 @@
 
 #include "core/names.h"
 #include "graph/operator.h"
+#include "graph/operators/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 
@@ -52,7 +53,7 @@ float alpha(const NodePlanner& planner, float fallback) {
 }
 
 void leaky_relu(NodePlanner& planner) {
-  plan_unary(planner, {Kind::leaky_relu, alpha(planner, 0.01f)});
+  plan_unary(planner, {Kind::leaky_relu, read_leaky_relu(planner.attributes()).alpha});
 }
 
 template <Kind Function>
@@ -61,8 +62,8 @@ void unary_with_alpha(NodePlanner& planner) {
 }
 
 void hard_sigmoid(NodePlanner& planner) {
-  const auto beta = planner.attributes().get<float>("beta", 0.5f);
-  plan_unary(planner, {Kind::hard_sigmoid, alpha(planner, 0.2f), beta});
+  const Activation ramp = read_hard_sigmoid(planner.attributes());
+  plan_unary(planner, {Kind::hard_sigmoid, ramp.alpha, ramp.beta});
 }
 
 void elu(NodePlanner& planner) {

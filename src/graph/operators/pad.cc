@@ -1,10 +1,9 @@
 #include "graph/operators/pad.h"
 
-#include <bitset>
-
 #include "core/fail.h"
 #include "ops/pad/geometry.h"
 #include "ops/pad/pad.h"
+#include "ops/shape/rules.h"
 
 namespace stridewise::graph {
 namespace {
@@ -61,19 +60,18 @@ Pads read_pads(const NodePlanner& planner, const PadInputs& inputs) {
     return paired_pads(list, rank);
   }
 
-  const Integers axes = planner.integers(inputs.axes);
-  const Pads listed = paired_pads(list, std::ssize(axes));
+  const Dims axes = distinct_axes(planner.integers(inputs.axes), rank);
+  const Pads listed = paired_pads(list, axes.size());
   Pads pads = Pads::repeated(rank, 0);
-  std::bitset<max_rank> seen;
   for (int entry = 0; entry < listed.size(); ++entry) {
-    const int axis = normalize_axis(axes[entry], rank);
-    if (seen[axis]) {
-      fail("axes names axis ", axis, " twice");
-    }
-    seen.set(axis);
-    pads[axis] = listed[entry];
+    pads[axes[entry]] = listed[entry];
   }
   return pads;
+}
+
+AutoPad read_auto_pad(const Attributes& attributes) {
+  const auto rule = attributes.get<std::string>("auto_pad", "NOTSET");
+  return rule == "NOTSET" ? AutoPad::none : parse_auto_pad(rule);
 }
 
 PadMode read_pad_mode(const Attributes& attributes) {

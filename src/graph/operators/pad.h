@@ -1,4 +1,4 @@
-// Reads a Pad node's arguments, for Pad itself and for a convolution that has taken one over.
+// Reads how a node pads: Pad itself, a convolution that has taken one over, or any window.
 
 #pragma once
 
@@ -20,6 +20,7 @@ Pads paired_pads(const Integers& list, int64_t axis_count);
 /// One entry for each axis of the data.
 Pads read_pads(const NodePlanner& planner, const PadInputs& inputs);
 
+AutoPad read_auto_pad(const Attributes& attributes);
 PadMode read_pad_mode(const Attributes& attributes);
 
 /// Throws unless the fill is left out, empty, or one element of the data's type.

@@ -44,9 +44,7 @@ Pooling read_pooling(const NodePlanner& planner, PoolKind kind) {
   if (const std::optional<Integers> pads = attributes.find<Integers>("pads")) {
     options.pads = paired_pads(*pads, options.kernel.size());
   }
-  if (const auto rule = attributes.get<std::string>("auto_pad", "NOTSET"); rule != "NOTSET") {
-    options.auto_pad = parse_auto_pad(rule);
-  }
+  options.auto_pad = read_auto_pad(attributes);
   return {planner.input(0), options};
 }
 

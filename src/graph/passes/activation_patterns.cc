@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/dtype.h"
+#include "graph/operators/activation.h"
 
 namespace stridewise::graph {
 namespace {
@@ -56,7 +57,7 @@ std::optional<Activation> activation_of(const Rewriter& rewriter, const Node& no
     return clip_of(rewriter, node);
   }
   if (node.type == "LeakyRelu") {
-    return Activation{Kind::leaky_relu, attributes.get<float>("alpha", 0.01F)};
+    return read_leaky_relu(attributes);
   }
   if (node.type == "Sigmoid") {
     return Activation{Kind::sigmoid};
@@ -65,8 +66,7 @@ std::optional<Activation> activation_of(const Rewriter& rewriter, const Node& no
     return Activation{Kind::tanh};
   }
   if (node.type == "HardSigmoid") {
-    return Activation{Kind::hard_sigmoid, attributes.get<float>("alpha", 0.2F),
-                      attributes.get<float>("beta", 0.5F)};
+    return read_hard_sigmoid(attributes);
   }
   if (node.type == "HardSwish") {
     return Activation{Kind::hard_swish};

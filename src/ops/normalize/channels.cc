@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fail.h"
 #include "ops/elementwise/plain.h"
 #include "ops/normalize/rows.h"
 #include "ops/pad/geometry.h"

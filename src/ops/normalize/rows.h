@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "core/dtype.h"
+#include "core/fail.h"
 #include "ops/elementwise/map.h"
 #include "ops/reduce/axis_set.h"
 #include "runtime/parallel.h"

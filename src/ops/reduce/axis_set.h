@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/fail.h"
+#include "ops/shape/rules.h"
 #include "ops/tensor_spec.h"
 
 namespace stridewise {
@@ -15,11 +15,7 @@ class AxisSet {
 
   /// Negative axes count from the last. Throws for one that is out of range or repeated.
   AxisSet(std::span<const int64_t> axes, int rank) {
-    for (const int64_t entry : axes) {
-      const int axis = normalize_axis(entry, rank);
-      if (contains(axis)) {
-        fail("axes names axis ", axis, " twice");
-      }
+    for (const int64_t axis : distinct_axes(Dims(axes.begin(), axes.end()), rank)) {
       bits_ |= 1u << axis;
     }
   }

@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
+#include "core/fail.h"
 #include "ops/elementwise/plain.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"

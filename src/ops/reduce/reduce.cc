@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/fail.h"
 #include "ops/elementwise/plain.h"
 #include "runtime/parallel.h"
 
