@@ -42,6 +42,7 @@ add_library(stridewise_objects OBJECT
   graph/passes/fuse_pads.cc
   graph/passes/fuse_quantized.cc
   graph/passes/fuse_residuals.cc
+  graph/passes/fuse_transposes.cc
   graph/passes/passes.cc
   graph/passes/rewriter.cc
   graph/plan.cc
@@ -77,6 +78,7 @@ add_library(stridewise_objects OBJECT
   ops/elementwise/unary.cc
   ops/elementwise/walk.cc
   ops/matmul/plan.cc
+  ops/matmul/vector_product.cc
   ops/normalize/channels.cc
   ops/normalize/layer.cc
   ops/normalize/softmax.cc

@@ -10,6 +10,7 @@ set(kernel_sources
   fold.cc
   map.cc
   resample.cc
+  vector_product.cc
 )
 
 # Checking every pointer in an unrolled tile takes minutes to compile. AddressSanitizer and the

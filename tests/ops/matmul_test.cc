@@ -23,7 +23,7 @@ void multiply_into(const MutableView& out, const View& a, const View& b, const V
         copy(b), c != nullptr ? std::optional(copy(*c)) : std::nullopt, options);
   }
   const MatMulPlan plan(specs, TensorSpec::of(out), options, weights);
-  plan.run(a, b, c, out, Buffer(plan.scratch_bytes()).data());
+  plan.run({a, b, c}, out, Buffer(plan.scratch_bytes()).data());
 }
 
 std::string product(const View& a, const View& b, const View* c = nullptr,
@@ -102,6 +102,56 @@ TEST_P(MatMul, MultipliesRandomViews) {
     multiply_into(out, a, b, addend, options, random.one_in(2));
     ASSERT_TRUE(is_close(out, expected, 0));
   }
+}
+
+// relu(x @ b + bias + residual) for one row, with the weights packed once.
+Tensor classify(const View& x, const Tensor& b, const Tensor& bias, const View& residual) {
+  const MatMulOptions options = {.activation = Activation::relu()};
+  MatMulSpecs specs = specs_of(x, b, &bias);
+  specs.residual = TensorSpec::of(residual);
+
+  Tensor out = Tensor::empty(matmul_shape(specs, options));
+  const MatMulPlan plan(specs, TensorSpec::of(out), options,
+                        std::make_shared<MatMulWeights>(b, bias, options));
+  EXPECT_EQ(plan.name(), "vector");
+  plan.run({x, b, &bias, &residual}, out, nullptr);
+  return out;
+}
+
+TEST_P(MatMul, MultipliesASparseRowAlikeOnAnyThreads) {
+  Random random(1);
+  for (const auto& [depth, columns] : {std::pair{1, 2}, {23, 4500}, {1300, 131}}) {
+    const GuardedView x = random.input(depth, DType::float32);
+    const Tensor b = Tensor::empty({depth, columns});
+    const Tensor bias = Tensor::empty(columns);
+    const Tensor residual = Tensor::empty(columns);
+    for (const MutableView& data : std::initializer_list<MutableView>{x, b, bias, residual}) {
+      random.fill_uniform(data);
+    }
+    for (int step = 0; step < depth / 2; ++step) {
+      x.set(random.between(0, depth - 1), 0);
+    }
+
+    const Tensor expected = Tensor::empty(columns, DType::float64);
+    for (int column = 0; column < columns; ++column) {
+      double sum = bias.at(column).as<double>() + residual.at(column).as<double>();
+      for (int step = 0; step < depth; ++step) {
+        sum += x.at(step).as<double>() * b.at({step, column}).as<double>();
+      }
+      expected.set(column, std::max(sum, 0.0));
+    }
+
+    set_num_threads(1);
+    const Tensor alone = classify(x, b, bias, residual);
+    EXPECT_TRUE(is_close(alone, expected, 1e-6));
+    set_num_threads(3);
+    EXPECT_EQ(storage_of(classify(x, b, bias, residual)), storage_of(alone));
+  }
+}
+
+TEST(MatrixProduct, AZeroStillMeetsAnInfiniteWeight) {
+  const Tensor b = Tensor::of<float>({INFINITY, 1, 2, 3}).reshape({2, 2});
+  EXPECT_THAT(product(Tensor::of<float>({0, 1}), b), ::testing::EndsWith("nan, 3]"));
 }
 
 TEST(MatrixProduct, AVectorLosesItsAxis) {

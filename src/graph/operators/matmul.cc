@@ -1,19 +1,50 @@
+// Gemm and MatMul, with whatever the passes fused into them.
+
+#include <algorithm>
 #include <memory>
 #include <utility>
 
+#include "graph/fusion.h"
 #include "graph/operator.h"
+#include "graph/plan.h"
 #include "ops/matmul/plan.h"
+#include "ops/shape/rules.h"
 
 namespace stridewise::graph {
 namespace {
 
-void plan_product(NodePlanner& planner, const MatMulOptions& options, bool has_c) {
+// Gives a tensor that lies after a fused Transpose the product's order of axes.
+TensorSpec as_product(const TensorSpec& spec, const Fusion& fusion) {
+  return fusion.transposed_rank == 0
+             ? spec
+             : TensorSpec::of(stand_in(spec).permute(channels_last_order(fusion.transposed_rank)));
+}
+
+TensorSpec add_product(NodePlanner& planner, DType dtype, const Dims& shape, const Fusion& fusion) {
+  if (fusion.transposed_rank == 0) {
+    return planner.add_output(0, dtype, shape, Layout::row_major);
+  }
+  if (shape.size() != fusion.transposed_rank) {
+    fail("perm must name each of the ", shape.size(), " axes, got ", fusion.transposed_rank);
+  }
+
+  Dims transposed = shape;
+  std::rotate(transposed.begin() + 1, transposed.end() - 1, transposed.end());
+  return as_product(planner.add_output(0, dtype, transposed, Layout::channels_last), fusion);
+}
+
+void plan_product(NodePlanner& planner, MatMulOptions options, bool has_c) {
+  const Fusion fusion = fusion_of(planner.node());
+  options.activation = fusion.activation;
+
   MatMulSpecs specs = {planner.input(0), planner.input(1)};
   if (has_c) {
     specs.c = planner.input(2);
   }
-  const TensorSpec out =
-      planner.add_output(0, specs.a.dtype, matmul_shape(specs, options), Layout::row_major);
+  if (planner.node().fusion && planner.has_input(Fusion::residual)) {
+    specs.residual = as_product(planner.input(Fusion::residual), fusion);
+  }
+  const TensorSpec out = add_product(planner, specs.a.dtype, matmul_shape(specs, options), fusion);
   if (element_count(out.shape) == 0) {
     planner.set_step({});
     return;
@@ -28,16 +59,22 @@ void plan_product(NodePlanner& planner, const MatMulOptions& options, bool has_c
   }
 
   const auto plan = std::make_shared<const MatMulPlan>(specs, out, options, std::move(weights));
-  const auto run = [plan, has_c](const Operands& operands) {
-    plan->run(operands.inputs[0], operands.inputs[1], has_c ? &operands.inputs[2] : nullptr,
-              operands.outputs[0], operands.scratch);
+  const Dims order =
+      fusion.transposed_rank == 0 ? all_axes(out.rank()) : channels_last_order(out.rank());
+  const auto run = [plan, has_c, order,
+                    adds = specs.residual.has_value()](const Operands& operands) {
+    const std::span<const View> inputs = operands.inputs;
+    const std::optional<View> residual =
+        adds ? std::optional(inputs[Fusion::residual].permute(order)) : std::nullopt;
+    plan->run({inputs[0], inputs[1], has_c ? &inputs[2] : nullptr, adds ? &*residual : nullptr},
+              operands.outputs[0].permute(order), operands.scratch);
   };
-  planner.set_step(
-      {.run = run, .scratch_bytes = plan->scratch_bytes(), .operations = plan->operations()});
+  planner.set_step({run, plan->scratch_bytes(), std::string(plan->name()), plan->operations()});
 }
 
+// Only a fusion can give it a bias.
 void plan_matmul(NodePlanner& planner) {
-  plan_product(planner, {}, false);
+  plan_product(planner, {}, planner.node().fusion && planner.has_input(2));
 }
 
 void plan_gemm(NodePlanner& planner) {

@@ -6,24 +6,25 @@ namespace {
 
 std::optional<Node> fuse_activation(Rewriter& rewriter, const Node& last) {
   const std::optional<ActivationPattern> pattern = match_activation(rewriter, last);
-  const Node* conv = pattern ? rewriter.convolution_before(pattern->x, pattern->readers) : nullptr;
-  if (conv == nullptr) {
+  const Node* layer = pattern ? rewriter.layer_before(pattern->x, pattern->readers) : nullptr;
+  if (layer == nullptr) {
     return std::nullopt;
   }
 
   // Weights tell the type and rank of the output. An activation's numbers are only float32.
-  const Tensor* w = rewriter.constant(conv->inputs[1]);
-  Fusion fusion = fusion_of(*conv);
-  if (w == nullptr || w->dtype() == DType::float64 || !pattern->suits(w->dtype(), w->rank()) ||
+  const Tensor* w = rewriter.constant(layer->inputs[1]);
+  Fusion fusion = fusion_of(*layer);
+  if (w == nullptr || w->dtype() == DType::float64 ||
+      !pattern->suits(w->dtype(), least_output_rank(*layer, *w)) ||
       fusion.activation != Activation()) {
     return std::nullopt;
   }
 
-  fusion.types = types_of(*conv) + "+" + pattern->name;
+  fusion.types = types_of(*layer) + "+" + pattern->name;
   fusion.activation = pattern->activation;
-  std::vector<Node> parts = {*conv};
+  std::vector<Node> parts = {*layer};
   parts.insert(parts.end(), pattern->nodes.begin(), pattern->nodes.end());
-  return fused_node(*conv, std::move(fusion), std::move(parts));
+  return fused_node(*layer, std::move(fusion), std::move(parts));
 }
 
 }  // namespace

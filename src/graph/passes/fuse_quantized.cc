@@ -123,7 +123,7 @@ std::optional<Node> fuse_group(Rewriter& rewriter, const Node& encoder) {
   }
 
   const std::optional<ActivationPattern> clip = clip_before(rewriter, input_of(encoder, 0));
-  const Node* conv = rewriter.convolution_before(clip ? clip->x : input_of(encoder, 0));
+  const Node* conv = rewriter.layer_before(clip ? clip->x : input_of(encoder, 0));
   if (conv == nullptr || conv->type != "Conv" || (clip && !clip->suits(DType::float32, 1))) {
     return std::nullopt;
   }

@@ -1,4 +1,4 @@
-// An Add after a convolution becomes its residual. If the Add turns out to broadcast, planning the
+// An Add after a layer becomes its residual. If the Add turns out to broadcast, planning the
 // fused node fails and its parts take over.
 
 #include "graph/passes/passes.h"
@@ -13,16 +13,17 @@ std::optional<Node> fuse_residual(Rewriter& rewriter, const Node& add) {
   }
 
   for (const int side : {0, 1}) {
-    const Node* conv = rewriter.convolution_before(add.inputs[side]);
+    const Node* layer = rewriter.layer_before(add.inputs[side]);
     const ValueId residual = add.inputs[1 - side];
-    if (conv == nullptr || input_of(*conv, Fusion::residual) != no_value || residual == no_value) {
+    if (layer == nullptr || input_of(*layer, Fusion::residual) != no_value ||
+        residual == no_value) {
       continue;
     }
 
-    Fusion fusion = fusion_of(*conv);
-    fusion.types = types_of(*conv) + "+" + add.type;
+    Fusion fusion = fusion_of(*layer);
+    fusion.types = types_of(*layer) + "+" + add.type;
 
-    Node fused = fused_node(*conv, std::move(fusion), {*conv, add});
+    Node fused = fused_node(*layer, std::move(fusion), {*layer, add});
     fused.inputs[Fusion::residual] = residual;
     return fused;
   }

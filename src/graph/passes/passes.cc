@@ -8,7 +8,9 @@ void optimize(Graph& graph) {
   fuse_quantized(graph);
   fold_constants(graph);
 
-  // In the order in which a convolution applies them.
+  // In the order in which a layer applies them. Scales may lie on either side of a Transpose.
+  fold_channel_scales(graph);
+  fuse_transposes(graph);
   fold_channel_scales(graph);
   fuse_residuals(graph);
   fuse_activations(graph);

@@ -21,6 +21,7 @@ void fuse_quantized(Graph& graph);
 /// Moves batch normalisation, and other arithmetic with a constant per channel, into weights.
 void fold_channel_scales(Graph& graph);
 
+void fuse_transposes(Graph& graph);
 void fuse_residuals(Graph& graph);
 void fuse_activations(Graph& graph);
 void fuse_pads(Graph& graph);

@@ -1,5 +1,8 @@
 #include "graph/passes/rewriter.h"
 
+#include <algorithm>
+
+#include "core/dtype.h"
 #include "graph/structure.h"
 
 namespace stridewise::graph {
@@ -41,11 +44,16 @@ const Node* Rewriter::private_producer(ValueId value, std::string_view type) con
   return value != no_value && readers_[value] == 1 ? producer(value, type) : nullptr;
 }
 
-const Node* Rewriter::convolution_before(ValueId value, int readers) const {
+const Node* Rewriter::layer_before(ValueId value, int readers) const {
   const Node* node = producer(value);
-  const bool matches = node != nullptr && (node->type == "Conv" || node->type == "ConvTranspose") &&
-                       readers_[value] == readers && has_valid_inputs(*node);
-  return matches ? node : nullptr;
+  if (node == nullptr || readers_[value] != readers || !has_valid_inputs(*node)) {
+    return nullptr;
+  }
+  if (is_product(*node)) {
+    const Tensor* b = constant(node->inputs[1]);
+    return b != nullptr && b->rank() == 2 && is_floating_point(b->dtype()) ? node : nullptr;
+  }
+  return node->type == "Conv" || node->type == "ConvTranspose" ? node : nullptr;
 }
 
 const Tensor* Rewriter::constant(ValueId value) const {
@@ -78,17 +86,19 @@ ValueId input_of(const Node& node, size_t index) {
   return index < node.inputs.size() ? node.inputs[index] : no_value;
 }
 
-bool has_valid_inputs(const Node& convolution) {
-  return convolution.fusion || (convolution.inputs.size() >= 2 &&
-                                std::ssize(convolution.inputs) <= own_inputs(convolution));
+bool has_valid_inputs(const Node& layer) {
+  return layer.fusion ||
+         (layer.inputs.size() >= 2 && std::ssize(layer.inputs) <= own_inputs(layer));
 }
 
-Fusion fusion_of(const Node& convolution) {
-  return convolution.fusion ? *convolution.fusion : Fusion();
+int least_output_rank(const Node& layer, const Tensor& w) {
+  // A vector times a matrix is a vector.
+  return is_product(layer) ? std::max(layer.fusion ? layer.fusion->transposed_rank : 0, 1)
+                           : w.rank();
 }
 
-Node fused_node(const Node& convolution, Fusion fusion, std::vector<Node> parts) {
-  Node fused = convolution;
+Node fused_node(const Node& layer, Fusion fusion, std::vector<Node> parts) {
+  Node fused = layer;
   fused.inputs.resize(Fusion::input_count, no_value);
   fused.outputs = parts.back().outputs;
   fusion.parts = std::move(parts);

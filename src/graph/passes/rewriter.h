@@ -27,9 +27,9 @@ class Rewriter {
   /// The same, provided that `value` has just one reader.
   const Node* private_producer(ValueId value, std::string_view type) const;
 
-  /// The Conv or ConvTranspose that produces `value`, if nothing but `readers` inputs of the
-  /// pattern read it.
-  const Node* convolution_before(ValueId value, int readers = 1) const;
+  /// The Conv, ConvTranspose or product with a constant matrix that produces `value`, if nothing
+  /// but `readers` inputs of the pattern read it.
+  const Node* layer_before(ValueId value, int readers = 1) const;
 
   /// Null if `value` is not a constant.
   const Tensor* constant(ValueId value) const;
@@ -53,13 +53,13 @@ class Rewriter {
 /// `no_value` if the input is left out.
 ValueId input_of(const Node& node, size_t index);
 
-/// Whether a convolution has as many inputs as its type allows.
-bool has_valid_inputs(const Node& convolution);
+/// Whether a layer has as many inputs as its type allows.
+bool has_valid_inputs(const Node& layer);
 
-/// What a convolution has taken over so far.
-Fusion fusion_of(const Node& convolution);
+/// The fewest axes that the output of a layer with these weights can have.
+int least_output_rank(const Node& layer, const Tensor& w);
 
-/// A copy of `convolution` that stands for `parts` and gives the last one's output.
-Node fused_node(const Node& convolution, Fusion fusion, std::vector<Node> parts);
+/// A copy of `layer` that stands for `parts` and gives the last one's output.
+Node fused_node(const Node& layer, Fusion fusion, std::vector<Node> parts);
 
 }  // namespace stridewise::graph

@@ -8,6 +8,7 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "ops/elementwise/plain.h"
+#include "ops/matmul/vector_product.h"
 
 namespace stridewise {
 namespace {
@@ -167,6 +168,10 @@ Dims matmul_shape(const MatMulSpecs& specs, const MatMulOptions& options) {
   if (specs.c && broadcast_shape(specs.c->shape, shape) != shape) {
     fail("c of shape ", specs.c->shape, " does not broadcast to the result's shape ", shape);
   }
+  if (specs.residual && (specs.residual->shape != shape || specs.residual->dtype != a.dtype)) {
+    fail("the residual must have the result's shape ", shape, " and type ", a.dtype, "; got ",
+         specs.residual->shape, " and ", specs.residual->dtype);
+  }
   with_context("output", [&] { element_count(shape); });
   return shape;
 }
@@ -179,7 +184,7 @@ MatMulWeights::MatMulWeights(Tensor b, const std::optional<Tensor>& c, const Mat
     : b_(std::move(b)),
       bias_(b_.rank() > 1 ? as_bias(c, as_filters(b_, options, {}).shape()[0], options)
                           : std::nullopt),
-      layer_(as_filters(b_, options, {}), bias_, {}) {}
+      layer_(as_filters(b_, options, {}), bias_, {.activation = options.activation}) {}
 
 MatMulPlan::MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out,
                        const MatMulOptions& options, std::shared_ptr<const MatMulWeights> weights)
@@ -193,12 +198,8 @@ MatMulPlan::MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out,
   a_ = strides_of(a, batch_.size());
   b_ = strides_of(right_matrices(specs.b, options), batch_.size());
   out_ = strides_of(result, batch_.size());
-  fold_batch_into_rows();
-
-  as_convolution_.x = {out.dtype, {1, depth_, rows_}, {0, a_.column, a_.row}};
-  as_convolution_.out = {out.dtype, {1, columns_, rows_}, {0, out_.column, out_.row}};
-  if (weights_) {
-    convolution_ = weights_->layer().plan(as_convolution_);
+  if (specs.residual) {
+    residual_ = strides_of(with_matrix_axes(*specs.residual, specs), batch_.size());
   }
 
   adds_c_ = specs.c && options.beta != 0 && !(weights_ && weights_->includes_c());
@@ -207,6 +208,12 @@ MatMulPlan::MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out,
   } else if (options.alpha != 1) {
     finish_ = plan_scaling(out, options);
   }
+  if ((residual_ || options.activation != Activation()) && (finish_ || !weights_)) {
+    fail("a residual or an activation needs constant weights, and a bias at most");
+  }
+
+  fold_batch_into_rows();
+  plan_convolution(out.dtype);
 }
 
 // Matrices of `a` that meet one `b` and follow each other evenly are one tall matrix. A folded axis
@@ -216,33 +223,70 @@ void MatMulPlan::fold_batch_into_rows() {
     const auto continues = [&](const MatrixStrides& strides) {
       return rows_ == 1 || Wide{strides.row} * rows_ == strides.batch[axis];
     };
-    if (batch_[axis] == 1 || b_.batch[axis] != 0 || !continues(a_) || !continues(out_)) {
+    if (batch_[axis] == 1 || b_.batch[axis] != 0 || !continues(a_) || !continues(out_) ||
+        (residual_ && !continues(*residual_))) {
       continue;
     }
 
     if (rows_ == 1) {
       a_.row = a_.batch[axis];
       out_.row = out_.batch[axis];
+      if (residual_) {
+        residual_->row = residual_->batch[axis];
+      }
     }
     rows_ *= std::exchange(batch_[axis], 1);
   }
+}
+
+void MatMulPlan::plan_convolution(DType dtype) {
+  const auto as_pixels = [&](int64_t channels, const MatrixStrides& strides) {
+    return TensorSpec{dtype, {1, channels, rows_}, {0, strides.column, strides.row}};
+  };
+  as_convolution_ = {as_pixels(depth_, a_), as_pixels(columns_, out_)};
+  if (residual_) {
+    as_convolution_.residual = as_pixels(columns_, *residual_);
+  }
+
+  if (weights_ && rows_ == 1) {
+    convolution_ =
+        plan_vector_product(weights_->layer().weights(), options_.activation, as_convolution_);
+  }
+  if (weights_ && !convolution_) {
+    convolution_ = weights_->layer().plan(as_convolution_);
+  }
+}
+
+std::string_view MatMulPlan::name() const {
+  if (convolution_) {
+    return convolution_->name();
+  }
+  return is_floating_point(as_convolution_.out.dtype) ? "packed in each run" : "plain/integers";
 }
 
 double MatMulPlan::operations() const {
   return 2.0 * static_cast<double>(element_count(batch_) * rows_ * columns_) * depth_;
 }
 
-void MatMulPlan::multiply_floats(const View& a, const View& b, const MutableView& out,
+void MatMulPlan::multiply_floats(const MatMulInputs& inputs, const MutableView& out,
                                  std::byte* scratch) const {
   for_each_index(batch_, [&](const Dims& index) {
-    const View pixels(a.storage(), a.dtype(), as_convolution_.x.shape, as_convolution_.x.strides,
-                      offset_of_matrix(a, a_, index));
+    const auto matrix_in = [&](const View& view, const TensorSpec& spec,
+                               const MatrixStrides& strides) {
+      return View(view.storage(), spec.dtype, spec.shape, spec.strides,
+                  offset_of_matrix(view, strides, index));
+    };
+    const View pixels = matrix_in(inputs.a, as_convolution_.x, a_);
     const MutableView sums(out.storage(), out.dtype(), as_convolution_.out.shape,
                            as_convolution_.out.strides, offset_of_matrix(out, out_, index));
-    if (convolution_) {
+
+    if (residual_) {
+      const View residual = matrix_in(*inputs.residual, *as_convolution_.residual, *residual_);
+      convolution_->run(ConvOperands::of(pixels, sums, &residual), scratch);
+    } else if (convolution_) {
       convolution_->run(ConvOperands::of(pixels, sums), scratch);
     } else {
-      ConvLayer(as_filters(b, options_, index), std::nullopt, {}, WeightUse::single)
+      ConvLayer(as_filters(inputs.b, options_, index), std::nullopt, {}, WeightUse::single)
           .run(sums, pixels);
     }
   });
@@ -272,16 +316,15 @@ void MatMulPlan::multiply_integers(const View& a, const View& b, const MutableVi
   });
 }
 
-void MatMulPlan::run(const View& a, const View& b, const View* c, const MutableView& out,
-                     std::byte* scratch) const {
+void MatMulPlan::run(const MatMulInputs& inputs, const MutableView& out, std::byte* scratch) const {
   if (is_floating_point(out.dtype())) {
-    multiply_floats(a, b, out, scratch);
+    multiply_floats(inputs, out, scratch);
   } else {
-    multiply_integers(a, b, out);
+    multiply_integers(inputs.a, inputs.b, out);
   }
 
   if (adds_c_) {
-    finish_->run({out, *c}, out);
+    finish_->run({out, *inputs.c}, out);
   } else if (finish_) {
     finish_->run({out}, out);
   }

@@ -1,4 +1,5 @@
-// Matrix products: `alpha * a @ b + beta * c`, with NumPy's rules for vectors and batches.
+// Matrix products: `activation(alpha * a @ b + beta * c + residual)`, with NumPy's rules for
+// vectors and batches.
 //
 // A product is a pointwise convolution whose pixels are the rows of `a` and whose filters are the
 // columns of `b`, so floating-point ones run on the convolution's plans.
@@ -9,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "ops/conv/layer.h"
 #include "ops/elementwise/map.h"
@@ -23,12 +25,23 @@ struct MatMulOptions {
   /// Whole numbers if the matrices hold integers. A `beta` of 0 leaves `c` unread.
   double alpha = 1;
   double beta = 1;
+
+  Activation activation{};
 };
 
 struct MatMulSpecs {
   TensorSpec a;
   TensorSpec b;
-  std::optional<TensorSpec> c{};  ///< Broadcasts to the result.
+  std::optional<TensorSpec> c{};         ///< Broadcasts to the result.
+  std::optional<TensorSpec> residual{};  ///< Has the result's shape.
+};
+
+/// Views laid out as planned. Those that the specs leave out are null.
+struct MatMulInputs {
+  const View& a;
+  const View& b;
+  const View* c = nullptr;
+  const View* residual = nullptr;
 };
 
 /// Checks the operands. They have one type: a float of 16 bits or more, or an integer of 32 or 64.
@@ -64,20 +77,22 @@ struct MatrixStrides {
 class MatMulPlan {
  public:
   /// `out` has the shape that `matmul_shape` gave, and is not empty. Without `weights`, every run
-  /// packs a floating-point `b` anew, which allocates.
+  /// packs a floating-point `b` anew, which allocates. A residual or an activation needs weights
+  /// that leave nothing of `alpha` and `c` to be applied afterwards.
   MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out, const MatMulOptions& options,
              std::shared_ptr<const MatMulWeights> weights = nullptr);
 
+  std::string_view name() const;
   int64_t scratch_bytes() const { return convolution_ ? convolution_->scratch_bytes() : 0; }
   double operations() const;
 
-  /// Views laid out as planned. `c` is null if there is none, and `scratch` starts a cache line.
-  void run(const View& a, const View& b, const View* c, const MutableView& out,
-           std::byte* scratch) const;
+  /// `scratch` starts a cache line.
+  void run(const MatMulInputs& inputs, const MutableView& out, std::byte* scratch) const;
 
  private:
   void fold_batch_into_rows();
-  void multiply_floats(const View& a, const View& b, const MutableView& out,
+  void plan_convolution(DType dtype);
+  void multiply_floats(const MatMulInputs& inputs, const MutableView& out,
                        std::byte* scratch) const;
   void multiply_integers(const View& a, const View& b, const MutableView& out) const;
 
@@ -89,6 +104,7 @@ class MatMulPlan {
   MatrixStrides a_;
   MatrixStrides b_;
   MatrixStrides out_;
+  std::optional<MatrixStrides> residual_;
 
   ConvSpecs as_convolution_;
   std::shared_ptr<const MatMulWeights> weights_;

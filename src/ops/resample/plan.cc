@@ -38,12 +38,9 @@ const kernels::Resampler& resampler_for(DType dtype, Combine combine) {
 
 // Either tensor can speak for channels-last, since one with a single pixel has no layout.
 Dims memory_order(const TensorSpec& x, const TensorSpec& out) {
-  Dims order = all_axes(x.rank());
-  if (layout_like(x.shape, x.strides) == Layout::channels_last ||
-      layout_like(out.shape, out.strides) == Layout::channels_last) {
-    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  }
-  return order;
+  const bool is_channels_last = layout_like(x.shape, x.strides) == Layout::channels_last ||
+                                layout_like(out.shape, out.strides) == Layout::channels_last;
+  return is_channels_last ? channels_last_order(x.rank()) : all_axes(x.rank());
 }
 
 // An axis of size 1 may have any stride, so it gets one that cannot overflow.

@@ -35,6 +35,12 @@ Dims all_axes(int rank) {
   return axes;
 }
 
+Dims channels_last_order(int rank) {
+  Dims order = all_axes(rank);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
 Dims reshaped_shape(const Dims& shape, const Dims& requested, bool allow_zero) {
   Dims sizes = requested;
   for (int axis = 0; axis < sizes.size() && !allow_zero; ++axis) {

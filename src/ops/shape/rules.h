@@ -17,6 +17,9 @@ Dims distinct_axes(const Dims& axes, int rank);
 /// 0, 1, ... `rank - 1`.
 Dims all_axes(int rank);
 
+/// 0, 2, 3, ... `rank - 1`, 1: the axes of a channels-last tensor, outermost in memory first.
+Dims channels_last_order(int rank);
+
 /// One size may be -1. A size of 0 stands for the input's on that axis, unless `allow_zero` is set.
 Dims reshaped_shape(const Dims& shape, const Dims& requested, bool allow_zero);
 
