@@ -22,6 +22,7 @@ add_library(stridewise_objects OBJECT
   formats/onnx/wire.cc
   graph/arena.cc
   graph/executor.cc
+  graph/homes.cc
   graph/operator_table.cc
   graph/operators/conv.cc
   graph/operators/conv_border.cc

@@ -45,10 +45,13 @@ void lay_out_arena(Plan& plan) {
     }
   }
 
+  // Several steps write a concatenation, and the first one places it.
+  std::vector<bool> is_placed(plan.storages.size());
   std::vector<Block> blocks;
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     const auto place = [&](StorageId id) {
-      if (id != no_storage && plan.storages[id].kind == Storage::Kind::arena) {
+      if (id != no_storage && plan.storages[id].kind == Storage::Kind::arena && !is_placed[id]) {
+        is_placed[id] = true;
         const Block block = take_gap(blocks, plan.storages[id].bytes, last_read[id]);
         plan.storages[id].position = block.start;
         plan.arena_bytes = std::max(plan.arena_bytes, block.end);

@@ -19,9 +19,11 @@ bool is_written_in_place(const Plan& plan, int64_t position, const View& output)
            plan.storages[location.storage].kind == Storage::Kind::output &&
            plan.storages[location.storage].position == position;
   };
+  const auto writes_it = [&](const PlannedStep& step) {
+    return std::any_of(step.outputs.begin(), step.outputs.end(), is_this_output);
+  };
   return !plan.steps.empty() && output.is_contiguous() && !is_packed(output.dtype()) &&
-         std::any_of(plan.steps.back().outputs.begin(), plan.steps.back().outputs.end(),
-                     is_this_output);
+         std::none_of(plan.steps.begin(), plan.steps.end() - 1, writes_it);
 }
 
 int64_t staging_bytes(const View& output) {
@@ -120,7 +122,7 @@ void Executor::run_step(const Plan& plan, const PlannedStep& planned) {
 
 MutableView Executor::view_at(const Plan& plan, const Location& location) const {
   if (location.storage == no_storage) {
-    return {std::span<std::byte>(), DType::float32, 0};
+    return left_out_;
   }
 
   const Storage& storage = plan.storages[location.storage];

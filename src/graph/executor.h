@@ -31,6 +31,7 @@ class Executor {
   void run_step(const Plan& plan, const PlannedStep& planned);
   MutableView view_at(const Plan& plan, const Location& location) const;
 
+  MutableView left_out_{std::span<std::byte>(), DType::float32, 0};
   Buffer arena_;
   int64_t arena_bytes_ = 0;
   std::vector<View> inputs_;

@@ -34,6 +34,10 @@ struct Step {
   int64_t scratch_bytes = 0;
   std::string algorithm{};
   double operations = 0;
+
+  /// Set if the step only puts its inputs side by side along this axis. The planner then tries to
+  /// have them written there in the first place, so `run` may find some of them in its output.
+  std::optional<int> joined_axis{};
 };
 
 /// What an operator sees of its node while it plans. Inputs may have any strides.

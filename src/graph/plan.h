@@ -28,6 +28,7 @@ struct Storage {
   int64_t position = 0;
   int64_t bytes = 0;
   std::optional<Tensor> data{};
+  ValueId value = no_value;  ///< If a node writes it.
 };
 
 /// A view that lacks only its storage's address.

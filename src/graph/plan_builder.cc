@@ -1,10 +1,10 @@
 #include "graph/plan_builder.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "core/arithmetic.h"
 #include "graph/arena.h"
-#include "graph/backwards.h"
 #include "ops/pad/pad.h"
 #include "runtime/memory.h"
 
@@ -25,6 +25,21 @@ Location PlanBuilder::add_known(const Tensor& data) {
 
 Location PlanBuilder::add_temporary(const TensorSpec& spec) {
   return {add_storage({.bytes = byte_count(spec.shape, spec.dtype)}), spec};
+}
+
+Location PlanBuilder::add_result(ValueId value, const TensorSpec& spec) {
+  const auto add_storage_for = [&](ValueId owner, const TensorSpec& dense) {
+    return add_storage({.bytes = byte_count(dense.shape, dense.dtype), .value = owner});
+  };
+  if (!homes_.contains(value)) {
+    return {add_storage_for(value, spec), spec};
+  }
+
+  const Home& home = homes_.at(value);
+  if (!wholes_.contains(home.whole)) {
+    wholes_.emplace(home.whole, add_storage_for(home.whole, home.whole_spec));
+  }
+  return {wholes_.at(home.whole), {spec.dtype, spec.shape, home.whole_spec.strides}, home.offset};
 }
 
 const Location& PlanBuilder::location_of(ValueId value) {
@@ -61,6 +76,9 @@ void PlanBuilder::add_step(PlannedStep step) {
     return;
   }
 
+  if (is_joined_already(step)) {
+    return;
+  }
   if (step.step.scratch_bytes > 0) {
     step.scratch = add_storage({.bytes = step.step.scratch_bytes});
   }
@@ -135,13 +153,14 @@ void PlanBuilder::drop_unused_steps() {
     used[storage] = plan_.storages[storage].kind == Storage::Kind::output;
   }
 
-  const auto is_unused = [&](const PlannedStep& step) {
-    return std::none_of(step.outputs.begin(), step.outputs.end(), [&](const Location& output) {
-      return output.storage != no_storage && used[output.storage];
-    });
+  const auto is_used = [&](const Location& output) {
+    return output.storage != no_storage && used[output.storage];
   };
-  for (const PlannedStep& step : Backwards(plan_.steps)) {
-    if (is_unused(step)) {
+
+  std::vector<PlannedStep> kept;
+  for (; !plan_.steps.empty(); plan_.steps.pop_back()) {
+    PlannedStep& step = plan_.steps.back();
+    if (std::none_of(step.outputs.begin(), step.outputs.end(), is_used)) {
       continue;
     }
     for (const Location& input : step.inputs) {
@@ -149,9 +168,10 @@ void PlanBuilder::drop_unused_steps() {
         used[input.storage] = true;
       }
     }
+    kept.push_back(std::move(step));
   }
+  std::move(kept.rbegin(), kept.rend(), std::back_inserter(plan_.steps));
 
-  std::erase_if(plan_.steps, is_unused);
   for (size_t storage = 0; storage < used.size(); ++storage) {
     if (!used[storage]) {
       plan_.storages[storage].data.reset();

@@ -3,14 +3,17 @@
 #pragma once
 
 #include <unordered_map>
+#include <utility>
 
+#include "graph/homes.h"
 #include "graph/plan.h"
 
 namespace stridewise::graph {
 
 class PlanBuilder {
  public:
-  explicit PlanBuilder(const Graph& graph) : graph_(graph) {}
+  explicit PlanBuilder(const Graph& graph, Homes homes = {})
+      : graph_(graph), homes_(std::move(homes)) {}
 
   const Graph& graph() const { return graph_; }
 
@@ -18,6 +21,9 @@ class PlanBuilder {
   Location add_input(int position, const TensorSpec& spec);
   Location add_known(const Tensor& data);
   Location add_temporary(const TensorSpec& spec);
+
+  /// Room for a value that a step writes: its home if it has one, with other strides than `spec`'s.
+  Location add_result(ValueId value, const TensorSpec& spec);
 
   void place(ValueId value, const Location& location) { locations_[value] = location; }
   bool is_placed(ValueId value) const { return locations_.contains(value); }
@@ -38,6 +44,8 @@ class PlanBuilder {
   /// The steps that have not been evaluated.
   const std::vector<PlannedStep>& steps() const { return plan_.steps; }
 
+  const Plan& draft() const { return plan_; }
+
   /// Runs the steps from `first` on now instead of in every run. Their inputs must be known, and
   /// their outputs become so.
   void evaluate(size_t first);
@@ -51,7 +59,9 @@ class PlanBuilder {
   void drop_unused_steps();
 
   const Graph& graph_;
+  Homes homes_;
   Plan plan_;
+  std::unordered_map<ValueId, StorageId> wholes_;  // Of the homes in use so far.
   std::unordered_map<ValueId, Location> locations_;
 };
 

@@ -65,10 +65,11 @@ class Planning final : public NodePlanner {
                         std::optional<Layout> preferred) override {
     const Layout layout = row_major_ ? Layout::row_major : preferred.value_or(inherited(shape));
     const TensorSpec spec = TensorSpec::dense(dtype, shape, layout);
-    if (has_output(index)) {
-      outputs_[index] = written_[index] = builder_.add_temporary(spec);
+    if (!has_output(index)) {
+      return spec;
     }
-    return spec;
+    outputs_[index] = written_[index] = builder_.add_result(node_.outputs[index], spec);
+    return outputs_[index].spec;
   }
 
   void add_view(int index, int input, const std::function<View(const View&)>& transform) override {

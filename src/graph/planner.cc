@@ -97,8 +97,8 @@ void Planner::add_node(const Node& node, bool is_read, PlanBuilder& builder) con
   }
 }
 
-Plan Planner::plan(std::span<const View> inputs) const {
-  PlanBuilder builder(graph_);
+PlanBuilder Planner::visit_nodes(std::span<const View> inputs, Homes homes) const {
+  PlanBuilder builder(graph_, std::move(homes));
   for (int position = 0; position < std::ssize(inputs); ++position) {
     builder.place(graph_.inputs[position].value,
                   reads_input(position)
@@ -108,7 +108,13 @@ Plan Planner::plan(std::span<const View> inputs) const {
   for (const Node& node : graph_.nodes) {
     add_node(node, any_of(node.outputs, is_read_), builder);
   }
-  return std::move(builder).finish();
+  return builder;
+}
+
+Plan Planner::plan(std::span<const View> inputs) const {
+  PlanBuilder first = visit_nodes(inputs, {});
+  Homes homes = find_homes(first.draft());
+  return homes.empty() ? std::move(first).finish() : visit_nodes(inputs, std::move(homes)).finish();
 }
 
 }  // namespace stridewise::graph

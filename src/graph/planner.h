@@ -1,4 +1,4 @@
-// Makes a plan by visiting each node once, which is also how shapes are inferred.
+// Makes a plan by visiting the nodes in order, which is also how shapes are inferred.
 
 #pragma once
 
@@ -27,6 +27,7 @@ class Planner {
   void find_values_read();
   void find_row_major_values();
   void add_node(const Node& node, bool is_read, PlanBuilder& builder) const;
+  PlanBuilder visit_nodes(std::span<const View> inputs, Homes homes) const;
 
   const Graph& graph_;
   mutable SharedObjects shared_;

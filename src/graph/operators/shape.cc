@@ -84,9 +84,10 @@ void plan_concat(NodePlanner& planner) {
   }
 
   planner.add_output(0, first.dtype, concatenated_shape(parts, axis), layout);
-  planner.set_step({.run = [axis](const Operands& operands) {
+  const auto run = [axis](const Operands& operands) {
     concatenate_into(operands.outputs[0], operands.inputs, axis);
-  }});
+  };
+  planner.set_step({.run = run, .joined_axis = axis});
 }
 
 void plan_tile(NodePlanner& planner) {

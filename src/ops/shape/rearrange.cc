@@ -88,7 +88,9 @@ void concatenate_into(const MutableView& out, std::span<const View> parts, int a
   int64_t start = 0;
   for (const View& part : parts) {
     const int64_t stop = start + part.shape()[axis];
-    copy_unchecked(out.slice(axis, {start, stop}), part);
+    if (const MutableView place = out.slice(axis, {start, stop}); place.data() != part.data()) {
+      copy_unchecked(place, part);
+    }
     start = stop;
   }
 }

@@ -15,6 +15,8 @@ namespace stridewise {
 void fill_into(const MutableView& out, const Scalar& element);
 
 Dims concatenated_shape(std::span<const TensorSpec> parts, int axis);
+
+/// A part either lies in its place in `out` already, or overlaps nothing that is written.
 void concatenate_into(const MutableView& out, std::span<const View> parts, int axis);
 
 Dims tiled_shape(const Dims& shape, const Dims& repeats);
