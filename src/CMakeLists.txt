@@ -64,6 +64,12 @@ add_library(stridewise_objects OBJECT
   ops/conv/direct_schedule.cc
   ops/conv/gather.cc
   ops/conv/geometry.cc
+  ops/conv/integer_direct.cc
+  ops/conv/integer_input.cc
+  ops/conv/integer_output.cc
+  ops/conv/integer_schedule.cc
+  ops/conv/integer_weights.cc
+  ops/conv/integer_winograd.cc
   ops/conv/layer.cc
   ops/conv/plain.cc
   ops/conv/problem.cc
@@ -97,6 +103,7 @@ add_library(stridewise_objects OBJECT
   ops/shape/range.cc
   ops/shape/rearrange.cc
   ops/shape/rules.cc
+  runtime/dot_products.cc
   runtime/environment.cc
   runtime/fork_safe_mutex.cc
   runtime/isa.cc

@@ -8,6 +8,8 @@ set(kernel_sources
   copy.cc
   copy_packed.cc
   fold.cc
+  integer_conv.cc
+  integer_winograd.cc
   map.cc
   resample.cc
   vector_product.cc

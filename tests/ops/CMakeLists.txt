@@ -1,6 +1,7 @@
 stridewise_add_tests(ops_test
   SOURCES
     conv_cases.cc
+    conv_integer_test.cc
     conv_property_test.cc
     conv_reuse_test.cc
     conv_test.cc

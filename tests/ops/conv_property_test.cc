@@ -80,10 +80,26 @@ Limits varied_limits(Random& random) {
                               {.groups = 1, .channels = 300, .filters = 90, .size = 4, .pad = 1}});
 }
 
+// Symmetric weights and plain 3x3 windows have algorithms of their own, and are rare by chance.
 ConvCase random_quantized_case(Random& random) {
-  const Limits limits = varied_limits(random);
+  const bool is_plain = random.one_in(3);
+  const Limits limits =
+      is_plain ? random.pick<Limits>(
+                     {{.channels = 70, .filters = 80, .step = 1}, {.size = 40, .step = 1}})
+      : random.one_in(6)
+          ? Limits{.groups = 9, .channels = 1, .filters = 2, .size = 50, .kernel = 6, .step = 2}
+          : varied_limits(random);
   const DType x_type = random.pick({DType::int8, DType::uint8});
-  return random_conv_case(random, limits, x_type, random.pick({DType::int8, DType::uint8}));
+  const DType w_type = random.pick({DType::int8, DType::uint8});
+
+  ConvCase made = random_conv_case(random, limits, x_type, w_type);
+  while (is_plain && made.w.shape()[2] * made.w.shape()[3] != 9) {
+    made = random_conv_case(random, limits, x_type, w_type);
+  }
+  if (random.one_in(2)) {
+    made.options.quantization.w_zero_points = {w_type == DType::uint8 ? 128 : 0};
+  }
+  return made;
 }
 
 TEST_P(ConvProperty, OneDimension) {

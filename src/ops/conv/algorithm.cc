@@ -4,14 +4,18 @@
 
 #include "core/fail.h"
 #include "ops/conv/direct.h"
+#include "ops/conv/integer_direct.h"
+#include "ops/conv/integer_winograd.h"
 #include "ops/conv/plain.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
 
 std::span<const ConvAlgorithm* const> conv_algorithms() {
-  static constexpr std::array algorithms = {&direct_across_filters, &direct_across_pixels,
-                                            &direct_across_channels, &plain_float64};
+  static constexpr std::array algorithms = {
+      &direct_across_filters, &direct_across_pixels, &direct_across_channels, &plain_float64,
+      &integer_filters_dot,   &integer_pixels_dot,   &integer_channels_dot,   &integer_winograd_dot,
+      &integer_filters,       &integer_pixels,       &integer_channels,       &integer_winograd};
   return algorithms;
 }
 

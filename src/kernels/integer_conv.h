@@ -1,0 +1,102 @@
+// Direct convolution of 8-bit codes, exact in int32.
+//
+// Each multiplication takes a word of input and a word of weights, four bytes or two int16 each,
+// and adds all their products to one sum. The input word for line `l` and depth step `k` starts at
+//
+//     input + line_offsets[l] + depth_offsets[k],
+//
+// at any alignment. A word may take in bytes that no tap reads, if their weights are zero, so its
+// elements can be neighbouring channels or neighbouring pixels alike. Offsets count bytes.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/dispatch.h"
+#include "stridewise/dtype.h"
+
+namespace stridewise::kernels {
+
+/// What becomes of finished sums. Whole vectors are read from the scales.
+struct IntegerEpilogue {
+  /// One per filter. Without them the output is int32, and the rest means nothing.
+  const float* scales = nullptr;
+
+  int32_t zero_point = 0;
+  int32_t lowest = 0;
+  int32_t highest = 0;
+};
+
+struct IntegerPanel {
+  const std::byte* input = nullptr;
+  const int64_t* line_offsets = nullptr;
+  int64_t lines = 0;
+  const int64_t* depth_offsets = nullptr;
+  int64_t depth = 0;
+
+  /// How many sums a line has.
+  int64_t length = 0;
+
+  /// `[depth][filters]` words, with filters that lie along lanes padded to whole vectors.
+  const std::byte* weights = nullptr;
+  const int32_t* bias = nullptr;
+
+  IntegerEpilogue epilogue = {};
+  std::byte* output = nullptr;
+  const int64_t* output_offsets = nullptr;
+
+  /// For `across_filters` alone. If given, a vector for each line: each filter's zero point times
+  /// that is taken off its sum.
+  const int32_t* window_sums = nullptr;
+  const int32_t* weight_zero_points = nullptr;
+};
+
+struct IntegerKernel {
+  void (*run)(const IntegerPanel& panel) = nullptr;
+  DType input = DType::uint8;  ///< int8, uint8 or int16.
+
+  /// int8 or int16. If they are wider than the input, a step has two words of weights: the first
+  /// for its even bytes, and the second for its odd ones.
+  DType weights = DType::int8;
+};
+
+/// One kernel for each thing that a vector's lanes may hold.
+struct IntegerKernelSet {
+  /// Lanes are filters, and a line is a pixel, whose words are broadcast.
+  IntegerKernel across_filters;
+
+  /// The same for int16 input. The dot-product instructions take half as many of those.
+  IntegerKernel across_filters_wide;
+
+  /// Lanes are pixels, and a line is a filter, whose weights are broadcast. The input's pixels are
+  /// one byte apart, or two. Whole vectors are read and written.
+  IntegerKernel across_pixels;
+  IntegerKernel across_even_pixels;
+
+  /// Lanes are channels, each with its own filter, and a line is a pixel. A step has four offsets,
+  /// which its words take a byte from each. A panel has as many filters as a vector has bytes, and
+  /// the weights, bias and scales of filter `16 * a + 4 * b + c` are in lane `4 * a + c` of vector
+  /// `b`. Whole vectors are read.
+  IntegerKernel across_channels;
+};
+
+struct IntegerConvKernels {
+  template <Isa>
+  static const IntegerConvKernels& compiled_for();
+
+  int64_t lanes;        ///< The sums in a vector.
+  int64_t max_filters;  ///< The widest panel of `across_filters`.
+
+  /// These multiply int16, since the instruction that multiplies bytes in pairs saturates.
+  IntegerKernelSet plain;
+
+  /// Only for a processor that `has_dot_products`.
+  IntegerKernelSet dot;
+
+  /// Flips each byte's top bit, which turns int8 into uint8 that is 128 higher, and back. Whole
+  /// vectors are read and written.
+  void (*flip_signs)(std::byte* codes, int64_t count);
+};
+
+}  // namespace stridewise::kernels

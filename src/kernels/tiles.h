@@ -1,0 +1,85 @@
+// What kernels that keep a tile of sums in registers have in common.
+
+#pragma once
+
+#include "kernels/activation.h"
+#include "kernels/vector_math.h"
+
+namespace stridewise::kernels {
+namespace {
+
+/// Calls `body` with `value`, which is from 1 to `Max`, as a constant.
+template <int Max, class Body>
+HWY_INLINE void with_constant(int64_t value, const Body& body) {
+  if constexpr (Max > 1) {
+    if (value < Max) {
+      with_constant<Max - 1>(value, body);
+      return;
+    }
+  }
+  body(std::integral_constant<int, Max>());
+}
+
+/// Cuts `count` into tiles of at most `Max`. The last two share what is left, because a tile of one
+/// or two has too few sums to hide the latency.
+template <int Max, class Body>
+HWY_INLINE void for_each_tile(int64_t count, const Body& body) {
+  for (int64_t first = 0; first < count;) {
+    const int64_t left = count - first;
+    const int64_t size = left <= Max ? left : left < Max + Max / 2 + 1 ? (left + 1) / 2 : Max;
+    with_constant<Max>(size, [&](auto constant) STRIDEWISE_INLINE { body(first, constant); });
+    first += size;
+  }
+}
+
+/// Like `unroll`, where the index need not be a constant expression. It compiles much faster.
+template <int Count, class Body>
+HWY_INLINE void repeat(const Body& body) {
+#pragma GCC unroll 32
+  for (int index = 0; index < Count; ++index) {
+    body(index);
+  }
+}
+
+/// Keeps a pointer in a register of its own. The compiler would otherwise rewrite the addresses
+/// that come from it, with additions that take ports from the FMAs.
+template <class T>
+HWY_INLINE T* pinned(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+/// The first `count` lanes, or all if there are more.
+HWY_INLINE Floats load_lanes(const float* source, int64_t count = float_lanes) {
+  return count >= float_lanes ? hn::LoadU(floats, source) : load_first(floats, source, count);
+}
+
+HWY_INLINE void store_lanes(Floats value, float* destination, int64_t count = float_lanes) {
+  count >= float_lanes ? hn::StoreU(value, floats, destination)
+                       : store_first(value, floats, destination, count);
+}
+
+/// A clip happens in the registers. Other activations need many, and would be a lot of code in
+/// every tile, so the sums visit the stack.
+template <int Count>
+HWY_INLINE void activate(Floats (&sums)[Count], const Activation& activation) {
+  if (activation.kind == Activation::Kind::clip) {
+    const Floats lowest = splat(activation.alpha);
+    const Floats highest = splat(activation.beta);
+    repeat<Count>([&](int index)
+                      STRIDEWISE_INLINE { sums[index] = clamp(sums[index], lowest, highest); });
+  } else if (activation.kind != Activation::Kind::none) {
+    HWY_ALIGN float values[Count * float_lanes];
+    repeat<Count>([&](int index) STRIDEWISE_INLINE {
+      store_lanes(sums[index], values + index * float_lanes);
+    });
+    ActivationKernels::compiled_for<this_isa>().apply(activation, values, values,
+                                                      Count * float_lanes);
+    repeat<Count>([&](int index) STRIDEWISE_INLINE {
+      sums[index] = load_lanes(values + index * float_lanes);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace stridewise::kernels

@@ -1,0 +1,363 @@
+#include "ops/conv/integer_direct.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/dtype.h"
+#include "core/shape.h"
+#include "ops/conv/integer_plan.h"
+#include "ops/conv/integer_weights.h"
+
+namespace stridewise {
+namespace {
+
+using kernels::IntegerKernel;
+using kernels::IntegerPanel;
+
+// Costs in cycles, measured roughly on a core with two multipliers and two loads a cycle.
+constexpr double cycles_per_stored_vector = 2;
+constexpr double cycles_per_fetched_word = 0.15;
+constexpr double cycles_per_call = 60;
+
+// What follows from the problem alone.
+struct Tiling {
+  Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set, Lanes lanes_hold);
+
+  int64_t word_elements() const { return integer_word_bytes / element_bytes(kernel.input); }
+  bool widens_bytes() const { return element_bytes(kernel.weights) > element_bytes(kernel.input); }
+
+  Lanes lanes;
+  int64_t lane_count;
+  IntegerKernel kernel;
+  IntegerFormat format;  // But for what depends on the gathered input.
+};
+
+Tiling::Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set, Lanes lanes_hold)
+    : lanes(lanes_hold) {
+  const auto& table = kernels::table<kernels::IntegerConvKernels>(problem.isa);
+  lane_count = table.lanes;
+  switch (lanes) {
+    case Lanes::filters:
+      kernel = set.across_filters;
+      format = dense_format(problem);
+      break;
+    case Lanes::pixels:
+      kernel = IntegerInput::plane_step(problem) == 1 ? set.across_pixels : set.across_even_pixels;
+      break;
+    case Lanes::channels:
+      kernel = set.across_channels;
+      format = {.width = 4 * lane_count, .granule = 4 * lane_count, .shuffles_blocks = true};
+      break;
+  }
+  format.dtype = kernel.weights;
+}
+
+// The words of input that a sum is made of, and where each weight goes to meet its element.
+struct Depth {
+  Depth(const ConvProblem& problem, const Tiling& tiling, const IntegerInput& input);
+
+  std::vector<int64_t> offsets;
+  std::vector<int64_t> places;  // By `[channel][tap]`.
+  int64_t steps;
+};
+
+Depth::Depth(const ConvProblem& problem, const Tiling& tiling, const IntegerInput& input)
+    : places(problem.channels * problem.taps()) {
+  const std::vector<int64_t> taps = input.tap_offsets();
+  const int64_t width = tiling.word_elements();
+
+  if (tiling.lanes == Lanes::channels) {
+    std::iota(places.begin(), places.end(), 0);
+    offsets = taps;
+    offsets.resize(round_up(std::ssize(taps), width), taps.back());
+    steps = std::ssize(offsets) / width;
+  } else {
+    // Goes through the elements as they lie, and starts a word at each that the last one misses.
+    const bool is_planar = tiling.lanes == Lanes::pixels;
+    const int64_t channel_stride = input.strides().back();
+    const int64_t bytes = element_bytes(tiling.kernel.input);
+    int64_t start = 0;
+    for (int64_t outer = 0; outer < (is_planar ? problem.channels : std::ssize(taps)); ++outer) {
+      for (int64_t inner = 0; inner < (is_planar ? std::ssize(taps) : problem.channels); ++inner) {
+        const auto [channel, tap] = is_planar ? std::pair(outer, inner) : std::pair(inner, outer);
+        const int64_t offset = channel * channel_stride + taps[tap];
+        if (offsets.empty() || offset < start || offset >= start + width) {
+          start = offset;
+          offsets.push_back(start * bytes);
+        }
+        places[channel * std::ssize(taps) + tap] =
+            (std::ssize(offsets) - 1) * width + offset - start;
+      }
+    }
+    steps = std::ssize(offsets);
+  }
+
+  // Even bytes first, then odd ones.
+  if (tiling.widens_bytes()) {
+    for (int64_t& place : places) {
+      place = place / 4 * 4 + place % 2 * 2 + place / 2 % 2;
+    }
+  }
+}
+
+// About what `Depth` will find.
+int64_t estimate_steps(const ConvProblem& problem, const Tiling& tiling) {
+  const Axis& last = problem.axes.back().axis;
+  const int64_t width = tiling.word_elements();
+  const int64_t rows = problem.taps() / last.kernel;
+  switch (tiling.lanes) {
+    case Lanes::filters:
+      return rows * (problem.groups == 1 && last.dilation == 1
+                         ? divide_up(last.kernel * problem.channels, width)
+                         : last.kernel * divide_up(problem.channels, width));
+    case Lanes::pixels:
+      return rows * problem.channels *
+             (last.stride == IntegerInput::plane_step(problem)
+                  ? divide_up(last.kernel, divide_up(width, last.dilation))
+                  : last.kernel);
+    case Lanes::channels:
+      break;
+  }
+  return divide_up(problem.taps(), width);
+}
+
+// One step for one vector of sums.
+double cycles_per_step(const Tiling& tiling) {
+  switch (tiling.lanes) {
+    case Lanes::filters:
+      return tiling.format.width == tiling.lane_count ? 0.7 : 0.51;
+    case Lanes::pixels:
+      // Nearly all of its loads straddle two cache lines.
+      return tiling.widens_bytes() ? 1.8 : 1.1;
+    case Lanes::channels:
+      break;
+  }
+  return tiling.widens_bytes() ? 2.1 : 1.1;
+}
+
+// The vectors of sums that a task computes, spare lanes and all.
+double vectors_in(const ConvProblem& problem, const Tiling& tiling, const IntegerCut& cut) {
+  const auto pixels = static_cast<double>(element_count(cut.extents));
+  const auto lane_count = static_cast<double>(tiling.lane_count);
+  switch (tiling.lanes) {
+    case Lanes::filters:
+      return pixels * static_cast<double>(cut.groups * divide_up(cut.filters, tiling.lane_count));
+    case Lanes::channels:
+      return pixels * static_cast<double>(round_up(cut.groups, tiling.format.width)) / lane_count;
+    case Lanes::pixels:
+      break;
+  }
+
+  // The kernel runs on through the ends of the input's rows.
+  Dims row = Dims::repeated(cut.extents.size(), 1);
+  row.back() = cut.extents.back();
+  const Axis& last = problem.axes.back().axis;
+  const double pitch =
+      InputGather::input_pixels(problem, row) /
+      static_cast<double>(problem.taps() / last.kernel * IntegerInput::plane_step(problem));
+  const double length =
+      (pixels / static_cast<double>(row.back()) - 1) * pitch + static_cast<double>(row.back());
+  return static_cast<double>(cut.groups * cut.filters) * 4 * std::ceil(length / (4 * lane_count));
+}
+
+IntegerSchedule schedule(const ConvProblem& problem, const ConvWeights& weights,
+                         const Tiling& tiling, int threads) {
+  const auto steps = static_cast<double>(estimate_steps(problem, tiling));
+  const bool sums_windows = tiling.kernel.weights == DType::int8 && !is_symmetric(weights);
+
+  const auto estimate = [&](const IntegerCut& cut) -> IntegerTaskCost {
+    const IntegerTaskCost input =
+        IntegerInput::cost(problem, cut, tiling.lanes, tiling.kernel.input);
+    const IntegerTaskCost output = IntegerOutput::cost(problem, cut, tiling.lanes);
+    const auto filters = static_cast<double>(cut.groups * cut.filters);
+    const double vectors =
+        vectors_in(problem, tiling, cut) +
+        (sums_windows ? static_cast<double>(element_count(cut.extents) * cut.groups) : 0);
+    const auto calls = static_cast<double>(
+        tiling.lanes == Lanes::filters ? cut.groups * divide_up(cut.filters, tiling.format.width)
+                                       : 1);
+
+    return {input.cycles + output.cycles + calls * cycles_per_call +
+                vectors * (steps * cycles_per_step(tiling) + cycles_per_stored_vector) +
+                filters * steps * cycles_per_fetched_word,
+            input.cached_bytes + output.cached_bytes};
+  };
+  const IntegerCut granules = {Dims::repeated(problem.axes.size(), 1),
+                               tiling.lanes == Lanes::channels ? tiling.format.width : 1,
+                               tiling.format.width};
+  return {problem, granules, threads, estimate};
+}
+
+class IntegerDirectPlan final : public IntegerPlan {
+ public:
+  IntegerDirectPlan(std::string_view name, const ConvProblem& problem, const ConvWeights& weights,
+                    const Tiling& tiling, int threads);
+
+  std::string_view name() const override { return name_; }
+
+ private:
+  int64_t workspace_bytes() const override {
+    return round_up(std::ssize(window_lines_) * tiling_.lane_count * integer_word_bytes,
+                    cache_line_bytes);
+  }
+
+  void compute(const IntegerShare& share, const std::byte* gathered, std::byte* target,
+               std::byte* workspace) const override;
+
+  /// Runs the kernel on the filters from `filter` on, which are counted as the weights' format
+  /// does.
+  void run_panel(IntegerPanel panel, int64_t group, int64_t filter) const;
+
+  /// Fills `workspace` with each line's sum of input, for weights that are not symmetric.
+  const int32_t* sum_windows(IntegerPanel panel, std::byte* workspace) const;
+
+  std::string_view name_;
+  Tiling tiling_;
+  ConvEpilogue epilogue_;
+  Depth depth_;
+  std::shared_ptr<const IntegerWeights> weights_;
+
+  int64_t group_filters_;
+  int64_t group_bytes_;  // Between groups in the gathered input.
+  std::vector<int64_t> input_lines_;
+  std::vector<int64_t> output_lines_;
+  std::vector<int64_t> window_lines_;
+};
+
+IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& problem,
+                                     const ConvWeights& weights, const Tiling& tiling, int threads)
+    : IntegerPlan(problem, schedule(problem, weights, tiling, threads), tiling.lanes,
+                  tiling.kernel.input, threads),
+      name_(name),
+      tiling_(tiling),
+      epilogue_(problem.epilogue),
+      depth_(problem, tiling, input()),
+      group_filters_(problem.filters) {
+  IntegerFormat format = tiling.format;
+  format.input_zero_point = input().zero_point();
+  format.places = std::move(depth_.places);
+  format.words = depth_.steps * (tiling.widens_bytes() ? 2 : 1);
+  weights_ = weights.packed<IntegerWeights>(format);
+
+  Dims input_strides = input().strides();
+  for (int64_t& stride : input_strides) {
+    stride *= element_bytes(tiling.kernel.input);
+  }
+  group_bytes_ = problem.channels * input_strides.back();
+
+  const Dims& extents = cut().extents;
+  if (tiling.lanes == Lanes::pixels) {
+    input_lines_ = offset_table({cut().groups, cut().filters}, {group_bytes_, 0}, 2);
+    output_lines_ = offset_table(cut().groups * cut().filters, output().strides().back(), 1);
+  } else {
+    input_lines_ = offset_table(extents, input_strides, extents.size());
+    output_lines_ = offset_table(extents, output().strides(), extents.size());
+  }
+  if (weights_->ones() != nullptr) {
+    window_lines_ = offset_table(element_count(extents), tiling.lane_count * integer_word_bytes, 1);
+  }
+}
+
+void IntegerDirectPlan::compute(const IntegerShare& share, const std::byte* gathered,
+                                std::byte* target, std::byte* workspace) const {
+  const int64_t width = tiling_.format.width;
+  const int64_t filter_bytes = output().strides().back();
+  IntegerPanel panel = {.input = gathered,
+                        .line_offsets = input_lines_.data(),
+                        .lines = element_count(share.block.count),
+                        .depth_offsets = depth_.offsets.data(),
+                        .depth = depth_.steps,
+                        .output = target,
+                        .output_offsets = output_lines_.data()};
+
+  switch (tiling_.lanes) {
+    case Lanes::filters:
+      for (int64_t group = 0; group < share.groups; ++group, panel.input += group_bytes_) {
+        panel.window_sums = weights_->ones() != nullptr ? sum_windows(panel, workspace) : nullptr;
+        for (int64_t filter = 0; filter < share.filters; filter += width) {
+          panel.length = std::min(width, share.filters - filter);
+          panel.output = target + (group * share.filters + filter) * filter_bytes;
+          run_panel(panel, share.first_group + group, share.first_filter + filter);
+        }
+      }
+      break;
+
+    case Lanes::pixels:
+      panel.lines = share.groups * share.filters;
+      panel.length = output().plane_length(share.block.count);
+      run_panel(panel, 0, share.first_group * group_filters_ + share.first_filter);
+      break;
+
+    case Lanes::channels:
+      for (int64_t channel = 0; channel < share.groups; channel += width) {
+        panel.input = gathered + channel;
+        panel.length = std::min(width, share.groups - channel);
+        panel.output = target + channel * filter_bytes;
+        run_panel(panel, 0, share.first_group + channel);
+      }
+      break;
+  }
+}
+
+void IntegerDirectPlan::run_panel(IntegerPanel panel, int64_t group, int64_t filter) const {
+  panel.weights = weights_->weights(group, filter);
+  panel.bias = weights_->bias(group, filter);
+  panel.epilogue = weights_->epilogue(epilogue_, group, filter);
+  panel.weight_zero_points = weights_->zero_points(group, filter);
+  tiling_.kernel.run(panel);
+}
+
+const int32_t* IntegerDirectPlan::sum_windows(IntegerPanel panel, std::byte* workspace) const {
+  panel.length = tiling_.lane_count;
+  panel.weights = weights_->ones();
+  panel.bias = weights_->zeros();
+  panel.output = workspace;
+  panel.output_offsets = window_lines_.data();
+  panel.window_sums = nullptr;
+  tiling_.kernel.run(panel);
+  return reinterpret_cast<const int32_t*>(workspace);
+}
+
+template <Lanes Kind, bool DotProducts>
+std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {
+  const kernels::IntegerKernelSet* set = integer_kernels(problem, DotProducts);
+  const bool is_depthwise = problem.channels == 1 && problem.filters == 1;
+
+  // Summing the windows pays only where many filters share the result.
+  if (set == nullptr || (Kind == Lanes::channels && !is_depthwise) ||
+      (Kind != Lanes::filters && DotProducts && !is_symmetric(weights))) {
+    return std::nullopt;
+  }
+  return schedule(problem, weights, Tiling(problem, *set, Kind), 1).cycles() +
+         IntegerWeights::cycles_per_call(weights, problem.channels * problem.taps());
+}
+
+template <const ConvAlgorithm& Self, Lanes Kind, bool DotProducts>
+constexpr ConvAlgorithm algorithm(std::string_view name) {
+  return {name, cost<Kind, DotProducts>,
+          [](const ConvProblem& problem, const ConvWeights& weights,
+             int threads) -> std::unique_ptr<ConvPlan> {
+            const Tiling tiling(problem, *integer_kernels(problem, DotProducts), Kind);
+            return std::make_unique<IntegerDirectPlan>(Self.name, problem, weights, tiling,
+                                                       threads);
+          }};
+}
+
+}  // namespace
+
+const ConvAlgorithm integer_filters =
+    algorithm<integer_filters, Lanes::filters, false>("integer/filters");
+const ConvAlgorithm integer_filters_dot =
+    algorithm<integer_filters_dot, Lanes::filters, true>("integer/filters/dot");
+const ConvAlgorithm integer_pixels =
+    algorithm<integer_pixels, Lanes::pixels, false>("integer/pixels");
+const ConvAlgorithm integer_pixels_dot =
+    algorithm<integer_pixels_dot, Lanes::pixels, true>("integer/pixels/dot");
+const ConvAlgorithm integer_channels =
+    algorithm<integer_channels, Lanes::channels, false>("integer/channels");
+const ConvAlgorithm integer_channels_dot =
+    algorithm<integer_channels_dot, Lanes::channels, true>("integer/channels/dot");
+
+}  // namespace stridewise

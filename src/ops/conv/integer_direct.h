@@ -1,0 +1,22 @@
+// Direct convolution of 8-bit codes. The algorithms differ in what a vector's lanes hold, and each
+// comes with and without the processor's dot products.
+
+#pragma once
+
+#include "ops/conv/algorithm.h"
+
+namespace stridewise {
+
+/// Suit any layer with enough filters in a group.
+extern const ConvAlgorithm integer_filters;
+extern const ConvAlgorithm integer_filters_dot;
+
+/// Suit row-major layers with few filters in a group, depthwise ones among them.
+extern const ConvAlgorithm integer_pixels;
+extern const ConvAlgorithm integer_pixels_dot;
+
+/// For depthwise layers, best channels-last.
+extern const ConvAlgorithm integer_channels;
+extern const ConvAlgorithm integer_channels_dot;
+
+}  // namespace stridewise

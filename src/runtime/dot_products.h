@@ -1,0 +1,14 @@
+// The instructions that multiply bytes and add them up in int32. They are an extension of an
+// instruction set, and not a step on the ladder: some processors have them for AVX-512 alone, and
+// some for AVX2 alone.
+
+#pragma once
+
+#include "runtime/isa.h"
+
+namespace stridewise {
+
+/// Whether this processor has VNNI or Arm's dot products for the vectors of a set that it supports.
+bool has_dot_products(Isa isa);
+
+}  // namespace stridewise
