@@ -27,12 +27,15 @@ using Judge = std::function<::testing::AssertionResult(const View& out)>;
 // gaps alone.
 void check_algorithms(Random& random, const ConvCase& tested, const std::optional<View>& residual,
                       const Judge& judge) {
+  // A stream of its own, so that listing another algorithm does not change the cases that follow.
+  Random choices(random.between(0, INT32_MAX));
+
   int applicable = 0;
   for (const ConvAlgorithm* algorithm : conv_algorithms()) {
     const ConvLayer layer(tested.w, tested.given_bias(), tested.options, WeightUse::repeated,
                           algorithm);
     const GuardedView out =
-        random.output(layer.output_shape(tested.x.shape()), layer.output_dtype(tested.x.dtype()));
+        choices.output(layer.output_shape(tested.x.shape()), layer.output_dtype(tested.x.dtype()));
     if (!algorithm->cost(layer.problem({TensorSpec::of(tested.x), TensorSpec::of(out)}),
                          layer.weights())) {
       continue;
@@ -47,7 +50,7 @@ void check_algorithms(Random& random, const ConvCase& tested, const std::optiona
 
     const Tensor first = copy(out);
     std::copy(before.begin(), before.end(), out.storage().begin());
-    set_num_threads(static_cast<int>(random.between(2, 5)));
+    set_num_threads(static_cast<int>(choices.between(2, 5)));
     layer.run(out, tested.x, residual);
     ASSERT_TRUE(wrote_exactly(out, first, before));
   }
