@@ -74,10 +74,19 @@ add_library(stridewise_objects OBJECT
   ops/conv/plain.cc
   ops/conv/problem.cc
   ops/conv/reference.cc
+  ops/conv/sliding.cc
+  ops/conv/sliding_layout.cc
+  ops/conv/sliding_runs.cc
   ops/conv/store.cc
   ops/conv/transposed_geometry.cc
   ops/conv/transposed_layer.cc
+  ops/conv/trimmed.cc
   ops/conv/weights.cc
+  ops/conv/winograd.cc
+  ops/conv/winograd_patches.cc
+  ops/conv/winograd_schedule.cc
+  ops/conv/winograd_weights.cc
+  ops/conv/zero_padding.cc
   ops/elementwise/binary.cc
   ops/elementwise/elements.cc
   ops/elementwise/map.cc
@@ -103,6 +112,7 @@ add_library(stridewise_objects OBJECT
   ops/shape/range.cc
   ops/shape/rearrange.cc
   ops/shape/rules.cc
+  runtime/caches.cc
   runtime/dot_products.cc
   runtime/environment.cc
   runtime/fork_safe_mutex.cc

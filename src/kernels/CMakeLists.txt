@@ -12,7 +12,9 @@ set(kernel_sources
   integer_winograd.cc
   map.cc
   resample.cc
+  sliding.cc
   vector_product.cc
+  winograd.cc
 )
 
 # Checking every pointer in an unrolled tile takes minutes to compile. AddressSanitizer and the

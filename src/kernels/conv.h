@@ -6,33 +6,25 @@
 //     input[line_offsets[l] + depth_offsets[k]].
 //
 // They differ in what a vector's lanes hold, and so in what a line is.
-//
-// Everything is a 4-byte word, and offsets count words. Floating-point kernels take floats. Integer
-// kernels take pairs of int16 as input and weights, and sum both products of a step into an int32.
 
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "kernels/dispatch.h"
+#include "kernels/epilogue.h"
 
 namespace stridewise::kernels {
 
-/// Says nothing of what the four bytes hold.
-struct Word {
-  alignas(4) std::byte bytes[4];
-};
-
 /// Where a panel's sums lie. Along the lanes they are contiguous.
 struct Sums {
-  Word* data;
+  float* data;
   const int64_t* line_offsets;
   int64_t filter_stride;
 };
 
 struct ConvPanel {
-  const Word* input;
+  const float* input;
   const int64_t* line_offsets;
   int64_t lines;
   int64_t line_pixels;
@@ -40,23 +32,19 @@ struct ConvPanel {
   int64_t depth;
 
   /// `[depth][filters]`, with filters that lie along lanes padded to whole vectors.
-  const Word* weights;
+  const float* weights;
   int64_t filters;
 
   /// Weights to bring into the cache meanwhile, as many as these.
-  const Word* next_weights;
+  const float* next_weights;
 
   /// The result is the products' sum plus `previous`, or plus `bias` if that has no data. Whole
   /// vectors are read from both, and from the input.
-  const Word* bias;
+  const float* bias;
   Sums previous;
   Sums result;
 
-  // For floats only: what happens just before the store.
-  const Word* residual = nullptr;  ///< Laid out like `result`, and added to it.
-  bool clips = false;
-  float lowest = 0;
-  float highest = 0;
+  Epilogue epilogue = {};
 };
 
 struct ConvKernel {
@@ -75,12 +63,6 @@ struct ConvKernels {
 
   /// Lanes are pixels and a line is a row of them. Weights are broadcast.
   ConvKernel across_pixels;
-
-  /// Lanes are channels, each with its own filter, and a line is one pixel. Nothing is broadcast.
-  ConvKernel across_channels;
-
-  ConvKernel integer_across_filters;
-  ConvKernel integer_across_channels;
 };
 
 }  // namespace stridewise::kernels

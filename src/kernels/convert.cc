@@ -150,42 +150,19 @@ void narrow(DType dtype, const float* source, std::byte* destination, int64_t co
   dtype == DType::float16 ? run(Float16()) : run(BFloat16());
 }
 
-template <class Integer>
-void center(DType dtype, const std::byte* source, int32_t zero_point, Integer* destination,
-            int64_t count) {
-  using D = hn::ScalableTag<Integer>;
+void center_to_int16(DType dtype, const std::byte* source, int32_t zero_point, int16_t* destination,
+                     int64_t count) {
+  using D = hn::ScalableTag<int16_t>;
   const hn::Rebind<uint8_t, D> codes;
 
   // Flipping the top bit turns int8 into uint8, 128 higher.
   const uint8_t flip = dtype == DType::int8 ? 0x80 : 0;
-  const auto offset = hn::Set(D(), static_cast<Integer>(zero_point + flip));
-  convert_array<lanes_of<D>, 1, sizeof(Integer)>(
+  const auto offset = hn::Set(D(), static_cast<int16_t>(zero_point + flip));
+  convert_array<lanes_of<D>, 1, sizeof(int16_t)>(
       source, destination, count, [&](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
         const auto code = hn::Xor(load_bytes(codes, from), hn::Set(codes, flip));
         store_bytes(hn::Sub(hn::PromoteTo(D(), code), offset), D(), to);
       });
-}
-
-void requantize(const Requantization& rule, const int32_t* sums, std::byte* destination,
-                int64_t rows) {
-  const hn::Rebind<uint8_t, Floats> codes;
-  const auto lowest = hn::Set(floats, static_cast<float>(rule.lowest - rule.zero_point));
-  const auto highest = hn::Set(floats, static_cast<float>(rule.highest - rule.zero_point));
-  const auto zero_point = word(rule.zero_point);
-  const float* scales = rule.scales;
-  const int64_t columns = rule.columns;
-
-  for (int64_t row = 0; row < rows; ++row, sums += columns, destination += columns) {
-    for (int64_t column = 0; column < columns; column += lanes) {
-      const auto scaled = hn::Mul(hn::ConvertTo(floats, hn::LoadU(words, sums + column)),
-                                  hn::LoadU(floats, scales + column));
-      const auto rounded = hn::Round(hn::Min(hn::Max(scaled, lowest), highest));
-
-      // The low byte is the code of either type.
-      const auto code = hn::And(hn::Add(hn::NearestInt(rounded), zero_point), word(0xFF));
-      store_bytes(hn::DemoteTo(codes, code), codes, destination + column);
-    }
-  }
 }
 
 }  // namespace
@@ -196,9 +173,7 @@ const ConvertKernels& ConvertKernels::compiled_for<this_isa>() {
       .widen = kernels::widen<false>,
       .accumulate = kernels::widen<true>,
       .narrow = kernels::narrow,
-      .center_to_int16 = center<int16_t>,
-      .center_to_int32 = center<int32_t>,
-      .requantize = kernels::requantize,
+      .center_to_int16 = kernels::center_to_int16,
   };
   return table;
 }

@@ -11,15 +11,6 @@
 
 namespace stridewise::kernels {
 
-/// Rows of int32 sums to 8-bit codes: scale each column, round half to even, shift and clamp.
-struct Requantization {
-  const float* scales;
-  int64_t columns;  ///< A whole number of vectors.
-  int32_t zero_point;
-  int32_t lowest;
-  int32_t highest;
-};
-
 struct ConvertKernels {
   template <Isa>
   static const ConvertKernels& compiled_for();
@@ -36,12 +27,6 @@ struct ConvertKernels {
   /// From int8 or uint8, less the zero point.
   void (*center_to_int16)(DType dtype, const std::byte* source, int32_t zero_point,
                           int16_t* destination, int64_t count);
-  void (*center_to_int32)(DType dtype, const std::byte* source, int32_t zero_point,
-                          int32_t* destination, int64_t count);
-
-  /// The two arrays may start at one address.
-  void (*requantize)(const Requantization& rule, const int32_t* sums, std::byte* destination,
-                     int64_t rows);
 };
 
 }  // namespace stridewise::kernels

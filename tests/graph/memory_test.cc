@@ -112,14 +112,14 @@ TEST(Memory, LargeComputedWeightsBecomeConstants) {
 
 TEST(Memory, PlansShareTheirPackedWeights) {
   Network net;
-  const ValueId w = net.constant(Tensor::full({16, 16, 1}, 1));
+  const ValueId w = net.constant(Tensor::full({32, 32, 1}, 1));
   net.output(net.node("Conv", {net.input("x"), w}));
   const graph::Program program = net.compile();
-  program.prepare_shapes({{"x", {1, 16, 64}}});
+  program.prepare_shapes({{"x", {1, 32, 640}}});
 
   // A second packing would see these zeros.
-  copy_into(*net.graph.values[w].constant, Tensor::full({16, 16, 1}, 0));
-  EXPECT_EQ(program.run({{"x", Tensor::full({2, 16, 64}, 1)}})[0].at({1, 0, 0}).as<float>(), 16);
+  copy_into(*net.graph.values[w].constant, Tensor::full({32, 32, 1}, 0));
+  EXPECT_EQ(program.run({{"x", Tensor::full({2, 32, 640}, 1)}})[0].at({1, 0, 0}).as<float>(), 32);
 }
 
 TEST(Layouts, AreChannelsLastInsideAndRowMajorWhereThatSparesACopy) {

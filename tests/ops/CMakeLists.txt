@@ -6,6 +6,7 @@ stridewise_add_tests(ops_test
     conv_reuse_test.cc
     conv_test.cc
     conv_transpose_test.cc
+    conv_winograd_test.cc
     convert_test.cc
     pad_property_test.cc
     pad_test.cc

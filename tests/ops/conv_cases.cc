@@ -67,9 +67,9 @@ Activation random_activation(Random& random) {
                                   {gelu}});
 }
 
-double tolerance_for(DType dtype) {
+double tolerance_for(DType dtype, bool is_transformed) {
   return dtype == DType::float64   ? 1e-14
-         : dtype == DType::float32 ? 2e-6
+         : dtype == DType::float32 ? (is_transformed ? 1e-5 : 2e-6)
          : dtype == DType::float16 ? 0x1p-11
                                    : 0x1p-8;
 }

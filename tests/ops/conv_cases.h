@@ -40,7 +40,7 @@ ConvCase random_conv_case(Random& random, const Limits& limits, DType x_type = D
 
 Activation random_activation(Random& random);
 
-/// The relative error that rounding to `dtype` excuses.
-double tolerance_for(DType dtype);
+/// The relative error that rounding to `dtype` excuses. Transforms round more.
+double tolerance_for(DType dtype, bool is_transformed = false);
 
 }  // namespace stridewise::testing

@@ -11,6 +11,8 @@
 #include "ops/conv/layer.h"
 #include "ops/conv/plain.h"
 #include "ops/conv/reference.h"
+#include "ops/conv/trimmed.h"
+#include "ops/conv/winograd.h"
 #include "ops/conv_cases.h"
 #include "support/checks.h"
 #include "support/random.h"
@@ -21,7 +23,7 @@ namespace {
 class ConvProperty : public OnEveryIsa {};
 INSTANTIATE_ON_EVERY_ISA(ConvProperty);
 
-using Judge = std::function<::testing::AssertionResult(const View& out)>;
+using Judge = std::function<::testing::AssertionResult(const View& out, bool is_transformed)>;
 
 // Each algorithm must satisfy `judge`, give the same bits on more threads, and leave the output's
 // gaps alone.
@@ -46,7 +48,7 @@ void check_algorithms(Random& random, const ConvCase& tested, const std::optiona
 
     set_num_threads(1);
     layer.run(out, tested.x, residual);
-    ASSERT_TRUE(judge(out));
+    ASSERT_TRUE(judge(out, algorithm == &winograd || algorithm == &trimmed));
 
     const Tensor first = copy(out);
     std::copy(before.begin(), before.end(), out.storage().begin());
@@ -61,9 +63,11 @@ void check_algorithms(Random& random, const ConvCase& tested,
                       const std::optional<View>& residual = std::nullopt) {
   const Tensor expected =
       reference_conv(tested.x, tested.w, tested.given_bias(), tested.options, residual);
-  const double tolerance = is_quantized(tested.x.dtype()) ? 0 : tolerance_for(tested.x.dtype());
-  check_algorithms(random, tested, residual,
-                   [&](const View& out) { return is_close(out, expected, tolerance, 0.25); });
+  const DType dtype = tested.x.dtype();
+  check_algorithms(random, tested, residual, [&](const View& out, bool is_transformed) {
+    return is_close(out, expected, is_quantized(dtype) ? 0 : tolerance_for(dtype, is_transformed),
+                    0.25);
+  });
 }
 
 void check_random_cases(uint64_t seed, int trials, const Limits& limits) {
@@ -124,6 +128,35 @@ TEST_P(ConvProperty, Pointwise) {
 
 TEST_P(ConvProperty, Depthwise) {
   check_random_cases(5, 100, {.groups = 100, .channels = 1, .filters = 1, .size = 14, .kernel = 5});
+}
+
+// Dense tensors with zero padding are read where they lie, right up to the guard pages.
+TEST_P(ConvProperty, DenseTensorsWithZeroPadding) {
+  Random random(14);
+  for (int trial = 0; trial < 200 && !HasFailure(); ++trial) {
+    const auto limits = random.pick<Limits>(
+        {{.groups = 70, .channels = 1, .filters = 1, .size = 20, .kernel = 4},
+         {.groups = 20, .channels = 1, .filters = 5, .size = 20, .kernel = 4},
+         {.groups = 12, .channels = 4, .filters = 4, .size = 12},
+         {.groups = 2, .channels = 1, .filters = 1, .size = 40, .kernel = 17, .step = 2, .pad = 9},
+         {.spatial_rank = 3, .groups = 20, .channels = 1, .filters = 1, .size = 6},
+         {.groups = 2, .channels = 20, .size = 12, .step = 14, .pad = 14}});
+    ConvCase tested = random_conv_case(random, limits);
+    tested.options.pad_mode = PadMode::constant;
+    tested.options.pad_value = 0;
+
+    const Dims shape = tested.x.shape();
+    const Layout layout = random.pick({Layout::row_major, Layout::channels_last});
+    const GuardedBytes storage(byte_count(shape, DType::float32), random.one_in(2));
+    const MutableView dense(storage.bytes(), DType::float32, shape, dense_strides(shape, layout));
+    copy_into(dense, tested.x);
+    static_cast<MutableView&>(tested.x) = dense;
+
+    if (random.one_in(8)) {
+      tested.w.set(Dims::repeated(shape.size(), 0), std::numeric_limits<float>::infinity());
+    }
+    check_algorithms(random, tested);
+  }
 }
 
 TEST_P(ConvProperty, ManyPanelsAndPasses) {
@@ -202,8 +235,9 @@ TEST_P(ConvProperty, RequantisedCodesAreExact) {
           std::nearbyint(activate(tested.options.activation, real) / *rule.y_scale);
       sums.set(index, std::clamp(steps + rule.y_zero_point, lowest, lowest + 255));
     });
-    check_algorithms(random, tested, std::nullopt,
-                     [&](const View& out) { return is_close(out, sums, 0); });
+    check_algorithms(random, tested, std::nullopt, [&](const View& out, bool /*is_transformed*/) {
+      return is_close(out, sums, 0);
+    });
   }
 }
 

@@ -29,7 +29,9 @@ bool is_all(const View& view, float value) {
 }
 
 bool ones_give_144() {
-  return is_all(conv(Tensor::full({2, 16, 64, 64}, 1), Tensor::full({16, 16, 3, 3}, 1)), 144);
+  return is_all(
+      conv(Tensor::full({2, 16, 64, 64}, 1), Tensor::full({16, 16, 3, 3}, 1), {}, {.strict = true}),
+      144);
 }
 
 TEST_F(ConvReuse, KeepsNothingFromEarlierInputs) {
@@ -86,7 +88,7 @@ TEST_F(ConvReuse, GivesTheSameBitsOnAnyThreadCount) {
 }
 
 TEST_F(ConvReuse, ServesManyThreadsAtOnce) {
-  const Conv layer(Tensor::full({16, 16, 3, 3}, 1));
+  const Conv layer(Tensor::full({16, 16, 3, 3}, 1), {}, {.strict = true});
   std::vector<std::jthread> callers;
   for (int caller = 1; caller <= 4; ++caller) {
     callers.emplace_back([&layer, caller] {

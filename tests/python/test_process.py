@@ -21,7 +21,7 @@ def ones(*shape):
     return np.ones(shape, np.float32)
 
 def convolves():
-    return (sw.conv(ones(2, 16, 64, 64), ones(16, 16, 3, 3)) == 144).all()
+    return (sw.conv(ones(2, 16, 64, 64), ones(16, 16, 3, 3), strict=True) == 144).all()
 
 def peak_megabytes():
     with open("/proc/self/status") as status:
@@ -132,7 +132,7 @@ def test_other_threads_run_during_a_call(call):
 
 
 def test_many_threads_share_a_layer():
-    layer = sw.Conv(WEIGHTS)
+    layer = sw.Conv(WEIGHTS, strict=True)
     sizes = list(range(3, 67))
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda size: layer(IMAGE[..., :size, :size] * size), sizes))

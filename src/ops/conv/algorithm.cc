@@ -1,42 +1,61 @@
 #include "ops/conv/algorithm.h"
 
 #include <array>
+#include <limits>
 
 #include "core/fail.h"
 #include "ops/conv/direct.h"
 #include "ops/conv/integer_direct.h"
 #include "ops/conv/integer_winograd.h"
 #include "ops/conv/plain.h"
+#include "ops/conv/sliding.h"
+#include "ops/conv/trimmed.h"
+#include "ops/conv/winograd.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
 
 std::span<const ConvAlgorithm* const> conv_algorithms() {
   static constexpr std::array algorithms = {
-      &direct_across_filters, &direct_across_pixels, &direct_across_channels, &plain_float64,
-      &integer_filters_dot,   &integer_pixels_dot,   &integer_channels_dot,   &integer_winograd_dot,
-      &integer_filters,       &integer_pixels,       &integer_channels,       &integer_winograd};
+      // 16-bit and 32-bit floats.
+      &direct_across_filters, &direct_across_pixels, &sliding_across_channels,
+      &sliding_across_pixels, &winograd,
+      // Integers.
+      &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot, &integer_winograd_dot,
+      &integer_filters, &integer_pixels, &integer_channels, &integer_winograd,
+      // The rest.
+      &plain_float64, &trimmed};
   return algorithms;
+}
+
+ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
+                       const ConvAlgorithm* forced) {
+  // Less than it takes to weigh the other algorithms.
+  constexpr double negligible_cycles = 3000;
+
+  ConvChoice best = {nullptr, std::numeric_limits<double>::infinity()};
+  for (const ConvAlgorithm* algorithm :
+       forced != nullptr ? std::span(&forced, 1) : conv_algorithms()) {
+    const std::optional<double> cost = algorithm->cost(problem, weights);
+    if (cost && *cost < best.cycles) {
+      best = {algorithm, *cost};
+    }
+    if (best.cycles < negligible_cycles) {
+      break;
+    }
+  }
+  if (best.algorithm == nullptr) {
+    fail("no algorithm applies");
+  }
+  return best;
 }
 
 std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
                                     const ConvAlgorithm* forced) {
   constexpr double cycles_per_nanosecond = 3;
 
-  const ConvAlgorithm* best = nullptr;
-  double lowest = 0;
-  for (const ConvAlgorithm* algorithm :
-       forced != nullptr ? std::span(&forced, 1) : conv_algorithms()) {
-    const std::optional<double> cost = algorithm->cost(problem, weights);
-    if (cost && (best == nullptr || *cost < lowest)) {
-      best = algorithm;
-      lowest = *cost;
-    }
-  }
-  if (best == nullptr) {
-    fail("no algorithm applies");
-  }
-  return best->plan(problem, weights, threads_for(lowest / cycles_per_nanosecond));
+  const auto [algorithm, cycles] = choose_conv(problem, weights, forced);
+  return algorithm->plan(problem, weights, threads_for(cycles / cycles_per_nanosecond));
 }
 
 }  // namespace stridewise

@@ -29,8 +29,17 @@ struct ConvAlgorithm {
 
 std::span<const ConvAlgorithm* const> conv_algorithms();
 
-/// Plans the cheapest algorithm, or the one that a test forces. The thread count has no say in the
+struct ConvChoice {
+  const ConvAlgorithm* algorithm;
+  double cycles;
+};
+
+/// The cheapest algorithm, or the one that a test forces. The thread count has no say in the
 /// choice, since two algorithms may round differently.
+ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
+                       const ConvAlgorithm* forced = nullptr);
+
+/// Plans that choice.
 std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
                                     const ConvAlgorithm* forced = nullptr);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "core/shape.h"
 
 namespace stridewise {
 
@@ -41,6 +42,15 @@ Block BlockGrid::operator[](int64_t index) const {
     }
   }
   return block;
+}
+
+Dims scratch_strides(const Dims& extents, int64_t filters, Lanes lanes) {
+  Dims strides = dense_strides(extents);
+  for (int64_t& stride : strides) {
+    stride *= lanes == Lanes::pixels ? 1 : filters;
+  }
+  strides.push_back(lanes == Lanes::pixels ? element_count(extents) : 1);
+  return strides;
 }
 
 std::vector<int64_t> offset_table(const Dims& extents, const Dims& strides, int rank) {

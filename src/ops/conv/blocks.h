@@ -5,19 +5,26 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
-#include "kernels/conv.h"
+#include "core/arithmetic.h"
 #include "ops/conv/problem.h"
 #include "runtime/memory.h"
 
 namespace stridewise {
 
-constexpr int64_t word_bytes = sizeof(kernels::Word);
-constexpr int64_t words_per_cache_line = cache_line_bytes / word_bytes;
+constexpr int64_t float_bytes = sizeof(float);
+constexpr int64_t floats_per_cache_line = cache_line_bytes / float_bytes;
 
-inline bool is_word_aligned(const std::byte* address) {
-  return reinterpret_cast<uintptr_t>(address) % alignof(kernels::Word) == 0;
+inline bool is_float_aligned(const std::byte* address) {
+  return reinterpret_cast<uintptr_t>(address) % alignof(float) == 0;
+}
+
+/// Room for `floats` that is an odd number of cache lines. Arrays that far apart spread over all
+/// the cache's sets.
+inline int64_t odd_cache_lines(int64_t floats) {
+  return (divide_up(floats, floats_per_cache_line) | 1) * floats_per_cache_line;
 }
 
 /// What a kernel's vectors run along, and therefore what it needs to find contiguous.
@@ -62,6 +69,14 @@ void refine(std::vector<int64_t>& table, int64_t count, const Offset& offset) {
     }
   }
 }
+
+inline int64_t offset_of(const Dims& index, const Dims& strides) {
+  return std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0});
+}
+
+/// For a block's sums in scratch, as `[pixel axes..., filter]`. Along the lanes they are
+/// contiguous.
+Dims scratch_strides(const Dims& extents, int64_t filters, Lanes lanes);
 
 /// The offset of each index of the first `rank` axes of `extents`, in row-major order.
 std::vector<int64_t> offset_table(const Dims& extents, const Dims& strides, int rank);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
-#include "ops/conv/arguments.h"
+#include "core/shape.h"
 #include "ops/conv/direct_schedule.h"
 #include "ops/conv/gather.h"
 #include "ops/conv/store.h"
@@ -11,8 +11,6 @@
 
 namespace stridewise {
 namespace {
-
-using kernels::Word;
 
 // What one task computes.
 struct Share {
@@ -27,22 +25,22 @@ class DirectPlan final : public ConvPlan {
   DirectPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes, int threads);
 
   std::string_view name() const override;
-  int64_t scratch_bytes() const override { return threads_ * worker_words_ * word_bytes; }
+  int64_t scratch_bytes() const override { return threads_ * worker_floats_ * float_bytes; }
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
     parallel_for(schedule_.tasks, threads_, [&](int64_t task, int worker) {
-      compute(share_of(task), operands, reinterpret_cast<Word*>(scratch) + worker * worker_words_);
+      compute(share_of(task), operands,
+              reinterpret_cast<float*>(scratch) + worker * worker_floats_);
     });
   }
 
  private:
-  bool is_depthwise() const { return tiling_.lanes == Lanes::channels; }
   int64_t part_filters() const { return schedule_.part_panels * tiling_.format.width; }
 
   Share share_of(int64_t task) const;
-  void compute(const Share& share, const ConvOperands& operands, Word* scratch) const;
+  void compute(const Share& share, const ConvOperands& operands, float* scratch) const;
   void add_chunk(const Share& share, const BlockInput& input, int64_t first_step, int64_t end_step,
-                 const ConvOperands& operands, Word* scratch) const;
+                 const ConvOperands& operands, float* scratch) const;
 
   ConvProblem problem_;
   DirectTiling tiling_;
@@ -52,11 +50,15 @@ class DirectPlan final : public ConvPlan {
   std::shared_ptr<const PackedWeights> weights_;
   int threads_;
 
+  Dims sum_strides_;
+  std::vector<int64_t> sum_lines_;
+  std::vector<int64_t> output_lines_;
+
   // A worker's scratch holds its panels' sums, then what the store needs, then the gathered input.
   int64_t sums_spacing_;
   int64_t store_start_;
   int64_t input_start_;
-  int64_t worker_words_;
+  int64_t worker_floats_;
 };
 
 DirectPlan::DirectPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes,
@@ -64,23 +66,26 @@ DirectPlan::DirectPlan(const ConvProblem& problem, const ConvWeights& weights, L
     : problem_(problem),
       tiling_(problem, lanes),
       schedule_(schedule_direct(problem, tiling_, threads)),
-      gather_(problem, schedule_.grid.extents(),
-              is_depthwise() ? part_filters() : tiling_.chunk_channels, lanes, tiling_.lane_count),
-      store_(problem, schedule_.grid.extents(), tiling_.format.width, lanes),
+      gather_(problem, schedule_.grid.extents(), tiling_.chunk_channels, lanes, tiling_.lane_count),
+      store_(problem, lanes),
       weights_(weights.packed<PackedWeights>(tiling_.format)),
       threads_(static_cast<int>(std::min<int64_t>(threads, schedule_.tasks))) {
+  const Dims& extents = schedule_.grid.extents();
+  sum_strides_ = scratch_strides(extents, tiling_.format.width, lanes);
+  sum_lines_ = offset_table(extents, sum_strides_, line_rank(extents, lanes));
+  output_lines_ = offset_table(extents, store_.strides(), line_rank(extents, lanes));
+
   // After a single pass a panel is finished, and the next can reuse its room.
-  const int64_t panel_words = round_up(store_.panel_words(), words_per_cache_line);
-  sums_spacing_ = tiling_.is_single_pass() ? 0 : panel_words;
-  store_start_ = (schedule_.part_panels - 1) * sums_spacing_ + panel_words;
-  input_start_ = store_start_ + round_up(store_.scratch_words(), words_per_cache_line);
-  worker_words_ = input_start_ + round_up(gather_.scratch_words(), words_per_cache_line);
+  const int64_t panel_floats =
+      round_up(element_count(extents) * tiling_.format.width, floats_per_cache_line);
+  sums_spacing_ = tiling_.is_single_pass() ? 0 : panel_floats;
+  store_start_ = (schedule_.part_panels - 1) * sums_spacing_ + panel_floats;
+  input_start_ = store_start_ + store_.scratch_floats(panel_floats);
+  worker_floats_ = input_start_ + round_up(gather_.scratch_floats(), floats_per_cache_line);
 }
 
 std::string_view DirectPlan::name() const {
-  return tiling_.lanes == Lanes::filters  ? direct_across_filters.name
-         : tiling_.lanes == Lanes::pixels ? direct_across_pixels.name
-                                          : direct_across_channels.name;
+  return tiling_.lanes == Lanes::filters ? direct_across_filters.name : direct_across_pixels.name;
 }
 
 Share DirectPlan::share_of(int64_t task) const {
@@ -94,40 +99,33 @@ Share DirectPlan::share_of(int64_t task) const {
           .end_filter = std::min(first_filter + part_filters(), tiling_.filters)};
 }
 
-void DirectPlan::compute(const Share& share, const ConvOperands& operands, Word* scratch) const {
-  const auto open = [&](int64_t first_channel, int64_t channels) {
-    return gather_.open(operands.x, share.block, first_channel, channels, scratch + input_start_);
-  };
-  if (is_depthwise()) {
-    add_chunk(share, open(share.first_filter, share.end_filter - share.first_filter), 0,
-              tiling_.depth, operands, scratch);
-    return;
-  }
-
+void DirectPlan::compute(const Share& share, const ConvOperands& operands, float* scratch) const {
   for (int64_t channel = 0; channel < problem_.channels; channel += tiling_.chunk_channels) {
     const int64_t channels = std::min(tiling_.chunk_channels, problem_.channels - channel);
-    add_chunk(share, open(share.group * problem_.channels + channel, channels),
-              tiling_.steps(channel), tiling_.steps(channel + channels), operands, scratch);
+    const BlockInput input =
+        gather_.open(operands.x, share.block, share.group * problem_.channels + channel, channels,
+                     scratch + input_start_);
+    add_chunk(share, input, channel * tiling_.taps, (channel + channels) * tiling_.taps, operands,
+              scratch);
   }
 }
 
 // Adds the products of a range of depth steps to each of the share's panels.
 void DirectPlan::add_chunk(const Share& share, const BlockInput& input, int64_t first_step,
-                           int64_t end_step, const ConvOperands& operands, Word* scratch) const {
+                           int64_t end_step, const ConvOperands& operands, float* scratch) const {
   const int64_t width = tiling_.format.width;
   const Dims& counts = share.block.count;
   const int64_t lines =
       element_count({counts.begin(), counts.begin() + line_rank(counts, tiling_.lanes)});
 
-  Word* sums = scratch;
+  float* sums = scratch;
   for (int64_t filter = share.first_filter; filter < share.end_filter; filter += width) {
-    const PanelOutput output = {.block = share.block,
+    const OutputPatch output = {.block = share.block,
                                 .first_filter = share.group * tiling_.filters + filter,
-                                .filters = std::min(width, share.end_filter - filter),
-                                .scales = weights_->scales(share.group, filter)};
+                                .filters = std::min(width, share.end_filter - filter)};
 
     // The next panel in this chunk, or else the first in the next.
-    const Word* next_panel =
+    const float* next_panel =
         filter + width < share.end_filter
             ? weights_->weights(share.group, filter + width, first_step)
             : weights_->weights(share.group, share.first_filter, end_step % tiling_.depth);
@@ -135,7 +133,7 @@ void DirectPlan::add_chunk(const Share& share, const BlockInput& input, int64_t 
     for (int64_t step = first_step; step < end_step;) {
       const int64_t end = std::min(step + tiling_.pass_depth, end_step);
       kernels::ConvPanel panel = {
-          .input = input.data + (is_depthwise() ? filter - share.first_filter : 0),
+          .input = input.data,
           .line_offsets = input.line_offsets,
           .lines = lines,
           .line_pixels = counts.back(),
@@ -145,14 +143,18 @@ void DirectPlan::add_chunk(const Share& share, const BlockInput& input, int64_t 
           .filters = output.filters,
           .next_weights = end < end_step ? weights_->weights(share.group, filter, end) : next_panel,
           .bias = weights_->bias(share.group, filter),
-          .previous = store_.in_scratch(step == 0 ? nullptr : sums),
-          .result = store_.in_scratch(sums)};
+          .previous = {step == 0 ? nullptr : sums, sum_lines_.data(), sum_strides_.back()},
+          .result = {sums, sum_lines_.data(), sum_strides_.back()}};
 
-      const bool needs_finishing =
-          end == tiling_.depth && !store_.aim_at_output(panel, operands, output);
+      const bool is_last = end == tiling_.depth;
+      const auto target = is_last ? store_.target(operands, output) : std::nullopt;
+      if (target) {
+        panel.result = {target->data, output_lines_.data(), store_.strides().back()};
+        panel.epilogue = target->epilogue;
+      }
       tiling_.kernel.run(panel);
-      if (needs_finishing) {
-        store_.finish(sums, operands, output, scratch + store_start_);
+      if (is_last && !target) {
+        store_.finish(sums, sum_strides_, operands, output, scratch + store_start_);
       }
       step = end;
     }
@@ -160,24 +162,10 @@ void DirectPlan::add_chunk(const Share& share, const BlockInput& input, int64_t 
   }
 }
 
-bool applies(const ConvProblem& problem, Lanes lanes) {
-  const Axis& last = problem.axes.back().axis;
-  switch (lanes) {
-    case Lanes::filters:
-      return true;
-    case Lanes::pixels:
-      // Rounding a row up to whole tiles must not overflow its positions.
-      return !is_quantized(problem.input_dtype) &&
-             narrow(last.padded_size() + Wide{last.stride} * 256);
-    case Lanes::channels:
-      break;
-  }
-  return problem.channels == 1 && problem.filters == 1;
-}
-
 template <Lanes Kind>
 std::optional<double> cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {
-  if (problem.input_dtype == DType::float64 || !applies(problem, Kind)) {
+  if (!problem.sums_in_float32() ||
+      (Kind == Lanes::pixels && !InputGather::can_round_rows_up(problem))) {
     return std::nullopt;
   }
   return schedule_direct(problem, DirectTiling(problem, Kind), 1).cycles;
@@ -195,7 +183,5 @@ const ConvAlgorithm direct_across_filters = {"direct/filters", cost<Lanes::filte
                                              plan<Lanes::filters>};
 const ConvAlgorithm direct_across_pixels = {"direct/pixels", cost<Lanes::pixels>,
                                             plan<Lanes::pixels>};
-const ConvAlgorithm direct_across_channels = {"direct/channels", cost<Lanes::channels>,
-                                              plan<Lanes::channels>};
 
 }  // namespace stridewise

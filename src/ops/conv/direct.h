@@ -1,4 +1,4 @@
-// Direct convolution: every product is computed, on register tiles. The three algorithms share one
+// Direct convolution: every product is computed, on register tiles. The two algorithms share one
 // plan, and differ in what a vector's lanes hold.
 
 #pragma once
@@ -12,8 +12,5 @@ extern const ConvAlgorithm direct_across_filters;
 
 /// Suits row-major tensors with long rows, and needs no transposition however few the products.
 extern const ConvAlgorithm direct_across_pixels;
-
-/// For depthwise layers.
-extern const ConvAlgorithm direct_across_channels;
 
 }  // namespace stridewise

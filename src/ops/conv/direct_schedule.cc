@@ -6,7 +6,6 @@
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
-#include "ops/conv/arguments.h"
 #include "ops/conv/gather.h"
 #include "ops/conv/store.h"
 
@@ -33,31 +32,15 @@ constexpr double cycles_per_fetched_weight = 0.25;
 constexpr double cycles_per_gather = 600;
 constexpr double cycles_per_call = 100;
 
-kernels::ConvKernel kernel_for(const kernels::ConvKernels& table, Lanes lanes, bool is_integer) {
-  switch (lanes) {
-    case Lanes::filters:
-      return is_integer ? table.integer_across_filters : table.across_filters;
-    case Lanes::pixels:
-      return table.across_pixels;
-    case Lanes::channels:
-      break;
-  }
-  return is_integer ? table.integer_across_channels : table.across_channels;
-}
-
 // One multiply-add of vectors, in a tile that is limited by its FMAs or by its loads.
 double cycles_per_product(const DirectTiling& tiling) {
   const auto width = static_cast<double>(tiling.format.width);
-  switch (tiling.lanes) {
-    case Lanes::filters:
-      return tiling.format.width == tiling.lane_count ? 0.7 : 0.53;
-    case Lanes::pixels:
-      // Most of its loads straddle two cache lines.
-      return std::max(0.55, 1.3 / width);
-    case Lanes::channels:
-      break;
+  if (tiling.lanes == Lanes::filters) {
+    return tiling.format.width == tiling.lane_count ? 0.7 : 0.53;
   }
-  return 0.8;
+
+  // Most of its loads straddle two cache lines.
+  return std::max(0.55, 1.3 / width);
 }
 
 // Moving one float between a tensor and scratch, whose contiguous runs are `run` long.
@@ -73,17 +56,12 @@ double cycles_per_move(bool transposes, int64_t step, int64_t run) {
 double gather_cycles_per_float(const ConvProblem& problem, const DirectTiling& tiling) {
   const PixelAxis& last = problem.axes.back();
   const bool interleaved = problem.has_interleaved_input();
-  switch (tiling.lanes) {
-    case Lanes::filters:
-      return cycles_per_move(false, 1,
-                             interleaved && problem.groups > 1 ? problem.channels : last.outputs);
-    case Lanes::pixels:
-      return cycles_per_move(interleaved, last.axis.stride,
-                             interleaved ? problem.channels : last.outputs);
-    case Lanes::channels:
-      break;
+  if (tiling.lanes == Lanes::filters) {
+    return cycles_per_move(false, 1,
+                           interleaved && problem.groups > 1 ? problem.channels : last.outputs);
   }
-  return cycles_per_move(!interleaved, 1, interleaved ? problem.groups : last.outputs);
+  return cycles_per_move(interleaved, last.axis.stride,
+                         interleaved ? problem.channels : last.outputs);
 }
 
 double store_cycles_per_float(const ConvProblem& problem, const DirectTiling& tiling) {
@@ -104,7 +82,6 @@ struct TaskEstimate {
 
 TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tiling,
                            const Dims& extents, int64_t panels) {
-  const bool depthwise = tiling.lanes == Lanes::channels;
   const auto pixels = static_cast<double>(element_count(extents));
   const auto depth = static_cast<double>(tiling.depth);
   const auto filters = static_cast<double>(
@@ -113,8 +90,8 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
   const double vectors = pixels * filters / static_cast<double>(tiling.lane_count);
 
   const double input_pixels = InputGather::input_pixels(problem, extents);
-  const double channels = depthwise ? filters : static_cast<double>(problem.channels);
-  const double chunk = depthwise ? filters : static_cast<double>(tiling.chunk_channels);
+  const auto channels = static_cast<double>(problem.channels);
+  const auto chunk = static_cast<double>(tiling.chunk_channels);
 
   double cycles =
       vectors * (depth * cycles_per_product(tiling) + passes * cycles_per_stored_vector);
@@ -137,27 +114,24 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
 DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold) : lanes(lanes_hold) {
   const auto& table = kernels::table<kernels::ConvKernels>(problem.isa);
   lane_count = table.lanes;
-  const bool is_integer = is_quantized(problem.input_dtype);
-  kernel = kernel_for(table, lanes, is_integer);
+  kernel = lanes == Lanes::filters ? table.across_filters : table.across_pixels;
 
-  filters = lanes == Lanes::channels ? problem.groups : problem.filters;
-  format.groups = lanes == Lanes::channels ? 1 : problem.groups;
+  filters = problem.filters;
+  format.groups = problem.groups;
   format.granule = lanes == Lanes::pixels ? 1 : lane_count;
   format.width = format.granule * even_piece(divide_up(filters, format.granule),
                                              kernel.max_filters / format.granule);
   panels = divide_up(filters, format.width);
 
-  channels_per_step = is_integer ? 2 : 1;
   taps = problem.taps();
-  depth = steps(problem.channels);
+  depth = problem.channels * taps;
 
   // A chunk of interleaved channels should be whole cache lines.
-  const int64_t fitting = std::max<int64_t>(chunk_depth / taps, 1) * channels_per_step;
-  const int64_t granule =
-      fitting >= words_per_cache_line / 2 ? words_per_cache_line : channels_per_step;
+  const int64_t fitting = std::max<int64_t>(chunk_depth / taps, 1);
+  const int64_t granule = fitting >= floats_per_cache_line / 2 ? floats_per_cache_line : 1;
   chunk_channels =
       std::min(problem.channels, round_up(even_piece(problem.channels, fitting), granule));
-  pass_depth = even_piece(steps(chunk_channels), longest_pass);
+  pass_depth = even_piece(chunk_channels * taps, longest_pass);
 
   stores_directly = OutputStore::is_direct(problem, lanes);
 }

@@ -17,21 +17,16 @@ namespace stridewise {
 struct DirectTiling {
   DirectTiling(const ConvProblem& problem, Lanes lanes_hold);
 
-  /// The depth steps that this many channels take.
-  int64_t steps(int64_t channels) const { return divide_up(channels, channels_per_step) * taps; }
-
   bool is_single_pass() const { return pass_depth == depth; }
 
   Lanes lanes;
   int64_t lane_count;
   kernels::ConvKernel kernel;
 
-  // A depthwise layer counts as one group, whose filters each have a depth of one channel.
   PanelFormat format;
   int64_t filters;
   int64_t panels;
 
-  int64_t channels_per_step;  ///< Two for integers, and otherwise one.
   int64_t taps;
   int64_t depth;           ///< The steps in a whole sum.
   int64_t chunk_channels;  ///< How many channels are gathered at a time.

@@ -9,13 +9,10 @@
 #include "core/shape.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
-#include "ops/conv/arguments.h"
 #include "ops/pad/window.h"
 
 namespace stridewise {
 namespace {
-
-using kernels::Word;
 
 // With more planes than the cache has ways, reading them in step can evict what is still needed.
 constexpr int64_t most_planes_read_in_place = 8;
@@ -59,11 +56,9 @@ InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_
       isa_(problem.isa),
       dtype_(problem.input_dtype),
       element_bytes_(element_bytes(dtype_)),
-      elements_per_word_(is_quantized(dtype_) && lanes == Lanes::filters ? 2 : 1),
-      channel_granule_(lanes == Lanes::channels ? lane_count : elements_per_word_),
+      channel_granule_(lanes == Lanes::channels ? lane_count : 1),
       input_channel_stride_(problem.channel_strides.input),
-      fill_(problem.fill),
-      zero_point_(problem.input_zero_point) {
+      fill_(problem.fill) {
   const int rank = problem.axes.size();
   axes_.reserve(rank);
   for (int axis = 0; axis < rank; ++axis) {
@@ -76,19 +71,21 @@ InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_
       channel_granule_ > 1 || (lanes == Lanes::filters && problem.has_interleaved_input());
   lay_out_scratch(round_up(channels, channel_granule_), interleaved);
 
-  // A depthwise kernel sums over taps alone.
-  const int64_t summed_channels =
-      lanes == Lanes::channels ? 1 : divide_up(channels, elements_per_word_);
-  gathered_ = offsets(summed_channels, false);
+  gathered_ = offsets(channels, false);
   if (dtype_ == DType::float32 && suits_reading_in_place(problem)) {
-    in_place_ = offsets(summed_channels, true);
+    in_place_ = offsets(channels, true);
   }
 }
 
-// The words come first, and after them any narrow elements that they are made from.
-int64_t InputGather::scratch_words() const {
+bool InputGather::can_round_rows_up(const ConvProblem& problem) {
+  const Axis& last = problem.axes.back().axis;
+  return narrow(last.padded_size() + Wide{last.stride} * 256).has_value();
+}
+
+// The floats come first, and after them any narrow elements that they are made from.
+int64_t InputGather::scratch_floats() const {
   const int64_t narrow_bytes = dtype_ == DType::float32 ? 0 : scratch_elements_ * element_bytes_;
-  return scratch_elements_ / elements_per_word_ + divide_up(narrow_bytes, word_bytes);
+  return scratch_elements_ + divide_up(narrow_bytes, float_bytes);
 }
 
 double InputGather::input_pixels(const ConvProblem& problem, const Dims& extents) {
@@ -117,9 +114,7 @@ void InputGather::lay_out_scratch(int64_t channels, bool interleaved) {
 
   scratch_elements_ = element_count(shape);
   if (!interleaved) {
-    // Planes an odd number of cache lines apart spread over all the cache's sets.
-    scratch_channel_stride_ =
-        (divide_up(scratch_elements_, words_per_cache_line) | 1) * words_per_cache_line;
+    scratch_channel_stride_ = odd_cache_lines(scratch_elements_);
     scratch_elements_ = element_count({channels, scratch_channel_stride_});
   }
 }
@@ -144,63 +139,65 @@ bool InputGather::suits_reading_in_place(const ConvProblem& problem) const {
   return false;
 }
 
+int64_t InputGather::offset(int axis, int64_t output, int64_t tap) const {
+  const GatheredAxis& gathered = axes_[axis];
+  return (output * gathered.slots_per_output + gathered.tap_slots[tap]) * gathered.stride;
+}
+
 InputGather::Offsets InputGather::offsets(int64_t channels, bool in_place) const {
   const int64_t channel_stride = in_place ? input_channel_stride_ : scratch_channel_stride_;
   Offsets tables{.lines = {0}, .depth = offset_table(channels, channel_stride, 1)};
 
-  for (const GatheredAxis& gathered : axes_) {
-    const auto offset = [&](int64_t output, int64_t tap) {
-      return in_place ? gathered.source.axis.position(output, tap) * gathered.source.strides.input
-                      : (output * gathered.slots_per_output + gathered.tap_slots[tap]) *
-                            gathered.stride / elements_per_word_;
+  for (int axis = 0; axis < std::ssize(axes_); ++axis) {
+    const PixelAxis& source = axes_[axis].source;
+    const auto place = [&](int64_t output, int64_t tap) {
+      return in_place ? source.axis.position(output, tap) * source.strides.input
+                      : offset(axis, output, tap);
     };
-    refine(tables.depth, gathered.source.axis.kernel, [&](int64_t tap) { return offset(0, tap); });
-    if (lanes_ != Lanes::pixels || &gathered != &axes_.back()) {
-      refine(tables.lines, gathered.extent, [&](int64_t output) { return offset(output, 0); });
+    refine(tables.depth, source.axis.kernel, [&](int64_t tap) { return place(0, tap); });
+    if (lanes_ != Lanes::pixels || axis + 1 < std::ssize(axes_)) {
+      refine(tables.lines, axes_[axis].extent, [&](int64_t output) { return place(output, 0); });
     }
   }
   return tables;
 }
 
-BlockInput InputGather::open(const std::byte* x, Block block, int64_t first_channel,
-                             int64_t channels, Word* scratch) const {
-  // Spare lanes get real values too, since stale bytes could be slow subnormals.
+// Spare lanes get real values too, since stale bytes could be slow subnormals.
+Block InputGather::with_whole_vectors(Block block) const {
   if (lanes_ == Lanes::pixels) {
     block.count.back() = round_up(block.count.back(), lane_count_);
   }
+  return block;
+}
 
-  x += first_channel * input_channel_stride_ * element_bytes_;
-  if (const std::byte* first = find_in_place(x, block)) {
-    return {reinterpret_cast<const Word*>(first), in_place_.lines.data(), in_place_.depth.data()};
+BlockInput InputGather::open(const std::byte* x, const Block& block, int64_t first_channel,
+                             int64_t channels, float* scratch) const {
+  if (const std::byte* first = find_in_place(x, with_whole_vectors(block))) {
+    return {reinterpret_cast<const float*>(first) + first_channel * input_channel_stride_,
+            in_place_.lines.data(), in_place_.depth.data()};
   }
-
-  if (dtype_ == DType::float32) {
-    gather(x, block, channels, reinterpret_cast<std::byte*>(scratch));
-  } else {
-    auto* gathered = reinterpret_cast<std::byte*>(scratch + scratch_elements_ / elements_per_word_);
-    gather(x, block, channels, gathered);
-    widen(gathered, scratch);
-  }
+  gather(x, block, first_channel, channels, scratch);
   return {scratch, gathered_.lines.data(), gathered_.depth.data()};
 }
 
-// A depthwise kernel gets one code to a word, and its weights' upper halves are zero.
-void InputGather::widen(const std::byte* gathered, Word* words) const {
-  const auto& convert = kernels::table<kernels::ConvertKernels>(isa_);
-  if (!is_quantized(dtype_)) {
-    convert.widen(dtype_, gathered, reinterpret_cast<float*>(words), scratch_elements_);
-  } else if (elements_per_word_ == 2) {
-    convert.center_to_int16(dtype_, gathered, zero_point_, reinterpret_cast<int16_t*>(words),
-                            scratch_elements_);
-  } else {
-    convert.center_to_int32(dtype_, gathered, zero_point_, reinterpret_cast<int32_t*>(words),
-                            scratch_elements_);
+void InputGather::gather(const std::byte* x, const Block& block, int64_t first_channel,
+                         int64_t channels, float* scratch) const {
+  const bool is_narrow = dtype_ != DType::float32;
+  auto* gathered = reinterpret_cast<std::byte*>(is_narrow ? scratch + scratch_elements_ : scratch);
+  gather_block(axes_,
+               {channels, round_up(channels, channel_granule_), input_channel_stride_,
+                scratch_channel_stride_},
+               with_whole_vectors(block), fill_, isa_,
+               x + first_channel * input_channel_stride_ * element_bytes_, gathered);
+  if (is_narrow) {
+    kernels::table<kernels::ConvertKernels>(isa_).widen(dtype_, gathered, scratch,
+                                                        scratch_elements_);
   }
 }
 
 // The block's first input element, or null if the block has to be gathered.
 const std::byte* InputGather::find_in_place(const std::byte* x, const Block& block) const {
-  if (in_place_.lines.empty() || !is_word_aligned(x)) {
+  if (in_place_.lines.empty() || !is_float_aligned(x)) {
     return nullptr;
   }
 
@@ -215,14 +212,6 @@ const std::byte* InputGather::find_in_place(const std::byte* x, const Block& blo
     x += run.index * source.strides.input * element_bytes_;
   }
   return x;
-}
-
-void InputGather::gather(const std::byte* x, const Block& block, int64_t channels,
-                         std::byte* scratch) const {
-  gather_block(axes_,
-               {channels, round_up(channels, channel_granule_), input_channel_stride_,
-                scratch_channel_stride_},
-               block, fill_, isa_, x, scratch);
 }
 
 void gather_block(std::span<const GatheredAxis> axes, const GatheredChannels& channels,

@@ -53,7 +53,7 @@ void gather_block(std::span<const GatheredAxis> axes, const GatheredChannels& ch
 
 /// A block's input as `kernels::ConvPanel` takes it.
 struct BlockInput {
-  const kernels::Word* data;
+  const float* data;
   const int64_t* line_offsets;
   const int64_t* depth_offsets;
 };
@@ -67,10 +67,21 @@ class InputGather {
   /// About how many pixels of input a block of `extents` outputs needs.
   static double input_pixels(const ConvProblem& problem, const Dims& extents);
 
-  int64_t scratch_words() const;
+  /// Whether positions cannot overflow when lanes are pixels and rows grow to whole tiles.
+  static bool can_round_rows_up(const ConvProblem& problem);
 
-  BlockInput open(const std::byte* x, Block block, int64_t first_channel, int64_t channels,
-                  kernels::Word* scratch) const;
+  int64_t scratch_floats() const;
+
+  // Where things lie in scratch, in floats.
+  int64_t offset(int axis, int64_t output, int64_t tap) const;
+  int64_t channel_stride() const { return scratch_channel_stride_; }
+
+  void gather(const std::byte* x, const Block& block, int64_t first_channel, int64_t channels,
+              float* scratch) const;
+
+  /// Gathers only if it must.
+  BlockInput open(const std::byte* x, const Block& block, int64_t first_channel, int64_t channels,
+                  float* scratch) const;
 
  private:
   struct Offsets {
@@ -83,19 +94,16 @@ class InputGather {
   Offsets offsets(int64_t channels, bool in_place) const;
 
   const std::byte* find_in_place(const std::byte* x, const Block& block) const;
-  void gather(const std::byte* x, const Block& block, int64_t channels, std::byte* scratch) const;
-  void widen(const std::byte* gathered, kernels::Word* words) const;
+  Block with_whole_vectors(Block block) const;
 
   Lanes lanes_;
   int64_t lane_count_;
   Isa isa_;
   DType dtype_;
   int64_t element_bytes_;
-  int64_t elements_per_word_;
   int64_t channel_granule_;
   int64_t input_channel_stride_;
   Scalar fill_;
-  int32_t zero_point_;
 
   std::vector<GatheredAxis> axes_;
   int64_t scratch_channel_stride_ = 1;

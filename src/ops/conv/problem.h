@@ -44,6 +44,11 @@ struct ConvProblem {
   int64_t taps() const;
   int64_t pixels() const;
 
+  bool sums_in_float32() const {
+    return input_dtype == DType::float32 || input_dtype == DType::float16 ||
+           input_dtype == DType::bfloat16;
+  }
+
   /// Whether the input's channels lie closer together than its pixels.
   bool has_interleaved_input() const;
 

@@ -3,41 +3,29 @@
 #include <algorithm>
 
 #include "core/dtype.h"
-#include "core/shape.h"
 #include "kernels/activation.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
-#include "ops/conv/arguments.h"
 
 namespace stridewise {
 
-using kernels::Word;
-
-OutputStore::OutputStore(const ConvProblem& problem, const Dims& extents, int64_t width,
-                         Lanes lanes)
+OutputStore::OutputStore(const ConvProblem& problem, Lanes lanes, const Dims& spacing)
     : isa_(problem.isa),
       dtype_(problem.output_dtype),
       element_bytes_(element_bytes(dtype_)),
-      epilogue_(problem.epilogue),
+      activation_(problem.epilogue.activation),
       has_residual_(problem.has_residual),
-      is_direct_(is_direct(problem, lanes)),
-      width_(width),
-      panel_words_(element_count(extents) * width),
-      sums_strides_(dense_strides(extents)) {
-  // In scratch, whatever the lanes run along is contiguous.
-  for (int axis = 0; axis < extents.size(); ++axis) {
-    sums_strides_[axis] *= lanes == Lanes::pixels ? 1 : width;
-    output_strides_.push_back(problem.axes[axis].strides.output);
-    residual_strides_.push_back(problem.axes[axis].strides.residual);
+      is_direct_(is_direct(problem, lanes)) {
+  const auto add_axis = [&](const OperandStrides& strides, int64_t step) {
+    output_.in_tensor.push_back(strides.output);
+    output_.in_patch.push_back(strides.output * step);
+    residual_.in_tensor.push_back(strides.residual);
+    residual_.in_patch.push_back(strides.residual * step);
+  };
+  for (int axis = 0; axis < problem.axes.size(); ++axis) {
+    add_axis(problem.axes[axis].strides, axis < spacing.size() ? spacing[axis] : 1);
   }
-  sums_strides_.push_back(lanes == Lanes::pixels ? element_count(extents) : 1);
-  output_strides_.push_back(problem.channel_strides.output);
-  residual_strides_.push_back(problem.channel_strides.residual);
-
-  sums_lines_ = offset_table(extents, sums_strides_, line_rank(extents, lanes));
-  if (is_direct_) {
-    output_lines_ = offset_table(extents, output_strides_, line_rank(extents, lanes));
-  }
+  add_axis(problem.channel_strides, 1);
 }
 
 bool OutputStore::is_direct(const ConvProblem& problem, Lanes lanes) {
@@ -50,87 +38,66 @@ bool OutputStore::is_direct(const ConvProblem& problem, Lanes lanes) {
                                   : problem.channel_strides.output == 1 ||
                                         (lanes == Lanes::filters && problem.filters == 1);
 
-  return lanes_adjacent && element_bytes(problem.output_dtype) == sizeof(Word) &&
-         problem.epilogue.activation.kind <= Activation::Kind::clip &&
+  return lanes_adjacent && element_bytes(problem.output_dtype) == sizeof(float) &&
          residual_matches(problem.channel_strides) &&
          std::all_of(problem.axes.begin(), problem.axes.end(),
                      [&](const PixelAxis& axis) { return residual_matches(axis.strides); });
 }
 
-int64_t OutputStore::offset_of(const PanelOutput& part, const Dims& strides) {
-  int64_t offset = part.first_filter * strides.back();
-  for (int axis = 0; axis < part.block.start.size(); ++axis) {
-    offset += part.block.start[axis] * strides[axis];
-  }
-  return offset;
+int64_t OutputStore::Addressing::offset_of(const OutputPatch& patch) const {
+  return patch.first_filter * in_tensor.back() +
+         stridewise::offset_of(patch.block.start, in_tensor);
 }
 
-bool OutputStore::aim_at_output(kernels::ConvPanel& panel, const ConvOperands& operands,
-                                const PanelOutput& part) const {
-  if (!is_direct_ || !is_word_aligned(operands.out) || !is_word_aligned(operands.residual)) {
-    return false;
+std::optional<OutputTarget> OutputStore::target(const ConvOperands& operands,
+                                                const OutputPatch& patch) const {
+  if (!is_direct_ || !is_float_aligned(operands.out) || !is_float_aligned(operands.residual)) {
+    return std::nullopt;
   }
 
-  const int64_t offset = offset_of(part, output_strides_);
-  panel.result = {reinterpret_cast<Word*>(operands.out) + offset, output_lines_.data(),
-                  output_strides_.back()};
-  panel.residual =
-      has_residual_ ? reinterpret_cast<const Word*>(operands.residual) + offset : nullptr;
-  panel.clips = epilogue_.activation.kind == Activation::Kind::clip;
-  panel.lowest = epilogue_.activation.alpha;
-  panel.highest = epilogue_.activation.beta;
-  return true;
+  const int64_t offset = output_.offset_of(patch);
+  const auto* residual = reinterpret_cast<const float*>(operands.residual);
+  return OutputTarget{reinterpret_cast<float*>(operands.out) + offset,
+                      {has_residual_ ? residual + offset : nullptr, activation_}};
 }
 
-void OutputStore::finish(Word* sums, const ConvOperands& operands, const PanelOutput& part,
-                         Word* scratch) const {
+void OutputStore::finish(float* sums, const Dims& sum_strides, const ConvOperands& operands,
+                         const OutputPatch& patch, float* scratch) const {
   const auto& convert = kernels::table<kernels::ConvertKernels>(isa_);
-  auto* values = reinterpret_cast<float*>(sums);
   auto* bytes = reinterpret_cast<std::byte*>(sums);
 
-  // A partial block or panel leaves gaps. Converting them too is quicker than stepping over them.
-  const int64_t pixels = element_count(part.block.count);
-  const int64_t count =
-      sums_strides_.back() == 1 ? pixels * width_ : part.filters * sums_strides_.back();
+  // Converting the gaps too is quicker than stepping over them.
+  int64_t count = 1 + (patch.filters - 1) * sum_strides.back();
+  for (int axis = 0; axis < patch.block.count.size(); ++axis) {
+    count += (patch.block.count[axis] - 1) * sum_strides[axis];
+  }
 
   if (has_residual_) {
     auto* gathered = reinterpret_cast<std::byte*>(scratch);
-    copy(part, operands.residual + offset_of(part, residual_strides_) * element_bytes_,
-         residual_strides_, gathered, sums_strides_);
-    convert.accumulate(dtype_, gathered, values, count);
+    copy(patch, operands.residual + residual_.offset_of(patch) * element_bytes_, residual_.in_patch,
+         gathered, sum_strides);
+    convert.accumulate(dtype_, gathered, sums, count);
   }
 
-  if (is_quantized(dtype_)) {
-    requantize(sums, part.scales, pixels);
-  } else if (epilogue_.activation.kind != Activation::Kind::none) {
-    kernels::table<kernels::ActivationKernels>(isa_).apply(epilogue_.activation, values, values,
-                                                           count);
+  if (activation_.kind != Activation::Kind::none) {
+    kernels::table<kernels::ActivationKernels>(isa_).apply(activation_, sums, sums, count);
   }
   if (element_bytes_ == 2) {
-    convert.narrow(dtype_, values, bytes, count);
+    convert.narrow(dtype_, sums, bytes, count);
   }
 
-  copy(part, bytes, sums_strides_, operands.out + offset_of(part, output_strides_) * element_bytes_,
-       output_strides_);
+  copy(patch, bytes, sum_strides, operands.out + output_.offset_of(patch) * element_bytes_,
+       output_.in_patch);
 }
 
-void OutputStore::requantize(Word* sums, const float* scales, int64_t rows) const {
-  const kernels::Requantization rule = {.scales = scales,
-                                        .columns = width_,
-                                        .zero_point = epilogue_.zero_point,
-                                        .lowest = epilogue_.lowest_code,
-                                        .highest = epilogue_.highest_code};
-  kernels::table<kernels::ConvertKernels>(isa_).requantize(
-      rule, reinterpret_cast<const int32_t*>(sums), reinterpret_cast<std::byte*>(sums), rows);
-}
-
-void OutputStore::copy(const PanelOutput& part, const std::byte* source, const Dims& source_strides,
-                       std::byte* destination, const Dims& destination_strides) const {
+void OutputStore::copy(const OutputPatch& patch, const std::byte* source,
+                       const Dims& source_strides, std::byte* destination,
+                       const Dims& destination_strides) const {
   kernels::Box box;
   box.cell = element_bytes_;
-  box.rank = sums_strides_.size();
+  box.rank = source_strides.size();
   for (int axis = 0; axis < box.rank; ++axis) {
-    box.loops[axis] = {axis < box.rank - 1 ? part.block.count[axis] : part.filters,
+    box.loops[axis] = {axis < box.rank - 1 ? patch.block.count[axis] : patch.filters,
                        source_strides[axis] * element_bytes_,
                        destination_strides[axis] * element_bytes_};
   }

@@ -1,75 +1,74 @@
-// Takes a block's finished sums to the output: residual, activation, conversion and layout.
+// Takes finished sums to the output: residual, activation, conversion and layout.
 //
-// Float32 sums that need no more than a clip leave the kernel's registers for the output directly.
-// Any others are finished in scratch while they are still in cache, and then copied out.
+// Where a kernel's vectors fit the output as they are, it writes there itself. Any other sums are
+// finished in scratch while they are still in cache, and then copied out.
 
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <optional>
 
-#include "kernels/conv.h"
+#include "kernels/epilogue.h"
 #include "ops/conv/blocks.h"
 #include "ops/conv/plan.h"
 #include "ops/conv/problem.h"
 
 namespace stridewise {
 
-/// One panel's share of a block, wherever its sums are.
-struct PanelOutput {
+/// Some of the outputs.
+struct OutputPatch {
   const Block& block;
   int64_t first_filter;  ///< Among all the output's channels.
   int64_t filters;
-  const float* scales;  ///< For requantising.
 };
 
+/// Where a kernel puts a patch's first output, and what it does on the way.
+struct OutputTarget {
+  float* data;
+  kernels::Epilogue epilogue = {};
+};
+
+/// Lists of strides run `[pixel axes..., filter]`.
 class OutputStore {
  public:
-  /// For blocks of `extents` outputs, and panels of up to `width` filters.
-  OutputStore(const ConvProblem& problem, const Dims& extents, int64_t width, Lanes lanes);
+  /// A patch's outputs are `spacing` apart along each pixel axis, or adjacent.
+  OutputStore(const ConvProblem& problem, Lanes lanes, const Dims& spacing = {});
 
   /// Whether the kernel can do it all, given aligned operands.
   static bool is_direct(const ConvProblem& problem, Lanes lanes);
 
-  /// The room that one panel's sums take.
-  int64_t panel_words() const { return panel_words_; }
+  /// Between a patch's elements in the output.
+  const Dims& strides() const { return output_.in_patch; }
 
-  /// The room that `finish` needs besides.
-  int64_t scratch_words() const { return has_residual_ ? panel_words_ : 0; }
+  /// The patch's place in the output, if a kernel can write there.
+  std::optional<OutputTarget> target(const ConvOperands& operands, const OutputPatch& patch) const;
 
-  kernels::Sums in_scratch(kernels::Word* sums) const {
-    return {sums, sums_lines_.data(), sums_strides_.back()};
-  }
+  /// The room that `finish` needs for sums that take `sum_floats`.
+  int64_t scratch_floats(int64_t sum_floats) const { return has_residual_ ? sum_floats : 0; }
 
-  /// Has `panel`, a last pass, write the output itself, and returns whether it can.
-  bool aim_at_output(kernels::ConvPanel& panel, const ConvOperands& operands,
-                     const PanelOutput& part) const;
-
-  /// For the sums of a last pass that could not.
-  void finish(kernels::Word* sums, const ConvOperands& operands, const PanelOutput& part,
-              kernels::Word* scratch) const;
+  /// For sums that went to scratch. Overwrites them, and the gaps between them.
+  void finish(float* sums, const Dims& sum_strides, const ConvOperands& operands,
+              const OutputPatch& patch, float* scratch) const;
 
  private:
-  // Lists of strides run `[pixel axes..., filter]`.
-  static int64_t offset_of(const PanelOutput& part, const Dims& strides);
-  void copy(const PanelOutput& part, const std::byte* source, const Dims& source_strides,
+  struct Addressing {
+    int64_t offset_of(const OutputPatch& patch) const;
+
+    Dims in_tensor;
+    Dims in_patch;
+  };
+
+  void copy(const OutputPatch& patch, const std::byte* source, const Dims& source_strides,
             std::byte* destination, const Dims& destination_strides) const;
-  void requantize(kernels::Word* sums, const float* scales, int64_t rows) const;
 
   Isa isa_;
   DType dtype_;
   int64_t element_bytes_;
-  ConvEpilogue epilogue_;
+  Activation activation_;
   bool has_residual_;
   bool is_direct_;
-
-  int64_t width_;
-  int64_t panel_words_;
-  Dims sums_strides_;
-  Dims output_strides_;
-  Dims residual_strides_;
-  std::vector<int64_t> sums_lines_;
-  std::vector<int64_t> output_lines_;
+  Addressing output_;
+  Addressing residual_;
 };
 
 }  // namespace stridewise

@@ -7,41 +7,12 @@
 #include "core/dtype.h"
 #include "ops/conv/algorithm.h"
 #include "ops/conv/arguments.h"
+#include "ops/conv/composite.h"
 #include "ops/conv/transposed_geometry.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
 namespace {
-
-// Runs plans that each write their own evenly spaced part of the output.
-class PhasedPlan final : public ConvPlan {
- public:
-  void add(std::unique_ptr<ConvPlan> plan, int64_t output_bytes, int64_t residual_bytes) {
-    scratch_bytes_ = std::max(scratch_bytes_, plan->scratch_bytes());
-    parts_.push_back({std::move(plan), output_bytes, residual_bytes});
-  }
-
-  std::string_view name() const override { return "phases"; }
-  int64_t scratch_bytes() const override { return scratch_bytes_; }
-
-  void run(const ConvOperands& operands, std::byte* scratch) const override {
-    for (const Part& part : parts_) {
-      part.plan->run(
-          {operands.x, operands.out + part.output_bytes, operands.residual + part.residual_bytes},
-          scratch);
-    }
-  }
-
- private:
-  struct Part {
-    std::unique_ptr<ConvPlan> plan;
-    int64_t output_bytes;
-    int64_t residual_bytes;
-  };
-
-  std::vector<Part> parts_;
-  int64_t scratch_bytes_ = 0;
-};
 
 // Checks the weights, and swaps the two channel axes within each group.
 Tensor forward_weights(const View& w, const std::optional<View>& bias,
@@ -109,7 +80,7 @@ double TransposedConvLayer::operations(const Dims& input_shape) const {
 std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs) const {
   const TransposedGeometry transposed(specs.x.shape, weight_shape_, options_);
   const ConvOptions epilogue = {.activation = options_.activation, .strict = options_.strict};
-  auto plan = std::make_unique<PhasedPlan>();
+  auto plan = std::make_unique<CompositePlan>("phases");
 
   ConvGeometry geometry;
   geometry.batch = specs.x.shape[0];

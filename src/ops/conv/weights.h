@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 
-#include "kernels/conv.h"
 #include "runtime/recent_cache.h"
 #include "stridewise/conv.h"
 
@@ -16,9 +15,7 @@ namespace stridewise {
 
 /// Each group's filters are cut into panels of `width`, and a panel is stored in the order that a
 /// kernel reads it: `[channel][tap][filter]`. Zeros round the last panel up to `granule`.
-///
-/// Floats are stored as float32. Codes are stored less their zero point, as int16, with two
-/// neighbouring channels to a word.
+/// Every type is stored as float32.
 struct PanelFormat {
   int64_t groups = 1;
   int64_t width = 1;
@@ -65,7 +62,7 @@ class ConvWeights {
     bool (*equals)(const std::any& own, const std::any& other);
   };
 
-  static constexpr size_t formats_kept = 4;
+  static constexpr size_t formats_kept = 5;
 
   View w_;
   std::optional<View> bias_;
@@ -81,19 +78,13 @@ class PackedWeights {
   PackedWeights(const ConvWeights& source, const PanelFormat& format);
 
   /// The weights from depth step `step` on, in the panel that starts at `filter`.
-  const kernels::Word* weights(int64_t group, int64_t filter, int64_t step) const {
+  const float* weights(int64_t group, int64_t filter, int64_t step) const {
     return weights_data_ + (group * padded_filters_ + filter) * depth_ +
            step * std::min(width_, padded_filters_ - filter);
   }
 
-  const kernels::Word* bias(int64_t group, int64_t filter) const {
+  const float* bias(int64_t group, int64_t filter) const {
     return bias_data_ + group * bias_stride_ + filter;
-  }
-
-  /// What turns each filter's sums into steps of a requantised output; null for any other.
-  const float* scales(int64_t group, int64_t filter) const {
-    return scales_ ? static_cast<const float*>(scales_->data()) + group * bias_stride_ + filter
-                   : nullptr;
   }
 
  private:
@@ -102,11 +93,10 @@ class PackedWeights {
   int64_t bias_stride_;
   Tensor weights_;
   Tensor bias_;
-  std::optional<Tensor> scales_;
 
   int64_t depth_ = weights_.shape()[2];
-  const kernels::Word* weights_data_ = static_cast<const kernels::Word*>(weights_.data());
-  const kernels::Word* bias_data_ = static_cast<const kernels::Word*>(bias_.data());
+  const float* weights_data_ = static_cast<const float*>(weights_.data());
+  const float* bias_data_ = static_cast<const float*>(bias_.data());
 };
 
 }  // namespace stridewise

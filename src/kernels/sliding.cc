@@ -1,0 +1,193 @@
+#include "kernels/sliding.h"
+
+#include "kernels/tiles.h"
+
+namespace stridewise::kernels {
+namespace {
+
+constexpr int64_t lanes = float_lanes;
+
+// Leaves registers for a run's taps and an input.
+constexpr int most_outputs = vector_registers == 32 ? 14 : 8;
+
+constexpr bool masks_loads = vector_bytes == 64;
+
+// A reader is made for each run, and says how its weights and inputs become vectors.
+
+struct ChannelReader {
+  static constexpr int64_t unit_filters = lanes;
+
+  HWY_INLINE ChannelReader(const TapRun& /*run*/, Integers /*context*/) {}
+  HWY_INLINE Floats input(const float* source) const { return load_lanes(source); }
+};
+
+struct GroupReader {
+  static constexpr int64_t unit_filters = lanes;
+
+  HWY_INLINE GroupReader(const TapRun& run, Integers lane_sources)
+      : sources(hn::Add(lane_sources, hn::Set(integers, run.channel))) {}
+
+  HWY_INLINE Floats input(const float* source) const {
+    return hn::TableLookupLanes(load_lanes(source), hn::IndicesFromVec(floats, sources));
+  }
+
+  Integers sources;
+};
+
+template <int Stride>
+struct PixelReader {
+  static constexpr int64_t unit_filters = 1;
+
+  HWY_INLINE PixelReader(const TapRun& run, Integers first_column) {
+    // Without a sign, one comparison checks both ends of the range.
+    const hn::RebindToUnsigned<hn::ScalableTag<float>> naturals;
+    const Integers lead = hn::Sub(first_column, hn::Set(integers, run.first_column));
+    repeat<Stride>([&](int part) STRIDEWISE_INLINE {
+      // A lane between two columns counts as far outside.
+      const Integers lane = hn::Iota(integers, part * lanes);
+      const Integers column =
+          Stride == 1 ? lane : hn::Or(hn::ShiftRight<1>(lane), hn::ShiftLeft<31>(lane));
+      has_data[part] = hn::RebindMask(floats, hn::Lt(hn::BitCast(naturals, hn::Add(column, lead)),
+                                                     hn::Set(naturals, run.columns)));
+    });
+  }
+
+  HWY_INLINE Floats input(const float* source) const {
+    const auto load = [&](int part) STRIDEWISE_INLINE {
+      return masks_loads ? hn::MaskedLoad(has_data[part], floats, source + part * lanes)
+                         : hn::IfThenElseZero(has_data[part], load_lanes(source + part * lanes));
+    };
+    return Stride == 1 ? load(0) : hn::ConcatEven(floats, load(Stride - 1), load(0));
+  }
+
+  hn::Mask<hn::ScalableTag<float>> has_data[Stride];
+};
+
+template <class Reader>
+HWY_INLINE Floats per_filter(const float* values) {
+  return Reader::unit_filters == 1 ? splat(*values) : load_lanes(values);
+}
+
+template <int Taps, class Reader, int Outputs>
+HWY_INLINE void add_run(const Reader& reader, const float* input, int64_t input_step,
+                        uint32_t present, const float* weights, int64_t weight_step,
+                        Floats (&sums)[Outputs]) {
+  Floats taps[Taps];
+  repeat<Taps>([&](int tap) STRIDEWISE_INLINE {
+    taps[tap] = per_filter<Reader>(weights + tap * weight_step);
+  });
+
+  repeat<Outputs + Taps - 1>([&](int place) STRIDEWISE_INLINE {
+    if (HWY_LIKELY(present & (1U << place))) {
+      const Floats value = reader.input(input);
+      repeat<Taps>([&](int tap) STRIDEWISE_INLINE {
+        if (const int output = place - tap; output >= 0 && output < Outputs) {
+          sums[output] = hn::MulAdd(value, taps[tap], sums[output]);
+        }
+      });
+    }
+    input = pinned(input + input_step);
+  });
+}
+
+// One unit on one line. Of each vector of results, `width` lanes exist.
+template <class Reader, int Outputs>
+HWY_INLINE void slide(const SlidingPanel& panel, int64_t unit, int64_t line, Integers context,
+                      int64_t width) {
+  constexpr int64_t filters = Reader::unit_filters;
+  const float* input = panel.input + panel.unit_offsets[unit] + line * panel.input_line_stride;
+  const float* weights = panel.weights + unit * panel.depth * filters;
+
+  Floats sums[Outputs];
+  repeat<Outputs>([&](int output) STRIDEWISE_INLINE { sums[output] = splat(0); });
+  for (const TapRun* run = panel.runs; run != panel.runs + panel.run_count; ++run) {
+    const Reader reader(*run, context);
+    with_constant<TapRun::most_taps>(run->taps, [&](auto taps) STRIDEWISE_INLINE {
+      add_run<taps>(reader, input + run->input_offset, panel.input_step, run->present,
+                    weights + run->first_weight * filters, panel.weight_step * filters, sums);
+    });
+  }
+
+  const int64_t outputs = panel.outputs;
+  const int64_t step = panel.result_step;
+  const int64_t offset =
+      unit * filters * panel.result_filter_stride + line * panel.result_line_stride;
+  const auto for_each_output = [&](auto* place, const auto& body) STRIDEWISE_INLINE {
+    repeat<Outputs>([&](int output) STRIDEWISE_INLINE {
+      if (HWY_LIKELY(output < outputs)) {
+        body(sums[output], place);
+        place = pinned(place + step);
+      }
+    });
+  };
+
+  const Floats bias = per_filter<Reader>(panel.bias + unit * filters);
+  repeat<Outputs>([&](int output)
+                      STRIDEWISE_INLINE { sums[output] = hn::Add(sums[output], bias); });
+  if (const float* residual = panel.epilogue.residual) {
+    for_each_output(residual + offset, [&](Floats& sum, const float* place) STRIDEWISE_INLINE {
+      sum = hn::Add(sum, load_lanes(place, width));
+    });
+  }
+  activate(sums, panel.epilogue.activation);
+
+  if (HWY_LIKELY(width >= lanes)) {
+    for_each_output(panel.result + offset,
+                    [](Floats sum, float* place) STRIDEWISE_INLINE { store_lanes(sum, place); });
+  } else {
+    for_each_output(panel.result + offset, [&](Floats sum, float* place) STRIDEWISE_INLINE {
+      store_first(sum, floats, place, width);
+    });
+  }
+}
+
+template <class Reader, int Outputs>
+HWY_NOINLINE void slide_all(const SlidingPanel panel) {
+  if constexpr (Reader::unit_filters == 1) {
+    const int64_t last_column = HWY_MAX(panel.lines - lanes, 0);
+    for (int64_t unit = 0; unit < panel.filters; ++unit) {
+      // The last vector steps back to end with the row.
+      for (int64_t next = 0; next < panel.lines; next += lanes) {
+        const int64_t column = HWY_MIN(next, last_column);
+        slide<Reader, Outputs>(panel, unit, column, hn::Set(integers, static_cast<int32_t>(column)),
+                               panel.lines);
+      }
+    }
+  } else {
+    for (int64_t line = 0; line < panel.lines; ++line) {
+      for (int64_t unit = 0; unit * lanes < panel.filters; ++unit) {
+        slide<Reader, Outputs>(panel, unit, line,
+                               hn::LoadU(integers, panel.lane_sources + unit * lanes),
+                               panel.filters - unit * lanes);
+      }
+    }
+  }
+}
+
+// Absent inputs cost next to nothing, so two sizes of tile serve every count.
+template <class Reader>
+void run(const SlidingPanel& panel) {
+  panel.outputs > most_outputs / 2 ? slide_all<Reader, most_outputs>(panel)
+                                   : slide_all<Reader, most_outputs / 2>(panel);
+}
+
+void across_pixels(const SlidingPanel& panel) {
+  panel.input_line_stride == 2 ? run<PixelReader<2>>(panel) : run<PixelReader<1>>(panel);
+}
+
+}  // namespace
+
+template <>
+const SlidingKernels& SlidingKernels::compiled_for<this_isa>() {
+  static constexpr SlidingKernels table = {
+      .lanes = kernels::lanes,
+      .most_outputs = kernels::most_outputs,
+      .masks_loads = kernels::masks_loads,
+      .across_channels = run<ChannelReader>,
+      .across_groups = run<GroupReader>,
+      .across_pixels = kernels::across_pixels,
+  };
+  return table;
+}
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,136 @@
+#include "ops/conv/sliding_layout.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/shape.h"
+#include "ops/conv/gather.h"
+#include "ops/conv/store.h"
+#include "ops/conv/zero_padding.h"
+
+namespace stridewise {
+namespace {
+
+using kernels::SlidingKernels;
+
+// A sum is not cut into passes, so its length bounds the rounding error.
+constexpr int64_t longest_sum = 2048;
+constexpr int64_t most_channels = 16;
+
+// A task's outputs, in floats: enough to repay its set-up, and few enough to stay in cache.
+constexpr int64_t task_outputs = 32 << 10;
+constexpr int64_t most_part_filters = 256;
+
+// Costs in cycles.
+constexpr double cycles_per_product = 0.5;
+constexpr double cycles_per_input = 0.25;
+constexpr double cycles_per_shuffled_input = 0.6;
+constexpr double cycles_per_run = 6;
+constexpr double cycles_per_stored_vector = 2;
+constexpr double cycles_per_copied_float = 0.15;
+constexpr double cycles_per_transposed_float = 0.3;
+constexpr double cycles_per_task = 400;
+
+BlockGrid grid_for(const ConvProblem& problem, Lanes lanes, int64_t lane_count) {
+  const int64_t filters = problem.groups * problem.filters;
+  return lanes == Lanes::pixels
+             ? BlockGrid(problem, task_outputs, lane_count)
+             : BlockGrid(problem, task_outputs / even_piece(filters, most_part_filters), 1);
+}
+
+}  // namespace
+
+bool SlidingLayout::applies(const ConvProblem& problem, Lanes lanes) {
+  if (!problem.sums_in_float32() || problem.channels > most_channels ||
+      problem.channels * problem.taps() > longest_sum) {
+    return false;
+  }
+  if (lanes == Lanes::pixels) {
+    return problem.axes.size() > 1 && InputGather::can_round_rows_up(problem);
+  }
+
+  // The groups that meet in a vector of filters must have all their channels in one vector too.
+  const int64_t lane_count = kernels::table<SlidingKernels>(problem.isa).lanes;
+  const int64_t latest_start = problem.filters - std::gcd(problem.filters, lane_count);
+  const int64_t groups = divide_up(latest_start + lane_count, problem.filters);
+  return std::min(groups, problem.groups) * problem.channels <= lane_count;
+}
+
+SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
+    : lanes(lanes_hold),
+      kernels(kernels::table<SlidingKernels>(problem.isa)),
+      sliding_axis(problem.axes.size() - (lanes == Lanes::pixels ? 2 : 1)),
+      line_axis(problem.axes.size() - (lanes == Lanes::pixels ? 1 : 2)),
+      filters(problem.groups * problem.filters),
+      unit_filters(lanes == Lanes::pixels ? 1 : kernels.lanes),
+      unit_channels(lanes == Lanes::pixels
+                        ? problem.channels
+                        : std::min(kernels.lanes, problem.groups * problem.channels)),
+      units(divide_up(filters, unit_filters)),
+      grid(grid_for(problem, lanes, kernels.lanes)) {
+  const int64_t fitting = task_outputs / element_count(grid.extents());
+  part_units = even_piece(
+      units, divide_up(std::clamp<int64_t>(fitting, 1, most_part_filters), unit_filters));
+
+  // Taps share their inputs only if a block holds several outputs of one sequence.
+  const Axis& axis = problem.axes[sliding_axis].axis;
+  tile_spacing = 1;
+  runs = {axis.kernel};
+  if (output_spacing(axis) < grid.extents()[sliding_axis] && tap_spacing(axis) < axis.kernel) {
+    tile_spacing = output_spacing(axis);
+    runs.spacing = tap_spacing(axis);
+    runs.length = even_piece(divide_up(axis.kernel, runs.spacing), kernels::TapRun::most_taps);
+  }
+
+  const PixelAxis& last = problem.axes.back();
+  suits_reading_in_place =
+      problem.input_dtype == DType::float32 && has_only_zero_padding(problem) &&
+      (lanes == Lanes::pixels
+           ? last.strides.input == 1 && last.axis.stride <= 2
+           : problem.channel_strides.input == 1 && unit_channels == kernels.lanes);
+}
+
+// The last vector of channels steps back to end with them.
+int64_t SlidingLayout::first_channel(const ConvProblem& problem, int64_t unit) const {
+  return std::min(unit * unit_filters / problem.filters * problem.channels,
+                  problem.groups * problem.channels - unit_channels);
+}
+
+double SlidingLayout::cycles(const ConvProblem& problem) const {
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  const PixelAxis& last = problem.axes.back();
+  const int64_t row_vectors =
+      lanes == Lanes::pixels ? divide_up(last.outputs, kernels.lanes) : last.outputs;
+  const double vectors = real(problem.pixels() / last.outputs) * real(row_vectors) * real(units);
+
+  const double tile =
+      real(even_piece(divide_up(grid.extents()[sliding_axis], tile_spacing), kernels.most_outputs));
+  const double depth = real(problem.channels * problem.taps());
+  const double run_count = depth / real(runs.count) * real(runs.pieces());
+  const bool is_plain = lanes != Lanes::pixels && problem.channels == 1 && problem.filters == 1;
+  const double inputs = run_count * (1 + real(runs.length - 1) / tile);
+
+  // A short tile waits for each FMA in turn.
+  double total = vectors * (depth * std::max(cycles_per_product, 3 / tile) +
+                            inputs * (is_plain ? cycles_per_input : cycles_per_shuffled_input) +
+                            (run_count + 2) * cycles_per_run / tile + cycles_per_stored_vector);
+  total += real(grid.size()) * real(divide_up(units, part_units)) * cycles_per_task;
+
+  const auto cycles_per_move = [&](bool is_interleaved) {
+    return is_interleaved == (lanes == Lanes::pixels) ? cycles_per_transposed_float
+                                                      : cycles_per_copied_float;
+  };
+  if (!suits_reading_in_place) {
+    total += real(grid.size()) * InputGather::input_pixels(problem, grid.extents()) *
+             real(problem.groups * problem.channels) *
+             cycles_per_move(problem.has_interleaved_input());
+  }
+  if (!OutputStore::is_direct(problem, lanes)) {
+    total += real(problem.pixels()) * real(filters) *
+             cycles_per_move(problem.channel_strides.output == 1);
+  }
+  return total;
+}
+
+}  // namespace stridewise

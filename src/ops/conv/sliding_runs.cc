@@ -1,0 +1,119 @@
+#include "ops/conv/sliding_runs.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/shape.h"
+
+namespace stridewise {
+
+SlidingRuns::SlidingRuns(const ConvProblem& problem, const SlidingLayout& layout) {
+  for (const PixelAxis& source : problem.axes) {
+    steps_.push_back(source.axis.stride * source.strides.input);
+  }
+  list_runs(
+      problem, layout, problem.channel_strides.input,
+      [&](int number, int64_t tap) {
+        const PixelAxis& source = problem.axes[number];
+        return (source.axis.position(0, tap) - source.axis.padding.before) * source.strides.input;
+      },
+      [&](int number, int64_t tap) {
+        return outputs_meeting_data(problem.axes[number].axis, tap);
+      });
+}
+
+SlidingRuns::SlidingRuns(const ConvProblem& problem, const SlidingLayout& layout,
+                         const InputGather& gather) {
+  for (int number = 0; number < problem.axes.size(); ++number) {
+    steps_.push_back(gather.offset(number, 1, 0) - gather.offset(number, 0, 0));
+  }
+  list_runs(
+      problem, layout, gather.channel_stride(),
+      [&](int number, int64_t tap) { return gather.offset(number, 0, tap); },
+      [](int /*number*/, int64_t /*tap*/) {
+        return OutputRange{0, std::numeric_limits<int64_t>::max()};
+      });
+}
+
+template <class Offset, class Range>
+void SlidingRuns::list_runs(const ConvProblem& problem, const SlidingLayout& layout,
+                            int64_t channel_stride, const Offset& offset, const Range& range) {
+  lanes_are_pixels_ = layout.lanes == Lanes::pixels;
+  sliding_axis_ = layout.sliding_axis;
+  line_axis_ = layout.line_axis;
+  tile_spacing_ = layout.tile_spacing;
+
+  for (int64_t unit = 0; unit < layout.units; ++unit) {
+    unit_offsets_.push_back(layout.first_channel(problem, unit) * channel_stride);
+  }
+
+  Dims counts;
+  for (const PixelAxis& source : problem.axes) {
+    counts.push_back(source.axis.kernel);
+  }
+  const Dims depth_strides = dense_strides(counts);
+  counts[sliding_axis_] = layout.runs.pieces();
+  counts.push_back(problem.channels);
+
+  for_each_index(counts, [&](Dims index) {
+    const int64_t channel = index.back();
+    index[sliding_axis_] = layout.runs.first_of(index[sliding_axis_]);
+
+    Run run = {};
+    run.taps.input_offset = lanes_are_pixels_ ? channel * channel_stride : 0;
+    run.taps.first_weight = static_cast<int32_t>(channel * problem.taps());
+    run.taps.taps = static_cast<int32_t>(layout.runs.members_from(index[sliding_axis_]));
+    run.taps.channel = static_cast<int32_t>(channel);
+    for (int number = 0; number < problem.axes.size(); ++number) {
+      run.taps.input_offset += offset(number, index[number]);
+      run.taps.first_weight += static_cast<int32_t>(index[number] * depth_strides[number]);
+      run.meets_data[number] = range(number, index[number]);
+    }
+    runs_.push_back(run);
+  });
+}
+
+void SlidingRuns::select(const Dims& start, kernels::SlidingPanel& panel,
+                         kernels::TapRun* selected) const {
+  panel.runs = selected;
+  for (const Run& run : runs_) {
+    kernels::TapRun taps = run.taps;
+
+    // The part of `count` numbers, `spacing` apart from the tile's first, that meets data.
+    const auto with_data = [&](int number, int64_t count, int64_t spacing) {
+      const auto how_many_before = [&](int64_t bound) {
+        const int64_t distance = std::clamp<int64_t>(bound - start[number], 0, count * spacing);
+        return spacing == 1 ? distance : divide_up(distance, spacing);
+      };
+      const OutputRange& range = run.meets_data[number];
+      return OutputRange{how_many_before(range.first), how_many_before(range.end)};
+    };
+
+    const OutputRange places =
+        with_data(sliding_axis_, panel.outputs + taps.taps - 1, tile_spacing_);
+    taps.present = (1U << places.end) - (1U << places.first);
+    bool is_needed = taps.present != 0;
+
+    if (line_axis_ >= 0) {
+      const OutputRange lines = with_data(line_axis_, panel.lines, 1);
+      if (lanes_are_pixels_) {
+        taps.first_column = static_cast<int32_t>(lines.first);
+        taps.columns = static_cast<int32_t>(lines.end - lines.first);
+      } else if (lines.first < lines.end) {
+        panel.lines = lines.first > 0 ? lines.first : lines.end;
+        is_needed = is_needed && lines.first == 0;
+      }
+      is_needed = is_needed && lines.first < lines.end;
+    }
+
+    for (int number = 0; number < std::min(sliding_axis_, line_axis_); ++number) {
+      is_needed = is_needed && run.meets_data[number].contains(start[number]);
+    }
+    if (is_needed) {
+      *selected++ = taps;
+    }
+  }
+  panel.run_count = selected - panel.runs;
+}
+
+}  // namespace stridewise

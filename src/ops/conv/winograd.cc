@@ -1,0 +1,169 @@
+#include "ops/conv/winograd.h"
+
+#include <atomic>
+#include <string>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "ops/conv/winograd_patches.h"
+#include "ops/conv/winograd_weights.h"
+#include "runtime/parallel.h"
+
+namespace stridewise {
+namespace {
+
+// As in "winograd/4x4", by the outputs in a tile.
+std::string name_of(const WinogradScheme& scheme) {
+  std::string name;
+  for (const WinogradAxis& axis : scheme) {
+    if (axis.segments.count > 1) {
+      name += concatenate(name.empty() ? "winograd/" : "x", axis.tiles.length);
+    }
+  }
+  return name;
+}
+
+class WinogradPlan final : public ConvPlan {
+ public:
+  WinogradPlan(const ConvProblem& problem, const ConvWeights& weights,
+               const WinogradSchedule& schedule, int threads);
+
+  std::string_view name() const override { return name_; }
+  int64_t scratch_bytes() const override { return threads_ * worker_floats_ * float_bytes; }
+  void run(const ConvOperands& operands, std::byte* scratch) const override;
+
+ private:
+  // The first word of a worker's scratch says which block's input it holds. A block's panels are
+  // then tasks of their own, and threads can share even a single block.
+  int64_t& held_block(std::byte* scratch, int worker) const {
+    return *reinterpret_cast<int64_t*>(scratch + worker * worker_floats_ * float_bytes);
+  }
+
+  bool compute(int64_t task, const ConvOperands& operands, int64_t& held) const;
+  void run_strictly(const ConvOperands& operands) const;
+
+  ConvProblem problem_;
+  const ConvWeights& source_weights_;
+  std::string name_;
+  WinogradShape shape_;
+  WinogradPatches patches_;
+  std::shared_ptr<const WinogradWeights> weights_;
+
+  int64_t block_steps_;
+  int64_t blocks_;
+  int64_t tasks_;
+  int threads_;
+
+  // Then come the input at the points, a panel's sums, and room for a patch.
+  int64_t input_point_stride_;
+  int64_t sum_point_stride_;
+  int64_t worker_floats_;
+};
+
+WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weights,
+                           const WinogradSchedule& schedule, int threads)
+    : problem_(problem),
+      source_weights_(weights),
+      name_(name_of(schedule.scheme)),
+      shape_(problem, schedule.scheme),
+      patches_(problem, schedule.scheme),
+      weights_(weights.packed<WinogradWeights>({problem, schedule.scheme})),
+      block_steps_(schedule.block_steps),
+      blocks_(divide_up(shape_.steps, block_steps_)),
+      tasks_(problem.groups * blocks_ * shape_.panels),
+      threads_(static_cast<int>(std::min<int64_t>(threads, tasks_))) {
+  const int64_t tiles = block_steps_ * shape_.step_tiles;
+  input_point_stride_ = odd_cache_lines(tiles * round_up(shape_.depth, shape_.lanes));
+  sum_point_stride_ = odd_cache_lines(tiles * shape_.panel_width);
+  worker_floats_ = floats_per_cache_line +
+                   shape_.points * (input_point_stride_ + sum_point_stride_) +
+                   patches_.scratch_floats();
+}
+
+void WinogradPlan::run(const ConvOperands& operands, std::byte* scratch) const {
+  for (int worker = 0; worker < threads_; ++worker) {
+    held_block(scratch, worker) = -1;
+  }
+
+  std::atomic<bool> is_finite = true;
+  parallel_for(tasks_, threads_, [&](int64_t task, int worker) {
+    if (is_finite && !compute(task, operands, held_block(scratch, worker))) {
+      is_finite = false;
+    }
+  });
+
+  if (!is_finite) {
+    run_strictly(operands);
+  }
+}
+
+bool WinogradPlan::compute(int64_t task, const ConvOperands& operands, int64_t& held) const {
+  const int64_t block = task / shape_.panels;
+  const int64_t group = block / blocks_;
+  const int64_t first_step = block % blocks_ * block_steps_;
+  const int64_t steps = std::min(block_steps_, shape_.steps - first_step);
+
+  float* const after_header = reinterpret_cast<float*>(&held) + floats_per_cache_line;
+  const TileBlock inputs = {first_step, steps, after_header, input_point_stride_};
+  const TileBlock sums = {first_step, steps, inputs.data + shape_.points * input_point_stride_,
+                          sum_point_stride_};
+  float* const patch = sums.data + shape_.points * sum_point_stride_;
+
+  if (held != block) {
+    patches_.transform_input(operands.x, group, inputs, patch);
+    held = block;
+  }
+
+  const int64_t filter = task % shape_.panels * shape_.panel_width;
+  const int64_t filters = std::min(shape_.panel_width, problem_.filters - filter);
+  kernels::table<kernels::WinogradKernels>(problem_.isa)
+      .multiply({.points = shape_.points,
+                 .tiles = steps * shape_.step_tiles,
+                 .depth = shape_.depth,
+                 .vectors = divide_up(filters, shape_.lanes),
+                 .inputs = inputs.data,
+                 .input_point_stride = inputs.point_stride,
+                 .weights = weights_->weights(group, filter),
+                 .sums = sums.data,
+                 .sum_point_stride = sums.point_stride});
+
+  return patches_.transform_output(sums, group * problem_.filters + filter, filters,
+                                   weights_->bias(group, filter), operands, patch);
+}
+
+// A transform smears an infinity or NaN over its whole tile, so the layer is done again without
+// one. That needs other packed weights, and is rare enough not to keep them ready.
+void WinogradPlan::run_strictly(const ConvOperands& operands) const {
+  ConvProblem strict = problem_;
+  strict.is_strict = true;
+
+  const ThreadLimit limit(threads_);
+  const std::unique_ptr<ConvPlan> plan = plan_conv(strict, source_weights_);
+  const Buffer scratch(plan->scratch_bytes());
+  plan->run(operands, scratch.data());
+}
+
+std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {
+  if (problem.is_strict || !problem.sums_in_float32()) {
+    return std::nullopt;
+  }
+  const std::optional<WinogradSchedule> best = choose_winograd(problem, weights.use());
+  return best ? std::optional(best->cycles) : std::nullopt;
+}
+
+std::unique_ptr<ConvPlan> plan(const ConvProblem& problem, const ConvWeights& weights,
+                               int threads) {
+  return plan_winograd(problem, weights, choose_winograd(problem, weights.use())->scheme, threads);
+}
+
+}  // namespace
+
+std::unique_ptr<ConvPlan> plan_winograd(const ConvProblem& problem, const ConvWeights& weights,
+                                        const WinogradScheme& scheme, int threads) {
+  return std::make_unique<WinogradPlan>(problem, weights,
+                                        *schedule_winograd(problem, scheme, threads), threads);
+}
+
+const ConvAlgorithm winograd = {"winograd", cost, plan};
+
+}  // namespace stridewise

@@ -1,0 +1,244 @@
+#include "ops/conv/winograd_patches.h"
+
+#include <array>
+#include <cstring>
+
+#include "core/arithmetic.h"
+#include "core/dtype.h"
+#include "kernels/convert.h"
+#include "kernels/copy.h"
+#include "ops/pad/window.h"
+
+namespace stridewise {
+namespace {
+
+using kernels::LineSweep;
+
+// A patch has one tile on each outer axis, and adjacent outputs on the last.
+Dims patch_spacing(const WinogradScheme& scheme) {
+  Dims spacing;
+  for (const WinogradAxis& axis : scheme) {
+    spacing.push_back(axis.tiles.spacing);
+  }
+  spacing.back() = 1;
+  return spacing;
+}
+
+}  // namespace
+
+WinogradPatches::WinogradPatches(const ConvProblem& problem, const WinogradScheme& scheme)
+    : problem_(problem),
+      scheme_(scheme),
+      shape_(problem, scheme),
+      kernels_(kernels::table<kernels::WinogradKernels>(problem.isa)),
+      store_(problem, Lanes::filters, patch_spacing(scheme)),
+      last_(scheme.size() - 1),
+      element_bytes_(element_bytes(problem.input_dtype)),
+      fill_(fill_pattern(problem.fill)),
+      patch_floats_(round_up(
+          shape_.outer_points * scheme.back().inputs_of(shape_.patch_steps) * shape_.panel_width,
+          floats_per_cache_line)) {
+  while (!scheme[outermost_transformed_].is_transformed()) {
+    ++outermost_transformed_;
+  }
+}
+
+template <class Visit>
+void WinogradPatches::for_each_patch(const TileBlock& block, const Visit& visit) const {
+  Patch patch = {{Dims::repeated(last_ + 1, 0), Dims::repeated(last_ + 1, 0)}, 0, 0};
+  auto& [start, count] = patch.outputs;
+
+  for (int64_t done = 0; done < block.steps; done += patch.steps) {
+    int64_t row = (block.first_step + done) / shape_.row_steps;
+    const int64_t step = (block.first_step + done) % shape_.row_steps;
+    patch.steps =
+        even_piece(std::min(block.steps - done, shape_.row_steps - step), shape_.patch_steps);
+    patch.first_tile = done * shape_.step_tiles;
+
+    const WinogradAxis& last = scheme_.back();
+    start[last_] = step * last.step_outputs();
+    count[last_] = std::min(patch.steps * last.step_outputs(), last.tiles.count - start[last_]);
+    for (int axis = last_ - 1; axis >= 0; --axis) {
+      const Interleaving& tiles = scheme_[axis].tiles;
+      start[axis] = tiles.first_of(row % tiles.pieces());
+      count[axis] = tiles.members_from(start[axis]);
+      row /= tiles.pieces();
+    }
+    visit(patch);
+  }
+}
+
+Dims WinogradPatches::patch_strides(int64_t positions, int64_t width) const {
+  Dims strides = Dims::repeated(last_ + 2, 1);
+  strides[last_] = width;
+  for (int axis = last_; axis > 0; --axis) {
+    strides[axis - 1] = strides[axis] * (axis == last_ ? positions : scheme_[axis].points());
+  }
+  return strides;
+}
+
+void WinogradPatches::transform_input(const std::byte* x, int64_t group, const TileBlock& block,
+                                      float* scratch) const {
+  const int64_t lanes = shape_.lanes;
+  const WinogradAxis& last = scheme_.back();
+  const int64_t slab_stride = block.steps * shape_.step_tiles * lanes;
+  const bool is_narrow = element_bytes_ < 4;
+  auto* gathered = reinterpret_cast<std::byte*>(is_narrow ? scratch + patch_floats_ : scratch);
+  x += group * problem_.channels * problem_.channel_strides.input * element_bytes_;
+
+  for_each_patch(block, [&](const Patch& patch) {
+    const int64_t positions = last.inputs_of(patch.steps);
+    const int64_t pixels = shape_.outer_points * positions;
+    const int64_t most_width = patch_floats_ / pixels / lanes * lanes;
+
+    for (int64_t first = 0; first < shape_.depth; first += most_width) {
+      const int64_t end = std::min(first + most_width, shape_.depth);
+      const int64_t width = round_up(end - first, lanes);
+      const Dims strides = patch_strides(positions, width);
+
+      // Whatever no output reads stays zero. A large value there would cost its tile accuracy.
+      std::memset(gathered, 0, pixels * width * element_bytes_);
+      gather(x, patch, first, end, strides, gathered);
+      if (is_narrow) {
+        kernels::table<kernels::ConvertKernels>(problem_.isa)
+            .widen(problem_.input_dtype, gathered, scratch, pixels * width);
+      }
+
+      // Neighbouring tiles share their overlap in the transforms along the outer axes.
+      for (int axis = 0; axis < last_; ++axis) {
+        if (const int points = scheme_[axis].points(); points > 1) {
+          const int64_t whole = points * strides[axis];
+          kernels_.transform_input(points, LineSweep{scratch, strides[axis], scratch, strides[axis]}
+                                               .over(strides[axis] / lanes, lanes, lanes)
+                                               .over(pixels * width / whole, whole, whole));
+        }
+      }
+
+      float* at_points = block.data + first / lanes * slab_stride + patch.first_tile * lanes;
+      kernels_.transform_input(
+          last.points(),
+          LineSweep{scratch, shape_.step_tiles * width, at_points, block.point_stride}
+              .over(shape_.step_tiles, width, lanes)
+              .over(patch.steps, last.step_outputs() * width, shape_.step_tiles * lanes)
+              .over(width / lanes, lanes, slab_stride)
+              .over(shape_.outer_points, positions * width, last.points() * block.point_stride));
+    }
+  });
+}
+
+// Depth runs `[segment][channel]`, so a range of it may need several segments' inputs.
+void WinogradPatches::gather(const std::byte* x, const Patch& patch, int64_t first_depth,
+                             int64_t end_depth, const Dims& strides, std::byte* destination) const {
+  const auto& mover = kernels::table<kernels::CopyKernels>(problem_.isa);
+  const Axis channel_axis = {.size = problem_.channels};
+  std::array<Strip, max_rank> strips;
+
+  for (int64_t depth = first_depth; depth < end_depth;) {
+    const int64_t channel = depth % problem_.channels;
+    const int64_t channels = std::min(problem_.channels - channel, end_depth - depth);
+    strips[last_ + 1] = {.axis = &channel_axis,
+                         .start = channel,
+                         .count = channels,
+                         .spacing = 1,
+                         .source_stride = problem_.channel_strides.input * element_bytes_,
+                         .destination_stride = element_bytes_};
+
+    int64_t segment = depth / problem_.channels;
+    for (int number = last_; number >= 0; --number) {
+      const PixelAxis& source = problem_.axes[number];
+      const auto& [tiles, segments] = scheme_[number];
+      const int64_t first_tap = segments.first_of(segment % segments.pieces());
+      const int64_t overlap = segments.members_from(first_tap) - 1;
+      segment /= segments.pieces();
+
+      strips[number] = {
+          .axis = &source.axis,
+          .start = source.axis.position(patch.outputs.start[number], first_tap),
+          .count = patch.outputs.count[number] + overlap * (number == last_ ? tiles.spacing : 1),
+          .spacing = source.axis.stride * (number == last_ ? 1 : tiles.spacing),
+          .source_stride = source.strides.input * element_bytes_,
+          .destination_stride = strides[number] * element_bytes_};
+    }
+
+    for_each_box(
+        std::span(strips).first(last_ + 2), element_bytes_,
+        [&](const kernels::Box& box, int64_t from, int64_t to) {
+          mover.copy(box, x + from, destination + to);
+        },
+        [&](const kernels::Box& box, int64_t to) {
+          if (fill_ != 0) {
+            mover.fill(box, fill_, destination + to);
+          }
+        });
+    depth += channels;
+    destination += channels * element_bytes_;
+  }
+}
+
+bool WinogradPatches::transform_output(const TileBlock& block, int64_t first_filter,
+                                       int64_t filters, const float* bias,
+                                       const ConvOperands& operands, float* scratch) const {
+  const int64_t lanes = shape_.lanes;
+  const int64_t width = round_up(filters, lanes);
+  const WinogradAxis& last = scheme_.back();
+  const auto last_outputs = static_cast<int>(last.tiles.length);
+  bool is_finite = true;
+
+  for_each_patch(block, [&](const Patch& patch) {
+    const Dims& count = patch.outputs.count;
+    const int64_t positions = patch.steps * last.step_outputs();
+    const Dims strides = patch_strides(positions, width);
+    const OutputPatch output = {patch.outputs, first_filter, filters};
+
+    // The transform that comes last can write to the output, if it has only whole vectors to write.
+    const std::optional<OutputTarget> target = outermost_transformed_ < last_ && filters == width
+                                                   ? store_.target(operands, output)
+                                                   : std::nullopt;
+    const kernels::OutputFinish finish = {bias, width / lanes,
+                                          target ? target->epilogue : kernels::Epilogue{}};
+
+    LineSweep along_last = {block.data + patch.first_tile * width, block.point_stride, scratch,
+                            shape_.step_tiles * width};
+    const auto over_tiles = [&](int64_t step_vectors, int64_t stride) -> const LineSweep& {
+      return along_last.over(step_vectors, stride, stride)
+          .over(patch.steps, shape_.step_tiles * width, last.step_outputs() * width)
+          .over(shape_.outer_points, last.points() * block.point_stride, positions * width);
+    };
+    if (outermost_transformed_ == last_) {
+      is_finite &= kernels_.finish_output(last.points(), last_outputs, last_outputs,
+                                          over_tiles(shape_.step_tiles, width), finish);
+    } else {
+      kernels_.transform_output(last.points(), last_outputs, last_outputs,
+                                over_tiles(shape_.step_tiles * width / lanes, lanes));
+    }
+
+    for (int axis = last_ - 1; axis >= outermost_transformed_; --axis) {
+      const int points = scheme_[axis].points();
+      const auto outputs = static_cast<int>(scheme_[axis].tiles.length);
+      const auto kept = static_cast<int>(count[axis]);
+
+      if (axis == outermost_transformed_) {
+        const Dims& to = target ? store_.strides() : strides;
+        LineSweep sweep = {scratch, strides[axis], target ? target->data : scratch, to[axis]};
+        for (int inner = last_; inner > axis; --inner) {
+          sweep.over(count[inner], strides[inner], to[inner]);
+        }
+        is_finite &= kernels_.finish_output(points, outputs, kept, sweep, finish);
+      } else if (points > 1) {
+        const int64_t whole = points * strides[axis];
+        kernels_.transform_output(
+            points, outputs, kept,
+            LineSweep{scratch, strides[axis], scratch, strides[axis]}
+                .over(strides[axis] / lanes, lanes, lanes)
+                .over(shape_.outer_points * positions * width / whole, whole, whole));
+      }
+    }
+
+    if (!target) {
+      store_.finish(scratch, strides, operands, output, scratch + patch_floats_);
+    }
+  });
+  return is_finite;
+}
+
+}  // namespace stridewise

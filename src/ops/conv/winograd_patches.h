@@ -1,0 +1,67 @@
+// Takes a Winograd convolution's input to the points, and its sums from there to the output.
+//
+// Both go one *patch* at a time: some steps of one row of tiles, few enough that they stay in the
+// first-level cache from one axis to the next. There a patch is `[outer
+// points...][position][lane]`.
+
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/winograd.h"
+#include "ops/conv/store.h"
+#include "ops/conv/winograd_schedule.h"
+
+namespace stridewise {
+
+/// The steps that are multiplied together, and where their values at the points lie.
+struct TileBlock {
+  int64_t first_step;
+  int64_t steps;
+  float* data;
+  int64_t point_stride;
+};
+
+class WinogradPatches {
+ public:
+  WinogradPatches(const ConvProblem& problem, const WinogradScheme& scheme);
+
+  int64_t scratch_floats() const { return 2 * patch_floats_; }
+
+  /// Fills `block` as `kernels::PointProducts` takes its inputs.
+  void transform_input(const std::byte* x, int64_t group, const TileBlock& block,
+                       float* scratch) const;
+
+  /// From the sums of one panel. Returns whether they were all finite.
+  bool transform_output(const TileBlock& block, int64_t first_filter, int64_t filters,
+                        const float* bias, const ConvOperands& operands, float* scratch) const;
+
+ private:
+  struct Patch {
+    Block outputs;
+    int64_t steps;
+    int64_t first_tile;  // In its block.
+  };
+
+  template <class Visit>
+  void for_each_patch(const TileBlock& block, const Visit& visit) const;
+
+  Dims patch_strides(int64_t positions, int64_t width) const;
+
+  void gather(const std::byte* x, const Patch& patch, int64_t first_depth, int64_t end_depth,
+              const Dims& strides, std::byte* destination) const;
+
+  ConvProblem problem_;
+  WinogradScheme scheme_;
+  WinogradShape shape_;
+  const kernels::WinogradKernels& kernels_;
+  OutputStore store_;
+
+  int last_;
+  int outermost_transformed_ = 0;
+  int64_t element_bytes_;
+  uint64_t fill_;
+  int64_t patch_floats_;
+};
+
+}  // namespace stridewise

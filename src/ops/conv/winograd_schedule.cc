@@ -1,0 +1,244 @@
+#include "ops/conv/winograd_schedule.h"
+
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "kernels/winograd.h"
+#include "kernels/winograd_points.h"
+#include "runtime/caches.h"
+
+namespace stridewise {
+namespace {
+
+using kernels::WinogradKernels;
+
+// Sums of the longest kind err by about 2e-7, so this keeps results near half the bound of 1e-5.
+constexpr double most_amplification = 22;
+
+constexpr int64_t most_segment_taps = 7;
+constexpr double most_block_bytes = 4 << 20;
+
+// Costs in cycles, fitted on a core with two FMA units.
+constexpr double cycles_per_product = 0.52;
+constexpr double cycles_per_line_vector = 1.5;
+constexpr double cycles_per_point_vector = 2;
+constexpr double cycles_per_copied_vector = 2.5;
+constexpr double cycles_per_transposed_vector = 4.5;
+constexpr double cycles_per_gather = 250;
+constexpr double cycles_per_register_tile = 30;
+constexpr double cycles_per_packed_weight = 0.5;
+
+// Bytes per cycle, from beyond a core's own caches.
+constexpr double shared_cache_rate = 20;
+constexpr double memory_rate = 8;
+constexpr double shared_cache_bytes = 8 << 20;
+
+double real(int64_t count) {
+  return static_cast<double>(count);
+}
+
+// Calls `visit(choice, amplification)` for each sensible way to cut up an axis.
+template <class Visit>
+void for_each_choice(const PixelAxis& source, const Visit& visit) {
+  visit(WinogradAxis::plain(source), 1.0);
+
+  const Axis& axis = source.axis;
+  const int64_t sequence_outputs = divide_up(source.outputs, output_spacing(axis));
+  const int64_t sequence_taps = divide_up(axis.kernel, tap_spacing(axis));
+
+  for (int64_t taps = 2; taps <= std::min(sequence_taps, most_segment_taps); ++taps) {
+    // Fewer taps may make as few segments, and fewer outputs as few tiles.
+    if (taps != even_piece(sequence_taps, taps) || (taps < 3 && taps < sequence_taps)) {
+      continue;
+    }
+    for (int64_t outputs = 2; outputs + taps - 1 <= kernels::most_points; ++outputs) {
+      const WinogradAxis choice = {{source.outputs, outputs, output_spacing(axis)},
+                                   {axis.kernel, taps, tap_spacing(axis)}};
+      if (outputs == even_piece(sequence_outputs, outputs)) {
+        visit(choice, kernels::winograd_points(choice.points()).amplification);
+      }
+    }
+  }
+}
+
+// What one step of tiles costs to transform, in cycles.
+struct TransformCosts {
+  TransformCosts(const ConvProblem& problem, const WinogradScheme& scheme,
+                 const WinogradShape& shape) {
+    const WinogradAxis& last = scheme.back();
+    const double at_points = real(shape.points * shape.step_tiles);
+    const double gathered =
+        real(shape.outer_points * last.inputs_of(shape.patch_steps)) / real(shape.patch_steps);
+
+    // Long lines take more arithmetic per vector.
+    const auto per_vector = [](const WinogradAxis& axis) {
+      return cycles_per_line_vector * std::max(1.0, axis.points() / 6.0);
+    };
+    double input_lines = at_points * (per_vector(last) + cycles_per_point_vector);
+    double output_lines = input_lines;
+    double outputs = real(shape.outer_points * last.step_outputs());
+    for (int number = scheme.size() - 2; number >= 0; --number) {
+      if (const WinogradAxis& axis = scheme[number]; axis.is_transformed()) {
+        input_lines += gathered * per_vector(axis);
+        output_lines += outputs * per_vector(axis);
+        outputs *= real(axis.tiles.length) / axis.points();
+      }
+    }
+
+    // Channels too few for a vector are moved one by one.
+    const bool interleaved = problem.has_interleaved_input();
+    const double slabs = real(divide_up(shape.depth, shape.lanes));
+    const double segments = real(shape.depth / problem.channels);
+    const double moves =
+        problem.channels < 4 && !interleaved
+            ? real(shape.depth)
+            : std::max(slabs, segments) *
+                  (interleaved ? cycles_per_copied_vector : cycles_per_transposed_vector);
+    input = slabs * input_lines + gathered * moves +
+            std::max(slabs / 2, segments) * cycles_per_gather / real(shape.patch_steps);
+
+    const bool planar_output = problem.channel_strides.output != 1;
+    output = real(divide_up(problem.filters, shape.lanes)) *
+             (output_lines +
+              outputs * (planar_output ? cycles_per_transposed_vector : cycles_per_copied_vector) +
+              cycles_per_gather / 2 / real(shape.patch_steps));
+  }
+
+  double input;
+  double output;
+};
+
+double weight_count(const ConvProblem& problem, const WinogradShape& shape) {
+  return real(shape.points) * real(shape.depth) * real(round_up(problem.filters, shape.lanes));
+}
+
+// All the panels of one group over one block.
+double multiply_cycles(const ConvProblem& problem, const WinogradShape& shape, int64_t tiles) {
+  const CacheSizes caches = cache_sizes();
+  const int64_t register_tiles = kernels::table<WinogradKernels>(problem.isa).register_tiles;
+  const double weights = weight_count(problem, shape);
+  const double calls = real(shape.points * shape.panels * divide_up(tiles, register_tiles) *
+                            divide_up(shape.depth, WinogradKernels::longest_sum));
+
+  // Fewer than five rows of sums cannot hide the latency of an FMA.
+  const double arithmetic =
+      weights / real(shape.lanes) * real(std::max<int64_t>(tiles, 5)) * cycles_per_product +
+      calls * cycles_per_register_tile;
+
+  const double weight_bytes = weights * sizeof(float);
+  const double input_bytes = real(shape.points * tiles * sizeof(float)) * real(shape.depth);
+  const double sum_bytes = real(shape.points * tiles * shape.panel_width * sizeof(float));
+  const double overflow =
+      std::clamp((input_bytes + sum_bytes) / real(caches.second) * 2 - 1, 0.0, 1.0);
+
+  const bool weights_stay = weight_bytes + input_bytes + sum_bytes < 0.75 * real(caches.second);
+  const double weight_rate =
+      weight_bytes * real(problem.groups) < shared_cache_bytes ? shared_cache_rate : memory_rate;
+  const double fetching =
+      (weights_stay ? 0 : weight_bytes / weight_rate) +
+      overflow * (input_bytes * real(shape.panels + 1) + 2 * sum_bytes * real(shape.panels)) /
+          shared_cache_rate;
+
+  // Prefetching hides much of the shorter one.
+  return std::max(arithmetic, fetching) + 0.3 * std::min(arithmetic, fetching);
+}
+
+}  // namespace
+
+WinogradShape::WinogradShape(const ConvProblem& problem, const WinogradScheme& scheme)
+    : lanes(kernels::table<WinogradKernels>(problem.isa).lanes),
+      depth(problem.channels),
+      panel_width(WinogradKernels::panel_vectors * lanes),
+      panels(divide_up(problem.filters, panel_width)),
+      row_steps(scheme.back().steps()),
+      steps(row_steps),
+      step_tiles(scheme.back().tiles.spacing) {
+  for (const WinogradAxis& axis : scheme) {
+    outer_points = points;
+    points *= axis.points();
+    depth *= axis.segments.pieces();
+    steps *= &axis == &scheme.back() ? 1 : axis.tiles.pieces();
+  }
+
+  const int64_t fitting = cache_sizes().first / int64_t{sizeof(float)} / panel_width /
+                          outer_points / scheme.back().step_outputs();
+  patch_steps = even_piece(row_steps, std::max<int64_t>(fitting, 1));
+}
+
+void for_each_winograd_scheme(const ConvProblem& problem,
+                              FunctionRef<void(const WinogradScheme&)> visit) {
+  WinogradScheme scheme;
+  const auto extend = [&](const auto& self, double amplification) -> void {
+    if (scheme.size() == problem.axes.size()) {
+      if (amplification > 1) {
+        visit(scheme);
+      }
+      return;
+    }
+    for_each_choice(problem.axes[scheme.size()], [&](const WinogradAxis& choice, double factor) {
+      if (amplification * factor <= most_amplification) {
+        scheme.push_back(choice);
+        self(self, amplification * factor);
+        scheme.pop_back();
+      }
+    });
+  };
+  extend(extend, 1);
+}
+
+// Smaller blocks fetch the weights more often, and larger ones overflow the cache. Tries doubling
+// the number of register tiles in a block, and keeps the quickest.
+std::optional<WinogradSchedule> schedule_winograd(const ConvProblem& problem,
+                                                  const WinogradScheme& scheme, int threads) {
+  const WinogradShape shape(problem, scheme);
+  const double step_bytes = real(shape.points * sizeof(float)) * real(shape.step_tiles) *
+                            real(shape.depth + shape.panel_width);
+  if (step_bytes > most_block_bytes) {
+    return std::nullopt;
+  }
+
+  const TransformCosts transforms(problem, scheme, shape);
+  const int64_t most_steps =
+      std::min(shape.steps, static_cast<int64_t>(most_block_bytes / step_bytes));
+  const int64_t register_tiles = kernels::table<WinogradKernels>(problem.isa).register_tiles;
+
+  double lowest = 0;
+  int64_t best_steps = 0;
+  for (int64_t tiles = register_tiles;; tiles *= 2) {
+    const int64_t limit = std::clamp<int64_t>(tiles / shape.step_tiles, 1, most_steps);
+    const int64_t steps = even_piece(shape.steps, limit);
+    const int64_t blocks = divide_up(shape.steps, steps) * problem.groups;
+
+    // A thread transforms the input of each block in which it has a task.
+    const int64_t tasks = divide_up(blocks * shape.panels, threads);
+    const int64_t opened = divide_up(tasks, shape.panels);
+    const double all_panels =
+        multiply_cycles(problem, shape, steps * shape.step_tiles) + real(steps) * transforms.output;
+    const double cycles = real(opened * steps) * transforms.input +
+                          (real(tasks) + (threads > 1 ? 0.5 : 0)) / real(shape.panels) * all_panels;
+    if (best_steps == 0 || cycles < lowest) {
+      lowest = cycles;
+      best_steps = steps;
+    }
+    if (limit == most_steps || cycles > 1.1 * lowest) {
+      return WinogradSchedule{scheme, best_steps, lowest};
+    }
+  }
+}
+
+std::optional<WinogradSchedule> choose_winograd(const ConvProblem& problem, WeightUse use) {
+  std::optional<WinogradSchedule> best;
+  for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
+    std::optional<WinogradSchedule> schedule = schedule_winograd(problem, scheme, 1);
+    if (schedule && use == WeightUse::single) {
+      schedule->cycles += real(problem.groups) * weight_count(problem, {problem, scheme}) *
+                          cycles_per_packed_weight;
+    }
+    if (schedule && (!best || schedule->cycles < best->cycles)) {
+      best = schedule;
+    }
+  });
+  return best;
+}
+
+}  // namespace stridewise

@@ -1,0 +1,79 @@
+#include "ops/conv/zero_padding.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <variant>
+
+#include "core/arithmetic.h"
+#include "core/dtype.h"
+#include "ops/conv/arguments.h"
+#include "stridewise/copy.h"
+
+namespace stridewise {
+namespace {
+
+// Less its sign, the code of a finite number is below that of infinity.
+template <class Code>
+bool all_below(const View& dense, Code infinity) {
+  const auto* bytes = static_cast<const std::byte*>(dense.data());
+  const int64_t count = dense.size();
+
+  Code largest = 0;
+  for (int64_t index = 0; index < count; ++index) {
+    Code code = 0;
+    std::memcpy(&code, bytes + index * sizeof(Code), sizeof(Code));
+    largest = std::max<Code>(largest, code & std::numeric_limits<Code>::max());
+  }
+  return largest < infinity;
+}
+
+bool all_finite(const View& dense) {
+  const uint64_t infinity = Scalar(__builtin_inf()).to(dense.dtype()).code();
+  switch (element_bytes(dense.dtype())) {
+    case 2:
+      return all_below(dense, static_cast<int16_t>(infinity));
+    case 4:
+      return all_below(dense, static_cast<int32_t>(infinity));
+    default:
+      return all_below(dense, static_cast<int64_t>(infinity));
+  }
+}
+
+// Found once, and kept with the weights' packed forms.
+struct Finiteness {
+  using Format = std::monostate;
+
+  Finiteness(const ConvWeights& weights, Format /*format*/)
+      : holds(weights.w().is_contiguous() ? all_finite(weights.w())
+                                          : all_finite(copy(weights.w()))) {}
+
+  bool holds;
+};
+
+}  // namespace
+
+bool has_only_zero_padding(const ConvProblem& problem) {
+  const bool fill_is_zero = is_quantized(problem.input_dtype) || problem.fill.as<double>() == 0;
+  return std::all_of(problem.axes.begin(), problem.axes.end(), [&](const PixelAxis& pixel_axis) {
+    const Axis& axis = pixel_axis.axis;
+    constexpr int64_t most = 1 << 20;
+    const auto is_modest = [](int64_t number) { return number > -most && number < most; };
+    return (!axis.is_padded() || (axis.mode == PadMode::constant && fill_is_zero)) &&
+           is_modest(axis.padding.before) && is_modest(axis.padding.after) &&
+           is_modest(axis.stride) && is_modest(axis.dilation);
+  });
+}
+
+bool are_finite(const ConvWeights& weights) {
+  return is_quantized(weights.w().dtype()) || weights.packed<Finiteness>({})->holds;
+}
+
+OutputRange outputs_meeting_data(const Axis& axis, int64_t tap) {
+  const auto first_to_reach = [&](int64_t index) {
+    return -divide_down(axis.position(0, tap) - axis.padding.before - index, axis.stride);
+  };
+  return {first_to_reach(0), first_to_reach(axis.size)};
+}
+
+}  // namespace stridewise

@@ -1,0 +1,131 @@
+// What the cost model's choice would hide: every Winograd scheme, at the limits of its accuracy.
+
+#include <limits>
+#include <thread>
+
+#include "core/fail.h"
+#include "ops/conv/layer.h"
+#include "ops/conv/reference.h"
+#include "ops/conv/winograd.h"
+#include "ops/conv/winograd_schedule.h"
+#include "runtime/memory.h"
+#include "support/checks.h"
+#include "support/random.h"
+
+namespace stridewise::testing {
+namespace {
+
+class Winograd : public OnEveryIsa {
+ protected:
+  Tensor uniform(const Dims& shape, Layout layout = Layout::row_major) {
+    Tensor tensor = Tensor::empty(shape, DType::float32, layout);
+    random_.fill_uniform(tensor);
+    return tensor;
+  }
+
+  // Well within the promised bound, since these are only samples.
+  static void check_every_scheme(const Tensor& x, const Tensor& w, const ConvOptions& options) {
+    const Tensor expected = reference_conv(x, w, {}, options);
+    const Tensor out = conv(x, w, {}, options);
+    const ConvLayer layer(w, {}, options);
+    const ConvProblem problem = layer.problem({TensorSpec::of(x), TensorSpec::of(out)});
+
+    int schemes = 0;
+    for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
+      const auto plan = plan_winograd(problem, layer.weights(), scheme, 2);
+      const Buffer scratch(plan->scratch_bytes());
+      copy_into(out, Tensor::full(1, 1e9).broadcast_to(out.shape()));
+      plan->run(ConvOperands::of(x, out), scratch.data());
+      EXPECT_TRUE(is_close(out, expected, 7e-6)) << plan->name();
+      ++schemes;
+    });
+    EXPECT_GT(schemes, 3);
+  }
+
+ private:
+  Random random_{1};
+};
+INSTANTIATE_ON_EVERY_ISA(Winograd);
+
+TEST_P(Winograd, EverySchemeKeepsTheErrorBoundOnDeepSums) {
+  check_every_scheme(uniform({1, 256, 8, 8}), uniform({4, 256, 3, 3}), {.pads = 1});
+  check_every_scheme(uniform({1, 128, 6, 6}), uniform({4, 128, 5, 5}), {.pads = 2});
+  check_every_scheme(uniform({1, 128, 4, 6, 4}), uniform({2, 128, 3, 3, 3}), {.pads = 1});
+  check_every_scheme(uniform({1, 128, 60}), uniform({4, 128, 7}), {.pads = 3});
+}
+
+TEST_P(Winograd, EverySchemeTakesStridesDilationsAndLongKernels) {
+  for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
+    check_every_scheme(uniform({2, 3, 17, 19}, layout), uniform({16, 3, 7, 7}),
+                       {.strides = 2, .pads = 3});
+    check_every_scheme(uniform({1, 10, 13, 23}, layout), uniform({32, 5, 3, 3}),
+                       {.pads = 2, .dilations = {2, 3}, .groups = 2, .pad_mode = PadMode::reflect});
+    check_every_scheme(uniform({3, 5, 150}, layout), uniform({7, 5, 20}),
+                       {.strides = 3, .pads = 4, .dilations = 2, .pad_value = 0.5});
+  }
+}
+
+TEST_P(Winograd, IgnoresInputsThatNoOutputReads) {
+  const Tensor x = uniform({1, 8, 13, 12});
+  const Tensor huge = Tensor::full({1, 1, 1, 1}, 1e30);
+  copy_into(x.slice(2, {.start = 9}), huge.broadcast_to({1, 8, 4, 12}));
+  copy_into(x.slice(3, {.start = 11}), huge.broadcast_to({1, 8, 13, 1}));
+  check_every_scheme(x, uniform({8, 8, 3, 3}), {.strides = {1, 2}, .pads = {{0, -4}, {0, 0}}});
+}
+
+TEST_P(Winograd, KeepsNonFiniteValuesInTheirWindows) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  for (const float spoiler : {infinity, -infinity, std::numeric_limits<float>::quiet_NaN()}) {
+    const Tensor x = uniform({1, 4, 9, 9}, Layout::channels_last);
+    x.set({0, 2, 8, 4}, spoiler);
+
+    // The activation hides minus infinity, but only after the transform has smeared it.
+    check_every_scheme(x, uniform({16, 4, 3, 3}), {.activation = Activation::relu()});
+  }
+}
+
+TEST_P(Winograd, SurvivesAnOverflowInTheTransform) {
+  const Tensor w = Tensor::full({4, 1, 3, 3}, 0x1p-8);
+  check_every_scheme(Tensor::full({1, 1, 8, 8}, 0x1p127), w, {});
+}
+
+TEST_P(Winograd, IsChosenForALargeLayerUnlessStrict) {
+  const Tensor x = uniform({1, 64, 28, 28});
+  const Tensor w = uniform({64, 64, 3, 3});
+  const ConvSpecs specs = {TensorSpec::of(x), TensorSpec::of(x)};
+
+  const ConvLayer usual(w, {}, {.pads = 1});
+  const ConvLayer strict(w, {}, {.pads = 1, .strict = true});
+  EXPECT_TRUE(usual.plan(specs)->name().starts_with("winograd"));
+  EXPECT_TRUE(strict.plan(specs)->name().starts_with("direct"));
+}
+
+TEST_P(Winograd, NeedsAFewMegabytesPerThreadWhateverTheBatch) {
+  const ConvLayer layer(uniform({32, 512, 3, 3}), {}, {.pads = 1}, WeightUse::repeated, &winograd);
+  const Tensor one = Tensor::full({1, 1, 1, 1}, 0);
+  set_num_threads(2);
+  const auto plan = layer.plan({TensorSpec::of(one.broadcast_to({100, 512, 300, 300})),
+                                TensorSpec::of(one.broadcast_to({100, 32, 300, 300}))});
+  EXPECT_LT(plan->scratch_bytes(), 2 * (5 << 20));
+}
+
+TEST_P(Winograd, ServesManyThreadsAtOnce) {
+  const Tensor x = uniform({1, 32, 20, 20});
+  const Tensor w = uniform({48, 32, 3, 3});
+  const Tensor expected = reference_conv(x, w, {}, {.pads = 1});
+  const ConvLayer layer(w, {}, {.pads = 1}, WeightUse::repeated, &winograd);
+
+  std::vector<std::jthread> callers;
+  for (int caller = 0; caller < 4; ++caller) {
+    callers.emplace_back([&] {
+      for (int round = 0; round < 5; ++round) {
+        const Tensor out = Tensor::empty(expected.shape());
+        layer.run(out, x);
+        EXPECT_TRUE(is_close(out, expected, 1e-5));
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace stridewise::testing
