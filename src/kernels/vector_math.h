@@ -55,14 +55,13 @@ inline constexpr float ln2_tail = -2.1219444e-4f;
 
 /// The number `2^exponent * (1 + fraction)`.
 struct Exponential {
-  /// e to the power of `x + correction`, for `|x|` up to 170 and a small correction.
-  static HWY_INLINE Exponential of(Floats x, Floats correction = splat(-0.0f)) {
+  /// e to the power of `x`, for `|x|` up to 170.
+  static HWY_INLINE Exponential of(Floats x) {
     const Floats shift = splat(rounding_shift);
-    const Floats shifted = hn::MulAdd(hn::Add(x, correction), splat(log2_e), shift);
+    const Floats shifted = hn::MulAdd(x, splat(log2_e), shift);
     const Floats whole = hn::Sub(shifted, shift);
-
-    Floats rest = hn::NegMulAdd(whole, splat(ln2_head), x);
-    rest = hn::Add(hn::NegMulAdd(whole, splat(ln2_tail), rest), correction);
+    const Floats rest =
+        hn::NegMulAdd(whole, splat(ln2_tail), hn::NegMulAdd(whole, splat(ln2_head), x));
 
     // (exp(r) - 1 - r) / r^2 for |r| up to ln(2) / 2.
     const Floats curve =
@@ -98,41 +97,64 @@ HWY_INLINE Floats tanh(Floats x) {
   return hn::CopySign(hn::Div(decay, hn::Add(decay, splat(2))), x);
 }
 
-/// 1 / (1 + exp(-x)), with both halves scaled by 2^-32. One power of two then spans the whole
-/// range: it is infinite at the lower bound, where the result has already faded to zero.
+/// `2^Scale * exp(-x - correction)` as `power * mantissa`, for a tiny correction. This is cheaper
+/// than `Exponential` for callers whose range one power of two can span, given the right scale.
+template <int Scale>
+struct Decay {
+  static HWY_INLINE Decay of(Floats x, Floats correction = splat(-0.0f)) {
+    // The low bits of `shifted` are the power's biased exponent.
+    const Floats shift = splat(rounding_shift + 127 + Scale);
+    const Floats shifted = hn::NegMulAdd(x, splat(log2_e), shift);
+    const Floats whole = hn::Sub(shifted, shift);
+    const Floats rest = hn::Add(
+        hn::MulAdd(whole, splat(ln2_tail), hn::MulAdd(whole, splat(ln2_head), x)), correction);
+
+    // exp(-r) for |r| up to ln(2) / 2.
+    return {
+        hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted))),
+        polynomial(rest, -0.008290239f, 0.041898414f, -0.1666764f, 0.49999145f, -0.9999997f, 1.0f)};
+  }
+
+  Floats power;
+  Floats mantissa;
+};
+
+/// 1 / (1 + exp(-x)), with both halves scaled. The power is infinite at the lower bound, where the
+/// result has already faded to zero.
 HWY_INLINE Floats sigmoid(Floats x) {
   const Floats scale = splat(0x1p-32f);
-  const Floats bounded = clamp(x, splat(-111), splat(30));
+  const auto decay = Decay<-32>::of(clamp(x, splat(-111), splat(30)));
+  return hn::Div(scale, hn::MulAdd(decay.mantissa, decay.power, scale));
+}
 
-  // The low bits of `shifted` are the power's biased exponent.
-  const Floats shift = splat(rounding_shift + (127 - 32));
-  const Floats shifted = hn::NegMulAdd(bounded, splat(log2_e), shift);
-  const Floats power = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
-  const Floats whole = hn::Sub(shifted, shift);
-  const Floats rest =
-      hn::MulAdd(whole, splat(ln2_tail), hn::MulAdd(whole, splat(ln2_head), bounded));
-
-  // exp(-r) for |r| up to ln(2) / 2.
-  const Floats decay =
-      polynomial(rest, -0.008290239f, 0.041898414f, -0.1666764f, 0.49999145f, -0.9999997f, 1.0f);
-  return hn::Div(scale, hn::MulAdd(decay, power, scale));
+/// What rounding took from `half_square`, which is `x * x / 2`.
+HWY_INLINE Floats half_square_error(Floats x, Floats half_square) {
+  const Floats half = splat(0.5f);
+  if constexpr (HWY_NATIVE_FMA) {
+    return hn::MulSub(hn::Mul(x, half), x, half_square);
+  } else {
+    // The square of the leading 12 bits is exact.
+    const Floats head = hn::And(x, hn::BitCast(floats, hn::Set(integers, -4096)));
+    return hn::MulAdd(hn::Mul(hn::Sub(x, head), half), hn::Add(x, head),
+                      hn::MulSub(hn::Mul(head, half), head, half_square));
+  }
 }
 
 /// The chance that a standard normal variable exceeds `|x|`.
 HWY_INLINE Floats normal_tail(Floats x) {
   const Floats distance = at_most(hn::Abs(x), splat(14.5f));
 
-  // The exponential would magnify the rounding of a square. That of the leading 12 bits is exact.
-  const Floats head = hn::And(distance, hn::BitCast(floats, hn::Set(integers, -4096)));
-  const Floats square_rest = hn::Mul(hn::Sub(distance, head), hn::Add(distance, head));
-  const Exponential bell = Exponential::of(hn::Mul(hn::Mul(head, head), splat(-0.5f)),
-                                           hn::Mul(square_rest, splat(-0.5f)));
+  // The exponential would magnify the rounding of a square.
+  const Floats half_square = hn::Mul(hn::Mul(distance, splat(0.5f)), distance);
+  const auto bell = Decay<32>::of(half_square, half_square_error(distance, half_square));
 
-  // The tail over the bell and over t, for distances up to 14.5.
-  const Floats t = hn::Div(splat(4), hn::Add(distance, splat(4)));
-  const Floats ratio = polynomial(t, 0.025175707f, -0.15011491f, 0.29047847f, -0.19922405f,
-                                  0.19714154f, 0.03493855f, 0.10321865f, 0.09859317f, 0.09979284f);
-  return bell.times(hn::Mul(ratio, t));
+  // The tail over the bell, for distances up to 14.5.
+  constexpr float unscale = 0x1p-32f;
+  const Floats above = polynomial(distance, 0.39894694f * unscale, 3.9381182f * unscale,
+                                  17.758919f * unscale, 42.479008f * unscale, 48.45941f * unscale);
+  const Floats below =
+      polynomial(distance, 1, 9.872025f, 45.500496f, 116.54513f, 162.28809f, 96.91882f);
+  return hn::Mul(hn::Mul(hn::Div(above, below), bell.mantissa), bell.power);
 }
 
 /// (1 + erf(x / sqrt(2))) / 2, without that formula's cancellation.
