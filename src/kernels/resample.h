@@ -1,7 +1,7 @@
 // The two halves of a separable filter: merging whole rows into one, and filtering along a row.
 //
-// A row is a line of pixels with no gaps, each of `channels` elements. Elements need not be
-// aligned, except where they are gathered.
+// A row is a line of evenly spaced pixels, each of `channels` elements without gaps. Elements need
+// not be aligned, except where they are gathered.
 
 #pragma once
 
@@ -18,13 +18,18 @@ struct Taps {
   int64_t count = 0;
 };
 
-/// At least one row. `destination` may be one of them.
-struct RowMerge {
-  const std::byte* const* rows;
+/// At least one row, and what each weighs.
+struct Rows {
+  const std::byte* const* starts;
   const double* weights;
   int64_t count;
-  int64_t length;  ///< In elements.
-  std::byte* destination;
+};
+
+/// How the rows of a merge lie, and its result too. Strides count elements.
+struct RowShape {
+  int64_t pixels;
+  int64_t channels;
+  int64_t pixel_stride;
 };
 
 /// Tap `t` of pixel `p` weighs `weights[t * weight_stride + p]`. One with no taps gets the fill.
@@ -33,13 +38,13 @@ struct PixelFilter {
   int64_t spacing;
   const double* weights;
   int64_t weight_stride;
-  int64_t pixels;
-  int64_t channels;
+  RowShape output;
+  int64_t input_stride;
   uint64_t fill;  ///< An element's bits.
 };
 
-/// The same for pixels too narrow to fill a vector, with an entry per output element. Each table is
-/// padded with zeros to a multiple of `gather_width`.
+/// The same for pixels too narrow to fill a vector, in rows without gaps, with an entry per output
+/// element. Each table is padded with zeros to a multiple of `gather_width`.
 struct ElementFilter {
   const int32_t* firsts;
   const int32_t* counts;
@@ -48,6 +53,10 @@ struct ElementFilter {
   const float* weights;
   int64_t weight_stride;
   int64_t elements;
+  int32_t input_elements;
+
+  /// For each entry of `firsts`, the least of the `gather_width` that start there.
+  const int32_t* lowest_firsts;
   uint64_t fill;
 };
 
@@ -55,10 +64,13 @@ inline constexpr int64_t gather_width = 16;
 
 /// One way to combine taps, for one element type.
 struct Resampler {
-  void (*merge_rows)(const RowMerge& merge);
-  void (*filter_pixels)(const PixelFilter& filter, const std::byte* row, std::byte* destination);
+  /// `destination` may be one of the rows.
+  void (*merge_rows)(const Rows& rows, const RowShape& shape, std::byte* destination);
 
-  /// Null unless the elements are float32.
+  /// Merges the rows on the way, anew for each tap.
+  void (*filter_pixels)(const PixelFilter& filter, const Rows& rows, std::byte* destination);
+
+  /// Null unless the elements take four bytes.
   void (*filter_elements)(const ElementFilter& filter, const std::byte* row,
                           std::byte* destination);
 };
@@ -67,11 +79,15 @@ struct ResampleKernels {
   template <Isa>
   static const ResampleKernels& compiled_for();
 
-  /// A maximum reads no weights, lets NaN win, and keeps the winner's bits. That of a single tap
-  /// therefore copies any type of its size.
+  /// Of a single tap, for any type of that many bits.
+  Resampler copy_8;
+  Resampler copy_16;
+  Resampler copy_32;
+  Resampler copy_64;
+
+  /// A maximum reads no weights, and lets NaN win.
   Resampler max_int8;
   Resampler max_uint8;
-  Resampler max_int16;
   Resampler max_float32;
   Resampler max_float64;
 

@@ -192,6 +192,34 @@ TEST_P(Resample, PoolsTallWindowsAlikeOnAnyThreadCount) {
   }
 }
 
+TEST_P(Resample, ReadsAndWritesSomeChannelsOfWiderTensors) {
+  Random random(3);
+  const auto some_channels = [&](Dims shape) {
+    const int64_t channels = std::exchange(shape[1], shape[1] + 5);
+    const Tensor wider = Tensor::empty(shape, DType::float32, Layout::channels_last);
+    random.fill_uniform(wider);
+    return wider.slice(1, {2, 2 + channels});
+  };
+
+  for (int trial = 0; trial < 40; ++trial) {
+    SCOPED_TRACE(trial);
+    const int64_t kernel = random.between(2, 5);
+    const PoolOptions options = {.kind = random.pick({PoolKind::maximum, PoolKind::average}),
+                                 .kernel = {kernel, kernel},
+                                 .strides = Dims::repeated(2, random.between(1, 2)),
+                                 .dilations = {1, 1},
+                                 .pads = {random.between(0, 3), random.between(0, 3)}};
+    const Tensor x = some_channels({1, random.between(8, 120), 6, 7});
+    const Pooling pooling(TensorSpec::of(x), options);
+    const Tensor out = some_channels(pooling.output_shape());
+    const std::vector<std::byte> before = storage_of(out);
+
+    run_into(out, x, pooling);
+    ASSERT_TRUE(is_close(out, pool_by_hand(x, options, out.shape()).values, 1e-6));
+    ASSERT_TRUE(wrote_exactly(out, copy(out), before));
+  }
+}
+
 TEST_P(Resample, NanWinsAMaximumFromAnyPlace) {
   for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
     for_each_index({2, 2}, [&](const Dims& place) {

@@ -147,7 +147,10 @@ std::span<const Operator> resample_operators() {
   static constexpr Operator operators[] = {
       {"AveragePool", plan_average_pool},
       {"MaxPool", plan_max_pool},
-      {"Resize", plan_resize, inputs_at(1, 2, 3)},
+      {.type = "Resize",
+       .plan = plan_resize,
+       .planned_inputs = inputs_at(1, 2, 3),
+       .writes_any_layout = true},
   };
   return operators;
 }

@@ -24,23 +24,28 @@ DType working_type(DType dtype, Combine combine) {
 
 const kernels::Resampler& resampler_for(DType dtype, Combine combine) {
   const auto& table = kernels::table<kernels::ResampleKernels>();
-  switch (element_bytes(dtype)) {
-    case 1:
-      return dtype == DType::int8 ? table.max_int8 : table.max_uint8;
-    case 2:
-      return table.max_int16;
-    case 4:
-      return combine == Combine::sum ? table.sum_float32 : table.max_float32;
-    default:
-      return combine == Combine::sum ? table.sum_float64 : table.max_float64;
+  const int64_t bytes = element_bytes(dtype);
+  if (combine == Combine::copy) {
+    return bytes == 1   ? table.copy_8
+           : bytes == 2 ? table.copy_16
+           : bytes == 4 ? table.copy_32
+                        : table.copy_64;
   }
+  if (combine == Combine::sum) {
+    return bytes == 4 ? table.sum_float32 : table.sum_float64;
+  }
+  if (bytes == 1) {
+    return dtype == DType::int8 ? table.max_int8 : table.max_uint8;
+  }
+  return bytes == 4 ? table.max_float32 : table.max_float64;
 }
 
-// Either tensor can speak for channels-last, since one with a single pixel has no layout.
+// If the layouts differ, the smaller tensor is the one that is copied.
 Dims memory_order(const TensorSpec& x, const TensorSpec& out) {
-  const bool is_channels_last = layout_like(x.shape, x.strides) == Layout::channels_last ||
-                                layout_like(out.shape, out.strides) == Layout::channels_last;
-  return is_channels_last ? channels_last_order(x.rank()) : all_axes(x.rank());
+  const TensorSpec& larger = element_count(out.shape) > element_count(x.shape) ? out : x;
+  return layout_like(larger.shape, larger.strides) == Layout::channels_last
+             ? channels_last_order(x.rank())
+             : all_axes(x.rank());
 }
 
 // An axis of size 1 may have any stride, so it gets one that cannot overflow.
@@ -51,16 +56,6 @@ TensorSpec permuted(const TensorSpec& tensor, const Dims& order) {
     result.strides.push_back(tensor.shape[axis] == 1 ? 0 : tensor.strides[axis]);
   }
   return result;
-}
-
-bool is_dense_from(const TensorSpec& tensor, int first_axis) {
-  const Dims dense = dense_strides(tensor.shape);
-  for (int axis = first_axis; axis < tensor.rank(); ++axis) {
-    if (tensor.shape[axis] != 1 && tensor.strides[axis] != dense[axis]) {
-      return false;
-    }
-  }
-  return true;
 }
 
 bool changes_nothing(const AxisFilter& filter, int64_t size) {
@@ -121,7 +116,7 @@ std::optional<ResamplePlan::Staging> ResamplePlan::stage_if_needed(TensorSpec& t
                                                                    int first_row_axis,
                                                                    bool is_output) {
   const bool converts = tensor.dtype != working_type_;
-  if (!converts && is_dense_from(tensor, first_row_axis)) {
+  if (!converts && RowResampler::takes(tensor, first_row_axis)) {
     return std::nullopt;
   }
 

@@ -1,4 +1,4 @@
-// A separable filter on any views. Tensors whose rows have gaps, or whose type has no kernel, go
+// A separable filter on any views. Tensors whose pixels have gaps, or whose type has no kernel, go
 // through a dense copy in scratch memory.
 
 #pragma once

@@ -1,5 +1,6 @@
 #include "ops/resample/rows.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
@@ -15,6 +16,9 @@ namespace {
 // From here on, a pixel's channels fill vectors well enough to beat gathers.
 constexpr int64_t wide_pixel = 8;
 
+// Scratch rows have the input's gaps, which should not make up most of a huge allocation.
+constexpr int64_t sparsest_row = 16;
+
 // Gathers index with 32 bits, and their tables should stay small.
 constexpr int64_t longest_gathered_row = int64_t{1} << 20;
 
@@ -24,6 +28,15 @@ constexpr int64_t tasks_per_thread = 4;
 
 int64_t product(const Dims& shape, int first, int last) {
   return element_count(Dims(shape.begin() + first, shape.begin() + last));
+}
+
+kernels::RowShape row_shape(const TensorSpec& tensor, int axis) {
+  const int64_t channels = product(tensor.shape, axis + 1, tensor.rank());
+  return {tensor.shape[axis], channels, tensor.shape[axis] > 1 ? tensor.strides[axis] : channels};
+}
+
+int64_t length_of(const kernels::RowShape& row) {
+  return row.pixels * row.channels;
 }
 
 }  // namespace
@@ -49,25 +62,28 @@ class RowResampler::RowMerger {
     weights_[count_++] = weight;
   }
 
-  // The merged row, aligned, or null if none was added. The next call starts afresh.
-  const std::byte* finish() {
-    if (count_ == 0) {
-      return nullptr;
-    }
-    const bool aligned = (reinterpret_cast<uintptr_t>(rows_[0]) & (plan_.element_bytes_ - 1)) == 0;
-    if (count_ > 1 || weights_[0] != 1 || !aligned) {
+  // The rows that are left to filter, if any were added. The next call starts afresh.
+  kernels::Rows finish() {
+    if (count_ > 0 && plan_.merges_first_ && !is_one_plain_row()) {
       merge();
     }
-    count_ = 0;
-    return rows_[0];
+    return {rows_.data(), weights_.data(), std::exchange(count_, 0)};
   }
 
  private:
   static constexpr int batch = 16;
 
+  bool is_one_plain_row() const {
+    return count_ == 1 && weights_[0] == 1 &&
+           (reinterpret_cast<uintptr_t>(rows_[0]) & (plan_.element_bytes_ - 1)) == 0;
+  }
+
   void merge() {
+    // A row without gaps is one long pixel.
+    const kernels::RowShape& row = plan_.input_row_;
     plan_.resampler_.merge_rows(
-        {rows_.data(), weights_.data(), count_, plan_.input_length_, scratch_});
+        {rows_.data(), weights_.data(), count_},
+        row.pixel_stride == row.channels ? kernels::RowShape{1, length_of(row), 0} : row, scratch_);
     rows_[0] = scratch_;
     weights_[0] = 1;
     count_ = 1;
@@ -80,6 +96,20 @@ class RowResampler::RowMerger {
   int count_ = 0;
 };
 
+bool RowResampler::takes(const TensorSpec& tensor, int row_axis) {
+  const Dims dense = dense_strides(tensor.shape);
+  for (int axis = row_axis + 1; axis < tensor.rank(); ++axis) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != dense[axis]) {
+      return false;
+    }
+  }
+
+  const kernels::RowShape row = row_shape(tensor, row_axis);
+  return row.pixel_stride == row.channels ||
+         (row.channels >= wide_pixel && row.pixel_stride > row.channels &&
+          row.pixel_stride / row.channels <= sparsest_row);
+}
+
 RowResampler::RowResampler(const TensorSpec& x, const TensorSpec& out, SeparableFilter filter,
                            const kernels::Resampler& resampler, const Scalar& fill)
     : x_(x),
@@ -90,41 +120,56 @@ RowResampler::RowResampler(const TensorSpec& x, const TensorSpec& out, Separable
       element_bytes_(element_bytes(x.dtype)),
       row_axis_(row_axis(filter_)),
       rows_(product(out.shape, 0, row_axis_)),
-      channels_(product(out.shape, row_axis_ + 1, out.rank())),
-      input_length_(x.shape[row_axis_] * channels_),
-      output_length_(out.shape[row_axis_] * channels_),
-      scratch_per_thread_(round_up(byte_count(input_length_, x.dtype), cache_line_bytes)),
+      input_row_(row_shape(x, row_axis_)),
+      output_row_(row_shape(out, row_axis_)),
+      scratch_per_thread_(round_up(
+          byte_count({input_row_.pixels, input_row_.pixel_stride}, x.dtype), cache_line_bytes)),
       most_taps_(filter_.axes[row_axis_].most_taps()) {
-  double merged_taps = static_cast<double>(input_length_);
+  double merged_rows = 1;
   for (int axis = 0; axis < row_axis_; ++axis) {
-    merged_taps *= static_cast<double>(std::max<int64_t>(filter_.axes[axis].most_taps(), 1));
+    merged_rows *= static_cast<double>(std::max<int64_t>(filter_.axes[axis].most_taps(), 1));
   }
-  const double taps = merged_taps + static_cast<double>(output_length_) * most_taps_;
+
+  // The loads and stores for one output row, either way.
+  const double along = static_cast<double>(length_of(output_row_)) * most_taps_;
+  const double merging = static_cast<double>(length_of(input_row_)) * (merged_rows + 1) + along;
+  const double direct = merged_rows * along;
+
+  const bool is_narrow = input_row_.channels < wide_pixel;
+  merges_first_ = is_narrow || merging < direct;
+  const double taps = merges_first_ ? merging : direct;
   threads_ = static_cast<int>(std::min<int64_t>(
       rows_, threads_for(rows_ * (nanoseconds_per_row + taps * nanoseconds_per_tap))));
 
-  if (resampler.filter_elements != nullptr && channels_ < wide_pixel &&
-      std::max(input_length_, output_length_) <= longest_gathered_row) {
+  if (resampler.filter_elements != nullptr && is_narrow &&
+      std::max(length_of(input_row_), length_of(output_row_)) <= longest_gathered_row) {
     plan_gathers();
   }
 }
 
 void RowResampler::plan_gathers() {
   const AxisFilter& along = filter_.axes[row_axis_];
-  const int64_t entries = round_up(output_length_, kernels::gather_width);
+  const int64_t channels = output_row_.channels;
+  const int64_t length = length_of(output_row_);
+  const int64_t entries = round_up(length, kernels::gather_width);
   const int64_t weighted_taps = std::ssize(along.weights) / std::ssize(along.taps);
   firsts_.resize(entries);
   counts_.resize(entries);
   weights_.resize(weighted_taps * entries);
 
-  for (int64_t element = 0; element < output_length_; ++element) {
-    const int64_t pixel = element / channels_;
+  for (int64_t element = 0; element < length; ++element) {
+    const int64_t pixel = element / channels;
     const Taps taps = along.taps[pixel];
-    firsts_[element] = static_cast<int32_t>(taps.first * channels_ + element % channels_);
+    firsts_[element] = static_cast<int32_t>(taps.first * channels + element % channels);
     counts_[element] = static_cast<int32_t>(taps.count);
     for (int64_t tap = 0; tap < weighted_taps; ++tap) {
       weights_[tap * entries + element] = static_cast<float>(along.weight(pixel, tap));
     }
+  }
+
+  for (int64_t element = 0; element < length; ++element) {
+    const int64_t end = std::min(element + kernels::gather_width, length);
+    lowest_firsts_.push_back(*std::min_element(firsts_.begin() + element, firsts_.begin() + end));
   }
 }
 
@@ -147,34 +192,37 @@ void RowResampler::add_rows(RowMerger& merger, const Dims& index, int axis, cons
   }
 }
 
-void RowResampler::filter_row(const std::byte* row, std::byte* destination) const {
+void RowResampler::filter_row(const kernels::Rows& rows, std::byte* destination) const {
   const AxisFilter& along = filter_.axes[row_axis_];
 
   // Lone taps have no spacing, which keeps a huge one out of address arithmetic.
   const int64_t spacing = most_taps_ > 1 ? along.spacing : 0;
-  if (row == nullptr) {
-    for (int64_t element = 0; element < output_length_; ++element) {
-      std::memcpy(destination + element * element_bytes_, &fill_, element_bytes_);
-    }
+  if (rows.count == 0) {
+    for_each_index({output_row_.pixels, output_row_.channels}, [&](const Dims& at) {
+      const int64_t offset = at[0] * output_row_.pixel_stride + at[1];
+      std::memcpy(destination + offset * element_bytes_, &fill_, element_bytes_);
+    });
   } else if (firsts_.empty()) {
     resampler_.filter_pixels({.taps = along.taps.data(),
                               .spacing = spacing,
                               .weights = along.weights.data(),
                               .weight_stride = along.weight_stride,
-                              .pixels = std::ssize(along.taps),
-                              .channels = channels_,
+                              .output = output_row_,
+                              .input_stride = input_row_.pixel_stride,
                               .fill = fill_},
-                             row, destination);
+                             rows, destination);
   } else {
     resampler_.filter_elements({.firsts = firsts_.data(),
                                 .counts = counts_.data(),
                                 .most_taps = static_cast<int32_t>(most_taps_),
-                                .spacing = static_cast<int32_t>(spacing * channels_),
+                                .spacing = static_cast<int32_t>(spacing * input_row_.channels),
                                 .weights = weights_.data(),
                                 .weight_stride = along.weight_stride == 0 ? 0 : std::ssize(firsts_),
-                                .elements = output_length_,
+                                .elements = length_of(output_row_),
+                                .input_elements = static_cast<int32_t>(length_of(input_row_)),
+                                .lowest_firsts = lowest_firsts_.data(),
                                 .fill = fill_},
-                               row, destination);
+                               rows.starts[0], destination);
   }
 }
 

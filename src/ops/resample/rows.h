@@ -1,5 +1,6 @@
-// Runs a separable filter one output row at a time: the input rows that it reads are merged into
-// one, which stays in the cache while it is filtered along its length.
+// Runs a separable filter one output row at a time. The input rows that it reads are merged into
+// one, which stays in the cache while it is filtered along its length. Small windows are quicker
+// without that step, and read the input rows directly.
 
 #pragma once
 
@@ -18,8 +19,12 @@ int row_axis(const SeparableFilter& filter);
 
 class RowResampler {
  public:
-  /// Neither tensor is empty. They have one type, which `resampler` takes, and no gaps from the row
-  /// axis on.
+  /// Whether the tensor's rows lie as the kernels need. Wide pixels may have gaps between them, as
+  /// in a part of a concatenation.
+  static bool takes(const TensorSpec& tensor, int row_axis);
+
+  /// Neither tensor is empty, and `takes` holds for both. They have one type, which is
+  /// `resampler`'s.
   RowResampler(const TensorSpec& x, const TensorSpec& out, SeparableFilter filter,
                const kernels::Resampler& resampler, const Scalar& fill);
 
@@ -32,7 +37,7 @@ class RowResampler {
   void plan_gathers();
   void add_rows(RowMerger& merger, const Dims& index, int axis, const std::byte* source,
                 double weight) const;
-  void filter_row(const std::byte* row, std::byte* destination) const;
+  void filter_row(const kernels::Rows& rows, std::byte* destination) const;
   void write_rows(int64_t first, int64_t last, const std::byte* x, std::byte* out,
                   std::byte* scratch) const;
 
@@ -45,17 +50,18 @@ class RowResampler {
 
   int row_axis_;
   int64_t rows_;
-  int64_t channels_;
-  int64_t input_length_;
-  int64_t output_length_;
-  int threads_;
+  kernels::RowShape input_row_;
+  kernels::RowShape output_row_;
   int64_t scratch_per_thread_;
+  int64_t most_taps_;
+  bool merges_first_;
+  int threads_;
 
   // The row axis's table with an entry per element. Empty unless pixels are narrow.
   std::vector<int32_t> firsts_;
+  std::vector<int32_t> lowest_firsts_;
   std::vector<int32_t> counts_;
   std::vector<float> weights_;
-  int64_t most_taps_;
 };
 
 }  // namespace stridewise
