@@ -90,18 +90,46 @@ void along(const FoldPatch& patch) {
   }
 }
 
+// Folds the terms into `Vectors` vectors of outputs. `place_of` gives the place of each.
+template <Fold Kind, int Vectors, class PlaceOf>
+HWY_INLINE void fold_columns(const FoldPatch& patch, const PlaceOf& place_of) {
+  Totals<Kind> totals[Vectors];
+  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    const double* const stored = patch.totals + place_of(vector).start;
+    totals[vector] = {hn::LoadU(doubles, stored), hn::LoadU(doubles, stored + double_lanes)};
+  });
+
+  for (int64_t index = 0; index < patch.terms; ++index) {
+    unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+      const auto place = place_of(vector);
+      totals[vector].include(term<Kind>(place.load(floats, patch.data + index * patch.stride),
+                                        hn::LoadU(floats, patch.centres + place.start)));
+    });
+  }
+
+  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    double* const stored = patch.totals + place_of(vector).start;
+    hn::StoreU(totals[vector].low, doubles, stored);
+    hn::StoreU(totals[vector].high, doubles, stored + double_lanes);
+  });
+}
+
 template <Fold Kind>
 void across(const FoldPatch& patch) {
-  for_each_vector(patch.outputs, [&](auto place) STRIDEWISE_INLINE {
-    double* const stored = patch.totals + place.start;
-    const Floats centres = hn::LoadU(floats, patch.centres + place.start);
-    Totals<Kind> totals = {hn::LoadU(doubles, stored), hn::LoadU(doubles, stored + double_lanes)};
-    for (int64_t index = 0; index < patch.terms; ++index) {
-      totals.include(term<Kind>(place.load(floats, patch.data + index * patch.stride), centres));
-    }
-    hn::StoreU(totals.low, doubles, stored);
-    hn::StoreU(totals.high, doubles, stored + double_lanes);
-  });
+  // Enough separate totals to hide the latency of combining.
+  constexpr int together = 2;
+
+  int64_t start = 0;
+  for (; start + together * float_lanes <= patch.outputs; start += together * float_lanes) {
+    fold_columns<Kind, together>(patch, [&](int vector) STRIDEWISE_INLINE {
+      return WholeVector{start + vector * float_lanes};
+    });
+  }
+  for (; start < patch.outputs; start += float_lanes) {
+    fold_columns<Kind, 1>(patch, [&](int /*vector*/) STRIDEWISE_INLINE {
+      return PartialVector{start, HWY_MIN(float_lanes, patch.outputs - start)};
+    });
+  }
 }
 
 template <Fold Kind>
@@ -126,18 +154,37 @@ void softmax(const float* x, float* out, int64_t count) {
   map_floats(out, out, count, [&](Floats powers) { return hn::Mul(powers, factor); });
 }
 
-void standardize(const float* x, const float* scale, const float* bias, float* out, int64_t count,
-                 double epsilon) {
-  const double share = 1.0 / count;
-  const float mean = fold_row<Fold::sum>(x, count) * share;
-  const double variance = fold_row<Fold::sum_of_squares>(x, count, mean) * share;
-  const Floats factor = splat(1 / __builtin_sqrt(variance + epsilon));
+// Each pass over a row waits for the one before. Taking several rows through each fills that time.
+void standardize(const StandardizedRows& given) {
+  const StandardizedRows batch = given;
+  const auto row_of = [](const auto& operand, int64_t row)
+                          STRIDEWISE_INLINE { return operand.first + row * operand.stride; };
+  const double share = 1.0 / batch.length;
 
-  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
-    const Floats standard = hn::Mul(hn::Sub(place.load(floats, x), splat(mean)), factor);
-    const Floats shift = bias ? place.load(floats, bias) : splat(0);
-    place.store(hn::MulAdd(standard, place.load(floats, scale), shift), floats, out);
-  });
+  float means[max_standardized_rows];
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    means[row] = fold_row<Fold::sum>(row_of(batch.x, row), batch.length) * share;
+  }
+
+  float factors[max_standardized_rows];
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    const double squares =
+        fold_row<Fold::sum_of_squares>(row_of(batch.x, row), batch.length, means[row]);
+    factors[row] = 1 / __builtin_sqrt(squares * share + batch.epsilon);
+  }
+
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    const Floats mean = splat(means[row]);
+    const Floats factor = splat(factors[row]);
+    const float* const bias = row_of(batch.bias, row);
+    for_each_vector(batch.length, [&](auto place) STRIDEWISE_INLINE {
+      const Floats standard =
+          hn::Mul(hn::Sub(place.load(floats, row_of(batch.x, row)), mean), factor);
+      const Floats shift = bias ? place.load(floats, bias) : splat(0);
+      place.store(hn::MulAdd(standard, place.load(floats, row_of(batch.scale, row)), shift), floats,
+                  row_of(batch.out, row));
+    });
+  }
 }
 
 }  // namespace

@@ -38,6 +38,25 @@ struct FoldKernel {
   void (*across)(const FoldPatch& patch);  ///< The outputs are.
 };
 
+/// Evenly spaced rows of an operand.
+template <class T>
+struct SpacedRows {
+  T* first;
+  int64_t stride;
+};
+
+inline constexpr int64_t max_standardized_rows = 8;
+
+struct StandardizedRows {
+  SpacedRows<const float> x;
+  SpacedRows<const float> scale;
+  SpacedRows<const float> bias;  ///< Null with a stride of 0 if there is none.
+  SpacedRows<float> out;
+  int64_t rows;
+  int64_t length;
+  double epsilon;
+};
+
 struct FoldKernels {
   template <Isa>
   static const FoldKernels& compiled_for();
@@ -46,9 +65,8 @@ struct FoldKernels {
 
   void (*softmax)(const float* x, float* out, int64_t count);
 
-  /// Brings a row to mean 0 and variance 1, then scales and shifts it. `bias` may be null.
-  void (*standardize)(const float* x, const float* scale, const float* bias, float* out,
-                      int64_t count, double epsilon);
+  /// Brings each row to mean 0 and variance 1, then scales and shifts it.
+  void (*standardize)(const StandardizedRows& rows);
 };
 
 }  // namespace stridewise::kernels

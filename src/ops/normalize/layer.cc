@@ -11,6 +11,9 @@ namespace {
 
 constexpr float no_bias = 0;
 
+// A batch of rows should stay in the first-level cache from one pass to the next.
+constexpr int64_t cached_elements = 4096;
+
 MapPlan plan_apply(const LayerTensors<TensorSpec>& specs, const TensorSpec& moments) {
   const auto normalize = [](auto x, auto mean, auto factor, auto scale, auto bias) {
     return (x - mean) * factor * scale + bias;
@@ -39,15 +42,27 @@ LayerNormalizationPlan::LayerNormalizationPlan(const LayerTensors<TensorSpec>& s
     rows_ = ContiguousRows::find(
         {specs.x, specs.out, specs.scale, specs.bias.value_or(specs.scale)}, axes);
   }
+  if (rows_) {
+    rows_->set_batch(std::min(kernels::max_standardized_rows, cached_elements / rows_->length()));
+  }
 }
 
 void LayerNormalizationPlan::run(const LayerTensors<Place>& tensors, std::byte* scratch) const {
   if (rows_) {
     const auto standardize = kernels::table<kernels::FoldKernels>().standardize;
-    rows_->for_each([&](const TileWalk::Tile& row) {
-      standardize((tensors.x + row.offsets[0]).floats(), (tensors.scale + row.offsets[2]).floats(),
-                  tensors.bias ? (*tensors.bias + row.offsets[3]).floats() : nullptr,
-                  (tensors.out + row.offsets[1]).floats(), rows_->length(), epsilon_);
+    rows_->for_each([&](const TileWalk::Tile& batch) {
+      const auto rows_of = [&](Place tensor, int index) {
+        return kernels::SpacedRows<const float>{(tensor + batch.offsets[index]).floats(),
+                                                rows_->spacing(index)};
+      };
+      standardize(
+          {.x = rows_of(tensors.x, 0),
+           .scale = rows_of(tensors.scale, 2),
+           .bias = tensors.bias ? rows_of(*tensors.bias, 3) : kernels::SpacedRows<const float>{},
+           .out = {(tensors.out + batch.offsets[1]).floats(), rows_->spacing(1)},
+           .rows = batch.columns,
+           .length = rows_->length(),
+           .epsilon = epsilon_});
     });
     return;
   }

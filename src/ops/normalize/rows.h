@@ -49,6 +49,10 @@ class ContiguousRows {
 
   int64_t length() const { return length_; }
 
+  /// Lets `for_each` pass this many rows at once: as many as its tile has columns, `spacing` apart.
+  void set_batch(int64_t rows) { starts_.set_tile_size(1, rows); }
+  int64_t spacing(int tensor) const { return starts_.columns().strides[tensor]; }
+
   /// Calls `body` with the offsets at which each row starts, on several threads.
   void for_each(FunctionRef<void(const TileWalk::Tile&)> body) const {
     starts_.share(threads_for(nanoseconds_per_element * starts_.size() * length_),

@@ -18,9 +18,10 @@ namespace {
 constexpr int64_t max_outputs = 256;
 
 // The terms that a kernel takes at once. Across outputs each term is a stream of its own, and the
-// prefetcher follows only so many.
+// prefetcher follows only so many, unless they are short and all fit in the first-level cache.
 constexpr int64_t terms_along = 1024;
 constexpr int64_t terms_across = 16;
+constexpr int64_t cached_elements = 2048;
 
 constexpr int64_t task_elements = 1 << 14;
 constexpr int64_t enough_tasks = 16;
@@ -119,7 +120,9 @@ FoldPlan::FoldPlan(Fold fold, const TensorSpec& x, AxisSet axes, DType total)
   const int64_t terms = std::max<int64_t>(terms_.size(), 1);
   outputs_.set_tile_size(1,
                          runs_across_ ? max_outputs : std::min(max_outputs, task_elements / terms));
-  terms_.set_tile_size(1, runs_across_ ? terms_across : terms_along);
+  terms_.set_tile_size(1, runs_across_
+                              ? std::max(terms_across, cached_elements / outputs_.columns().step)
+                              : terms_along);
 
   if (outputs_.size() > 0) {
     const int64_t worthwhile = terms / (task_elements / outputs_.columns().step);
