@@ -166,6 +166,21 @@ TEST(ActivationFusion, TakesSingleNodes) {
               ElementsAre("Conv+Clip"));
 }
 
+TEST(ActivationFusion, FollowsANormalizationThatStandsAlone) {
+  const auto steps_for = [](const Tensor& x, bool is_gated) {
+    Network net;
+    const ValueId y = net.batch_normalization(net.feed("x", x), 40);
+    net.output(is_gated ? net.node("Mul", {y, net.node("Sigmoid", {y})}) : net.node("Relu", {y}));
+    return net.checked_steps();
+  };
+  const Tensor x = Network().uniform({2, 40, 9, 7});
+  EXPECT_THAT(steps_for(x, false), ElementsAre("BatchNormalization+Relu"));
+  EXPECT_THAT(steps_for(copy(x, Layout::channels_last), true),
+              ElementsAre("BatchNormalization+Silu"));
+  EXPECT_THAT(steps_for(Tensor::full({2, 40}, -1, DType::float64), false),
+              ElementsAre("BatchNormalization", "Relu"));
+}
+
 TEST(ActivationFusion, TakesGates) {
   const auto gated = [](const std::string& type, const AttributeList& attributes) {
     AfterConv net;

@@ -1,5 +1,6 @@
 // The normalisations, and softmax.
 
+#include "graph/fusion.h"
 #include "graph/operator.h"
 #include "ops/normalize/channels.h"
 #include "ops/normalize/layer.h"
@@ -50,7 +51,7 @@ void batch_normalization(NodePlanner& planner) {
 
   const auto plan = BatchNormalizationPlan::of_lists(
       planner.input(0), {planner.input(1), planner.input(2), planner.input(3), planner.input(4)},
-      epsilon(planner), add_output_like_input(planner));
+      epsilon(planner), add_output_like_input(planner), fusion_of(planner.node()).activation);
   const auto run = [plan](const Operands& operands) {
     const std::span<const View> inputs = operands.inputs;
     plan.run(inputs[0], {inputs[1], inputs[2], inputs[3], inputs[4]}, operands.outputs[0],

@@ -40,8 +40,8 @@ const Node* Rewriter::producer(ValueId value, std::string_view type) const {
   return node != nullptr && node->type == type ? node : nullptr;
 }
 
-const Node* Rewriter::private_producer(ValueId value, std::string_view type) const {
-  return value != no_value && readers_[value] == 1 ? producer(value, type) : nullptr;
+const Node* Rewriter::private_producer(ValueId value, std::string_view type, int readers) const {
+  return value != no_value && readers_[value] == readers ? producer(value, type) : nullptr;
 }
 
 const Node* Rewriter::layer_before(ValueId value, int readers) const {

@@ -24,8 +24,8 @@ class Rewriter {
   const Node* producer(ValueId value) const;
   const Node* producer(ValueId value, std::string_view type) const;
 
-  /// The same, provided that `value` has just one reader.
-  const Node* private_producer(ValueId value, std::string_view type) const;
+  /// The same, provided that `value` has just that many readers.
+  const Node* private_producer(ValueId value, std::string_view type, int readers = 1) const;
 
   /// The Conv, ConvTranspose or product with a constant matrix that produces `value`, if nothing
   /// but `readers` inputs of the pattern read it.

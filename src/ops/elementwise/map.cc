@@ -4,6 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "kernels/activation.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -158,6 +159,11 @@ void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
     const bool writes_directly = is_direct(0, place);
     rows.output = writes_directly ? place.address(bytes) : buffers[0].bytes;
     function_.kernel(rows);
+    if (function_.activation.kind != Activation::Kind::none) {
+      auto* const results = static_cast<float*>(rows.output);
+      kernels::table<kernels::ActivationKernels>().apply(function_.activation, results, results,
+                                                         rows.count);
+    }
     if (!writes_directly) {
       for_each_row(0, place, [&](Place start, int64_t stride, const void* row, int64_t count) {
         operands_[0].converter.store(row, start, stride, count);

@@ -14,6 +14,7 @@
 #include "ops/elementwise/elements.h"
 #include "ops/elementwise/walk.h"
 #include "ops/tensor_spec.h"
+#include "stridewise/activation.h"
 
 namespace stridewise {
 
@@ -46,6 +47,7 @@ struct MapFunction {
   MapKernel kernel;
   MapConstants constants = {};
   Narrowing narrowing = {};
+  Activation activation = {};  ///< Follows the kernel, which must then compute in float32.
 };
 
 class MapPlan {

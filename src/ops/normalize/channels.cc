@@ -35,11 +35,19 @@ MapFunction factor_function(float epsilon) {
 }
 
 // Folding the mean into the bias would save little, and would cancel badly where it is large.
-MapForms normalizing_forms() {
+MapFunction normalizing_function(DType dtype, const Activation& activation) {
+  if (activation != Activation() && dtype != DType::float32) {
+    fail("an activation needs float32, got ", dtype);
+  }
+
   const auto normalize = [](double x, double mean, double factor, double bias) {
     return (x - mean) * factor + bias;
   };
-  return {kernels::table<kernels::MapKernels>().normalize, plain::kernel<double, 4>(normalize)};
+  MapFunction function = MapFunction::choose(
+      {kernels::table<kernels::MapKernels>().normalize, plain::kernel<double, 4>(normalize)},
+      dtype);
+  function.activation = activation;
+  return function;
 }
 
 int64_t group_size(int64_t channels, std::optional<int64_t> groups) {
@@ -83,21 +91,24 @@ MapFunction damping_function(DType dtype, const LocalResponseOptions& options) {
 
 BatchNormalizationPlan BatchNormalizationPlan::of_lists(const TensorSpec& x,
                                                         const NormalizationTerms<TensorSpec>& lists,
-                                                        float epsilon, const TensorSpec& out) {
+                                                        float epsilon, const TensorSpec& out,
+                                                        const Activation& activation) {
   return {checked_real(x, "x"),
           {per_channel(lists.scale, "the scale", x), per_channel(lists.bias, "the bias", x),
            per_channel(lists.mean, "the mean", x), per_channel(lists.variance, "the variance", x)},
           epsilon,
-          out};
+          out,
+          activation};
 }
 
 BatchNormalizationPlan::BatchNormalizationPlan(const TensorSpec& x,
                                                const NormalizationTerms<TensorSpec>& terms,
-                                               float epsilon, const TensorSpec& out)
+                                               float epsilon, const TensorSpec& out,
+                                               const Activation& activation)
     : factors_(TensorSpec::dense(compute_type(x.dtype), terms.variance.shape)),
       find_factors_(factor_function(epsilon), {terms.scale, terms.variance}, factors_),
-      apply_(MapFunction::choose(normalizing_forms(), x.dtype),
-             {x, terms.mean, factors_, terms.bias}, out) {}
+      apply_(normalizing_function(x.dtype, activation), {x, terms.mean, factors_, terms.bias},
+             out) {}
 
 void BatchNormalizationPlan::run(Place x, const NormalizationTerms<Place>& terms, Place out,
                                  std::byte* scratch) const {

@@ -23,11 +23,12 @@ class BatchNormalizationPlan {
   /// Each of the terms is a list with one entry per channel. A tensor of rank 1 has one channel.
   static BatchNormalizationPlan of_lists(const TensorSpec& x,
                                          const NormalizationTerms<TensorSpec>& lists, float epsilon,
-                                         const TensorSpec& out);
+                                         const TensorSpec& out, const Activation& activation = {});
 
-  /// The terms have the rank of `x` and broadcast to it, and the scale to the variance.
+  /// The terms have the rank of `x` and broadcast to it, and the scale to the variance. An
+  /// activation needs float32.
   BatchNormalizationPlan(const TensorSpec& x, const NormalizationTerms<TensorSpec>& terms,
-                         float epsilon, const TensorSpec& out);
+                         float epsilon, const TensorSpec& out, const Activation& activation = {});
 
   int64_t scratch_bytes() const { return byte_count(factors_.shape, factors_.dtype); }
   void run(Place x, const NormalizationTerms<Place>& terms, Place out, std::byte* scratch) const;
