@@ -24,6 +24,7 @@ add_library(stridewise_objects OBJECT
   graph/executor.cc
   graph/homes.cc
   graph/operator_table.cc
+  graph/operators/code_sum.cc
   graph/operators/conv.cc
   graph/operators/conv_border.cc
   graph/operators/conv_step.cc
@@ -44,6 +45,7 @@ add_library(stridewise_objects OBJECT
   graph/passes/fuse_quantized.cc
   graph/passes/fuse_residuals.cc
   graph/passes/fuse_transposes.cc
+  graph/passes/keep_codes.cc
   graph/passes/passes.cc
   graph/passes/rewriter.cc
   graph/plan.cc
@@ -88,6 +90,7 @@ add_library(stridewise_objects OBJECT
   ops/conv/winograd_weights.cc
   ops/conv/zero_padding.cc
   ops/elementwise/binary.cc
+  ops/elementwise/code_sum.cc
   ops/elementwise/elements.cc
   ops/elementwise/map.cc
   ops/elementwise/quantize.cc

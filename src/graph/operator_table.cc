@@ -4,6 +4,7 @@
 
 namespace stridewise::graph {
 
+std::span<const Operator> code_sum_operators();
 std::span<const Operator> conv_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> matmul_operators();
@@ -19,7 +20,7 @@ const Operator* find_operator(std::string_view type) {
   const std::span<const Operator> families[] = {
       conv_operators(),  elementwise_operators(),  matmul_operators(),    normalization_operators(),
       pad_operators(),   quantization_operators(), reduction_operators(), resample_operators(),
-      shape_operators(), view_operators(),
+      shape_operators(), view_operators(),         code_sum_operators(),
   };
 
   for (const std::span<const Operator> family : families) {

@@ -3,6 +3,7 @@
 
 set(kernel_sources
   activation.cc
+  code_sum.cc
   conv.cc
   convert.cc
   copy.cc

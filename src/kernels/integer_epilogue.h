@@ -24,8 +24,10 @@ class Requantizer {
     lowest_ = hn::Set(uint8s, static_cast<uint8_t>(lowest));
   }
 
+  HWY_INLINE Words round(Floats steps) const { return nearest_integers(hn::Min(steps, ceiling_)); }
+
   HWY_INLINE Words round(Words sums, Floats scales) const {
-    return nearest_integers(hn::Min(hn::Mul(hn::ConvertTo(floats, sums), scales), ceiling_));
+    return round(hn::Mul(hn::ConvertTo(floats, sums), scales));
   }
 
   /// Each 16-byte block of the codes comes from that block of the four rounded vectors in turn.

@@ -3,6 +3,7 @@ stridewise_add_tests(engine_test
     concatenation_test.cc
     conv_operator_test.cc
     fusion_test.cc
+    keep_codes_test.cc
     pad_operator_test.cc
     product_fusion_test.cc
     program_test.cc

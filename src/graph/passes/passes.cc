@@ -6,6 +6,7 @@ void optimize(Graph& graph) {
   // Quantised weights must still be codes when their convolution is found.
   fold_constants(graph, "DequantizeLinear");
   fuse_quantized(graph);
+  keep_codes(graph);
   fold_constants(graph);
 
   // In the order in which a layer applies them. Scales may lie on either side of a Transpose.

@@ -18,6 +18,9 @@ void fold_constants(Graph& graph, std::string_view spared = {});
 /// Turns a Conv between DequantizeLinear and QuantizeLinear into an integer convolution.
 void fuse_quantized(Graph& graph);
 
+/// Has a MaxPool or Add between DequantizeLinear and QuantizeLinear work on the codes.
+void keep_codes(Graph& graph);
+
 /// Moves batch normalisation, and other arithmetic with a constant per channel, into weights.
 void fold_channel_scales(Graph& graph);
 

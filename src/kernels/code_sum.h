@@ -1,0 +1,36 @@
+// Adds two rows of 8-bit codes without their real values leaving the registers.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/dispatch.h"
+
+namespace stridewise::kernels {
+
+/// real = (code - zero_point) * scale
+struct ByteCodec {
+  float scale;
+  int32_t zero_point;
+  bool is_signed;
+};
+
+/// The very float32 operations of dequantising, adding, clipping and quantising.
+struct CodeSum {
+  ByteCodec first;
+  ByteCodec second;
+  ByteCodec result;
+  float lowest;
+  float highest;
+};
+
+struct CodeSumKernels {
+  template <Isa>
+  static const CodeSumKernels& compiled_for();
+
+  void (*add)(const CodeSum& rule, const std::byte* first, const std::byte* second,
+              std::byte* result, int64_t count);
+};
+
+}  // namespace stridewise::kernels

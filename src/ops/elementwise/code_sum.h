@@ -1,0 +1,27 @@
+// Adds two tensors of 8-bit codes, which broadcast to the output's shape.
+
+#pragma once
+
+#include "kernels/code_sum.h"
+#include "ops/elementwise/walk.h"
+#include "ops/tensor_spec.h"
+
+namespace stridewise {
+
+class CodeSumPlan {
+ public:
+  CodeSumPlan(const kernels::CodeSum& rule, const TensorSpec& first, const TensorSpec& second,
+              const TensorSpec& out);
+
+  void run(const View& first, const View& second, const MutableView& out) const;
+
+ private:
+  void add_row(const std::byte* first, const std::byte* second, std::byte* out,
+               int64_t count) const;
+
+  kernels::CodeSum rule_;
+  const kernels::CodeSumKernels& kernels_ = kernels::table<kernels::CodeSumKernels>();
+  TileWalk walk_;
+};
+
+}  // namespace stridewise
