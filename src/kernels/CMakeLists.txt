@@ -46,7 +46,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   stridewise_add_kernels(avx512 ${avx2_flags}
     -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512cd -mtune=skylake-avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  stridewise_add_kernels(neon)
+  # Highway 1.0.3 marks its functions as needing this under GCC. No kernel uses its instructions.
+  stridewise_add_kernels(neon -march=armv8-a+crypto)
 else()
   message(FATAL_ERROR "Stridewise supports x86-64 and AArch64, not ${CMAKE_SYSTEM_PROCESSOR}")
 endif()

@@ -103,7 +103,7 @@ HWY_INLINE Words dot_pairs(Words sums, Words input, Words weights) {
 inline constexpr bool quads_are_signed = true;
 
 HWY_INLINE Words dot_quads(Words sums, Words input, Words weights) {
-  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+  asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
       : "+w"(sums.raw)
       : "w"(input.raw), "w"(weights.raw));
   return sums;
