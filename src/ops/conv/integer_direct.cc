@@ -16,10 +16,7 @@ namespace {
 using kernels::IntegerKernel;
 using kernels::IntegerPanel;
 
-// Costs in cycles, measured roughly on a core with two multipliers and two loads a cycle.
 constexpr double cycles_per_stored_vector = 2;
-constexpr double cycles_per_fetched_word = 0.15;
-constexpr double cycles_per_call = 60;
 
 // What follows from the problem alone.
 struct Tiling {
@@ -123,67 +120,61 @@ int64_t estimate_steps(const ConvProblem& problem, const Tiling& tiling) {
   return divide_up(problem.taps(), width);
 }
 
-// One step for one vector of sums.
-double cycles_per_step(const Tiling& tiling) {
-  switch (tiling.lanes) {
-    case Lanes::filters:
-      return tiling.format.width == tiling.lane_count ? 0.7 : 0.51;
-    case Lanes::pixels:
-      // Nearly all of its loads straddle two cache lines.
-      return tiling.widens_bytes() ? 1.8 : 1.1;
-    case Lanes::channels:
-      break;
-  }
-  return tiling.widens_bytes() ? 2.1 : 1.1;
+// The kernel runs on through the ends of the input's rows.
+double vectors_per_plane(const ConvProblem& problem, const Tiling& tiling, const Dims& extents) {
+  Dims one_row = Dims::repeated(extents.size(), 1);
+  one_row.back() = extents.back();
+  const int64_t window_rows = problem.taps() / problem.axes.back().axis.kernel;
+  const double pitch = InputGather::input_pixels(problem, one_row) /
+                       static_cast<double>(window_rows * IntegerInput::plane_step(problem));
+
+  const int64_t rows = element_count(extents) / extents.back();
+  const double length = static_cast<double>(rows - 1) * pitch + static_cast<double>(extents.back());
+  return 4 * std::ceil(length / static_cast<double>(4 * tiling.lane_count));
 }
 
-// The vectors of sums that a task computes, spare lanes and all.
-double vectors_in(const ConvProblem& problem, const Tiling& tiling, const IntegerCut& cut) {
-  const auto pixels = static_cast<double>(element_count(cut.extents));
-  const auto lane_count = static_cast<double>(tiling.lane_count);
+// Measured roughly on a core with two multipliers, two shufflers and two loads a cycle.
+double kernel_cycles(const ConvProblem& problem, const Tiling& tiling, const IntegerCut& cut,
+                     bool sums_windows) {
+  const int64_t steps = estimate_steps(problem, tiling);
+  const int64_t pixels = element_count(cut.extents);
+  const auto per_vector = [&](double per_step) {
+    return static_cast<double>(steps) * (per_step + (tiling.widens_bytes() ? 0.8 : 0)) +
+           cycles_per_stored_vector;
+  };
+
   switch (tiling.lanes) {
-    case Lanes::filters:
-      return pixels * static_cast<double>(cut.groups * divide_up(cut.filters, tiling.lane_count));
+    case Lanes::filters: {
+      const int64_t filters = cut.filters + (sums_windows ? tiling.lane_count : 0);
+      const auto stored = static_cast<double>(pixels * divide_up(filters, tiling.lane_count));
+      return static_cast<double>(cut.groups) *
+             (dense_cycles(tiling.format, pixels, filters, steps) +
+              stored * cycles_per_stored_vector);
+    }
+    case Lanes::pixels: {
+      // The wider a load, the more often it straddles two cache lines.
+      const double per_step = 0.5 + 0.05 * static_cast<double>(tiling.lane_count);
+      return static_cast<double>(cut.groups * cut.filters) *
+             vectors_per_plane(problem, tiling, cut.extents) * per_vector(per_step);
+    }
     case Lanes::channels:
-      return pixels * static_cast<double>(round_up(cut.groups, tiling.format.width)) / lane_count;
-    case Lanes::pixels:
       break;
   }
-
-  // The kernel runs on through the ends of the input's rows.
-  Dims row = Dims::repeated(cut.extents.size(), 1);
-  row.back() = cut.extents.back();
-  const Axis& last = problem.axes.back().axis;
-  const double pitch =
-      InputGather::input_pixels(problem, row) /
-      static_cast<double>(problem.taps() / last.kernel * IntegerInput::plane_step(problem));
-  const double length =
-      (pixels / static_cast<double>(row.back()) - 1) * pitch + static_cast<double>(row.back());
-  return static_cast<double>(cut.groups * cut.filters) * 4 * std::ceil(length / (4 * lane_count));
+  return static_cast<double>(pixels * 4 * divide_up(cut.groups, tiling.format.width)) *
+         per_vector(1.5);
 }
 
 IntegerSchedule schedule(const ConvProblem& problem, const ConvWeights& weights,
                          const Tiling& tiling, int threads) {
-  const auto steps = static_cast<double>(estimate_steps(problem, tiling));
   const bool sums_windows = tiling.kernel.weights == DType::int8 && !is_symmetric(weights);
-
   const auto estimate = [&](const IntegerCut& cut) -> IntegerTaskCost {
     const IntegerTaskCost input =
         IntegerInput::cost(problem, cut, tiling.lanes, tiling.kernel.input);
     const IntegerTaskCost output = IntegerOutput::cost(problem, cut, tiling.lanes);
-    const auto filters = static_cast<double>(cut.groups * cut.filters);
-    const double vectors =
-        vectors_in(problem, tiling, cut) +
-        (sums_windows ? static_cast<double>(element_count(cut.extents) * cut.groups) : 0);
-    const auto calls = static_cast<double>(
-        tiling.lanes == Lanes::filters ? cut.groups * divide_up(cut.filters, tiling.format.width)
-                                       : 1);
-
-    return {input.cycles + output.cycles + calls * cycles_per_call +
-                vectors * (steps * cycles_per_step(tiling) + cycles_per_stored_vector) +
-                filters * steps * cycles_per_fetched_word,
+    return {input.cycles + kernel_cycles(problem, tiling, cut, sums_windows) + output.cycles,
             input.cached_bytes + output.cached_bytes};
   };
+
   const IntegerCut granules = {Dims::repeated(problem.axes.size(), 1),
                                tiling.lanes == Lanes::channels ? tiling.format.width : 1,
                                tiling.format.width};

@@ -30,7 +30,7 @@ double cycles_per_moved_byte(bool transposes, double run, double other_run) {
 
   // The copy kernels transpose tiles of 16 bytes a side, or pixels of three.
   const double shorter = std::min(run, other_run);
-  return shorter >= 16 ? 0.12 : shorter == 3 && std::max(run, other_run) >= 16 ? 0.2 : 1.2;
+  return shorter >= 16 ? 0.2 : shorter == 3 && std::max(run, other_run) >= 16 ? 0.3 : 1.2;
 }
 
 // Smaller blocks fetch the weights more often, and fewer filters gather the input more often.

@@ -90,6 +90,21 @@ IntegerFormat dense_format(const ConvProblem& problem) {
   return {.groups = problem.groups, .width = vectors * table.lanes, .granule = table.lanes};
 }
 
+double dense_cycles(const IntegerFormat& format, int64_t lines, int64_t filters, int64_t steps) {
+  constexpr double per_call = 60;
+  constexpr double per_line = 4;
+  constexpr double per_fetched_word = 0.15;
+
+  // A tile that is one vector wide is bound by its loads.
+  const double per_step = format.width == format.granule ? 0.7 : 0.51;
+  const auto pixels = static_cast<double>(round_up(lines, 2));
+  const auto vectors = static_cast<double>(divide_up(filters, format.granule));
+  const auto panels = static_cast<double>(divide_up(filters, format.width));
+  return panels * (per_call + pixels * per_line) +
+         vectors * static_cast<double>(steps) *
+             (pixels * per_step + static_cast<double>(format.granule) * per_fetched_word);
+}
+
 IntegerWeights::IntegerWeights(const ConvWeights& source, const IntegerFormat& format)
     : words_(format.words),
       padded_filters_(round_up(source.w().shape()[0] / format.groups, format.granule)),

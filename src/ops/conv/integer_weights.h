@@ -52,6 +52,10 @@ struct IntegerFormat {
 /// The panels of a kernel whose lanes are filters.
 IntegerFormat dense_format(const ConvProblem& problem);
 
+/// What that kernel takes for one group's `filters`, at `lines` pixels. It includes fetching the
+/// weights and storing plain sums.
+double dense_cycles(const IntegerFormat& format, int64_t lines, int64_t filters, int64_t steps);
+
 class IntegerWeights {
  public:
   using Format = IntegerFormat;

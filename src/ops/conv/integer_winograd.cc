@@ -1,7 +1,6 @@
 #include "ops/conv/integer_winograd.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
@@ -19,12 +18,9 @@ constexpr int64_t points = IntegerTileRow::points;
 constexpr int64_t tile_outputs = IntegerTileRow::outputs;
 constexpr int64_t taps = 9;
 
-// Costs in cycles. A transform is of one vector in one tile.
-constexpr double cycles_per_step = 0.51;
+// For one vector in one tile.
 constexpr double cycles_per_input_transform = 130;
 constexpr double cycles_per_output_transform = 170;
-constexpr double cycles_per_fetched_word = 0.15;
-constexpr double cycles_per_call = 60;
 
 // The last two axes have the window, and at most one comes before them.
 bool applies(const ConvProblem& problem, const ConvWeights& weights) {
@@ -85,24 +81,22 @@ int64_t tiles_in(const Dims& counts) {
 
 IntegerSchedule schedule(const ConvProblem& problem, int threads) {
   const IntegerFormat format = dense_format(problem);
-  const auto steps = static_cast<double>(points * divide_up(problem.channels, 2));
-  const auto channel_vectors = static_cast<double>(divide_up(problem.channels, 2 * format.granule));
+  const int64_t steps = divide_up(problem.channels, 2);
 
   const auto estimate = [&](const IntegerCut& cut) -> IntegerTaskCost {
     const IntegerTaskCost input = IntegerInput::cost(problem, cut, Lanes::filters, DType::int16);
     const IntegerTaskCost output = IntegerOutput::cost(problem, cut, Lanes::filters);
-    const auto tiles = static_cast<double>(tiles_in(cut.extents));
-    const auto vectors = static_cast<double>(divide_up(cut.filters, format.granule));
-    const auto panels = static_cast<double>(divide_up(cut.filters, format.width));
+    const int64_t tiles = tiles_in(cut.extents);
+    const auto input_vectors = static_cast<double>(tiles * divide_up(steps, format.granule));
+    const auto output_vectors = static_cast<double>(tiles * divide_up(cut.filters, format.granule));
+    const double per_group = input_vectors * cycles_per_input_transform +
+                             points * dense_cycles(format, tiles, cut.filters, steps) +
+                             output_vectors * cycles_per_output_transform;
 
-    const double per_group =
-        tiles * channel_vectors * cycles_per_input_transform +
-        2 * std::ceil(tiles / 2) * vectors * steps * cycles_per_step +
-        tiles * vectors * cycles_per_output_transform + panels * points * cycles_per_call +
-        vectors * static_cast<double>(format.granule) * steps * cycles_per_fetched_word;
-    return {input.cycles + output.cycles + static_cast<double>(cut.groups) * per_group,
-            tiles * integer_word_bytes * (steps + static_cast<double>(points * format.width)) +
-                (input.cached_bytes + output.cached_bytes) / 2};
+    // The input and the output pass through the cache once, and count for less.
+    const int64_t workspace = points * tiles * (steps + format.width) * integer_word_bytes;
+    return {input.cycles + static_cast<double>(cut.groups) * per_group + output.cycles,
+            static_cast<double>(workspace) + (input.cached_bytes + output.cached_bytes) / 2};
   };
 
   Dims tile = Dims::repeated(problem.axes.size(), tile_outputs);
