@@ -147,7 +147,7 @@ class Model:
         return f"<stridewise.Model ({_describe(self.inputs)}) -> ({_describe(self.outputs)})>"
 
     def _by_name(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        if not isinstance(inputs, Mapping):
+        if not isinstance(inputs, (dict, Mapping)):  # Asking about Mapping alone is far slower.
             expected = _describe(self.inputs)
             raise Error(f"inputs: expected a dict by name, for ({expected}); got {_kind(inputs)}")
         return dict(inputs)

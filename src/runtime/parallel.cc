@@ -15,9 +15,9 @@
 namespace stridewise {
 namespace {
 
-// Handing work to a spinning thread and waiting for it costs about a microsecond, and waking a
-// sleeping one costs the caller several.
-constexpr double least_nanoseconds_per_thread = 5000;
+// Handing work to a spinning thread and waiting for it costs about half a microsecond. Waking a
+// sleeping one costs the caller several, but only the first job of a series pays that.
+constexpr double least_nanoseconds_per_thread = 2000;
 
 // Zero until it is set or first needed.
 std::atomic<int> thread_count = 0;
