@@ -2,10 +2,10 @@
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 
-def save_model(nodes, inputs, outputs, dtype=np.float32):
+def save_model(nodes, inputs, outputs, dtype=np.float32, **constants):
     """Each node is an operator with its inputs and outputs. `inputs` has their shapes by name."""
     code = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     graph = helper.make_graph(
@@ -13,6 +13,7 @@ def save_model(nodes, inputs, outputs, dtype=np.float32):
         "graph",
         [helper.make_tensor_value_info(name, code, shape) for name, shape in inputs.items()],
         [helper.make_tensor_value_info(name, code, None) for name in outputs],
+        [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), "model.onnx")
 

@@ -53,6 +53,14 @@ def test_shapes_come_from_flags_or_files(command, flags):
     assert bench(command, f"{flags} --runs 1")[0]["node0"][1] == "1x16x3x4"
 
 
+@pytest.mark.parametrize("flag", ["", "--strict"])
+def test_winograd_is_used_unless_strict(command, flag):
+    w = np.ones((64, 64, 3, 3), np.float32)
+    save_model([("Conv", ["x", "w"], ["y"])], {"x": [1, 64, 50, 50]}, ["y"], w=w)
+    rows, _ = bench(command, f"--runs 1 {flag}")
+    assert rows["node0"][2].startswith("winograd") == (not flag)
+
+
 def test_a_dynamic_batch_is_1(command):
     save_model([("Relu", ["x"], ["y"])], {"x": ["n", 5]}, ["y"])
     assert bench(command, "")[0]["node0"][1] == "1x5"

@@ -117,8 +117,9 @@ def test_refusals(command, x, w, flags, cause):
 
 
 @pytest.mark.parametrize("line", ["conv x.npy w.npy", "run model.onnx x.npy w.npy"])
-def test_strict_sums_are_exact(command, random, line):
+def test_only_strict_sums_are_exact(command, random, line):
     x = random.integers(-9, 9, (1, 64, 50, 50)).astype(np.float32)
     w = random.integers(-9, 9, (64, 64, 3, 3)).astype(np.float32)
     save_model([("Conv", ["x", "w"], ["y"])], {"x": x.shape, "w": w.shape}, ["y"])
     assert_array_equal(command.result(f"{line} --strict", x=x, w=w), reference(x, w), strict=True)
+    assert not np.array_equal(command.result(line), reference(x, w))

@@ -51,3 +51,14 @@ def test_strict_sums_are_exact(way):
 def test_strict_is_a_flag(way):
     with pytest.raises(sw.Error, match="strict"):
         WAYS_IN[way](strict="yes")
+
+
+@pytest.mark.parametrize("way", WAYS_IN)
+def test_the_same_sums_are_otherwise_only_close(way):
+    assert 0 < np.linalg.norm(WAYS_IN[way]() - EXACT) < 1e-5 * np.linalg.norm(EXACT)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_profile_names_winograd_unless_strict(strict):
+    layers = load(FORWARD, strict=strict).profile({"x": X})
+    assert any(layer.algorithm.startswith("winograd") for layer in layers) != strict
