@@ -37,6 +37,14 @@ class Entry:
 
 
 def entries(network_file: Callable[[str], Path]) -> Iterator[Entry]:
+    def prepare_network(name: str, threads: int) -> Contest:
+        return networks.whole(network_file(name), threads)
+
+    # These come first, since a fault in exporting or checking one should end a run early.
+    for suite, names in NETWORKS.items():
+        for name in names:
+            yield Entry(suite, name, "network", partial(prepare_network, name))
+
     layers = read_layers("layers.csv")
     plain_2d = [
         layer
@@ -56,10 +64,3 @@ def entries(network_file: Callable[[str], Path]) -> Iterator[Entry]:
 
     for pad in read_pads("pads.csv"):
         yield Entry(Suite.PADS, pad.name, pad.mode, partial(padding.padded, pad))
-
-    def prepare_network(name: str, threads: int) -> Contest:
-        return networks.whole(network_file(name), threads)
-
-    for suite, names in NETWORKS.items():
-        for name in names:
-            yield Entry(suite, name, "network", partial(prepare_network, name))
