@@ -70,7 +70,8 @@ struct IntegerKernelSet {
   IntegerKernel across_filters_wide;
 
   /// Lanes are pixels, and a line is a filter, whose weights are broadcast. The input's pixels are
-  /// one byte apart, or two. Whole vectors are read and written.
+  /// one byte apart, and then each word's last weight must be zero, or two bytes apart. Whole
+  /// vectors are read and written.
   IntegerKernel across_pixels;
   IntegerKernel across_even_pixels;
 

@@ -9,7 +9,8 @@
 namespace stridewise::kernels {
 namespace {
 
-// Two ways to multiply words of four bytes. `weights(index)` gives a step's words of weights.
+// Two ways to multiply words of four bytes. `weights(index)` gives a step's words of weights, and
+// `add_shifted` applies their first three bytes to the input's last three.
 
 struct WidenedQuads {
   static constexpr int weight_words = 2;
@@ -21,6 +22,13 @@ struct WidenedQuads {
     const Words odd = hn::BitCast(int32s, hn::ShiftRight<8>(hn::BitCast(pairs, input)));
     return add_pairs(add_pairs(sums, even, weights(0)), odd, weights(1));
   }
+
+  template <class Weights>
+  static HWY_INLINE Words add_shifted(Words sums, Words input, const Weights& weights) {
+    return add(sums, input, [&](int word) STRIDEWISE_INLINE {
+      return word == 0 ? hn::ShiftLeft<16>(weights(1)) : weights(0);
+    });
+  }
 };
 
 #if defined(STRIDEWISE_DOT_PRODUCTS)
@@ -31,11 +39,17 @@ struct DotQuads {
   static HWY_INLINE Words add(Words sums, Words input, const Weights& weights) {
     return dot_quads(sums, input, weights(0));
   }
+
+  template <class Weights>
+  static HWY_INLINE Words add_shifted(Words sums, Words input, const Weights& weights) {
+    return dot_quads(sums, input, hn::ShiftLeft<8>(weights(0)));
+  }
 };
 #endif
 
-/// The words of one load start four pixels apart, so loads at neighbouring addresses give the
-/// windows between them, and the input needs no shuffling. Only the results do.
+/// The words of one load start four pixels apart, and those of a load two bytes on lie between
+/// them. Shifting the weights reaches the odd pixels, so the input needs no shuffling. Only the
+/// results do.
 template <class Quads, int Stride>
 void across_pixels(const IntegerPanel& shared) {
   constexpr int phases = 4 / Stride;
@@ -69,7 +83,9 @@ void across_pixels(const IntegerPanel& shared) {
         };
         unroll<4>([&](int part) STRIDEWISE_INLINE {
           const int64_t start = part / phases * vector_bytes + part % phases * Stride;
-          sums[part] = Quads::add(sums[part], load_bytes(int32s, window + start), weights);
+          const Words words = load_bytes(int32s, window + start / 2 * 2);
+          sums[part] = start % 2 == 0 ? Quads::add(sums[part], words, weights)
+                                      : Quads::add_shifted(sums[part], words, weights);
         });
       } while (++step != panel.depth);
 

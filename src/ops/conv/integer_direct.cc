@@ -28,6 +28,7 @@ struct Tiling {
   Lanes lanes;
   int64_t lane_count;
   IntegerKernel kernel;
+  int64_t reach;         // How many of a word's elements may have weights.
   IntegerFormat format;  // But for what depends on the gathered input.
 };
 
@@ -49,6 +50,7 @@ Tiling::Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set,
       break;
   }
   format.dtype = kernel.weights;
+  reach = word_elements() - (kernel.run == set.across_pixels.run ? 1 : 0);
 }
 
 // The words of input that a sum is made of, and where each weight goes to meet its element.
@@ -80,7 +82,7 @@ Depth::Depth(const ConvProblem& problem, const Tiling& tiling, const IntegerInpu
       for (int64_t inner = 0; inner < (is_planar ? std::ssize(taps) : problem.channels); ++inner) {
         const auto [channel, tap] = is_planar ? std::pair(outer, inner) : std::pair(inner, outer);
         const int64_t offset = channel * channel_stride + taps[tap];
-        if (offsets.empty() || offset < start || offset >= start + width) {
+        if (offsets.empty() || offset < start || offset >= start + tiling.reach) {
           start = offset;
           offsets.push_back(start * bytes);
         }
@@ -102,7 +104,7 @@ Depth::Depth(const ConvProblem& problem, const Tiling& tiling, const IntegerInpu
 // About what `Depth` will find.
 int64_t estimate_steps(const ConvProblem& problem, const Tiling& tiling) {
   const Axis& last = problem.axes.back().axis;
-  const int64_t width = tiling.word_elements();
+  const int64_t width = tiling.reach;
   const int64_t rows = problem.taps() / last.kernel;
   switch (tiling.lanes) {
     case Lanes::filters:
@@ -153,7 +155,7 @@ double kernel_cycles(const ConvProblem& problem, const Tiling& tiling, const Int
     }
     case Lanes::pixels: {
       // The wider a load, the more often it straddles two cache lines.
-      const double per_step = 0.5 + 0.05 * static_cast<double>(tiling.lane_count);
+      const double per_step = 0.6 + 0.02 * static_cast<double>(tiling.lane_count);
       return static_cast<double>(cut.groups * cut.filters) *
              vectors_per_plane(problem, tiling, cut.extents) * per_vector(per_step);
     }
