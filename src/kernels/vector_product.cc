@@ -5,38 +5,21 @@
 namespace stridewise::kernels {
 namespace {
 
-// Each row is a stream from memory, and several at once hide its latency.
-constexpr int streams = 8;
-
-// `upcoming` are the rows that come next, which no hardware prefetcher could guess.
-template <int Rows>
-HWY_INLINE void add_together(const ScaledRow* rows, const ScaledRow* upcoming, int64_t length,
-                             float* sums) {
-  const float* starts[Rows];
-  Floats factors[Rows];
-  unroll<Rows>([&](int row) STRIDEWISE_INLINE {
-    starts[row] = rows[row].row;
-    factors[row] = splat(rows[row].factor);
-  });
-
-  for_each_vector(length, [&](auto place) STRIDEWISE_INLINE {
-    Floats sum = place.load(floats, sums);
-    unroll<Rows>([&](int row) STRIDEWISE_INLINE {
-      __builtin_prefetch(upcoming[row].row + place.start, 0, 2);
-      sum = hn::MulAdd(place.load(floats, starts[row]), factors[row], sum);
-    });
-    place.store(sum, floats, sums);
-  });
-}
+// No hardware prefetcher could guess which rows come next. This much ahead hides memory's latency.
+constexpr int64_t floats_ahead = 1024;
 
 void add_rows(const ScaledRow* rows, int64_t count, int64_t length, float* sums) {
-  int64_t done = 0;
-  for (; done + streams <= count; done += streams) {
-    const int64_t next = done + 2 * streams <= count ? done + streams : count - streams;
-    add_together<streams>(rows + done, rows + next, length, sums);
-  }
-  for (; done < count; ++done) {
-    add_together<1>(rows + done, rows + done, length, sums);
+  const int64_t rows_ahead = HWY_MAX(floats_ahead / length, 1);
+  for (int64_t index = 0; index < count; ++index) {
+    const float* const row = rows[index].row;
+    const float* const upcoming = rows[HWY_MIN(index + rows_ahead, count - 1)].row;
+    const Floats factor = splat(rows[index].factor);
+
+    for_each_vector(length, [&](auto place) STRIDEWISE_INLINE {
+      __builtin_prefetch(upcoming + place.start);
+      place.store(hn::MulAdd(place.load(floats, row), factor, place.load(floats, sums)), floats,
+                  sums);
+    });
   }
 }
 
