@@ -21,6 +21,7 @@ add_library(stridewise_objects OBJECT
   formats/onnx/tensor.cc
   formats/onnx/wire.cc
   graph/arena.cc
+  graph/chains.cc
   graph/executor.cc
   graph/homes.cc
   graph/operator_table.cc
@@ -57,6 +58,9 @@ add_library(stridewise_objects OBJECT
   graph/program.cc
   graph/structure.cc
   model.cc
+  ops/bands/choice.cc
+  ops/bands/plan.cc
+  ops/bands/row_layer.cc
   ops/conv/algorithm.cc
   ops/conv/arguments.cc
   ops/conv/blocks.cc

@@ -33,36 +33,89 @@ Block take_gap(std::vector<Block>& blocks, int64_t bytes, size_t last_step) {
   return *blocks.insert(next, {start, round_up(start + bytes, cache_line_bytes), last_step});
 }
 
-}  // namespace
-
-void lay_out_arena(Plan& plan) {
-  std::vector<size_t> last_read(plan.storages.size());
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    for (const Location& input : plan.steps[step].inputs) {
-      if (input.storage != no_storage) {
-        last_read[input.storage] = step;
+class ArenaLayout {
+ public:
+  explicit ArenaLayout(Plan& plan)
+      : plan_(plan), last_read_(plan.storages.size()), is_placed_(plan.storages.size()) {
+    for (size_t step = 0; step < plan.steps.size(); ++step) {
+      for (const Location& input : plan.steps[step].inputs) {
+        if (input.storage != no_storage) {
+          last_read_[input.storage] = step;
+        }
       }
     }
   }
 
-  // Several steps write a concatenation, and the first one places it.
-  std::vector<bool> is_placed(plan.storages.size());
-  std::vector<Block> blocks;
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    const auto place = [&](StorageId id) {
-      if (id != no_storage && plan.storages[id].kind == Storage::Kind::arena && !is_placed[id]) {
-        is_placed[id] = true;
-        const Block block = take_gap(blocks, plan.storages[id].bytes, last_read[id]);
-        plan.storages[id].position = block.start;
-        plan.arena_bytes = std::max(plan.arena_bytes, block.end);
-      }
-    };
-
-    for (const Location& output : plan.steps[step].outputs) {
+  void add_step(size_t step) {
+    const PlannedStep& planned = plan_.steps[step];
+    if (planned.step.works_in_place && needs_place(planned.outputs[0].storage)) {
+      overwrite_an_input(step);
+    }
+    for (const Location& output : planned.outputs) {
       place(output.storage);
     }
-    place(plan.steps[step].scratch);
-    std::erase_if(blocks, [&](const Block& block) { return block.last_step <= step; });
+    place(planned.scratch);
+    std::erase_if(blocks_, [&](const Block& block) { return block.last_step <= step; });
+  }
+
+ private:
+  bool is_in_arena(StorageId id) const {
+    return id != no_storage && plan_.storages[id].kind == Storage::Kind::arena;
+  }
+
+  // Several steps write a concatenation, and the first one places it.
+  bool needs_place(StorageId id) const { return is_in_arena(id) && !is_placed_[id]; }
+
+  void place(StorageId id) {
+    if (needs_place(id)) {
+      const Block block = take_gap(blocks_, plan_.storages[id].bytes, last_read_[id]);
+      plan_.storages[id].position = block.start;
+      plan_.arena_bytes = std::max(plan_.arena_bytes, block.end);
+      is_placed_[id] = true;
+    }
+  }
+
+  // The lines of an input that has just been read are the cheapest to write.
+  void overwrite_an_input(size_t step) {
+    const std::vector<Location>& inputs = plan_.steps[step].inputs;
+    const Location& output = plan_.steps[step].outputs[0];
+    Storage& written = plan_.storages[output.storage];
+
+    const auto can_be_overwritten = [&](StorageId id) {
+      const auto is_elsewhere_or_alike = [&](const Location& input) {
+        return input.storage != id || (input.spec == output.spec && input.offset == output.offset);
+      };
+      return is_in_arena(id) && last_read_[id] == step &&
+             plan_.storages[id].bytes == written.bytes &&
+             std::all_of(inputs.begin(), inputs.end(), is_elsewhere_or_alike);
+    };
+
+    for (const Location& input : inputs) {
+      if (can_be_overwritten(input.storage)) {
+        written.position = plan_.storages[input.storage].position;
+        const auto starts_there = [&](const Block& block) {
+          return block.start == written.position && block.end > block.start;
+        };
+        std::find_if(blocks_.begin(), blocks_.end(), starts_there)->last_step =
+            last_read_[output.storage];
+        is_placed_[output.storage] = true;
+        return;
+      }
+    }
+  }
+
+  Plan& plan_;
+  std::vector<size_t> last_read_;
+  std::vector<bool> is_placed_;
+  std::vector<Block> blocks_;
+};
+
+}  // namespace
+
+void lay_out_arena(Plan& plan) {
+  ArenaLayout layout(plan);
+  for (size_t step = 0; step < plan.steps.size(); ++step) {
+    layout.add_step(step);
   }
 }
 

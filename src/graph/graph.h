@@ -59,6 +59,9 @@ struct Graph {
 
   /// `ModelOptions::strict`, for every node that is planned or folded. Compiling sets it.
   bool is_strict = false;
+
+  /// Whether the passes have run, which also lets plans join their steps.
+  bool is_optimized = false;
 };
 
 }  // namespace stridewise::graph

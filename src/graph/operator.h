@@ -18,6 +18,10 @@
 #include "graph/graph.h"
 #include "ops/tensor_spec.h"
 
+namespace stridewise {
+struct RowLayer;
+}
+
 namespace stridewise::graph {
 
 /// A step's tensors, laid out as planned. Those that are left out are empty views.
@@ -35,9 +39,15 @@ struct Step {
   std::string algorithm{};
   double operations = 0;
 
+  /// Whether output 0 may be the very same view as an input.
+  bool works_in_place = false;
+
   /// Set if the step only puts its inputs side by side along this axis. The planner then tries to
   /// have them written there in the first place, so `run` may find some of them in its output.
   std::optional<int> joined_axis{};
+
+  /// Set if the same work can be done a band of rows at a time, from input 0 and a fused residual.
+  std::shared_ptr<const RowLayer> rows{};
 };
 
 /// What an operator sees of its node while it plans. Inputs may have any strides.

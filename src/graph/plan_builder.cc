@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "graph/arena.h"
+#include "graph/chains.h"
 #include "ops/pad/pad.h"
 #include "runtime/memory.h"
 
@@ -76,13 +77,9 @@ void PlanBuilder::add_step(PlannedStep step) {
     return;
   }
 
-  if (is_joined_already(step)) {
-    return;
+  if (!is_joined_already(step)) {
+    plan_.steps.push_back(std::move(step));
   }
-  if (step.step.scratch_bytes > 0) {
-    step.scratch = add_storage({.bytes = step.step.scratch_bytes});
-  }
-  plan_.steps.push_back(std::move(step));
 }
 
 Location PlanBuilder::add_copy(const Location& source, const std::string& name) {
@@ -184,6 +181,15 @@ Plan PlanBuilder::finish() && {
     add_output(position);
   }
   drop_unused_steps();
+  if (graph_.is_optimized) {
+    join_chains(plan_);
+  }
+
+  for (PlannedStep& planned : plan_.steps) {
+    if (planned.step.scratch_bytes > 0) {
+      planned.scratch = add_storage({.bytes = planned.step.scratch_bytes});
+    }
+  }
   lay_out_arena(plan_);
   return std::move(plan_);
 }

@@ -1,5 +1,6 @@
 stridewise_add_tests(engine_test
   SOURCES
+    chain_test.cc
     concatenation_test.cc
     conv_operator_test.cc
     fusion_test.cc

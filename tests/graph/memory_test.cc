@@ -73,10 +73,30 @@ TEST(Memory, AChainTakesTurnsInTwoTensors) {
   Network net;
   ValueId value = net.feed("x", net.uniform(1024));
   for (int link = 0; link < 20; ++link) {
-    value = net.node("Neg", {value});
+    value = net.node("Softmax", {value});
   }
   net.output(value);
   EXPECT_EQ(net.compile().plan(net.inputs)->arena_bytes, 2 * 4096);
+}
+
+TEST(Memory, ElementwiseStepsOverwriteWhatNothingElseReads) {
+  Network net;
+  ValueId value = net.feed("x", Tensor::full(1024, 3));
+  for (int link = 0; link < 20; ++link) {
+    value = net.node("Neg", {value});
+  }
+  net.output(net.node("Neg", {net.node("Mul", {value, value})}));
+  EXPECT_EQ(net.compile().plan(net.inputs)->arena_bytes, 4096);
+  EXPECT_THAT(to_vector<float>(net.compile().run(net.inputs)[0]), ::testing::Each(-9));
+}
+
+TEST(Memory, AnInputThatIsAlsoReadThroughAnotherViewIsNotOverwritten) {
+  Network net;
+  const Tensor x = net.uniform({70, 70});
+  const ValueId y = net.node("Neg", {net.feed("x", x)});
+  net.output(net.node("Neg", {net.node("Add", {y, net.node("Transpose", {y})})}));
+  EXPECT_TRUE(
+      is_close(net.compile().run(net.inputs)[0], run_node("Add", {x, x.permute({1, 0})})[0], 0));
 }
 
 TEST(Memory, AViewKeepsItsSourceAlive) {

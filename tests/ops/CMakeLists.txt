@@ -15,6 +15,7 @@ stridewise_add_tests(ops_test
 
 stridewise_add_tests(spatial_test
   SOURCES
+    bands_test.cc
     matmul_test.cc
     resample_test.cc
     shape_test.cc

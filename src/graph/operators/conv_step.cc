@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "ops/bands/row_layer.h"
 #include "runtime/memory.h"
 #include "runtime/recent_cache.h"
 
@@ -55,6 +56,9 @@ void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolu
   step.scratch_bytes = plan->scratch_bytes();
   step.algorithm = plan->name();
   step.operations = layer->operations(specs.x.shape);
+  if (const auto forward = std::dynamic_pointer_cast<const ConvLayer>(layer)) {
+    step.rows = RowLayer::of(forward, specs);
+  }
   planner.set_step(std::move(step));
 }
 

@@ -18,9 +18,10 @@ void pass_through(NodePlanner& planner) {
 // A step that maps the inputs at these positions to output 0.
 template <int... Input>
 void set_map(NodePlanner& planner, const MapPlan& plan) {
-  planner.set_step({[plan](const Operands& operands) {
+  const auto run = [plan](const Operands& operands) {
     plan.run({operands.inputs[Input]...}, operands.outputs[0]);
-  }});
+  };
+  planner.set_step({.run = run, .works_in_place = true});
 }
 
 // The output that the first `count` inputs broadcast to. It lies like the first that is as large.

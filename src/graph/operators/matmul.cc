@@ -69,7 +69,11 @@ void plan_product(NodePlanner& planner, MatMulOptions options, bool has_c) {
     plan->run({inputs[0], inputs[1], has_c ? &inputs[2] : nullptr, adds ? &*residual : nullptr},
               operands.outputs[0].permute(order), operands.scratch);
   };
-  planner.set_step({run, plan->scratch_bytes(), std::string(plan->name()), plan->operations()});
+  planner.set_step({.run = run,
+                    .scratch_bytes = plan->scratch_bytes(),
+                    .algorithm = std::string(plan->name()),
+                    .operations = plan->operations(),
+                    .rows = plan->as_row_layer()});
 }
 
 // Only a fusion can give it a bias.

@@ -6,6 +6,7 @@
 #include "core/names.h"
 #include "graph/operator.h"
 #include "graph/operators/pad.h"
+#include "ops/bands/row_layer.h"
 #include "ops/resample/plan.h"
 #include "ops/resample/pool.h"
 #include "ops/resample/resize.h"
@@ -26,7 +27,11 @@ Step filter_step(NodePlanner& planner, const Geometry& geometry) {
   const auto run = [plan](const Operands& operands) {
     plan->run(operands.inputs[0], operands.outputs[0], operands.scratch);
   };
-  return {.run = run, .scratch_bytes = plan->scratch_bytes(), .algorithm = "separable"};
+  Step step = {run, plan->scratch_bytes(), std::string(ResamplePlan::name)};
+  if constexpr (std::is_same_v<Geometry, Pooling>) {
+    step.rows = planner.has_output(1) ? nullptr : RowLayer::of(geometry, {x, out});
+  }
+  return step;
 }
 
 bool flag(const Attributes& attributes, std::string_view name) {

@@ -18,6 +18,7 @@ void optimize(Graph& graph) {
 
   // Last, so that a Pad which cannot be fused for some shapes leaves the other fusions whole.
   fuse_pads(graph);
+  graph.is_optimized = true;
 }
 
 }  // namespace stridewise::graph

@@ -23,6 +23,7 @@ class ConvLayer final : public Convolution {
 
   /// For an output that is not empty.
   ConvProblem problem(const ConvSpecs& specs) const;
+  const ConvOptions& options() const { return options_; }
   const ConvWeights& weights() const { return weights_; }
 
  private:

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "ops/elementwise/map.h"
 #include "ops/resample/rows.h"
@@ -14,6 +15,8 @@ namespace stridewise {
 
 class ResamplePlan {
  public:
+  static constexpr std::string_view name = "separable";
+
   /// `out` has the type of `x` and is not empty.
   ResamplePlan(const TensorSpec& x, const TensorSpec& out, SeparableFilter filter);
 

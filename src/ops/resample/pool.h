@@ -35,6 +35,8 @@ class Pooling {
   /// `x` is `[N, C, ...]`, of a floating-point type or, for a maximum, int8 or uint8.
   Pooling(const TensorSpec& x, const PoolOptions& options);
 
+  const PoolOptions& options() const { return options_; }
+  const PerAxis<Axis>& axes() const { return axes_; }
   const Dims& output_shape() const { return output_shape_; }
 
   /// For an output that is not empty.

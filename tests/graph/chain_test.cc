@@ -1,0 +1,66 @@
+#include <thread>
+
+#include "graph/network.h"
+
+namespace stridewise::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+// An inverted residual block. The tall one's wide tensors outgrow the caches of any machine.
+struct Block : Network {
+  static constexpr int64_t tall = 256;
+
+  explicit Block(int64_t height) {
+    const int64_t images = std::max(std::thread::hardware_concurrency(), 1U);
+    x = feed("x", copy(uniform({images, 4, height, 32}), Layout::channels_last));
+  }
+
+  ValueId expand() { return node("Relu", {conv(x, {64, 4, 1, 1})}); }
+
+  void finish(ValueId wide) {
+    const ValueId filtered =
+        conv(wide, {64, 1, 3, 3}, {{"group", int64_t{64}}, {"pads", Integers{1, 1, 1, 1}}});
+    output(node("Add", {conv(filtered, {4, 64, 1, 1}), x}));
+  }
+
+  ValueId x;
+};
+
+TEST(Chains, RunInBandsWhereTheirTensorsAreLarge) {
+  Block large(Block::tall);
+  large.finish(large.expand());
+  EXPECT_THAT(large.checked_steps(), ElementsAre("Conv+Relu+Conv+Conv+Add"));
+  EXPECT_EQ(storage_of(large.compile({.threads = 1}).run(large.inputs)[0]),
+            storage_of(large.compile({.threads = 3}).run(large.inputs)[0]));
+  EXPECT_EQ(Network::step_types(large.compile({.optimize = false}), large.inputs).size(), 5);
+
+  Block small(2);
+  small.finish(small.expand());
+  EXPECT_THAT(small.checked_steps(), ElementsAre("Conv+Relu", "Conv", "Conv+Add"));
+}
+
+TEST(Chains, EndAtATensorThatSomethingElseReads) {
+  Block net(Block::tall);
+  const ValueId wide = net.expand();
+  net.finish(wide);
+  net.output(net.node("GlobalMaxPool", {wide}));
+  EXPECT_THAT(net.checked_steps(), ElementsAre("Conv+Relu", "Conv+Conv+Add", "GlobalMaxPool"));
+}
+
+TEST(Chains, TakePoolsAndProducts) {
+  Block pooled(Block::tall);
+  pooled.output(pooled.node("MaxPool", {pooled.expand()},
+                            {{"kernel_shape", Integers{2, 2}}, {"strides", Integers{2, 2}}}));
+  EXPECT_THAT(pooled.checked_steps(), ElementsAre("Conv+Relu+MaxPool"));
+
+  Block net(Block::tall);
+  const ValueId pixels = net.node("Transpose", {net.x}, {{"perm", Integers{0, 2, 3, 1}}});
+  ValueId y = net.node("Gelu", {net.node("MatMul", {pixels, net.constant(net.uniform({4, 64}))})});
+  y = net.node("MatMul", {y, net.constant(net.uniform({64, 4}))});
+  net.output(net.node("Add", {y, pixels}));
+  EXPECT_THAT(net.checked_steps(), ElementsAre("MatMul+Gelu+MatMul+Add"));
+}
+
+}  // namespace
+}  // namespace stridewise::testing
