@@ -10,10 +10,17 @@
 #include "kernels/convert.h"
 #include "ops/conv/arguments.h"
 #include "runtime/dot_products.h"
+#include "runtime/parallel.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
 namespace {
+
+constexpr double cycles_per_value = 2;
+constexpr double nanoseconds_per_value = cycles_per_value / 3;
+
+// Enough that threads seldom write to the same cache line of a panel.
+constexpr int64_t filters_per_task = 64;
 
 int32_t middle_of(DType dtype) {
   return dtype == DType::uint8 ? 128 : 0;
@@ -107,7 +114,8 @@ double dense_cycles(const IntegerFormat& format, int64_t lines, int64_t filters,
 
 IntegerWeights::IntegerWeights(const ConvWeights& source, const IntegerFormat& format)
     : words_(format.words),
-      padded_filters_(round_up(source.w().shape()[0] / format.groups, format.granule)),
+      group_filters_(source.w().shape()[0] / format.groups),
+      padded_filters_(round_up(group_filters_, format.granule)),
       weights_(zeroed_words(format.groups * padded_filters_, words_)),
       bias_(format.groups * padded_filters_),
       zero_points_(bias_.size()),
@@ -124,56 +132,88 @@ IntegerWeights::IntegerWeights(const ConvWeights& source, const IntegerFormat& f
 }
 
 double IntegerWeights::cycles_per_call(const ConvWeights& source, int64_t values) {
-  constexpr double cycles_per_value = 2.5;
   return source.use() == WeightUse::single
              ? cycles_per_value * static_cast<double>(source.w().shape()[0] * values)
              : 0;
 }
 
+// One worker's room for a filter on its way.
+template <class Element>
+struct IntegerWeights::Stages {
+  std::vector<int16_t> centered;
+  std::vector<int16_t> transformed;
+  std::vector<Element> elements;
+};
+
 template <class Element>
 void IntegerWeights::pack(const ConvWeights& source, const IntegerFormat& format) {
-  const Tensor codes = copy(source.w());
-  const std::optional<Tensor> bias =
-      source.bias() ? std::optional(copy(*source.bias())) : std::nullopt;
-  const int64_t filters = codes.shape()[0] / format.groups;
-  const int64_t depth = codes.size() / codes.shape()[0];
+  const std::optional<Tensor> dense =
+      source.w().is_contiguous() ? std::nullopt : std::optional(copy(source.w()));
+  const auto* codes = static_cast<const std::byte*>(dense ? dense->data() : source.w().data());
+  const int64_t filters = source.w().shape()[0];
+  const int64_t depth = source.w().size() / filters;
 
-  std::vector<int16_t> centered(depth);
-  std::vector<int16_t> transformed(format.transform != nullptr ? format.places.size() : 0);
-  std::vector<Element> elements(words_ * integer_word_bytes / sizeof(Element));
-
-  for (int64_t number = 0; number < codes.shape()[0]; ++number) {
-    const int32_t zero_point = zero_point_of(source, number);
-    kernels::table<kernels::ConvertKernels>().center_to_int16(
-        codes.dtype(), codes.storage().data() + number * depth, zero_point, centered.data(), depth);
-    if (format.transform != nullptr) {
-      format.transform(centered, transformed);
-    }
-
-    // Pointers of their own, since a store of bytes might change the vectors.
-    const int32_t kept = sizeof(Element) == 1 ? zero_point - middle_of(codes.dtype()) : 0;
-    const int16_t* value = format.transform != nullptr ? transformed.data() : centered.data();
-    Element* const words = elements.data();
-    for (const int64_t place : format.places) {
-      words[place] = static_cast<Element>(*value++ + kept);
-    }
-
-    const int64_t group = number / filters;
-    const int64_t first = number % filters / format.width * format.width;
-    const int64_t lane = lane_of(number % filters - first, format);
-    write_lane(words, words_, weights_.data() + index(group, first) * words_ * integer_word_bytes,
-               std::min(format.width, padded_filters_ - first), lane);
-
-    // The bias may wrap, and the kernel's sums then wrap back.
-    const int64_t total = std::accumulate(centered.begin(), centered.end(), int64_t{0});
-    const int32_t given = bias ? static_cast<const int32_t*>(bias->data())[number] : 0;
-    const int64_t entry = index(group, first + lane);
-    bias_[entry] = static_cast<int32_t>(given - format.input_zero_point * total);
-    zero_points_[entry] = kept;
-    if (!scales_.empty()) {
-      scales_[entry] = scale_of(source.quantization(), number);
+  if (source.bias()) {
+    const Tensor bias = copy(*source.bias());
+    for (int64_t number = 0; number < filters; ++number) {
+      bias_[entry_of(number, format)] = static_cast<const int32_t*>(bias.data())[number];
     }
   }
+
+  const int threads =
+      threads_for(nanoseconds_per_value * static_cast<double>(filters * std::ssize(format.places)));
+  std::vector<Stages<Element>> stages(
+      threads, {std::vector<int16_t>(depth),
+                std::vector<int16_t>(format.transform != nullptr ? format.places.size() : 0),
+                std::vector<Element>(words_ * integer_word_bytes / sizeof(Element))});
+  parallel_for(divide_up(filters, filters_per_task), threads, [&](int64_t task, int worker) {
+    const int64_t end = std::min((task + 1) * filters_per_task, filters);
+    for (int64_t number = task * filters_per_task; number < end; ++number) {
+      pack_filter(source, format, number, codes + number * depth, stages[worker]);
+    }
+  });
+}
+
+template <class Element>
+void IntegerWeights::pack_filter(const ConvWeights& source, const IntegerFormat& format,
+                                 int64_t number, const std::byte* codes, Stages<Element>& stages) {
+  const DType dtype = source.w().dtype();
+  const int32_t zero_point = zero_point_of(source, number);
+  kernels::table<kernels::ConvertKernels>().center_to_int16(
+      dtype, codes, zero_point, stages.centered.data(), std::ssize(stages.centered));
+  if (format.transform != nullptr) {
+    format.transform(stages.centered, stages.transformed);
+  }
+
+  // Pointers of their own, since a store of bytes might change the vectors.
+  const int32_t kept = sizeof(Element) == 1 ? zero_point - middle_of(dtype) : 0;
+  const int16_t* value =
+      (format.transform != nullptr ? stages.transformed : stages.centered).data();
+  Element* const elements = stages.elements.data();
+  for (const int64_t place : format.places) {
+    elements[place] = static_cast<Element>(*value++ + kept);
+  }
+
+  const int64_t entry = entry_of(number, format);
+  const int64_t lane = entry % padded_filters_ % format.width;
+  const int64_t first = entry % padded_filters_ - lane;
+  write_lane(elements, words_, weights_.data() + (entry - lane) * words_ * integer_word_bytes,
+             std::min(format.width, padded_filters_ - first), lane);
+
+  // The bias may wrap, and the kernel's sums then wrap back.
+  const uint32_t total =
+      std::accumulate(stages.centered.begin(), stages.centered.end(), uint32_t{0});
+  bias_[entry] = static_cast<int32_t>(bias_[entry] - format.input_zero_point * total);
+  zero_points_[entry] = kept;
+  if (!scales_.empty()) {
+    scales_[entry] = scale_of(source.quantization(), number);
+  }
+}
+
+int64_t IntegerWeights::entry_of(int64_t number, const IntegerFormat& format) const {
+  const int64_t filter = number % group_filters_;
+  const int64_t in_panel = filter % format.width;
+  return index(number / group_filters_, filter - in_panel + lane_of(in_panel, format));
 }
 
 }  // namespace stridewise

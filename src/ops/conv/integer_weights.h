@@ -91,10 +91,21 @@ class IntegerWeights {
  private:
   int64_t index(int64_t group, int64_t filter) const { return group * padded_filters_ + filter; }
 
+  /// Where filter `number`, counted over all groups, has its bias.
+  int64_t entry_of(int64_t number, const IntegerFormat& format) const;
+
+  template <class Element>
+  struct Stages;
+
   template <class Element>
   void pack(const ConvWeights& source, const IntegerFormat& format);
 
+  template <class Element>
+  void pack_filter(const ConvWeights& source, const IntegerFormat& format, int64_t number,
+                   const std::byte* codes, Stages<Element>& stages);
+
   int64_t words_;
+  int64_t group_filters_;
   int64_t padded_filters_;
   Buffer weights_;
   Buffer ones_;
