@@ -130,11 +130,12 @@ HWY_INLINE void store_channel_sums(const Words (&sums)[4], std::byte* destinatio
 
   const auto block = [&](int64_t channel)
                          STRIDEWISE_INLINE { return vectors[channel / 4 % 4] + channel / 16 * 16; };
-  int64_t channel = 0;
-  for (; channel + 4 <= count; channel += 4) {
-    std::memcpy(destination + channel * 4, block(channel), block_bytes);
-  }
-  for (; channel < count; ++channel) {
+  repeat<word_lanes>([&](int64_t quad) STRIDEWISE_INLINE {
+    if (4 * quad + 4 <= count) {
+      std::memcpy(destination + quad * block_bytes, block(4 * quad), block_bytes);
+    }
+  });
+  for (int64_t channel = count / 4 * 4; channel < count; ++channel) {
     std::memcpy(destination + channel * 4, block(channel) + channel % 4 * 4, 4);
   }
 }
