@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/copy_rows.h"
+#include "kernels/tiles.h"
 
 namespace stridewise::kernels {
 namespace {
@@ -29,7 +30,8 @@ HWY_INLINE void transpose_tile(D d, const std::byte* source, int64_t source_stri
   constexpr int side = block_bytes / sizeof(hn::TFromD<D>);
   hn::Vec<D> rows[side];
   unroll<side>([&](int row) STRIDEWISE_INLINE {
-    rows[row] = load_blocks(d, source + row * source_stride, side * source_stride);
+    rows[row] = load_blocks(d, source, side * source_stride);
+    source = pinned(source + source_stride);
   });
 
   // Each perfect shuffle moves one bit of the row number into the lane number.
@@ -42,10 +44,73 @@ HWY_INLINE void transpose_tile(D d, const std::byte* source, int64_t source_stri
     unroll<side>([&](int row) STRIDEWISE_INLINE { rows[row] = mixed[row]; });
   });
 
-  // A transposition writes more rows at once than the hardware's prefetchers can follow.
   unroll<side>([&](int row) STRIDEWISE_INLINE {
-    __builtin_prefetch(destination + row * destination_stride + 128, 1);
     store_bytes(rows[row], d, destination + row * destination_stride);
+  });
+}
+
+/// Like `cover` with one copy of the body, for a body that is large.
+template <class Body>
+HWY_INLINE void cover_compactly(int64_t count, int64_t width, const Body& body) {
+  for (int64_t start = 0; start < count; start += width) {
+    body(HWY_MIN(start, count - width));
+  }
+}
+
+template <int Rows>
+HWY_INLINE void prefetch_rows(const std::byte* first, int64_t stride) {
+  unroll<Rows>([&](int /*row*/) STRIDEWISE_INLINE {
+    __builtin_prefetch(first, 0, 2);
+    first = pinned(first + stride);
+  });
+}
+
+// A transposition has more rows in flight than the hardware's prefetchers can follow, and rows that
+// lie far apart may all fall into one set of the cache. Three orders deal with that.
+
+/// From rows that are close together. A few destination rows are finished before the next.
+template <class D>
+HWY_NOINLINE void scatter_transposed(const Box& box, const std::byte* source,
+                                     std::byte* destination) {
+  constexpr int64_t element = sizeof(hn::TFromD<D>);
+  constexpr int64_t side = block_bytes / element;
+  const Loop across = box.loops[0];
+  const Loop down = box.loops[1];
+  cover_compactly(down.count, side, [&](int64_t row) STRIDEWISE_INLINE {
+    run_loops<2>(
+        box, source + row * element, destination + row * down.destination_stride,
+        [&](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
+          cover_compactly(across.count, lanes_of<D>, [&](int64_t column) STRIDEWISE_INLINE {
+            prefetch_rows<side>(to + column * element + side * down.destination_stride,
+                                down.destination_stride);
+            transpose_tile(D(), from + column * across.source_stride, across.source_stride,
+                           to + column * element, down.destination_stride);
+          });
+        });
+  });
+}
+
+/// Into rows that are close together. A few source rows are finished before the next.
+template <class D>
+HWY_NOINLINE void gather_transposed(const Box& box, const std::byte* source,
+                                    std::byte* destination) {
+  constexpr int64_t element = sizeof(hn::TFromD<D>);
+  constexpr int64_t side = block_bytes / element;
+  const Loop across = box.loops[0];
+  const Loop down = box.loops[1];
+  cover_compactly(across.count, lanes_of<D>, [&](int64_t column) STRIDEWISE_INLINE {
+    run_loops<2>(box, source + column * across.source_stride, destination + column * element,
+                 [&](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
+                   cover_compactly(down.count, side, [&](int64_t row) STRIDEWISE_INLINE {
+                     // Four tiles use up a cache line, so each fetches a quarter of the next rows.
+                     constexpr int quarter = (lanes_of<D> + 3) / 4;
+                     const int64_t ahead = lanes_of<D> + row / side % 4 * quarter;
+                     prefetch_rows<quarter>(from + row * element + ahead * across.source_stride,
+                                            across.source_stride);
+                     transpose_tile(D(), from + row * element, across.source_stride,
+                                    to + row * down.destination_stride, down.destination_stride);
+                   });
+                 });
   });
 }
 
@@ -61,18 +126,35 @@ void move_transposed(const Box& box, const std::byte* source, std::byte* destina
     }
   }
 
+  constexpr int64_t compact_bytes = 48 << 10;
+  const auto is_compact = [](int64_t count, int64_t stride) {
+    return __builtin_llabs(count * stride) <= compact_bytes;
+  };
+  const Loop outer = box.loops[2];
+  if (is_compact(across.count, across.source_stride) &&
+      is_compact(outer.count, outer.source_stride)) {
+    scatter_transposed<D>(box, source, destination);
+    return;
+  }
+  if (is_compact(down.count, down.destination_stride) &&
+      is_compact(outer.count, outer.destination_stride)) {
+    gather_transposed<D>(box, source, destination);
+    return;
+  }
+
   constexpr int64_t element = sizeof(hn::TFromD<D>);
+  constexpr int64_t side = block_bytes / element;
   run_loops<2>(box, source, destination, [&](const std::byte* from, std::byte* to) {
-    cover(across.count, lanes_of<D>, [&](int64_t column) STRIDEWISE_INLINE {
-      cover(down.count, block_bytes / element, [&](int64_t row) STRIDEWISE_INLINE {
+    cover_compactly(across.count, lanes_of<D>, [&](int64_t column) STRIDEWISE_INLINE {
+      cover_compactly(down.count, side, [&](int64_t row) STRIDEWISE_INLINE {
+        const std::byte* tile_source = from + column * across.source_stride + row * element;
+        std::byte* tile_destination = to + row * down.destination_stride + column * element;
         if (row * element % 64 == 0) {
-          unroll<lanes_of<D>>([&](int next) STRIDEWISE_INLINE {
-            __builtin_prefetch(
-                from + (column + lanes_of<D> + next) * across.source_stride + row * element, 0, 2);
-          });
+          prefetch_rows<lanes_of<D>>(tile_source + lanes_of<D> * across.source_stride,
+                                     across.source_stride);
         }
-        transpose_tile(D(), from + column * across.source_stride + row * element,
-                       across.source_stride, to + row * down.destination_stride + column * element,
+        prefetch_rows<side>(tile_destination + 128, down.destination_stride);
+        transpose_tile(D(), tile_source, across.source_stride, tile_destination,
                        down.destination_stride);
       });
     });
