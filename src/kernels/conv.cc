@@ -62,7 +62,8 @@ struct Tile {
 
 // A tile of pixels by vectors of filters.
 template <int Rows, int Vectors>
-HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const float* upcoming) {
+HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const float* upcoming,
+                               int64_t upcoming_step) {
   const float* lines[Rows];
   repeat<Rows>([&](int row) STRIDEWISE_INLINE {
     lines[row] = pinned(panel.input + panel.line_offsets[first_line + row]);
@@ -79,7 +80,7 @@ HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const
     weights += Vectors * lanes;
 
     __builtin_prefetch(upcoming, 0, 2);
-    upcoming += lanes / 2;
+    upcoming += upcoming_step;
 
     tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
       sum = hn::MulAdd(splat(lines[row][*offset]), taps[vector], sum);
@@ -98,15 +99,14 @@ HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const
 
 void across_filters(const ConvPanel& panel) {
   with_constant<max_vectors>((panel.filters + lanes - 1) / lanes, [&](auto vectors) {
-    // Each tile prefetches half a vector of the next weights per step, until they have all come.
-    const int64_t share = panel.depth * lanes / 2;
-    int64_t tile = 0;
+    // Each tile prefetches its share of the next weights, up to a cache line per step.
+    const int64_t tiles = (panel.lines + rows_for(vectors) - 1) / rows_for(vectors);
+    const int64_t step = HWY_MIN((vectors * lanes + tiles - 1) / tiles, 16);
+    const float* upcoming = panel.next_weights;
 
     for_each_tile<rows_for(vectors)>(panel.lines, [&](int64_t first, auto rows) {
-      const float* upcoming =
-          tile < 2 * vectors ? panel.next_weights + tile * share : panel.weights;
-      filters_tile<rows, vectors>(panel, first, upcoming);
-      ++tile;
+      filters_tile<rows, vectors>(panel, first, upcoming, step);
+      upcoming += panel.depth * step;
     });
   });
 }

@@ -33,12 +33,13 @@ Mover vector_mover(Box& box) {
 
   for (int index = 1; index < box.rank; ++index) {
     const Loop down = box.loops[index];
-    if (down.source_stride != element) {
-      continue;
-    }
-
     Mover mover = nullptr;
-    if (across.count >= side && down.count >= side) {
+    if (down.source_stride != element) {
+      if (down.source_stride == 2 * element && across.count >= side && down.count > side / 2 &&
+          across.source_stride > block_bytes) {
+        mover = move_transposed_evens<D>;
+      }
+    } else if (across.count >= side && down.count >= side) {
       mover = move_transposed<D>;
     } else if (across.count >= side && down.count == 3 && across.source_stride == 3 * element) {
       mover = split_triples<T>;

@@ -24,7 +24,8 @@ HWY_INLINE hn::Vec<D> load_blocks(D d, const std::byte* source, int64_t stride) 
 }
 
 /// Turns one block from each of a vector's worth of source rows into whole vectors.
-template <class D>
+/// Of these it stores every `Step`th, from the `First` on.
+template <int Step = 1, int First = 0, class D>
 HWY_INLINE void transpose_tile(D d, const std::byte* source, int64_t source_stride,
                                std::byte* destination, int64_t destination_stride) {
   constexpr int side = block_bytes / sizeof(hn::TFromD<D>);
@@ -44,8 +45,8 @@ HWY_INLINE void transpose_tile(D d, const std::byte* source, int64_t source_stri
     unroll<side>([&](int row) STRIDEWISE_INLINE { rows[row] = mixed[row]; });
   });
 
-  unroll<side>([&](int row) STRIDEWISE_INLINE {
-    store_bytes(rows[row], d, destination + row * destination_stride);
+  unroll<side / Step>([&](int row) STRIDEWISE_INLINE {
+    store_bytes(rows[First + row * Step], d, destination + row * destination_stride);
   });
 }
 
@@ -158,6 +159,37 @@ void move_transposed(const Box& box, const std::byte* source, std::byte* destina
                        down.destination_stride);
       });
     });
+  });
+}
+
+/// The second loop takes every other element, and is more than half a block long.
+template <class D>
+void move_transposed_evens(const Box& box, const std::byte* source, std::byte* destination) {
+  const Loop across = box.loops[0];
+  const Loop down = box.loops[1];
+  if constexpr (bytes_of < D >> block_bytes) {
+    if (across.count < lanes_of<D>) {
+      move_transposed_evens<hn::Half<D>>(box, source, destination);
+      return;
+    }
+  }
+
+  constexpr int64_t element = sizeof(hn::TFromD<D>);
+  constexpr int64_t rows = block_bytes / element / 2;
+  cover_compactly(across.count, lanes_of<D>, [&](int64_t column) STRIDEWISE_INLINE {
+    run_loops<2>(
+        box, source + column * across.source_stride, destination + column * element,
+        [&](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
+          const int64_t last = down.count - rows;
+          for (int64_t row = 0; row < last; row += rows) {
+            transpose_tile<2, 0>(D(), from + 2 * row * element, across.source_stride,
+                                 to + row * down.destination_stride, down.destination_stride);
+          }
+
+          // The last tile ends on the last element, rather than on the gap after it.
+          transpose_tile<2, 1>(D(), from + (2 * last - 1) * element, across.source_stride,
+                               to + last * down.destination_stride, down.destination_stride);
+        });
   });
 }
 

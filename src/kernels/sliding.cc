@@ -14,16 +14,20 @@ constexpr bool masks_loads = vector_bytes == 64;
 
 // A reader is made for each run, and says how its weights and inputs become vectors.
 
-struct ChannelReader {
+struct FilterLanes {
   static constexpr int64_t unit_filters = lanes;
+  static constexpr int64_t results = lanes;
 
+  static HWY_INLINE Floats bias(const float* values) { return load_lanes(values); }
+  HWY_INLINE Floats weight(const float* values) const { return load_lanes(values); }
+};
+
+struct ChannelReader : FilterLanes {
   HWY_INLINE ChannelReader(const TapRun& /*run*/, Integers /*context*/) {}
   HWY_INLINE Floats input(const float* source) const { return load_lanes(source); }
 };
 
-struct GroupReader {
-  static constexpr int64_t unit_filters = lanes;
-
+struct GroupReader : FilterLanes {
   HWY_INLINE GroupReader(const TapRun& run, Integers lane_sources)
       : sources(hn::Add(lane_sources, hn::Set(integers, run.channel))) {}
 
@@ -34,48 +38,50 @@ struct GroupReader {
   Integers sources;
 };
 
+// With a stride of 2 a column has two lanes, one for each of two neighbouring taps. That spares a
+// shuffle of every input, for one of every sum.
 template <int Stride>
 struct PixelReader {
   static constexpr int64_t unit_filters = 1;
+  static constexpr int64_t results = lanes / Stride;
 
-  HWY_INLINE PixelReader(const TapRun& run, Integers first_column) {
+  HWY_INLINE PixelReader(const TapRun& run, Integers columns)
+      : odd_weight(run.columns[1].count > 0 ? 1 : 0) {
+    const auto by_lane = [&](int32_t TapRun::Columns::*member) STRIDEWISE_INLINE {
+      const Integers even = hn::Set(integers, run.columns[0].*member);
+      return Stride == 1 ? even : hn::OddEven(hn::Set(integers, run.columns[1].*member), even);
+    };
+
     // Without a sign, one comparison checks both ends of the range.
     const hn::RebindToUnsigned<hn::ScalableTag<float>> naturals;
-    const Integers lead = hn::Sub(first_column, hn::Set(integers, run.first_column));
-    repeat<Stride>([&](int part) STRIDEWISE_INLINE {
-      // A lane between two columns counts as far outside.
-      const Integers lane = hn::Iota(integers, part * lanes);
-      const Integers column =
-          Stride == 1 ? lane : hn::Or(hn::ShiftRight<1>(lane), hn::ShiftLeft<31>(lane));
-      has_data[part] = hn::RebindMask(floats, hn::Lt(hn::BitCast(naturals, hn::Add(column, lead)),
-                                                     hn::Set(naturals, run.columns)));
-    });
+    const Integers past_first = hn::Sub(columns, by_lane(&TapRun::Columns::first));
+    has_data =
+        hn::RebindMask(floats, hn::Lt(hn::BitCast(naturals, past_first),
+                                      hn::BitCast(naturals, by_lane(&TapRun::Columns::count))));
+  }
+
+  static HWY_INLINE Floats bias(const float* value) { return splat(*value); }
+
+  HWY_INLINE Floats weight(const float* value) const {
+    return Stride == 1 ? splat(*value) : hn::OddEven(splat(value[odd_weight]), splat(*value));
   }
 
   HWY_INLINE Floats input(const float* source) const {
-    const auto load = [&](int part) STRIDEWISE_INLINE {
-      return masks_loads ? hn::MaskedLoad(has_data[part], floats, source + part * lanes)
-                         : hn::IfThenElseZero(has_data[part], load_lanes(source + part * lanes));
-    };
-    return Stride == 1 ? load(0) : hn::ConcatEven(floats, load(Stride - 1), load(0));
+    return masks_loads ? hn::MaskedLoad(has_data, floats, source)
+                       : hn::IfThenElseZero(has_data, load_lanes(source));
   }
 
-  hn::Mask<hn::ScalableTag<float>> has_data[Stride];
+  int64_t odd_weight;
+  hn::Mask<hn::ScalableTag<float>> has_data;
 };
-
-template <class Reader>
-HWY_INLINE Floats per_filter(const float* values) {
-  return Reader::unit_filters == 1 ? splat(*values) : load_lanes(values);
-}
 
 template <int Taps, class Reader, int Outputs>
 HWY_INLINE void add_run(const Reader& reader, const float* input, int64_t input_step,
                         uint32_t present, const float* weights, int64_t weight_step,
                         Floats (&sums)[Outputs]) {
   Floats taps[Taps];
-  repeat<Taps>([&](int tap) STRIDEWISE_INLINE {
-    taps[tap] = per_filter<Reader>(weights + tap * weight_step);
-  });
+  repeat<Taps>([&](int tap)
+                   STRIDEWISE_INLINE { taps[tap] = reader.weight(weights + tap * weight_step); });
 
   repeat<Outputs + Taps - 1>([&](int place) STRIDEWISE_INLINE {
     if (HWY_LIKELY(present & (1U << place))) {
@@ -121,7 +127,15 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t unit, int64_t line, Int
     });
   };
 
-  const Floats bias = per_filter<Reader>(panel.bias + unit * filters);
+  constexpr hn::CappedTag<float, Reader::results> results;
+  if constexpr (Reader::results < lanes) {
+    repeat<Outputs>([&](int output) STRIDEWISE_INLINE {
+      const Floats both = hn::Add(sums[output], hn::DupOdd(sums[output]));
+      sums[output] = hn::ConcatEven(floats, both, both);
+    });
+  }
+
+  const Floats bias = Reader::bias(panel.bias + unit * filters);
   repeat<Outputs>([&](int output)
                       STRIDEWISE_INLINE { sums[output] = hn::Add(sums[output], bias); });
   if (const float* residual = panel.epilogue.residual) {
@@ -131,26 +145,34 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t unit, int64_t line, Int
   }
   activate(sums, panel.epilogue.activation);
 
-  if (HWY_LIKELY(width >= lanes)) {
-    for_each_output(panel.result + offset,
-                    [](Floats sum, float* place) STRIDEWISE_INLINE { store_lanes(sum, place); });
-  } else {
+  const auto store_whole = [&](Floats sum, float* place) STRIDEWISE_INLINE {
+    if constexpr (Reader::results < lanes) {
+      hn::StoreU(hn::LowerHalf(results, sum), results, place);
+    } else {
+      hn::StoreU(sum, results, place);
+    }
+  };
+  if (width < Reader::results) {
     for_each_output(panel.result + offset, [&](Floats sum, float* place) STRIDEWISE_INLINE {
       store_first(sum, floats, place, width);
     });
+  } else {
+    for_each_output(panel.result + offset, store_whole);
   }
 }
 
 template <class Reader, int Outputs>
 HWY_NOINLINE void slide_all(const SlidingPanel panel) {
   if constexpr (Reader::unit_filters == 1) {
-    const int64_t last_column = HWY_MAX(panel.lines - lanes, 0);
+    const int64_t width = HWY_MIN(panel.lines, Reader::results);
+    const Integers lane = hn::Iota(integers, 0);
+    const Integers lane_columns = Reader::results < lanes ? hn::ShiftRight<1>(lane) : lane;
     for (int64_t unit = 0; unit < panel.filters; ++unit) {
       // The last vector steps back to end with the row.
-      for (int64_t next = 0; next < panel.lines; next += lanes) {
-        const int64_t column = HWY_MIN(next, last_column);
-        slide<Reader, Outputs>(panel, unit, column, hn::Set(integers, static_cast<int32_t>(column)),
-                               panel.lines);
+      for (int64_t next = 0; next < panel.lines; next += width) {
+        const auto column = static_cast<int32_t>(HWY_MIN(next, panel.lines - width));
+        slide<Reader, Outputs>(panel, unit, column,
+                               hn::Add(lane_columns, hn::Set(integers, column)), width);
       }
     }
   } else {
@@ -158,7 +180,7 @@ HWY_NOINLINE void slide_all(const SlidingPanel panel) {
       for (int64_t unit = 0; unit * lanes < panel.filters; ++unit) {
         slide<Reader, Outputs>(panel, unit, line,
                                hn::LoadU(integers, panel.lane_sources + unit * lanes),
-                               panel.filters - unit * lanes);
+                               HWY_MIN(panel.filters - unit * lanes, lanes));
       }
     }
   }

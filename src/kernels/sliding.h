@@ -26,9 +26,14 @@ struct TapRun {
 
   int32_t channel;  ///< Within the group.
 
-  // If lanes are pixels, the columns outside this range add nothing, though they may be read.
-  int32_t first_column;
-  int32_t columns;
+  struct Columns {
+    int32_t first;
+    int32_t count;
+  };
+
+  /// If lanes are pixels, other columns than these add nothing. With a stride of 2, a run may also
+  /// stand for the taps one column further on, which have the second range.
+  Columns columns[2];
 };
 
 /// A tile's worth of outputs along the sliding axis, for several lines and units.

@@ -116,5 +116,34 @@ TEST_P(ConvTransposeProperty, MatchesTheScatteringReference) {
   }
 }
 
+// The phases of a row share their window, and the result is row-major.
+TEST_P(ConvTransposeProperty, JoinsThePhasesOfARow) {
+  Random random(2);
+  for (int trial = 0; trial < 40 && !HasFailure(); ++trial) {
+    const DType dtype = random.pick({DType::float16, DType::float32, DType::float32});
+    const int64_t stride = random.pick({2, 4});
+    const int64_t taps = random.between(1, 3);
+    const ConvTransposeOptions options = {.strides = {random.between(1, 2), stride},
+                                          .pads = {0, {(taps - 1) * stride, 0}},
+                                          .groups = random.between(1, 2),
+                                          .activation = random_activation(random)};
+
+    const Tensor x =
+        Tensor::empty({2, options.groups * random.between(1, 20), 3, random.between(1, 19)}, dtype);
+    const Tensor w = Tensor::empty({x.shape()[1], random.between(8, 40), 2, taps * stride}, dtype);
+    const Tensor bias = Tensor::empty(w.shape()[1] * options.groups, dtype);
+    const GuardedView added =
+        random.input(TransposedGeometry(x.shape(), w.shape(), options).output_shape, dtype);
+    for (const MutableView& view : std::initializer_list<MutableView>{x, w, bias, added}) {
+      random.fill_uniform(view);
+    }
+
+    const auto residual = random.one_in(2) ? std::optional<View>(added) : std::nullopt;
+    EXPECT_TRUE(is_close(conv_transpose(x, w, bias, options, residual),
+                         reference_conv_transpose(x, w, bias, options, residual),
+                         tolerance_for(dtype, true), 0.25));
+  }
+}
+
 }  // namespace
 }  // namespace stridewise::testing

@@ -20,6 +20,9 @@ class CompositePlan final : public ConvPlan {
     parts_.push_back({std::move(plan), output_bytes, residual_bytes});
   }
 
+  /// Something that the parts refer to.
+  void keep(std::shared_ptr<const void> owned) { owned_ = std::move(owned); }
+
   std::string_view name() const override { return name_; }
   int64_t scratch_bytes() const override { return scratch_bytes_; }
 
@@ -39,6 +42,7 @@ class CompositePlan final : public ConvPlan {
   };
 
   std::string_view name_;
+  std::shared_ptr<const void> owned_;
   std::vector<Part> parts_;
   int64_t scratch_bytes_ = 0;
 };

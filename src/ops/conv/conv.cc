@@ -88,14 +88,18 @@ Dims Conv::output_shape(const Dims& input_shape) const {
 
 Tensor conv_transpose(const View& x, const View& w, const OptionalView& bias,
                       const ConvTransposeOptions& options, const OptionalView& residual) {
-  return ConvTranspose(w, bias, options)(x, residual);
+  return with_context("conv_transpose", [&] {
+    return run_into_new(TransposedConvLayer(w, bias, options, WeightUse::single), x, residual);
+  });
 }
 
 void conv_transpose_into(const MutableView& out, const View& x, const View& w,
                          const OptionalView& bias, const ConvTransposeOptions& options,
                          const OptionalView& residual) {
-  with_context("conv_transpose", [&] { check_apart_from_weights(out, w, bias); });
-  ConvTranspose(w, bias, options).run_into(out, x, residual);
+  with_context("conv_transpose", [&] {
+    check_apart_from_weights(out, w, bias);
+    run_into_given(TransposedConvLayer(w, bias, options, WeightUse::single), out, x, residual);
+  });
 }
 
 ConvTranspose::ConvTranspose(const View& w, const OptionalView& bias,

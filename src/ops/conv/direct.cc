@@ -164,8 +164,7 @@ void DirectPlan::add_chunk(const Share& share, const BlockInput& input, int64_t 
 
 template <Lanes Kind>
 std::optional<double> cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {
-  if (!problem.sums_in_float32() ||
-      (Kind == Lanes::pixels && !InputGather::can_round_rows_up(problem))) {
+  if (!problem.sums_in_float32() || (Kind == Lanes::pixels && !problem.allows_pixel_lanes())) {
     return std::nullopt;
   }
   return schedule_direct(problem, DirectTiling(problem, Kind), 1).cycles;

@@ -8,6 +8,7 @@
 #include "core/shape.h"
 #include "ops/conv/gather.h"
 #include "ops/conv/store.h"
+#include "runtime/caches.h"
 
 namespace stridewise {
 namespace {
@@ -17,18 +18,15 @@ namespace {
 constexpr int64_t longest_pass = 640;
 constexpr int64_t chunk_depth = 512;
 
-// What a task keeps coming back to should fit in half of a small second-level cache.
-constexpr double cached_floats = 64 << 10;
-
 // Keeps the tables of offsets small.
 constexpr int64_t most_block_pixels = 4096;
 
 // Costs in cycles, measured roughly on a core with two FMA units and two loads a cycle.
 constexpr double cycles_per_stored_vector = 2;
-constexpr double cycles_per_copied_float = 0.12;
-constexpr double cycles_per_transposed_float = 0.3;
+constexpr double cycles_per_copied_float = 0.25;
+constexpr double cycles_per_transposed_float = 0.4;
 constexpr double cycles_per_scattered_float = 1.2;
-constexpr double cycles_per_fetched_weight = 0.25;
+constexpr double cycles_per_fetched_float = 0.15;
 constexpr double cycles_per_gather = 600;
 constexpr double cycles_per_call = 100;
 
@@ -36,11 +34,11 @@ constexpr double cycles_per_call = 100;
 double cycles_per_product(const DirectTiling& tiling) {
   const auto width = static_cast<double>(tiling.format.width);
   if (tiling.lanes == Lanes::filters) {
-    return tiling.format.width == tiling.lane_count ? 0.7 : 0.53;
+    return tiling.format.width == tiling.lane_count ? 0.85 : 0.53;
   }
 
   // Most of its loads straddle two cache lines.
-  return std::max(0.55, 1.3 / width);
+  return std::max(0.58, 1.3 / width);
 }
 
 // Moving one float between a tensor and scratch, whose contiguous runs are `run` long.
@@ -66,7 +64,7 @@ double gather_cycles_per_float(const ConvProblem& problem, const DirectTiling& t
 
 double store_cycles_per_float(const ConvProblem& problem, const DirectTiling& tiling) {
   const PixelAxis& last = problem.axes.back();
-  const bool planar = last.strides.output == 1;
+  const bool planar = last.strides.output == problem.fold.count;
   if (!planar && problem.channel_strides.output != 1) {
     return cycles_per_scattered_float;
   }
@@ -95,10 +93,12 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
 
   double cycles =
       vectors * (depth * cycles_per_product(tiling) + passes * cycles_per_stored_vector);
-  cycles += input_pixels * channels * gather_cycles_per_float(problem, tiling);
-  cycles += filters * depth * cycles_per_fetched_weight;
-  cycles +=
-      channels / chunk * cycles_per_gather + passes * static_cast<double>(panels) * cycles_per_call;
+  const bool in_place = InputGather::reads_in_place(problem, extents, tiling.lanes);
+  cycles += input_pixels * channels *
+            (in_place ? cycles_per_fetched_float : gather_cycles_per_float(problem, tiling));
+  cycles += filters * depth * cycles_per_fetched_float;
+  cycles += channels / chunk * (in_place ? cycles_per_call : cycles_per_gather) +
+            passes * static_cast<double>(panels) * cycles_per_call;
   if (!tiling.stores_directly) {
     cycles += pixels * filters * store_cycles_per_float(problem, tiling);
   }
@@ -147,6 +147,9 @@ DirectSchedule schedule_direct(const ConvProblem& problem, const DirectTiling& t
   // Groups that lie in separate planes share nothing, and are best taken one at a time.
   const bool blocks_first = tiling.filters * tiling.taps > problem.pixels() ||
                             (tiling.format.groups > 1 && !problem.has_interleaved_input());
+
+  // What a task keeps coming back to should fit in half of the second-level cache.
+  const double cached_floats = static_cast<double>(cache_sizes().second) / 2 / float_bytes;
 
   std::optional<DirectSchedule> best;
   for (int64_t limit = std::min(problem.pixels(), most_block_pixels); limit > 0; limit /= 2) {

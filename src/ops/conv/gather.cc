@@ -14,8 +14,10 @@
 namespace stridewise {
 namespace {
 
-// With more planes than the cache has ways, reading them in step can evict what is still needed.
+// Planes a multiple of this stride apart share a few sets of the cache. With more of them than it
+// has ways, reading them in step evicts what is still needed.
 constexpr int64_t most_planes_read_in_place = 8;
+constexpr int64_t crowding_stride = 256;
 
 }  // namespace
 
@@ -72,14 +74,9 @@ InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_
   lay_out_scratch(round_up(channels, channel_granule_), interleaved);
 
   gathered_ = offsets(channels, false);
-  if (dtype_ == DType::float32 && suits_reading_in_place(problem)) {
+  if (reads_in_place(problem, extents, lanes)) {
     in_place_ = offsets(channels, true);
   }
-}
-
-bool InputGather::can_round_rows_up(const ConvProblem& problem) {
-  const Axis& last = problem.axes.back().axis;
-  return narrow(last.padded_size() + Wide{last.stride} * 256).has_value();
 }
 
 // The floats come first, and after them any narrow elements that they are made from.
@@ -119,24 +116,23 @@ void InputGather::lay_out_scratch(int64_t channels, bool interleaved) {
   }
 }
 
-bool InputGather::suits_reading_in_place(const ConvProblem& problem) const {
-  for (const GatheredAxis& gathered : axes_) {
-    const Axis& axis = gathered.source.axis;
-    if (Wide{gathered.extent - 1} * axis.stride + axis.span() > axis.size) {
+bool InputGather::reads_in_place(const ConvProblem& problem, const Dims& extents, Lanes lanes) {
+  if (problem.input_dtype != DType::float32 || lanes == Lanes::channels) {
+    return false;
+  }
+  for (int number = 0; number < extents.size(); ++number) {
+    const Axis& axis = problem.axes[number].axis;
+    if (Wide{extents[number] - 1} * axis.stride + axis.span() > axis.size) {
       return false;
     }
   }
 
   const PixelAxis& last = problem.axes.back();
-  switch (lanes_) {
-    case Lanes::filters:
-      return problem.has_interleaved_input() || problem.channels <= most_planes_read_in_place;
-    case Lanes::pixels:
-      return last.strides.input == 1 && last.axis.stride == 1;
-    case Lanes::channels:
-      return input_channel_stride_ == 1 && problem.groups % lane_count_ == 0;
+  if (lanes == Lanes::pixels) {
+    return last.strides.input == 1 && last.axis.stride == 1;
   }
-  return false;
+  return problem.has_interleaved_input() || problem.channels <= most_planes_read_in_place ||
+         problem.channel_strides.input % crowding_stride != 0;
 }
 
 int64_t InputGather::offset(int axis, int64_t output, int64_t tap) const {

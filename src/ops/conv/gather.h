@@ -67,8 +67,8 @@ class InputGather {
   /// About how many pixels of input a block of `extents` outputs needs.
   static double input_pixels(const ConvProblem& problem, const Dims& extents);
 
-  /// Whether positions cannot overflow when lanes are pixels and rows grow to whole tiles.
-  static bool can_round_rows_up(const ConvProblem& problem);
+  /// Whether blocks that have no border need not be gathered.
+  static bool reads_in_place(const ConvProblem& problem, const Dims& extents, Lanes lanes);
 
   int64_t scratch_floats() const;
 
@@ -90,7 +90,6 @@ class InputGather {
   };
 
   void lay_out_scratch(int64_t channels, bool interleaved);
-  bool suits_reading_in_place(const ConvProblem& problem) const;
   Offsets offsets(int64_t channels, bool in_place) const;
 
   const std::byte* find_in_place(const std::byte* x, const Block& block) const;

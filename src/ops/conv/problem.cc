@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "core/arithmetic.h"
 #include "ops/conv/arguments.h"
 #include "ops/pad/geometry.h"
 
@@ -112,6 +113,11 @@ int64_t ConvProblem::pixels() const {
     product *= pixel_axis.outputs;
   }
   return product;
+}
+
+bool ConvProblem::allows_pixel_lanes() const {
+  const Axis& last = axes.back().axis;
+  return fold.count == 1 && narrow(last.padded_size() + Wide{last.stride} * 256);
 }
 
 bool ConvProblem::has_interleaved_input() const {

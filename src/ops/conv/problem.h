@@ -37,6 +37,14 @@ struct ConvEpilogue {
   int32_t highest_code = 0;
 };
 
+/// Runs of `count` filters that share an output channel, and lie `strides` apart within it. The
+/// count divides any vector's lanes. Only sums that pass through scratch, with filters along their
+/// lanes, can be stored so.
+struct FilterFold {
+  int64_t count = 1;
+  OperandStrides strides = {};
+};
+
 struct ConvProblem {
   /// The output is not empty. Of `options`, only what the geometry does not cover is read.
   ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs, const ConvOptions& options);
@@ -49,6 +57,9 @@ struct ConvProblem {
            input_dtype == DType::bfloat16;
   }
 
+  /// Whether a kernel's lanes may be pixels, for which rows grow to whole tiles.
+  bool allows_pixel_lanes() const;
+
   /// Whether the input's channels lie closer together than its pixels.
   bool has_interleaved_input() const;
 
@@ -56,6 +67,7 @@ struct ConvProblem {
   int64_t channels;  ///< At least one.
   int64_t filters;
   OperandStrides channel_strides;
+  FilterFold fold;
   PerAxis<PixelAxis> axes;  ///< At least one, outermost first.
 
   DType input_dtype;

@@ -23,11 +23,10 @@ constexpr int64_t task_outputs = 32 << 10;
 constexpr int64_t most_part_filters = 256;
 
 // Costs in cycles.
-constexpr double cycles_per_product = 0.5;
-constexpr double cycles_per_input = 0.25;
-constexpr double cycles_per_shuffled_input = 0.6;
-constexpr double cycles_per_run = 6;
-constexpr double cycles_per_stored_vector = 2;
+constexpr double cycles_per_product = 0.55;
+constexpr double cycles_per_input = 1.3;
+constexpr double cycles_per_run = 8;
+constexpr double cycles_per_stored_vector = 2.5;
 constexpr double cycles_per_copied_float = 0.15;
 constexpr double cycles_per_transposed_float = 0.3;
 constexpr double cycles_per_task = 400;
@@ -47,7 +46,7 @@ bool SlidingLayout::applies(const ConvProblem& problem, Lanes lanes) {
     return false;
   }
   if (lanes == Lanes::pixels) {
-    return problem.axes.size() > 1 && InputGather::can_round_rows_up(problem);
+    return problem.axes.size() > 1 && problem.allows_pixel_lanes();
   }
 
   // The groups that meet in a vector of filters must have all their channels in one vector too.
@@ -100,20 +99,31 @@ int64_t SlidingLayout::first_channel(const ConvProblem& problem, int64_t unit) c
 double SlidingLayout::cycles(const ConvProblem& problem) const {
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const PixelAxis& last = problem.axes.back();
-  const int64_t row_vectors =
-      lanes == Lanes::pixels ? divide_up(last.outputs, kernels.lanes) : last.outputs;
+  // With a stride of 2, a vector holds half as many pixels and two taps of each.
+  const bool is_halved = lanes == Lanes::pixels && suits_reading_in_place && last.axis.stride == 2;
+  const int64_t row_vectors = lanes == Lanes::pixels
+                                  ? divide_up(last.outputs, kernels.lanes / (is_halved ? 2 : 1))
+                                  : last.outputs;
   const double vectors = real(problem.pixels() / last.outputs) * real(row_vectors) * real(units);
+
+  double depth = real(problem.channels * problem.taps());
+  if (is_halved && last.axis.dilation == 1) {
+    depth *= real(divide_up(last.axis.kernel, 2)) / real(last.axis.kernel);
+  }
+  if (suits_reading_in_place) {
+    depth *= share_meeting_data(problem.axes[sliding_axis]);
+  }
 
   const double tile =
       real(even_piece(divide_up(grid.extents()[sliding_axis], tile_spacing), kernels.most_outputs));
-  const double depth = real(problem.channels * problem.taps());
   const double run_count = depth / real(runs.count) * real(runs.pieces());
-  const bool is_plain = lanes != Lanes::pixels && problem.channels == 1 && problem.filters == 1;
   const double inputs = run_count * (1 + real(runs.length - 1) / tile);
+  const bool shuffles = lanes != Lanes::pixels && (problem.channels > 1 || problem.filters > 1);
 
   // A short tile waits for each FMA in turn.
-  double total = vectors * (depth * std::max(cycles_per_product, 3 / tile) +
-                            inputs * (is_plain ? cycles_per_input : cycles_per_shuffled_input) +
+  const double arithmetic =
+      (depth + (shuffles ? inputs : 0)) * std::max(cycles_per_product, 3.5 / tile);
+  double total = vectors * (std::max(arithmetic, inputs * cycles_per_input) +
                             (run_count + 2) * cycles_per_run / tile + cycles_per_stored_vector);
   total += real(grid.size()) * real(divide_up(units, part_units)) * cycles_per_task;
 

@@ -11,8 +11,10 @@ SlidingRuns::SlidingRuns(const ConvProblem& problem, const SlidingLayout& layout
   for (const PixelAxis& source : problem.axes) {
     steps_.push_back(source.axis.stride * source.strides.input);
   }
+  const Axis& last = problem.axes.back().axis;
   list_runs(
       problem, layout, problem.channel_strides.input,
+      layout.lanes == Lanes::pixels && last.stride == 2 && last.dilation == 1,
       [&](int number, int64_t tap) {
         const PixelAxis& source = problem.axes[number];
         return (source.axis.position(0, tap) - source.axis.padding.before) * source.strides.input;
@@ -28,7 +30,7 @@ SlidingRuns::SlidingRuns(const ConvProblem& problem, const SlidingLayout& layout
     steps_.push_back(gather.offset(number, 1, 0) - gather.offset(number, 0, 0));
   }
   list_runs(
-      problem, layout, gather.channel_stride(),
+      problem, layout, gather.channel_stride(), false,
       [&](int number, int64_t tap) { return gather.offset(number, 0, tap); },
       [](int /*number*/, int64_t /*tap*/) {
         return OutputRange{0, std::numeric_limits<int64_t>::max()};
@@ -37,7 +39,8 @@ SlidingRuns::SlidingRuns(const ConvProblem& problem, const SlidingLayout& layout
 
 template <class Offset, class Range>
 void SlidingRuns::list_runs(const ConvProblem& problem, const SlidingLayout& layout,
-                            int64_t channel_stride, const Offset& offset, const Range& range) {
+                            int64_t channel_stride, bool pairs_columns, const Offset& offset,
+                            const Range& range) {
   lanes_are_pixels_ = layout.lanes == Lanes::pixels;
   sliding_axis_ = layout.sliding_axis;
   line_axis_ = layout.line_axis;
@@ -60,6 +63,16 @@ void SlidingRuns::list_runs(const ConvProblem& problem, const SlidingLayout& lay
     index[sliding_axis_] = layout.runs.first_of(index[sliding_axis_]);
 
     Run run = {};
+    if (pairs_columns) {
+      const int64_t column = index[line_axis_];
+      if (column % 2 == 1) {
+        return;
+      }
+      if (column + 1 < counts[line_axis_]) {
+        run.next_column = range(line_axis_, column + 1);
+      }
+    }
+
     run.taps.input_offset = lanes_are_pixels_ ? channel * channel_stride : 0;
     run.taps.first_weight = static_cast<int32_t>(channel * problem.taps());
     run.taps.taps = static_cast<int32_t>(layout.runs.members_from(index[sliding_axis_]));
@@ -80,30 +93,32 @@ void SlidingRuns::select(const Dims& start, kernels::SlidingPanel& panel,
     kernels::TapRun taps = run.taps;
 
     // The part of `count` numbers, `spacing` apart from the tile's first, that meets data.
-    const auto with_data = [&](int number, int64_t count, int64_t spacing) {
+    const auto with_data = [&](const OutputRange& range, int number, int64_t count,
+                               int64_t spacing) {
       const auto how_many_before = [&](int64_t bound) {
         const int64_t distance = std::clamp<int64_t>(bound - start[number], 0, count * spacing);
-        return spacing == 1 ? distance : divide_up(distance, spacing);
+        return static_cast<int32_t>(spacing == 1 ? distance : divide_up(distance, spacing));
       };
-      const OutputRange& range = run.meets_data[number];
-      return OutputRange{how_many_before(range.first), how_many_before(range.end)};
+      const int32_t first = how_many_before(range.first);
+      return kernels::TapRun::Columns{first, how_many_before(range.end) - first};
     };
 
-    const OutputRange places =
-        with_data(sliding_axis_, panel.outputs + taps.taps - 1, tile_spacing_);
-    taps.present = (1U << places.end) - (1U << places.first);
-    bool is_needed = taps.present != 0;
+    const auto places = with_data(run.meets_data[sliding_axis_], sliding_axis_,
+                                  panel.outputs + taps.taps - 1, tile_spacing_);
+    taps.present = ((1U << places.count) - 1) << places.first;
+    bool is_needed = places.count > 0;
 
     if (line_axis_ >= 0) {
-      const OutputRange lines = with_data(line_axis_, panel.lines, 1);
+      const auto lines = with_data(run.meets_data[line_axis_], line_axis_, panel.lines, 1);
       if (lanes_are_pixels_) {
-        taps.first_column = static_cast<int32_t>(lines.first);
-        taps.columns = static_cast<int32_t>(lines.end - lines.first);
-      } else if (lines.first < lines.end) {
-        panel.lines = lines.first > 0 ? lines.first : lines.end;
-        is_needed = is_needed && lines.first == 0;
+        taps.columns[0] = lines;
+        taps.columns[1] = with_data(run.next_column, line_axis_, panel.lines, 1);
+      } else {
+        is_needed = is_needed && lines.count > 0 && lines.first == 0;
+        if (lines.count > 0) {
+          panel.lines = lines.first > 0 ? lines.first : lines.count;
+        }
       }
-      is_needed = is_needed && lines.first < lines.end;
     }
 
     for (int number = 0; number < std::min(sliding_axis_, line_axis_); ++number) {

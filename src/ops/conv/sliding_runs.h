@@ -34,11 +34,12 @@ class SlidingRuns {
   struct Run {
     kernels::TapRun taps;
     std::array<OutputRange, 4> meets_data;  // For its first tap, along each axis.
+    OutputRange next_column;
   };
 
   template <class Offset, class Range>
   void list_runs(const ConvProblem& problem, const SlidingLayout& layout, int64_t channel_stride,
-                 const Offset& offset, const Range& range);
+                 bool pairs_columns, const Offset& offset, const Range& range);
 
   bool lanes_are_pixels_;
   int sliding_axis_;

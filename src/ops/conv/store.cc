@@ -15,7 +15,8 @@ OutputStore::OutputStore(const ConvProblem& problem, Lanes lanes, const Dims& sp
       element_bytes_(element_bytes(dtype_)),
       activation_(problem.epilogue.activation),
       has_residual_(problem.has_residual),
-      is_direct_(is_direct(problem, lanes)) {
+      is_direct_(is_direct(problem, lanes)),
+      fold_(problem.fold) {
   const auto add_axis = [&](const OperandStrides& strides, int64_t step) {
     output_.in_tensor.push_back(strides.output);
     output_.in_patch.push_back(strides.output * step);
@@ -38,15 +39,16 @@ bool OutputStore::is_direct(const ConvProblem& problem, Lanes lanes) {
                                   : problem.channel_strides.output == 1 ||
                                         (lanes == Lanes::filters && problem.filters == 1);
 
-  return lanes_adjacent && element_bytes(problem.output_dtype) == sizeof(float) &&
+  return lanes_adjacent && problem.fold.count == 1 &&
+         element_bytes(problem.output_dtype) == sizeof(float) &&
          residual_matches(problem.channel_strides) &&
          std::all_of(problem.axes.begin(), problem.axes.end(),
                      [&](const PixelAxis& axis) { return residual_matches(axis.strides); });
 }
 
-int64_t OutputStore::Addressing::offset_of(const OutputPatch& patch) const {
-  return patch.first_filter * in_tensor.back() +
-         stridewise::offset_of(patch.block.start, in_tensor);
+int64_t OutputStore::start_of(const OutputPatch& patch, const Addressing& tensor) const {
+  return patch.first_filter / fold_.count * tensor.in_tensor.back() +
+         offset_of(patch.block.start, tensor.in_tensor);
 }
 
 std::optional<OutputTarget> OutputStore::target(const ConvOperands& operands,
@@ -55,7 +57,7 @@ std::optional<OutputTarget> OutputStore::target(const ConvOperands& operands,
     return std::nullopt;
   }
 
-  const int64_t offset = output_.offset_of(patch);
+  const int64_t offset = start_of(patch, output_);
   const auto* residual = reinterpret_cast<const float*>(operands.residual);
   return OutputTarget{reinterpret_cast<float*>(operands.out) + offset,
                       {has_residual_ ? residual + offset : nullptr, activation_}};
@@ -64,6 +66,7 @@ std::optional<OutputTarget> OutputStore::target(const ConvOperands& operands,
 void OutputStore::finish(float* sums, const Dims& sum_strides, const ConvOperands& operands,
                          const OutputPatch& patch, float* scratch) const {
   const auto& convert = kernels::table<kernels::ConvertKernels>(isa_);
+  const auto& mover = kernels::table<kernels::CopyKernels>(isa_);
   auto* bytes = reinterpret_cast<std::byte*>(sums);
 
   // Converting the gaps too is quicker than stepping over them.
@@ -74,8 +77,11 @@ void OutputStore::finish(float* sums, const Dims& sum_strides, const ConvOperand
 
   if (has_residual_) {
     auto* gathered = reinterpret_cast<std::byte*>(scratch);
-    copy(patch, operands.residual + residual_.offset_of(patch) * element_bytes_, residual_.in_patch,
-         gathered, sum_strides);
+    kernels::Box box = box_for(patch, sum_strides, residual_, fold_.strides.residual);
+    for (int loop = 0; loop < box.rank; ++loop) {
+      std::swap(box.loops[loop].source_stride, box.loops[loop].destination_stride);
+    }
+    mover.copy(box, operands.residual + start_of(patch, residual_) * element_bytes_, gathered);
     convert.accumulate(dtype_, gathered, sums, count);
   }
 
@@ -86,22 +92,25 @@ void OutputStore::finish(float* sums, const Dims& sum_strides, const ConvOperand
     convert.narrow(dtype_, sums, bytes, count);
   }
 
-  copy(patch, bytes, sum_strides, operands.out + output_.offset_of(patch) * element_bytes_,
-       output_.in_patch);
+  mover.copy(box_for(patch, sum_strides, output_, fold_.strides.output), bytes,
+             operands.out + start_of(patch, output_) * element_bytes_);
 }
 
-void OutputStore::copy(const OutputPatch& patch, const std::byte* source,
-                       const Dims& source_strides, std::byte* destination,
-                       const Dims& destination_strides) const {
+kernels::Box OutputStore::box_for(const OutputPatch& patch, const Dims& sum_strides,
+                                  const Addressing& tensor, int64_t fold_stride) const {
   kernels::Box box;
   box.cell = element_bytes_;
-  box.rank = source_strides.size();
-  for (int axis = 0; axis < box.rank; ++axis) {
-    box.loops[axis] = {axis < box.rank - 1 ? patch.block.count[axis] : patch.filters,
-                       source_strides[axis] * element_bytes_,
-                       destination_strides[axis] * element_bytes_};
+  box.rank = 0;
+  const auto add_loop = [&](int64_t count, int64_t in_sums, int64_t in_tensor) {
+    box.loops[box.rank++] = {count, in_sums * element_bytes_, in_tensor * element_bytes_};
+  };
+
+  for (int axis = 0; axis < patch.block.count.size(); ++axis) {
+    add_loop(patch.block.count[axis], sum_strides[axis], tensor.in_patch[axis]);
   }
-  kernels::table<kernels::CopyKernels>(isa_).copy(box, source, destination);
+  add_loop(patch.filters / fold_.count, sum_strides.back() * fold_.count, tensor.in_patch.back());
+  add_loop(fold_.count, sum_strides.back(), fold_stride);
+  return box;
 }
 
 }  // namespace stridewise

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "kernels/box.h"
 #include "kernels/epilogue.h"
 #include "ops/conv/blocks.h"
 #include "ops/conv/plan.h"
@@ -52,14 +53,15 @@ class OutputStore {
 
  private:
   struct Addressing {
-    int64_t offset_of(const OutputPatch& patch) const;
-
     Dims in_tensor;
     Dims in_patch;
   };
 
-  void copy(const OutputPatch& patch, const std::byte* source, const Dims& source_strides,
-            std::byte* destination, const Dims& destination_strides) const;
+  int64_t start_of(const OutputPatch& patch, const Addressing& tensor) const;
+
+  // The moves from scratch to a tensor.
+  kernels::Box box_for(const OutputPatch& patch, const Dims& sum_strides, const Addressing& tensor,
+                       int64_t fold_stride) const;
 
   Isa isa_;
   DType dtype_;
@@ -67,6 +69,7 @@ class OutputStore {
   Activation activation_;
   bool has_residual_;
   bool is_direct_;
+  FilterFold fold_;
   Addressing output_;
   Addressing residual_;
 };

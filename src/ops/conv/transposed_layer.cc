@@ -1,7 +1,7 @@
 #include "ops/conv/transposed_layer.h"
 
 #include <algorithm>
-#include <vector>
+#include <deque>
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
@@ -30,6 +30,63 @@ Tensor forward_weights(const View& w, const std::optional<View>& bias,
   return copy(w.reshape(grouped).permute(order)).reshape(forward);
 }
 
+// Row-major outputs would take the phases of their last axis one element at a time. Where those all
+// have the same window, they become neighbouring filters of one convolution instead, whose sums are
+// stored together. Returns how many phases that joins.
+int64_t fold_for(const TransposedAxis& last, const TensorSpec& out, int64_t filters) {
+  constexpr int64_t fewest_filters = 16;
+  const bool share_window = last.dilation == 1 && last.kernel % last.stride == 0 &&
+                            last.before % last.stride == 0 && last.outputs % last.stride == 0;
+  const bool folds = (last.stride == 2 || last.stride == 4) && share_window &&
+                     out.strides.back() == 1 && out.dtype != DType::float64 &&
+                     filters * last.stride >= fewest_filters;
+  return folds ? last.stride : 1;
+}
+
+// The taps of each phase, reversed, with the phases in row-major order.
+struct PhaseWeights {
+  struct Format {
+    Dims counts;
+    int64_t fold;
+
+    bool operator==(const Format&) const = default;
+  };
+
+  PhaseWeights(const ConvWeights& whole, const Format& format) {
+    View w = whole.w();
+    std::optional<View> bias = whole.bias();
+    if (format.fold > 1) {
+      Dims shape = w.shape();
+      shape.back() /= format.fold;
+      Dims split = shape;
+      split.push_back(format.fold);
+      Dims order = {0, w.rank()};
+      for (int axis = 1; axis < w.rank(); ++axis) {
+        order.push_back(axis);
+      }
+
+      shape[0] *= format.fold;
+      w = folded.emplace_back(copy(w.reshape(split).permute(order)).reshape(shape));
+      if (bias) {
+        const View repeated = bias->reshape({-1, 1}).broadcast_to({split[0], format.fold});
+        bias = folded.emplace_back(copy(repeated).reshape(-1));
+      }
+    }
+
+    for_each_index(format.counts, [&](const Dims& phase) {
+      View taps = w;
+      for (int axis = 0; axis < phase.size(); ++axis) {
+        taps = taps.slice(2 + axis, {.start = phase[axis], .step = format.counts[axis]})
+                   .slice(2 + axis, {.step = -1});
+      }
+      list.emplace_back(taps, bias, Quantization{}, whole.use());
+    });
+  }
+
+  std::deque<Tensor> folded;
+  std::deque<ConvWeights> list;
+};
+
 // Keeps every `step`th element of an axis from `first` on, and returns that one's offset in bytes.
 int64_t take_phase(TensorSpec& tensor, int axis, int64_t first, int64_t step) {
   const int64_t stride = tensor.used_stride(axis);
@@ -41,11 +98,12 @@ int64_t take_phase(TensorSpec& tensor, int axis, int64_t first, int64_t step) {
 }  // namespace
 
 TransposedConvLayer::TransposedConvLayer(const View& w, const std::optional<View>& bias,
-                                         const ConvTransposeOptions& options)
+                                         const ConvTransposeOptions& options, WeightUse use)
     : options_(options),
       weight_shape_(w.shape()),
       w_(forward_weights(w, bias, options)),
       bias_(bias ? std::optional(copy(*bias)) : std::nullopt),
+      weights_(w_, bias_, {}, use),
       no_taps_(w_.slice(1, {.stop = 0}), bias_) {
   for (int axis = 0; axis < w.rank() - 2; ++axis) {
     phase_counts_.push_back(transposed_window(weight_shape_, options, axis).phases());
@@ -53,15 +111,6 @@ TransposedConvLayer::TransposedConvLayer(const View& w, const std::optional<View
   if (w_.size() == 0) {
     phase_counts_[0] = 0;
   }
-
-  for_each_index(phase_counts_, [&](const Dims& phase) {
-    View taps = w_;
-    for (int axis = 0; axis < phase.size(); ++axis) {
-      taps = taps.slice(2 + axis, {.start = phase[axis], .step = phase_counts_[axis]})
-                 .slice(2 + axis, {.step = -1});
-    }
-    phases_.emplace_back(taps, bias_);
-  });
 }
 
 Dims TransposedConvLayer::output_shape(const Dims& input_shape) const {
@@ -95,8 +144,15 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
   }
 
   geometry.channels = w_.shape()[1];
-  auto weights = phases_.begin();
-  for_each_index(phase_counts_, [&](const Dims& phase) {
+  const int64_t fold =
+      w_.size() > 0 ? fold_for(transposed.axes.back(), specs.out, geometry.filters) : 1;
+  Dims counts = phase_counts_;
+  counts.back() /= fold;
+  const auto phases = weights_.packed<PhaseWeights>({counts, fold});
+  plan->keep(phases);
+
+  auto weights = phases->list.begin();
+  for_each_index(counts, [&](const Dims& phase) {
     const ConvWeights& taps = *weights++;
     ConvSpecs part = specs;
     int64_t output_bytes = 0;
@@ -114,7 +170,13 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
       residual_bytes +=
           part.residual ? take_phase(*part.residual, 2 + number, first, axis.stride) : 0;
     }
-    plan->add(plan_conv({geometry, part, epilogue}, taps), output_bytes, residual_bytes);
+
+    ConvProblem problem(geometry, part, epilogue);
+    problem.filters *= fold;
+    problem.fold = {fold,
+                    {0, specs.out.used_stride(specs.out.rank() - 1),
+                     specs.residual ? specs.residual->used_stride(specs.out.rank() - 1) : 0}};
+    plan->add(plan_conv(problem, taps), output_bytes, residual_bytes);
   });
   return plan;
 }

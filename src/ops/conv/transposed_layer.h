@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 
@@ -15,7 +14,7 @@ namespace stridewise {
 class TransposedConvLayer final : public Convolution {
  public:
   TransposedConvLayer(const View& w, const std::optional<View>& bias,
-                      const ConvTransposeOptions& options);
+                      const ConvTransposeOptions& options, WeightUse use = WeightUse::repeated);
 
   Dims output_shape(const Dims& input_shape) const override;
   DType output_dtype(DType input) const override;
@@ -29,9 +28,9 @@ class TransposedConvLayer final : public Convolution {
   Tensor w_;  // As a forward convolution's: `[M, C / groups, kernel...]`.
   std::optional<Tensor> bias_;
 
+  ConvWeights weights_;
+  ConvWeights no_taps_;  // For outputs that no phase reaches.
   Dims phase_counts_;
-  std::deque<ConvWeights> phases_;  // In row-major order.
-  ConvWeights no_taps_;             // For outputs that no phase reaches.
 };
 
 }  // namespace stridewise

@@ -137,30 +137,6 @@ struct RegionWeights {
   std::deque<ConvWeights> list;
 };
 
-// The weights come first, so that they outlive the parts' plans.
-class TrimmedPlan final : public ConvPlan {
- public:
-  TrimmedPlan(const ConvProblem& problem, const Regions& regions, const ConvWeights& weights)
-      : weights_(weights.packed<RegionWeights>(regions.cuts)) {
-    const int64_t bytes = element_bytes(problem.output_dtype);
-    for (size_t index = 0; index < regions.list.size(); ++index) {
-      const auto& [part, offsets] = regions.list[index];
-      parts_.add(plan_conv(part, weights_->list[index]), offsets.output * bytes,
-                 offsets.residual * bytes);
-    }
-  }
-
-  std::string_view name() const override { return parts_.name(); }
-  int64_t scratch_bytes() const override { return parts_.scratch_bytes(); }
-  void run(const ConvOperands& operands, std::byte* scratch) const override {
-    parts_.run(operands, scratch);
-  }
-
- private:
-  std::shared_ptr<const RegionWeights> weights_;
-  CompositePlan parts_{trimmed.name};
-};
-
 std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {
   if (problem.taps() == 1 || !has_only_zero_padding(problem)) {
     return std::nullopt;
@@ -183,7 +159,18 @@ std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weight
 std::unique_ptr<ConvPlan> plan(const ConvProblem& problem, const ConvWeights& weights,
                                int threads) {
   const ThreadLimit limit(threads);
-  return std::make_unique<TrimmedPlan>(problem, Regions(problem), weights);
+  const Regions regions(problem);
+  const auto parts = weights.packed<RegionWeights>(regions.cuts);
+  const int64_t bytes = element_bytes(problem.output_dtype);
+
+  auto composite = std::make_unique<CompositePlan>(trimmed.name);
+  composite->keep(parts);
+  for (size_t index = 0; index < regions.list.size(); ++index) {
+    const auto& [part, offsets] = regions.list[index];
+    composite->add(plan_conv(part, parts->list[index]), offsets.output * bytes,
+                   offsets.residual * bytes);
+  }
+  return composite;
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ constexpr double cycles_per_packed_weight = 0.5;
 
 // Bytes per cycle, from beyond a core's own caches.
 constexpr double shared_cache_rate = 20;
-constexpr double memory_rate = 8;
+constexpr double memory_rate = 11;
 constexpr double shared_cache_bytes = 8 << 20;
 
 double real(int64_t count) {
@@ -89,11 +89,12 @@ struct TransformCosts {
     const bool interleaved = problem.has_interleaved_input();
     const double slabs = real(divide_up(shape.depth, shape.lanes));
     const double segments = real(shape.depth / problem.channels);
+    const int64_t step = problem.axes.back().axis.stride;
     const double moves =
-        problem.channels < 4 && !interleaved
+        (problem.channels < 4 || step > 2) && !interleaved
             ? real(shape.depth)
-            : std::max(slabs, segments) *
-                  (interleaved ? cycles_per_copied_vector : cycles_per_transposed_vector);
+            : std::max(slabs, segments) * (interleaved ? cycles_per_copied_vector
+                                                       : cycles_per_transposed_vector * real(step));
     input = slabs * input_lines + gathered * moves +
             std::max(slabs / 2, segments) * cycles_per_gather / real(shape.patch_steps);
 

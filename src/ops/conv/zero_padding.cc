@@ -76,4 +76,14 @@ OutputRange outputs_meeting_data(const Axis& axis, int64_t tap) {
   return {first_to_reach(0), first_to_reach(axis.size)};
 }
 
+double share_meeting_data(const PixelAxis& source) {
+  double pairs = 0;
+  for (int64_t tap = 0; tap < source.axis.kernel; ++tap) {
+    const auto [first, end] = outputs_meeting_data(source.axis, tap);
+    pairs += static_cast<double>(std::clamp<int64_t>(end, 0, source.outputs) -
+                                 std::clamp<int64_t>(first, 0, source.outputs));
+  }
+  return pairs / static_cast<double>(source.outputs) / static_cast<double>(source.axis.kernel);
+}
+
 }  // namespace stridewise

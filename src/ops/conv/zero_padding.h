@@ -26,4 +26,7 @@ bool are_finite(const ConvWeights& weights);
 /// The outputs for which `tap` reads the input, on an axis with only zero padding.
 OutputRange outputs_meeting_data(const Axis& axis, int64_t tap);
 
+/// The share of such an axis's pairs of output and tap that read the input.
+double share_meeting_data(const PixelAxis& source);
+
 }  // namespace stridewise
