@@ -58,6 +58,7 @@ add_library(stridewise_objects OBJECT
   graph/program.cc
   graph/structure.cc
   model.cc
+  ops/bands/band.cc
   ops/bands/choice.cc
   ops/bands/plan.cc
   ops/bands/row_layer.cc

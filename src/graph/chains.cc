@@ -51,7 +51,7 @@ std::vector<RowLayer> layers_of(Steps steps) {
 
 // The best way to run the steps up to some point.
 struct Choice {
-  double saved_nanoseconds = 0;
+  double saved_cycles = 0;
   size_t last_length = 1;
   int64_t last_bands = 0;
 };
@@ -63,15 +63,15 @@ std::vector<Choice> choose_chains(const Plan& plan) {
 
   std::vector<Choice> best(steps.size() + 1);
   for (size_t end = 1; end <= steps.size(); ++end) {
-    best[end].saved_nanoseconds = best[end - 1].saved_nanoseconds;
+    best[end].saved_cycles = best[end - 1].saved_cycles;
     for (size_t length = 2; length <= std::min(end, longest_chain); ++length) {
       const size_t start = end - length;
       if (!are_linked(steps[start], steps[start + 1], plan, uses)) {
         break;
       }
       const Banding banding = choose_bands(layers_of(steps.subspan(start, length)));
-      const double saved = best[start].saved_nanoseconds + banding.saved_nanoseconds;
-      if (banding.saved_nanoseconds > 0 && saved > best[end].saved_nanoseconds) {
+      const double saved = best[start].saved_cycles + banding.saved_cycles;
+      if (banding.saved_cycles > 0 && saved > best[end].saved_cycles) {
         best[end] = {saved, length, banding.bands};
       }
     }

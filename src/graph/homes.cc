@@ -1,5 +1,7 @@
 #include "graph/homes.h"
 
+#include <functional>
+#include <map>
 #include <numeric>
 
 #include "core/dtype.h"
@@ -48,10 +50,11 @@ class Nesting {
     }
   }
 
-  Homes homes() const {
+  Homes homes() && {
+    // Wholes are made after their parts, so going backwards each is settled before it is needed.
     Homes homes;
-    for (const auto& [storage, place] : places_) {
-      const Region region = outermost(place);
+    for (auto& [storage, region] : places_) {
+      region = outermost(region);
       const ValueId whole = draft_.storages[region.storage].value;
       const TensorSpec& spec = results_.at(region.storage);
       const int64_t offset = std::inner_product(region.origin.begin(), region.origin.end(),
@@ -125,7 +128,9 @@ class Nesting {
 
   const Plan& draft_;
   std::unordered_map<StorageId, TensorSpec> results_;
-  std::unordered_map<StorageId, Region> places_;  // In the concatenation that took each one first.
+
+  // Where each storage lies in the concatenation that took it first.
+  std::map<StorageId, Region, std::greater<>> places_;
 };
 
 }  // namespace

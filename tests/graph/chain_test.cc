@@ -48,6 +48,32 @@ TEST(Chains, EndAtATensorThatSomethingElseReads) {
   EXPECT_THAT(net.checked_steps(), ElementsAre("Conv+Relu", "Conv+Conv+Add", "GlobalMaxPool"));
 }
 
+TEST(Chains, MayStartWithANormalization) {
+  Block net(Block::tall);
+  const ValueId wide = net.expand();
+  net.output(net.node("GlobalMaxPool", {wide}));
+  net.output(net.conv(net.node("Relu", {net.batch_normalization(wide, 64)}), {4, 64, 1, 1}));
+  EXPECT_THAT(net.checked_steps(),
+              ElementsAre("Conv+Relu", "GlobalMaxPool", "BatchNormalization+Relu+Conv"));
+}
+
+TEST(Chains, KeepIntegerLayersExact) {
+  Block net(4 * Block::tall);
+  const ValueId zero = net.number(100, DType::uint8);
+  const auto layer = [&](ValueId x, const Dims& w, const AttributeList& attributes) {
+    return net.node("QLinearConv",
+                    {x, net.number(0.1), zero, net.constant(net.codes(w, DType::int8)),
+                     net.number(0.01), net.number(0, DType::int8), net.number(0.2), zero},
+                    attributes);
+  };
+  const ValueId wide =
+      layer(net.node("QuantizeLinear", {net.x, net.number(0.01), zero}), {64, 4, 1, 1}, {});
+  net.output(
+      layer(wide, {64, 1, 3, 3},
+            {{"group", int64_t{64}}, {"auto_pad", "SAME_UPPER"}, {"strides", Integers{2, 2}}}));
+  EXPECT_THAT(net.checked_steps(0), ElementsAre("QuantizeLinear", "QLinearConv+QLinearConv"));
+}
+
 TEST(Chains, TakePoolsAndProducts) {
   Block pooled(Block::tall);
   pooled.output(pooled.node("MaxPool", {pooled.expand()},

@@ -2,6 +2,7 @@
 
 #include "graph/fusion.h"
 #include "graph/operator.h"
+#include "ops/bands/row_layer.h"
 #include "ops/normalize/channels.h"
 #include "ops/normalize/layer.h"
 #include "ops/normalize/softmax.h"
@@ -49,15 +50,24 @@ void batch_normalization(NodePlanner& planner) {
     fail("training_mode is not supported; export the model for inference");
   }
 
+  const ConvSpecs specs = {planner.input(0), add_output_like_input(planner)};
+  const Activation activation = fusion_of(planner.node()).activation;
   const auto plan = BatchNormalizationPlan::of_lists(
-      planner.input(0), {planner.input(1), planner.input(2), planner.input(3), planner.input(4)},
-      epsilon(planner), add_output_like_input(planner), fusion_of(planner.node()).activation);
+      specs.x, {planner.input(1), planner.input(2), planner.input(3), planner.input(4)},
+      epsilon(planner), specs.out, activation);
   const auto run = [plan](const Operands& operands) {
     const std::span<const View> inputs = operands.inputs;
     plan.run(inputs[0], {inputs[1], inputs[2], inputs[3], inputs[4]}, operands.outputs[0],
              operands.scratch);
   };
-  planner.set_step({run, plan.scratch_bytes()});
+
+  Step step = {.run = run, .scratch_bytes = plan.scratch_bytes(), .works_in_place = true};
+  const auto list = [&](int index) { return planner.constant(index); };
+  if (list(1) && list(2) && list(3) && list(4)) {
+    step.rows =
+        RowLayer::of({*list(1), *list(2), *list(3), *list(4)}, epsilon(planner), activation, specs);
+  }
+  planner.set_step(std::move(step));
 }
 
 void plan_groups(NodePlanner& planner, std::optional<int64_t> groups) {

@@ -8,6 +8,7 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "ops/bands/row_layer.h"
 
@@ -16,9 +17,21 @@ namespace stridewise {
 /// Each layer reads the output of the one before, and only the last may have a residual.
 using Chain = std::span<const RowLayer>;
 
+/// What the layers of a chain do to give some rows of one image.
+struct Band {
+  /// Band `index` of `count` that are as even as can be.
+  Band(Chain chain, int64_t index, int64_t count);
+
+  int64_t first_input_row;
+  int64_t first_output_row;
+
+  /// One per layer. The tensors between them have no gaps, and the outer two lie as the wholes do.
+  std::vector<LayerPart> parts;
+};
+
 struct Banding {
-  int64_t bands = 0;             ///< Per image.
-  double saved_nanoseconds = 0;  ///< Against running the layers one by one.
+  int64_t bands = 0;        ///< Per image.
+  double saved_cycles = 0;  ///< Against running the layers one by one.
 };
 
 /// Saves nothing if the chain is better left alone.

@@ -1,20 +1,19 @@
+// Bands spare the traffic of the tensors inside a chain. They cost the rows that are computed
+// twice, and whatever a layer loses on so few rows, such as the use of a larger Winograd tile.
+
 #include <algorithm>
 #include <thread>
 
-#include "core/arithmetic.h"
+#include "core/dtype.h"
 #include "ops/bands/chain.h"
 #include "runtime/caches.h"
 
 namespace stridewise {
 namespace {
 
-// Costs for one core, measured roughly.
-constexpr double nanoseconds_per_operation = 0.005;
-constexpr double nanoseconds_per_stored_byte = 0.005;
-constexpr double nanoseconds_per_call = 1000;
-
-// Writing a byte out of the core and reading it back.
-constexpr double nanoseconds_per_spilled_byte = 0.04;
+// Writing a byte out of the core and reading it back, measured roughly.
+constexpr double cycles_per_spilled_byte = 0.15;
+constexpr double cycles_per_call = 3000;
 
 // Shares of a core's second-level cache: what a band may fill, and how much of a tensor tends to
 // survive there from one whole layer to the next.
@@ -23,38 +22,35 @@ constexpr double surviving_share = 0.25;
 
 constexpr int64_t tasks_per_core = 4;
 
+// Keeps a plan small, whatever shape a model claims.
+constexpr int64_t most_bands = 4096;
+
 double bytes_of(const TensorSpec& tensor) {
-  return static_cast<double>(byte_count(tensor.shape, tensor.dtype));
+  return static_cast<double>(element_count(tensor.shape)) * element_bytes(tensor.dtype);
 }
 
-struct Estimate {
-  double cached_bytes = 0;
-  double added_nanoseconds = 0;
-};
-
-Estimate estimate(Chain chain, int64_t bands) {
-  const auto images = static_cast<double>(chain.back().specs.out.shape[0]);
-  double weight_bytes = 0;
-  Estimate total;
-
-  // Going backwards, each window widens the band.
-  auto rows = static_cast<double>(chain.back().specs.out.shape[2]) / bands;
-  for (auto layer = chain.rbegin(); layer != chain.rend(); ++layer) {
-    const auto& [x, out, residual] = layer->specs;
-    const double output_share = rows / out.shape[2];
-    rows = std::min<double>((rows - 1) * layer->rows.stride + layer->rows.span(), x.shape[2]);
-
-    const double band_bytes = bytes_of(out) * output_share + bytes_of(x) * rows / x.shape[2];
-    total.cached_bytes = std::max(total.cached_bytes, band_bytes / images);
-    weight_bytes += layer->weight_bytes;
-
-    const double nanoseconds =
-        layer->operations * nanoseconds_per_operation + bytes_of(out) * nanoseconds_per_stored_byte;
-    total.added_nanoseconds += std::max(output_share * bands - 1, 0.0) * nanoseconds +
-                               images * bands * nanoseconds_per_call;
+double cached_bytes(Chain chain, const Band& band) {
+  double tensors = 0;
+  double weights = 0;
+  for (size_t layer = 0; layer < chain.size(); ++layer) {
+    const ConvSpecs& specs = band.parts[layer].specs;
+    tensors = std::max(tensors, bytes_of(specs.x) + bytes_of(specs.out));
+    weights += chain[layer].weight_bytes;
   }
-  total.cached_bytes += weight_bytes;
-  return total;
+  return tensors + weights;
+}
+
+// Of the whole chain, if all its bands were like this one.
+double added_cycles(Chain chain, const Band& band) {
+  const double tasks = bytes_of(chain.back().specs.out) / bytes_of(band.parts.back().specs.out);
+  double added = tasks * chain.size() * cycles_per_call;
+  for (size_t index = 0; index < chain.size(); ++index) {
+    if (const RowLayer& layer = chain[index]; layer.cycles) {
+      const double whole = layer.cycles({layer.specs, layer.rows.padding});
+      added += std::max(tasks * layer.cycles(band.parts[index]) - whole, 0.0);
+    }
+  }
+  return added;
 }
 
 }  // namespace
@@ -70,11 +66,12 @@ Banding choose_bands(Chain chain) {
   }
 
   const Dims& shape = chain.back().specs.out.shape;
-  for (int64_t bands = 1; bands <= shape[2] && spilled_bytes > 0; bands *= 2) {
-    const Estimate cost = estimate(chain, bands);
-    if (cost.cached_bytes <= cache_bytes * band_share &&
-        shape[0] * bands >= tasks_per_core * cores) {
-      return {bands, spilled_bytes * nanoseconds_per_spilled_byte - cost.added_nanoseconds};
+  for (int64_t bands = 1; bands <= std::min(shape[2], most_bands) && spilled_bytes > 0;
+       bands *= 2) {
+    const Band middle(chain, bands / 2, bands);
+    if (shape[0] * bands >= tasks_per_core * cores &&
+        cached_bytes(chain, middle) <= cache_bytes * band_share) {
+      return {bands, spilled_bytes * cycles_per_spilled_byte - added_cycles(chain, middle)};
     }
   }
   return {};

@@ -11,24 +11,6 @@
 namespace stridewise {
 namespace {
 
-struct RowRange {
-  int64_t first;
-  int64_t count;
-};
-
-// One image's worth of `count` rows, where they lie in the whole tensor.
-TensorSpec part_of(TensorSpec whole, int64_t count) {
-  whole.shape[0] = 1;
-  whole.shape[2] = count;
-  return whole;
-}
-
-// The same in scratch memory.
-TensorSpec held_part_of(const TensorSpec& whole, int64_t count) {
-  return TensorSpec::dense(whole.dtype, part_of(whole, count).shape,
-                           layout_like(whole.shape, whole.strides));
-}
-
 int64_t byte_offset(const TensorSpec& whole, int64_t image, int64_t row) {
   return (image * whole.used_stride(0) + row * whole.used_stride(2)) * element_bytes(whole.dtype);
 }
@@ -49,7 +31,7 @@ class BandsPlan final : public ConvPlan {
   }
 
  private:
-  struct Band {
+  struct PlannedBand {
     int64_t first_input_row;
     int64_t first_output_row;
     std::vector<const ConvPlan*> stages;
@@ -58,8 +40,7 @@ class BandsPlan final : public ConvPlan {
   // Most bands differ only in where they lie, and share these.
   struct Stage {
     size_t layer;
-    ConvSpecs specs;
-    Padding padding;
+    LayerPart part;
     std::shared_ptr<const ConvPlan> plan;
   };
 
@@ -67,14 +48,13 @@ class BandsPlan final : public ConvPlan {
   // stages need.
   int64_t worker_bytes() const { return held_bytes_[0] + held_bytes_[1] + stage_bytes_; }
 
-  Band plan_band(RowRange output);
-  const ConvPlan* plan_stage(size_t layer, const ConvSpecs& specs, const Padding& padding);
-  void run_band(int64_t image, const Band& band, const ConvOperands& operands,
+  const ConvPlan* plan_stage(size_t layer, const LayerPart& part);
+  void run_band(int64_t image, const PlannedBand& band, const ConvOperands& operands,
                 std::byte* scratch) const;
 
   std::vector<RowLayer> layers_;
   std::vector<Stage> stages_;
-  std::vector<Band> bands_;
+  std::vector<PlannedBand> bands_;
   int threads_;
   int64_t held_bytes_[2] = {};
   int64_t stage_bytes_ = 0;
@@ -85,57 +65,34 @@ BandsPlan::BandsPlan(Chain chain, int64_t bands)
       threads_(static_cast<int>(
           std::min<int64_t>(num_threads(), chain.back().specs.out.shape[0] * bands))) {
   const ThreadLimit one_per_band(1);
-  const int64_t rows = chain.back().specs.out.shape[2];
-  for (int64_t band = 0, first = 0; band < bands; ++band) {
-    const auto end = static_cast<int64_t>(Wide{rows} * (band + 1) / bands);
-    bands_.push_back(plan_band({first, end - first}));
-    first = end;
-  }
-}
-
-// Works backwards, since a layer must give the rows that the next one reads.
-BandsPlan::Band BandsPlan::plan_band(RowRange output) {
-  Band band = {0, output.first, std::vector<const ConvPlan*>(layers_.size())};
-  for (size_t index = layers_.size(); index-- > 0;) {
-    const Axis& axis = layers_[index].rows;
-    const int64_t start = axis.position(output.first, 0) - axis.padding.before;
-    const int64_t end = start + axis.position(output.count - 1, axis.kernel - 1) + 1;
-    const Padding padding = {std::max<int64_t>(-start, 0), std::max<int64_t>(end - axis.size, 0)};
-    const RowRange input = {start + padding.before, end - start - padding.before - padding.after};
-
-    const auto& [x, out, residual] = layers_[index].specs;
-    const bool is_last = index + 1 == layers_.size();
-    const ConvSpecs specs = {
-        index == 0 ? part_of(x, input.count) : held_part_of(x, input.count),
-        is_last ? part_of(out, output.count) : held_part_of(out, output.count),
-        residual ? std::optional(part_of(*residual, output.count)) : std::nullopt};
-    if (!is_last) {
-      int64_t& held = held_bytes_[index % 2];
-      held = std::max(held, round_up(byte_count(specs.out.shape, out.dtype), cache_line_bytes));
+  for (int64_t index = 0; index < bands; ++index) {
+    const Band band(chain, index, bands);
+    bands_.push_back({band.first_input_row, band.first_output_row, {}});
+    for (size_t layer = 0; layer < chain.size(); ++layer) {
+      bands_.back().stages.push_back(plan_stage(layer, band.parts[layer]));
     }
-
-    band.stages[index] = plan_stage(index, specs, padding);
-    band.first_input_row = input.first;
-    output = input;
   }
-  return band;
 }
 
-const ConvPlan* BandsPlan::plan_stage(size_t layer, const ConvSpecs& specs,
-                                      const Padding& padding) {
+const ConvPlan* BandsPlan::plan_stage(size_t layer, const LayerPart& part) {
   for (const Stage& stage : stages_) {
-    if (stage.layer == layer && stage.specs == specs && stage.padding == padding) {
+    if (stage.layer == layer && stage.part == part) {
       return stage.plan.get();
     }
   }
 
-  stages_.push_back({layer, specs, padding, layers_[layer].plan(specs, padding)});
-  const ConvPlan* plan = stages_.back().plan.get();
-  stage_bytes_ = std::max(stage_bytes_, round_up(plan->scratch_bytes(), cache_line_bytes));
-  return plan;
+  const auto make_room = [](int64_t& room, int64_t bytes) {
+    room = std::max(room, round_up(bytes, cache_line_bytes));
+  };
+  stages_.push_back({layer, part, layers_[layer].plan(part)});
+  make_room(stage_bytes_, stages_.back().plan->scratch_bytes());
+  if (layer + 1 < layers_.size()) {
+    make_room(held_bytes_[layer % 2], byte_count(part.specs.out.shape, part.specs.out.dtype));
+  }
+  return stages_.back().plan.get();
 }
 
-void BandsPlan::run_band(int64_t image, const Band& band, const ConvOperands& operands,
+void BandsPlan::run_band(int64_t image, const PlannedBand& band, const ConvOperands& operands,
                          std::byte* scratch) const {
   std::byte* const held[] = {scratch, scratch + held_bytes_[0]};
   std::byte* const stage_scratch = held[1] + held_bytes_[1];

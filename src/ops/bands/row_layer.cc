@@ -31,6 +31,23 @@ class PoolPlan final : public ConvPlan {
   ResamplePlan plan_;
 };
 
+class NormalizationPlan final : public ConvPlan {
+ public:
+  NormalizationPlan(const BatchNormalizationPlan& plan, const NormalizationTerms<Place>& terms)
+      : plan_(plan), terms_(terms) {}
+
+  std::string_view name() const override { return {}; }
+  int64_t scratch_bytes() const override { return plan_.scratch_bytes(); }
+
+  void run(const ConvOperands& operands, std::byte* scratch) const override {
+    plan_.run(operands.x, terms_, operands.out, scratch);
+  }
+
+ private:
+  BatchNormalizationPlan plan_;
+  NormalizationTerms<Place> terms_;
+};
+
 // The options with every pad spelt out, and these on the rows.
 template <class Options>
 Options with_row_padding(Options options, const PerAxis<Axis>& axes, const Padding& padding) {
@@ -55,13 +72,20 @@ std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLay
     return nullptr;
   }
 
-  const auto plan = [layer, axes](const ConvSpecs& part, const Padding& padding) {
-    const ConvOptions options = with_row_padding(layer->options(), axes, padding);
-    const ConvGeometry geometry(part.x.shape, layer->weights().w().shape(), options);
-    return plan_conv({geometry, part, options}, layer->weights());
+  const auto problem = [layer, axes](const LayerPart& part) {
+    const ConvOptions options = with_row_padding(layer->options(), axes, part.padding);
+    const ConvGeometry geometry(part.specs.x.shape, layer->weights().w().shape(), options);
+    return ConvProblem(geometry, part.specs, options);
   };
-  return std::make_shared<RowLayer>(RowLayer{specs, axes[0], layer->operations(specs.x.shape),
-                                             byte_count(w.shape(), w.dtype()), plan});
+  return std::make_shared<RowLayer>(RowLayer{
+      .specs = specs,
+      .rows = axes[0],
+      .plan = [=](const LayerPart& part) { return plan_conv(problem(part), layer->weights()); },
+      .cycles =
+          [=](const LayerPart& part) {
+            return choose_conv(problem(part), layer->weights()).cycles;
+          },
+      .weight_bytes = byte_count(w.shape(), w.dtype())});
 }
 
 std::shared_ptr<const RowLayer> RowLayer::of(const Pooling& pooling, const ConvSpecs& specs) {
@@ -72,13 +96,28 @@ std::shared_ptr<const RowLayer> RowLayer::of(const Pooling& pooling, const ConvS
     return nullptr;
   }
 
-  const auto plan = [options, axes = pooling.axes()](const ConvSpecs& part,
-                                                     const Padding& padding) {
-    return std::make_shared<PoolPlan>(Pooling(part.x, with_row_padding(options, axes, padding)),
-                                      part);
+  const auto plan = [options, axes = pooling.axes()](const LayerPart& part) {
+    const Pooling cut(part.specs.x, with_row_padding(options, axes, part.padding));
+    return std::make_shared<PoolPlan>(cut, part.specs);
   };
-  return std::make_shared<RowLayer>(
-      RowLayer{.specs = specs, .rows = pooling.axes()[0], .plan = plan});
+  return std::make_shared<RowLayer>(RowLayer{specs, pooling.axes()[0], plan});
+}
+
+std::shared_ptr<const RowLayer> RowLayer::of(const NormalizationTerms<Tensor>& lists, float epsilon,
+                                             const Activation& activation, const ConvSpecs& specs) {
+  if (specs.x.rank() < 3 || element_count(specs.x.shape) == 0) {
+    return nullptr;
+  }
+
+  const auto plan = [=](const LayerPart& part) {
+    const auto& [scale, bias, mean, variance] = lists;
+    const NormalizationTerms<TensorSpec> terms = {TensorSpec::of(scale), TensorSpec::of(bias),
+                                                  TensorSpec::of(mean), TensorSpec::of(variance)};
+    return std::make_shared<NormalizationPlan>(
+        BatchNormalizationPlan::of_lists(part.specs.x, terms, epsilon, part.specs.out, activation),
+        NormalizationTerms<Place>{scale, bias, mean, variance});
+  };
+  return std::make_shared<RowLayer>(RowLayer{specs, {.size = specs.x.shape[2]}, plan});
 }
 
 }  // namespace stridewise

@@ -6,26 +6,40 @@
 
 #include "core/axis.h"
 #include "ops/conv/layer.h"
+#include "ops/normalize/channels.h"
 #include "ops/resample/pool.h"
 
 namespace stridewise {
 
+/// Some rows of a layer's tensors, and the padding around those of the input.
+struct LayerPart {
+  ConvSpecs specs;
+  Padding padding;
+
+  bool operator==(const LayerPart&) const = default;
+};
+
 /// A layer that can compute some rows of its output from some rows of its input. Rows are the
 /// indices of axis 2.
 struct RowLayer {
-  /// These give null unless every window meets the data, and the border is a constant.
+  // These give null unless the rows' border is a constant, and is narrower than the window.
   static std::shared_ptr<const RowLayer> of(const std::shared_ptr<const ConvLayer>& layer,
                                             const ConvSpecs& specs);
   static std::shared_ptr<const RowLayer> of(const Pooling& pooling, const ConvSpecs& specs);
+  static std::shared_ptr<const RowLayer> of(const NormalizationTerms<Tensor>& lists, float epsilon,
+                                            const Activation& activation, const ConvSpecs& specs);
 
   ConvSpecs specs;  ///< Of the whole tensors.
   Axis rows;
-  double operations = 0;
-  int64_t weight_bytes = 0;
 
-  /// For a part of the tensors, whose rows have this padding. The plan must not outlive the layer.
-  std::function<std::shared_ptr<const ConvPlan>(const ConvSpecs& part, const Padding& padding)>
-      plan;
+  /// The plan must not outlive the layer.
+  std::function<std::shared_ptr<const ConvPlan>(const LayerPart& part)> plan;
+
+  /// Roughly what one core would take. It is empty if cutting the layer up costs nothing to speak
+  /// of.
+  std::function<double(const LayerPart& part)> cycles{};
+
+  int64_t weight_bytes = 0;
 };
 
 }  // namespace stridewise
