@@ -101,6 +101,7 @@ add_library(stridewise_objects OBJECT
   ops/elementwise/quantize.cc
   ops/elementwise/unary.cc
   ops/elementwise/walk.cc
+  ops/finite.cc
   ops/matmul/plan.cc
   ops/matmul/vector_product.cc
   ops/normalize/channels.cc

@@ -1,20 +1,10 @@
 #pragma once
 
-#include <cmath>
-#include <span>
-
-#include "stridewise/tensor.h"
+#include "stridewise/view.h"
 
 namespace stridewise {
 
-/// Whether a float32 tensor without gaps is free of infinities and NaN.
-inline bool all_finite(const Tensor& dense) {
-  // Without an early exit, the compiler can use vectors.
-  int faults = 0;
-  for (const float value : std::span(static_cast<const float*>(dense.data()), dense.size())) {
-    faults |= std::isfinite(value) ? 0 : 1;
-  }
-  return faults == 0;
-}
+/// Whether floats of 16 bits or more, which lie without gaps, are free of infinities and NaN.
+bool all_finite(const View& dense);
 
 }  // namespace stridewise
