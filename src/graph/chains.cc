@@ -36,9 +36,9 @@ bool are_linked(const PlannedStep& first, const PlannedStep& second, const Plan&
   }
   const Location& written = first.outputs[0];
   const Location& read = second.inputs[0];
-  return first.step.rows->specs.out == second.step.rows->specs.x &&
-         written.storage == read.storage && written.offset == read.offset &&
-         uses[written.storage] == 2 && plan.storages[written.storage].kind == Storage::Kind::arena;
+  return written.spec == read.spec && written.storage == read.storage &&
+         written.offset == read.offset && uses[written.storage] == 2 &&
+         plan.storages[written.storage].kind == Storage::Kind::arena;
 }
 
 std::vector<RowLayer> layers_of(Steps steps) {

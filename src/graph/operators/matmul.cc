@@ -72,8 +72,7 @@ void plan_product(NodePlanner& planner, MatMulOptions options, bool has_c) {
   planner.set_step({.run = run,
                     .scratch_bytes = plan->scratch_bytes(),
                     .algorithm = std::string(plan->name()),
-                    .operations = plan->operations(),
-                    .rows = plan->as_row_layer()});
+                    .operations = plan->operations()});
 }
 
 // Only a fusion can give it a bias.

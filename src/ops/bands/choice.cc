@@ -20,7 +20,9 @@ constexpr double cycles_per_call = 3000;
 constexpr double band_share = 0.75;
 constexpr double surviving_share = 0.25;
 
+// Bands are coarser tasks than a layer's own, so cores wait longer for each other at the end.
 constexpr int64_t tasks_per_core = 4;
+constexpr double idle_share = 0.05;
 
 // Keeps a plan small, whatever shape a model claims.
 constexpr int64_t most_bands = 4096;
@@ -47,7 +49,7 @@ double added_cycles(Chain chain, const Band& band) {
   for (size_t index = 0; index < chain.size(); ++index) {
     if (const RowLayer& layer = chain[index]; layer.cycles) {
       const double whole = layer.cycles({layer.specs, layer.rows.padding});
-      added += std::max(tasks * layer.cycles(band.parts[index]) - whole, 0.0);
+      added += std::max(tasks * layer.cycles(band.parts[index]) - whole, 0.0) + idle_share * whole;
     }
   }
   return added;

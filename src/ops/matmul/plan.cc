@@ -264,13 +264,6 @@ std::string_view MatMulPlan::name() const {
   return is_floating_point(as_convolution_.out.dtype) ? "packed in each run" : "plain/integers";
 }
 
-std::shared_ptr<const RowLayer> MatMulPlan::as_row_layer() const {
-  if (!weights_ || finish_ || element_count(batch_) != 1) {
-    return nullptr;
-  }
-  return RowLayer::of({weights_, &weights_->layer()}, as_convolution_);
-}
-
 double MatMulPlan::operations() const {
   return 2.0 * static_cast<double>(element_count(batch_) * rows_ * columns_) * depth_;
 }

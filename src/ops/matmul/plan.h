@@ -12,7 +12,6 @@
 #include <optional>
 #include <string_view>
 
-#include "ops/bands/row_layer.h"
 #include "ops/conv/layer.h"
 #include "ops/elementwise/map.h"
 #include "ops/tensor_spec.h"
@@ -86,9 +85,6 @@ class MatMulPlan {
   std::string_view name() const;
   int64_t scratch_bytes() const { return convolution_ ? convolution_->scratch_bytes() : 0; }
   double operations() const;
-
-  /// Null unless the whole product is one convolution of constant weights.
-  std::shared_ptr<const RowLayer> as_row_layer() const;
 
   /// `scratch` starts a cache line.
   void run(const MatMulInputs& inputs, const MutableView& out, std::byte* scratch) const;
