@@ -58,6 +58,21 @@ Dims infer_shape(const Dims& requested, int64_t count) {
   return shape;
 }
 
+Dims broadcast_shape(const Dims& first, const Dims& second) {
+  const bool first_is_longer = first.size() >= second.size();
+  const Dims& shorter = first_is_longer ? second : first;
+  Dims shape = first_is_longer ? first : second;
+  for (int axis = 0; axis < shorter.size(); ++axis) {
+    int64_t& size = shape[shape.size() - shorter.size() + axis];
+    if (size == 1) {
+      size = shorter[axis];
+    } else if (shorter[axis] != 1 && shorter[axis] != size) {
+      fail("shapes ", first, " and ", second, " do not broadcast together");
+    }
+  }
+  return shape;
+}
+
 Dims dense_strides(const Dims& shape, Layout layout) {
   element_count(shape);
 

@@ -20,6 +20,9 @@ int64_t byte_count(const Dims& shape, DType dtype);
 /// Replaces a size of -1 with the one that makes `count` elements. Throws if the result cannot.
 Dims infer_shape(const Dims& requested, int64_t count);
 
+/// The shape that both broadcast to, by NumPy's rules. Throws if there is none.
+Dims broadcast_shape(const Dims& first, const Dims& second);
+
 /// The strides of a tensor without gaps.
 Dims dense_strides(const Dims& shape, Layout layout = Layout::row_major);
 

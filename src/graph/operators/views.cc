@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/shape.h"
 #include "graph/operator.h"
-#include "ops/elementwise/map.h"
 #include "ops/shape/rules.h"
 
 namespace stridewise::graph {

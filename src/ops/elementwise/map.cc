@@ -40,21 +40,6 @@ TileWalk walk_over(std::initializer_list<TensorSpec> inputs, const TensorSpec& o
 
 }  // namespace
 
-Dims broadcast_shape(const Dims& first, const Dims& second) {
-  const bool first_is_longer = first.size() >= second.size();
-  const Dims& shorter = first_is_longer ? second : first;
-  Dims shape = first_is_longer ? first : second;
-  for (int axis = 0; axis < shorter.size(); ++axis) {
-    int64_t& size = shape[shape.size() - shorter.size() + axis];
-    if (size == 1) {
-      size = shorter[axis];
-    } else if (shorter[axis] != 1 && shorter[axis] != size) {
-      fail("shapes ", first, " and ", second, " do not broadcast together");
-    }
-  }
-  return shape;
-}
-
 Dims broadcast_strides(const TensorSpec& spec, const Dims& shape) {
   if (broadcast_shape(spec.shape, shape) != shape) {
     fail("shape ", spec.shape, " does not broadcast to ", shape);

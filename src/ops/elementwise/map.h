@@ -21,9 +21,6 @@ namespace stridewise {
 using kernels::MapConstants;
 using kernels::MapKernel;
 
-/// The shape that both broadcast to, by NumPy's rules. Throws if there is none.
-Dims broadcast_shape(const Dims& first, const Dims& second);
-
 /// The strides with which `spec` covers `shape`. Throws if it does not broadcast to that.
 Dims broadcast_strides(const TensorSpec& spec, const Dims& shape);
 
