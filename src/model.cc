@@ -11,6 +11,7 @@
 #include "formats/onnx/reader.h"
 #include "formats/onnx/wire.h"
 #include "graph/program.h"
+#include "runtime/memory.h"
 
 namespace stridewise {
 namespace {
@@ -22,7 +23,12 @@ std::vector<std::byte> read_file(const fs::path& path) {
   formats::InputFile file(path);
   if (const std::optional<int64_t> size = file.remaining()) {
     onnx::check_file_size(*size);
-    std::vector<std::byte> bytes(*size);
+
+    // Faulting in small pages would take longer than the rest of loading.
+    std::vector<std::byte> bytes;
+    bytes.reserve(*size);
+    advise_huge_pages(bytes.data(), *size);
+    bytes.resize(*size);
     bytes.resize(file.read_into(bytes));
     return bytes;
   }

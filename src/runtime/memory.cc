@@ -41,6 +41,10 @@ bool wants_huge_pages(int64_t bytes) {
   return bytes >= huge_page_bytes / 2;
 }
 
+int64_t bytes_to_huge_page(const void* address) {
+  return static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) % huge_page_bytes);
+}
+
 Block map_huge_pages(int64_t bytes) {
   // Map one page too many, then trim both ends to the alignment that huge pages need.
   const int64_t capacity = round_up(bytes, huge_page_bytes);
@@ -50,7 +54,7 @@ Block map_huge_pages(int64_t bytes) {
     return {};
   }
 
-  const auto lead = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(mapping) % huge_page_bytes);
+  const int64_t lead = bytes_to_huge_page(mapping);
   std::byte* data = static_cast<std::byte*>(mapping) + lead;
   if (lead > 0) {
     munmap(mapping, lead);
@@ -179,6 +183,13 @@ void Buffer::Release::operator()(std::byte* block) const noexcept {
     cache().keep({block, capacity});
   } else {
     free_block({block, capacity});
+  }
+}
+
+void advise_huge_pages(std::byte* start, int64_t bytes) {
+  const int64_t lead = bytes_to_huge_page(start);
+  if (const int64_t pages = (bytes - lead) / huge_page_bytes; pages > 0) {
+    madvise(start + lead, pages * huge_page_bytes, MADV_HUGEPAGE);
   }
 }
 

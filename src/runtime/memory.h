@@ -40,6 +40,9 @@ class Buffer {
   std::unique_ptr<std::byte, Release> block_;
 };
 
+/// Asks for huge pages in memory from another allocator, before it is first touched.
+void advise_huge_pages(std::byte* start, int64_t bytes);
+
 /// What freed buffers hold at the moment.
 int64_t cached_bytes();
 
