@@ -131,15 +131,19 @@ void move_transposed(const Box& box, const std::byte* source, std::byte* destina
   const auto is_compact = [](int64_t count, int64_t stride) {
     return __builtin_llabs(count * stride) <= compact_bytes;
   };
-  const Loop outer = box.loops[2];
-  if (is_compact(across.count, across.source_stride) &&
-      is_compact(outer.count, outer.source_stride)) {
-    scatter_transposed<D>(box, source, destination);
-    return;
-  }
-  if (is_compact(down.count, down.destination_stride) &&
-      is_compact(outer.count, outer.destination_stride)) {
-    gather_transposed<D>(box, source, destination);
+  const bool scatters = is_compact(across.count, across.source_stride);
+  if (scatters || is_compact(down.count, down.destination_stride)) {
+    // Each of the two goes over the compact side many times, so takes no more than stays in cache.
+    const Loop outer = box.loops[2];
+    const bool takes_all =
+        is_compact(outer.count, scatters ? outer.source_stride : outer.destination_stride);
+    Box part = box;
+    part.loops[2].count = takes_all ? outer.count : 1;
+    for (int64_t step = 0; step < outer.count; step += part.loops[2].count) {
+      (scatters ? scatter_transposed<D>
+                : gather_transposed<D>)(part, source + step * outer.source_stride,
+                                        destination + step * outer.destination_stride);
+    }
     return;
   }
 

@@ -27,6 +27,7 @@ constexpr double cycles_per_copied_float = 0.25;
 constexpr double cycles_per_transposed_float = 0.4;
 constexpr double cycles_per_scattered_float = 1.2;
 constexpr double cycles_per_fetched_float = 0.15;
+constexpr double cycles_per_fetched_weight = 0.3;
 constexpr double cycles_per_gather = 600;
 constexpr double cycles_per_call = 100;
 
@@ -96,7 +97,7 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
   const bool in_place = InputGather::reads_in_place(problem, extents, tiling.lanes);
   cycles += input_pixels * channels *
             (in_place ? cycles_per_fetched_float : gather_cycles_per_float(problem, tiling));
-  cycles += filters * depth * cycles_per_fetched_float;
+  cycles += filters * depth * cycles_per_fetched_weight;
   cycles += channels / chunk * (in_place ? cycles_per_call : cycles_per_gather) +
             passes * static_cast<double>(panels) * cycles_per_call;
   if (!tiling.stores_directly) {
@@ -166,7 +167,7 @@ DirectSchedule schedule_direct(const ConvProblem& problem, const DirectTiling& t
 
       // Threads never run quite evenly, and the last task is what the others wait for.
       const double rounds =
-          static_cast<double>(divide_up(tasks, threads)) + (threads > 1 ? 0.25 : 0);
+          static_cast<double>(divide_up(tasks, threads)) + (threads > 1 ? 0.15 : 0);
       const double overflow = std::max(task.cached_floats / cached_floats, 1.0);
       const double cycles = rounds * task.cycles * overflow;
       if (!best || cycles < best->cycles) {

@@ -144,6 +144,13 @@ double multiply_cycles(const ConvProblem& problem, const WinogradShape& shape, i
   return std::max(arithmetic, fetching) + 0.3 * std::min(arithmetic, fetching);
 }
 
+// The transforms have too little arithmetic to hide tensors that come from main memory.
+double streaming_cycles(const ConvProblem& problem) {
+  const double bytes = real(problem.pixels()) * real(problem.groups) *
+                       real(problem.channels + problem.filters) * sizeof(float);
+  return std::max(bytes - shared_cache_bytes, 0.0) / memory_rate;
+}
+
 }  // namespace
 
 WinogradShape::WinogradShape(const ConvProblem& problem, const WinogradScheme& scheme)
@@ -239,6 +246,10 @@ std::optional<WinogradSchedule> choose_winograd(const ConvProblem& problem, Weig
       best = schedule;
     }
   });
+
+  if (best) {
+    best->cycles += streaming_cycles(problem);
+  }
   return best;
 }
 
