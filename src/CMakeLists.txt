@@ -64,6 +64,7 @@ add_library(stridewise_objects OBJECT
   ops/bands/row_layer.cc
   ops/conv/algorithm.cc
   ops/conv/arguments.cc
+  ops/conv/bfloat16.cc
   ops/conv/blocks.cc
   ops/conv/conv.cc
   ops/conv/convolution.cc

@@ -17,6 +17,21 @@ constexpr int rows_for(int vectors) {
   return vectors == max_vectors ? full_rows : 8;
 }
 
+using Product = Floats (*)(Floats input, Floats weight, Floats sum);
+
+HWY_INLINE Floats multiply_floats(Floats input, Floats weight, Floats sum) {
+  return hn::MulAdd(input, weight, sum);
+}
+
+// As assembly, it needs no compiler flag that would let the instruction appear elsewhere.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+#define STRIDEWISE_BFLOAT16_PRODUCTS
+HWY_INLINE Floats multiply_pairs(Floats input, Floats weight, Floats sum) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(input.raw), "v"(weight.raw));
+  return sum;
+}
+#endif
+
 // The sums that live in registers.
 template <int Rows, int Vectors>
 struct Tile {
@@ -61,7 +76,7 @@ struct Tile {
 };
 
 // A tile of pixels by vectors of filters.
-template <int Rows, int Vectors>
+template <Product Multiply, int Rows, int Vectors>
 HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const float* upcoming,
                                int64_t upcoming_step) {
   const float* lines[Rows];
@@ -83,7 +98,7 @@ HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const
     upcoming += upcoming_step;
 
     tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
-      sum = hn::MulAdd(splat(lines[row][*offset]), taps[vector], sum);
+      sum = Multiply(splat(lines[row][*offset]), taps[vector], sum);
     });
   } while (++offset != end);
 
@@ -97,6 +112,7 @@ HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const
       [&](int vector) STRIDEWISE_INLINE { return vector < Vectors - 1 ? lanes : last_lanes; });
 }
 
+template <Product Multiply>
 void across_filters(const ConvPanel& panel) {
   with_constant<max_vectors>((panel.filters + lanes - 1) / lanes, [&](auto vectors) {
     // Each tile prefetches its share of the next weights, up to a cache line per step.
@@ -105,7 +121,7 @@ void across_filters(const ConvPanel& panel) {
     const float* upcoming = panel.next_weights;
 
     for_each_tile<rows_for(vectors)>(panel.lines, [&](int64_t first, auto rows) {
-      filters_tile<rows, vectors>(panel, first, upcoming, step);
+      filters_tile<Multiply, rows, vectors>(panel, first, upcoming, step);
       upcoming += panel.depth * step;
     });
   });
@@ -172,8 +188,12 @@ template <>
 const ConvKernels& ConvKernels::compiled_for<this_isa>() {
   static constexpr ConvKernels table = {
       .lanes = kernels::lanes,
-      .across_filters = {kernels::across_filters, max_vectors * kernels::lanes},
+      .across_filters = {kernels::across_filters<multiply_floats>, max_vectors * kernels::lanes},
       .across_pixels = {kernels::across_pixels, full_rows},
+#ifdef STRIDEWISE_BFLOAT16_PRODUCTS
+      .pairs_across_filters = {kernels::across_filters<multiply_pairs>,
+                               max_vectors * kernels::lanes},
+#endif
   };
   return table;
 }

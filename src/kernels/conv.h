@@ -63,6 +63,10 @@ struct ConvKernels {
 
   /// Lanes are pixels and a line is a row of them. Weights are broadcast.
   ConvKernel across_pixels;
+
+  /// Like `across_filters`, where each input and weight is two bfloat16. It exists only where
+  /// `has_bfloat16_products` can be true.
+  ConvKernel pairs_across_filters = {};
 };
 
 }  // namespace stridewise::kernels

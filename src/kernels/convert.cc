@@ -150,6 +150,23 @@ void narrow(DType dtype, const float* source, std::byte* destination, int64_t co
   dtype == DType::float16 ? run(Float16()) : run(BFloat16());
 }
 
+bool has_small_codes(const std::byte* codes, int64_t count, uint16_t least) {
+  using D = hn::ScalableTag<uint16_t>;
+
+  // Doubling drops the sign, and subtracting one sends zero to the top.
+  auto lowest = hn::Set(D(), 0xFFFF);
+  const auto take = [&](const std::byte* from) STRIDEWISE_INLINE {
+    lowest = hn::Min(lowest, hn::Sub(hn::ShiftLeft<1>(load_bytes(D(), from)), hn::Set(D(), 1)));
+  };
+  for (; count >= lanes_of<D>; count -= lanes_of<D>, codes += bytes_of<D>) {
+    take(codes);
+  }
+  std::byte rest[bytes_of<D>] = {};
+  std::memcpy(rest, codes, count * sizeof(uint16_t));
+  take(rest);
+  return !hn::AllFalse(D(), hn::Lt(lowest, hn::Set(D(), static_cast<uint16_t>(2 * least - 1))));
+}
+
 void center_to_int16(DType dtype, const std::byte* source, int32_t zero_point, int16_t* destination,
                      int64_t count) {
   using D = hn::ScalableTag<int16_t>;
@@ -173,6 +190,7 @@ const ConvertKernels& ConvertKernels::compiled_for<this_isa>() {
       .widen = kernels::widen<false>,
       .accumulate = kernels::widen<true>,
       .narrow = kernels::narrow,
+      .has_small_codes = kernels::has_small_codes,
       .center_to_int16 = kernels::center_to_int16,
   };
   return table;

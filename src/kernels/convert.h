@@ -24,6 +24,9 @@ struct ConvertKernels {
   /// To float16 or bfloat16, rounding to nearest even. The two arrays may start at one address.
   void (*narrow)(DType dtype, const float* source, std::byte* destination, int64_t count);
 
+  /// Whether any code of a 16-bit float is, less its sign, above zero and below `least`.
+  bool (*has_small_codes)(const std::byte* codes, int64_t count, uint16_t least);
+
   /// From int8 or uint8, less the zero point.
   void (*center_to_int16)(DType dtype, const std::byte* source, int32_t zero_point,
                           int16_t* destination, int64_t count);

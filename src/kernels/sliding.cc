@@ -10,6 +10,9 @@ constexpr int64_t lanes = float_lanes;
 // Leaves registers for a run's taps and an input.
 constexpr int most_outputs = vector_registers == 32 ? 14 : 8;
 
+// Equal products round the same way each time, so the error of a long sum grows with its length.
+constexpr int64_t runs_per_sum = 32;
+
 constexpr bool masks_loads = vector_bytes == 64;
 
 // A reader is made for each run, and says how its weights and inputs become vectors.
@@ -106,12 +109,30 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t unit, int64_t line, Int
 
   Floats sums[Outputs];
   repeat<Outputs>([&](int output) STRIDEWISE_INLINE { sums[output] = splat(0); });
-  for (const TapRun* run = panel.runs; run != panel.runs + panel.run_count; ++run) {
-    const Reader reader(*run, context);
-    with_constant<TapRun::most_taps>(run->taps, [&](auto taps) STRIDEWISE_INLINE {
-      add_run<taps>(reader, input + run->input_offset, panel.input_step, run->present,
-                    weights + run->first_weight * filters, panel.weight_step * filters, sums);
-    });
+
+  HWY_ALIGN float earlier[Outputs * lanes];
+  for (int64_t first = 0; first < panel.run_count; first += runs_per_sum) {
+    if (first > 0) {
+      repeat<Outputs>([&](int output) STRIDEWISE_INLINE {
+        store_lanes(sums[output], earlier + output * lanes);
+        sums[output] = splat(0);
+      });
+    }
+
+    const TapRun* const end = panel.runs + HWY_MIN(first + runs_per_sum, panel.run_count);
+    for (const TapRun* run = panel.runs + first; run != end; ++run) {
+      const Reader reader(*run, context);
+      with_constant<TapRun::most_taps>(run->taps, [&](auto taps) STRIDEWISE_INLINE {
+        add_run<taps>(reader, input + run->input_offset, panel.input_step, run->present,
+                      weights + run->first_weight * filters, panel.weight_step * filters, sums);
+      });
+    }
+
+    if (first > 0) {
+      repeat<Outputs>([&](int output) STRIDEWISE_INLINE {
+        sums[output] = hn::Add(sums[output], load_lanes(pinned(earlier) + output * lanes));
+      });
+    }
   }
 
   const int64_t outputs = panel.outputs;

@@ -41,4 +41,12 @@ bool has_dot_products([[maybe_unused]] Isa isa) {
 #endif
 }
 
+bool has_bfloat16_products([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__)
+  return isa == Isa::avx512 && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 }  // namespace stridewise

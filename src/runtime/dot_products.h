@@ -11,4 +11,7 @@ namespace stridewise {
 /// Whether this processor has VNNI or Arm's dot products for the vectors of a set that it supports.
 bool has_dot_products(Isa isa);
 
+/// The same for the instruction that adds two products of bfloat16 to a float32.
+bool has_bfloat16_products(Isa isa);
+
 }  // namespace stridewise

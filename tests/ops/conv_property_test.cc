@@ -165,6 +165,28 @@ TEST_P(ConvProperty, ManyPanelsAndPasses) {
                      {.spatial_rank = 1, .channels = 2, .filters = 3, .size = 200, .kernel = 1500});
 }
 
+// Equal products are the worst case, since every addition rounds the same way.
+TEST_P(ConvProperty, ALargeBoxFilterOnAFlatImageKeepsTheBound) {
+  Random random(16);
+  const Tensor one = Tensor::empty(1);
+  for (int trial = 0; trial < 12 && !HasFailure(); ++trial) {
+    const ConvCase tested = {random.input({1, 2, 46, 50}, DType::float32),
+                             random.input({2, 1, 45, 45}, DType::float32),
+                             random.input(2, DType::float32),
+                             false,
+                             {.groups = 2}};
+    double sum = 45 * 45;
+    for (const MutableView& view : {tested.x, tested.w}) {
+      random.fill_uniform(one);
+      for_each_index(view.shape(), [&](const Dims& index) { view.set(index, one.at(0)); });
+      sum *= one.at(0).as<double>();
+    }
+    check_algorithms(random, tested, std::nullopt, [&](const View& out, bool /*is_transformed*/) {
+      return is_close(out, Tensor::full(out.shape(), sum, DType::float64), 1e-5);
+    });
+  }
+}
+
 TEST_P(ConvProperty, ManyBlocks) {
   check_random_cases(8, 12, {.groups = 1, .channels = 4, .filters = 8, .size = 160});
   check_random_cases(9, 12, {.spatial_rank = 1, .groups = 1, .filters = 8, .size = 20'000});
@@ -200,6 +222,30 @@ TEST_P(ConvProperty, EveryFloatTypeWithResidualAndActivation) {
     random.fill_uniform(residual);
     check_algorithms(random, tested,
                      random.one_in(3) ? std::nullopt : std::optional<View>(residual));
+  }
+}
+
+// Instructions for bfloat16 flush subnormal inputs, products and sums.
+TEST_P(ConvProperty, TinyBFloat16NumbersCount) {
+  Random random(15);
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    ConvCase tested = random_conv_case(random, {.channels = 8}, DType::bfloat16, DType::bfloat16);
+    tested.has_bias = false;
+    tested.options.pad_value = 0;
+
+    // Every product is a power of two, so the sums are exact.
+    const auto [x_value, w_value] = random.pick<std::pair<double, double>>(
+        {{0x1p-130, 0x1p40}, {0x1p40, 0x1p-130}, {0x1p-80, 0x1p-50}, {0x1p-55, 0x1p-55}});
+    const auto fill = [](const MutableView& view, double value) {
+      for_each_index(view.shape(), [&](const Dims& index) { view.set(index, value); });
+    };
+    fill(tested.x, x_value);
+    fill(tested.w, w_value);
+
+    const Tensor expected = reference_conv(tested.x, tested.w, {}, tested.options);
+    check_algorithms(random, tested, std::nullopt, [&](const View& out, bool is_transformed) {
+      return is_close(out, expected, is_transformed ? 0x1p-7 : 0);
+    });
   }
 }
 

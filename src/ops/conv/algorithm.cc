@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "ops/conv/bfloat16.h"
 #include "ops/conv/direct.h"
 #include "ops/conv/integer_direct.h"
 #include "ops/conv/integer_winograd.h"
@@ -11,6 +12,7 @@
 #include "ops/conv/sliding.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/winograd.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -19,7 +21,7 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
   static constexpr std::array algorithms = {
       // 16-bit and 32-bit floats.
       &direct_across_filters, &direct_across_pixels, &sliding_across_channels,
-      &sliding_across_pixels, &winograd,
+      &sliding_across_pixels, &winograd, &bfloat16_dot,
       // Integers.
       &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot, &integer_winograd_dot,
       &integer_filters, &integer_pixels, &integer_channels, &integer_winograd,
@@ -56,6 +58,15 @@ std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeight
 
   const auto [algorithm, cycles] = choose_conv(problem, weights, forced);
   return algorithm->plan(problem, weights, threads_for(cycles / cycles_per_nanosecond));
+}
+
+void run_strictly(ConvProblem problem, const ConvWeights& weights, const ConvOperands& operands,
+                  int threads) {
+  problem.is_strict = true;
+  const ThreadLimit limit(threads);
+  const std::unique_ptr<ConvPlan> plan = plan_conv(problem, weights);
+  const Buffer scratch(plan->scratch_bytes());
+  plan->run(operands, scratch.data());
 }
 
 }  // namespace stridewise

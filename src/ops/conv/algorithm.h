@@ -43,4 +43,9 @@ ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
 std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
                                     const ConvAlgorithm* forced = nullptr);
 
+/// For a plan that meets data which its algorithm would get wrong. That is too rare to keep other
+/// packed weights ready for, so this plans and allocates.
+void run_strictly(ConvProblem problem, const ConvWeights& weights, const ConvOperands& operands,
+                  int threads);
+
 }  // namespace stridewise

@@ -115,7 +115,9 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
 DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold) : lanes(lanes_hold) {
   const auto& table = kernels::table<kernels::ConvKernels>(problem.isa);
   lane_count = table.lanes;
-  kernel = lanes == Lanes::filters ? table.across_filters : table.across_pixels;
+  kernel = lanes == Lanes::pixels ? table.across_pixels
+           : problem.holds_pairs  ? table.pairs_across_filters
+                                  : table.across_filters;
 
   filters = problem.filters;
   format.groups = problem.groups;

@@ -37,7 +37,8 @@ class ConvPlan {
   virtual std::string_view name() const = 0;
   virtual int64_t scratch_bytes() const = 0;
 
-  /// `scratch` starts a cache line. Allocates nothing.
+  /// `scratch` starts a cache line, and the output overlaps no other operand. Allocates nothing,
+  /// unless it falls back on `run_strictly`.
   virtual void run(const ConvOperands& operands, std::byte* scratch) const = 0;
 };
 

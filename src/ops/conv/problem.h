@@ -77,6 +77,7 @@ struct ConvProblem {
   bool has_residual;
   ConvEpilogue epilogue;
   bool is_strict;
+  bool holds_pairs = false;  ///< Whether each float32 of input and weights is really two bfloat16.
   Isa isa = active_isa();
 };
 

@@ -14,8 +14,8 @@ namespace {
 
 using kernels::SlidingKernels;
 
-// A sum is not cut into passes, so its length bounds the rounding error.
-constexpr int64_t longest_sum = 2048;
+// Keeps the list of runs short, and with it the rounding error.
+constexpr int64_t longest_sum = 8192;
 constexpr int64_t most_channels = 16;
 
 // A task's outputs, in floats: enough to repay its set-up, and few enough to stay in cache.

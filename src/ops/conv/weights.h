@@ -62,7 +62,7 @@ class ConvWeights {
     bool (*equals)(const std::any& own, const std::any& other);
   };
 
-  static constexpr size_t formats_kept = 5;
+  static constexpr size_t formats_kept = 6;
 
   View w_;
   std::optional<View> bias_;

@@ -40,7 +40,6 @@ class WinogradPlan final : public ConvPlan {
   }
 
   bool compute(int64_t task, const ConvOperands& operands, int64_t& held) const;
-  void run_strictly(const ConvOperands& operands) const;
 
   ConvProblem problem_;
   const ConvWeights& source_weights_;
@@ -92,8 +91,9 @@ void WinogradPlan::run(const ConvOperands& operands, std::byte* scratch) const {
     }
   });
 
+  // A transform smears an infinity or NaN over its whole tile.
   if (!is_finite) {
-    run_strictly(operands);
+    run_strictly(problem_, source_weights_, operands, threads_);
   }
 }
 
@@ -129,18 +129,6 @@ bool WinogradPlan::compute(int64_t task, const ConvOperands& operands, int64_t& 
 
   return patches_.transform_output(sums, group * problem_.filters + filter, filters,
                                    weights_->bias(group, filter), operands, patch);
-}
-
-// A transform smears an infinity or NaN over its whole tile, so the layer is done again without
-// one. That needs other packed weights, and is rare enough not to keep them ready.
-void WinogradPlan::run_strictly(const ConvOperands& operands) const {
-  ConvProblem strict = problem_;
-  strict.is_strict = true;
-
-  const ThreadLimit limit(threads_);
-  const std::unique_ptr<ConvPlan> plan = plan_conv(strict, source_weights_);
-  const Buffer scratch(plan->scratch_bytes());
-  plan->run(operands, scratch.data());
 }
 
 std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {

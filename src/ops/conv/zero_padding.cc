@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <variant>
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
@@ -15,7 +14,9 @@ namespace {
 
 // Found once, and kept with the weights' packed forms.
 struct Finiteness {
-  using Format = std::monostate;
+  struct Format {
+    bool operator==(const Format&) const = default;
+  };
 
   Finiteness(const ConvWeights& weights, Format /*format*/)
       : holds(weights.w().is_contiguous() ? all_finite(weights.w())
