@@ -22,6 +22,10 @@ add_subdirectory(runtime)
 add_subdirectory(ops)
 add_subdirectory(graph)
 
+if(STRIDEWISE_ASCEND)
+  add_subdirectory(ascend)
+endif()
+
 if(STRIDEWISE_CLI)
   add_subdirectory(formats)
 endif()

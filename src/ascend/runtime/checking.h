@@ -1,0 +1,17 @@
+// Checked mode, which reports what passes on a CPU and would fail on a card.
+
+#pragma once
+
+#include <string_view>
+
+#include "stridewise/export.h"
+
+namespace stridewise::ascend {
+
+/// Whether STRIDEWISE_CHECK is on.
+STRIDEWISE_API bool is_checking();
+
+/// Prints "stridewise: call: mistake" on standard error, and throws `mistake` as an `Error`.
+[[noreturn]] STRIDEWISE_API void report_mistake(std::string_view call, std::string_view mistake);
+
+}  // namespace stridewise::ascend

@@ -1,0 +1,1 @@
+# Tests of the Ascend libraries, through their C interface.
