@@ -195,7 +195,8 @@ void for_each_winograd_scheme(const ConvProblem& problem,
 }
 
 // Smaller blocks fetch the weights more often, and larger ones overflow the cache. Tries doubling
-// the number of register tiles in a block, and keeps the quickest.
+// the number of register tiles in a block, and keeps the quickest. Less than one may be, if that
+// gives more threads work.
 std::optional<WinogradSchedule> schedule_winograd(const ConvProblem& problem,
                                                   const WinogradScheme& scheme, int threads) {
   const WinogradShape shape(problem, scheme);
@@ -212,7 +213,8 @@ std::optional<WinogradSchedule> schedule_winograd(const ConvProblem& problem,
 
   double lowest = 0;
   int64_t best_steps = 0;
-  for (int64_t tiles = register_tiles;; tiles *= 2) {
+  for (int64_t quarters = threads > 1 ? 1 : 4;; quarters *= 2) {
+    const int64_t tiles = divide_up(register_tiles * quarters, 4);
     const int64_t limit = std::clamp<int64_t>(tiles / shape.step_tiles, 1, most_steps);
     const int64_t steps = even_piece(shape.steps, limit);
     const int64_t blocks = divide_up(shape.steps, steps) * problem.groups;
