@@ -61,6 +61,9 @@ class NodePlanner {
   /// Whether transform algorithms are off.
   virtual bool is_strict() const = 0;
 
+  /// Whether the graph's inputs leave more than their batch size open.
+  virtual bool has_open_sizes() const = 0;
+
   // An input after the last that an operator asks about makes the node malformed.
   virtual int input_count() const = 0;
   virtual bool has_input(int index) const = 0;

@@ -33,6 +33,15 @@ class Planning final : public NodePlanner {
   const Node& node() const override { return node_; }
   bool is_strict() const override { return builder_.graph().is_strict; }
 
+  bool has_open_sizes() const override {
+    const auto& inputs = builder_.graph().inputs;
+    return std::any_of(inputs.begin(), inputs.end(), [](const Terminal& input) {
+      const auto& shape = input.port.shape;
+      return !shape || std::any_of(shape->begin() + (shape->empty() ? 0 : 1), shape->end(),
+                                   [](const Dimension& axis) { return !axis.size; });
+    });
+  }
+
   int input_count() const override {
     inputs_asked_ = static_cast<int>(node_.inputs.size());
     return inputs_asked_;

@@ -14,6 +14,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 namespace stridewise::kernels {
@@ -40,7 +41,7 @@ struct WinogradPoints {
     return product;
   }
 
-  /// For a finite point.
+  /// Zero for the point at infinity.
   constexpr double value(int point) const {
     return point >= 2 * pairs() ? 0 : positive[point / 2] * (point % 2 == 0 ? 1 : -1);
   }
@@ -60,25 +61,51 @@ struct WinogradPoints {
     return factor;
   }
 
+  /// The square of how much more an output errs than a plain sum, if all the weight is on the worst
+  /// of `taps`. Each point's sum errs in proportion to the size of its terms.
+  constexpr double error_variance(int taps) const {
+    const int outputs = count - taps + 1;
+    std::array<double, most_points> by_tap = {};
+    for (int point = 0; point < count; ++point) {
+      Polynomial input = {1};
+      for (int other = 0; other < count - 1; ++other) {
+        for (int power = count - 1; other != point && power >= 0; --power) {
+          input[power] = (power > 0 ? input[power - 1] : 0) - input[power] * value(other);
+        }
+      }
+
+      double of_input = 0;
+      for (const double factor : input) {
+        of_input += factor * factor;
+      }
+      double of_outputs = 0;
+      for (int output = 0; output < outputs; ++output) {
+        of_outputs = of_outputs * value(point) * value(point) + 1;
+      }
+      for (int tap = 0; tap < taps; ++tap) {
+        const double factor = weight_factor(point, tap, taps);
+        by_tap[tap] += of_input * factor * factor * of_outputs / outputs;
+      }
+    }
+    return *std::max_element(by_tap.begin(), by_tap.end());
+  }
+
   int count;
   std::array<double, 4> positive;
-
-  /// How much larger the outputs' rounding errors are than a plain sum's, in root mean square.
-  double amplification;
 };
 
-/// Each set is the one with the least amplification among short binary fractions, whose products
-/// are exact in float32.
+/// Each set is the one that amplifies rounding errors least, among short binary fractions, whose
+/// products are exact in float32.
 constexpr WinogradPoints winograd_points(int count) {
   constexpr std::array<WinogradPoints, most_points - fewest_points + 1> sets = {{
-      {3, {1}, 1.1},
-      {4, {1}, 1.3},
-      {5, {0.375, 1.25}, 1.7},
-      {6, {0.625, 1.5625}, 2.2},
-      {7, {0.25, 0.875, 1.75}, 3.1},
-      {8, {0.5, 1, 2}, 4.5},
-      {9, {0.25, 0.625, 1.125, 2.25}, 7},
-      {10, {0.375, 0.875, 1.25, 2.375}, 11},
+      {3, {1}},
+      {4, {1}},
+      {5, {0.375, 1.25}},
+      {6, {0.625, 1.5625}},
+      {7, {0.25, 0.875, 1.75}},
+      {8, {0.5, 1, 2}},
+      {9, {0.25, 0.625, 1.125, 2.25}},
+      {10, {0.375, 0.875, 1.25, 2.375}},
   }};
   return sets[count - fewest_points];
 }

@@ -119,6 +119,25 @@ TEST(Conv, NeverUnrollsThePatches) {
   set_num_threads(0);
 }
 
+TEST(Conv, NoAlgorithmNeedsMuchScratchForLongStridesOrDilations) {
+  const auto check = [](const Dims& input, const Dims& weights, const ConvOptions& options) {
+    const Tensor w = Tensor::full(weights, 1);
+    for (const ConvAlgorithm* algorithm : conv_algorithms()) {
+      const ConvLayer layer(w, {}, options, WeightUse::repeated, algorithm);
+      const ConvSpecs specs = {
+          TensorSpec::dense(DType::float32, input, Layout::channels_last),
+          TensorSpec::dense(DType::float32, layer.output_shape(input), Layout::channels_last)};
+      if (algorithm->cost(layer.problem(specs), layer.weights())) {
+        EXPECT_LT(layer.plan(specs)->scratch_bytes(), num_threads() * (int64_t{5} << 20))
+            << algorithm->name;
+      }
+    }
+  };
+  check({1, 2, 1 << 22}, {2, 1, 512}, {.strides = 256, .groups = 2});
+  check({1, 1, 3000, 3000}, {1, 1, 16, 16}, {.strides = 16});
+  check({1, 32, 60'000}, {32, 32, 3}, {.dilations = 1500});
+}
+
 TEST(Conv, ReadsNothingPastTheLastElement) {
   const GuardedBytes storage(5 * sizeof(float), true);
   const MutableView x(storage.bytes(), DType::float32, {1, 1, 5});

@@ -24,7 +24,8 @@ class Winograd : public OnEveryIsa {
   }
 
   // Well within the promised bound, since these are only samples.
-  static void check_every_scheme(const Tensor& x, const Tensor& w, const ConvOptions& options) {
+  static void check_every_scheme(const Tensor& x, const Tensor& w, const ConvOptions& options,
+                                 double tolerance = 7e-6) {
     const Tensor expected = reference_conv(x, w, {}, options);
     const Tensor out = conv(x, w, {}, options);
     const ConvLayer layer(w, {}, options);
@@ -36,7 +37,7 @@ class Winograd : public OnEveryIsa {
       const Buffer scratch(plan->scratch_bytes());
       copy_into(out, Tensor::full(1, 1e9).broadcast_to(out.shape()));
       plan->run(ConvOperands::of(x, out), scratch.data());
-      EXPECT_TRUE(is_close(out, expected, 7e-6)) << plan->name();
+      EXPECT_TRUE(is_close(out, expected, tolerance)) << plan->name();
       ++schemes;
     });
     EXPECT_GT(schemes, 3);
@@ -62,6 +63,60 @@ TEST_P(Winograd, EverySchemeTakesStridesDilationsAndLongKernels) {
                        {.pads = 2, .dilations = {2, 3}, .groups = 2, .pad_mode = PadMode::reflect});
     check_every_scheme(uniform({3, 5, 150}, layout), uniform({7, 5, 20}),
                        {.strides = 3, .pads = 4, .dilations = 2, .pad_value = 0.5});
+  }
+}
+
+TEST_P(Winograd, EverySchemeKeepsTheErrorBoundOnACornerTap) {
+  const Tensor w = Tensor::full({4, 128, 7, 7}, 0);
+  copy_into(w.slice(2, {.stop = 1}).slice(3, {.stop = 1}), uniform({4, 128, 1, 1}));
+  check_every_scheme(uniform({1, 128, 14, 14}), w, {}, 1e-5);
+}
+
+TEST_P(Winograd, AShortSegmentGivesTheSameBitsOnAnyThreadCount) {
+  const Tensor x = uniform({2, 32, 146});
+  const Tensor w = uniform({64, 32, 22});
+  const Tensor out = Tensor::empty({2, 64, 145});
+  const ConvLayer layer(w, {}, {.pads = 10});
+  const ConvProblem problem = layer.problem({TensorSpec::of(x), TensorSpec::of(out)});
+
+  for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
+    const auto bits_on = [&](int threads) {
+      const auto plan = plan_winograd(problem, layer.weights(), scheme, threads);
+      const Buffer scratch(plan->scratch_bytes());
+      plan->run(ConvOperands::of(x, out), scratch.data());
+      return storage_of(out);
+    };
+    EXPECT_TRUE(bits_on(1) == bits_on(7));
+  });
+}
+
+TEST_P(Winograd, PacksBulkyWeightsAgainForAnOldPlan) {
+  const Tensor x = uniform({1, 256, 4, 4});
+  const Tensor w = uniform({128, 256, 3, 3});
+  const Tensor out = Tensor::empty({1, 128, 4, 4});
+  const ConvLayer layer(w, {}, {.pads = 1});
+  const ConvProblem problem = layer.problem({TensorSpec::of(x), TensorSpec::of(out)});
+
+  std::vector<std::unique_ptr<ConvPlan>> plans;
+  for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
+    plans.push_back(plan_winograd(problem, layer.weights(), scheme, 1));
+  });
+  ASSERT_GT(plans.size(), 4);
+
+  // Only a second packing can see this.
+  copy_into(w, Tensor::full(w.shape(), 0));
+  const Buffer scratch(plans[0]->scratch_bytes());
+  plans[0]->run(ConvOperands::of(x, out), scratch.data());
+  EXPECT_TRUE(is_close(out, Tensor::full(out.shape(), 0), 0));
+}
+
+TEST_P(Winograd, InputsOfManySizesShareTwoSchemes) {
+  const Tensor w = Tensor::full({256, 256, 3, 3}, 1);
+  const ConvLayer layer(w, {}, {.pads = 1}, WeightUse::varied, &winograd);
+  for (int64_t size = 6; size < 30; size += 3) {
+    const TensorSpec spec = TensorSpec::dense(DType::float32, {1, 256, size, 36 - size});
+    EXPECT_THAT(std::string(layer.plan({spec, spec})->name()),
+                ::testing::AnyOf("winograd/2x2", "winograd/4x4"));
   }
 }
 
@@ -101,7 +156,8 @@ TEST_P(Winograd, IsChosenForALargeLayerUnlessStrict) {
 }
 
 TEST_P(Winograd, NeedsAFewMegabytesPerThreadWhateverTheBatch) {
-  const ConvLayer layer(uniform({32, 512, 3, 3}), {}, {.pads = 1}, WeightUse::repeated, &winograd);
+  const Tensor w = uniform({32, 512, 3, 3});
+  const ConvLayer layer(w, {}, {.pads = 1}, WeightUse::repeated, &winograd);
   const Tensor one = Tensor::full({1, 1, 1, 1}, 0);
   set_num_threads(2);
   const auto plan = layer.plan({TensorSpec::of(one.broadcast_to({100, 512, 300, 300})),

@@ -84,6 +84,10 @@ Border border_of(const ConvOptions& options) {
   return {options.pads, options.pad_mode, options.pad_value.code()};
 }
 
+WeightUse weight_use(const NodePlanner& planner) {
+  return planner.has_open_sizes() ? WeightUse::varied : WeightUse::repeated;
+}
+
 void plan_conv(NodePlanner& planner) {
   const TensorSpec& w = planner.input(1);
   if (!is_floating_point(w.dtype)) {
@@ -91,9 +95,11 @@ void plan_conv(NodePlanner& planner) {
   }
 
   const ConvOptions options = conv_options(planner, w, Scalar::from_code(w.dtype, 0));
-  add_convolution_step(planner, border_of(options), [options](const Parameters& parameters) {
-    return std::make_shared<const ConvLayer>(*parameters[1], parameters[2], options);
-  });
+  add_convolution_step(planner, border_of(options),
+                       [options, use = weight_use(planner)](const Parameters& parameters) {
+                         return std::make_shared<const ConvLayer>(*parameters[1], parameters[2],
+                                                                  options, use);
+                       });
 }
 
 void plan_conv_transpose(NodePlanner& planner) {
@@ -114,9 +120,11 @@ void plan_conv_transpose(NodePlanner& planner) {
     options.activation = fusion->activation;
   }
 
-  add_convolution_step(planner, {options.pads}, [options](const Parameters& parameters) {
-    return std::make_shared<const TransposedConvLayer>(*parameters[1], parameters[2], options);
-  });
+  add_convolution_step(planner, {options.pads},
+                       [options, use = weight_use(planner)](const Parameters& parameters) {
+                         return std::make_shared<const TransposedConvLayer>(
+                             *parameters[1], parameters[2], options, use);
+                       });
 }
 
 template <class T>

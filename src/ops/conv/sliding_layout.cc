@@ -31,11 +31,26 @@ constexpr double cycles_per_copied_float = 0.15;
 constexpr double cycles_per_transposed_float = 0.3;
 constexpr double cycles_per_task = 400;
 
+// Strides, long kernels and spare lanes can make a block's input far larger than its output.
+constexpr double most_gathered_floats = 512 << 10;
+
+double unit_input_floats(const ConvProblem& problem, const BlockGrid& grid, Lanes lanes,
+                         int64_t lane_count) {
+  return InputGather::input_pixels(problem, grid.extents()) *
+         static_cast<double>(lanes == Lanes::pixels ? problem.channels : lane_count);
+}
+
 BlockGrid grid_for(const ConvProblem& problem, Lanes lanes, int64_t lane_count) {
-  const int64_t filters = problem.groups * problem.filters;
-  return lanes == Lanes::pixels
-             ? BlockGrid(problem, task_outputs, lane_count)
-             : BlockGrid(problem, task_outputs / even_piece(filters, most_part_filters), 1);
+  const bool has_pixel_lanes = lanes == Lanes::pixels;
+  const int64_t filters =
+      has_pixel_lanes ? 1 : even_piece(problem.groups * problem.filters, most_part_filters);
+  for (int64_t pixels = task_outputs / filters;; pixels /= 2) {
+    const BlockGrid grid(problem, pixels, has_pixel_lanes ? lane_count : 1);
+    if (pixels <= 1 ||
+        unit_input_floats(problem, grid, lanes, lane_count) <= most_gathered_floats) {
+      return grid;
+    }
+  }
 }
 
 }  // namespace
@@ -69,8 +84,11 @@ SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
       units(divide_up(filters, unit_filters)),
       grid(grid_for(problem, lanes, kernels.lanes)) {
   const int64_t fitting = task_outputs / element_count(grid.extents());
-  part_units = even_piece(
-      units, divide_up(std::clamp<int64_t>(fitting, 1, most_part_filters), unit_filters));
+  const auto gatherable = static_cast<int64_t>(
+      most_gathered_floats / unit_input_floats(problem, grid, lanes, kernels.lanes));
+  const int64_t most_units =
+      divide_up(std::clamp<int64_t>(fitting, 1, most_part_filters), unit_filters);
+  part_units = even_piece(units, std::clamp<int64_t>(gatherable, 1, most_units));
 
   // Taps share their inputs only if a block holds several outputs of one sequence.
   const Axis& axis = problem.axes[sliding_axis].axis;
@@ -133,7 +151,7 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
   };
   if (!suits_reading_in_place) {
     total += real(grid.size()) * InputGather::input_pixels(problem, grid.extents()) *
-             real(problem.groups * problem.channels) *
+             real(round_up(problem.groups * problem.channels, unit_filters)) *
              cycles_per_move(problem.has_interleaved_input());
   }
   if (!OutputStore::is_direct(problem, lanes)) {

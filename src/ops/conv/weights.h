@@ -24,8 +24,11 @@ struct PanelFormat {
   bool operator==(const PanelFormat&) const = default;
 };
 
-/// Whether packing is paid for once, or by the only call that will use the result.
-enum class WeightUse : uint8_t { repeated, single };
+enum class WeightUse : uint8_t {
+  single,    ///< Packing is paid for by the only call that will use the result.
+  repeated,  ///< It is paid for once.
+  varied,    ///< The same, and inputs of many sizes should make do with few packed forms.
+};
 
 /// Refers to weights that must not change while it lives.
 class ConvWeights {
@@ -42,8 +45,17 @@ class ConvWeights {
   /// Makes `Packed(*this, format)` on first use. Plans for different inputs share the result.
   template <class Packed>
   std::shared_ptr<const Packed> packed(const typename Packed::Format& format) const {
-    return std::static_pointer_cast<const Packed>(packed_.get(
-        AnyFormat(format), [&] { return std::make_shared<const Packed>(*this, format); }));
+    return find<Packed>(packed_, format);
+  }
+
+  /// A plan holds a packed form above this size only weakly, and asks `bulky` for it if it has
+  /// gone.
+  static constexpr int64_t bulky_bytes = 1 << 20;
+
+  /// Like `packed`, and keeps fewer.
+  template <class Packed>
+  std::shared_ptr<const Packed> bulky(const typename Packed::Format& format) const {
+    return find<Packed>(bulky_, format);
   }
 
  private:
@@ -62,13 +74,23 @@ class ConvWeights {
     bool (*equals)(const std::any& own, const std::any& other);
   };
 
+  using Cache = RecentCache<AnyFormat, void>;
+
+  template <class Packed>
+  std::shared_ptr<const Packed> find(Cache& cache, const typename Packed::Format& format) const {
+    return std::static_pointer_cast<const Packed>(cache.get(
+        AnyFormat(format), [&] { return std::make_shared<const Packed>(*this, format); }));
+  }
+
   static constexpr size_t formats_kept = 6;
+  static constexpr size_t bulky_formats_kept = 3;
 
   View w_;
   std::optional<View> bias_;
   Quantization quantization_;
   WeightUse use_;
-  mutable RecentCache<AnyFormat, void> packed_{formats_kept};
+  mutable Cache packed_{formats_kept};
+  mutable Cache bulky_{bulky_formats_kept};
 };
 
 class PackedWeights {

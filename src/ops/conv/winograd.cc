@@ -39,14 +39,17 @@ class WinogradPlan final : public ConvPlan {
     return *reinterpret_cast<int64_t*>(scratch + worker * worker_floats_ * float_bytes);
   }
 
-  bool compute(int64_t task, const ConvOperands& operands, int64_t& held) const;
+  bool compute(int64_t task, const WinogradWeights& weights, const ConvOperands& operands,
+               int64_t& held) const;
 
   ConvProblem problem_;
   const ConvWeights& source_weights_;
   std::string name_;
   WinogradShape shape_;
   WinogradPatches patches_;
-  std::shared_ptr<const WinogradWeights> weights_;
+  WinogradWeights::Format format_;
+  std::shared_ptr<const WinogradWeights> small_weights_;
+  std::weak_ptr<const WinogradWeights> weights_;
 
   int64_t block_steps_;
   int64_t blocks_;
@@ -66,11 +69,19 @@ WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weight
       name_(name_of(schedule.scheme)),
       shape_(problem, schedule.scheme),
       patches_(problem, schedule.scheme),
-      weights_(weights.packed<WinogradWeights>({problem, schedule.scheme})),
+      format_(problem, schedule.scheme),
       block_steps_(schedule.block_steps),
       blocks_(divide_up(shape_.steps, block_steps_)),
       tasks_(problem.groups * blocks_ * shape_.panels),
       threads_(static_cast<int>(std::min<int64_t>(threads, tasks_))) {
+  // Each size of input may have a scheme of its own, and a layer keeps many plans.
+  if (problem.groups * problem.filters * shape_.depth * shape_.points * float_bytes >
+      ConvWeights::bulky_bytes) {
+    weights_ = weights.bulky<WinogradWeights>(format_);
+  } else {
+    weights_ = small_weights_ = weights.packed<WinogradWeights>(format_);
+  }
+
   const int64_t tiles = block_steps_ * shape_.step_tiles;
   input_point_stride_ = odd_cache_lines(tiles * round_up(shape_.depth, shape_.lanes));
   sum_point_stride_ = odd_cache_lines(tiles * shape_.panel_width);
@@ -80,13 +91,17 @@ WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weight
 }
 
 void WinogradPlan::run(const ConvOperands& operands, std::byte* scratch) const {
+  std::shared_ptr<const WinogradWeights> weights = weights_.lock();
+  if (weights == nullptr) {
+    weights = source_weights_.bulky<WinogradWeights>(format_);
+  }
   for (int worker = 0; worker < threads_; ++worker) {
     held_block(scratch, worker) = -1;
   }
 
   std::atomic<bool> is_finite = true;
   parallel_for(tasks_, threads_, [&](int64_t task, int worker) {
-    if (is_finite && !compute(task, operands, held_block(scratch, worker))) {
+    if (is_finite && !compute(task, *weights, operands, held_block(scratch, worker))) {
       is_finite = false;
     }
   });
@@ -97,7 +112,8 @@ void WinogradPlan::run(const ConvOperands& operands, std::byte* scratch) const {
   }
 }
 
-bool WinogradPlan::compute(int64_t task, const ConvOperands& operands, int64_t& held) const {
+bool WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
+                           const ConvOperands& operands, int64_t& held) const {
   const int64_t block = task / shape_.panels;
   const int64_t group = block / blocks_;
   const int64_t first_step = block % blocks_ * block_steps_;
@@ -123,12 +139,12 @@ bool WinogradPlan::compute(int64_t task, const ConvOperands& operands, int64_t& 
                  .vectors = divide_up(filters, shape_.lanes),
                  .inputs = inputs.data,
                  .input_point_stride = inputs.point_stride,
-                 .weights = weights_->weights(group, filter),
+                 .weights = weights.weights(group, filter),
                  .sums = sums.data,
                  .sum_point_stride = sums.point_stride});
 
   return patches_.transform_output(sums, group * problem_.filters + filter, filters,
-                                   weights_->bias(group, filter), operands, patch);
+                                   weights.bias(group, filter), operands, patch);
 }
 
 std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {

@@ -151,13 +151,21 @@ void WinogradPatches::gather(const std::byte* x, const Patch& patch, int64_t fir
       const int64_t overlap = segments.members_from(first_tap) - 1;
       segment /= segments.pieces();
 
-      strips[number] = {
-          .axis = &source.axis,
-          .start = source.axis.position(patch.outputs.start[number], first_tap),
-          .count = patch.outputs.count[number] + overlap * (number == last_ ? tiles.spacing : 1),
-          .spacing = source.axis.stride * (number == last_ ? 1 : tiles.spacing),
-          .source_stride = source.strides.input * element_bytes_,
-          .destination_stride = strides[number] * element_bytes_};
+      // A short segment's spare taps cancel only up to rounding, so what they read must not depend
+      // on where a patch ends.
+      const int64_t outputs = patch.outputs.count[number];
+      const int64_t inputs =
+          number < last_
+              ? outputs + overlap
+              : std::min(outputs + (segments.length - 1) * tiles.spacing,
+                         tiles.count - patch.outputs.start[number] + overlap * tiles.spacing);
+
+      strips[number] = {.axis = &source.axis,
+                        .start = source.axis.position(patch.outputs.start[number], first_tap),
+                        .count = inputs,
+                        .spacing = source.axis.stride * (number == last_ ? 1 : tiles.spacing),
+                        .source_stride = source.strides.input * element_bytes_,
+                        .destination_stride = strides[number] * element_bytes_};
     }
 
     for_each_box(

@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "kernels/winograd.h"
 #include "kernels/winograd_points.h"
+#include "ops/conv/blocks.h"
 #include "runtime/caches.h"
 
 namespace stridewise {
@@ -12,10 +13,22 @@ namespace {
 
 using kernels::WinogradKernels;
 
-// Sums of the longest kind err by about 2e-7, so this keeps results near half the bound of 1e-5.
-constexpr double most_amplification = 22;
+// Sums of the longest kind err by up to 2.6e-7, so 30 times that keeps the bound of 1e-5.
+constexpr double most_error_variance = 30 * 30;
 
-constexpr int64_t most_segment_taps = 7;
+constexpr int most_segment_taps = 7;
+
+// By points and taps.
+constexpr auto error_variances = [] {
+  std::array<std::array<double, most_segment_taps + 1>, kernels::most_points + 1> table = {};
+  for (int points = kernels::fewest_points; points <= kernels::most_points; ++points) {
+    for (int taps = 2; taps < points && taps <= most_segment_taps; ++taps) {
+      table[points][taps] = kernels::winograd_points(points).error_variance(taps);
+    }
+  }
+  return table;
+}();
+
 constexpr double most_block_bytes = 4 << 20;
 
 // Costs in cycles, fitted on a core with two FMA units.
@@ -37,7 +50,7 @@ double real(int64_t count) {
   return static_cast<double>(count);
 }
 
-// Calls `visit(choice, amplification)` for each sensible way to cut up an axis.
+// Calls `visit(choice, variance)` for each sensible way to cut up an axis.
 template <class Visit>
 void for_each_choice(const PixelAxis& source, const Visit& visit) {
   visit(WinogradAxis::plain(source), 1.0);
@@ -46,7 +59,7 @@ void for_each_choice(const PixelAxis& source, const Visit& visit) {
   const int64_t sequence_outputs = divide_up(source.outputs, output_spacing(axis));
   const int64_t sequence_taps = divide_up(axis.kernel, tap_spacing(axis));
 
-  for (int64_t taps = 2; taps <= std::min(sequence_taps, most_segment_taps); ++taps) {
+  for (int64_t taps = 2; taps <= std::min<int64_t>(sequence_taps, most_segment_taps); ++taps) {
     // Fewer taps may make as few segments, and fewer outputs as few tiles.
     if (taps != even_piece(sequence_taps, taps) || (taps < 3 && taps < sequence_taps)) {
       continue;
@@ -55,7 +68,7 @@ void for_each_choice(const PixelAxis& source, const Visit& visit) {
       const WinogradAxis choice = {{source.outputs, outputs, output_spacing(axis)},
                                    {axis.kernel, taps, tap_spacing(axis)}};
       if (outputs == even_piece(sequence_outputs, outputs)) {
-        visit(choice, kernels::winograd_points(choice.points()).amplification);
+        visit(choice, error_variances[choice.points()][taps]);
       }
     }
   }
@@ -111,6 +124,16 @@ struct TransformCosts {
 
 double weight_count(const ConvProblem& problem, const WinogradShape& shape) {
   return real(shape.points) * real(shape.depth) * real(round_up(problem.filters, shape.lanes));
+}
+
+// Two schemes that serve inputs of every size tolerably.
+bool is_common(const WinogradScheme& scheme) {
+  const auto has_only = [&](int points) {
+    return std::all_of(scheme.begin(), scheme.end(), [&](const WinogradAxis& axis) {
+      return axis.points() == (axis.segments.count > 1 ? points : 1);
+    });
+  };
+  return has_only(4) || has_only(6);
 }
 
 // All the panels of one group over one block.
@@ -176,17 +199,17 @@ WinogradShape::WinogradShape(const ConvProblem& problem, const WinogradScheme& s
 void for_each_winograd_scheme(const ConvProblem& problem,
                               FunctionRef<void(const WinogradScheme&)> visit) {
   WinogradScheme scheme;
-  const auto extend = [&](const auto& self, double amplification) -> void {
+  const auto extend = [&](const auto& self, double variance) -> void {
     if (scheme.size() == problem.axes.size()) {
-      if (amplification > 1) {
+      if (variance > 1) {
         visit(scheme);
       }
       return;
     }
     for_each_choice(problem.axes[scheme.size()], [&](const WinogradAxis& choice, double factor) {
-      if (amplification * factor <= most_amplification) {
+      if (variance * factor <= most_error_variance) {
         scheme.push_back(choice);
-        self(self, amplification * factor);
+        self(self, variance * factor);
         scheme.pop_back();
       }
     });
@@ -202,13 +225,15 @@ std::optional<WinogradSchedule> schedule_winograd(const ConvProblem& problem,
   const WinogradShape shape(problem, scheme);
   const double step_bytes = real(shape.points * sizeof(float)) * real(shape.step_tiles) *
                             real(shape.depth + shape.panel_width);
-  if (step_bytes > most_block_bytes) {
+  const double patch_bytes =
+      real(shape.outer_points * shape.panel_width * float_bytes) * real(scheme.back().inputs_of(1));
+  if (step_bytes + 2 * patch_bytes > most_block_bytes) {
     return std::nullopt;
   }
 
   const TransformCosts transforms(problem, scheme, shape);
-  const int64_t most_steps =
-      std::min(shape.steps, static_cast<int64_t>(most_block_bytes / step_bytes));
+  const int64_t most_steps = std::min(
+      shape.steps, static_cast<int64_t>((most_block_bytes - 2 * patch_bytes) / step_bytes));
   const int64_t register_tiles = kernels::table<WinogradKernels>(problem.isa).register_tiles;
 
   double lowest = 0;
@@ -239,6 +264,12 @@ std::optional<WinogradSchedule> schedule_winograd(const ConvProblem& problem,
 std::optional<WinogradSchedule> choose_winograd(const ConvProblem& problem, WeightUse use) {
   std::optional<WinogradSchedule> best;
   for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
+    if (use == WeightUse::varied && !is_common(scheme) &&
+        real(problem.groups * float_bytes) * weight_count(problem, {problem, scheme}) >
+            ConvWeights::bulky_bytes) {
+      return;
+    }
+
     std::optional<WinogradSchedule> schedule = schedule_winograd(problem, scheme, 1);
     if (schedule && use == WeightUse::single) {
       schedule->cycles += real(problem.groups) * weight_count(problem, {problem, scheme}) *
