@@ -171,9 +171,9 @@ TEST_P(Winograd, ServesManyThreadsAtOnce) {
   const Tensor expected = reference_conv(x, w, {}, {.pads = 1});
   const ConvLayer layer(w, {}, {.pads = 1}, WeightUse::repeated, &winograd);
 
-  std::vector<std::jthread> callers;
-  for (int caller = 0; caller < 4; ++caller) {
-    callers.emplace_back([&] {
+  std::vector<std::jthread> callers(4);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&] {
       for (int round = 0; round < 5; ++round) {
         const Tensor out = Tensor::empty(expected.shape());
         layer.run(out, x);

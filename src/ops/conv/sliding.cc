@@ -192,7 +192,7 @@ bool SlidingPlan::could_overrun(const Block& block, int64_t first_channel, int64
 }
 
 void SlidingPlan::slide(const Share& share, TapRun* selected) const {
-  const auto& [start, count] = share.block;
+  const Dims& count = share.block.count;
   const Dims& steps = share.runs->steps();
   const Dims& strides = *share.result_strides;
   const int sliding = layout_.sliding_axis;
@@ -230,7 +230,7 @@ void SlidingPlan::slide(const Share& share, TapRun* selected) const {
       if (line >= 0) {
         index[line] = done;
       }
-      Dims first_output = start;
+      Dims first_output = share.block.start;
       for (int number = 0; number < index.size(); ++number) {
         first_output[number] += index[number];
       }
