@@ -27,6 +27,15 @@ function(stridewise_ascend_headers folder)
   endforeach()
 endfunction()
 
+# Lets clients link lib64's lib<name>.so from another of the toolkit's folders. The stub is a linker
+# script, because a process could load a copy as a second runtime.
+function(stridewise_ascend_link_stub name folder)
+  file(RELATIVE_PATH library /${folder} /lib64/lib${name}.so)
+  set(stub ${CMAKE_CURRENT_BINARY_DIR}/stubs/${folder}/lib${name}.so)
+  file(CONFIGURE OUTPUT ${stub} CONTENT "INPUT(${library})\n")
+  stridewise_ascend_file(${stub} ${ascend_toolkit}/${folder}/lib${name}.so)
+endfunction()
+
 # Makes lib<name>.so, whose target is <name>, in the toolkit's lib64 or else in FOLDER.
 #
 # It exports what is marked as visible and also matches acl*, Acl*, stridewise::ascend::* or one of
@@ -61,5 +70,10 @@ function(stridewise_add_ascend_library name)
 
   if(STRIDEWISE_INSTALL)
     install(TARGETS ${name} LIBRARY DESTINATION ${folder} COMPONENT ascend)
+  endif()
+
+  if(NOT argument_FOLDER)
+    stridewise_ascend_link_stub(${name} fwkacllib/lib64)
+    stridewise_ascend_link_stub(${name} runtime/lib64/stub)
   endif()
 endfunction()

@@ -4,4 +4,16 @@ include(${PROJECT_SOURCE_DIR}/cmake/ascend.cmake)
 
 stridewise_ascend_headers(${CMAKE_CURRENT_SOURCE_DIR}/include)
 
+# Copied rather than linked, because it finds the other files from its own real path.
+configure_file(set_env.sh ${PROJECT_BINARY_DIR}/${ascend_root}/ascend-toolkit/set_env.sh COPYONLY)
+if(STRIDEWISE_INSTALL)
+  install(FILES set_env.sh DESTINATION ${ascend_root}/ascend-toolkit COMPONENT ascend)
+endif()
+
+# Clients link these and call nothing in them.
+foreach(name acl_op_compiler hccl runtime)
+  stridewise_add_ascend_library(${name} SOURCES empty.cc)
+endforeach()
+stridewise_add_ascend_library(ascend_hal SOURCES empty.cc FOLDER ${ascend_root}/driver/lib64/driver)
+
 add_subdirectory(runtime)

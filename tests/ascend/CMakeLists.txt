@@ -1,1 +1,3 @@
 # Tests of the Ascend libraries, through their C interface.
+
+add_subdirectory(runtime)

@@ -1,10 +1,36 @@
 # libascendcl. The other libraries reach it through boundary.h, checking.h, launch.h and product.h.
+# The C functions are in api/.
 
 stridewise_add_ascend_library(ascendcl
   SOURCES
     ../../core/dtype.cc
     ../../core/float_formats.cc
     ../../runtime/environment.cc
+    allocation.cc
+    api/callbacks.cc
+    api/copies.cc
+    api/devices.cc
+    api/events.cc
+    api/library.cc
+    api/memory.cc
+    api/streams.cc
+    api/types.cc
+    api/virtual_memory.cc
     boundary.cc
+    capacity.cc
+    checking.cc
+    context.cc
+    entry.cc
+    heap.cc
+    host_faults.cc
+    launch.cc
+    lock.cc
+    operand.cc
+    pages.cc
+    product.cc
+    settings.cc
+    stream.cc
+    timeline.cc
+    uses.cc
   LIBRARIES Threads::Threads
 )

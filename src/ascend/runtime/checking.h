@@ -14,4 +14,7 @@ STRIDEWISE_API bool is_checking();
 /// Prints "stridewise: call: mistake" on standard error, and throws `mistake` as an `Error`.
 [[noreturn]] STRIDEWISE_API void report_mistake(std::string_view call, std::string_view mistake);
 
+/// Prints "stridewise: message" on standard error.
+STRIDEWISE_API void print_diagnostic(std::string_view message);
+
 }  // namespace stridewise::ascend

@@ -1,0 +1,1 @@
+// The source of the libraries that need only exist.
