@@ -1,4 +1,5 @@
 add_executable(stridewise_cli
+  ascend_env.cc
   bench.cc
   command_line.cc
   conv.cc
@@ -21,3 +22,9 @@ target_link_libraries(stridewise_cli PRIVATE
 set_target_properties(stridewise_cli PROPERTIES
   OUTPUT_NAME stridewise
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# The way from the installed command to the prefix. In the build folder it is always "..".
+include(GNUInstallDirs)
+file(RELATIVE_PATH prefix ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_PREFIX})
+set_source_files_properties(ascend_env.cc PROPERTIES
+  COMPILE_DEFINITIONS STRIDEWISE_PREFIX_FROM_COMMAND="${prefix}")

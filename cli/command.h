@@ -56,6 +56,7 @@ inline auto append_to(std::vector<std::string>& target) {
 }
 
 // Each has a file of its own, and a place in main.cc's list.
+Command ascend_env_command();
 Command bench_command();
 Command conv_command();
 Command info_command();
