@@ -29,7 +29,7 @@ help:
 	@echo 'make test      run the C++, Python and command-line tests'
 	@echo 'make lint      run clang-format, clang-tidy, ruff and mypy'
 	@echo 'make format    reformat the C++ and Python code'
-	@echo 'make sanitize  run the C++ tests under ASan and UBSan'
+	@echo 'make sanitize  run the C++ tests under ASan and UBSan, and the streams under TSan'
 	@echo 'make bench     time the kernels, then compare with ONNX Runtime, OpenVINO and PyTorch'
 	@echo 'make clean     remove build/ and .venv/'
 
@@ -65,6 +65,9 @@ sanitize:
 	cmake --preset sanitize
 	cmake --build --preset sanitize --parallel $(JOBS)
 	ctest --preset sanitize --parallel $(JOBS)
+	cmake --preset threads
+	cmake --build --preset threads --parallel $(JOBS)
+	ctest --preset threads --parallel $(JOBS)
 
 bench: bench-kernels bench-rivals
 
