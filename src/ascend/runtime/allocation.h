@@ -71,7 +71,7 @@ class Allocation {
            size_t memory_offset);
   Extent mapping_at(size_t offset) const;
   void unmap(size_t offset);
-  bool is_mapped(const Extent& extent) const;
+  bool is_mapped(const Extent& wanted) const;
 
   // For pinned memory: keeps the host out of the pages that a copy fills, and lets it back in.
   void hide(const Extent& result);

@@ -1,5 +1,7 @@
 #include "ascend/runtime/uses.h"
 
+#include <algorithm>
+
 #include "ascend/runtime/checking.h"
 
 namespace stridewise::ascend {
@@ -15,12 +17,10 @@ void Uses::add(Use use) {
 }
 
 const Use* Uses::find(const Extent& extent, FunctionRef<bool(const Use&)> matches) const {
-  for (auto use = uses_.rbegin(); use != uses_.rend(); ++use) {
-    if (use->extent.overlaps(extent) && matches(*use)) {
-      return &*use;
-    }
-  }
-  return nullptr;
+  const auto found = std::find_if(uses_.rbegin(), uses_.rend(), [&](const Use& use) {
+    return use.extent.overlaps(extent) && matches(use);
+  });
+  return found != uses_.rend() ? &*found : nullptr;
 }
 
 Milestone Uses::end_of(const Extent& extent, bool only_writes) const {

@@ -9,7 +9,7 @@ namespace {
 
 using AclChecked = Device;
 
-[[gnu::constructor]] void set_environment() {
+[[gnu::constructor]] void turn_checking_on() {
   setenv("STRIDEWISE_CHECK", "1", 1);
 }
 
