@@ -115,6 +115,7 @@ add_library(stridewise_objects OBJECT
   ops/pad/reference.cc
   ops/reduce/fold.cc
   ops/reduce/reduce.cc
+  ops/resample/maxima.cc
   ops/resample/plan.cc
   ops/resample/pool.cc
   ops/resample/resize.cc
@@ -122,6 +123,7 @@ add_library(stridewise_objects OBJECT
   ops/shape/range.cc
   ops/shape/rearrange.cc
   ops/shape/rules.cc
+  ops/shape/unfold.cc
   runtime/caches.cc
   runtime/dot_products.cc
   runtime/environment.cc

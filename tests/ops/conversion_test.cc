@@ -1,6 +1,7 @@
 // Cast and the quantisation operators.
 
 #include "core/dtype.h"
+#include "ops/elementwise/quantize.h"
 #include "ops/elementwise/unary.h"
 #include "ops/formulas.h"
 
@@ -201,6 +202,25 @@ TEST(Quantisation, RefusesWhatDoesNotFit) {
                  "zero point must be uint8");
   EXPECT_REFUSED(result_of("DequantizeLinear", {x, one}), "got float32");
   EXPECT_REFUSED(run_node("DynamicQuantizeLinear", {zero}, {}, 3), "got int8");
+}
+
+TEST_P(Conversion, AffineCodesRoundAsAskedAndSaturate) {
+  const Tensor x = floats({1, 1.5f, -1.1f, 100, -100, not_a_number});
+  const Tensor scale = floats({2});
+  const Tensor offset = floats({0.5f}, DType::float16);
+  const auto codes = [&](const AffineOptions& options) {
+    const Tensor out = Tensor::empty(x.shape(), DType::int8);
+    ScalingPlan::affine(TensorSpec::of(x), {TensorSpec::of(scale), TensorSpec::of(offset)},
+                        TensorSpec::of(out), options)
+        .run(x, scale, offset, out);
+    return to_string(out);
+  };
+
+  EXPECT_EQ(codes({}), "[2, 4, -2, 127, -128, 0]");
+  EXPECT_EQ(codes({.rounding = Rounding::down}), "[2, 3, -2, 127, -128, 0]");
+  EXPECT_EQ(codes({.rounding = Rounding::up}), "[3, 4, -1, 127, -128, 0]");
+  EXPECT_EQ(codes({.rounding = Rounding::towards_zero}), "[2, 3, -1, 127, -128, 0]");
+  EXPECT_EQ(codes({.squares_scale = true, .four_bits = true}), "[4, 6, -4, 7, -8, 0]");
 }
 
 }  // namespace

@@ -192,5 +192,31 @@ TEST(ElementwiseErrors, NameTheirCause) {
   EXPECT_REFUSED(result_of("Mod", {x, x}, {{"fmod", int64_t{2}}}), "fmod");
 }
 
+TEST(MixedTypes, MeetInOneThatHoldsBoth) {
+  using enum DType;
+  const DType cases[][3] = {{int8, int32, int32},         {uint8, int8, int64},
+                            {boolean, uint16, uint16},    {int64, float16, float16},
+                            {float16, bfloat16, float32}, {float32, float64, float64}};
+  for (const auto& [first, second, common] : cases) {
+    EXPECT_EQ(promoted_type(first, second), common);
+    EXPECT_EQ(promoted_type(second, first), common);
+  }
+}
+
+TEST(MixedTypes, AreConvertedAsTheyAreRead) {
+  const Tensor x = integers({1, -3}, DType::int8);
+  const Tensor y = floats({0.5f, 2}, DType::float16);
+  const Tensor factor = floats({4}, DType::float64);
+  const Tensor out = Tensor::empty(2);
+  const auto spec = TensorSpec::of;
+
+  plan_mixed(Binary::divide, DType::float16, spec(x), spec(y), spec(out)).run({x, y}, out);
+  EXPECT_EQ(to_string(out), "[2, -1.5]");
+
+  plan_scaled(Binary::subtract, DType::float32, spec(x), spec(factor), spec(y), spec(out))
+      .run({x, factor, y}, out);
+  EXPECT_EQ(to_string(out), "[-1, -11]");
+}
+
 }  // namespace
 }  // namespace stridewise::testing

@@ -173,7 +173,7 @@ TEST_P(Resample, PoolsRandomViews) {
     ASSERT_TRUE(wrote_exactly(out, expected.values, before));
 
     const GuardedView indices = random.output(out.shape(), DType::int64);
-    pooling.locate_maxima(indices, x, false);
+    pooling.locate_maxima(indices, x, Numbering::row_major);
     ASSERT_TRUE(is_close(indices, expected.indices, 0));
   }
 }
@@ -253,8 +253,44 @@ TEST(Pool, HugeKernelsAndPadsCostNothing) {
 TEST(Pool, IndicesMayBeColumnMajor) {
   const Tensor x = Tensor::of<float>({0, 0, 9, 0, 0, 0, 0, 0, 0, 9, 0, 0}).reshape({1, 2, 2, 3});
   const Tensor indices = Tensor::empty({1, 2, 1, 1}, DType::int64);
-  Pooling(TensorSpec::of(x), {.kernel = {2, 3}}).locate_maxima(indices, x, true);
+  Pooling(TensorSpec::of(x), {.kernel = {2, 3}}).locate_maxima(indices, x, Numbering::column_major);
   EXPECT_EQ(to_string(indices.reshape(-1)), "[4, 7]");
+}
+
+TEST(Pool, IndicesMayStartAgainInEachChannel) {
+  const Tensor x = Tensor::full({2, 2, 2, 300}, -infinity);
+  x.set({1, 0, 1, 299}, 1);
+  x.set({1, 1, 1, 200}, NAN);
+  x.set({1, 1, 0, 200}, infinity);
+
+  const Tensor indices = Tensor::empty({2, 2, 1, 300}, DType::int32);
+  Pooling(TensorSpec::of(x), {.kernel = {2, 1}})
+      .locate_maxima(indices, x, Numbering::within_channel);
+  for_each_index(indices.shape(), [&](const Dims& at) {
+    const bool is_below = at == Dims{1, 0, 0, 299} || at == Dims{1, 1, 0, 200};
+    EXPECT_EQ(indices.at(at).as<int64_t>(), at[3] + (is_below ? 300 : 0));
+  });
+}
+
+TEST(Pool, ADivisorReplacesTheCount) {
+  const Tensor x = Tensor::of<float>({1, 2, 3, 4}).reshape({1, 1, 2, 2});
+  const PoolOptions options = {
+      .kind = PoolKind::average, .kernel = {2, 2}, .pads = {0, 1}, .divisor = 8};
+  EXPECT_EQ(to_string(apply<Pooling>(x, options).reshape(-1)), "[0.5, 1.25, 0.75]");
+}
+
+TEST(Pool, AdaptiveWindowsOverlapWhereSizesDoNotDivide) {
+  const auto adapted = [](std::initializer_list<float> line, int64_t outputs) {
+    const Tensor x = Tensor::of(line);
+    const Tensor out = Tensor::empty(outputs);
+    const ResamplePlan plan(TensorSpec::of(x), TensorSpec::of(out),
+                            adaptive_average(TensorSpec::of(x), outputs));
+    plan.run(x, out, Buffer(plan.scratch_bytes()).data());
+    return to_string(out);
+  };
+  EXPECT_EQ(adapted({1, 2, 4}, 2), "[1.5, 3]");
+  EXPECT_EQ(adapted({2, 4}, 3), "[2, 3, 4]");
+  EXPECT_REFUSED(adapted({}, 1), "empty");
 }
 
 TEST(Pool, RefusesBadArguments) {

@@ -4,6 +4,7 @@
 #include "ops/shape/range.h"
 #include "ops/shape/rearrange.h"
 #include "ops/shape/rules.h"
+#include "ops/shape/unfold.h"
 #include "support/checks.h"
 #include "support/random.h"
 
@@ -191,6 +192,44 @@ TEST(Range, StopsBeforeTheLimit) {
             "[-9223372036854775808, -1, 9223372036854775806]");
   EXPECT_REFUSED(range(0, 1, 0), "delta");
   EXPECT_REFUSED(range(0.0, 1e300, 1.0), "counted");
+}
+
+TEST(Unfold, CopiesEachTapOfEachWindow) {
+  for (int seed = 0; seed < 4 * dtype_count; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const auto pair = [&](int64_t lowest, int64_t highest) {
+      return Dims{random.between(lowest, highest), random.between(lowest, highest)};
+    };
+    const Dims kernel = pair(1, 3);
+    const Dims strides = pair(1, 6);
+    const Dims dilations = pair(1, 2);
+    const Dims pads = pair(0, 6);
+    const auto dtype = static_cast<DType>(seed % dtype_count);
+    const GuardedView x = random.input({2, 2, 5, 6}, dtype);
+
+    const auto outputs = [&](int axis) {
+      const int64_t span = dilations[axis] * (kernel[axis] - 1) + 1;
+      return (x.shape()[axis + 2] + 2 * pads[axis] - span) / strides[axis] + 1;
+    };
+    const int64_t taps = kernel[0] * kernel[1];
+    const Unfolding unfolding(x.shape(), {kernel, strides, dilations, {pads[0], pads[1]}});
+    ASSERT_EQ(unfolding.output_shape(), Dims({2, 2 * taps, outputs(0) * outputs(1)}));
+
+    expect_elements(
+        random, unfolding.output_shape(), dtype,
+        [&](const MutableView& out) { unfolding.run(x, out); },
+        [&](const Dims& at) {
+          const int64_t row =
+              at[2] / outputs(1) * strides[0] + at[1] % taps / kernel[1] * dilations[0] - pads[0];
+          const int64_t column =
+              at[2] % outputs(1) * strides[1] + at[1] % kernel[1] * dilations[1] - pads[1];
+          const bool inside = row >= 0 && row < 5 && column >= 0 && column < 6;
+          return inside ? x.at({at[0], at[1] / taps, row, column}) : Scalar::from_code(dtype, 0);
+        });
+  }
+  EXPECT_REFUSED(Unfolding({1, 1, 2, 2}, {.kernel = {1, 3}}), "spans 3");
+  EXPECT_REFUSED(Unfolding({1, 1, 2, 2}, {.kernel = {1, 0}}), "at least 1");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "kernels/activation.h"
+#include "ops/elementwise/unary.h"
 #include "ops/formulas.h"
 
 namespace stridewise::testing {
@@ -146,6 +147,17 @@ TEST_P(Functions, AnActivationGivesTheSameBitsAnywhereInARow) {
       EXPECT_TRUE(std::isnan(number_at(row, count / 2)));
     }
   }
+}
+
+TEST(InverseTrigonometry, GivesKnownAngles) {
+  const Tensor x = floats({-1, 0, 1}, DType::float64);
+  const Tensor out = Tensor::empty(3, DType::float64);
+  constexpr double pi = std::numbers::pi;
+
+  Unary{Unary::Kind::acos}.plan(TensorSpec::of(x), TensorSpec::of(out)).run({x}, out);
+  EXPECT_TRUE(is_close(out, Tensor::of({pi, pi / 2, 0.0}), 1e-15));
+  Unary{Unary::Kind::atan}.plan(TensorSpec::of(x), TensorSpec::of(out)).run({x}, out);
+  EXPECT_TRUE(is_close(out, Tensor::of({-pi / 4, 0.0, pi / 4}), 1e-15));
 }
 
 }  // namespace

@@ -62,10 +62,12 @@ void plan_max_pool(NodePlanner& planner) {
   Step step = filter_step(planner, pooling);
   if (planner.has_output(1)) {
     planner.add_output(1, DType::int64, pooling.output_shape());
-    const bool column_major = flag(planner.attributes(), "storage_order");
-    step.run = [pool = step.run, pooling, column_major](const Operands& operands) {
+    const Numbering numbering = flag(planner.attributes(), "storage_order")
+                                    ? Numbering::column_major
+                                    : Numbering::row_major;
+    step.run = [pool = step.run, pooling, numbering](const Operands& operands) {
       pool(operands);
-      pooling.locate_maxima(operands.outputs[1], operands.inputs[0], column_major);
+      pooling.locate_maxima(operands.outputs[1], operands.inputs[0], numbering);
     };
   }
   planner.set_step(std::move(step));

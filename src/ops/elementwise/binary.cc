@@ -152,6 +152,10 @@ TensorSpec bound_of(const TensorSpec& x, const TensorSpec& bound) {
   return TensorSpec::dense(bound.dtype, {});
 }
 
+DType as_number(DType dtype) {
+  return dtype == DType::boolean ? DType::uint8 : dtype;
+}
+
 }  // namespace
 
 MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
@@ -161,6 +165,45 @@ MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
   }
   check_same_type(x, y);
   return {MapFunction::choose(forms_of(function), x.dtype), {x, y}, out};
+}
+
+DType promoted_type(DType first, DType second) {
+  if (is_floating_point(first) != is_floating_point(second)) {
+    return is_floating_point(first) ? first : second;
+  }
+  if (first == second || first == DType::boolean || second == DType::boolean) {
+    return first == DType::boolean ? second : first;
+  }
+  if (is_floating_point(first)) {
+    return first == DType::float64 || second == DType::float64 ? DType::float64 : DType::float32;
+  }
+  if (number_kind(first) != number_kind(second)) {
+    return DType::int64;
+  }
+  return element_bits(first) > element_bits(second) ? first : second;
+}
+
+MapPlan plan_mixed(Binary function, DType common, const TensorSpec& x, const TensorSpec& y,
+                   const TensorSpec& out) {
+  const DType number = as_number(common);
+  return {function == Binary::power ? power_function(number, number)
+                                    : MapFunction::choose(forms_of(function), number),
+          {x, y},
+          out};
+}
+
+MapPlan plan_scaled(Binary function, DType common, const TensorSpec& x, const TensorSpec& factor,
+                    const TensorSpec& y, const TensorSpec& out) {
+  const auto forms = [](auto combine) {
+    const auto scaled = [](auto base, auto scale, auto term) {
+      return decltype(combine)()(base, plain::multiply(scale, term));
+    };
+    return for_numbers<3>(plain::kernel<float, 3>(scaled), scaled);
+  };
+  return {MapFunction::choose(function == Binary::add ? forms(plain::add) : forms(plain::subtract),
+                              as_number(common)),
+          {x, factor, y},
+          out};
 }
 
 MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,

@@ -44,6 +44,19 @@ inline DType binary_dtype(Binary function, DType x) {
 MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
                     const TensorSpec& out);
 
+/// The type in which two others meet. A floating-point type beats any integer, and otherwise the
+/// result holds both, except that int64 has to do for uint64 with a signed type.
+DType promoted_type(DType first, DType second);
+
+/// For inputs of any types, which are treated as `common` while they are read. Bool counts as 0
+/// or 1.
+MapPlan plan_mixed(Binary function, DType common, const TensorSpec& x, const TensorSpec& y,
+                   const TensorSpec& out);
+
+/// x + factor * y or x - factor * y, for `add` or `subtract`, with types as in `plan_mixed`.
+MapPlan plan_scaled(Binary function, DType common, const TensorSpec& x, const TensorSpec& factor,
+                    const TensorSpec& y, const TensorSpec& out);
+
 /// min(max(x, lowest), highest), with at least one bound. The plan's inputs are those given. A
 /// bound is one element, of the type of `x` or, if that is floating-point, of any such type.
 MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,

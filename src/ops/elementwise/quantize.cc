@@ -7,6 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "kernels/activation.h"
 #include "ops/elementwise/plain.h"
 
 namespace stridewise {
@@ -24,13 +25,13 @@ void check_real(DType dtype, std::string_view name) {
   }
 }
 
-void check_codes(DType dtype, const ScaleSpecs& scales) {
+void check_codes(DType dtype, const ScaleSpecs& scales, bool mixes_types = false) {
   const int most_bits = is_floating_point(dtype) ? 8 : dtype == DType::int32 ? 32 : 16;
   if (dtype == DType::boolean || dtype == DType::float8_e8m0 || element_bits(dtype) > most_bits) {
     fail("quantised elements must be 8-bit or 16-bit integers, int32, or signed 8-bit or 4-bit ",
          "floats; got ", dtype);
   }
-  if (scales.zero_point && scales.zero_point->dtype != dtype) {
+  if (scales.zero_point && scales.zero_point->dtype != dtype && !mixes_types) {
     fail("the zero point must be ", dtype, " like the quantised elements, got ",
          scales.zero_point->dtype);
   }
@@ -67,6 +68,39 @@ MapKernel plain_quantize_in(DType precision) {
       fail("cannot divide in the precision of ", precision);
   }
 }
+
+// Each step is a vectorised pass over a row in the cache. The constants say whether to multiply
+// twice, and whether to saturate at four bits. Storing the row truncates it and saturates at eight.
+template <Rounding Mode>
+void affine_rows(const kernels::MapRows& rows) {
+  const auto& simd = kernels::table<kernels::MapKernels>();
+  const auto apply = [&](MapKernel kernel, const void* first, const void* second = nullptr) {
+    kernel({{first, second}, rows.output, rows.count, {}});
+  };
+
+  apply(simd.multiply, rows.inputs[0], rows.inputs[1]);
+  if (rows.constants.alpha != 0) {
+    apply(simd.multiply, rows.output, rows.inputs[1]);
+  }
+  apply(simd.add, rows.output, rows.inputs[2]);
+
+  if (Mode != Rounding::towards_zero) {
+    apply(Mode == Rounding::up     ? simd.ceil
+          : Mode == Rounding::down ? simd.floor
+                                   : simd.round,
+          rows.output);
+  }
+  if (rows.constants.beta != 0) {
+    auto* const codes = static_cast<float*>(rows.output);
+    kernels::table<kernels::ActivationKernels>().apply(Activation::clip(-8, 7), codes, codes,
+                                                       rows.count);
+  }
+}
+
+// In the order of the enumerators.
+constexpr MapKernel affine_kernels[] = {affine_rows<Rounding::half_even>,
+                                        affine_rows<Rounding::down>, affine_rows<Rounding::up>,
+                                        affine_rows<Rounding::towards_zero>};
 
 Dims resized(Dims shape, int axis, int64_t size) {
   shape[axis] = size;
@@ -109,7 +143,7 @@ ReducePlan reduce_all(Reduction reduction, const TensorSpec& x) {
 ScalingPlan ScalingPlan::quantize(const TensorSpec& x, const ScaleSpecs& scales,
                                   const TensorSpec& out, const QuantizeOptions& options) {
   check_real(x.dtype, "x");
-  check_codes(out.dtype, scales);
+  check_codes(out.dtype, scales, options.mixes_types);
 
   const DType precision = options.precision.value_or(scales.scale.dtype);
   const bool is_integer = !is_floating_point(out.dtype);
@@ -118,6 +152,24 @@ ScalingPlan ScalingPlan::quantize(const TensorSpec& x, const ScaleSpecs& scales,
   }
   const MapFunction function = {
       DType::float64, plain_quantize_in(precision), {is_integer ? 1.0 : 0.0}, {options.overflow}};
+  return {function, x, scales, out};
+}
+
+ScalingPlan ScalingPlan::affine(const TensorSpec& x, const ScaleSpecs& scales,
+                                const TensorSpec& out, const AffineOptions& options) {
+  check_real(x.dtype, "x");
+  check_codes(out.dtype, scales, /*mixes_types=*/true);
+  const bool is_integer = out.dtype == DType::int8;
+  if (!is_integer && (!is_floating_point(out.dtype) || is_packed(out.dtype))) {
+    fail("the codes must be int8 or 8-bit floats, got ", out.dtype);
+  }
+
+  // Only storing rounds a floating-point code.
+  const Rounding rounding = is_integer ? options.rounding : Rounding::towards_zero;
+  const MapFunction function = {DType::float32,
+                                affine_kernels[static_cast<int>(rounding)],
+                                {options.squares_scale ? 1.0 : 0.0, options.four_bits ? 1.0 : 0.0},
+                                {Overflow::saturate}};
   return {function, x, scales, out};
 }
 

@@ -24,6 +24,22 @@ struct QuantizeOptions {
 
   /// For 8-bit floating-point codes. Other codes always saturate.
   Overflow overflow = Overflow::saturate;
+
+  /// Whether the zero point may be of another type than the codes.
+  bool mixes_types = false;
+};
+
+enum class Rounding : uint8_t { half_even, down, up, towards_zero };
+
+/// For codes that are `round(x * scale + offset)`.
+struct AffineOptions {
+  Rounding rounding = Rounding::half_even;
+
+  /// Multiply by the scale twice.
+  bool squares_scale = false;
+
+  /// Saturate at -8 and 7, though each code still takes a byte.
+  bool four_bits = false;
 };
 
 class ScalingPlan {
@@ -31,6 +47,11 @@ class ScalingPlan {
   /// Ties go to even.
   static ScalingPlan quantize(const TensorSpec& x, const ScaleSpecs& scales, const TensorSpec& out,
                               const QuantizeOptions& options = {});
+
+  /// Multiplies where `quantize` divides, in float32, and takes the zero point as a real offset
+  /// that is added before rounding. `out` is int8 or an 8-bit float, which rounds in its own way.
+  static ScalingPlan affine(const TensorSpec& x, const ScaleSpecs& scales, const TensorSpec& out,
+                            const AffineOptions& options = {});
 
   static ScalingPlan dequantize(const TensorSpec& x, const ScaleSpecs& scales,
                                 const TensorSpec& out);

@@ -71,6 +71,10 @@ MapForms forms_of(Unary::Kind kind) {
       return for_floats(nullptr, [](double x) { return std::sin(x); });
     case cos:
       return for_floats(nullptr, [](double x) { return std::cos(x); });
+    case acos:
+      return for_floats(nullptr, [](double x) { return std::acos(x); });
+    case atan:
+      return for_floats(nullptr, [](double x) { return std::atan(x); });
     case floor:
       return for_floats(simd.floor, [](double x) { return std::floor(x); });
     case ceil:

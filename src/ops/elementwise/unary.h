@@ -22,6 +22,8 @@ struct Unary {
     erf,
     sin,
     cos,
+    acos,
+    atan,
     floor,
     ceil,
     round,  ///< Ties go to even.

@@ -1,10 +1,10 @@
 #include "ops/resample/pool.h"
 
-#include <cmath>
+#include <algorithm>
 #include <limits>
 
+#include "core/arithmetic.h"
 #include "core/dtype.h"
-#include "ops/elementwise/elements.h"
 
 namespace stridewise {
 namespace {
@@ -110,50 +110,40 @@ SeparableFilter Pooling::filter() const {
                             .axes = std::vector<AxisFilter>(2),
                             .fill = is_maximum ? -std::numeric_limits<double>::infinity() : 0};
   for (int spatial = 0; spatial < axes_.size(); ++spatial) {
-    filter.axes.push_back(axis_filter(axes_[spatial], output_shape_[spatial + 2]));
+    AxisFilter axis = axis_filter(axes_[spatial], output_shape_[spatial + 2]);
+    if (options_.divisor != 0) {
+      // The first axis does all the dividing.
+      const double weight = spatial == 0 ? 1 / static_cast<double>(options_.divisor) : 1;
+      std::fill(axis.weights.begin(), axis.weights.end(), weight);
+    }
+    filter.axes.push_back(std::move(axis));
   }
   return filter;
 }
 
-void Pooling::locate_maxima(const MutableView& indices, const View& x, bool column_major) const {
-  // How far each axis moves the flattened index.
-  Dims numbering = dense_strides(x.shape());
-  for (int axis = 2; axis < x.rank() && column_major; ++axis) {
-    numbering[axis] = axis == 2 ? 1 : numbering[axis - 1] * x.shape()[axis - 1];
+SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape) {
+  check_type(x.dtype, PoolKind::average);
+  if (element_count(x.shape) == 0) {
+    fail("x must not be empty, got shape ", x.shape);
   }
 
-  const RowConverter reader(x.dtype(), DType::float64);
-  for_each_index(output_shape_, [&](const Dims& output) {
-    Dims first = {output[0], output[1]};
-    Dims counts = {1, 1};
-    Dims steps = {0, 0};
-    for (int spatial = 0; spatial < axes_.size(); ++spatial) {
-      const Run data = axes_[spatial].data_in_window(output[spatial + 2]);
-      first.push_back(data.index);
-      counts.push_back(data.count);
-      steps.push_back(data.step);
+  SeparableFilter filter = {.combine = Combine::sum, .axes = std::vector<AxisFilter>(x.rank())};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t size = x.shape[axis];
+    const int64_t outputs = output_shape[axis];
+    if (outputs == size) {
+      continue;
     }
 
-    int64_t winner = -1;
-    double best = 0;
-    for_each_index(counts, [&](const Dims& tap) {
-      int64_t offset = 0;
-      int64_t number = 0;
-      for (int axis = 0; axis < x.rank(); ++axis) {
-        const int64_t index = first[axis] + tap[axis] * steps[axis];
-        offset += index * x.strides()[axis];
-        number += index * numbering[axis];
-      }
-
-      double value = 0;
-      reader.load(Place(x) + offset, 1, &value, 1);
-      if (winner < 0 || value > best || (std::isnan(value) && !std::isnan(best))) {
-        winner = number;
-        best = value;
-      }
-    });
-    indices.set(output, winner);
-  });
+    check_table_size(std::max(size, outputs));
+    for (int64_t output = 0; output < outputs; ++output) {
+      const int64_t first = output * size / outputs;
+      const int64_t count = divide_up((output + 1) * size, outputs) - first;
+      filter.axes[axis].taps.push_back({first, count});
+      filter.axes[axis].weights.push_back(1 / static_cast<double>(count));
+    }
+  }
+  return filter;
 }
 
 }  // namespace stridewise

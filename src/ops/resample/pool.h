@@ -27,6 +27,16 @@ struct PoolOptions {
 
   /// Whether an average counts the padding as zeros, or leaves it out.
   bool count_padding = false;
+
+  /// What an average divides its sum by, whatever the window holds. Zero leaves that to the window.
+  int64_t divisor = 0;
+};
+
+/// How the elements of `[N, C, ...]` are numbered.
+enum class Numbering : uint8_t {
+  row_major,
+  column_major,    ///< The spatial axes are taken in reverse order.
+  within_channel,  ///< Row-major, from 0 in each channel of each image.
 };
 
 /// A window that meets no data gives the type's lowest value as its maximum, and 0 as its average.
@@ -42,9 +52,8 @@ class Pooling {
   /// For an output that is not empty.
   SeparableFilter filter() const;
 
-  /// Writes where each window's first maximum lies, as an int64 index into a flattened `x`, or -1.
-  /// `column_major` reverses the order of the spatial axes in that index.
-  void locate_maxima(const MutableView& indices, const View& x, bool column_major) const;
+  /// Writes the number of each window's first maximum, or -1, to integers of the output's shape.
+  void locate_maxima(const MutableView& indices, const View& x, Numbering numbering) const;
 
  private:
   AxisFilter axis_filter(const Axis& axis, int64_t outputs) const;
@@ -53,5 +62,9 @@ class Pooling {
   PerAxis<Axis> axes_;
   Dims output_shape_;
 };
+
+/// Averages `x` into a shape that is not empty. On each axis, output `i` covers the inputs from
+/// `floor(i * size / outputs)` up to `ceil((i + 1) * size / outputs)`.
+SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape);
 
 }  // namespace stridewise
