@@ -17,3 +17,5 @@ endforeach()
 stridewise_add_ascend_library(ascend_hal SOURCES empty.cc FOLDER ${ascend_root}/driver/lib64/driver)
 
 add_subdirectory(runtime)
+add_subdirectory(meta)
+add_subdirectory(operators)

@@ -1,3 +1,4 @@
 # Tests of the Ascend libraries, through their C interface.
 
 add_subdirectory(runtime)
+add_subdirectory(operators)

@@ -1,0 +1,245 @@
+// Every operator. The header of each family, such as aclnn_convolution.h, includes this one.
+//
+// An operator is two functions. aclnn<Name>GetWorkspaceSize checks the arguments, touches no data,
+// and returns an executor and the size of the workspace that it needs. aclnn<Name> queues that
+// executor's work on a stream. The caller makes the outputs, and any tensor may be strided.
+
+#ifndef STRIDEWISE_ACLNNOP_ACLNN_OPERATORS_H
+#define STRIDEWISE_ACLNNOP_ACLNN_OPERATORS_H
+
+#include "../aclnn/aclnn_base.h"
+
+#define ACLNN_OPERATOR(Name, ...)                                                       \
+  ACL_FUNC_VISIBILITY aclnnStatus aclnn##Name##GetWorkspaceSize(                        \
+      __VA_ARGS__, uint64_t* workspace_size, aclOpExecutor** executor);                 \
+  ACL_FUNC_VISIBILITY aclnnStatus aclnn##Name(void* workspace, uint64_t workspace_size, \
+                                              aclOpExecutor* executor, aclrtStream stream)
+
+extern "C" {
+
+// Padding. Lists are (before, after) pairs, last axis first. A negative entry crops.
+
+ACLNN_OPERATOR(ConstantPadNd, const aclTensor* self, const aclIntArray* pad, const aclScalar* value,
+               aclTensor* out);
+ACLNN_OPERATOR(ReflectionPad1d, const aclTensor* self, const aclIntArray* padding, aclTensor* out);
+ACLNN_OPERATOR(ReflectionPad2d, const aclTensor* self, const aclIntArray* padding, aclTensor* out);
+ACLNN_OPERATOR(ReflectionPad3d, const aclTensor* self, const aclIntArray* padding, aclTensor* out);
+ACLNN_OPERATOR(ReplicationPad1d, const aclTensor* self, const aclIntArray* padding, aclTensor* out);
+ACLNN_OPERATOR(ReplicationPad2d, const aclTensor* self, const aclIntArray* padding, aclTensor* out);
+ACLNN_OPERATOR(ReplicationPad3d, const aclTensor* self, const aclIntArray* padding, aclTensor* out);
+ACLNN_OPERATOR(CircularPad2d, const aclTensor* self, const aclIntArray* padding, aclTensor* out);
+ACLNN_OPERATOR(CircularPad3d, const aclTensor* self, const aclIntArray* padding, aclTensor* out);
+
+// Convolution. Lists start at the outermost spatial axis, and a single entry stands for all.
+
+/// `bias` may be null. `output_padding` is ignored unless `transposed`.
+ACLNN_OPERATOR(Convolution, const aclTensor* input, const aclTensor* weight, const aclTensor* bias,
+               const aclIntArray* stride, const aclIntArray* padding, const aclIntArray* dilation,
+               bool transposed, const aclIntArray* output_padding, int64_t groups,
+               aclTensor* output, int8_t cube_math_type);
+
+ACLNN_OPERATOR(ConvDepthwise2d, const aclTensor* self, const aclTensor* weight,
+               const aclIntArray* kernel_size, const aclTensor* bias, const aclIntArray* stride,
+               const aclIntArray* padding, const aclIntArray* dilation, aclTensor* out,
+               int8_t cube_math_type);
+
+/// `self` is [time, batch, channels], and `weight` is [taps, channels, filters].
+ACLNN_OPERATOR(ConvTbc, const aclTensor* self, const aclTensor* weight, const aclTensor* bias,
+               int64_t pad, aclTensor* out, int8_t cube_math_type);
+
+/// Sums of products of codes, times a `scale` for each output channel. `bias` may be null, `offset`
+/// must be, and the padding holds the code `offset_x`.
+ACLNN_OPERATOR(QuantConvolution, const aclTensor* input, const aclTensor* weight,
+               const aclTensor* bias, const aclTensor* scale, const aclTensor* offset,
+               const aclIntArray* stride, const aclIntArray* padding, const aclIntArray* dilation,
+               bool transposed, const aclIntArray* output_padding, int64_t groups, int32_t offset_x,
+               const char* round_mode, aclTensor* output);
+
+/// From [N, C, H, W] to [N, C * taps, windows].
+ACLNN_OPERATOR(Im2col, const aclTensor* self, const aclIntArray* kernel_size,
+               const aclIntArray* dilation, const aclIntArray* padding, const aclIntArray* stride,
+               aclTensor* out);
+
+// Pooling and resizing of [N, C, H, W] or [C, H, W]. Lists are (height, width).
+
+ACLNN_OPERATOR(MaxPool, const aclTensor* self, const aclIntArray* kernel_shape,
+               const aclIntArray* strides, int64_t auto_pad, const aclIntArray* pads,
+               const aclIntArray* dilations, int64_t ceil_mode, aclTensor* out);
+
+/// An index is `row * width + column`.
+ACLNN_OPERATOR(MaxPool2dWithIndices, const aclTensor* self, const aclIntArray* kernel_size,
+               const aclIntArray* stride, const aclIntArray* padding, const aclIntArray* dilation,
+               bool ceil_mode, aclTensor* out, aclTensor* indices);
+
+/// A `divisor_override` of 0 means none.
+ACLNN_OPERATOR(AvgPool2d, const aclTensor* self, const aclIntArray* kernel_size,
+               const aclIntArray* strides, const aclIntArray* paddings, bool ceil_mode,
+               bool count_include_pad, int64_t divisor_override, int8_t cube_math_type,
+               aclTensor* out);
+
+ACLNN_OPERATOR(AdaptiveAvgPool2d, const aclTensor* self, const aclIntArray* output_size,
+               aclTensor* out);
+ACLNN_OPERATOR(UpsampleNearest2d, const aclTensor* self, const aclIntArray* output_size,
+               aclTensor* out);
+
+/// Here and in the next, a scale is ignored unless it leads to `output_size`.
+ACLNN_OPERATOR(UpsampleNearest2dV2, const aclTensor* self, const aclIntArray* output_size,
+               float height_scale, float width_scale, aclTensor* out);
+
+ACLNN_OPERATOR(UpsampleBilinear2d, const aclTensor* self, const aclIntArray* output_size,
+               bool align_corners, double height_scale, double width_scale, aclTensor* out);
+
+/// `mode` is "nearest" or "bilinear".
+ACLNN_OPERATOR(Resize, const aclTensor* self, const aclFloatArray* scales, const char* mode,
+               aclTensor* out);
+
+// Reductions and normalisations. An empty `dims` means every axis.
+
+ACLNN_OPERATOR(ReduceSum, const aclTensor* self, const aclIntArray* dims, bool keep_dims,
+               aclDataType dtype, aclTensor* out);
+ACLNN_OPERATOR(Mean, const aclTensor* self, const aclIntArray* dims, bool keep_dims,
+               aclDataType dtype, aclTensor* out);
+ACLNN_OPERATOR(MeanV2, const aclTensor* self, const aclIntArray* dims, bool keep_dims,
+               bool noop_with_empty_dims, aclTensor* out);
+ACLNN_OPERATOR(GlobalAveragePool, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Softmax, const aclTensor* self, int64_t dim, aclTensor* out);
+ACLNN_OPERATOR(LogSoftmax, const aclTensor* self, int64_t dim, aclTensor* out);
+
+/// For inference only, which never writes the last two tensors. All but `input` and `output` may be
+/// null.
+ACLNN_OPERATOR(BatchNorm, const aclTensor* input, const aclTensor* weight, const aclTensor* bias,
+               aclTensor* running_mean, aclTensor* running_variance, bool training, double momentum,
+               double eps, aclTensor* output, aclTensor* save_mean,
+               aclTensor* save_inverse_deviation);
+
+/// All tensors but `input` and `out` may be null.
+ACLNN_OPERATOR(LayerNorm, const aclTensor* input, const aclIntArray* normalized_shape,
+               const aclTensor* weight, const aclTensor* bias, double eps, aclTensor* out,
+               aclTensor* mean, aclTensor* inverse_deviation);
+
+// Functions of each element.
+
+ACLNN_OPERATOR(Relu, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(InplaceRelu, aclTensor* self);
+ACLNN_OPERATOR(Sigmoid, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(InplaceSigmoid, aclTensor* self);
+ACLNN_OPERATOR(Hardsigmoid, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(InplaceHardsigmoid, aclTensor* self);
+ACLNN_OPERATOR(Hardswish, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(InplaceHardswish, aclTensor* self);
+ACLNN_OPERATOR(Silu, const aclTensor* self, aclTensor* out);
+
+/// The tanh approximation.
+ACLNN_OPERATOR(Gelu, const aclTensor* self, aclTensor* out);
+
+/// `approximate` is 0 for erf, and 1 for tanh.
+ACLNN_OPERATOR(GeluV2, const aclTensor* self, int64_t approximate, aclTensor* out);
+
+ACLNN_OPERATOR(LeakyRelu, const aclTensor* self, const aclScalar* negative_slope, aclTensor* out);
+ACLNN_OPERATOR(InplaceLeakyRelu, aclTensor* self, const aclScalar* negative_slope);
+ACLNN_OPERATOR(Hardtanh, const aclTensor* self, const aclScalar* min, const aclScalar* max,
+               aclTensor* out);
+ACLNN_OPERATOR(InplaceHardtanh, aclTensor* self, const aclScalar* min, const aclScalar* max);
+
+/// One bound may be null.
+ACLNN_OPERATOR(Clamp, const aclTensor* self, const aclScalar* min, const aclScalar* max,
+               aclTensor* out);
+
+ACLNN_OPERATOR(ClampMin, const aclTensor* self, const aclScalar* bound, aclTensor* out);
+ACLNN_OPERATOR(ClampMax, const aclTensor* self, const aclScalar* bound, aclTensor* out);
+ACLNN_OPERATOR(InplaceClampMax, aclTensor* self, const aclScalar* bound);
+ACLNN_OPERATOR(Abs, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Acos, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Atan, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Cos, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Erf, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Exp, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Neg, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Reciprocal, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Sin, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Sqrt, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Tanh, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Ceil, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Floor, const aclTensor* self, aclTensor* out);
+ACLNN_OPERATOR(Round, const aclTensor* self, aclTensor* out);
+
+// Arithmetic, which broadcasts. `alpha` multiplies `other`.
+
+ACLNN_OPERATOR(Add, const aclTensor* self, const aclTensor* other, const aclScalar* alpha,
+               aclTensor* out);
+ACLNN_OPERATOR(InplaceAdd, aclTensor* self, const aclTensor* other, const aclScalar* alpha);
+ACLNN_OPERATOR(Adds, const aclTensor* self, const aclScalar* other, const aclScalar* alpha,
+               aclTensor* out);
+ACLNN_OPERATOR(InplaceAdds, aclTensor* self, const aclScalar* other, const aclScalar* alpha);
+ACLNN_OPERATOR(Sub, const aclTensor* self, const aclTensor* other, const aclScalar* alpha,
+               aclTensor* out);
+ACLNN_OPERATOR(InplaceSub, aclTensor* self, const aclTensor* other, const aclScalar* alpha);
+ACLNN_OPERATOR(Subs, const aclTensor* self, const aclScalar* other, const aclScalar* alpha,
+               aclTensor* out);
+ACLNN_OPERATOR(InplaceSubs, aclTensor* self, const aclScalar* other, const aclScalar* alpha);
+ACLNN_OPERATOR(Mul, const aclTensor* self, const aclTensor* other, aclTensor* out);
+ACLNN_OPERATOR(InplaceMul, aclTensor* self, const aclTensor* other);
+ACLNN_OPERATOR(Muls, const aclTensor* self, const aclScalar* other, aclTensor* out);
+ACLNN_OPERATOR(InplaceMuls, aclTensor* self, const aclScalar* other);
+ACLNN_OPERATOR(Div, const aclTensor* self, const aclTensor* other, aclTensor* out);
+ACLNN_OPERATOR(InplaceDiv, aclTensor* self, const aclTensor* other);
+ACLNN_OPERATOR(Divs, const aclTensor* self, const aclScalar* other, aclTensor* out);
+ACLNN_OPERATOR(InplaceDivs, aclTensor* self, const aclScalar* other);
+ACLNN_OPERATOR(Maximum, const aclTensor* self, const aclTensor* other, aclTensor* out);
+ACLNN_OPERATOR(PowTensorTensor, const aclTensor* self, const aclTensor* exponent, aclTensor* out);
+
+// Matrix products. `alpha` multiplies the product, and `beta` what is added to it.
+
+ACLNN_OPERATOR(Matmul, const aclTensor* self, const aclTensor* mat2, aclTensor* out,
+               int8_t cube_math_type);
+ACLNN_OPERATOR(Mm, const aclTensor* self, const aclTensor* mat2, aclTensor* out,
+               int8_t cube_math_type);
+ACLNN_OPERATOR(BatchMatMul, const aclTensor* self, const aclTensor* mat2, aclTensor* out,
+               int8_t cube_math_type);
+ACLNN_OPERATOR(Addmm, const aclTensor* self, const aclTensor* mat1, const aclTensor* mat2,
+               const aclScalar* beta, const aclScalar* alpha, aclTensor* out,
+               int8_t cube_math_type);
+ACLNN_OPERATOR(Gemm, const aclTensor* a, const aclTensor* b, const aclTensor* c, float alpha,
+               float beta, int64_t transpose_a, int64_t transpose_b, aclTensor* out,
+               int8_t cube_math_type);
+
+// Moving elements.
+
+ACLNN_OPERATOR(Cast, const aclTensor* self, aclDataType dtype, aclTensor* out);
+ACLNN_OPERATOR(InplaceCopy, aclTensor* self, const aclTensor* source);
+ACLNN_OPERATOR(InplaceFillScalar, aclTensor* self, const aclScalar* value);
+ACLNN_OPERATOR(InplaceZero, aclTensor* self);
+ACLNN_OPERATOR(Permute, const aclTensor* self, const aclIntArray* dims, aclTensor* out);
+ACLNN_OPERATOR(Flatten, const aclTensor* self, int64_t axis, aclTensor* out);
+ACLNN_OPERATOR(Slice, const aclTensor* self, int64_t dim, int64_t start, int64_t end, int64_t step,
+               aclTensor* out);
+ACLNN_OPERATOR(SliceV2, const aclTensor* self, const aclIntArray* starts, const aclIntArray* ends,
+               const aclIntArray* axes, const aclIntArray* steps, aclTensor* out);
+ACLNN_OPERATOR(Cat, const aclTensorList* tensors, int64_t dim, aclTensor* out);
+
+/// `chunk_size` is the length of each piece.
+ACLNN_OPERATOR(SplitTensor, const aclTensor* self, uint64_t chunk_size, int64_t dim,
+               aclTensorList* out);
+
+ACLNN_OPERATOR(GatherV2, const aclTensor* self, int64_t dim, const aclTensor* index,
+               aclTensor* out);
+
+// Quantisation.
+
+/// round(x / scales) + zero_points, which may be null.
+ACLNN_OPERATOR(Quantize, const aclTensor* x, const aclTensor* scales, const aclTensor* zero_points,
+               aclDataType dtype, int32_t axis, aclTensor* out);
+
+/// round(x * scale + offset), which may be null. `type` is the aclDataType of `y`, where ACL_INT32
+/// stands for eight int4 codes in each word.
+ACLNN_OPERATOR(AscendQuant, const aclTensor* x, const aclTensor* scale, const aclTensor* offset,
+               bool sqrt_mode, const char* round_mode, int32_t type, aclTensor* y);
+
+ACLNN_OPERATOR(AscendQuantV3, const aclTensor* x, const aclTensor* scale, const aclTensor* offset,
+               bool sqrt_mode, const char* round_mode, int32_t type, int32_t axis, aclTensor* y);
+
+}  // extern "C"
+
+#undef ACLNN_OPERATOR
+
+#endif
