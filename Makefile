@@ -73,6 +73,7 @@ bench: bench-kernels bench-rivals
 
 bench-kernels: bench-build
 	$(RELEASE)/bin/stridewise_benchmarks --benchmark_min_time=0.01
+	$(RELEASE)/bin/aclnn_benchmarks --benchmark_min_time=0.01
 
 bench-rivals: bench-build
 	@$(if $(BENCH_PYTHON),,scripts/update-venv $(PYTHON) $(BENCH_VENV) bench)

@@ -18,3 +18,13 @@ target_compile_options(stridewise_benchmarks PRIVATE -O2 -ffp-contract=fast)
 set_target_properties(stridewise_benchmarks PROPERTIES
   EXCLUDE_FROM_ALL ON
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# A program of its own, since the Ascend libraries are optional.
+if(STRIDEWISE_ASCEND)
+  add_executable(aclnn_benchmarks EXCLUDE_FROM_ALL kernels/aclnn.cc)
+  target_link_libraries(aclnn_benchmarks PRIVATE
+    stridewise_internal opapi nnopbase ascendcl benchmark::benchmark)
+  set_target_properties(aclnn_benchmarks PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  add_dependencies(stridewise_benchmarks aclnn_benchmarks)
+endif()
