@@ -7,6 +7,14 @@ target_link_libraries(stridewise_quick_start PRIVATE stridewise::stridewise)
 add_executable(stridewise_demo demo.cc)
 target_link_libraries(stridewise_demo PRIVATE stridewise_internal)
 
+# The tests build this one again, by hand, against an installed copy.
+if(STRIDEWISE_ASCEND)
+  add_executable(stridewise_ascend_example ascend_pad_and_convolve.cc)
+  target_include_directories(stridewise_ascend_example PRIVATE
+    ${PROJECT_BINARY_DIR}/ascend/ascend-toolkit/latest/include)
+  target_link_libraries(stridewise_ascend_example PRIVATE opapi nnopbase ascendcl)
+endif()
+
 if(STRIDEWISE_TESTS)
   add_test(NAME Examples.Demo COMMAND stridewise_demo)
   set_tests_properties(Examples.Demo PROPERTIES
