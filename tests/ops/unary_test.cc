@@ -149,6 +149,22 @@ TEST_P(Functions, AnActivationGivesTheSameBitsAnywhereInARow) {
   }
 }
 
+TEST_P(Functions, InverseTrigonometryIsWithinAFewUlpEverywhere) {
+  const Tensor x = sweep();
+  const Tensor y = Tensor::empty(x.shape());
+  for (const Unary::Kind kind : {Unary::Kind::acos, Unary::Kind::atan}) {
+    Unary{kind}.plan(TensorSpec::of(x), TensorSpec::of(y)).run({x}, y);
+    for (int64_t index = 0; index < x.size(); ++index) {
+      const double given = number_at(x, index);
+      const double wanted = kind == Unary::Kind::acos ? std::acos(given) : std::atan(given);
+      const double actual = number_at(y, index);
+      ASSERT_TRUE(std::isnan(wanted) ? std::isnan(actual)
+                                     : std::abs(actual - wanted) <= 2 * 0x1p-23 * std::abs(wanted))
+          << given << " gave " << actual << " and not " << wanted;
+    }
+  }
+}
+
 TEST(InverseTrigonometry, GivesKnownAngles) {
   const Tensor x = floats({-1, 0, 1}, DType::float64);
   const Tensor out = Tensor::empty(3, DType::float64);

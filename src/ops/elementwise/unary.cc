@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "kernels/activation.h"
+#include "kernels/trigonometry.h"
 #include "ops/elementwise/plain.h"
 
 namespace stridewise {
@@ -44,6 +45,7 @@ double smooth_ramp(double x) {
 
 MapForms forms_of(Unary::Kind kind) {
   const auto& simd = kernels::table<kernels::MapKernels>();
+  const auto& circular = kernels::table<kernels::TrigonometryKernels>();
   using Given = const MapConstants&;
   using enum Unary::Kind;
   switch (kind) {
@@ -68,13 +70,13 @@ MapForms forms_of(Unary::Kind kind) {
     case erf:
       return for_floats(simd.erf, [](double x) { return std::erf(x); });
     case sin:
-      return for_floats(nullptr, [](double x) { return std::sin(x); });
+      return for_floats(circular.sin, [](double x) { return std::sin(x); });
     case cos:
-      return for_floats(nullptr, [](double x) { return std::cos(x); });
+      return for_floats(circular.cos, [](double x) { return std::cos(x); });
     case acos:
-      return for_floats(nullptr, [](double x) { return std::acos(x); });
+      return for_floats(circular.acos, [](double x) { return std::acos(x); });
     case atan:
-      return for_floats(nullptr, [](double x) { return std::atan(x); });
+      return for_floats(circular.atan, [](double x) { return std::atan(x); });
     case floor:
       return for_floats(simd.floor, [](double x) { return std::floor(x); });
     case ceil:
