@@ -96,8 +96,13 @@ TEST_P(Rearrange, Tiles) {
 TEST_P(Rearrange, Gathers) {
   for_each_case([](Random& random, DType dtype) {
     const GuardedView x = random.input({random.between(0, 3), 5, random.between(1, 3)}, dtype);
-    const GuardedView indices =
-        random.input(small_shape(random, 2), random.pick({DType::int32, DType::int64}));
+    Dims shape = small_shape(random, 2);
+
+    // Long rows of indices take another path, a block at a time.
+    if (random.one_in(2)) {
+      shape.back() = random.one_in(10) ? 600 : 9;
+    }
+    const GuardedView indices = random.input(shape, random.pick({DType::int32, DType::int64}));
     for_each_index(indices.shape(),
                    [&](const Dims& place) { indices.set(place, random.between(-5, 4)); });
     expect_elements(
@@ -142,6 +147,12 @@ TEST(Gather, ABadIndexLeavesTheOutputAlone) {
   const Tensor out = Tensor::of({7, 7});
   EXPECT_REFUSED(gather_into(out, Tensor::of({1, 2, 3}), Tensor::of({0, 3}), 0), "index 3");
   EXPECT_EQ(to_string(out), "[7, 7]");
+
+  const Tensor indices = Tensor::full(600, 0, DType::int64);
+  const Tensor row = Tensor::full(600, 7, DType::int32);
+  indices.set(599, -4);
+  EXPECT_REFUSED(gather_into(row, Tensor::of({1, 2, 3}), indices, 0), "index -4");
+  EXPECT_EQ(row.at(0).as<int>(), 7);
 }
 
 TEST(Gather, OneIndexIsAView) {

@@ -1,7 +1,12 @@
 #include "ops/shape/rearrange.h"
 
+#include <cstring>
+
 #include "core/arithmetic.h"
+#include "core/dtype.h"
 #include "core/fail.h"
+#include "ops/elementwise/elements.h"
+#include "ops/elementwise/walk.h"
 #include "ops/pad/pad.h"
 #include "ops/pad/plan.h"
 
@@ -26,11 +31,84 @@ Dims without(const Dims& dims, int first, int count) {
   return rest;
 }
 
+// Puts `entries` in the place of the one at `axis`.
+Dims spliced(const Dims& dims, int axis, const Dims& entries) {
+  Dims result(dims.begin(), dims.begin() + axis);
+  for (const int64_t entry : entries) {
+    result.push_back(entry);
+  }
+  for (int later = axis + 1; later < dims.size(); ++later) {
+    result.push_back(dims[later]);
+  }
+  return result;
+}
+
 int64_t checked_index(int64_t index, int axis, int64_t size) {
   if (index < -size || index >= size) {
     fail("index ", index, " is out of range for axis ", axis, " of size ", size);
   }
   return index < 0 ? index + size : index;
+}
+
+// Calls `visit(place, block)` for blocks of indices that follow one another along the last axis,
+// once each has been checked and counted from the start.
+template <class Visit>
+void for_each_index_block(const View& indices, int axis, int64_t size, const Visit& visit) {
+  constexpr int64_t block_size = 512;
+  const RowConverter reader(indices.dtype(), DType::int64);
+  Dims blocks = indices.shape();
+  blocks.back() = divide_up(blocks.back(), block_size);
+
+  for_each_index(blocks, [&](Dims place) {
+    place.back() *= block_size;
+    int64_t numbers[block_size];
+    const std::span block(numbers, std::min(block_size, indices.shape().back() - place.back()));
+    reader.load({indices.storage().data(), indices.offset_of(place)}, indices.strides().back(),
+                numbers, std::ssize(block));
+    for (int64_t& index : block) {
+      index = checked_index(index, axis, size);
+    }
+    visit(place, block);
+  });
+}
+
+template <int Bytes>
+void pick(Place source, int64_t source_stride, std::span<const int64_t> indices, Place destination,
+          int64_t destination_stride) {
+  for (int64_t entry = 0; entry < std::ssize(indices); ++entry) {
+    std::memcpy((destination + entry * destination_stride).address(Bytes),
+                (source + indices[entry] * source_stride).address(Bytes), Bytes);
+  }
+}
+
+// Whether there are rows of indices to pick along, and no contiguous slabs to copy instead.
+bool suits_picking(const View& x, const View& indices, int axis) {
+  constexpr int64_t shortest_row = 8;
+  const PerAxis<int> axes = axes_by_stride(x.shape(), x.strides());
+  return !is_packed(x.dtype()) && x.size() > 0 && !axes.empty() && axes[0] == axis &&
+         indices.rank() > 0 && indices.shape().back() >= shortest_row;
+}
+
+void gather_by_picking(const MutableView& out, const View& x, const View& indices, int axis) {
+  const int64_t size = x.shape()[axis];
+  for_each_index_block(indices, axis, size, [](const Dims&, std::span<const int64_t>) {});
+
+  const int64_t bytes = element_bytes(x.dtype());
+  const auto pick_row = bytes == 1   ? pick<1>
+                        : bytes == 2 ? pick<2>
+                        : bytes == 4 ? pick<4>
+                                     : pick<8>;
+  const int64_t out_stride = out.strides()[axis + indices.rank() - 1];
+  Dims lines = x.shape();
+  lines[axis] = 1;
+
+  for_each_index_block(indices, axis, size, [&](const Dims& place, std::span<const int64_t> block) {
+    for_each_index(lines, [&](const Dims& line) {
+      const Dims at = spliced(line, axis, place);
+      pick_row({x.storage().data(), x.offset_of(line)}, x.strides()[axis], block,
+               {out.storage().data(), out.offset_of(at)}, out_stride);
+    });
+  });
 }
 
 void check_blocks(const Dims& shape, const PixelBlocks& blocks) {
@@ -123,14 +201,7 @@ Dims gathered_shape(const Dims& shape, const TensorSpec& indices, int axis) {
     fail("indices must have type int32 or int64, got ", indices.dtype);
   }
 
-  Dims gathered(shape.begin(), shape.begin() + axis);
-  for (const int64_t size : indices.shape) {
-    gathered.push_back(size);
-  }
-  for (int later = axis + 1; later < shape.size(); ++later) {
-    gathered.push_back(shape[later]);
-  }
-  return gathered;
+  return spliced(shape, axis, indices.shape);
 }
 
 View select(const View& x, int axis, int64_t index) {
@@ -139,6 +210,11 @@ View select(const View& x, int axis, int64_t index) {
 }
 
 void gather_into(const MutableView& out, const View& x, const View& indices, int axis) {
+  if (suits_picking(x, indices, axis)) {
+    gather_by_picking(out, x, indices, axis);
+    return;
+  }
+
   const auto index_at = [&](const Dims& place) {
     return checked_index(indices.at(place).as<int64_t>(), axis, x.shape()[axis]);
   };
