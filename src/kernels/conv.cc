@@ -86,21 +86,52 @@ HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const
 
   Tile<Rows, Vectors> tile;
   const float* weights = panel.weights;
-  const int64_t* offset = panel.depth_offsets;
-  const int64_t* const end = offset + panel.depth;
-  do {
+  const auto add_step = [&](int64_t offset) STRIDEWISE_INLINE {
     Floats taps[Vectors];
     repeat<Vectors>([&](int vector)
                         STRIDEWISE_INLINE { taps[vector] = load_lanes(weights + vector * lanes); });
     weights += Vectors * lanes;
 
-    __builtin_prefetch(upcoming, 0, 2);
-    upcoming += upcoming_step;
-
     tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
-      sum = Multiply(splat(lines[row][*offset]), taps[vector], sum);
+      sum = Multiply(splat(lines[row][offset]), taps[vector], sum);
     });
-  } while (++offset != end);
+  };
+  const auto prefetch = [&](int64_t steps) STRIDEWISE_INLINE {
+    __builtin_prefetch(upcoming, 0, 2);
+    upcoming += steps * upcoming_step;
+  };
+
+  const int64_t* offset = panel.depth_offsets;
+  const int64_t* const end = offset + panel.depth;
+
+  // Short tiles are rare, and a panel of few tiles waits for its weights whatever the loop does.
+  constexpr int steps_per_prefetch = Vectors * lanes > 32 ? 2 : steps_per_turn;
+  if (Rows >= full_rows - 1 && upcoming_step * steps_per_prefetch <= 16) {
+    const auto add_turn = [&](const auto& offset_of) STRIDEWISE_INLINE {
+      repeat<steps_per_turn>([&](int step) STRIDEWISE_INLINE {
+        if (step % steps_per_prefetch == 0) {
+          prefetch(steps_per_prefetch);
+        }
+        add_step(offset_of(step));
+      });
+    };
+
+    const int64_t whole = panel.depth & -steps_per_turn;
+    if (panel.is_depth_contiguous) {
+      for (int64_t first = *offset, last = first + whole; first != last; first += steps_per_turn) {
+        add_turn([&](int step) STRIDEWISE_INLINE { return first + step; });
+      }
+      offset += whole;
+    } else {
+      for (const int64_t* const last = offset + whole; offset != last; offset += steps_per_turn) {
+        add_turn([&](int step) STRIDEWISE_INLINE { return offset[step]; });
+      }
+    }
+  }
+  for (; offset != end; ++offset) {
+    prefetch(1);
+    add_step(*offset);
+  }
 
   const int64_t last_lanes = panel.filters - (Vectors - 1) * lanes;
   tile.finish(
@@ -150,18 +181,17 @@ HWY_NOINLINE void pixels_tile(const ConvPanel& panel, Place& next) {
 
   Tile<Rows, Vectors> tile;
   const float* weights = panel.weights;
-  const int64_t* offset = panel.depth_offsets;
-  const int64_t* const end = offset + panel.depth;
-  do {
-    Floats values[Vectors];
-    repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
-      values[vector] = load_lanes(columns[vector] + *offset);
-    });
-    tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
-      sum = hn::MulAdd(values[vector], splat(weights[row]), sum);
-    });
-    weights += Rows;
-  } while (++offset != end);
+  for_each_step<Vectors == max_vectors && Rows >= 4>(
+      panel.depth_offsets, panel.depth, [&](int64_t offset) STRIDEWISE_INLINE {
+        Floats values[Vectors];
+        repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+          values[vector] = load_lanes(columns[vector] + offset);
+        });
+        tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+          sum = hn::MulAdd(values[vector], splat(weights[row]), sum);
+        });
+        weights += Rows;
+      });
 
   tile.finish(
       panel,

@@ -30,6 +30,7 @@ struct ConvPanel {
   int64_t line_pixels;
   const int64_t* depth_offsets;
   int64_t depth;
+  bool is_depth_contiguous;  ///< Whether each depth offset is one more than the last.
 
   /// `[depth][filters]`, with filters that lie along lanes padded to whole vectors.
   const float* weights;

@@ -27,6 +27,13 @@ constexpr IntegerKernelSet dot_kernels = {
 constexpr IntegerKernelSet dot_kernels = {};
 #endif
 
+#if HWY_ARCH_X86
+constexpr IntegerKernelSet small_kernels = {
+    .across_filters = {across_filters<add_small_quads>, DType::uint8, DType::int8}};
+#else
+constexpr IntegerKernelSet small_kernels = {};
+#endif
+
 void flip_signs(std::byte* codes, int64_t count) {
   for (int64_t start = 0; start < count; start += vector_bytes) {
     store_bytes(hn::Xor(load_bytes(uint8s, codes + start), hn::Set(uint8s, 0x80)), uint8s,
@@ -43,6 +50,7 @@ const IntegerConvKernels& IntegerConvKernels::compiled_for<this_isa>() {
       .max_filters = panel_vectors * word_lanes,
       .plain = plain_kernels,
       .dot = dot_kernels,
+      .small = small_kernels,
       .flip_signs = kernels::flip_signs,
   };
   return table;

@@ -64,22 +64,22 @@ struct IntegerKernel {
 /// One kernel for each thing that a vector's lanes may hold.
 struct IntegerKernelSet {
   /// Lanes are filters, and a line is a pixel, whose words are broadcast.
-  IntegerKernel across_filters;
+  IntegerKernel across_filters = {};
 
   /// The same for int16 input. The dot-product instructions take half as many of those.
-  IntegerKernel across_filters_wide;
+  IntegerKernel across_filters_wide = {};
 
   /// Lanes are pixels, and a line is a filter, whose weights are broadcast. The input's pixels are
   /// one byte apart, and then each word's last weight must be zero, or two bytes apart. Whole
   /// vectors are read and written.
-  IntegerKernel across_pixels;
-  IntegerKernel across_even_pixels;
+  IntegerKernel across_pixels = {};
+  IntegerKernel across_even_pixels = {};
 
   /// Lanes are channels, each with its own filter, and a line is a pixel. A step has four offsets,
   /// which its words take a byte from each. A panel has as many filters as a vector has bytes, and
   /// the weights, bias and scales of filter `16 * a + 4 * b + c` are in lane `4 * a + c` of vector
   /// `b`. Whole vectors are read.
-  IntegerKernel across_channels;
+  IntegerKernel across_channels = {};
 };
 
 struct IntegerConvKernels {
@@ -94,6 +94,11 @@ struct IntegerConvKernels {
 
   /// Only for a processor that `has_dot_products`.
   IntegerKernelSet dot;
+
+  /// With weights up to this magnitude that instruction cannot saturate. Only x86 has the set, and
+  /// only its `across_filters`.
+  static constexpr int largest_small_weight = 64;
+  IntegerKernelSet small;
 
   /// Flips each byte's top bit, which turns int8 into uint8 that is 128 higher, and back. Whole
   /// vectors are read and written.

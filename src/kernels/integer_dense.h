@@ -43,22 +43,21 @@ HWY_NOINLINE void dense_tile(const IntegerPanel& panel, int64_t first_line,
   });
 
   const std::byte* weights = panel.weights;
-  const int64_t* offset = panel.depth_offsets;
-  const int64_t* const end = offset + panel.depth;
-  do {
-    Words taps[Vectors];
-    repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
-      taps[vector] = load_bytes(int32s, weights + vector * vector_bytes);
-    });
-    weights += Vectors * vector_bytes;
+  for_each_step<(Rows > 4 && Vectors == panel_vectors)>(
+      panel.depth_offsets, panel.depth, [&](int64_t offset) STRIDEWISE_INLINE {
+        Words taps[Vectors];
+        repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+          taps[vector] = load_bytes(int32s, weights + vector * vector_bytes);
+        });
+        weights += Vectors * vector_bytes;
 
-    __builtin_prefetch(upcoming, 0, 2);
-    upcoming += vector_bytes;
+        __builtin_prefetch(upcoming, 0, 2);
+        upcoming += vector_bytes;
 
-    for_each_sum([&](Words& sum, int row, int vector) STRIDEWISE_INLINE {
-      sum = Multiply(sum, broadcast_word(lines[row] + *offset), taps[vector]);
-    });
-  } while (++offset != end);
+        for_each_sum([&](Words& sum, int row, int vector) STRIDEWISE_INLINE {
+          sum = Multiply(sum, broadcast_word(lines[row] + offset), taps[vector]);
+        });
+      });
 
   if (panel.window_sums != nullptr) {
     for_each_sum([&](Words& sum, int row, int vector) STRIDEWISE_INLINE {

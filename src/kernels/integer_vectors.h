@@ -45,6 +45,12 @@ HWY_INLINE Words add_pairs(Words sums, Words input, Words weights) {
   return sums;
 }
 
+/// Like `dot_quads`. Each pair of products must fit int16.
+HWY_INLINE Words add_small_quads(Words sums, Words input, Words weights) {
+  const Words pairs{STRIDEWISE_X86(maddubs_epi16)(input.raw, weights.raw)};
+  return add_pairs(sums, pairs, hn::Set(int32s, 0x0001'0001));
+}
+
 /// Rounds half to even. Whatever is too low for int32 becomes its lowest value.
 HWY_INLINE Words nearest_integers(Floats values) {
   return Words{STRIDEWISE_X86(cvtps_epi32)(values.raw)};

@@ -41,6 +41,25 @@ HWY_INLINE void repeat(const Body& body) {
   }
 }
 
+/// How many steps a tile's loop takes per turn. A core that two threads share runs out of decoders
+/// before it runs out of FMA units, so even the counting shows.
+inline constexpr int steps_per_turn = 4;
+
+/// Calls `body` with each of `count` offsets, and does so in turns if `Unrolls`.
+template <bool Unrolls, class Body>
+HWY_INLINE void for_each_step(const int64_t* offset, int64_t count, const Body& body) {
+  const int64_t* const end = offset + count;
+  if constexpr (Unrolls) {
+    const int64_t* const last = offset + (count & -steps_per_turn);
+    for (; offset != last; offset += steps_per_turn) {
+      repeat<steps_per_turn>([&](int step) STRIDEWISE_INLINE { body(offset[step]); });
+    }
+  }
+  for (; offset != end; ++offset) {
+    body(*offset);
+  }
+}
+
 /// Keeps a pointer in a register of its own. The compiler would otherwise rewrite the addresses
 /// that come from it, with additions that take ports from the FMAs.
 template <class T>

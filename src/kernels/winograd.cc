@@ -245,26 +245,43 @@ HWY_NOINLINE void multiply_tile(const ProductPass& pass) {
   const float* weights = pass.weights;
   const float* upcoming = pass.upcoming;
   const int64_t upcoming_step = pass.upcoming_step;
-  for (int64_t left = pass.depth; left > 0; left -= lanes, slab += pass.slab_stride) {
+  const auto add_step = [&](const float* input) STRIDEWISE_INLINE {
+    Floats taps[Vectors];
+    repeat<Vectors>([&](int vector)
+                        STRIDEWISE_INLINE { taps[vector] = load_lanes(weights + vector * lanes); });
+    weights += Vectors * lanes;
+
+    repeat<Rows * Vectors>([&](int index) STRIDEWISE_INLINE {
+      const Floats value = splat(input[index / Vectors * lanes]);
+      sums[index] = hn::MulAdd(value, taps[index % Vectors], sums[index]);
+    });
+  };
+
+  // With 16 registers a step is so short that counting it shows, so a slab is one turn. Where the
+  // weights to come need a prefetch on every step, those are what the tile waits for.
+  int64_t left = pass.depth;
+  if (vector_registers == 16 && Rows >= 4 && upcoming_step <= 8) {
+    for (; left >= lanes; left -= lanes, slab += pass.slab_stride) {
+      repeat<lanes>([&](int step) STRIDEWISE_INLINE {
+        if (step % 2 == 0) {
+          __builtin_prefetch(upcoming + step * upcoming_step, 0, 2);
+        }
+        add_step(slab + step);
+      });
+      upcoming += lanes * upcoming_step;
+    }
+  }
+
+  for (; left > 0; left -= lanes, slab += pass.slab_stride) {
     const float* input = slab;
     const float* const end = slab + HWY_MIN(left, lanes);
     do {
-      Floats taps[Vectors];
-      repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
-        taps[vector] = load_lanes(weights + vector * lanes);
-      });
-      weights += Vectors * lanes;
-
       __builtin_prefetch(upcoming, 0, 2);
       if constexpr (Vectors * vector_bytes > 64) {
         __builtin_prefetch(upcoming + lanes, 0, 2);
       }
       upcoming += upcoming_step;
-
-      repeat<Rows * Vectors>([&](int index) STRIDEWISE_INLINE {
-        const Floats value = splat(input[index / Vectors * lanes]);
-        sums[index] = hn::MulAdd(value, taps[index % Vectors], sums[index]);
-      });
+      add_step(input);
     } while (++input != end);
   }
 

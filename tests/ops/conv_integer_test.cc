@@ -68,6 +68,25 @@ TEST_P(IntegerConv, ExtremeCodesAndZeroPoints) {
   }
 }
 
+TEST_P(IntegerConv, BytesMultiplyInPairsOnlyWhereTheyCannotSaturate) {
+  const bool has_kernel = to_string(GetParam()) != "neon";
+  const Tensor x = Tensor::full({2, 37, 5, 3}, 255, DType::uint8);
+  for (const DType w_type : {DType::uint8, DType::int8}) {
+    const int32_t middle = lowest_of(w_type) + 128;
+    for (const int32_t weight : {-65, -64, 64, 65}) {
+      const Tensor w = Tensor::empty({70, 37, 1, 2}, w_type);
+      for_each_index(w.shape(), [&](const Dims& index) {
+        w.set(index, middle + (index[0] == 69 ? weight : (index[0] + 7 * index[1]) % 129 - 64));
+      });
+
+      const Algorithms applied =
+          expect_exact(x, w, {.quantization = {.x_zero_point = 3, .w_zero_points = {middle}}});
+      EXPECT_EQ(std::count(applied.begin(), applied.end(), &integer_filters_small) > 0,
+                has_kernel && std::abs(weight) <= 64);
+    }
+  }
+}
+
 TEST_P(IntegerConv, DeepSumsFillInt32) {
   constexpr int64_t channels = 65'793;
   expect_result(Tensor::full({1, channels, 3}, 255, DType::uint8),

@@ -24,7 +24,8 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
       &sliding_across_pixels, &winograd, &bfloat16_dot,
       // Integers.
       &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot, &integer_winograd_dot,
-      &integer_filters, &integer_pixels, &integer_channels, &integer_winograd,
+      &integer_filters_small, &integer_filters, &integer_pixels, &integer_channels,
+      &integer_winograd,
       // The rest.
       &plain_float64, &trimmed};
   return algorithms;

@@ -139,6 +139,7 @@ void DirectPlan::add_chunk(const Share& share, const BlockInput& input, int64_t 
           .line_pixels = counts.back(),
           .depth_offsets = input.depth_offsets + (step - first_step),
           .depth = end - step,
+          .is_depth_contiguous = input.is_depth_contiguous,
           .weights = weights_->weights(share.group, filter, step),
           .filters = output.filters,
           .next_weights = end < end_step ? weights_->weights(share.group, filter, end) : next_panel,

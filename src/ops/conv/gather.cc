@@ -155,6 +155,10 @@ InputGather::Offsets InputGather::offsets(int64_t channels, bool in_place) const
       refine(tables.lines, axes_[axis].extent, [&](int64_t output) { return place(output, 0); });
     }
   }
+
+  const auto has_gap = [](int64_t first, int64_t second) { return second != first + 1; };
+  tables.is_depth_contiguous =
+      std::ranges::adjacent_find(tables.depth, has_gap) == tables.depth.end();
   return tables;
 }
 
@@ -170,10 +174,10 @@ BlockInput InputGather::open(const std::byte* x, const Block& block, int64_t fir
                              int64_t channels, float* scratch) const {
   if (const std::byte* first = find_in_place(x, with_whole_vectors(block))) {
     return {reinterpret_cast<const float*>(first) + first_channel * input_channel_stride_,
-            in_place_.lines.data(), in_place_.depth.data()};
+            in_place_.lines.data(), in_place_.depth.data(), in_place_.is_depth_contiguous};
   }
   gather(x, block, first_channel, channels, scratch);
-  return {scratch, gathered_.lines.data(), gathered_.depth.data()};
+  return {scratch, gathered_.lines.data(), gathered_.depth.data(), gathered_.is_depth_contiguous};
 }
 
 void InputGather::gather(const std::byte* x, const Block& block, int64_t first_channel,

@@ -56,6 +56,7 @@ struct BlockInput {
   const float* data;
   const int64_t* line_offsets;
   const int64_t* depth_offsets;
+  bool is_depth_contiguous;
 };
 
 class InputGather {
@@ -87,6 +88,7 @@ class InputGather {
   struct Offsets {
     std::vector<int64_t> lines;
     std::vector<int64_t> depth;
+    bool is_depth_contiguous = false;
   };
 
   void lay_out_scratch(int64_t channels, bool interleaved);

@@ -30,12 +30,14 @@ struct Tiling {
   IntegerKernel kernel;
   int64_t reach;         // How many of a word's elements may have weights.
   IntegerFormat format;  // But for what depends on the gathered input.
+  bool multiplies_twice;
 };
 
 Tiling::Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set, Lanes lanes_hold)
     : lanes(lanes_hold) {
   const auto& table = kernels::table<kernels::IntegerConvKernels>(problem.isa);
   lane_count = table.lanes;
+  multiplies_twice = &set == &table.small;
   switch (lanes) {
     case Lanes::filters:
       kernel = set.across_filters;
@@ -150,7 +152,8 @@ double kernel_cycles(const ConvProblem& problem, const Tiling& tiling, const Int
       const int64_t filters = cut.filters + (sums_windows ? tiling.lane_count : 0);
       const auto stored = static_cast<double>(pixels * divide_up(filters, tiling.lane_count));
       return static_cast<double>(cut.groups) *
-             (dense_cycles(tiling.format, pixels, filters, steps) +
+             (dense_cycles(tiling.format, pixels, filters,
+                           steps + (tiling.multiplies_twice ? divide_up(steps, 2) : 0)) +
               stored * cycles_per_stored_vector);
     }
     case Lanes::pixels: {
@@ -313,26 +316,42 @@ const int32_t* IntegerDirectPlan::sum_windows(IntegerPanel panel, std::byte* wor
   return reinterpret_cast<const int32_t*>(workspace);
 }
 
-template <Lanes Kind, bool DotProducts>
-std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {
-  const kernels::IntegerKernelSet* set = integer_kernels(problem, DotProducts);
+enum class Products : uint8_t { plain, dot, small };
+
+// The kernels for this problem, or null if they cannot serve it.
+const kernels::IntegerKernelSet* kernels_for(const ConvProblem& problem, const ConvWeights& weights,
+                                             Lanes lanes, Products products) {
+  const kernels::IntegerKernelSet* set = integer_kernels(problem, products == Products::dot);
   const bool is_depthwise = problem.channels == 1 && problem.filters == 1;
 
   // Summing the windows pays only where many filters share the result.
-  if (set == nullptr || (Kind == Lanes::channels && !is_depthwise) ||
-      (Kind != Lanes::filters && DotProducts && !is_symmetric(weights))) {
+  if (set == nullptr || (lanes == Lanes::channels && !is_depthwise) ||
+      (lanes != Lanes::filters && products == Products::dot && !is_symmetric(weights))) {
+    return nullptr;
+  }
+  if (products != Products::small) {
+    return set;
+  }
+  set = &kernels::table<kernels::IntegerConvKernels>(problem.isa).small;
+  return set->across_filters.run != nullptr && are_small(weights) ? set : nullptr;
+}
+
+template <Lanes Kind, Products Form>
+std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {
+  const kernels::IntegerKernelSet* set = kernels_for(problem, weights, Kind, Form);
+  if (set == nullptr) {
     return std::nullopt;
   }
   return schedule(problem, weights, Tiling(problem, *set, Kind), 1).cycles() +
          IntegerWeights::cycles_per_call(weights, problem.channels * problem.taps());
 }
 
-template <const ConvAlgorithm& Self, Lanes Kind, bool DotProducts>
+template <const ConvAlgorithm& Self, Lanes Kind, Products Form>
 constexpr ConvAlgorithm algorithm(std::string_view name) {
-  return {name, cost<Kind, DotProducts>,
+  return {name, cost<Kind, Form>,
           [](const ConvProblem& problem, const ConvWeights& weights,
              int threads) -> std::unique_ptr<ConvPlan> {
-            const Tiling tiling(problem, *integer_kernels(problem, DotProducts), Kind);
+            const Tiling tiling(problem, *kernels_for(problem, weights, Kind, Form), Kind);
             return std::make_unique<IntegerDirectPlan>(Self.name, problem, weights, tiling,
                                                        threads);
           }};
@@ -341,16 +360,18 @@ constexpr ConvAlgorithm algorithm(std::string_view name) {
 }  // namespace
 
 const ConvAlgorithm integer_filters =
-    algorithm<integer_filters, Lanes::filters, false>("integer/filters");
+    algorithm<integer_filters, Lanes::filters, Products::plain>("integer/filters");
 const ConvAlgorithm integer_filters_dot =
-    algorithm<integer_filters_dot, Lanes::filters, true>("integer/filters/dot");
+    algorithm<integer_filters_dot, Lanes::filters, Products::dot>("integer/filters/dot");
+const ConvAlgorithm integer_filters_small =
+    algorithm<integer_filters_small, Lanes::filters, Products::small>("integer/filters/small");
 const ConvAlgorithm integer_pixels =
-    algorithm<integer_pixels, Lanes::pixels, false>("integer/pixels");
+    algorithm<integer_pixels, Lanes::pixels, Products::plain>("integer/pixels");
 const ConvAlgorithm integer_pixels_dot =
-    algorithm<integer_pixels_dot, Lanes::pixels, true>("integer/pixels/dot");
+    algorithm<integer_pixels_dot, Lanes::pixels, Products::dot>("integer/pixels/dot");
 const ConvAlgorithm integer_channels =
-    algorithm<integer_channels, Lanes::channels, false>("integer/channels");
+    algorithm<integer_channels, Lanes::channels, Products::plain>("integer/channels");
 const ConvAlgorithm integer_channels_dot =
-    algorithm<integer_channels_dot, Lanes::channels, true>("integer/channels/dot");
+    algorithm<integer_channels_dot, Lanes::channels, Products::dot>("integer/channels/dot");
 
 }  // namespace stridewise

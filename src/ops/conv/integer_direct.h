@@ -11,6 +11,9 @@ namespace stridewise {
 extern const ConvAlgorithm integer_filters;
 extern const ConvAlgorithm integer_filters_dot;
 
+/// For weights of seven bits, where there are no dot products.
+extern const ConvAlgorithm integer_filters_small;
+
 /// Suit row-major layers with few filters in a group, depthwise ones among them.
 extern const ConvAlgorithm integer_pixels;
 extern const ConvAlgorithm integer_pixels_dot;

@@ -73,6 +73,30 @@ Buffer panel_of_ones(const IntegerFormat& format) {
   return panel;
 }
 
+// Found once, and kept with the weights' packed forms.
+struct Smallness {
+  struct Format {
+    bool operator==(const Format&) const = default;
+  };
+
+  Smallness(const ConvWeights& weights, Format /*format*/) {
+    const View& w = weights.w();
+    const std::optional<Tensor> dense = w.is_contiguous() ? std::nullopt : std::optional(copy(w));
+    const auto* codes = static_cast<const uint8_t*>(dense ? dense->data() : w.data());
+
+    // Modulo 256, this moves the small codes of either type to the bottom.
+    constexpr int largest = kernels::IntegerConvKernels::largest_small_weight;
+    const int shift = largest - middle_of(w.dtype());
+    uint8_t highest = 0;
+    for (const uint8_t code : std::span(codes, w.size())) {
+      highest = std::max(highest, static_cast<uint8_t>(code + shift));
+    }
+    holds = highest <= 2 * largest;
+  }
+
+  bool holds;
+};
+
 }  // namespace
 
 bool is_symmetric(const ConvWeights& weights) {
@@ -80,6 +104,10 @@ bool is_symmetric(const ConvWeights& weights) {
   const int32_t middle = middle_of(weights.w().dtype());
   return zero_point_of(weights, 0) == middle &&
          std::count(zero_points.begin(), zero_points.end(), middle) == std::ssize(zero_points);
+}
+
+bool are_small(const ConvWeights& weights) {
+  return is_symmetric(weights) && weights.packed<Smallness>({})->holds;
 }
 
 const kernels::IntegerKernelSet* integer_kernels(const ConvProblem& problem, bool dot_products) {

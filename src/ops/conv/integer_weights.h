@@ -26,6 +26,10 @@ inline constexpr int64_t integer_word_bytes = 4;
 /// Whether every filter's zero point is the middle of its type, so that int8 holds `w - w0`.
 bool is_symmetric(const ConvWeights& weights);
 
+/// Whether they are symmetric, and suit `IntegerConvKernels::small`. Quantisers that aim at
+/// processors without dot products make such weights, under the name of "reduced range".
+bool are_small(const ConvWeights& weights);
+
 /// The kernels with or without dot products, or null if this processor cannot run them.
 const kernels::IntegerKernelSet* integer_kernels(const ConvProblem& problem, bool dot_products);
 
