@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "core/fail.h"
+#include "runtime/borrowed_pool.h"
 #include "runtime/environment.h"
 #include "runtime/thread_pool.h"
 #include "stridewise/runtime.h"
@@ -97,8 +98,9 @@ int threads_for(double nanoseconds) {
 }
 
 void parallel_for(int64_t count, int threads, Task task) {
-  const auto usable = std::min<int64_t>({count, threads, max_threads});
-  if (usable > 1 && pool().try_run(count, static_cast<int>(usable), task)) {
+  const auto usable = static_cast<int>(std::min<int64_t>({count, threads, max_threads}));
+  if (usable > 1 &&
+      (run_on_borrowed_pool(count, usable, task) || pool().try_run(count, usable, task))) {
     return;
   }
 

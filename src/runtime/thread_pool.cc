@@ -10,6 +10,8 @@
 #include <exception>
 #include <thread>
 
+#include "runtime/float_mode.h"
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
@@ -21,34 +23,13 @@ namespace {
 // idle process soon stops spending its CPU quota.
 constexpr std::chrono::microseconds spin_time{1000};
 
-// The floating-point mode is the register that holds the rounding and flush-to-zero settings.
+void relax() {
 #if defined(__x86_64__)
-uint64_t float_mode() {
-  return _mm_getcsr();
-}
-
-void set_float_mode(uint64_t mode) {
-  _mm_setcsr(static_cast<unsigned>(mode));
-}
-
-void relax() {
   _mm_pause();
-}
 #else
-uint64_t float_mode() {
-  uint64_t mode = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-}
-
-void set_float_mode(uint64_t mode) {
-  asm volatile("msr fpcr, %0" : : "r"(mode));
-}
-
-void relax() {
   asm volatile("yield");
-}
 #endif
+}
 
 // Spins briefly, then gives way, in case the thread that we wait for needs this processor.
 template <class Condition>

@@ -1,5 +1,6 @@
 stridewise_add_tests(runtime_tests
   SOURCES
+    borrowed_pool_test.cc
     environment_test.cc
     memory_test.cc
     parallel_test.cc
