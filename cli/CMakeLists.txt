@@ -3,6 +3,8 @@ add_executable(stridewise_cli
   bench.cc
   command_line.cc
   conv.cc
+  conv_parameters.cc
+  explain.cc
   image_filter.cc
   image_input.cc
   info.cc

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <memory>
-#include <random>
 
 #include "command.h"
 #include "core/fail.h"
-#include "formats/convert.h"
 #include "layer_table.h"
 #include "model_inputs.h"
 #include "shared_parameters.h"
@@ -39,50 +37,6 @@ struct Arguments {
   std::optional<int64_t> runs;
 };
 
-Dims default_shape(const Port& input) {
-  Dims shape;
-  for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>())) {
-    shape.push_back(dimension.size.value_or(shape.empty() ? 1 : -1));
-  }
-  if (!input.shape || std::ranges::count(shape, -1) > 0) {
-    fail("the shape of ", input, " is dynamic; give it with --shape ", input.name, "=LIST");
-  }
-  return shape;
-}
-
-// Integers are often indices or sizes, for which zero is the likeliest to be valid.
-Tensor made_up_input(const Dims& shape, DType dtype) {
-  if (!formats::is_arithmetic_float(dtype)) {
-    return Tensor::full(shape, Scalar::from_code(dtype, 0), dtype);
-  }
-
-  const Tensor values = Tensor::empty(shape);
-  std::minstd_rand generator;
-  std::generate_n(static_cast<float*>(values.data()), values.size(),
-                  [&] { return std::uniform_real_distribution<float>()(generator); });
-  return formats::convert(values, dtype);
-}
-
-NamedTensors gather_inputs(const Arguments& arguments, const Model& model) {
-  NamedTensors tensors = read_inputs(arguments.inputs, model.inputs());
-  std::vector<Port> others = model.inputs();
-  std::erase_if(others, [&](const Port& input) { return tensors.contains(input.name); });
-
-  with_context("--shape", [&] {
-    for (const auto& [name, text] : bind_to_inputs(arguments.shapes, others)) {
-      const Port& input = *std::ranges::find(others, name, &Port::name);
-      tensors.emplace(name, made_up_input(parse_list(text), input.dtype));
-    }
-  });
-
-  for (const Port& input : others) {
-    if (!tensors.contains(input.name)) {
-      tensors.emplace(input.name, made_up_input(default_shape(input), input.dtype));
-    }
-  }
-  return tensors;
-}
-
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
@@ -104,7 +58,8 @@ bool wants_more(const Arguments& arguments, int64_t runs, Clock::time_point star
 std::string bench(const Arguments& arguments) {
   Progress progress("Loading the model");
   const Model model(arguments.model, arguments.options);
-  const NamedTensors tensors = gather_inputs(arguments, model);
+  const NamedTensors tensors =
+      read_or_make_up_inputs(arguments.inputs, arguments.shapes, model.inputs());
   const Model::Inputs inputs = views_of(tensors);
 
   progress.update("Warming up");
@@ -144,11 +99,7 @@ Command bench_command() {
   std::vector<Parameter> parameters = {
       model_parameter(arguments->model),
       inputs_parameter(arguments->inputs),
-      {.names = "--shape",
-       .value_name = "[NAME=]LIST",
-       .help = "The shape of an input that has no file; once for each",
-       .read = append_to(arguments->shapes),
-       .repeats = true},
+      shapes_parameter(arguments->shapes),
       {"--runs", "N", "How many runs to time (default: two seconds' worth)",
        store(arguments->runs, parse_count)},
       strict_parameter(arguments->options.strict),

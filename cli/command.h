@@ -24,6 +24,9 @@ struct Parameter {
 
   /// Whether it may be given many times. `read` then receives each value in turn.
   bool repeats = false;
+
+  /// Whether the option may stand alone. `read` then receives an empty text.
+  bool has_optional_value = false;
 };
 
 struct Command {
@@ -36,6 +39,9 @@ struct Command {
 
   /// Runs once every parameter is read. An `Error` from here is refused input.
   std::function<void()> run;
+
+  /// If the next word names one of these, that one runs instead.
+  std::vector<Command> subcommands = {};
 };
 
 /// A `read` that keeps the text.
@@ -59,6 +65,7 @@ inline auto append_to(std::vector<std::string>& target) {
 Command ascend_env_command();
 Command bench_command();
 Command conv_command();
+Command explain_command();
 Command info_command();
 Command pad_command();
 Command run_command();

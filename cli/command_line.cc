@@ -17,6 +17,7 @@ constexpr const char* notes = R"(Examples:
   stridewise pad photo.png --pads 16 --mode reflect -o framed.png
   stridewise conv x.npy w.npy --bias b.npy --strides 2 --pads 1 -o y.npy
   stridewise run model.onnx photo.jpg --top 5
+  stridewise explain conv --input 1,2,5,5 --weight 4,2,3,3 --strides 2 --pads 1
   stridewise conv --help
 
 The exit status is 0 on success, 1 for refused input and 2 for wrong usage.)";
@@ -40,6 +41,7 @@ void add_parameter(CLI::App& app, const Parameter& parameter) {
   } else {
     app.add_option_function<std::string>(parameter.names, read, parameter.help)
         ->type_name(parameter.value_name)
+        ->expected(parameter.has_optional_value ? 0 : 1, 1)
         ->required(parameter.required);
   }
 }
@@ -50,12 +52,36 @@ void add_command(CLI::App& app, const Command& command) {
   for (const Parameter& parameter : command.parameters) {
     add_parameter(subcommand, parameter);
   }
+  for (const Command& inner : command.subcommands) {
+    add_command(subcommand, inner);
+  }
+  subcommand.require_subcommand(0, 1);
+}
+
+// As in "stridewise explain conv".
+std::string words_chosen(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  return app.get_name() + (chosen.empty() ? "" : " " + words_chosen(*chosen.front()));
+}
+
+const Command* command_chosen(const CLI::App& app, const std::vector<Command>& commands) {
+  const CLI::App& chosen = *app.get_subcommands().front();
+  const Command& command = find_by_name(commands, chosen.get_name(), "the command");
+  if (chosen.get_subcommands().empty()) {
+    return &command;
+  }
+
+  for (const CLI::Option* option : chosen.get_options()) {
+    if (option->count() > 0) {
+      throw UsageError(concatenate("'", chosen.get_subcommands().front()->get_name(),
+                                   "' must come straight after '", chosen.get_name(), "'"));
+    }
+  }
+  return command_chosen(chosen, command.subcommands);
 }
 
 [[noreturn]] void reject(const CLI::App& app, std::string_view reason) {
-  const std::vector<CLI::App*> chosen = app.get_subcommands();
-  const std::string name = chosen.empty() ? "" : chosen.front()->get_name() + " ";
-  throw UsageError(concatenate(reason, "\nTry 'stridewise ", name, "--help'."));
+  throw UsageError(concatenate(reason, "\nTry '", words_chosen(app), " --help'."));
 }
 
 }  // namespace
@@ -84,7 +110,7 @@ const Command* parse_command_line(const std::vector<Command>& commands, int argc
   } catch (const Error& error) {
     reject(app, error.what());
   }
-  return &find_by_name(commands, app.get_subcommands().front()->get_name(), "the command");
+  return command_chosen(app, commands);
 }
 
 }  // namespace stridewise::cli

@@ -1,16 +1,14 @@
 #include "stridewise/conv.h"
 
 #include <algorithm>
-#include <cctype>
 #include <memory>
 
 #include "command.h"
-#include "core/fail.h"
+#include "conv_parameters.h"
 #include "formats/convert.h"
 #include "formats/tensor_file.h"
 #include "image_filter.h"
 #include "shared_parameters.h"
-#include "values.h"
 
 namespace stridewise::cli {
 namespace {
@@ -31,35 +29,9 @@ struct Arguments {
   std::string w;
   std::optional<std::string> bias;
   std::string output;
-  std::vector<int64_t> pads = {0};
-  ConvOptions options;
+  ConvParameters convolution;
   std::optional<DType> dtype;
 };
-
-void read_pads(Arguments& arguments, const std::string& text) {
-  if (!text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0) {
-    arguments.options.auto_pad = parse_auto_pad(text);
-  } else {
-    arguments.pads = parse_list(text);
-  }
-}
-
-Pads pads_for(const std::vector<int64_t>& numbers, const Dims& shape) {
-  const int64_t axes = shape.size() - 2;
-  const int64_t count = std::ssize(numbers);
-
-  if (axes < 1) {
-    return 0;  // `conv` has the better message for such an input.
-  }
-  if (count == 1 || count == axes) {
-    return {numbers.begin(), numbers.end()};
-  }
-  if (count != 2 * axes) {
-    fail("--pads for shape ", shape, " takes one number, one for each spatial axis (", axes,
-         "), or before,after for each (", 2 * axes, "); got ", count);
-  }
-  return pair_up(numbers);
-}
 
 // Unless all agree on a float type, x sets the precision. Weights typed into NumPy are float64 or
 // int64 by accident, which is no reason to double the size of the result.
@@ -89,7 +61,7 @@ ConvOperands read_operands(const Arguments& arguments, const Tensor& x) {
   if (bias) {
     bias = as_type(*bias, dtype);
   }
-  return {as_type(x, dtype), as_type(w, dtype), bias, arguments.options.groups};
+  return {as_type(x, dtype), as_type(w, dtype), bias, arguments.convolution.groups()};
 }
 
 void run(const Arguments& arguments) {
@@ -99,8 +71,7 @@ void run(const Arguments& arguments) {
     operands = fit_to_image(std::move(operands));
   }
 
-  ConvOptions options = arguments.options;
-  options.pads = pads_for(arguments.pads, x.shape());
+  ConvOptions options = arguments.convolution.options_for(x.shape());
   options.groups = operands.groups;
   const Tensor result = conv(operands.x, operands.w, operands.bias, options);
 
@@ -113,7 +84,6 @@ void run(const Arguments& arguments) {
 
 Command conv_command() {
   const auto arguments = std::make_shared<Arguments>();
-  ConvOptions& options = arguments->options;
 
   std::vector<Parameter> parameters = {
       {"x", "FILE", "The input, [N, C, ...]: .npy, PNG or JPEG", store(arguments->x),
@@ -121,26 +91,9 @@ Command conv_command() {
       {"w", "FILE", "The weights, [M, C / groups, ...]", store(arguments->w), /*required=*/true},
       output_parameter(arguments->output),
       {"--bias", "FILE", "One value to add to each output channel", store(arguments->bias)},
-      {"--strides", "LIST", "The step between windows (default: 1)",
-       store(options.strides, parse_list)},
-      {"--pads", "LIST",
-       "The padding (default: 0). Also before,after for each axis,\n"
-       "or same, same_lower or valid",
-       [arguments](const std::string& text) { read_pads(*arguments, text); }},
-      {"--dilations", "LIST", "The step between taps (default: 1)",
-       store(options.dilations, parse_list)},
-      {"--groups", "N", "How many groups the channels form (default: 1)",
-       store(options.groups, parse_integer)},
-      {"--pad-mode", "MODE", "constant (default), reflect, symmetric, edge or wrap",
-       store(options.pad_mode, parse_pad_mode)},
-      {"--pad-value", "NUMBER", "The fill of constant mode (default: 0)",
-       store(options.pad_value, parse_scalar)},
-      {"--allow-empty", "", "Give an empty result if the kernel does not fit the input",
-       [&options](const std::string&) { options.allow_empty = true; }},
       dtype_parameter(arguments->dtype),
-      strict_parameter(options.strict),
-      threads_parameter(),
   };
+  arguments->convolution.declare(parameters);
 
   return {
       .name = "conv",

@@ -35,8 +35,9 @@ void handle_signals() {
 void run(int argc, const char* const* argv) {
   handle_signals();
 
-  const std::vector commands = {pad_command(),   conv_command(), run_command(),
-                                bench_command(), info_command(), ascend_env_command()};
+  const std::vector commands = {pad_command(),       conv_command(),    run_command(),
+                                bench_command(),     explain_command(), info_command(),
+                                ascend_env_command()};
   if (const Command* command = parse_command_line(commands, argc, argv)) {
     command->run();
   }

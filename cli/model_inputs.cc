@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <random>
 
 #include "core/fail.h"
+#include "formats/convert.h"
 #include "formats/tensor_file.h"
+#include "values.h"
 
 namespace stridewise::cli {
 namespace {
@@ -35,6 +38,30 @@ const Port* named_input(const std::string& argument, const std::vector<Port>& in
          "'; it expects ", describe(inputs));
   }
   return longest;
+}
+
+Dims default_shape(const Port& input) {
+  Dims shape;
+  for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>())) {
+    shape.push_back(dimension.size.value_or(shape.empty() ? 1 : -1));
+  }
+  if (!input.shape || std::ranges::count(shape, -1) > 0) {
+    fail("the shape of ", input, " is dynamic; give it with --shape ", input.name, "=LIST");
+  }
+  return shape;
+}
+
+// Integers are often indices or sizes, for which zero is the likeliest to be valid.
+Tensor made_up_input(const Dims& shape, DType dtype) {
+  if (!formats::is_arithmetic_float(dtype)) {
+    return Tensor::full(shape, Scalar::from_code(dtype, 0), dtype);
+  }
+
+  const Tensor values = Tensor::empty(shape);
+  std::minstd_rand generator;
+  std::generate_n(static_cast<float*>(values.data()), values.size(),
+                  [&] { return std::uniform_real_distribution<float>()(generator); });
+  return formats::convert(values, dtype);
 }
 
 }  // namespace
@@ -79,6 +106,28 @@ NamedTensors read_inputs(const std::vector<std::string>& arguments, const std::v
 
   if (!has_image && image_options != ImageOptions()) {
     fail("--mean, --std, --range and --size apply to images, but no input is a PNG or JPEG");
+  }
+  return tensors;
+}
+
+NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
+                                    const std::vector<std::string>& shapes,
+                                    const std::vector<Port>& inputs) {
+  NamedTensors tensors = read_inputs(files, inputs);
+  std::vector<Port> others = inputs;
+  std::erase_if(others, [&](const Port& input) { return tensors.contains(input.name); });
+
+  with_context("--shape", [&] {
+    for (const auto& [name, text] : bind_to_inputs(shapes, others)) {
+      const Port& input = *std::ranges::find(others, name, &Port::name);
+      tensors.emplace(name, made_up_input(parse_list(text), input.dtype));
+    }
+  });
+
+  for (const Port& input : others) {
+    if (!tensors.contains(input.name)) {
+      tensors.emplace(input.name, made_up_input(default_shape(input), input.dtype));
+    }
   }
   return tensors;
 }

@@ -23,6 +23,11 @@ std::map<std::string, std::string> bind_to_inputs(const std::vector<std::string>
 NamedTensors read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
                          const ImageOptions& image_options = {});
 
+/// The same, with made-up values for the inputs that have no file. `shapes` binds lists to those.
+NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
+                                    const std::vector<std::string>& shapes,
+                                    const std::vector<Port>& inputs);
+
 Model::Inputs views_of(const NamedTensors& tensors);
 
 }  // namespace stridewise::cli

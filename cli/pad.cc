@@ -41,17 +41,6 @@ Pads pads_for_image(const std::vector<int64_t>& numbers) {
   }
 }
 
-Pads pads_for_array(const std::vector<int64_t>& numbers, const Dims& shape) {
-  if (numbers.size() == 1) {
-    return Pads::repeated(shape.size(), numbers[0]);
-  }
-  if (std::ssize(numbers) != int64_t{2} * shape.size()) {
-    fail("--pads for shape ", shape, " takes ", 2 * shape.size(),
-         " numbers (before,after for each axis) or 1 for every side; got ", numbers.size());
-  }
-  return pair_up(numbers);
-}
-
 void run(const Arguments& arguments) {
   const auto [x, is_image] = formats::read_tensor(arguments.x, arguments.dtype);
   check_dtype_was_used(arguments.dtype, {x.dtype()});
@@ -65,17 +54,13 @@ void run(const Arguments& arguments) {
 
 Command pad_command() {
   const auto arguments = std::make_shared<Arguments>();
-  PadOptions& options = arguments->options;
 
   std::vector<Parameter> parameters = {
       {"x", "FILE", "The input: .npy, PNG or JPEG", store(arguments->x), /*required=*/true},
       output_parameter(arguments->output),
-      {"--pads", "LIST", "before,after for each axis; a negative number crops",
-       store(arguments->pads, parse_list), /*required=*/true},
-      {"--mode", "MODE", "constant (default), reflect, symmetric, edge or wrap",
-       store(options.mode, parse_pad_mode)},
-      {"--value", "NUMBER", "The fill of constant mode (default: 0)",
-       store(options.value, parse_scalar)},
+      pads_parameter(arguments->pads),
+      mode_parameter(arguments->options.mode),
+      value_parameter(arguments->options.value),
       dtype_parameter(arguments->dtype),
       threads_parameter(),
   };

@@ -30,6 +30,29 @@ Parameter inputs_parameter(std::vector<std::string>& inputs) {
           .repeats = true};
 }
 
+Parameter shapes_parameter(std::vector<std::string>& shapes) {
+  return {.names = "--shape",
+          .value_name = "[NAME=]LIST",
+          .help = "The shape of an input that has no file; once for each",
+          .read = append_to(shapes),
+          .repeats = true};
+}
+
+Parameter pads_parameter(std::vector<int64_t>& pads) {
+  return {"--pads", "LIST", "before,after for each axis; a negative number crops",
+          store(pads, parse_list), /*required=*/true};
+}
+
+Parameter mode_parameter(PadMode& mode) {
+  return {"--mode", "MODE", "constant (default), reflect, symmetric, edge or wrap",
+          store(mode, parse_pad_mode)};
+}
+
+Parameter value_parameter(Scalar& value) {
+  return {"--value", "NUMBER", "The fill of constant mode (default: 0)",
+          store(value, parse_scalar)};
+}
+
 Parameter strict_parameter(bool& strict) {
   return {"--strict", "", "Use no transform algorithm, such as Winograd's",
           [&strict](const std::string&) { strict = true; }};

@@ -8,12 +8,18 @@
 
 #include "command.h"
 #include "stridewise/dtype.h"
+#include "stridewise/padding.h"
+#include "stridewise/scalar.h"
 
 namespace stridewise::cli {
 
 Parameter output_parameter(std::string& path);
 Parameter model_parameter(std::string& path);
 Parameter inputs_parameter(std::vector<std::string>& inputs);
+Parameter shapes_parameter(std::vector<std::string>& shapes);
+Parameter pads_parameter(std::vector<int64_t>& pads);
+Parameter mode_parameter(PadMode& mode);
+Parameter value_parameter(Scalar& value);
 Parameter strict_parameter(bool& strict);
 Parameter threads_parameter();
 Parameter dtype_parameter(std::optional<DType>& dtype);

@@ -113,4 +113,15 @@ Pads pair_up(const std::vector<int64_t>& numbers) {
   return pads;
 }
 
+Pads pads_for_array(const std::vector<int64_t>& numbers, const Dims& shape) {
+  if (numbers.size() == 1) {
+    return Pads::repeated(shape.size(), numbers[0]);
+  }
+  if (std::ssize(numbers) != int64_t{2} * shape.size()) {
+    fail("--pads for shape ", shape, " takes ", 2 * shape.size(),
+         " numbers (before,after for each axis) or 1 for every side; got ", numbers.size());
+  }
+  return pair_up(numbers);
+}
+
 }  // namespace stridewise::cli

@@ -28,4 +28,7 @@ Scalar parse_scalar(std::string_view text);
 /// Groups an even count of numbers as before, after, before, after, ...
 Pads pair_up(const std::vector<int64_t>& numbers);
 
+/// A pair for each axis of `shape`, or one number for every side.
+Pads pads_for_array(const std::vector<int64_t>& numbers, const Dims& shape);
+
 }  // namespace stridewise::cli

@@ -6,6 +6,7 @@ nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS
   src/conv.cc
   src/conv_keywords.cc
   src/dlpack.cc
+  src/explain.cc
   src/model.cc
   src/module.cc
   src/numpy.cc

@@ -12,6 +12,17 @@ add_library(stridewise_objects OBJECT
   core/view.cc
   core/view_text.cc
   core/view_transforms.cc
+  explain/conv.cc
+  explain/grid.cc
+  explain/json.cc
+  explain/model.cc
+  explain/operand.cc
+  explain/pad.cc
+  explain/report.cc
+  explain/svg.cc
+  explain/terminal.cc
+  explain/view.cc
+  explain/window_picture.cc
   formats/input_file.cc
   formats/onnx/external_data.cc
   formats/onnx/messages.cc

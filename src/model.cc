@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "explain/model.h"
 #include "formats/input_file.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/reader.h"
@@ -95,6 +96,14 @@ void Model::run_into(const std::vector<MutableView>& outputs, const Inputs& inpu
 
 std::vector<LayerProfile> Model::profile(const Inputs& inputs) const {
   return implementation_->profile(inputs);
+}
+
+Explanation Model::explain(const Inputs& inputs) const {
+  return explain::explain_plan(*implementation_->plan(inputs), inputs, outputs());
+}
+
+Explanation Model::explain_shapes(const std::map<std::string, Dims>& shapes) const {
+  return explain(implementation_->stand_ins(shapes));
 }
 
 }  // namespace stridewise

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "stridewise/explain.h"
 #include "stridewise/export.h"
 #include "stridewise/tensor.h"
 #include "stridewise/view.h"
@@ -92,6 +93,11 @@ class STRIDEWISE_API Model {
 
   /// Runs once, and times each step.
   std::vector<LayerProfile> profile(const Inputs& inputs) const;
+
+  /// The steps, fusions, algorithms and memory of a run. These two take what `prepare` and
+  /// `prepare_shapes` do.
+  Explanation explain(const Inputs& inputs) const;
+  Explanation explain_shapes(const std::map<std::string, Dims>& shapes = {}) const;
 
  private:
   class Implementation;

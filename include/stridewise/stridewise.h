@@ -9,6 +9,8 @@
 #include "stridewise/dims.h"
 #include "stridewise/dtype.h"
 #include "stridewise/error.h"
+#include "stridewise/explain.h"
+#include "stridewise/model.h"
 #include "stridewise/pad.h"
 #include "stridewise/runtime.h"
 #include "stridewise/scalar.h"

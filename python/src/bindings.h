@@ -11,6 +11,7 @@ namespace stridewise::python {
 
 void bind_pad(nanobind::module_& module);
 void bind_conv(nanobind::module_& module);
+void bind_explain(nanobind::module_& module);
 void bind_model(nanobind::module_& module);
 
 }  // namespace stridewise::python

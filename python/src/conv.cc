@@ -217,10 +217,6 @@ class Layer {
   typename Family::Options options_;
 };
 
-// Turns a pack of keywords' declarations into one parameter for each.
-template <class Declaration>
-using Value = nb::handle;
-
 template <class Family, class... Declarations>
 void bind_family(nb::module_& module, const char* function_doc, const char* class_name,
                  const char* class_doc, const Declarations&... keywords) {

@@ -43,6 +43,10 @@ struct ConvTransposeKeywords {
   }
 };
 
+/// Turns a pack of keywords' declarations into one parameter for each.
+template <class Declaration>
+using Value = nb::handle;
+
 ConvOptions to_options(const ConvKeywords& keywords);
 ConvTransposeOptions to_options(const ConvTransposeKeywords& keywords);
 

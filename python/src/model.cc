@@ -116,13 +116,28 @@ nb::list prepare(const Model& model, const nb::dict& inputs) {
   return describe(without_gil([&] { return model.prepare(feeds.views()); }));
 }
 
-nb::list prepare_shapes(const Model& model, const nb::dict& given) {
+std::map<std::string, Dims> to_shapes(const nb::dict& given) {
   std::map<std::string, Dims> shapes;
   for (const auto [key, value] : given) {
     const std::string name(to_text(key, "an input's name"));
     shapes[name] = to_dims(value, concatenate("the shape of input '", name, "'"));
   }
+  return shapes;
+}
+
+nb::list prepare_shapes(const Model& model, const nb::dict& given) {
+  const std::map<std::string, Dims> shapes = to_shapes(given);
   return describe(without_gil([&] { return model.prepare_shapes(shapes); }));
+}
+
+nb::tuple explain(const Model& model, const nb::dict& inputs) {
+  const Feeds feeds(inputs);
+  return forms_of(without_gil([&] { return model.explain(feeds.views()); }));
+}
+
+nb::tuple explain_shapes(const Model& model, const nb::dict& given) {
+  const std::map<std::string, Dims> shapes = to_shapes(given);
+  return forms_of(without_gil([&] { return model.explain_shapes(shapes); }));
 }
 
 nb::list run(const Model& model, const nb::dict& inputs) {
@@ -188,6 +203,8 @@ void bind_model(nb::module_& module) {
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("prepare", prepare)
       .def("prepare_shapes", prepare_shapes)
+      .def("explain", explain)
+      .def("explain_shapes", explain_shapes)
       .def("run", run)
       .def("run_into", run_into)
       .def("profile", profile);

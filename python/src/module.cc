@@ -59,6 +59,7 @@ void bind_all(nb::module_& module) {
   module.def("get_num_threads", num_threads, "Return the most threads that one call uses.");
   bind_pad(module);
   bind_conv(module);
+  bind_explain(module);
   bind_model(module);
 
   module.attr("__name__") = private_name;

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "stridewise/explain.h"
+
 namespace stridewise::python {
 
 namespace nb = nanobind;
@@ -40,6 +42,11 @@ nb::tuple tuple_of(const Numbers& numbers) {
     list.append(number);
   }
   return nb::tuple(list);
+}
+
+inline nb::tuple forms_of(const Explanation& explanation) {
+  return nb::make_tuple(lenient_text(explanation.text), lenient_text(explanation.json),
+                        lenient_text(explanation.svg));
 }
 
 /// The module if the program has imported it, and otherwise None. Nobody can hold a tensor of a

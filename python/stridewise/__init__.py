@@ -21,18 +21,23 @@ from stridewise._core import (
     pad,
     set_num_threads,
 )
+from stridewise._explain import Explanation, explain_conv, explain_pad, explain_view
 from stridewise._model import LayerProfile, Model, Port
 
 __all__ = [
     "Conv",
     "ConvTranspose",
     "Error",
+    "Explanation",
     "LayerProfile",
     "Model",
     "Port",
     "__version__",
     "conv",
     "conv_transpose",
+    "explain_conv",
+    "explain_pad",
+    "explain_view",
     "get_num_threads",
     "pad",
     "set_num_threads",

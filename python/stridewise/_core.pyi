@@ -195,7 +195,32 @@ class ConvTranspose:
 
 _Shape: TypeAlias = tuple[int, ...]
 _DeclaredShape: TypeAlias = tuple[int | str | None, ...] | None
+_TensorOrShape: TypeAlias = _DLPackTensor | Sequence[SupportsIndex]
+_Forms: TypeAlias = tuple[str, str, str]
 
+def _explain_conv(
+    x: _TensorOrShape,
+    w: _TensorOrShape,
+    at: _Integers | None,
+    dtype: str | None,
+    **options: Unpack[_ConvOptions],
+) -> _Forms: ...
+def _explain_pad(
+    x: _TensorOrShape,
+    pads: _Pairs,
+    mode: str,
+    value: _Value,
+    at: _Integers | None,
+    dtype: str | None,
+) -> _Forms: ...
+def _explain_view(
+    x: _TensorOrShape,
+    strides: _Integers | None,
+    offset: int | None,
+    storage: _Integers | None,
+    at: _Integers | None,
+    dtype: str | None,
+) -> _Forms: ...
 def _read_onnx(path: bytes) -> bytes: ...
 
 class _Model:
@@ -204,6 +229,8 @@ class _Model:
     def outputs(self) -> list[tuple[str, str, _DeclaredShape]]: ...
     def prepare(self, inputs: dict[str, Any], /) -> list[tuple[str, _Shape]]: ...
     def prepare_shapes(self, shapes: dict[str, Any], /) -> list[tuple[str, _Shape]]: ...
+    def explain(self, inputs: dict[str, Any], /) -> _Forms: ...
+    def explain_shapes(self, shapes: dict[str, Any], /) -> _Forms: ...
     def run(self, inputs: dict[str, Any], /) -> list[Any]: ...
     def run_into(self, inputs: dict[str, Any], out: tuple[Any, ...], /) -> None: ...
     def profile(

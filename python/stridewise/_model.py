@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from stridewise import _core
 from stridewise._core import Error
+from stridewise._explain import Explanation
 
 
 class Port(NamedTuple):
@@ -129,11 +130,18 @@ class Model:
             The outputs, with the shapes that such inputs give them.
         """
         given = {} if inputs is None else self._by_name(inputs)
-        if all(isinstance(value, list | tuple) for value in given.values()):
-            found = self._model.prepare_shapes(given)
-        else:
-            found = self._model.prepare(given)
+        found = (self._model.prepare_shapes if _are_shapes(given) else self._model.prepare)(given)
         return [Port(port.name, *fields) for port, fields in zip(self.outputs, found, strict=True)]
+
+    def explain(self, inputs: Mapping[str, Any] | None = None) -> Explanation:
+        """Show the steps, fusions, algorithms and memory of a run, without running.
+
+        Args:
+            inputs: As for `prepare`.
+        """
+        given = {} if inputs is None else self._by_name(inputs)
+        explain = self._model.explain_shapes if _are_shapes(given) else self._model.explain
+        return Explanation(*explain(given))
 
     def profile(self, inputs: Mapping[str, Any]) -> list[LayerProfile]:
         """Run once, and return each step with its time."""
@@ -161,6 +169,10 @@ def _onnx_bytes(path_or_bytes: object) -> bytes:
 
     advice = "; call its SerializeToString()" if hasattr(path_or_bytes, "SerializeToString") else ""
     raise Error(f"Model: expected a path or bytes, got {_kind(path_or_bytes)}{advice}")
+
+
+def _are_shapes(inputs: dict[str, Any]) -> bool:
+    return all(isinstance(value, list | tuple) for value in inputs.values())
 
 
 def _kind(value: object) -> str:

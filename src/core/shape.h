@@ -44,15 +44,20 @@ Reach reach_of(const Dims& shape, const Dims& strides);
 /// Checks an axis number, and turns one that counts from the end into one from the start.
 int normalize_axis(int64_t axis, int rank);
 
+/// Moves `index` on in row-major order. The first follows the last.
+inline void advance(Dims& index, const Dims& shape) {
+  for (int axis = shape.size() - 1; axis >= 0 && ++index[axis] == shape[axis]; --axis) {
+    index[axis] = 0;
+  }
+}
+
 /// Calls `visit(index)` for each index of `shape`, in row-major order.
 template <class Visit>
 void for_each_index(const Dims& shape, const Visit& visit) {
   Dims index = Dims::repeated(shape.size(), 0);
   for (int64_t remaining = element_count(shape); remaining > 0; --remaining) {
     visit(static_cast<const Dims&>(index));
-    for (int axis = shape.size() - 1; axis >= 0 && ++index[axis] == shape[axis]; --axis) {
-      index[axis] = 0;
-    }
+    advance(index, shape);
   }
 }
 

@@ -99,6 +99,9 @@ PlannedStep joined(Steps steps, int64_t bands) {
   };
   whole.step.scratch_bytes = plan->scratch_bytes();
   whole.step.algorithm = plan->name();
+  whole.step.reason = [] {
+    return "in bands of rows, what lies between the layers stays in cache";
+  };
   return whole;
 }
 

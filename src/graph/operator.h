@@ -48,6 +48,9 @@ struct Step {
 
   /// Set if the same work can be done a band of rows at a time, from input 0 and a fused residual.
   std::shared_ptr<const RowLayer> rows{};
+
+  /// Says why `algorithm` was chosen. Only an explanation asks.
+  std::function<std::string()> reason{};
 };
 
 /// What an operator sees of its node while it plans. Inputs may have any strides.

@@ -55,6 +55,7 @@ struct Plan {
   std::vector<PlannedStep> steps;
   std::vector<OutputInfo> outputs;
   int64_t arena_bytes = 0;
+  int threads = 1;  ///< The most that a step was allowed.
 };
 
 /// A view with the right geometry and no data behind it. It must never be read.

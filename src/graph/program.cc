@@ -67,8 +67,11 @@ class Program::Call {
       : limit_(state.threads), executor_(state.executors.borrow()) {
     order_inputs(state.inputs, inputs, executor_->inputs());
     const PlanQuery query{state.planner, executor_->inputs(), num_threads(), active_isa()};
-    plan_ = state.plans.get(
-        query, [&] { return std::make_shared<const Plan>(state.planner.plan(query.inputs)); });
+    plan_ = state.plans.get(query, [&] {
+      const auto plan = std::make_shared<Plan>(state.planner.plan(query.inputs));
+      plan->threads = query.threads;
+      return std::shared_ptr<const Plan>(plan);
+    });
   }
 
   Executor& executor() const { return *executor_; }
@@ -109,14 +112,18 @@ std::vector<OutputInfo> Program::prepare(const Inputs& inputs) const {
   return plan(inputs)->outputs;
 }
 
-std::vector<OutputInfo> Program::prepare_shapes(const std::map<std::string, Dims>& shapes) const {
+Program::Inputs Program::stand_ins(const std::map<std::string, Dims>& shapes) const {
   for (size_t position = 0; position < inputs().size(); ++position) {
     if (state_->planner.reads_input(position)) {
       fail("the values of input '", inputs()[position].name,
            "' decide a shape, so preparing needs the inputs themselves");
     }
   }
-  return prepare(stand_in_inputs(inputs(), shapes));
+  return stand_in_inputs(inputs(), shapes);
+}
+
+std::vector<OutputInfo> Program::prepare_shapes(const std::map<std::string, Dims>& shapes) const {
+  return prepare(stand_ins(shapes));
 }
 
 std::vector<Tensor> Program::run(const Inputs& inputs) const {

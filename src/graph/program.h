@@ -34,6 +34,9 @@ class Program {
   /// The plan that a run on these inputs follows.
   std::shared_ptr<const Plan> plan(const Inputs& inputs) const;
 
+  /// Inputs with no data, to plan with. Throws if a plan would need their values.
+  Inputs stand_ins(const std::map<std::string, Dims>& shapes) const;
+
  private:
   struct State;
   class Call;

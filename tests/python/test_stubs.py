@@ -37,7 +37,9 @@ def test_the_stub_the_module_and_the_package_have_the_same_names():
     declared = {node.name for node in STUB.body if hasattr(node, "name")}
     public = {name for name in declared if not name.startswith("_")}
     assert public == {name for name in dir(_core) if not name.startswith("_")}
-    assert public | {"__version__", "LayerProfile", "Model", "Port"} == set(sw.__all__)
+    models = {"LayerProfile", "Model", "Port"}
+    explanations = {"Explanation", "explain_conv", "explain_pad", "explain_view"}
+    assert public | models | explanations | {"__version__"} == set(sw.__all__)
     assert re.fullmatch(r"\d+\.\d+\.\d+", sw.__version__)
 
 
@@ -84,7 +86,8 @@ def test_a_type_checker_accepts_good_calls_and_rejects_bad_ones(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "documented", [sw, sw.pad, sw.conv, sw.Conv, sw.conv_transpose, sw.ConvTranspose]
+    "documented",
+    [sw, sw.pad, sw.conv, sw.Conv, sw.conv_transpose, sw.ConvTranspose, sw.explain_conv],
 )
 def test_the_examples_in_docstrings_hold(documented):
     names = {"np": np, "sw": sw}

@@ -62,6 +62,12 @@ Field first_field(std::string_view message) {
   return field;
 }
 
+/// Whether a character breaks or reorders the text around it, or has no place in XML.
+bool is_disruptive(uint32_t code) {
+  return (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
+         code == 0xfffe || code == 0xffff;
+}
+
 /// The length of the character that `text` starts with, or 0 if it is invalid or a control.
 size_t printable_length(std::string_view text) {
   const auto lead = static_cast<uint8_t>(text[0]);
@@ -85,7 +91,8 @@ size_t printable_length(std::string_view text) {
   // Below these lie overlong spellings and, in two bytes, the second block of controls.
   constexpr uint32_t lowest[] = {0xa0, 0x800, 0x10000};
   const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= lowest[length - 2] && code <= 0x10ffff && !is_surrogate ? length : 0;
+  const bool is_valid = code >= lowest[length - 2] && code <= 0x10ffff && !is_surrogate;
+  return is_valid && !is_disruptive(code) ? length : 0;
 }
 
 }  // namespace

@@ -55,6 +55,7 @@ void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolu
   }};
   step.scratch_bytes = plan->scratch_bytes();
   step.algorithm = plan->name();
+  step.reason = [layer, specs] { return layer->reason(specs); };
   step.operations = layer->operations(specs.x.shape);
   if (const auto forward = std::dynamic_pointer_cast<const ConvLayer>(layer)) {
     step.rows = RowLayer::of(forward, specs);
@@ -86,6 +87,7 @@ void add_unprepared_step(NodePlanner& planner, const MakeLayer& make_layer) {
     plan->run(conv_operands(operands, specs), scratch.data());
   }};
   step.algorithm = "packed in each run";
+  step.reason = [] { return "the weights are not constant"; };
   step.operations = sample->operations(specs.x.shape);
   planner.set_step(std::move(step));
 }

@@ -72,7 +72,8 @@ void plan_product(NodePlanner& planner, MatMulOptions options, bool has_c) {
   planner.set_step({.run = run,
                     .scratch_bytes = plan->scratch_bytes(),
                     .algorithm = std::string(plan->name()),
-                    .operations = plan->operations()});
+                    .operations = plan->operations(),
+                    .reason = [plan] { return plan->reason(); }});
 }
 
 // Only a fusion can give it a bias.

@@ -1,6 +1,8 @@
 #include "ops/conv/algorithm.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "core/fail.h"
@@ -16,6 +18,12 @@
 #include "runtime/parallel.h"
 
 namespace stridewise {
+namespace {
+
+// Less than it takes to weigh the other algorithms.
+constexpr double negligible_cycles = 3000;
+
+}  // namespace
 
 std::span<const ConvAlgorithm* const> conv_algorithms() {
   static constexpr std::array algorithms = {
@@ -33,9 +41,6 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
 
 ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
                        const ConvAlgorithm* forced) {
-  // Less than it takes to weigh the other algorithms.
-  constexpr double negligible_cycles = 3000;
-
   ConvChoice best = {nullptr, std::numeric_limits<double>::infinity()};
   for (const ConvAlgorithm* algorithm :
        forced != nullptr ? std::span(&forced, 1) : conv_algorithms()) {
@@ -51,6 +56,32 @@ ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
     fail("no algorithm applies");
   }
   return best;
+}
+
+std::vector<ConvChoice> rank_conv(const ConvProblem& problem, const ConvWeights& weights) {
+  std::vector<ConvChoice> ranking;
+  for (const ConvAlgorithm* algorithm : conv_algorithms()) {
+    if (const std::optional<double> cost = algorithm->cost(problem, weights)) {
+      const auto place = std::ranges::upper_bound(ranking, *cost, {}, &ConvChoice::cycles);
+      ranking.insert(place, {algorithm, *cost});
+    }
+  }
+  return ranking;
+}
+
+std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights) {
+  const ConvChoice choice = choose_conv(problem, weights);
+  const std::vector<ConvChoice> ranking = rank_conv(problem, weights);
+  if (ranking.size() == 1) {
+    return "no other applies";
+  }
+  if (choice.cycles < negligible_cycles) {
+    return "it takes less time than weighing the others would";
+  }
+
+  const auto percent = std::llround(100 * (ranking[1].cycles / choice.cycles - 1));
+  return concatenate("the cheapest of ", ranking.size(), "; ", ranking[1].algorithm->name,
+                     " would take ", percent, "% longer");
 }
 
 std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,

@@ -8,7 +8,9 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "ops/conv/plan.h"
 #include "ops/conv/problem.h"
@@ -39,7 +41,13 @@ struct ConvChoice {
 ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
                        const ConvAlgorithm* forced = nullptr);
 
-/// Plans that choice.
+/// Every algorithm that applies, cheapest first.
+std::vector<ConvChoice> rank_conv(const ConvProblem& problem, const ConvWeights& weights);
+
+/// Why `choose_conv` chooses as it does, in words.
+std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights);
+
+/// Plans the choice.
 std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
                                     const ConvAlgorithm* forced = nullptr);
 

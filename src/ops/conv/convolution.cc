@@ -37,6 +37,10 @@ std::shared_ptr<const ConvPlan> Convolution::plan(const ConvSpecs& specs) const 
   return make_plan(specs);
 }
 
+std::string Convolution::reason(const ConvSpecs& specs) const {
+  return element_count(specs.out.shape) == 0 ? "there is nothing to write" : justify(specs);
+}
+
 void Convolution::run(const MutableView& out, const View& x,
                       const std::optional<View>& residual) const {
   PlanKey key = {{TensorSpec::of(x), TensorSpec::of(out)}, num_threads(), active_isa()};

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "ops/conv/plan.h"
 #include "runtime/isa.h"
@@ -27,6 +28,9 @@ class Convolution {
   /// must not outlive this object.
   std::shared_ptr<const ConvPlan> plan(const ConvSpecs& specs) const;
 
+  /// Why that plan has its algorithm, in words.
+  std::string reason(const ConvSpecs& specs) const;
+
   /// Plans, or finds the plan among the last few, and runs it.
   void run(const MutableView& out, const View& x, const std::optional<View>& residual = {}) const;
 
@@ -39,8 +43,9 @@ class Convolution {
     bool operator==(const PlanKey&) const = default;
   };
 
-  /// The output is not empty.
+  /// For these two, the output is not empty.
   virtual std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const = 0;
+  virtual std::string justify(const ConvSpecs& specs) const = 0;
 
   static constexpr size_t plans_kept = 16;
   mutable RecentCache<PlanKey, ConvPlan> plans_{plans_kept};

@@ -17,6 +17,9 @@ struct ConvGeometry {
 
   Dims output_shape() const;
 
+  /// The first of the input channels that an output channel reads.
+  int64_t first_channel(int64_t filter) const { return filter / filters * channels; }
+
   int64_t batch = 0;
   int64_t groups = 1;
   int64_t channels = 0;  ///< Input channels in each group.

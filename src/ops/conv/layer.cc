@@ -35,4 +35,8 @@ std::unique_ptr<ConvPlan> ConvLayer::make_plan(const ConvSpecs& specs) const {
   return plan_conv(problem(specs), weights_, forced_);
 }
 
+std::string ConvLayer::justify(const ConvSpecs& specs) const {
+  return justify_conv(problem(specs), weights_);
+}
+
 }  // namespace stridewise

@@ -28,6 +28,7 @@ class ConvLayer final : public Convolution {
 
  private:
   std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const override;
+  std::string justify(const ConvSpecs& specs) const override;
 
   ConvOptions options_;
   Dims weight_shape_;

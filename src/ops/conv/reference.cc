@@ -75,7 +75,7 @@ Tensor reference_conv(const View& x, const View& w, const std::optional<View>& b
     for (int64_t image = 0; image < geometry.batch; ++image) {
       const double* weight = weights.data();
       for (int64_t filter = 0; filter < filters; ++filter) {
-        const int64_t first_channel = filter / geometry.filters * geometry.channels;
+        const int64_t first_channel = geometry.first_channel(filter);
         const double w_zero = w_zeros.empty() ? 0 : entry_for(w_zeros, filter);
 
         double sum = 0;

@@ -181,4 +181,8 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
   return plan;
 }
 
+std::string TransposedConvLayer::justify(const ConvSpecs& /*specs*/) const {
+  return "each phase of the stride is a convolution, which takes its cheapest algorithm";
+}
+
 }  // namespace stridewise

@@ -22,6 +22,7 @@ class TransposedConvLayer final : public Convolution {
 
  private:
   std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const override;
+  std::string justify(const ConvSpecs& specs) const override;
 
   ConvTransposeOptions options_;
   Dims weight_shape_;

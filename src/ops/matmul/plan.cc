@@ -251,6 +251,7 @@ void MatMulPlan::plan_convolution(DType dtype) {
   if (weights_ && rows_ == 1) {
     convolution_ =
         plan_vector_product(weights_->layer().weights(), options_.activation, as_convolution_);
+    is_vector_product_ = convolution_ != nullptr;
   }
   if (weights_ && !convolution_) {
     convolution_ = weights_->layer().plan(as_convolution_);
@@ -262,6 +263,15 @@ std::string_view MatMulPlan::name() const {
     return convolution_->name();
   }
   return is_floating_point(as_convolution_.out.dtype) ? "packed in each run" : "plain/integers";
+}
+
+std::string MatMulPlan::reason() const {
+  if (convolution_) {
+    return is_vector_product_ ? "a single row reads each weight once"
+                              : weights_->layer().reason(as_convolution_);
+  }
+  return is_floating_point(as_convolution_.out.dtype) ? "B is not one constant matrix"
+                                                      : "no other applies";
 }
 
 double MatMulPlan::operations() const {

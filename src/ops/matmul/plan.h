@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "ops/conv/layer.h"
@@ -83,6 +84,7 @@ class MatMulPlan {
              std::shared_ptr<const MatMulWeights> weights = nullptr);
 
   std::string_view name() const;
+  std::string reason() const;
   int64_t scratch_bytes() const { return convolution_ ? convolution_->scratch_bytes() : 0; }
   double operations() const;
 
@@ -109,6 +111,7 @@ class MatMulPlan {
   ConvSpecs as_convolution_;
   std::shared_ptr<const MatMulWeights> weights_;
   std::shared_ptr<const ConvPlan> convolution_;
+  bool is_vector_product_ = false;
 
   // Applies `alpha` and `beta` to the product in place, unless nothing is left to do.
   std::optional<MapPlan> finish_;

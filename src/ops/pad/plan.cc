@@ -111,15 +111,15 @@ int64_t PadPlan::pair_transposed_axes() {
 
 void PadPlan::plan_tiles(int64_t least_extent) {
   const int last = pad_.axes.size() - 1;
-  const bool is_transposed = least_extent > 1;
+  transposes_ = least_extent > 1;
 
   // Take in whole axes from the last for as long as they fit.
   int64_t slab = cell_;
-  int64_t budget = is_transposed ? tile_bytes : borderless_tile_bytes;
+  int64_t budget = transposes_ ? tile_bytes : borderless_tile_bytes;
   for (split_axis_ = last; split_axis_ > 0; --split_axis_) {
     const Axis& axis = pad_.axes[split_axis_].axis;
     const int64_t budget_with_axis = axis.is_padded() ? tile_bytes : budget;
-    if (slab * axis.padded_size() > budget_with_axis && !(is_transposed && split_axis_ == last)) {
+    if (slab * axis.padded_size() > budget_with_axis && !(transposes_ && split_axis_ == last)) {
       break;
     }
     slab *= axis.padded_size();
@@ -128,9 +128,9 @@ void PadPlan::plan_tiles(int64_t least_extent) {
 
   // An even extent lets packed tiles end on whole bytes.
   const int64_t size = pad_.axes[split_axis_].axis.padded_size();
-  const int64_t granule = is_transposed && split_axis_ == last - 1 ? least_extent
-                          : is_packed_                             ? 2
-                                                                   : 1;
+  const int64_t granule = transposes_ && split_axis_ == last - 1 ? least_extent
+                          : is_packed_                           ? 2
+                                                                 : 1;
   tile_extent_ = round_up(even_piece(size, std::max<int64_t>(budget / slab, 1)), granule);
 
   tile_count_ = divide_up(size, tile_extent_);

@@ -26,6 +26,9 @@ class PadPlan {
   /// Views laid out as planned, which do not overlap.
   void run(const View& x, const MutableView& out) const;
 
+  bool shuffles_rows() const { return shuffle_.has_value(); }
+  bool transposes() const { return transposes_; }
+
  private:
   // Where the first elements lie. Offsets count the same units as strides.
   struct Operands {
@@ -49,6 +52,7 @@ class PadPlan {
   int64_t cell_;  // The size of what the axes step over: an element, or a shuffled row.
   uint64_t fill_;
   std::optional<kernels::RowShuffle> shuffle_;
+  bool transposes_ = false;
 
   // A tile is one position on the axes before this one, part of this one, and all of the rest.
   int split_axis_ = 0;

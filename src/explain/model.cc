@@ -1,0 +1,253 @@
+#include "explain/model.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "explain/report.h"
+
+namespace stridewise::explain {
+namespace {
+
+using graph::Location;
+using graph::PlannedStep;
+using graph::Storage;
+using graph::StorageId;
+
+constexpr Style unused = {".", "#f4f4f4", "free"};
+constexpr Style waiting = {"-", pale_blue, "kept for a later step"};
+constexpr Style scratch = {"s", pale_orange, "scratch"};
+constexpr Style read = {"r", blue, "read"};
+constexpr Style written = {"W", orange, "written"};
+
+// The steps during which a part of the arena is in use.
+struct Life {
+  StorageId storage;
+  Interval steps;
+};
+
+bool lies_in(const std::vector<Location>& operands, StorageId storage) {
+  return std::ranges::count(operands, storage, &Location::storage) > 0;
+}
+
+class ModelReport {
+ public:
+  ModelReport(const graph::Plan& plan, const std::string& headline)
+      : plan_(plan), report_(headline) {}
+
+  Explanation write(const Model::Inputs& inputs, std::span<const Port> outputs) {
+    describe_ports(inputs, outputs);
+    describe_steps();
+    describe_fusions();
+
+    const std::vector<Life> lives = find_lives();
+    describe_arena(lives);
+    if (plan_.arena_bytes > 0) {
+      draw_arena(lives);
+    }
+    return report_.finish();
+  }
+
+ private:
+  bool is(Storage::Kind kind, StorageId storage) const {
+    return storage != graph::no_storage && plan_.storages[storage].kind == kind;
+  }
+
+  void describe_ports(const Model::Inputs& inputs, std::span<const Port> outputs) {
+    TextRows rows;
+    const auto describe = [&](const char* role, const std::string& name, DType dtype,
+                              const Dims& shape) {
+      rows.push_back({role, name, type_and_shape(dtype, shape)});
+      return Json::object({{"name", name}, {"dtype", to_string(dtype)}, {"shape", shape}});
+    };
+
+    Json::List given;
+    for (const auto& [name, view] : inputs) {
+      given.push_back(describe("input", name, view.dtype(), view.shape()));
+    }
+    Json::List results;
+    for (const auto& [dtype, shape] : plan_.outputs) {
+      results.push_back(describe("output", outputs[results.size()].name, dtype, shape));
+    }
+
+    report_.add_section("Tensors", rows);
+    report_.add_facts({{"operation", "model"},
+                       {"inputs", Json::list(given)},
+                       {"outputs", Json::list(results)},
+                       {"output_shape", results.empty() ? Json() : plan_.outputs[0].shape}});
+  }
+
+  // Constants are left out, since most are packed into another form.
+  double bytes_of(const PlannedStep& planned) const {
+    double bytes = 0;
+    for (const auto* operands : {&planned.inputs, &planned.outputs}) {
+      for (const Location& operand : *operands) {
+        if (!is(Storage::Kind::known, operand.storage)) {
+          bytes += static_cast<double>(byte_count(operand.spec.shape, operand.spec.dtype));
+        }
+      }
+    }
+    return bytes;
+  }
+
+  void describe_steps() {
+    TextRows costs = {{"step", "name", "operators", "output", "operations", "bytes", "scratch"}};
+    TextRows choices = {{"step", "algorithm", "why"}};
+    Json::List facts;
+    double all_operations = 0;
+    double all_bytes = 0;
+    int64_t most_scratch = 0;
+
+    for (const PlannedStep& planned : plan_.steps) {
+      const graph::Step& step = planned.step;
+      const std::string number = concatenate(facts.size());
+      const Dims& shape = planned.outputs[0].spec.shape;
+      const double bytes = bytes_of(planned);
+      const std::string reason = step.reason ? step.reason() : "";
+
+      costs.push_back({number, shortened_name(planned.name), planned.type, to_string(shape),
+                       with_commas(step.operations), with_commas(bytes),
+                       with_commas(static_cast<double>(step.scratch_bytes))});
+      if (!step.algorithm.empty()) {
+        choices.push_back({number, step.algorithm, reason});
+      }
+      facts.push_back(Json::object({{"name", planned.name},
+                                    {"type", planned.type},
+                                    {"output_shape", shape},
+                                    {"operations", step.operations},
+                                    {"bytes", bytes},
+                                    {"scratch_bytes", step.scratch_bytes},
+                                    {"algorithm", step.algorithm},
+                                    {"reason", reason}}));
+      all_operations += step.operations;
+      all_bytes += bytes;
+      most_scratch = std::max(most_scratch, step.scratch_bytes);
+    }
+
+    costs.push_back({"all", "", "", "", with_commas(all_operations), with_commas(all_bytes),
+                     with_commas(static_cast<double>(most_scratch))});
+    report_.add_section("Steps", costs, 4);
+    if (choices.size() > 1) {
+      report_.add_section("Algorithms, on " + machine_text(plan_.threads), choices);
+    }
+    report_.add_facts({{"operations", all_operations},
+                       {"bytes", all_bytes},
+                       {"scratch_bytes", most_scratch},
+                       {"steps", Json::list(facts)}});
+  }
+
+  void describe_fusions() {
+    std::map<std::string, int64_t> counts;
+    for (const PlannedStep& planned : plan_.steps) {
+      if (planned.type.find('+') != std::string::npos) {
+        ++counts[planned.type];
+      }
+    }
+
+    TextRows rows;
+    Json::List facts;
+    for (const auto& [type, count] : counts) {
+      rows.push_back({type, counted(count, "step")});
+      facts.push_back(Json::object({{"type", type}, {"count", count}}));
+    }
+    report_.add_section("Fusions", rows.empty() ? TextRows{{"none"}} : rows);
+    report_.add_facts({{"fusions", Json::list(facts)}});
+  }
+
+  std::vector<Life> find_lives() const {
+    std::map<StorageId, Interval> found;
+    for (int64_t number = 0; number < std::ssize(plan_.steps); ++number) {
+      const auto use = [&](StorageId storage) {
+        if (is(Storage::Kind::arena, storage) && plan_.storages[storage].bytes > 0) {
+          found.try_emplace(storage, Interval{number}).first->second.last = number;
+        }
+      };
+      const PlannedStep& planned = plan_.steps[number];
+      std::ranges::for_each(planned.inputs, use, &Location::storage);
+      std::ranges::for_each(planned.outputs, use, &Location::storage);
+      use(planned.scratch);
+    }
+
+    std::vector<Life> lives;
+    lives.reserve(found.size());
+    for (const auto& [storage, steps] : found) {
+      lives.push_back({storage, steps});
+    }
+    return lives;
+  }
+
+  void describe_arena(const std::vector<Life>& lives) {
+    double unshared = 0;
+    Json::List blocks;
+    for (const auto& [id, steps] : lives) {
+      const Storage& storage = plan_.storages[id];
+      unshared += static_cast<double>(storage.bytes);
+      blocks.push_back(Json::object({{"offset", storage.position},
+                                     {"bytes", storage.bytes},
+                                     {"first_step", steps.first},
+                                     {"last_step", steps.last},
+                                     {"is_scratch", plan_.steps[steps.first].scratch == id}}));
+    }
+
+    const std::string summary =
+        concatenate(with_commas(static_cast<double>(plan_.arena_bytes)), " bytes hold ",
+                    counted(std::ssize(lives), "block"), ", which would take ",
+                    with_commas(unshared), " side by side");
+    report_.add_section("Arena", {{summary}});
+    report_.add_caption("arena: " + summary);
+    report_.add_facts({{"arena_bytes", plan_.arena_bytes}, {"arena", Json::list(blocks)}});
+  }
+
+  const Style& role_of(const Life& life, int64_t number) const {
+    const PlannedStep& planned = plan_.steps[number];
+    return lies_in(planned.outputs, life.storage)  ? written
+           : lies_in(planned.inputs, life.storage) ? read
+           : planned.scratch == life.storage       ? scratch
+                                                   : waiting;
+  }
+
+  void draw_arena(const std::vector<Life>& lives) {
+    constexpr int64_t columns = 56;
+    const auto column_of = [&](int64_t byte) {
+      return static_cast<int64_t>(Wide{byte} * columns / plan_.arena_bytes);
+    };
+
+    Grid grid = {.title = "The arena at each step, from its first byte to its last",
+                 .has_bars = true};
+    for (const PlannedStep& planned : plan_.steps) {
+      grid.row_labels.push_back(concatenate(grid.cells.size(), " ", shortened_name(planned.name)));
+      grid.cells.emplace_back(columns, Cell{&unused});
+    }
+
+    // Where blocks share a column, the busier one shows.
+    for (const Style* style : {&waiting, &scratch, &read, &written}) {
+      for (const Life& life : lives) {
+        const Storage& storage = plan_.storages[life.storage];
+        for (int64_t number = life.steps.first; number <= life.steps.last; ++number) {
+          if (&role_of(life, number) == style) {
+            const auto row = grid.cells[number].begin();
+            std::fill(row + column_of(storage.position),
+                      row + column_of(storage.position + storage.bytes - 1) + 1, Cell{style});
+          }
+        }
+      }
+    }
+    report_.add_picture(std::move(grid));
+  }
+
+  const graph::Plan& plan_;
+  Report report_;
+};
+
+}  // namespace
+
+Explanation explain_plan(const graph::Plan& plan, const Model::Inputs& inputs,
+                         std::span<const Port> outputs) {
+  const std::string headline = concatenate("model with ", counted(std::ssize(inputs), "input"),
+                                           ", ", counted(std::ssize(outputs), "output"), " and ",
+                                           counted(std::ssize(plan.steps), "step"));
+  return ModelReport(plan, headline).write(inputs, outputs);
+}
+
+}  // namespace stridewise::explain
