@@ -342,5 +342,22 @@ TEST_P(AclnnOperators, Resizing) {
   REFUSES_NULL("mode", Resize, in(two), floats({1, 1, 1, 2}), nullptr, in(four));
 }
 
+TEST_P(AclnnOperators, NearestElementsDoNotDependOnHowAScaleWasRounded) {
+  // With 20 inputs the scale is the ratio of the sizes, and with 23 it is not.
+  for (const int64_t size : {20, 23}) {
+    for (int64_t tenths = 1; tenths < 30; ++tenths) {
+      SCOPED_TRACE(testing::Message() << size << " inputs, times " << tenths << " / 10");
+      const int64_t outputs = size * tenths / 10;
+      Array y = {{1, 1, 1, outputs}};
+      for (int64_t output = 0; output < outputs; ++output) {
+        const int64_t source = output * 10 / tenths;
+        y.values.push_back(static_cast<double>(source + 1));
+      }
+      COMPUTES(UpsampleNearest2dV2, in(counting({1, 1, 1, size})), list({1, outputs}), -1,
+               static_cast<float>(tenths) / 10, out(y));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace stridewise::ascend
