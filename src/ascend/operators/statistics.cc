@@ -150,6 +150,13 @@ OPERATOR(LayerNorm, (input, input), (integers, normalized_shape), (optional_inpu
   const AxisSet axes = AxisSet::from(first);
   out.expect_floats().expect_shape(input.shape);
 
+  // The engine would broadcast these, but this interface does not.
+  for (const std::optional<Operand>& term : {weight, bias}) {
+    if (term) {
+      term->expect_shape(normalized_shape);
+    }
+  }
+
   // The statistics may keep the normalised axes or drop them.
   const auto statistic = [&](const std::optional<Operand>& given) -> std::optional<TensorSpec> {
     if (given && given->shape != axes.remove(input.shape)) {

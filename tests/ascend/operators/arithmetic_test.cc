@@ -233,6 +233,10 @@ TEST_P(AclnnOperators, Normalisations) {
            out(rows.with({-0.75, -0.25, 1.5, -0.5})), nullptr, nullptr);
   REFUSES("normalized_shape", LayerNorm, in(rows), list({4}), nullptr, nullptr, 0, in(rows),
           nullptr, nullptr);
+  REFUSES("weight must have shape [2], got [1]", LayerNorm, in(rows), list({2}), blank({1}),
+          nullptr, 0, in(rows), nullptr, nullptr);
+  REFUSES("bias must have shape [2], got [2, 2]", LayerNorm, in(rows), list({2}), nullptr, in(rows),
+          0, in(rows), nullptr, nullptr);
 }
 
 TEST_P(AclnnOperators, Conversions) {
