@@ -74,9 +74,10 @@ std::byte* usable_data(Launch& launch, const DeviceRange& range) {
 std::byte* usable_workspace(std::string_view call, Launch& launch, const void* workspace,
                             uint64_t given, int64_t needed) {
   if (needed > 0 && (workspace == nullptr || given < static_cast<uint64_t>(needed))) {
+    const std::string received =
+        workspace == nullptr ? "null" : concatenate(given, " in ", describe_memory(workspace));
     report_mistake(call, concatenate("the workspace must have the ", needed,
-                                     " bytes that were asked for, got ",
-                                     workspace == nullptr ? "null" : std::to_string(given)));
+                                     " bytes that were asked for, got ", received));
   }
   return usable_data(launch, {workspace, 0, needed - 1, Access::write, "workspace"});
 }

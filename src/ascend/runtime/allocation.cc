@@ -140,4 +140,8 @@ std::string hexadecimal(const void* pointer) {
   return pointer == nullptr ? "null" : text.data();
 }
 
+std::string describe_place(const Allocation* allocation, const void* pointer) {
+  return allocation != nullptr ? allocation->describe() : "host memory at " + hexadecimal(pointer);
+}
+
 }  // namespace stridewise::ascend

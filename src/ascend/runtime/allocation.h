@@ -97,4 +97,7 @@ class Allocation {
 
 std::string hexadecimal(const void* pointer);
 
+/// The allocation or, if that is null, the host's address.
+std::string describe_place(const Allocation* allocation, const void* pointer);
+
 }  // namespace stridewise::ascend

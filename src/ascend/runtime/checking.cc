@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include "ascend/runtime/heap.h"
+#include "ascend/runtime/lock.h"
 #include "core/fail.h"
 #include "runtime/environment.h"
 
@@ -21,6 +23,11 @@ bool is_checking() {
 void report_mistake(std::string_view call, std::string_view mistake) {
   print_diagnostic(concatenate(call, ": ", mistake));
   fail(mistake);
+}
+
+std::string describe_memory(const void* pointer) {
+  const Lock lock;
+  return describe_place(find_allocation(pointer).get(), pointer);
 }
 
 void print_diagnostic(std::string_view message) {

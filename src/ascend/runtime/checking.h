@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "stridewise/export.h"
@@ -13,6 +14,9 @@ STRIDEWISE_API bool is_checking();
 
 /// Prints "stridewise: call: mistake" on standard error, and throws `mistake` as an `Error`.
 [[noreturn]] STRIDEWISE_API void report_mistake(std::string_view call, std::string_view mistake);
+
+/// Names the allocation that `pointer` is in, or else the host's address. Takes the runtime's lock.
+STRIDEWISE_API std::string describe_memory(const void* pointer);
 
 /// Prints "stridewise: message" on standard error.
 STRIDEWISE_API void print_diagnostic(std::string_view message);

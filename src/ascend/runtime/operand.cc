@@ -70,8 +70,7 @@ Uses& Operand::uses() const {
 }
 
 std::string Operand::describe() const {
-  return allocation ? allocation->describe()
-                    : "host memory at " + hexadecimal(reinterpret_cast<void*>(extent.begin));
+  return describe_place(allocation.get(), reinterpret_cast<void*>(extent.begin));
 }
 
 Operand locate(std::string_view call, const DeviceRange& range) {

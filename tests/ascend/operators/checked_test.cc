@@ -58,7 +58,8 @@ TEST_F(AclnnChecked, WorkspaceThatIsTooSmall) {
 
   reported([&] { return aclnnNeg(nullptr, 0, executor, stream); }, {"aclnnNeg: the workspace"});
   reported([&] { return aclnnNeg(small, workspace_size - 1, executor, stream); },
-           {"the workspace must have the " + std::to_string(workspace_size) + " bytes"});
+           {"the workspace must have the " + std::to_string(workspace_size) + " bytes",
+            "got " + std::to_string(workspace_size - 1) + " in allocation"});
   reported([&] { return aclnnNeg(small, workspace_size, executor, stream); },
            {"out of bounds: workspace"});
 
