@@ -7,6 +7,7 @@
 #include "ops/elementwise/unary.h"
 #include "ops/pad/pad.h"
 #include "ops/reduce/fold.h"
+#include "stridewise/runtime.h"
 
 namespace stridewise::ascend::operators {
 namespace {
@@ -18,6 +19,12 @@ bool names_plain_axes(aclFormat format) {
   return std::find(std::begin(plain), std::end(plain), format) != std::end(plain);
 }
 
+// The engine reads its variables when it first computes. On a stream that is too late to refuse.
+void check_engine_settings() {
+  num_threads();
+  instruction_set();
+}
+
 }  // namespace
 
 aclnnStatus Call::phase_one(std::string_view name, uint64_t* workspace_size,
@@ -25,6 +32,7 @@ aclnnStatus Call::phase_one(std::string_view name, uint64_t* workspace_size,
   return guard_aclnn(name, [&] {
     required(workspace_size, "workspace_size");
     required(executor, "executor");
+    check_engine_settings();
 
     Call call;
     plan(call);

@@ -1,5 +1,8 @@
 // Descriptors, views and executors.
 
+#include <cstdio>
+#include <cstdlib>
+
 #include "client.h"
 
 namespace stridewise::ascend {
@@ -191,6 +194,11 @@ TEST_F(Aclnn, MembersOfListsAreRebound) {
   ok(aclSetDynamicOutputTensorAddr(executor, 0, 1, parts, results + 3));
   ok(launch(aclnnSplitTensor));
   EXPECT_EQ(download(results, 4), (Floats{2, 1, 1, 2}));
+
+  ok(PLAN(SplitTensor, view(source, {2}, {1}), 1, 0, parts));
+  ok(AclSetDynamicOutputTensorAddr(executor, 0, 0, parts, results));
+  ok(launch(aclnnSplitTensor));
+  EXPECT_EQ(download(results, 4), (Floats{1, 1, 1, 2}));
 }
 
 TEST_F(Aclnn, RebindingWithoutAnExecutorStillMovesTheDescriptor) {
@@ -217,6 +225,53 @@ TEST_F(Aclnn, ARepeatedConvolutionSeesNewWeights) {
   }
   ok(aclDestroyAclOpExecutor(executor));
   EXPECT_EQ(download(results, 6), (Floats{21, 32, 22, 34, 23, 36}));
+}
+
+TEST_F(Aclnn, OperatorsOutliveFinalizing) {
+  ok(aclnnInit("absent.json"));
+  ok(aclnnFinalize());
+  COMPUTES(Neg, in(counting({2})), out({{2}, {-1, -2}}));
+}
+
+TEST_F(Aclnn, StreamsShareTheEnginesThreads) {
+  // Large enough that each launch asks for more than one thread.
+  constexpr int64_t size = 1 << 16;
+  constexpr int rounds = 20;
+  struct Lane {
+    float* totals;
+    aclrtStream stream = nullptr;
+  };
+  Lane lanes[] = {{upload(Floats(size, 0))}, {upload(Floats(size, 100))}};
+
+  for (Lane& lane : lanes) {
+    ok(aclrtCreateStream(&lane.stream));
+  }
+  for (int round = 0; round < rounds; ++round) {
+    for (const Lane& lane : lanes) {
+      ok(PLAN(InplaceAdds, view(lane.totals, {size}, {1}), number(1), number(1)));
+      ok(aclnnInplaceAdds(nullptr, 0, executor, lane.stream));
+    }
+  }
+
+  ok(aclrtSynchronizeDevice());
+  EXPECT_EQ(download(lanes[0].totals, size), Floats(size, rounds));
+  EXPECT_EQ(download(lanes[1].totals, size), Floats(size, 100 + rounds));
+}
+
+TEST_F(Aclnn, WrongSettingsOfTheEngineAreRefusedWhilePlanning) {
+  const auto plan_with = [&](const char* variable) {
+    setenv(variable, "many", 1);
+    const aclnnStatus status = PLAN(InplaceZero, view(nullptr, {1}, {1}));
+    std::fprintf(stderr, "%d %s", status, aclGetRecentErrMsg());
+    std::_Exit(0);
+  };
+
+  // Each is read once, so it needs a new process.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(plan_with("STRIDEWISE_NUM_THREADS"), testing::ExitedWithCode(0),
+              "^161002 .*STRIDEWISE_NUM_THREADS must be");
+  EXPECT_EXIT(plan_with("STRIDEWISE_MAX_ISA"), testing::ExitedWithCode(0),
+              "^161002 .*STRIDEWISE_MAX_ISA must be");
 }
 
 TEST_F(Aclnn, ABadIndexFailsTheNextSynchronisation) {
