@@ -23,4 +23,12 @@ CacheSizes cache_sizes() {
   return sizes;
 }
 
+bool has_slow_shared_cache() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f");
+#else
+  return false;
+#endif
+}
+
 }  // namespace stridewise

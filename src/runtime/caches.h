@@ -13,4 +13,8 @@ struct CacheSizes {
 /// The same on every call, so that plans agree. Modest sizes where the system does not say.
 CacheSizes cache_sizes();
 
+/// Whether the shared cache and the memory lie across a mesh, as on Intel's servers. One core then
+/// gets about half as much from them as it does elsewhere.
+bool has_slow_shared_cache();
+
 }  // namespace stridewise

@@ -32,14 +32,14 @@ constexpr double cycles_per_gather = 600;
 constexpr double cycles_per_call = 100;
 
 // One multiply-add of vectors, in a tile that is limited by its FMAs or by its loads.
-double cycles_per_product(const DirectTiling& tiling) {
+double cycles_per_product(const ConvProblem& problem, const DirectTiling& tiling) {
   const auto width = static_cast<double>(tiling.format.width);
   if (tiling.lanes == Lanes::filters) {
     return tiling.format.width == tiling.lane_count ? 0.85 : 0.53;
   }
 
-  // Most of its loads straddle two cache lines.
-  return std::max(0.58, 1.3 / width);
+  // Otherwise most of its loads straddle two cache lines.
+  return std::max(InputGather::aligns(problem) ? 0.54 : 0.58, 1.3 / width);
 }
 
 // Moving one float between a tensor and scratch, whose contiguous runs are `run` long.
@@ -55,6 +55,9 @@ double cycles_per_move(bool transposes, int64_t step, int64_t run) {
 double gather_cycles_per_float(const ConvProblem& problem, const DirectTiling& tiling) {
   const PixelAxis& last = problem.axes.back();
   const bool interleaved = problem.has_interleaved_input();
+  if (InputGather::transposes(problem, tiling.lanes)) {
+    return cycles_per_transposed_float * static_cast<double>(last.axis.stride);
+  }
   if (tiling.lanes == Lanes::filters) {
     return cycles_per_move(false, 1,
                            interleaved && problem.groups > 1 ? problem.channels : last.outputs);
@@ -93,7 +96,7 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
   const auto chunk = static_cast<double>(tiling.chunk_channels);
 
   double cycles =
-      vectors * (depth * cycles_per_product(tiling) + passes * cycles_per_stored_vector);
+      vectors * (depth * cycles_per_product(problem, tiling) + passes * cycles_per_stored_vector);
   const bool in_place = InputGather::reads_in_place(problem, extents, tiling.lanes);
   cycles += input_pixels * channels *
             (in_place ? cycles_per_fetched_float : gather_cycles_per_float(problem, tiling));
@@ -151,8 +154,10 @@ DirectSchedule schedule_direct(const ConvProblem& problem, const DirectTiling& t
   const bool blocks_first = tiling.filters * tiling.taps > problem.pixels() ||
                             (tiling.format.groups > 1 && !problem.has_interleaved_input());
 
-  // What a task keeps coming back to should fit in half of the second-level cache.
-  const double cached_floats = static_cast<double>(cache_sizes().second) / 2 / float_bytes;
+  // What a task keeps coming back to must share the second-level cache with the weights and the
+  // output that stream through it. Where a miss costs more, it keeps further from the limit.
+  const double share = has_slow_shared_cache() ? 0.25 : 0.5;
+  const double cached_floats = share * static_cast<double>(cache_sizes().second) / float_bytes;
 
   std::optional<DirectSchedule> best;
   for (int64_t limit = std::min(problem.pixels(), most_block_pixels); limit > 0; limit /= 2) {

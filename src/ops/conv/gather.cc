@@ -68,9 +68,8 @@ InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_
                        lanes == Lanes::pixels && axis == rank - 1);
   }
 
-  // Single floats can be broadcast from any layout, so keep the input's and spare a transposition.
-  const bool interleaved =
-      channel_granule_ > 1 || (lanes == Lanes::filters && problem.has_interleaved_input());
+  const bool interleaved = channel_granule_ > 1 || transposes(problem, lanes) ||
+                           (lanes == Lanes::filters && problem.has_interleaved_input());
   lay_out_scratch(round_up(channels, channel_granule_), interleaved);
 
   gathered_ = offsets(channels, false);
@@ -116,8 +115,21 @@ void InputGather::lay_out_scratch(int64_t channels, bool interleaved) {
   }
 }
 
+// Single floats can be broadcast from any layout, but from planes each step of a tile touches
+// another cache line. Interleaving them pays once enough filters read the result.
+bool InputGather::transposes(const ConvProblem& problem, Lanes lanes) {
+  return lanes == Lanes::filters && !problem.has_interleaved_input() && problem.channels >= 32 &&
+         problem.filters >= 256;
+}
+
+// In place, most vectors straddle two cache lines, and every panel of filters pays for that again.
+bool InputGather::aligns(const ConvProblem& problem) {
+  return problem.taps() == 1 && problem.filters >= 16;
+}
+
 bool InputGather::reads_in_place(const ConvProblem& problem, const Dims& extents, Lanes lanes) {
-  if (problem.input_dtype != DType::float32 || lanes == Lanes::channels) {
+  if (problem.input_dtype != DType::float32 || lanes == Lanes::channels ||
+      transposes(problem, lanes)) {
     return false;
   }
   for (int number = 0; number < extents.size(); ++number) {
@@ -129,7 +141,7 @@ bool InputGather::reads_in_place(const ConvProblem& problem, const Dims& extents
 
   const PixelAxis& last = problem.axes.back();
   if (lanes == Lanes::pixels) {
-    return last.strides.input == 1 && last.axis.stride == 1;
+    return last.strides.input == 1 && last.axis.stride == 1 && !aligns(problem);
   }
   return problem.has_interleaved_input() || problem.channels <= most_planes_read_in_place ||
          problem.channel_strides.input % crowding_stride != 0;

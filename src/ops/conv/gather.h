@@ -71,6 +71,12 @@ class InputGather {
   /// Whether blocks that have no border need not be gathered.
   static bool reads_in_place(const ConvProblem& problem, const Dims& extents, Lanes lanes);
 
+  /// Whether planes are interleaved on their way to scratch although the kernel could read them.
+  static bool transposes(const ConvProblem& problem, Lanes lanes);
+
+  /// Whether vectors of pixels are copied so that each load of them is aligned.
+  static bool aligns(const ConvProblem& problem);
+
   int64_t scratch_floats() const;
 
   // Where things lie in scratch, in floats.

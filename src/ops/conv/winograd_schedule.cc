@@ -41,10 +41,22 @@ constexpr double cycles_per_gather = 250;
 constexpr double cycles_per_register_tile = 30;
 constexpr double cycles_per_packed_weight = 0.5;
 
+// Transforms vary far more between processors than products do, and they round more. A close call
+// therefore goes to a direct algorithm.
+constexpr double caution = 1.2;
+
 // Bytes per cycle, from beyond a core's own caches.
-constexpr double shared_cache_rate = 20;
-constexpr double memory_rate = 11;
+struct Rates {
+  double shared_cache;
+  double memory;
+};
+
+constexpr Rates usual_rates = {20, 11};
 constexpr double shared_cache_bytes = 8 << 20;
+
+Rates rates() {
+  return has_slow_shared_cache() ? Rates{8, 7} : usual_rates;
+}
 
 double real(int64_t count) {
   return static_cast<double>(count);
@@ -156,12 +168,16 @@ double multiply_cycles(const ConvProblem& problem, const WinogradShape& shape, i
       std::clamp((input_bytes + sum_bytes) / real(caches.second) * 2 - 1, 0.0, 1.0);
 
   const bool weights_stay = weight_bytes + input_bytes + sum_bytes < 0.75 * real(caches.second);
-  const double weight_rate =
-      weight_bytes * real(problem.groups) < shared_cache_bytes ? shared_cache_rate : memory_rate;
+  const double all_weight_bytes = weight_bytes * real(problem.groups);
+
+  // Weights hardly larger than the second level mostly stay there, however slow the third is.
+  const double weight_rate = all_weight_bytes < 1.5 * real(caches.second) ? usual_rates.shared_cache
+                             : all_weight_bytes < shared_cache_bytes      ? rates().shared_cache
+                                                                          : rates().memory;
   const double fetching =
       (weights_stay ? 0 : weight_bytes / weight_rate) +
       overflow * (input_bytes * real(shape.panels + 1) + 2 * sum_bytes * real(shape.panels)) /
-          shared_cache_rate;
+          rates().shared_cache;
 
   // Prefetching hides much of the shorter one.
   return std::max(arithmetic, fetching) + 0.3 * std::min(arithmetic, fetching);
@@ -171,7 +187,7 @@ double multiply_cycles(const ConvProblem& problem, const WinogradShape& shape, i
 double streaming_cycles(const ConvProblem& problem) {
   const double bytes = real(problem.pixels()) * real(problem.groups) *
                        real(problem.channels + problem.filters) * sizeof(float);
-  return std::max(bytes - shared_cache_bytes, 0.0) / memory_rate;
+  return std::max(bytes - shared_cache_bytes, 0.0) / rates().memory;
 }
 
 }  // namespace
@@ -281,7 +297,7 @@ std::optional<WinogradSchedule> choose_winograd(const ConvProblem& problem, Weig
   });
 
   if (best) {
-    best->cycles += streaming_cycles(problem);
+    best->cycles = (best->cycles + streaming_cycles(problem)) * caution;
   }
   return best;
 }
