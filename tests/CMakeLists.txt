@@ -1,4 +1,4 @@
-# Each folder of tests mirrors a folder of the source and makes one executable.
+# Most folders of tests mirror a folder of the source.
 
 include(GoogleTest)
 
@@ -21,6 +21,8 @@ add_subdirectory(core)
 add_subdirectory(runtime)
 add_subdirectory(ops)
 add_subdirectory(graph)
+add_subdirectory(stress)
+add_subdirectory(fuzz)
 
 if(STRIDEWISE_ASCEND)
   add_subdirectory(ascend)

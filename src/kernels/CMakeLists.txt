@@ -26,6 +26,11 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address,undefined")
     -fno-sanitize=alignment,bounds,null,object-size,pointer-overflow,vptr)
 endif()
 
+# Counting a kernel's branches would only slow a fuzzer down.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer-no-link")
+  add_compile_options(-fno-sanitize=fuzzer-no-link)
+endif()
+
 function(stridewise_add_kernels isa)
   set(target stridewise_kernels_${isa})
   add_library(${target} OBJECT ${kernel_sources})

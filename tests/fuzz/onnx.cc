@@ -1,0 +1,21 @@
+// Reads an ONNX file into a graph, and checks its structure.
+
+#include <span>
+
+#include "formats/onnx/reader.h"
+#include "graph/structure.h"
+#include "stridewise/error.h"
+#include "target.h"
+
+namespace sw = stridewise;
+
+int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  try {
+    sw::graph::Graph graph = sw::formats::read_onnx(std::as_bytes(std::span(data, size)), {});
+    sw::graph::check_structure(graph);
+    sw::graph::sort_nodes(graph);
+  } catch (const sw::Error&) {
+    // A refusal is a right answer.
+  }
+  return 0;
+}
