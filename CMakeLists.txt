@@ -3,7 +3,7 @@ project(stridewise VERSION 0.1.0 LANGUAGES CXX
   DESCRIPTION "Strided tensors, padding and convolution on SIMD kernels")
 
 option(BUILD_SHARED_LIBS "Build Stridewise as a shared library" ${PROJECT_IS_TOP_LEVEL})
-option(STRIDEWISE_ASCEND "Build the libraries that stand in for Ascend's" ON)
+option(STRIDEWISE_ASCEND "Build the libraries that stand in for Ascend's" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_CLI "Build the stridewise command" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_PYTHON "Build the Python extension" OFF)
 option(STRIDEWISE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

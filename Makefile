@@ -9,18 +9,25 @@ BENCH_PYTHON ?=
 BENCH_FLAGS ?=
 BENCH_VENV := build/bench/venv
 
+# For `make fuzz`, and for `make test-clang`.
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= npy onnx model aclnn
+CMAKE_FLAGS ?=
+
 # Debian's names.
 LIBRARY_PACKAGES := g++ cmake ninja-build libhwy-dev libprotozero-dev
 TEST_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libstb-dev \
-                 libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev
+                 libgtest-dev libgmock-dev libbenchmark-dev pkg-config
 PYTHON_PACKAGES := ca-certificates python3-dev python3-venv
 LINT_PACKAGES := clang-format clang-tidy
+CROSS_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
 
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc'))
 
 # The targets share a build folder, and each is parallel inside.
 .NOTPARALLEL:
 .PHONY: help demo build test lint format sanitize clean configure venv
+.PHONY: test-races test-clang test-aarch64 test-no-avx test-packages fuzz
 .PHONY: bench bench-build bench-kernels bench-rivals bench-report
 
 help:
@@ -32,6 +39,7 @@ help:
 	@echo 'make sanitize  run the C++ tests under ASan and UBSan, and the streams under TSan'
 	@echo 'make bench     time the kernels, then compare with ONNX Runtime, OpenVINO and PyTorch'
 	@echo 'make clean     remove build/ and .venv/'
+	@echo 'docs/architecture.md lists the longer checks: test-aarch64, fuzz and others.'
 
 demo:
 	@scripts/install-packages $(LIBRARY_PACKAGES)
@@ -68,6 +76,45 @@ sanitize:
 	cmake --preset threads
 	cmake --build --preset threads --parallel $(JOBS)
 	ctest --preset threads --parallel $(JOBS)
+
+test-races:
+	@scripts/install-packages $(TEST_PACKAGES)
+	cmake --preset races
+	cmake --build --preset races --parallel $(JOBS)
+	build/races/tests/runtime/runtime_tests --gtest_filter='BorrowedPool*:ParallelFor*:-*Fork*:*Processor*:*Tiny*'
+	build/races/tests/stress/stress_test --gtest_filter='Concurrent*' --gtest_repeat=5
+
+test-clang:
+	@scripts/install-packages $(TEST_PACKAGES) clang
+	cmake --preset clang $(CMAKE_FLAGS)
+	cmake --build --preset clang --parallel $(JOBS)
+	ctest --test-dir build/clang --parallel $(JOBS) --output-on-failure --progress
+
+# The second processor has no dot products.
+test-aarch64:
+	@scripts/install-packages $(LIBRARY_PACKAGES) $(CROSS_PACKAGES)
+	cmake --preset aarch64
+	cmake --build --preset aarch64 --parallel $(JOBS)
+	scripts/run-emulated build/aarch64 '*' qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu neoverse-n1
+	scripts/run-emulated build/aarch64 '*Integer*' qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu cortex-a72
+
+test-no-avx: build
+	@scripts/install-packages qemu-user
+	qemu-x86_64 -cpu Nehalem $(RELEASE)/bin/stridewise info | grep sse4
+	scripts/run-emulated $(RELEASE) '*' qemu-x86_64 -cpu Nehalem
+
+test-packages: venv
+	.venv/bin/python -m pytest tests/packaging
+
+fuzz: venv
+	@scripts/install-packages clang libclang-rt-dev
+	cmake --preset fuzz
+	cmake --build --preset fuzz --parallel $(JOBS)
+	.venv/bin/python tests/fuzz/corpus.py build/fuzz/corpus
+	for target in $(FUZZ_TARGETS); do \
+	  build/fuzz/tests/fuzz/fuzz_$$target build/fuzz/corpus/$$target -artifact_prefix=build/fuzz/ \
+	    -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=30 || exit; \
+	done
 
 bench: bench-kernels bench-rivals
 

@@ -67,12 +67,7 @@ if(STRIDEWISE_TESTS)
   FetchContent_Declare(GTest SYSTEM
     GIT_REPOSITORY https://github.com/google/googletest.git GIT_TAG v1.14.0
     FIND_PACKAGE_ARGS CONFIG)
-
-  # RapidCheck makes no releases. This is the commit that Debian 12 packages.
-  FetchContent_Declare(rapidcheck SYSTEM
-    GIT_REPOSITORY https://github.com/emil-e/rapidcheck.git GIT_TAG 08b5058
-    FIND_PACKAGE_ARGS CONFIG)
-  stridewise_make_available(GTest rapidcheck)
+  stridewise_make_available(GTest)
 endif()
 
 if(STRIDEWISE_BENCHMARKS)

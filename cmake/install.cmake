@@ -26,6 +26,11 @@ write_basic_package_version_file(stridewise-config-version.cmake COMPATIBILITY S
 install(FILES cmake/stridewise-config.cmake ${PROJECT_BINARY_DIR}/stridewise-config-version.cmake
   DESTINATION ${config_folder})
 
+file(RELATIVE_PATH headers_from_library
+  ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/stridewise.pc.in stridewise.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/stridewise.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
 if(TARGET stridewise_cli)
   stridewise_install_beside_library(stridewise_cli ${CMAKE_INSTALL_BINDIR})
 endif()

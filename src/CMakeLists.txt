@@ -163,6 +163,10 @@ target_link_libraries(stridewise PRIVATE Threads::Threads)
 # The pool's threads run the library's code for as long as the process lives.
 target_link_options(stridewise PRIVATE LINKER:-z,nodelete)
 
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(stridewise PRIVATE LINKER:--version-script=${exports})
+set_target_properties(stridewise PROPERTIES LINK_DEPENDS ${exports})
+
 # The same code with its internal headers and symbols, for tests and benchmarks.
 add_library(stridewise_internal STATIC EXCLUDE_FROM_ALL ${library_objects})
 target_include_directories(stridewise_internal PUBLIC ${PROJECT_SOURCE_DIR}/include .)

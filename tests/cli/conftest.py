@@ -50,6 +50,19 @@ def program():
     return Path(found).absolute()
 
 
+@pytest.fixture(scope="session")
+def installed(program, tmp_path_factory):
+    """The command's build, installed and then moved."""
+    build = program.parent.parent
+    if not (build / "CMakeCache.txt").exists():
+        pytest.skip("the command is not in a build folder")
+
+    folder = tmp_path_factory.mktemp("prefix")
+    install = ["cmake", "--install", build, "--prefix", folder / "first"]
+    subprocess.run(install, check=True, capture_output=True)
+    return (folder / "first").rename(folder / "moved")
+
+
 @pytest.fixture
 def command(program, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

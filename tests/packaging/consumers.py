@@ -1,0 +1,31 @@
+"""Builds and runs the quick start in each way that a C++ project might."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+OUTPUT = "[[1, 1, 4], [2, 2, 5], [3, 3, 6]]\n[[[[1, 2, 1], [1, 2, 1]]]]\n"
+
+
+def run(*words, cwd=None, **variables):
+    """Returns the output of a command that must succeed, with no variable of this project set."""
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    result = subprocess.run(
+        words, cwd=cwd, env=inherited | variables, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def check_with_cmake(build, *flags):
+    run("cmake", "-GNinja", "-S", ROOT / "tests/packaging/consumer", "-B", build, *flags)
+    run("cmake", "--build", build, "--parallel", str(os.cpu_count()))
+    assert run(build / "consumer") == OUTPUT
+
+
+def check_with_pkg_config(prefix, folder, *options):
+    query = ["pkg-config", "--cflags", "--libs", *options, "stridewise"]
+    flags = run(*query, PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig").split()
+    run("g++", "-std=c++20", ROOT / "examples/quick_start.cc", *flags, cwd=folder)
+    assert run(folder / "a.out", LD_LIBRARY_PATH=f"{prefix}/lib") == OUTPUT
