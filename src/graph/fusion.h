@@ -37,7 +37,7 @@ inline int own_inputs(const Node& layer) {
   if (layer.type == "MatMul") {
     return 2;
   }
-  return layer.type == "QLinearConv" ? 9 : layer.type == "ConvInteger" ? 4 : 3;
+  return layer.type == "QLinearConv" ? 9 : layer.type == "ConvInteger" ? 5 : 3;
 }
 
 /// What a layer has taken over so far.

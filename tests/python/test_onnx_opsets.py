@@ -136,6 +136,11 @@ def test_old_training_mode_is_refused():
         run(nodes, {"x": X}, constants={"c": counting(3)}, opset=9)
 
 
+def test_conv_integer_takes_no_bias():
+    with pytest.raises(sw.Error, match="at most 4 inputs, got 5"):
+        load(make_model([node("ConvInteger", "x x - - x")], {"x": np.ones((1, 1, 1), np.int8)}))
+
+
 def test_before_opset_6_only_operators_that_changed_are_refused():
     assert_equal(run([node("Neg")], {"x": X}, opset=1)[0], -X)
     with pytest.raises(sw.Error, match="operator Reshape as it was before opset 6"):

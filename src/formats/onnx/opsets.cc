@@ -63,6 +63,13 @@ void axes_attribute(const Rewrite& old) {
   }
 }
 
+// The engine would take a fifth input as a bias.
+void conv_integer(const Rewrite& old) {
+  if (old.node().inputs.size() > 4) {
+    fail("it takes at most 4 inputs, got ", old.node().inputs.size());
+  }
+}
+
 void batch_normalization(const Rewrite& old) {
   // Asking for the statistics was what switched training on.
   for (size_t index = 1; index < old.node().outputs.size(); ++index) {
@@ -209,6 +216,7 @@ constexpr Change changes[] = {
     {"Cast", 6, too_old},
     {"Clip", 11, clip},
     {"Concat", 4, too_old},
+    {"ConvInteger", every_opset, conv_integer},
     {"Div", 7, broadcast_from_axis},
     {"Dropout", 10, dropout_mask_like_input},
     {"Equal", 7, broadcast_from_axis},

@@ -15,7 +15,7 @@ namespace {
 
 // Where the integer operators have their inputs.
 namespace conv_integer {
-enum Input : int { x, w, x_zero_point, w_zero_point };
+enum Input : int { x, w, x_zero_point, w_zero_point, bias };  // ONNX has no bias here.
 }
 namespace q_linear {
 enum Input : int {
@@ -181,7 +181,7 @@ void plan_conv_integer(NodePlanner& planner) {
     options.quantization = {
         .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
         .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point")};
-    return std::make_shared<const ConvLayer>(*parameters[w], std::nullopt, options);
+    return std::make_shared<const ConvLayer>(*parameters[w], parameters[bias], options);
   });
 }
 

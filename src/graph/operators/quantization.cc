@@ -37,6 +37,21 @@ void quantize(NodePlanner& planner) {
   set_scaling(planner, ScalingPlan::quantize(planner.input(0), scales, out, options));
 }
 
+// ONNX has no such operator. It multiplies by the scale, and adds a real offset before it rounds.
+void quantize_affinely(NodePlanner& planner) {
+  const Attributes& attributes = planner.attributes();
+  const auto rounding = attributes.get<int64_t>("rounding", 0);
+  if (rounding < 0 || rounding > static_cast<int64_t>(Rounding::towards_zero)) {
+    fail("rounding ", rounding, " is not one of the modes");
+  }
+
+  const AffineOptions options = {.rounding = static_cast<Rounding>(rounding),
+                                 .squares_scale = attributes.get<int64_t>("squares_scale", 0) != 0,
+                                 .four_bits = attributes.get<int64_t>("four_bits", 0) != 0};
+  const TensorSpec out = add_scaled_output(planner, DType::int8);
+  set_scaling(planner, ScalingPlan::affine(planner.input(0), read_scales(planner), out, options));
+}
+
 void dequantize(NodePlanner& planner) {
   const ScaleSpecs scales = read_scales(planner);
   const TensorSpec out = add_scaled_output(planner, scales.scale.dtype);
@@ -60,6 +75,7 @@ void quantize_dynamically(NodePlanner& planner) {
 }
 
 constexpr Operator operators[] = {
+    {"AffineQuantize", quantize_affinely},
     {"DequantizeLinear", dequantize},
     {"DynamicQuantizeLinear", quantize_dynamically},
     {"QuantizeLinear", quantize},

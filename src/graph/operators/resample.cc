@@ -45,7 +45,8 @@ Pooling read_pooling(const NodePlanner& planner, PoolKind kind) {
                          .strides = attributes.get<Integers>("strides", {}),
                          .dilations = attributes.get<Integers>("dilations", {}),
                          .ceil_mode = flag(attributes, "ceil_mode"),
-                         .count_padding = flag(attributes, "count_include_pad")};
+                         .count_padding = flag(attributes, "count_include_pad"),
+                         .divisor = attributes.get<int64_t>("divisor", 0)};
   if (const std::optional<Integers> pads = attributes.find<Integers>("pads")) {
     options.pads = paired_pads(*pads, options.kernel.size());
   }
