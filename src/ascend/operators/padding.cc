@@ -1,7 +1,8 @@
 // The pads. Their lists start at the last axis.
 
+#include "ascend/rules/padding.h"
+
 #include "ascend/operators/define.h"
-#include "ascend/runtime/product.h"
 #include "ops/pad/geometry.h"
 #include "ops/pad/pad.h"
 
@@ -32,15 +33,9 @@ void add_border(Call& call, PadMode mode, int axes, const Operand& self, const P
     fail("padding must have ", 2 * axes, " entries, got ", 2 * padding.size());
   }
 
-  // The engine would go on mirroring or wrapping, but this interface makes one copy at most.
   const Operand x = self.channels_first();
   for (int entry = 0; entry < axes && mode != PadMode::edge; ++entry) {
-    const int64_t size = x.shape[x.rank() - 1 - entry];
-    const int64_t most = mode == PadMode::reflect ? size - 1 : size;
-    if (std::max(padding[entry].before, padding[entry].after) > most) {
-      fail("padding must be at most ", most, " on an axis of size ", size, ", got (",
-           padding[entry].before, ", ", padding[entry].after, ")");
-    }
+    check_single_copy(mode, x.shape[x.rank() - 1 - entry], padding[entry], "padding");
   }
   add_pad(call, x, padding, {.mode = mode}, out.channels_first());
 }
@@ -48,13 +43,9 @@ void add_border(Call& call, PadMode mode, int axes, const Operand& self, const P
 }  // namespace
 
 OPERATOR(ConstantPadNd, (input, self), (pairs, pad), (scalar, value), (output, out)) {
-  if (const Product& product = selected_product(); !product.supports(self.dtype)) {
-    fail("self has type ", self.dtype, ", which ", product.name, " (", product.line,
-         ") cannot pad");
-  }
-  if (is_packed(self.dtype) && !pad.empty() && (pad[0].before % 2 != 0 || pad[0].after % 2 != 0)) {
-    fail("the first two entries of pad must be even for ", self.dtype, ", got ", pad[0].before,
-         " and ", pad[0].after);
+  check_product_pads(selected_product(), self.dtype, "self");
+  if (!pad.empty()) {
+    check_whole_bytes(self.dtype, pad[0], "the first two entries of pad");
   }
   add_pad(call, self, pad, {.value = value}, out);
 }

@@ -1,29 +1,9 @@
 #include "ascend/operators/parameters.h"
 
+#include "ascend/rules/element_types.h"
+
 namespace stridewise::ascend::operators::parameter {
 namespace {
-
-constexpr std::pair<aclDataType, DType> element_types[] = {
-    {ACL_FLOAT, DType::float32},
-    {ACL_FLOAT16, DType::float16},
-    {ACL_BF16, DType::bfloat16},
-    {ACL_DOUBLE, DType::float64},
-    {ACL_BOOL, DType::boolean},
-    {ACL_INT8, DType::int8},
-    {ACL_UINT8, DType::uint8},
-    {ACL_INT16, DType::int16},
-    {ACL_UINT16, DType::uint16},
-    {ACL_INT32, DType::int32},
-    {ACL_UINT32, DType::uint32},
-    {ACL_INT64, DType::int64},
-    {ACL_UINT64, DType::uint64},
-    {ACL_HIFLOAT8, DType::hifloat8},
-    {ACL_FLOAT8_E5M2, DType::float8_e5m2},
-    {ACL_FLOAT8_E4M3FN, DType::float8_e4m3fn},
-    {ACL_FLOAT8_E8M0, DType::float8_e8m0},
-    {ACL_FLOAT4_E2M1, DType::float4_e2m1},
-    {ACL_FLOAT4_E1M2, DType::float4_e1m2},
-};
 
 Operand bind_one(Call& call, const aclTensor* tensor, Name name) {
   const aclTensor& described = required(tensor, name);
@@ -130,10 +110,8 @@ std::string_view text(Call& /*call*/, const char* characters, Name name) {
 }
 
 DType dtype(Call& /*call*/, aclDataType type, Name name) {
-  for (const auto& [theirs, ours] : element_types) {
-    if (theirs == type) {
-      return ours;
-    }
+  if (const std::optional<DType> known = element_type(type)) {
+    return *known;
   }
   fail(name, " has data type ", static_cast<int>(type), ", which this operator does not support");
 }

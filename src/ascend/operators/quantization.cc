@@ -1,23 +1,13 @@
 // The quantisers.
 
 #include "ascend/operators/define.h"
-#include "core/names.h"
+#include "ascend/rules/rounding.h"
 #include "ops/elementwise/quantize.h"
 
 namespace stridewise::ascend::operators {
 namespace {
 
 using parameter::half_byte;
-
-struct RoundMode {
-  std::string_view name;
-  Rounding rounding;
-};
-
-constexpr RoundMode round_modes[] = {
-    {"round", Rounding::half_even}, {"rint", Rounding::half_even},     {"floor", Rounding::down},
-    {"ceil", Rounding::up},         {"trunc", Rounding::towards_zero},
-};
 
 // Clients may give a list further axes of size 1, so that it lines up with its axis.
 TensorSpec as_list(const Operand& values) {
@@ -70,10 +60,9 @@ void add_affine(Call& call, const Operand& x, const Operand& scale,
   if (y.type != type) {
     fail("y must have data type ", type, ", got ", static_cast<int>(y.type));
   }
-  const AffineOptions options = {
-      .rounding = find_by_name(round_modes, round_mode, "round_mode").rounding,
-      .squares_scale = sqrt_mode,
-      .four_bits = type == ACL_INT4 || type == ACL_INT32};
+  const AffineOptions options = {.rounding = parse_round_mode(round_mode),
+                                 .squares_scale = sqrt_mode,
+                                 .four_bits = type == ACL_INT4 || type == ACL_INT32};
 
   const Operand out =
       options.four_bits ? call.temporary(DType::int8, x.shape, x) : y.tensor.expect_shape(x.shape);
