@@ -16,12 +16,18 @@ function(stridewise_ascend_file source path)
   endif()
 endfunction()
 
-# Offers the headers under `folder` in every place where clients look. A client may see several
-# copies, so the headers need include guards rather than #pragma once.
+# Offers the headers under `folder` in each of the toolkit's folders that follow it, or else in
+# every place where clients of acl look. A client may see several copies, so the headers need
+# include guards rather than #pragma once.
 function(stridewise_ascend_headers folder)
+  set(places ${ARGN})
+  if(NOT places)
+    set(places include acllib/include fwkacllib/include runtime/include)
+  endif()
+
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.h)
   foreach(header IN LISTS headers)
-    foreach(place include acllib/include fwkacllib/include runtime/include)
+    foreach(place IN LISTS places)
       stridewise_ascend_file(${folder}/${header} ${ascend_toolkit}/${place}/${header})
     endforeach()
   endforeach()

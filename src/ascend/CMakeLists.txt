@@ -19,3 +19,4 @@ stridewise_add_ascend_library(ascend_hal SOURCES empty.cc FOLDER ${ascend_root}/
 add_subdirectory(runtime)
 add_subdirectory(meta)
 add_subdirectory(operators)
+add_subdirectory(ge)

@@ -1,4 +1,5 @@
-# Tests of the Ascend libraries, through their C interface.
+# Tests of the Ascend libraries, through their public interfaces.
 
 add_subdirectory(runtime)
 add_subdirectory(operators)
+add_subdirectory(ge)

@@ -1,0 +1,47 @@
+# libgraph: all of GE's graph mode, on a private copy of the engine.
+
+stridewise_add_ascend_library(graph
+  SOURCES
+    attributes.cc
+    boundary.cc
+    dump.cc
+    executable.cc
+    factory.cc
+    graph.cc
+    inference.cc
+    lowering/arithmetic.cc
+    lowering/builder.cc
+    lowering/movement.cc
+    lowering/operation.cc
+    lowering/padding.cc
+    lowering/tensors.cc
+    lowering/translation.cc
+    lowering/windows.cc
+    node.cc
+    operator.cc
+    session.cc
+    values.cc
+  LIBRARIES ascendcl stridewise_internal
+  EXPORTS ge::* stridewise::graph_mode::*
+)
+
+# These come after src, so "graph/graph.h" and "graph/operator.h" are still the engine's.
+target_include_directories(graph PUBLIC include op_proto)
+
+# These files only translate, so they are built to be small.
+target_compile_options(graph PRIVATE $<$<CONFIG:Release>:-Os>)
+
+# The other names that clients link, each of which only leads to libgraph.
+set(aliases fmk_parser ge_compiler ge_runner graph_base opsproto)
+foreach(name IN LISTS aliases)
+  stridewise_add_ascend_library(${name} SOURCES ../empty.cc LIBRARIES graph)
+endforeach()
+
+foreach(name graph ascendcl ${aliases})
+  stridewise_ascend_link_stub(${name} compiler/lib64)
+  stridewise_ascend_link_stub(${name} compiler/lib64/stub)
+endforeach()
+
+stridewise_ascend_headers(${CMAKE_CURRENT_SOURCE_DIR}/include include compiler/include)
+stridewise_ascend_headers(${CMAKE_CURRENT_SOURCE_DIR}/op_proto
+  opp/built-in/op_proto/inc opp/op_proto/built-in/inc)

@@ -1,0 +1,124 @@
+// Runs graphs.
+
+#ifndef STRIDEWISE_GE_GE_API_H
+#define STRIDEWISE_GE_GE_API_H
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "../graph/graph.h"
+#include "../graph/tensor.h"
+#include "ge_api_error_codes.h"
+#include "ge_api_types.h"
+
+namespace stridewise {
+namespace graph_mode {
+
+using Options = std::map<ge::AscendString, ge::AscendString>;
+
+inline Options as_portable(const std::map<std::string, std::string>& options) {
+  Options converted;
+  for (const auto& option : options) {
+    converted.emplace(as_portable(option.first), as_portable(option.second));
+  }
+  return converted;
+}
+
+}  // namespace graph_mode
+}  // namespace stridewise
+
+// NOLINTBEGIN(readability-identifier-naming)
+namespace ge {
+
+/// A second call changes nothing.
+STRIDEWISE_GE_API Status GEInitialize(const std::map<AscendString, AscendString>& options);
+
+inline Status GEInitialize(const std::map<std::string, std::string>& options) {
+  return GEInitialize(stridewise::graph_mode::as_portable(options));
+}
+
+/// Sessions that exist then can only be destroyed.
+STRIDEWISE_GE_API Status GEFinalize();
+
+/// Why this thread's last failed call failed. Reading clears it.
+STRIDEWISE_GE_API AscendString GEGetErrorMsgV2();
+
+/// What this thread's calls have skipped, one thing to a line. Reading clears it.
+STRIDEWISE_GE_API AscendString GEGetWarningMsgV2();
+
+inline std::string GEGetErrorMsg() {
+  return GEGetErrorMsgV2().GetString();
+}
+
+inline std::string GEGetWarningMsg() {
+  return GEGetWarningMsgV2().GetString();
+}
+
+/// Holds graphs by number. A graph's options override the session's, which override GEInitialize's.
+class STRIDEWISE_GE_API Session {
+ public:
+  /// Before GEInitialize, or with a wrong option, this gives a session whose calls all fail.
+  explicit Session(const std::map<AscendString, AscendString>& options);
+  explicit Session(const std::map<std::string, std::string>& options)
+      : Session(stridewise::graph_mode::as_portable(options)) {}
+
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// Waits for the runs that RunGraphAsync has queued.
+  ~Session();
+
+  uint64_t GetSessionId() const;
+
+  /// Takes the graph as it is now. An id that is in use keeps its graph, and the call succeeds.
+  Status AddGraph(uint32_t id, const Graph& graph);
+  Status AddGraph(uint32_t id, const Graph& graph,
+                  const std::map<AscendString, AscendString>& options);
+  Status AddGraph(uint32_t id, const Graph& graph,
+                  const std::map<std::string, std::string>& options) {
+    return AddGraph(id, graph, stridewise::graph_mode::as_portable(options));
+  }
+
+  /// The same, except that an id in use fails, and that one graph may be added under many.
+  Status AddGraphWithCopy(uint32_t id, const Graph& graph);
+  Status AddGraphWithCopy(uint32_t id, const Graph& graph,
+                          const std::map<AscendString, AscendString>& options);
+  Status AddGraphWithCopy(uint32_t id, const Graph& graph,
+                          const std::map<std::string, std::string>& options) {
+    return AddGraphWithCopy(id, graph, stridewise::graph_mode::as_portable(options));
+  }
+
+  Status RemoveGraph(uint32_t id);
+
+  /// True only if there is no such graph.
+  bool IsGraphNeedRebuild(uint32_t id);
+
+  // These compile ahead of the first run, for inputs like these or like the Data nodes'
+  // descriptors. If that takes a size or a value that is not given, the first run does the rest.
+
+  Status BuildGraph(uint32_t id, const std::vector<Tensor>& inputs);
+  Status BuildGraph(uint32_t id, const std::vector<InputTensorInfo>& inputs);
+  Status CompileGraph(uint32_t id);
+
+  /// Replaces `outputs` if it succeeds. It fails while another RunGraph of the session is running.
+  Status RunGraph(uint32_t id, const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs);
+
+  /// Copies the inputs and queues the run. The session's own thread takes the runs in order, and
+  /// calls back after each.
+  Status RunGraphAsync(uint32_t id, const std::vector<Tensor>& inputs, RunAsyncCallback callback);
+
+  /// Queues the run on an aclrtStream. An output that has memory is written there, and any other
+  /// gets host memory. Neither may be touched before the stream is synchronised.
+  Status RunGraphWithStreamAsync(uint32_t id, void* stream, const std::vector<Tensor>& inputs,
+                                 std::vector<Tensor>& outputs);
+
+ private:
+  std::unique_ptr<stridewise::graph_mode::SessionState> state_;
+};
+
+}  // namespace ge
+// NOLINTEND(readability-identifier-naming)
+
+#endif

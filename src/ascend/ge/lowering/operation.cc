@@ -1,0 +1,166 @@
+#include "ascend/ge/lowering/operation.h"
+
+#include <algorithm>
+
+#include "core/names.h"
+#include "ops/shape/rules.h"
+
+namespace stridewise::graph_mode {
+
+Axes axes_of(ge::Format format) {
+  switch (format) {
+    case ge::FORMAT_ND:
+    case ge::FORMAT_RESERVED:
+    case ge::FORMAT_ALL:
+    case ge::FORMAT_NULL:
+      return Axes::unnamed;
+    case ge::FORMAT_NC:
+    case ge::FORMAT_NCL:
+    case ge::FORMAT_NCHW:
+    case ge::FORMAT_NCDHW:
+      return Axes::channels_first;
+    case ge::FORMAT_NHWC:
+    case ge::FORMAT_NDHWC:
+      return Axes::channels_last;
+    case ge::FORMAT_HWCN:
+    case ge::FORMAT_DHWCN:
+      return Axes::spatial_first;
+    default:
+      fail("format ", ge::GetFormatName(format), " is not supported");
+  }
+}
+
+ge::Format preferred(ge::Format own, ge::Format inherited) {
+  return axes_of(own) != Axes::unnamed ? own : inherited;
+}
+
+Dims channels_first_order(Axes axes, int rank) {
+  if (axes == Axes::channels_last) {
+    return inverse(channels_last_order(rank));
+  }
+
+  Dims order = all_axes(rank);
+  if (axes == Axes::spatial_first) {
+    std::rotate(order.begin(), order.end() - 2, order.end());
+    std::swap(order[0], order[1]);
+  }
+  return order;
+}
+
+const Operand& Operand::expect_rank(int lowest, int highest) const {
+  if (rank() < lowest || rank() > highest) {
+    fail(name, " must have rank ", lowest, lowest < highest ? concatenate(" to ", highest) : "",
+         ", got shape ", shape);
+  }
+  return *this;
+}
+
+const Operand& Operand::expect_shape(const Dims& expected) const {
+  if (shape != expected) {
+    fail(name, " must have shape ", expected, ", got ", shape);
+  }
+  return *this;
+}
+
+const Operand& Operand::expect_type(DType expected) const {
+  if (dtype != expected) {
+    fail(name, " must have type ", expected, ", got ", dtype);
+  }
+  return *this;
+}
+
+Operand Operation::input_or_int4(std::string_view name) const {
+  const auto edge = node_.wiring.sources.find(name);
+  if (edge == node_.wiring.sources.end()) {
+    fail("input '", name, "' is not connected");
+  }
+
+  return with_context(concatenate("input '", name, "'"), [&] {
+    Operand operand = fetch_(edge->second);
+    operand.format = preferred(node_.inputs.find(name)->GetFormat(), operand.format);
+    operand.name = name;
+    return operand;
+  });
+}
+
+Operand Operation::input(std::string_view name) const {
+  Operand operand = input_or_int4(name);
+  if (operand.is_int4) {
+    fail(name, " must not have type int4");
+  }
+  return operand;
+}
+
+Operand Operation::indices(std::string_view name) const {
+  Operand operand = input(name);
+  if (operand.dtype != DType::int32 && operand.dtype != DType::int64) {
+    fail(name, " must have type int32 or int64, got ", operand.dtype);
+  }
+  return operand;
+}
+
+std::vector<Operand> Operation::inputs(std::string_view name) const {
+  std::vector<Operand> operands;
+  for (const std::string& slot : node_.inputs.slots(name)) {
+    operands.push_back(input(slot));
+  }
+  if (operands.empty()) {
+    fail("dynamic input '", name, "' has no slots");
+  }
+  return operands;
+}
+
+template <class Value>
+const Value& Operation::attribute(std::string_view name, std::string_view kind) const {
+  const Value* value = node_.attribute<Value>(name);
+  if (value == nullptr) {
+    fail("attribute '", name, "' must be ", has_attribute(name) ? kind : "set");
+  }
+  return *value;
+}
+
+int64_t Operation::integer(std::string_view name) const {
+  const auto* type = node_.attribute<ge::DataType>(name);
+  return type != nullptr ? int64_t{*type} : attribute<int64_t>(name, "an integer");
+}
+
+float Operation::number(std::string_view name) const {
+  return attribute<float>(name, "a float");
+}
+
+bool Operation::flag(std::string_view name) const {
+  return attribute<bool>(name, "a bool");
+}
+
+std::string Operation::text(std::string_view name) const {
+  return attribute<ge::AscendString>(name, "a string").GetString();
+}
+
+const Integers& Operation::list(std::string_view name) const {
+  return attribute<Integers>(name, "a list of integers");
+}
+
+const std::vector<Integers>& Operation::table(std::string_view name) const {
+  return attribute<std::vector<Integers>>(name, "a list of lists of integers");
+}
+
+Axes Operation::data_format() const {
+  struct Named {
+    std::string_view name;
+    ge::Format format;
+  };
+  static constexpr Named formats[] = {{"NCHW", ge::FORMAT_NCHW},
+                                      {"NHWC", ge::FORMAT_NHWC},
+                                      {"NCDHW", ge::FORMAT_NCDHW},
+                                      {"NDHWC", ge::FORMAT_NDHWC}};
+  return axes_of(find_by_name(formats, text("data_format"), "data_format").format);
+}
+
+void Operation::set_output(ValueId value, const Operand& like, const std::string& name) {
+  const ge::TensorDesc* declared = node_.outputs.find(name);
+  const ge::Format own = declared != nullptr ? declared->GetFormat() : ge::FORMAT_ND;
+  outputs[name] = {value, builder.dtype(value), builder.shape(value), preferred(own, like.format),
+                   like.is_int4};
+}
+
+}  // namespace stridewise::graph_mode

@@ -1,0 +1,76 @@
+#include "ascend/ge/lowering/tensors.h"
+
+#include "ascend/ge/values.h"
+#include "ascend/rules/element_types.h"
+#include "core/fail.h"
+#include "core/shape.h"
+
+namespace stridewise::graph_mode {
+
+DType engine_type(ge::DataType type) {
+  const std::optional<DType> dtype = type == ge::DT_INT4 ? DType::int8 : ascend::element_type(type);
+  if (!dtype) {
+    fail(name_of(type), " is not supported");
+  }
+  return *dtype;
+}
+
+ge::DataType numbered_type(int64_t number) {
+  if (number < 0 || number >= ge::DT_MAX) {
+    fail(number, " is not the number of a data type");
+  }
+  return static_cast<ge::DataType>(number);
+}
+
+Dims engine_shape(const ge::TensorDesc& desc) {
+  const std::vector<int64_t> sizes = desc.GetShape().GetDims();
+  if (sizes.size() > max_rank) {
+    fail("the rank must be at most ", max_rank, ", got shape ", text_of(sizes));
+  }
+  return sizes;
+}
+
+ge::TensorDesc client_desc(DType dtype, const Dims& shape, ge::Format format, bool is_int4) {
+  const ge::Shape sizes(std::vector<int64_t>(shape.begin(), shape.end()));
+  ge::TensorDesc desc(sizes, format,
+                      is_int4 ? ge::DT_INT4 : numbered_type(ascend::number_of(dtype)));
+  desc.SetOriginShape(sizes);
+  desc.SetOriginFormat(format);
+  desc.SetSize(ge::GetSizeInBytes(element_count(shape), desc.GetDataType()));
+  return desc;
+}
+
+View elements_of(const ge::Tensor& tensor, std::optional<Tensor>& widened) {
+  const ge::TensorDesc desc = tensor.GetTensorDesc();
+  const std::span bytes(tensor.GetData(), tensor.GetSize());
+  if (desc.GetDataType() != ge::DT_INT4) {
+    return {std::as_bytes(bytes), engine_type(desc.GetDataType()), engine_shape(desc)};
+  }
+
+  widened = Tensor::empty(engine_shape(desc), DType::int8);
+  const std::span codes(static_cast<int8_t*>(widened->data()), widened->size());
+  for (size_t index = 0; index < codes.size(); ++index) {
+    const int half = bytes[index / 2] >> (index % 2 * 4) & 0xF;
+    codes[index] = static_cast<int8_t>(half < 8 ? half : half - 16);
+  }
+  return *widened;
+}
+
+ge::Tensor client_tensor(const Tensor& result, const ge::TensorDesc& desc) {
+  auto* const elements = static_cast<uint8_t*>(result.data());
+  const int64_t count = result.size();
+  if (desc.GetDataType() == ge::DT_INT4) {
+    std::vector<uint8_t> packed(desc.GetSize());
+    for (int64_t index = 0; index < count; ++index) {
+      packed[index / 2] |= (elements[index] & 0xF) << (index % 2 * 4);
+    }
+    return {desc, packed};
+  }
+
+  // The deleter's copy of the result is what keeps the memory.
+  ge::Tensor tensor(desc);
+  tensor.SetData(elements, desc.GetSize(), [result](uint8_t* /*bytes*/) {});
+  return tensor;
+}
+
+}  // namespace stridewise::graph_mode

@@ -1,0 +1,326 @@
+// GEInitialize, GEFinalize and Session.
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+
+#include "acl/acl_rt.h"
+#include "ascend/ge/boundary.h"
+#include "ascend/ge/executable.h"
+#include "ascend/ge/queue.h"
+#include "ascend/runtime/launch.h"
+#include "core/names.h"
+#include "ge/ge_api.h"
+
+namespace stridewise::graph_mode {
+namespace {
+
+using ascend::Product;
+using Tensors = std::vector<ge::Tensor>;
+
+// Between GEInitialize and GEFinalize, the product that was chosen there.
+struct Library {
+  std::mutex mutex;
+  std::shared_ptr<const Product> product;
+  uint64_t sessions = 0;
+};
+
+// Never destroyed, since a client's static destructors may use it.
+Library& library() {
+  static auto* const instance = new Library;
+  return *instance;
+}
+
+std::optional<Product> product_in(const Options& options) {
+  const auto entry = options.find(ge::ir_option::SOC_VERSION);
+  if (entry == options.end() || entry->second.GetLength() == 0) {
+    return std::nullopt;
+  }
+
+  // Graph programs often give the bare names of the first two chips, which have the fewest types.
+  std::string_view name = entry->second.GetString();
+  if (equal_ignoring_case(name, "Ascend310")) {
+    return Product{"Ascend310", "Atlas inference"};
+  }
+  name = equal_ignoring_case(name, "Ascend910") ? "Ascend910A" : name;
+  return ascend::find_product(name, ge::ir_option::SOC_VERSION);
+}
+
+bool is_on_device(const ge::Tensor& tensor) {
+  return tensor.GetSize() > 0 && tensor.GetTensorDesc().GetPlacement() == ge::kPlacementDevice;
+}
+
+// Points at memory that somebody else owns.
+ge::Tensor borrowed(const ge::TensorDesc& desc, void* data, size_t size) {
+  ge::Tensor tensor(desc);
+  if (tensor.SetData(static_cast<uint8_t*>(data), size, [](uint8_t* /*data*/) {}) != 0) {
+    fail("data must not be null for ", size, " bytes");
+  }
+  return tensor;
+}
+
+ge::Tensor downloaded(const ge::Tensor& tensor) {
+  std::vector<uint8_t> bytes(tensor.GetSize());
+  if (aclrtMemcpy(bytes.data(), bytes.size(), tensor.GetData(), bytes.size(),
+                  ACL_MEMCPY_DEVICE_TO_HOST) != ACL_SUCCESS) {
+    fail("an input is placed on the device: ", aclGetRecentErrMsg());
+  }
+  return {tensor.GetTensorDesc(), bytes};
+}
+
+enum class Use : uint8_t { now, later };
+
+// Inputs for later are copied, so that the client may change its own at once.
+Tensors on_host(const Tensors& inputs, Use use) {
+  Tensors result;
+  for (const ge::Tensor& input : inputs) {
+    result.push_back(is_on_device(input) ? downloaded(input)
+                     : use == Use::later ? input.Clone()
+                                         : input);
+  }
+  return result;
+}
+
+// The tensor as queued work may touch it.
+ge::Tensor reachable(ascend::Launch& launch, const ge::Tensor& tensor, ascend::Access access) {
+  const auto last = static_cast<int64_t>(tensor.GetSize()) - 1;
+  const char* argument = access == ascend::Access::read ? "an input" : "an output";
+  void* address = launch.address({tensor.GetData(), 0, last, access, argument});
+  return borrowed(tensor.GetTensorDesc(), address, tensor.GetSize());
+}
+
+// `memory` is what the stream may write of each output.
+void deliver(const Tensors& results, Tensors memory, Tensors outputs) {
+  for (size_t index = 0; index < results.size(); ++index) {
+    const size_t room = memory[index].GetSize();
+    if (room > 0 && room < results[index].GetSize()) {
+      fail("output ", index, " takes ", results[index].GetSize(), " bytes, but has ", room);
+    }
+  }
+
+  for (size_t index = 0; index < results.size(); ++index) {
+    const ge::Tensor& result = results[index];
+    ge::TensorDesc desc = result.GetTensorDesc();
+    if (memory[index].GetSize() == 0) {
+      outputs[index].SetData(result.GetData(), result.GetSize());
+    } else {
+      std::copy_n(result.GetData(), result.GetSize(), memory[index].GetData());
+      desc.SetPlacement(memory[index].GetTensorDesc().GetPlacement());
+    }
+    outputs[index].SetTensorDesc(desc);
+  }
+}
+
+}  // namespace
+
+struct SessionState {
+  struct Added {
+    std::shared_ptr<Executable> executable;
+    const GraphState* original;  // Null for a copy.
+  };
+
+  void check_usable() const {
+    if (!refusal.empty()) {
+      fail(refusal);
+    }
+    if (initialization.expired()) {
+      fail("GEFinalize has been called since the session was made");
+    }
+  }
+
+  void add(uint32_t graph_id, const ge::Graph& graph, const Options& options, bool copies) {
+    check_usable();
+    const std::shared_ptr<GraphState>& state = Access::state(graph);
+    auto executable = std::make_shared<Executable>(state, product_in(options).value_or(product));
+
+    const std::lock_guard lock(mutex);
+    if (graphs.contains(graph_id)) {
+      const auto refuse = [&] { fail("there is a graph ", graph_id, " already"); };
+      return copies ? refuse() : warn_on_failure("AddGraph", refuse);
+    }
+    for (const auto& [other_id, other] : graphs) {
+      if (!copies && other.original == state.get()) {
+        fail("graph '", state->name, "' has been added already, as graph ", other_id);
+      }
+    }
+    graphs[graph_id] = {std::move(executable), copies ? nullptr : state.get()};
+  }
+
+  std::shared_ptr<Executable> find(uint32_t graph_id) {
+    check_usable();
+    const std::lock_guard lock(mutex);
+    if (!graphs.contains(graph_id)) {
+      fail("there is no graph ", graph_id);
+    }
+    return graphs[graph_id].executable;
+  }
+
+  uint64_t id = 0;
+  std::weak_ptr<const Product> initialization;
+  Product product;
+  std::string refusal;
+
+  std::mutex mutex;
+  std::map<uint32_t, Added> graphs;
+  std::atomic<bool> is_running = false;
+
+  Queue queue;  // Last, so that its callbacks find the rest alive while it is destroyed.
+};
+
+}  // namespace stridewise::graph_mode
+
+namespace ge {
+
+using namespace stridewise::graph_mode;
+namespace ascend = stridewise::ascend;
+using stridewise::fail;
+
+Status GEInitialize(const Options& options) {
+  return guard("GEInitialize", [&] {
+    const std::lock_guard lock(library().mutex);
+    if (!library().product) {
+      const std::optional<Product> chosen = product_in(options);
+      library().product = std::make_shared<Product>(chosen ? *chosen : ascend::selected_product());
+    }
+  });
+}
+
+Status GEFinalize() {
+  const std::lock_guard lock(library().mutex);
+  library().product.reset();
+  return SUCCESS;
+}
+
+Session::Session(const Options& options) : state_(std::make_unique<SessionState>()) {
+  const std::lock_guard lock(library().mutex);
+  state_->id = library().sessions++;
+  state_->initialization = library().product;
+  try {
+    if (!library().product) {
+      fail("it came before GEInitialize");
+    }
+    state_->product = product_in(options).value_or(*library().product);
+  } catch (const stridewise::Error& error) {
+    state_->refusal = stridewise::concatenate("the session cannot be used: ", error.what());
+  }
+}
+
+Session::~Session() = default;
+
+uint64_t Session::GetSessionId() const {
+  return state_->id;
+}
+
+Status Session::AddGraph(uint32_t id, const Graph& graph) {
+  return AddGraph(id, graph, Options());
+}
+
+Status Session::AddGraph(uint32_t id, const Graph& graph, const Options& options) {
+  return guard("AddGraph", [&] { state_->add(id, graph, options, /*copies=*/false); });
+}
+
+Status Session::AddGraphWithCopy(uint32_t id, const Graph& graph) {
+  return AddGraphWithCopy(id, graph, Options());
+}
+
+Status Session::AddGraphWithCopy(uint32_t id, const Graph& graph, const Options& options) {
+  return guard("AddGraphWithCopy", [&] { state_->add(id, graph, options, /*copies=*/true); });
+}
+
+Status Session::RemoveGraph(uint32_t id) {
+  return guard("RemoveGraph", [&] {
+    const std::shared_ptr<Executable> removed = state_->find(id);
+    const std::lock_guard lock(state_->mutex);
+    state_->graphs.erase(id);
+  });
+}
+
+bool Session::IsGraphNeedRebuild(uint32_t id) {
+  const std::lock_guard lock(state_->mutex);
+  return !state_->graphs.contains(id);
+}
+
+Status Session::BuildGraph(uint32_t id, const std::vector<Tensor>& inputs) {
+  return guard("BuildGraph", [&] { state_->find(id)->prepare(on_host(inputs, Use::now)); });
+}
+
+Status Session::BuildGraph(uint32_t id, const std::vector<InputTensorInfo>& inputs) {
+  return guard("BuildGraph", [&] {
+    Tensors tensors;
+    for (const InputTensorInfo& input : inputs) {
+      const TensorDesc desc(Shape(input.dims), FORMAT_ND, static_cast<DataType>(input.data_type));
+      tensors.push_back(borrowed(desc, input.data, input.data != nullptr ? input.length : 0));
+    }
+    state_->find(id)->prepare(tensors);
+  });
+}
+
+Status Session::CompileGraph(uint32_t id) {
+  return guard("CompileGraph", [&] {
+    const std::shared_ptr<Executable> executable = state_->find(id);
+    executable->prepare(executable->declared_inputs());
+  });
+}
+
+Status Session::RunGraph(uint32_t id, const std::vector<Tensor>& inputs,
+                         std::vector<Tensor>& outputs) {
+  if (state_->is_running.exchange(true)) {
+    return guard("RunGraph", [] { fail("another RunGraph of this session has not returned"); });
+  }
+
+  const Status status =
+      guard("RunGraph", [&] { outputs = state_->find(id)->run(on_host(inputs, Use::now)); });
+  state_->is_running = false;
+  return status;
+}
+
+Status Session::RunGraphAsync(uint32_t id, const std::vector<Tensor>& inputs,
+                              RunAsyncCallback callback) {
+  return guard("RunGraphAsync", [&] {
+    if (!callback) {
+      fail("the callback must not be empty");
+    }
+
+    state_->queue.push([executable = state_->find(id), fed = on_host(inputs, Use::later),
+                        call_back = std::move(callback)] {
+      Tensors outputs;
+      const Status status = guard("RunGraphAsync", [&] { outputs = executable->run(fed); });
+      warn_on_failure("the callback of RunGraphAsync", [&] { call_back(status, outputs); });
+    });
+  });
+}
+
+Status Session::RunGraphWithStreamAsync(uint32_t id, void* stream,
+                                        const std::vector<Tensor>& inputs,
+                                        std::vector<Tensor>& outputs) {
+  return guard("RunGraphWithStreamAsync", [&] {
+    const std::shared_ptr<Executable> executable = state_->find(id);
+    if (!outputs.empty() && outputs.size() != executable->output_count()) {
+      fail("the graph has ", executable->output_count(), " outputs, but got ", outputs.size());
+    }
+
+    // What is on the device may still be written, so only its descriptor can be checked now.
+    Tensors fed;
+    for (const Tensor& input : inputs) {
+      fed.push_back(is_on_device(input) ? Tensor(input.GetTensorDesc()) : input.Clone());
+    }
+    executable->prepare(fed);
+
+    ascend::Launch launch("RunGraphWithStreamAsync", stream);
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      if (is_on_device(inputs[index])) {
+        fed[index] = reachable(launch, inputs[index], ascend::Access::read);
+      }
+    }
+
+    const Tensors targets = outputs.empty() ? Tensors(executable->output_count()) : outputs;
+    Tensors memory = targets;
+    for (Tensor& output : memory) {
+      output = is_on_device(output) ? reachable(launch, output, ascend::Access::write) : output;
+    }
+    launch.submit([=] { deliver(executable->run(fed), memory, targets); });
+    outputs = targets;
+  });
+}
+
+}  // namespace ge
