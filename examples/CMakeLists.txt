@@ -7,12 +7,15 @@ target_link_libraries(stridewise_quick_start PRIVATE stridewise::stridewise)
 add_executable(stridewise_demo demo.cc)
 target_link_libraries(stridewise_demo PRIVATE stridewise_internal)
 
-# The tests build this one again, by hand, against an installed copy.
+# The tests build these two again, by hand, against an installed copy.
 if(STRIDEWISE_ASCEND)
   add_executable(stridewise_ascend_example ascend_pad_and_convolve.cc)
   target_include_directories(stridewise_ascend_example PRIVATE
     ${PROJECT_BINARY_DIR}/ascend/ascend-toolkit/latest/include)
   target_link_libraries(stridewise_ascend_example PRIVATE opapi nnopbase ascendcl)
+
+  add_executable(stridewise_ascend_graph_example ascend_pad_v2_graph.cc)
+  target_link_libraries(stridewise_ascend_graph_example PRIVATE graph ge_runner)
 endif()
 
 if(STRIDEWISE_TESTS)

@@ -7,9 +7,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import onnx
+import onnxruntime
 import pytest
+from google.protobuf import text_format
+from onnx import helper, numpy_helper
 
-EXAMPLE = Path(__file__).resolve().parents[2] / "examples/ascend_pad_and_convolve.cc"
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = ROOT / "examples/ascend_pad_and_convolve.cc"
 STRICT = "-Wall -Wextra -Wpedantic -Werror"
 
 C_PROGRAM = """
@@ -81,6 +87,8 @@ def test_variables(client, prefix, toolkit):
         "ASCEND_TOOLKIT_HOME",
         "ASCEND_HOME",
         "ASCEND_HOME_PATH",
+        "ASCEND_PATH",
+        "ASCEND_INSTALL_PATH",
         "INSTALL_DIR",
         "DDK_PATH",
     ]:
@@ -197,3 +205,98 @@ def test_the_example(client):
     expected = f"padded {padded} convolved 13 -4  20 -8  17 -8".split()
     assert client("./example").split() == expected
     assert client("./example", STRIDEWISE_CHECK="1").split() == expected
+
+
+@pytest.mark.parametrize(
+    ("abi", "include", "operators", "libraries"),
+    [
+        (0, "compiler/include", "opp/op_proto/built-in/inc", "compiler/lib64/stub"),
+        (1, "include", "opp/built-in/op_proto/inc", "lib64"),
+    ],
+)
+def test_the_graph_example(client, abi, include, operators, libraries):
+    client(
+        f'g++ -std=c++11 -D_GLIBCXX_USE_CXX11_ABI={abi} {STRICT} "$1" -o example'
+        f' -I"$ASCEND_TOOLKIT_HOME/{include}" -I"$ASCEND_TOOLKIT_HOME/{operators}"'
+        f' -L"$ASCEND_TOOLKIT_HOME/{libraries}" -lgraph -lge_runner',
+        ROOT / "examples/ascend_pad_v2_graph.cc",
+    )
+    assert client("./example") == "[[0,0,0,1,2,0,0]]\n"
+
+
+def test_no_standard_string_crosses_the_boundary_of_libgraph(client):
+    symbols = client('nm -DC --defined-only "$ASCEND_HOME/lib64/libgraph.so"')
+    assert "ge::Session::RunGraph" in symbols
+    assert re.findall(".*(?:basic_string|cxx11).*", symbols) == []
+
+
+def save_twin_of_network_cc(weights):
+    window = {"kernel_shape": [2, 2], "strides": [2, 2], "auto_pad": "SAME_UPPER"}
+    layers = [
+        ("Pad", ["pads", "value"], {}),
+        ("Conv", ["w1", "b1"], {}),
+        ("Relu", [], {}),
+        ("MaxPool", [], window),
+        ("Conv", ["w2", "b2"], {"pads": [1, 1, 1, 1]}),
+        ("Relu", [], {}),
+        ("AveragePool", [], window),
+        ("Flatten", [], {}),
+        ("Gemm", ["w3", "b3"], {}),
+        ("Softmax", [], {}),
+    ]
+    constants = {"pads": np.array([0, 0, 1, 2, 0, 0, 2, 1]), "value": np.array(0.5, np.float32)}
+    graph = helper.make_graph(
+        [
+            helper.make_node(name, [f"v{index}", *inputs], [f"v{index + 1}"], **attributes)
+            for index, (name, inputs, attributes) in enumerate(layers)
+        ],
+        "network",
+        [helper.make_tensor_value_info("v0", onnx.TensorProto.FLOAT, [3, 3, 12, 10])],
+        [helper.make_tensor_value_info("v10", onnx.TensorProto.FLOAT, [3, 10])],
+        [numpy_helper.from_array(value, name) for name, value in (weights | constants).items()],
+    )
+    opsets = [helper.make_opsetid("", 17)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), "twin.onnx")
+
+
+def test_a_graph_matches_its_onnx_twin_in_both_layouts(client, random):
+    client(
+        f'g++ -std=c++11 -D_GLIBCXX_USE_CXX11_ABI=0 {STRICT} "$1" -o network'
+        ' -I"$ASCEND_PATH/include/graph" -I"$ASCEND_PATH/include/ge" -I"$ASCEND_PATH/include"'
+        ' -I"$ASCEND_PATH/opp/built-in/op_proto/inc" -L"$ASCEND_PATH/compiler/lib64"'
+        " -lgraph -lge_runner -lge_compiler -lgraph_base -lopsproto -lascendcl -lfmk_parser",
+        ROOT / "tests/ascend/ge/network.cc",
+    )
+
+    x = random.normal(size=(3, 3, 12, 10)).astype(np.float32)
+    shapes = {"w1": (8, 3, 3, 3), "b1": 8, "w2": (16, 8, 3, 3), "b2": 16, "w3": (192, 10), "b3": 10}
+    weights = {name: random.normal(0, 0.15, size).astype("f4") for name, size in shapes.items()}
+    save_twin_of_network_cc(weights)
+    np.save("input.npy", x)
+    client('"$COMMAND" run twin.onnx input.npy -o twin')
+    ours = np.load("twin/v10.npy")
+    [theirs] = onnxruntime.InferenceSession("twin.onnx").run(None, {"v0": x})
+
+    # Flatten sees the channels last too, which reorders the rows of the matrix.
+    channels_last = {
+        "x": x.transpose(0, 2, 3, 1),
+        "w1": weights["w1"].transpose(2, 3, 1, 0),
+        "w2": weights["w2"].transpose(2, 3, 1, 0),
+        "w3": weights["w3"].reshape(16, 12, 10).transpose(1, 0, 2),
+    }
+    for layout, arrays in ("NCHW", {"x": x}), ("NHWC", channels_last):
+        for name, array in (weights | arrays).items():
+            array.tofile(name)
+        y = np.array(client(f"./network {layout}").split(), float).reshape(4, 10)
+        for expected in ours, theirs:
+            np.testing.assert_allclose(y, expected[[0, 0, 1, 2]], rtol=1e-4)
+
+        steps = re.findall(r"step \S+ = (\S+)", Path("ge_proto_network.txt").read_text())
+        assert steps[:4] == ["Pad+Conv+Add+Relu", "MaxPool", "Conv+Add+Relu", "AveragePool"]
+
+        # Only flattening in the order NCHW takes a copy.
+        assert steps[4:] == ["Copy"] * (layout == "NCHW") + ["Gemm", "Softmax"]
+
+    model = text_format.Parse(Path("ge_onnx_network.pbtxt").read_text(), onnx.ModelProto())
+    [pad] = [node for node in model.graph.node if node.op_type == "PadV2"]
+    assert pad.input == ["x:y", "paddings:y", "value:y"]
