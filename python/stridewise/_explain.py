@@ -108,7 +108,7 @@ def explain_view(
     return Explanation(*_core._explain_view(x, strides, offset, storage, at, dtype))
 
 
-def _place_in_storage(x: Any) -> tuple[int | None, Sequence[int] | None]:
+def _place_in_storage(x: Any) -> tuple[int | None, Sequence[int] | None]:  # noqa: ANN401
     """The offset of an array and the shape of its storage, where they can be found."""
     if hasattr(x, "untyped_storage"):
         cells = x.untyped_storage().nbytes() // x.element_size()

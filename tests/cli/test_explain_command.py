@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+
 from models import save_model
 
 CONV = "explain conv --input 1,2,5,5 --weight 4,2,3,3"

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from models import save_model
 from PIL import Image
+
+from models import save_model
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -95,7 +96,7 @@ def test_python(page):
 
 @pytest.mark.usefixtures("_readers_folder")
 def test_cpp(installed):
-    """Each page's fragments make one scope of one program."""
+    """Each page's fragments make one scope of one program. Whole programs are in examples/."""
     headers = {"#include <stridewise/stridewise.h>", "#include <iostream>"}
     scopes = []
     for page in PAGES:
@@ -105,8 +106,8 @@ def test_cpp(installed):
 
     program = [*sorted(headers), "namespace sw = stridewise;", "int main() {", *scopes, "}"]
     Path("samples.cc").write_text("\n".join(program))
-    shell(f"""g++ -std=c++20 -fopenmp samples.cc -I{installed}/include -L{installed}/lib -lstridewise
-              LD_LIBRARY_PATH={installed}/lib ./a.out""")
+    flags = f"-I{installed}/include -L{installed}/lib -Wl,-rpath,{installed}/lib -lstridewise"
+    shell(f"g++ -std=c++20 -fopenmp samples.cc {flags} && ./a.out")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from graphs import Graph
 
 import stridewise as sw
+from graphs import Graph
 
 MODES = ["constant", "reflect", "symmetric", "edge", "wrap"]
 

@@ -44,6 +44,10 @@ void CodeSumPlan::run(const View& first, const View& second, const MutableView& 
 
 void CodeSumPlan::add_row(const std::byte* first, const std::byte* second, std::byte* out,
                           int64_t count) const {
+  if (count <= 0) {
+    return;  // It never is, but GCC would warn that the buffers stay unwritten.
+  }
+
   const TileWalk::Offsets& strides = walk_.columns().strides;
   std::byte buffers[3][tile_elements];
   kernels_.add(rule_, adjacent(first, strides[1], count, buffers[1]),
