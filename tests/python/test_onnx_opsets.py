@@ -141,6 +141,20 @@ def test_conv_integer_takes_no_bias():
         load(make_model([node("ConvInteger", "x x - - x")], {"x": np.ones((1, 1, 1), np.int8)}))
 
 
+@pytest.mark.parametrize(
+    ("unknown", "feature"),
+    [
+        (node("AffineQuantize", "x x x"), "operator AffineQuantize"),
+        (node("QLinearAdd", "x x x x x x x x"), "operator QLinearAdd"),
+        (node("AveragePool", kernel_shape=[2, 2], divisor=3), "attribute divisor of AveragePool"),
+        (node("CastLike", "x x", between_floats=1), "attribute between_floats of CastLike"),
+    ],
+)
+def test_what_only_the_engine_has_is_refused(unknown, feature):
+    with pytest.raises(sw.Error, match=f"not supported: {feature}$"):
+        load(make_model([unknown], {"x": X}))
+
+
 def test_before_opset_6_only_operators_that_changed_are_refused():
     assert_equal(run([node("Neg")], {"x": X}, opset=1)[0], -X)
     with pytest.raises(sw.Error, match="operator Reshape as it was before opset 6"):

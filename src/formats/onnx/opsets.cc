@@ -63,6 +63,25 @@ void axes_attribute(const Rewrite& old) {
   }
 }
 
+// The engine has operators and attributes for its passes and other front ends, which ONNX lacks.
+void not_in_onnx(const Rewrite& old) {
+  throw Unsupported("operator ", old.node().type);
+}
+
+void refuse_attribute(const Rewrite& old, const std::string& name) {
+  if (old.attributes().has(name)) {
+    throw Unsupported("attribute ", name, " of ", old.node().type);
+  }
+}
+
+void average_pool(const Rewrite& old) {
+  refuse_attribute(old, "divisor");
+}
+
+void cast_like(const Rewrite& old) {
+  refuse_attribute(old, between_floats);
+}
+
 // The engine would take a fifth input as a bias.
 void conv_integer(const Rewrite& old) {
   if (old.node().inputs.size() > 4) {
@@ -211,9 +230,12 @@ constexpr int64_t every_opset = INT64_MAX;
 /// type, an optional input or an attribute with a harmless default need no row.
 constexpr Change changes[] = {
     {"Add", 7, broadcast_from_axis},
+    {"AffineQuantize", every_opset, not_in_onnx},
     {"And", 7, broadcast_from_axis},
+    {"AveragePool", every_opset, average_pool},
     {"BatchNormalization", 14, batch_normalization},
     {"Cast", 6, too_old},
+    {"CastLike", every_opset, cast_like},
     {"Clip", 11, clip},
     {"Concat", 4, too_old},
     {"ConvInteger", every_opset, conv_integer},
@@ -231,6 +253,7 @@ constexpr Change changes[] = {
     {"Pad", 2, too_old},
     {"Pad", 11, pad},
     {"Pow", 7, broadcast_from_axis},
+    {"QLinearAdd", every_opset, not_in_onnx},
     {"ReduceL1", 18, axes_attribute},
     {"ReduceL2", 18, axes_attribute},
     {"ReduceLogSum", 18, axes_attribute},
