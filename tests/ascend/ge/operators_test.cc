@@ -271,13 +271,60 @@ TEST(TransposedConvolutions, FollowTheDefinition) {
   Call codes = call("Deconvolution").with("strides", {2, 1});
   codes.in("x", sample({2, 6, 3, 8}, ge::DT_INT8)).in("filter", sample({6, 2, 3, 2}, ge::DT_INT8));
   EXPECT_TRUE(codes.gives(integers({2, 4, 6, 5}, values_of(expected(6)))));
-  EXPECT_TRUE(codes.with("offset_x", 1).refuses("offset_x must be 0 in a transposed"));
+  EXPECT_TRUE(codes.with("offset_x", 128).refuses("offset_x: "));
 
   EXPECT_TRUE(
       call("Conv2DTransposeD")
           .with("input_size", {2, 4, 8, 5})
           .refuses("is [2, 4, 8, 5], but the nearest shape that y can have is [2, 4, 7, 5]"));
   EXPECT_TRUE(call("Deconvolution").in("x", x, ge::FORMAT_NHWC).refuses("x must be NCHW"));
+}
+
+TEST(TransposedConvolutions, PutOffsetXWhereCodesHaveNoPixel) {
+  // The taps 10 and 1 meet the pixels 1 and 2 with the code -3 around and between them.
+  EXPECT_TRUE((Definition{{1, 1, 1, 2}, {1, 1, 1, 1}, {0, 0, 0, 0}}.call("Conv2DTransposeD", nhwc))
+                  .in("x", tensor(ge::DT_INT8, {1, 1, 2, 1}, {1, 2}))
+                  .in("filter", tensor(ge::DT_INT8, {1, 2, 1, 1}, {10, 1}))
+                  .with("input_size", {1, 1, 4, 1})
+                  .with("offset_x", -3)
+                  .gives(integers({1, 1, 4, 1}, {7, -29, 17, -28})));
+
+  const ge::Tensor x = sample({2, 6, 3, 4}, ge::DT_INT8);
+  const ge::Tensor w = sample({6, 2, 3, 2}, ge::DT_INT8);
+  const Numbers weights = values_of(w);
+  const std::pair<Definition, Sizes> cases[] = {
+      {uneven, {2, 4, 7, 1}},
+      {{{1, 1, 3, 4}, {1, 1, 2, 1}, {6, 0, 0, 5}, 1}, {2, 2, 6, 12}},
+      {{{1, 1, 1, 1}, {1, 1, 1, 1}, {1, 1, 0, 0}, 6}, {2, 12, 3, 5}},
+      {{{1, 1, 1, 1}, {1, 1, 1, 1}, {3, 2, 0, 0}, 1}, {2, 2, 0, 5}}};
+
+  for (const auto& [definition, shape] : cases) {
+    for (const int offset : {0, -7}) {
+      // Every tap meets the offset, and those that meet a pixel also meet its excess over that.
+      const ge::Tensor bias = sample({shape[1]}, ge::DT_INT32);
+      Numbers totals = values_of(bias);
+      for (size_t entry = 0; entry < weights.size(); ++entry) {
+        const Sizes tap = index_at(static_cast<int64_t>(entry), shape_of(w));
+        totals[tap[0] / (6 / definition.groups) * 2 + tap[1]] += offset * weights[entry];
+      }
+      Numbers excess = values_of(x);
+      std::for_each(excess.begin(), excess.end(), [&](double& value) { value -= offset; });
+      const ge::Tensor y =
+          definition.apply(tensor(ge::DT_INT8, shape_of(x), excess), w, totals, shape, true);
+
+      for (const Sizes& order : {nchw, nhwc}) {
+        EXPECT_TRUE(
+            definition.call("Conv2DTransposeD", order)
+                .in("x", permuted(x, order), order == nchw ? ge::FORMAT_NCHW : ge::FORMAT_NHWC)
+                .in("filter", permuted(w, hwcn), ge::FORMAT_HWCN)
+                .in("bias", bias)
+                .with("input_size", picked(shape, order))
+                .with("offset_x", offset)
+                .gives(permuted(y, order)))
+            << ::testing::PrintToString(shape) << ", offset " << offset;
+      }
+    }
+  }
 }
 
 TEST(Pools, TakeBothLayouts) {
@@ -452,6 +499,9 @@ TEST(MatMul, TransposesEitherSideAndAddsABias) {
     EXPECT_TRUE(call.in("x1", tensor(type, {0, 3}, {})).gives(tensor(sums, {0, 2}, {})));
     EXPECT_TRUE(call.in("x1", b).refuses("cannot multiply [3, 2] by [3, 2]"));
   }
+
+  Call offset = Call("MatMulV2").in("x1", sample({1, 1})).in("x2", sample({1, 1}));
+  EXPECT_TRUE(offset.with("offset_x", 1).refuses("offset_x must be 0 for float32, got 1"));
 }
 
 TEST(SoftmaxV2, NormalisesOverAllItsAxesAtOnce) {
@@ -598,6 +648,19 @@ TEST(ChannelsLast, RunsAQuantisedLayerWithNoPaddedCopy) {
   std::for_each(values.begin() + 20, values.end(), [](double& value) { value *= 2; });
   EXPECT_EQ(checked_steps(x, y, input, floats({1, 2, 4, 5}, values)),
             (Steps{"AffineQuantize", "Pad+ConvInteger", "DequantizeLinear"}));
+}
+
+TEST(ChannelsLast, RunsTransposedCodesOnTheIntegerKernels) {
+  const Definition doubling = {{1, 1, 2, 2}, {1, 1, 1, 1}, {1, 1, 1, 1}};
+  const ge::Tensor input = sample({1, 2, 4, 5}, ge::DT_INT8);
+  const ge::Tensor w = sample({2, 3, 4, 4}, ge::DT_INT8);
+  const ge::Operator x = make("Data", "x");
+  const ge::Operator y = make("Conv2DTransposeD", "y", {x, constant("w", permuted(w, hwcn))})
+                             .SetAttr("input_size", {1, 8, 10, 3})
+                             .SetAttr("strides", {1, 2, 2, 1})
+                             .SetAttr("pads", doubling.pads);
+  EXPECT_EQ(checked_steps(x, y, input, doubling.apply(input, w, {}, {1, 3, 8, 10}, true)),
+            (Steps{"Pad", "Pad+ConvInteger"}));
 }
 
 }  // namespace

@@ -282,9 +282,7 @@ void matrix_product(Operation& operation) {
   Builder& builder = operation.builder;
   const Operand x1 = operation.input_or_int4("x1").expect_rank(2, 2);
   const Operand x2 = operation.input_or_int4("x2").expect_rank(2, 2).expect_type(x1.dtype);
-  if (operation.has_input("offset_w")) {
-    fail("offset_w is reserved, and must not be connected");
-  }
+  checked_offset_x(operation, x1.dtype);
 
   const int64_t flips_x1 = flag_of(operation, "transpose_x1");
   const int64_t flips_x2 = flag_of(operation, "transpose_x2");

@@ -163,4 +163,16 @@ void Operation::set_output(ValueId value, const Operand& like, const std::string
                    like.is_int4};
 }
 
+int64_t checked_offset_x(const Operation& operation, DType dtype) {
+  if (operation.has_input("offset_w")) {
+    fail("offset_w is reserved, and must not be connected");
+  }
+
+  const int64_t offset = operation.has_attribute("offset_x") ? operation.integer("offset_x") : 0;
+  if (offset != 0 && dtype != DType::int8) {
+    fail("offset_x must be 0 for ", dtype, ", got ", offset);
+  }
+  return offset;
+}
+
 }  // namespace stridewise::graph_mode

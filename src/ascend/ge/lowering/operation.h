@@ -97,6 +97,9 @@ class Operation {
   FunctionRef<Operand(const Outlet&)> fetch_;
 };
 
+/// The code in a layer's padding. Throws if that is set for floats, or if `offset_w` is connected.
+int64_t checked_offset_x(const Operation& operation, DType dtype);
+
 struct Lowering {
   std::string_view type;
   void (*lower)(Operation& operation);

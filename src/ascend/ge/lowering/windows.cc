@@ -5,6 +5,7 @@
 #include "ascend/ge/lowering/operation.h"
 #include "ascend/ge/values.h"
 #include "core/names.h"
+#include "core/shape.h"
 #include "ops/shape/rules.h"
 
 namespace stridewise::graph_mode {
@@ -120,9 +121,6 @@ Layer read_layer(Operation& operation, int rank, std::string_view data = "x") {
   const Operand x = operation.input_or_int4(data).expect_rank(rank, rank);
   const Operand filter =
       operation.input_or_int4("filter").expect_rank(rank, rank).expect_type(x.dtype);
-  if (operation.has_input("offset_w")) {
-    fail("offset_w is reserved, and must not be connected");
-  }
 
   Layer layer = {Images(operation, x, layout_of(operation, x))};
   Axes filter_axes = axes_of(filter.format);
@@ -136,10 +134,7 @@ Layer read_layer(Operation& operation, int rank, std::string_view data = "x") {
     layer.bias = bias.expect_type(layer.has_codes() ? DType::int32 : x.dtype).id;
   }
   layer.groups = operation.has_attribute("groups") ? operation.integer("groups") : 1;
-  layer.offset_x = operation.has_attribute("offset_x") ? operation.integer("offset_x") : 0;
-  if (layer.offset_x != 0 && !layer.has_codes()) {
-    fail("offset_x must be 0 for ", x.dtype, ", got ", layer.offset_x);
-  }
+  layer.offset_x = checked_offset_x(operation, x.dtype);
   return layer;
 }
 
@@ -161,20 +156,23 @@ ValueId bias_with_offset(Builder& builder, const Layer& layer) {
   return builder.node("Add", {lost, layer.bias});
 }
 
+ValueId padding_code(Builder& builder, const Layer& layer) {
+  return with_context("offset_x", [&] { return builder.scalar(layer.offset_x, DType::int8); });
+}
+
+ValueId sums_of_codes(Builder& builder, const Layer& layer, ValueId x,
+                      const Builder::Settings& settings) {
+  const ValueId zero_point = padding_code(builder, layer);
+  const ValueId bias = layer.offset_x == 0 ? layer.bias : bias_with_offset(builder, layer);
+  return layer.images.node("ConvInteger", {x, layer.filter, zero_point, no_value, bias}, settings);
+}
+
 void add_convolution(Builder& builder, Layer layer) {
   const Images& images = layer.images;
   layer.strides = images.spatial("strides");
-  if (!layer.has_codes()) {
-    images.set_output(
-        images.node("Conv", {images.id(), layer.filter, layer.bias}, layer.settings()));
-    return;
-  }
-
-  const ValueId zero_point =
-      with_context("offset_x", [&] { return builder.scalar(layer.offset_x, DType::int8); });
-  const ValueId bias = layer.offset_x == 0 ? layer.bias : bias_with_offset(builder, layer);
-  images.set_output(images.node(
-      "ConvInteger", {images.id(), layer.filter, zero_point, no_value, bias}, layer.settings()));
+  images.set_output(layer.has_codes() ? sums_of_codes(builder, layer, images.id(), layer.settings())
+                                      : images.node("Conv", {images.id(), layer.filter, layer.bias},
+                                                    layer.settings()));
 }
 
 template <int Rank>
@@ -198,21 +196,78 @@ void depthwise_convolution(Operation& operation) {
   add_convolution(builder, layer);
 }
 
-// The engine has no transposed kernels for codes, but float64 holds all of their sums exactly.
-ValueId transposed_layer(Builder& builder, const Layer& layer, const Integers& output_padding) {
-  if (layer.offset_x != 0) {
-    fail("offset_x must be 0 in a transposed convolution, got ", layer.offset_x);
-  }
-
+// The engine transposes only floats. For codes this node just checks the layer and gives its shape.
+ValueId transposed_floats(Builder& builder, const Layer& layer, const Integers& output_padding) {
   std::vector<ValueId> inputs = {layer.images.id(), layer.filter, layer.bias};
   for (ValueId& input : inputs) {
-    input = input != no_value && layer.has_codes() ? builder.cast(input, DType::float64) : input;
+    input = input != no_value && layer.has_codes() ? builder.cast(input, DType::float32) : input;
   }
 
   Builder::Settings settings = layer.settings();
   settings.push_back({"output_padding", output_padding});
-  const ValueId y = layer.images.node("ConvTranspose", inputs, settings);
-  return layer.has_codes() ? builder.cast(y, DType::int32) : y;
+  return layer.images.node("ConvTranspose", inputs, settings);
+}
+
+// Follows each row and column of x with padding, until they lie a stride apart. The channels go
+// last meanwhile, which is how the kernels like them.
+ValueId spread_by_strides(Builder& builder, const Layer& layer) {
+  const int64_t down = layer.strides[0];
+  const int64_t across = layer.strides[1];
+  const ValueId pixels = builder.transposed(layer.images.id(), {0, 2, 3, 1});
+  const ValueId new_axes = builder.list({2, 4});
+  const ValueId blocks = builder.node(
+      "Pad", {builder.node("Unsqueeze", {pixels, new_axes}),
+              builder.list({0, 0, down - 1, across - 1}), padding_code(builder, layer), new_axes});
+
+  const ValueId shape =
+      builder.node("Mul", {builder.node("Shape", {pixels}), builder.list({1, down, across, 1})});
+  return builder.transposed(builder.node("Reshape", {blocks, shape}, {{"allowzero", int64_t{1}}}),
+                            {0, 3, 1, 2});
+}
+
+// Swaps the two channel axes within each group, and reverses the taps.
+ValueId turned_filter(Builder& builder, const Layer& layer) {
+  const auto reshaped = [&](ValueId value, const Integers& shape) {
+    return builder.node("Reshape", {value, builder.list(shape)}, {{"allowzero", int64_t{1}}});
+  };
+
+  const Dims shape = builder.shape(layer.filter);
+  const int64_t inputs = shape[0] / layer.groups;
+  const ValueId grouped =
+      reshaped(layer.filter, {layer.groups, inputs, shape[1], shape[2], shape[3]});
+  const ValueId swapped = reshaped(builder.transposed(grouped, {0, 2, 1, 3, 4}),
+                                   {layer.groups * shape[1], inputs, shape[2], shape[3]});
+
+  const ValueId backwards = builder.list({-1, -1});
+  return builder.node("Slice", {swapped, backwards, builder.list({-1 - shape[2], -1 - shape[3]}),
+                                builder.list({2, 3}), backwards});
+}
+
+// As a forward convolution over the spread input, which is what has kernels for codes.
+ValueId transposed_codes(Builder& builder, Layer layer, const Integers& output_padding) {
+  const Integers dilations = layer.images.spatial("dilations");
+  Integers border = layer.images.pads();
+  for (int axis = 0; axis < 2; ++axis) {
+    const int64_t span = (builder.shape(layer.filter)[axis + 2] - 1) * dilations[axis] + 1;
+    border[axis] = span - 1 - border[axis];
+    border[axis + 2] = span - layer.strides[axis] + output_padding[axis] - border[axis + 2];
+  }
+
+  const ValueId x = builder.node("Pad", {spread_by_strides(builder, layer), builder.list(border),
+                                         padding_code(builder, layer), builder.list({2, 3})});
+  layer.filter = turned_filter(builder, layer);
+  return sums_of_codes(builder, layer, x, {{"dilations", dilations}, {"group", layer.groups}});
+}
+
+ValueId transposed_layer(Builder& builder, const Layer& layer, const Integers& output_padding) {
+  const ValueId y = transposed_floats(builder, layer, output_padding);
+  if (!layer.has_codes()) {
+    return y;
+  }
+
+  // A forward convolution would refuse to give no pixels.
+  return element_count(builder.shape(y)) == 0 ? builder.cast(y, DType::int32)
+                                              : transposed_codes(builder, layer, output_padding);
 }
 
 // Several sizes of y convolve to one x, and `input_size` chooses among them.
@@ -222,7 +277,7 @@ Integers output_padding_for(Builder& builder, const Layer& layer, const Integers
     entry = std::max<int64_t>(entry, 1) - 1;
   }
 
-  const Dims largest = builder.shape(transposed_layer(builder, layer, extra));
+  const Dims largest = builder.shape(transposed_floats(builder, layer, extra));
   for (int axis = 0; axis < std::ssize(extra); ++axis) {
     const int64_t most = largest[axis + 2];
     extra[axis] -= most - std::clamp(wanted[axis + 2], most - extra[axis], most);

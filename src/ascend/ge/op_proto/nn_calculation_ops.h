@@ -1,7 +1,8 @@
 // Convolutions. The formats of the descriptors of x and filter say what their axes are.
 //
 // Pads are top, bottom, left and right. Other lists have an entry for each axis of x, in its order.
-// For int8 and int4 codes, `offset_x` is the code in the padding.
+// For int8 and int4 codes, `offset_x` is the code in the padding. A transposed convolution also has
+// it in the gaps that its strides leave between the pixels of x.
 
 #ifndef STRIDEWISE_OP_PROTO_NN_CALCULATION_OPS_H
 #define STRIDEWISE_OP_PROTO_NN_CALCULATION_OPS_H
