@@ -19,6 +19,7 @@ stridewise_add_ascend_library(graph
     lowering/windows.cc
     node.cc
     operator.cc
+    outline.cc
     session.cc
     values.cc
   LIBRARIES ascendcl stridewise_internal

@@ -180,11 +180,11 @@ std::shared_ptr<const Executable::Variant> Executable::variant_for(
   return variants_.front();
 }
 
-void Executable::prepare(std::span<const ge::Tensor> inputs) {
+std::optional<std::vector<ge::TensorDesc>> Executable::prepare(std::span<const ge::Tensor> inputs) {
   try {
-    variant_for(checked(inputs, /*needs_data=*/false));
+    return variant_for(checked(inputs, /*needs_data=*/false))->outputs;
   } catch (const Undecided&) {
-    // The first run has all that it takes.
+    return std::nullopt;
   }
 }
 

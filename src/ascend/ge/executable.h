@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -26,8 +27,9 @@ class Executable {
   /// unknown.
   std::vector<ge::Tensor> declared_inputs() const;
 
-  /// Compiles for inputs like these, unless that takes sizes or values that they lack.
-  void prepare(std::span<const ge::Tensor> inputs);
+  /// Compiles for inputs like these, and describes the outputs. It gives nothing if that takes
+  /// sizes or values that they lack.
+  std::optional<std::vector<ge::TensorDesc>> prepare(std::span<const ge::Tensor> inputs);
 
   /// The inputs must be in the host's memory.
   std::vector<ge::Tensor> run(std::span<const ge::Tensor> inputs);

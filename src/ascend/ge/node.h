@@ -79,6 +79,9 @@ struct Node {
   ByName<Attribute> attributes;
   Wiring wiring;
 
+  /// By output. They stay out of the descriptors, where they would overrule a fed tensor's format.
+  ByName<ge::Format> inferred_formats;
+
   // These two mean nothing in a copy.
   std::vector<Node*> followers;  ///< Once for each edge.
   Family* family = nullptr;

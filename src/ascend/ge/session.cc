@@ -16,6 +16,7 @@ namespace stridewise::graph_mode {
 namespace {
 
 using ascend::Product;
+using Descs = std::vector<ge::TensorDesc>;
 using Tensors = std::vector<ge::Tensor>;
 
 // Between GEInitialize and GEFinalize, the product that was chosen there.
@@ -89,27 +90,75 @@ ge::Tensor reachable(ascend::Launch& launch, const ge::Tensor& tensor, ascend::A
   return borrowed(tensor.GetTensorDesc(), address, tensor.GetSize());
 }
 
-// `memory` is what the stream may write of each output.
-void deliver(const Tensors& results, Tensors memory, Tensors outputs) {
+void check_room(const Tensors& outputs, const Descs& results) {
   for (size_t index = 0; index < results.size(); ++index) {
-    const size_t room = memory[index].GetSize();
+    const auto room = static_cast<int64_t>(outputs[index].GetSize());
     if (room > 0 && room < results[index].GetSize()) {
       fail("output ", index, " takes ", results[index].GetSize(), " bytes, but has ", room);
     }
   }
+}
 
+// Describes the outputs, and gives host memory to those that have none.
+void make_ready(Tensors& outputs, const Descs& results) {
   for (size_t index = 0; index < results.size(); ++index) {
-    const ge::Tensor& result = results[index];
-    ge::TensorDesc desc = result.GetTensorDesc();
-    if (memory[index].GetSize() == 0) {
-      outputs[index].SetData(result.GetData(), result.GetSize());
-    } else {
-      std::copy_n(result.GetData(), result.GetSize(), memory[index].GetData());
-      desc.SetPlacement(memory[index].GetTensorDesc().GetPlacement());
+    ge::Tensor& output = outputs[index];
+    ge::TensorDesc desc = results[index];
+    if (output.GetSize() > 0) {
+      desc.SetPlacement(output.GetTensorDesc().GetPlacement());
+    } else if (output.SetData(std::vector<uint8_t>(desc.GetSize())) != ge::GRAPH_SUCCESS) {
+      fail("there is no memory for output ", index);
     }
-    outputs[index].SetTensorDesc(desc);
+    output.SetTensorDesc(desc);
   }
 }
+
+// The outputs of a run on a stream. Whenever their shapes are known, they are made ready before it
+// is queued. The stream then touches only their bytes, so further runs may be queued on them.
+class Delivery {
+ public:
+  Delivery(ascend::Launch& launch, Tensors outputs, const std::optional<Descs>& results)
+      : outputs_(std::move(outputs)), is_ready_(results.has_value()) {
+    if (results) {
+      check_room(outputs_, *results);
+    }
+    for (const ge::Tensor& output : outputs_) {
+      memory_.push_back(is_on_device(output)
+                            ? reachable(launch, output, ascend::Access::write).GetData()
+                            : nullptr);
+    }
+    if (results) {
+      prepare(*results);
+    }
+  }
+
+  void complete(const Tensors& results) {
+    if (!is_ready_) {
+      Descs descs;
+      for (const ge::Tensor& result : results) {
+        descs.push_back(result.GetTensorDesc());
+      }
+      check_room(outputs_, descs);
+      prepare(descs);
+    }
+
+    for (size_t index = 0; index < results.size(); ++index) {
+      std::copy_n(results[index].GetData(), results[index].GetSize(), memory_[index]);
+    }
+  }
+
+ private:
+  void prepare(const Descs& results) {
+    make_ready(outputs_, results);
+    for (size_t index = 0; index < memory_.size(); ++index) {
+      memory_[index] = memory_[index] != nullptr ? memory_[index] : outputs_[index].GetData();
+    }
+  }
+
+  Tensors outputs_;
+  bool is_ready_;
+  std::vector<uint8_t*> memory_;  // Where the stream writes each output.
+};
 
 }  // namespace
 
@@ -304,7 +353,7 @@ Status Session::RunGraphWithStreamAsync(uint32_t id, void* stream,
     for (const Tensor& input : inputs) {
       fed.push_back(is_on_device(input) ? Tensor(input.GetTensorDesc()) : input.Clone());
     }
-    executable->prepare(fed);
+    const std::optional<Descs> results = executable->prepare(fed);
 
     ascend::Launch launch("RunGraphWithStreamAsync", stream);
     for (size_t index = 0; index < inputs.size(); ++index) {
@@ -313,12 +362,16 @@ Status Session::RunGraphWithStreamAsync(uint32_t id, void* stream,
       }
     }
 
-    const Tensors targets = outputs.empty() ? Tensors(executable->output_count()) : outputs;
-    Tensors memory = targets;
-    for (Tensor& output : memory) {
-      output = is_on_device(output) ? reachable(launch, output, ascend::Access::write) : output;
+    // Placeholders may be copies of one tensor, so each is replaced by one of its own.
+    Tensors targets(executable->output_count());
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      if (outputs[index].GetSize() > 0) {
+        targets[index] = outputs[index];
+      }
     }
-    launch.submit([=] { deliver(executable->run(fed), memory, targets); });
+    launch.submit([executable, fed, delivery = Delivery(launch, targets, results)]() mutable {
+      delivery.complete(executable->run(fed));
+    });
     outputs = targets;
   });
 }

@@ -5,6 +5,7 @@
 #include "acl/acl.h"
 #include "array_ops.h"
 #include "ascend/ge/client.h"
+#include "ascend/runtime/launch.h"
 #include "ge/ge_ir_build.h"
 
 // clang-format off
@@ -175,9 +176,71 @@ TEST(GeOperator, InfersShapesFromDescriptorsAndConstants) {
   EXPECT_EQ(pad.GetInputConstData("x", paddings), ge::GRAPH_FAILED);
   EXPECT_EQ(pad.GetInputConstData("paddings", paddings), ge::GRAPH_SUCCESS);
   EXPECT_EQ(values_of(paddings), (Numbers{1, 0, 0, 4}));
+}
 
-  x.update_output_desc_y(desc({2, 2}, ge::DT_INT32));
-  EXPECT_TRUE(fails(pad.SetInput("paddings", x).InferShapeAndType(), "value of 'paddings' is not"));
+ge::Operator data(const Sizes& shape, ge::DataType type = ge::DT_FLOAT) {
+  ge::op::Data node;
+  node.update_output_desc_y(desc(shape, type));
+  return node;
+}
+
+Verdict infers(ge::Operator node, const Sizes& shape, ge::DataType type = ge::DT_FLOAT) {
+  if (node.InferShapeAndType() != ge::GRAPH_SUCCESS) {
+    return Verdict(false) << ge::GEGetErrorMsg();
+  }
+  const ge::TensorDesc y = node.GetOutputDesc(0);
+  return Verdict(y.GetShape().GetDims() == shape && y.GetDataType() == type)
+         << ::testing::PrintToString(y.GetShape().GetDims()) << " of type " << y.GetDataType();
+}
+
+ge::Operator strided_convolution(const ge::Operator& x, const ge::Tensor& filter) {
+  return make("Conv2D", "conv", {x, constant("filter", filter)})
+      .SetAttr("strides", {1, 1, 2, 2})
+      .SetAttr("pads", {0, 0, 0, 0});
+}
+
+TEST(GeOperator, InfersWithTheFormatThatARunWouldUse) {
+  ge::op::Data x;
+  x.update_output_desc_y(ge::TensorDesc(ge::Shape({1, 3, 9, 11}), ge::FORMAT_NCHW));
+  const ge::Operator first = strided_convolution(x, sample({4, 3, 3, 3}));
+  const ge::Operator relu = make("Relu", "relu", {first});
+  EXPECT_TRUE(infers(first, {1, 4, 4, 5}));
+  EXPECT_TRUE(infers(relu, {1, 4, 4, 5}));
+  EXPECT_TRUE(infers(strided_convolution(relu, sample({2, 4, 1, 1})), {1, 2, 2, 3}));
+}
+
+TEST(GeOperator, InfersAroundUnknownSizes) {
+  const ge::Operator rows = constant("paddings", integers({2, 2}, {1, 0, 0, 4}));
+  EXPECT_TRUE(infers(make("Pad", "it", {data({-1, 3}), rows}), {-1, 7}));
+  EXPECT_TRUE(infers(make("Flatten", "it", {data({-1, 3, 4})}), {-1, 12}));
+  EXPECT_TRUE(infers(make("Add", "it", {data({-1, 1}), data({5})}), {-1, 5}));
+  EXPECT_TRUE(infers(make("MatMul", "it", {data({2, -1}), data({-1, 3})}), {2, 3}));
+  EXPECT_TRUE(infers(strided_convolution(data({-1, 3, 9, -1}), sample({4, 3, 3, 3}))
+                         .SetAttr("data_format", "NCHW"),
+                     {-1, 4, 4, -1}));
+
+  EXPECT_TRUE(fails(make("Pad", "it", {data({-1}), rows}).InferShapeAndType(),
+                    "node 'it' (Pad): paddings must have shape [1, 2], got [2, 2]"));
+  EXPECT_TRUE(fails(make("Add", "it", {data({2}), data({3})}).InferShapeAndType(), "node 'it'"));
+  EXPECT_TRUE(fails(make("Custom", "it", {data({-2})}).InferShapeAndType(), "is not supported"));
+}
+
+TEST(GeOperator, InfersTypesAndRanksWhereNoSizeCanBeKnown) {
+  const ge::Operator codes = data({-2}, ge::DT_INT8);
+  const ge::Operator list = data({2}, ge::DT_INT32);
+  EXPECT_TRUE(infers(make("Pad", "it", {data({2, 3}), data({2, 2}, ge::DT_INT32)}), {-1, -1}));
+  EXPECT_TRUE(infers(make("Reshape", "it", {data({6}), list}), {-2}));
+  EXPECT_TRUE(infers(make("ReduceMean", "it", {data({2, 3, 4}), list}), {-2}));
+  EXPECT_TRUE(infers(make("Add", "it", {data({-1}), data({2, 5})}), {-1, -1}));
+  EXPECT_TRUE(infers(make("Relu", "it", {codes}), {-2}, ge::DT_INT8));
+  EXPECT_TRUE(infers(make("Flatten", "it", {codes}), {-1, -1}, ge::DT_INT8));
+  EXPECT_TRUE(infers(make("Mul", "it", {codes, data({3})}), {-2}));
+  EXPECT_TRUE(
+      infers(make("Cast", "it", {codes}).SetAttr("dst_type", ge::DT_BOOL), {-2}, ge::DT_BOOL));
+  EXPECT_TRUE(infers(
+      strided_convolution(data({-1, -1, -1, -1}, ge::DT_INT8), sample({4, 3, 3, 3}, ge::DT_INT8))
+          .SetAttr("data_format", "NCHW"),
+      {-1, -1, -1, -1}, ge::DT_INT32));
 }
 
 class GeSession : public ::testing::Test {
@@ -479,9 +542,64 @@ TEST_F(GeSession, RunsOnAStreamAndOnDeviceTensors) {
   ASSERT_EQ(aclrtSynchronizeStream(stream), ACL_SUCCESS) << aclGetRecentErrMsg();
   EXPECT_TRUE(same(last.at(0), floats({2}, {0, 2})));
 
-  EXPECT_EQ(session.RunGraphWithStreamAsync(last_id, stream, {sample({3})}, last), ge::SUCCESS);
-  EXPECT_NE(aclrtSynchronizeStream(stream), ACL_SUCCESS);
-  EXPECT_TRUE(contains(aclGetRecentErrMsg(), "output 0 takes 12 bytes, but has 8"));
+  EXPECT_TRUE(fails(session.RunGraphWithStreamAsync(last_id, stream, {sample({3})}, last),
+                    "output 0 takes 12 bytes, but has 8"));
+  EXPECT_TRUE(same(last.at(0), floats({2}, {0, 2})));
+  aclrtDestroyStream(stream);
+}
+
+TEST_F(GeSession, DescribesADeviceOutputBeforeTheStreamReachesIt) {
+  ASSERT_EQ(session.AddGraph(0, rectifier), ge::SUCCESS);
+  aclrtStream stream = nullptr;
+  ASSERT_EQ(aclrtCreateStream(&stream), ACL_SUCCESS);
+
+  std::promise<void> gate;
+  ascend::Launch waiting("waiting", stream);
+  waiting.submit([opened = gate.get_future().share()] { opened.wait(); });
+
+  // The placeholder has the right number of bytes, and nothing else that is right.
+  Tensors between = {on_device(tensor(ge::DT_INT64, {}, {9}))};
+  Tensors last;
+  EXPECT_EQ(session.RunGraphWithStreamAsync(0, stream, {pair}, between), ge::SUCCESS);
+  EXPECT_EQ(shape_of(between[0]), Sizes{2});
+  EXPECT_EQ(session.RunGraphWithStreamAsync(0, stream, between, last), ge::SUCCESS);
+
+  gate.set_value();
+  ASSERT_EQ(aclrtSynchronizeStream(stream), ACL_SUCCESS) << aclGetRecentErrMsg();
+  EXPECT_TRUE(same(last.at(0), floats({2}, {0, 2})));
+  aclrtDestroyStream(stream);
+}
+
+TEST_F(GeSession, GivesEachPlaceholderOnAStreamItsOwnMemory) {
+  const ge::Operator wide = make("Add", "wide", {x, constant("column", floats({2, 1}, {0, 10}))});
+  ASSERT_EQ(session.AddGraph(0, ge::Graph().SetInputs({x}).SetOutputs({relu, wide})), ge::SUCCESS);
+  aclrtStream stream = nullptr;
+  ASSERT_EQ(aclrtCreateStream(&stream), ACL_SUCCESS);
+
+  outputs.assign(2, ge::Tensor());
+  EXPECT_EQ(session.RunGraphWithStreamAsync(0, stream, {pair}, outputs), ge::SUCCESS);
+  ASSERT_EQ(aclrtSynchronizeStream(stream), ACL_SUCCESS) << aclGetRecentErrMsg();
+  EXPECT_TRUE(same(outputs[0], floats({2}, {0, 2})));
+  EXPECT_TRUE(same(outputs[1], floats({2, 2}, {-1, 2, 9, 12})));
+  aclrtDestroyStream(stream);
+}
+
+TEST_F(GeSession, LeavesAShapeThatTheDeviceDecidesToTheStream) {
+  const ge::Operator rows = make("Data", "rows");
+  const ge::Operator pad = make("Pad", "pad", {x, rows});
+  ASSERT_EQ(session.AddGraph(0, ge::Graph().SetInputs({x, rows}).SetOutputs({pad})), ge::SUCCESS);
+  aclrtStream stream = nullptr;
+  ASSERT_EQ(aclrtCreateStream(&stream), ACL_SUCCESS);
+
+  const auto run = [&](double before) {
+    const Tensors inputs = {pair, on_device(integers({1, 2}, {before, 0}))};
+    EXPECT_EQ(session.RunGraphWithStreamAsync(0, stream, inputs, outputs), ge::SUCCESS);
+    return aclrtSynchronizeStream(stream);
+  };
+  ASSERT_EQ(run(1), ACL_SUCCESS) << aclGetRecentErrMsg();
+  EXPECT_TRUE(same(outputs.at(0), floats({3}, {0, -1, 2})));
+  EXPECT_NE(run(2), ACL_SUCCESS);
+  EXPECT_TRUE(contains(aclGetRecentErrMsg(), "output 0 takes 16 bytes, but has 12"));
   aclrtDestroyStream(stream);
 }
 

@@ -110,7 +110,8 @@ class STRIDEWISE_GE_API Session {
   Status RunGraphAsync(uint32_t id, const std::vector<Tensor>& inputs, RunAsyncCallback callback);
 
   /// Queues the run on an aclrtStream. An output that has memory is written there, and any other
-  /// gets host memory. Neither may be touched before the stream is synchronised.
+  /// gets host memory. Outputs are described at once, so one on the device may feed the next run.
+  /// Only if a value on the device decides a shape must they be left alone until the run is over.
   Status RunGraphWithStreamAsync(uint32_t id, void* stream, const std::vector<Tensor>& inputs,
                                  std::vector<Tensor>& outputs);
 

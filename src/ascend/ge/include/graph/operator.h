@@ -115,7 +115,7 @@ class STRIDEWISE_GE_API Operator {
   graphStatus GetInputConstData(Text input, Tensor& data) const;
 
   /// Works out the outputs' shapes and types from the inputs' descriptors, and passes them on to
-  /// the inputs that read them. It fails if they depend on a size or a value that is not known yet.
+  /// the inputs that read them. A size that is not known yet is -1, and such a rank is {-2}.
   graphStatus InferShapeAndType();
 
   // Values are copied in and out, tensors included. All integers are kept as int64_t.
