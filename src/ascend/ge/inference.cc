@@ -1,7 +1,7 @@
 // Operator::InferShapeAndType, which translates the node as a network of its own.
 //
-// The engine knows no unknown sizes, so the node is translated twice, with other stand-ins for
-// them. The sizes of the outputs that differ between the two are unknown too.
+// The engine knows no unknown sizes, so the node is translated twice, with different stand-ins.
+// The sizes of the outputs that differ between the two are unknown too.
 
 #include <algorithm>
 #include <optional>
