@@ -39,6 +39,9 @@ function(stridewise_add_kernels isa)
   target_compile_definitions(${target} PRIVATE
     STRIDEWISE_ISA=${isa} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
 
+  # A sanitizer would turn on Highway's assertions, which need its library.
+  target_compile_definitions(${target} PRIVATE HWY_IS_DEBUG_BUILD=0)
+
   # Always optimised: were a shared inline function left out of line, the linker could pick the
   # copy that needs AVX-512 for everyone. Products fuse only where the source says so.
   target_compile_options(${target} PRIVATE -O2 -ffp-contract=off ${ARGN})
