@@ -83,6 +83,8 @@ test-races:
 	cmake --build --preset races --parallel $(JOBS)
 	build/races/tests/runtime/runtime_tests --gtest_filter='BorrowedPool*:ParallelFor*:-*Fork*:*Processor*:*Tiny*'
 	build/races/tests/stress/stress_test --gtest_filter='Concurrent*' --gtest_repeat=5
+	build/races/tests/ascend/operators/aclnn_tests --gtest_filter='*Streams*'
+	build/races/tests/ascend/ge/ge_tests --gtest_filter='GeSession*'
 
 test-clang:
 	@scripts/install-packages $(TEST_PACKAGES) clang
