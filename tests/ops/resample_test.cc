@@ -430,5 +430,12 @@ TEST(Resize, RefusesBadArguments) {
   EXPECT_REFUSED(Resizing(TensorSpec::dense(DType::uint8, 1), {.scales = {1e9}}).filter(), "limit");
 }
 
+TEST(Resize, ChecksEveryAxisBeforeItFillsATable) {
+  ResizeOptions options = {.sizes = {int64_t{1} << 27, int64_t{1} << 32}};
+  options.interpolation = Interpolation::linear;
+  EXPECT_REFUSED(Resizing(TensorSpec::dense(DType::float32, {4, 4}), options).filter(),
+                 "4294967296 entries");
+}
+
 }  // namespace
 }  // namespace stridewise::testing

@@ -89,8 +89,6 @@ Pooling::Pooling(const TensorSpec& x, const PoolOptions& options) : options_(opt
 }
 
 AxisFilter Pooling::axis_filter(const Axis& axis, int64_t outputs) const {
-  check_table_size(outputs);
-
   AxisFilter filter;
   filter.spacing = axis.dilation;
   for (int64_t output = 0; output < outputs; ++output) {
@@ -105,6 +103,8 @@ AxisFilter Pooling::axis_filter(const Axis& axis, int64_t outputs) const {
 }
 
 SeparableFilter Pooling::filter() const {
+  std::for_each(output_shape_.begin() + 2, output_shape_.end(), check_table_size);
+
   const bool is_maximum = options_.kind == PoolKind::maximum;
   SeparableFilter filter = {.combine = is_maximum ? Combine::maximum : Combine::sum,
                             .axes = std::vector<AxisFilter>(2),
@@ -127,6 +127,11 @@ SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape) 
     fail("x must not be empty, got shape ", x.shape);
   }
 
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const auto [smaller, larger] = std::minmax(x.shape[axis], output_shape[axis]);
+    check_table_size(smaller == larger ? 0 : larger);
+  }
+
   SeparableFilter filter = {.combine = Combine::sum, .axes = std::vector<AxisFilter>(x.rank())};
   for (int axis = 0; axis < x.rank(); ++axis) {
     const int64_t size = x.shape[axis];
@@ -135,7 +140,6 @@ SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape) 
       continue;
     }
 
-    check_table_size(std::max(size, outputs));
     for (int64_t output = 0; output < outputs; ++output) {
       const int64_t first = output * size / outputs;
       const int64_t count = divide_up((output + 1) * size, outputs) - first;

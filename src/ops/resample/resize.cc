@@ -240,13 +240,18 @@ SeparableFilter Resizing::filter() const {
                             .axes = {},
                             .fill = options_.outside_value};
 
+  const auto is_kept = [](const ResizedAxis& axis) {
+    return axis.scale == 1 && axis.region_start == 0 && axis.region_end == 1;
+  };
+
+  // A table can take seconds to fill, so a refusal comes before any of them.
   for (const ResizedAxis& axis : axes_) {
-    if (axis.scale == 1 && axis.region_start == 0 && axis.region_end == 1) {
-      filter.axes.emplace_back();
-      continue;
-    }
-    check_table_size(std::max(axis.size, axis.outputs));
-    filter.axes.push_back(is_nearest ? nearest_filter(axis) : weighted_filter(axis));
+    check_table_size(is_kept(axis) ? 0 : std::max(axis.size, axis.outputs));
+  }
+  for (const ResizedAxis& axis : axes_) {
+    filter.axes.push_back(is_kept(axis) ? AxisFilter()
+                          : is_nearest  ? nearest_filter(axis)
+                                        : weighted_filter(axis));
   }
   return filter;
 }
