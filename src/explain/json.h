@@ -29,8 +29,8 @@ class Json {
 
   /// Valid UTF-8.
   Json(std::string_view text);
-  Json(const std::string& text) : Json(std::string_view(text)) {}
-  Json(const char* text) : Json(std::string_view(text)) {}
+  Json(const std::string& text) : Json(std::string_view{text}) {}
+  Json(const char* text) : Json(std::string_view{text}) {}
 
   Json(const Dims& dims) : Json(list(List(dims.begin(), dims.end()))) {}
 
