@@ -18,7 +18,7 @@ namespace stridewise::cli {
 namespace {
 
 constexpr const char* model_notes =
-    R"(For a network, inputs are as for `stridewise bench`, and nothing is run.
+    R"(For a network, nothing is run. Only an input whose values decide a shape needs a file.
 
 Examples:
   stridewise explain model.onnx --shape 8,3,224,224 --svg arena.svg
@@ -75,7 +75,6 @@ struct Forms {
 // What the three subcommands share: a tensor, and a coordinate to look at.
 struct Subject {
   void declare(std::vector<Parameter>& parameters, const std::string& strides_name) {
-    const auto parse_dims = [](const std::string& text) { return Dims(parse_list(text)); };
     const std::vector<Parameter> own = {
         {strides_name, "LIST", "The input's strides, in elements (default: row-major)",
          store(x.strides, parse_dims)},
@@ -99,7 +98,7 @@ struct Subject {
 };
 
 Parameter shape_parameter(std::string names, std::string help, Dims& shape) {
-  return {std::move(names), "LIST", std::move(help), store(shape, parse_list), /*required=*/true};
+  return {std::move(names), "LIST", std::move(help), store(shape, parse_dims), /*required=*/true};
 }
 
 int32_t parse_zero_point(const std::string& text) {
@@ -166,7 +165,7 @@ Command view_subcommand() {
   std::vector<Parameter> parameters = {
       shape_parameter("--shape,--input", "The view's shape", arguments->x.shape),
       {"--storage", "LIST", "The storage's shape or size (default: just enough)",
-       [arguments](const std::string& text) { arguments->storage = Dims(parse_list(text)); }}};
+       store(arguments->storage, parse_dims)}};
   arguments->declare(parameters, "--strides");
 
   const auto run = [arguments] {
@@ -200,6 +199,12 @@ Command explain_command() {
           "explain needs conv, pad, view or an ONNX file\nTry 'stridewise explain --help'.");
     }
     const Model model(arguments->model, arguments->options);
+    if (arguments->inputs.empty()) {
+      // With no data to make up, the inputs may be larger than memory.
+      arguments->forms.deliver(
+          model.explain_shapes(input_shapes(arguments->shapes, model.inputs())));
+      return;
+    }
     const NamedTensors inputs =
         read_or_make_up_inputs(arguments->inputs, arguments->shapes, model.inputs());
     arguments->forms.deliver(model.explain(views_of(inputs)));

@@ -110,6 +110,23 @@ NamedTensors read_inputs(const std::vector<std::string>& arguments, const std::v
   return tensors;
 }
 
+std::map<std::string, Dims> input_shapes(const std::vector<std::string>& arguments,
+                                         const std::vector<Port>& inputs) {
+  std::map<std::string, Dims> shapes;
+  with_context("--shape", [&] {
+    for (const auto& [name, text] : bind_to_inputs(arguments, inputs)) {
+      shapes.emplace(name, parse_dims(text));
+    }
+  });
+
+  for (const Port& input : inputs) {
+    if (!shapes.contains(input.name)) {
+      shapes.emplace(input.name, default_shape(input));
+    }
+  }
+  return shapes;
+}
+
 NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
                                     const std::vector<std::string>& shapes,
                                     const std::vector<Port>& inputs) {
@@ -117,17 +134,10 @@ NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
   std::vector<Port> others = inputs;
   std::erase_if(others, [&](const Port& input) { return tensors.contains(input.name); });
 
-  with_context("--shape", [&] {
-    for (const auto& [name, text] : bind_to_inputs(shapes, others)) {
-      const Port& input = *std::ranges::find(others, name, &Port::name);
-      tensors.emplace(name, made_up_input(parse_list(text), input.dtype));
-    }
-  });
-
+  const std::map<std::string, Dims> their_shapes = input_shapes(shapes, others);
   for (const Port& input : others) {
-    if (!tensors.contains(input.name)) {
-      tensors.emplace(input.name, made_up_input(default_shape(input), input.dtype));
-    }
+    const auto make_up = [&] { return made_up_input(their_shapes.at(input.name), input.dtype); };
+    tensors.emplace(input.name, with_context(concatenate("input '", input.name, "'"), make_up));
   }
   return tensors;
 }

@@ -23,7 +23,12 @@ std::map<std::string, std::string> bind_to_inputs(const std::vector<std::string>
 NamedTensors read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
                          const ImageOptions& image_options = {});
 
-/// The same, with made-up values for the inputs that have no file. `shapes` binds lists to those.
+/// A shape for every input: the list that `arguments` binds to it, or else its declared one, with a
+/// batch of 1.
+std::map<std::string, Dims> input_shapes(const std::vector<std::string>& arguments,
+                                         const std::vector<Port>& inputs);
+
+/// Reads the files, and makes up values for the other inputs. `shapes` binds lists to those.
 NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
                                     const std::vector<std::string>& shapes,
                                     const std::vector<Port>& inputs);

@@ -32,16 +32,25 @@ std::optional<Number> read_number(std::string_view text) {
   return number;
 }
 
-std::string_view strip_brackets(std::string_view text) {
-  const bool enclosed = (text.starts_with('[') && text.ends_with(']')) ||
-                        (text.starts_with('(') && text.ends_with(')'));
-  return enclosed ? text.substr(1, text.size() - 2) : text;
+bool is_enclosed(std::string_view text) {
+  return (text.starts_with('[') && text.ends_with(']')) ||
+         (text.starts_with('(') && text.ends_with(')'));
+}
+
+// Without any brackets, or the last comma that Python prints in "(5,)".
+std::string_view items_of(std::string_view list) {
+  list = trim(list);
+  if (!is_enclosed(list)) {
+    return list;
+  }
+  const std::string_view items = trim(list.substr(1, list.size() - 2));
+  return items.size() > 1 && items.ends_with(',') ? items.substr(0, items.size() - 1) : items;
 }
 
 template <class Number>
 std::vector<Number> read_list(std::string_view text, std::string_view separators,
                               std::string_view expected) {
-  const std::string_view items = strip_brackets(trim(text));
+  const std::string_view items = items_of(text);
 
   std::vector<Number> numbers;
   for (size_t start = 0; start <= items.size();) {
@@ -75,7 +84,11 @@ int64_t parse_count(std::string_view text) {
 }
 
 std::vector<int64_t> parse_list(std::string_view text) {
-  return read_list<int64_t>(text, ",x", "64-bit integers, as in 1,2 or 1x2 or [1, 2]");
+  return read_list<int64_t>(text, ",xX", "64-bit integers, as in 1,2 or 1x2 or [1, 2]");
+}
+
+Dims parse_dims(std::string_view text) {
+  return is_enclosed(trim(text)) && items_of(text).empty() ? Dims() : Dims(parse_list(text));
 }
 
 std::vector<double> parse_decimals(std::string_view text) {

@@ -19,7 +19,10 @@ int64_t parse_count(std::string_view text);
 /// Reads "1,2", "1x2", "[1, 2]" or "(1, 2)".
 std::vector<int64_t> parse_list(std::string_view text);
 
-/// The same for finite numbers that need not be whole.
+/// A list with a number for each axis, so "[]" will do for a tensor of rank 0.
+Dims parse_dims(std::string_view text);
+
+/// A list of finite numbers that need not be whole.
 std::vector<double> parse_decimals(std::string_view text);
 
 /// An integer keeps all its 64 bits. Also reads decimals, "nan", "inf", "true" and "false".

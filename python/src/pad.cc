@@ -6,6 +6,7 @@
 #include "arguments.h"
 #include "array.h"
 #include "bindings.h"
+#include "codes.h"
 #include "core/fail.h"
 #include "gil.h"
 
@@ -37,25 +38,6 @@ Raises:
 >>> sw.pad(np.array([1, 2, 3]), [(2, 1)], "reflect")
 array([3, 2, 1, 2, 3, 2]))";
 
-bool is_unsigned(DType dtype) {
-  return dtype == DType::uint8 || dtype == DType::uint16 || dtype == DType::uint32 ||
-         dtype == DType::uint64;
-}
-
-// What the elements of `x` mean, given the argument `dtype`.
-DType meaning_of(const Array& x, nb::handle dtype) {
-  if (dtype.is_none()) {
-    return x.dtype;
-  }
-
-  const DType meaning = parse_dtype(to_text(dtype, "dtype"));
-  const int bits = element_bits(stored_type(meaning));
-  if (meaning != x.dtype && !(is_unsigned(x.dtype) && element_bits(x.dtype) == bits)) {
-    fail("dtype ", meaning, " needs x to hold uint", bits, " codes, got ", x.dtype);
-  }
-  return meaning;
-}
-
 // The library moves codes without reading them, so it gets the fill as one more code.
 Scalar stored_fill(const Scalar& value, bool is_code, DType meaning, const Array& x) {
   return with_context("value", [&] {
@@ -81,9 +63,8 @@ PadCall read_call(nb::handle x, nb::handle pads, nb::handle mode, nb::handle val
 
   const DType meaning = meaning_of(call.x, dtype);
   if (meaning != call.x.view.dtype() && call.options.mode == PadMode::constant) {
-    // A Python integer is held as 64 bits too, but is always a number.
-    const bool is_code = call.options.value.dtype() == call.x.dtype && !PyLong_Check(value.ptr());
-    call.options.value = stored_fill(call.options.value, is_code, meaning, call.x);
+    call.options.value = stored_fill(call.options.value, is_code(value, call.options.value, call.x),
+                                     meaning, call.x);
   }
 
   // The library would see the bytes of a 4-bit array and those of a uint8 one as alike.

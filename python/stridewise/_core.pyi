@@ -200,6 +200,7 @@ _Forms: TypeAlias = tuple[str, str, str]
 
 def _explain_conv(
     x: _TensorOrShape,
+    offset: int | None,
     w: _TensorOrShape,
     at: _Integers | None,
     dtype: str | None,
@@ -207,6 +208,7 @@ def _explain_conv(
 ) -> _Forms: ...
 def _explain_pad(
     x: _TensorOrShape,
+    offset: int | None,
     pads: _Pairs,
     mode: str,
     value: _Value,

@@ -54,13 +54,17 @@ def explain_conv(
         x: The input, or its shape as a tuple.
         w: The weights, or their shape.
         at: An output coordinate, or just its spatial part, whose taps to list.
-        dtype: The input's element type. For a shape the default is "float32".
+        dtype: The input's element type. For a shape the default is "float32", unless an array `w`
+            or a nonzero `x_zero_point` calls for another.
         options: As for `Conv`.
 
     >>> print(sw.explain_conv((1, 2, 5, 5), (4, 2, 3, 3), strides=2).text.splitlines()[0])
     conv of float32[1, 2, 5, 5] with float32[4, 2, 3, 3] gives float32[1, 4, 2, 2]
     """
-    return Explanation(*_core._explain_conv(x, w, at, dtype, **options))
+    offset, _ = _place_in_storage(x)
+    return Explanation(
+        *_core._explain_conv(_detached(x), offset, _detached(w), at, dtype, **options)
+    )
 
 
 def explain_pad(
@@ -80,7 +84,8 @@ def explain_pad(
         at: An output coordinate to trace back to the input.
         dtype: The input's element type. For a shape the default is "float32".
     """
-    return Explanation(*_core._explain_pad(x, pads, mode, value, at, dtype))
+    offset, _ = _place_in_storage(x)
+    return Explanation(*_core._explain_pad(_detached(x), offset, pads, mode, value, at, dtype))
 
 
 def explain_view(
@@ -105,12 +110,17 @@ def explain_view(
     own_offset, own_storage = _place_in_storage(x)
     offset = own_offset if offset is None else offset
     storage = own_storage if storage is None else storage
-    return Explanation(*_core._explain_view(x, strides, offset, storage, at, dtype))
+    return Explanation(*_core._explain_view(_detached(x), strides, offset, storage, at, dtype))
+
+
+def _detached(x: Any) -> Any:  # noqa: ANN401
+    """No value is read, so a layer's parameters will do as they are."""
+    return x.detach() if getattr(x, "requires_grad", False) else x
 
 
 def _place_in_storage(x: Any) -> tuple[int | None, Sequence[int] | None]:  # noqa: ANN401
     """The offset of an array and the shape of its storage, where they can be found."""
-    if hasattr(x, "untyped_storage"):
+    if str(getattr(x, "layout", None)) == "torch.strided":
         cells = x.untyped_storage().nbytes() // x.element_size()
         whole = x if x._base is None else x._base
         is_storage = whole.is_contiguous() and whole.numel() == cells
@@ -124,9 +134,13 @@ def _place_in_storage(x: Any) -> tuple[int | None, Sequence[int] | None]:  # noq
     while (link := getattr(link, "base", None)) is not None:
         root = link if hasattr(link, "ctypes") else root
 
+    # Its axes in the order that they lie in memory.
+    if not root.flags.c_contiguous:
+        root = root.transpose(sorted(range(root.ndim), key=lambda axis: -root.strides[axis]))
+
     offset, remainder = divmod(x.ctypes.data - root.ctypes.data, x.itemsize)
-    if remainder or not (root.flags.c_contiguous or root.flags.f_contiguous):
+    if remainder or not root.flags.c_contiguous:
         return None, None
     if root.itemsize != x.itemsize:
         return offset, (root.nbytes // x.itemsize,)
-    return offset, root.shape if root.flags.c_contiguous else root.shape[::-1]
+    return offset, root.shape

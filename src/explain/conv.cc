@@ -15,7 +15,7 @@ constexpr int64_t most_taps_in_text = 64;
 constexpr int64_t most_taps_in_json = 4096;
 
 // Planning packs the weights, and an explanation should not take gigabytes.
-constexpr int64_t most_planned_weights = int64_t{1} << 26;
+constexpr double most_packed_weights = 1 << 26;
 
 ConvOptions allowing_empty(ConvOptions options) {
   options.allow_empty = true;
@@ -73,6 +73,19 @@ class ConvReport {
 
  private:
   bool is_empty() const { return element_count(specs_.out.shape) == 0; }
+
+  // Packing may fill a whole vector for a group's only filter, and makes tables per filter and per
+  // tap even where there is no channel.
+  bool is_cheap_to_plan() const {
+    constexpr int64_t widest_vector = 16;
+
+    double packed = static_cast<double>(geometry_.groups) *
+                    static_cast<double>(std::max(geometry_.filters, widest_vector));
+    for (int axis = 1; axis < w_.shape().size(); ++axis) {
+      packed *= static_cast<double>(std::max<int64_t>(w_.shape()[axis], 1));
+    }
+    return is_empty() || packed <= most_packed_weights;
+  }
 
   Dims full_coordinate(const Dims& at) const {
     Dims output = at.size() == geometry_.axes.size() ? Dims{0, 0} : Dims();
@@ -221,7 +234,7 @@ class ConvReport {
     TextRows estimates = {{"candidate", "cycles on one core"}};
     Json::List candidates;
 
-    if (is_empty() || w_.view().size() <= most_planned_weights) {
+    if (is_cheap_to_plan()) {
       const std::shared_ptr<const ConvPlan> plan = layer_.plan(specs_);
       name = plan->name();
       scratch = plan->scratch_bytes();
@@ -236,7 +249,7 @@ class ConvReport {
 
     report_.add_section(
         "Algorithm, on " + machine_text(num_threads()),
-        {{"chosen", name.value_or("none")},
+        {{"chosen", name.value_or("unknown")},
          {"why", reason},
          {"scratch", scratch ? with_commas(static_cast<double>(*scratch)) + " bytes" : "unknown"}});
     if (candidates.size() > 1) {

@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "explain/report.h"
+#include "runtime/memory.h"
 
 namespace stridewise::explain {
 namespace {
@@ -182,7 +183,8 @@ class ModelReport {
     Json::List blocks;
     for (const auto& [id, steps] : lives) {
       const Storage& storage = plan_.storages[id];
-      unshared += static_cast<double>(storage.bytes);
+      // Blocks start on cache lines, whether or not they share.
+      unshared += static_cast<double>(round_up(storage.bytes, cache_line_bytes));
       blocks.push_back(Json::object({{"offset", storage.position},
                                      {"bytes", storage.bytes},
                                      {"first_step", steps.first},
@@ -191,9 +193,10 @@ class ModelReport {
     }
 
     const std::string summary =
-        concatenate(with_commas(static_cast<double>(plan_.arena_bytes)), " bytes hold ",
-                    counted(std::ssize(lives), "block"), ", which would take ",
-                    with_commas(unshared), " side by side");
+        lives.empty() ? "none"
+                      : concatenate(with_commas(static_cast<double>(plan_.arena_bytes)),
+                                    " bytes hold ", counted(std::ssize(lives), "block"),
+                                    ", which would take ", with_commas(unshared), " side by side");
     report_.add_section("Arena", {{summary}});
     report_.add_caption("arena: " + summary);
     report_.add_facts({{"arena_bytes", plan_.arena_bytes}, {"arena", Json::list(blocks)}});

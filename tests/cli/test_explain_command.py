@@ -21,10 +21,20 @@ def test_conv_shows_its_working(command):
     assert facts(command, f"{CONV} --dilations 3")["output_shape"] == [1, 4, 0, 0]
 
 
-@pytest.mark.parametrize("shape", ["1x3x224x224", "1,3,224,224", "'[1, 3, 224, 224]'"])
+@pytest.mark.parametrize(
+    "shape", ["1x3x224x224", "1X3X224X224", "1,3,224,224", "'[1, 3, 224, 224]'"]
+)
 def test_shapes_are_read_as_people_type_them(command, shape):
     line = f"explain conv --input {shape} --weight 8x3x7x7 --strides 2 --pads -1,0,3,3"
     assert facts(command, line)["output_shape"] == [1, 8, 109, 112]
+
+
+@pytest.mark.parametrize(("text", "shape"), [("(5,)", [5]), ("()", []), ("[ ]", [])])
+def test_short_shapes_are_read_as_python_prints_them(command, text, shape):
+    assert facts(command, f"explain view --shape '{text}'")["output_shape"] == shape
+
+    save_model([("Relu", ["x"], ["y"])], {"x": None}, ["y"])
+    assert facts(command, f"explain model.onnx --shape '{text}'")["output_shape"] == shape
 
 
 @pytest.mark.parametrize(("zero_point", "dtype"), [(128, "uint8"), (-3, "int8")])
@@ -55,6 +65,20 @@ def test_a_model_takes_its_shapes_from_the_options(command):
     assert [step["type"] for step in found["steps"]] == ["Conv+Relu"]
 
 
+def test_a_models_input_may_be_larger_than_memory(command):
+    save_model([("GlobalAveragePool", ["x"], ["y"])], {"x": ["n", 3, 1000, 1000]}, ["y"])
+    found = facts(command, "explain model.onnx --shape '[1000000, 3, 1000, 1000]'")
+    assert found["output_shape"] == [10**6, 3, 1, 1]
+
+
+def test_values_that_decide_a_shape_are_never_made_up(command):
+    save_model([("Pad", ["x", "pads"], ["y"])], {"x": [3], "pads": [2]}, ["y"], np.int64)
+    assert "input 'pads' decide a shape" in command.error("explain model.onnx", 1)
+
+    np.save("pads.npy", np.int64([1, 4]))
+    assert facts(command, "explain model.onnx pads=pads.npy")["output_shape"] == [8]
+
+
 def test_the_picture_is_printed_or_saved(command):
     printed = command.run(f"{CONV} --svg --pads 1").stdout
     assert ElementTree.fromstring(printed).tag == "{http://www.w3.org/2000/svg}svg"
@@ -71,6 +95,7 @@ def test_the_picture_is_printed_or_saved(command):
         ("explain --json conv --input 1,1,5 --weight 1,1,3", 2, "straight after 'explain'"),
         (f"{CONV} --json --svg", 2, "give --svg a file"),
         (f"{CONV} --svg model.onnx", 2, "ends in .svg"),
+        ("explain view --shape '(,)'", 2, "'(,)'"),
         (f"{CONV} extra", 2, "extra"),
         (f"{CONV} --at 3,0 --svg a.svg", 1, "[1, 4, 3, 3]"),
         (f"{CONV} --zero-point 300", 1, "300"),

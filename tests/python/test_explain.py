@@ -129,6 +129,52 @@ def test_a_view_is_shown_within_the_array_that_it_was_cut_from():
     ]
 
 
+def test_storage_is_drawn_in_the_order_of_its_memory():
+    whole = np.arange(24.0).reshape(2, 3, 4).transpose(1, 2, 0).copy(order="K")
+    found = facts(sw.explain_view(whole[1:], at=(0, 2, 1)))
+    assert (found["storage_shape"], found["at"]["address"]) == ([2, 3, 4], whole[1, 2, 1])
+
+
+def test_addresses_in_a_slice_count_from_the_start_of_its_storage():
+    x = np.arange(24.0).reshape(1, 1, 4, 6)[..., :1:-1, 2:]
+    assert facts(sw.explain_pad(x, 1, at=(1, 1, 2, 3)))["at"]["address"] == x[0, 0, 1, 2]
+
+    [tap] = facts(sw.explain_conv(x, (1, 1, 1, 1), at=(1, 2)))["at"]["taps"]
+    assert tap["address"] == x[0, 0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("w", "zero_point", "dtype"),
+    [
+        (np.ones((1, 1, 3)), 0, "float64"),
+        (np.ones((1, 1, 3), np.int8), 0, "uint8"),
+        ((1, 1, 3), 128, "uint8"),
+        ((1, 1, 3), -3, "int8"),
+    ],
+)
+def test_a_shape_takes_the_type_that_the_other_arguments_imply(w, zero_point, dtype):
+    found = facts(sw.explain_conv((1, 1, 4), w, x_zero_point=zero_point))
+    assert found["input"]["dtype"] == dtype
+
+
+def test_a_fill_may_be_a_code_as_it_is_for_pad():
+    codes = np.uint8([0])
+    found = facts(sw.explain_pad(codes, 1, value=np.uint8(0x3C), dtype="float8_e5m2", at=0))
+    assert float(found["at"]["fill"]) == 1
+    found = facts(sw.explain_pad(codes, 1, value=0x40, dtype="float8_e5m2", at=0))
+    assert float(found["at"]["fill"]) == 64
+
+
+def test_a_torch_layers_weights_need_no_detaching():
+    torch = pytest.importorskip("torch")
+    layer, x = torch.nn.Conv2d(3, 4, 3, stride=2), torch.zeros(1, 3, 8, 9)
+    assert facts(sw.explain_conv(x, layer.weight, strides=2))["output_shape"] == [*layer(x).shape]
+    assert facts(sw.explain_view(layer.weight[1:]))["input"]["offset"] == 27
+
+    with pytest.raises(sw.Error, match="dense"):
+        sw.explain_view(x.to_sparse())
+
+
 def test_a_torch_view_knows_its_storage():
     torch = pytest.importorskip("torch")
     found = facts(sw.explain_view(torch.zeros(4, 6)[1:, 2::2]))
@@ -152,6 +198,21 @@ def test_huge_tensors_give_short_explanations():
 
 
 @pytest.mark.parametrize(
+    ("x", "w", "groups"),
+    [
+        ((1, 1, 10**8), (1, 1, 6 * 10**7), 1),
+        ((1, 6 * 10**7, 1), (6 * 10**7, 1, 1), 6 * 10**7),
+        ((1, 0, 10**12), (1, 0, 10**12), 1),
+        ((1, 0, 1), (10**12, 0, 1), 1),
+    ],
+)
+def test_weights_that_would_take_gigabytes_are_not_packed(x, w, groups):
+    found = facts(sw.explain_conv(x, w, groups=groups))
+    assert found["output_shape"] == [1, w[0], x[2] - w[2] + 1]
+    assert (found["algorithm"], found["scratch_bytes"]) == (None, None)
+
+
+@pytest.mark.parametrize(
     ("call", "cause"),
     [
         (lambda: sw.explain_conv((1, 3, 5), (4, 2, 3)), "channels"),
@@ -160,6 +221,8 @@ def test_huge_tensors_give_short_explanations():
         (lambda: sw.explain_pad((2, 3), [(0, 0), (-4, 0)]), "axis 1"),
         (lambda: sw.explain_view((2, 3), strides=(1,)), "strides"),
         (lambda: sw.explain_view((2, -3)), "negative"),
+        (lambda: sw.explain_view(np.ones(2, np.float32), dtype="int8"), "view: dtype int8 needs"),
+        (lambda: sw.explain_pad((2, 3), (1, 2)), "^explain pad: pads"),
     ],
 )
 def test_bad_arguments_are_named(call, cause):
@@ -191,6 +254,13 @@ def test_a_network_shows_its_fusions_and_its_arena():
     assert [(block["first_step"], block["last_step"]) for block in tensors] == [(0, 1), (1, 2)]
     assert tensors[0]["bytes"] >= 2 * 4 * 8 * 8 * 4
     assert all(block["offset"] + block["bytes"] <= found["arena_bytes"] for block in tensors)
+
+
+def test_an_arena_is_compared_with_blocks_that_are_aligned_too():
+    graph = Graph()
+    y = graph.Softmax(graph.Softmax(graph.input("x", (1, 3))))
+    text = sw.Model(graph.bytes(graph.Softmax(y))).explain().text
+    assert "128 bytes hold 2 blocks, which would take 128 side by side" in text
 
 
 def test_names_from_a_model_stay_plain_text():
