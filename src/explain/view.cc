@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <set>
 
 #include "core/arithmetic.h"
@@ -41,7 +42,11 @@ class ViewReport {
       describe_element(*at_);
     }
     draw_elements();
-    draw_storage();
+    if (is_too_tangled()) {
+      report_.add_section("Storage", {{"The strides interleave in too many ways to draw."}});
+    } else {
+      draw_storage();
+    }
     return report_.finish();
   }
 
@@ -119,6 +124,30 @@ class ViewReport {
     return steps.size() > 1
                ? *std::next(steps.begin())
                : std::clamp<int64_t>(std::max(cells_, reach_.last + 1), 1, default_length);
+  }
+
+  // Whether finding an address might take a long search. `overlap` would give up on that, and its
+  // cautious answer would draw cells that the view does not cover.
+  bool is_too_tangled() const {
+    constexpr double most_tries = 1e5;
+    if (is_empty()) {
+      return false;
+    }
+
+    std::map<int64_t, int64_t> moves;  // By stride, shortest first.
+    for (int axis = 0; axis < x_.view().rank(); ++axis) {
+      if (const int64_t stride = TensorSpec::of(x_.view()).used_stride(axis); stride != 0) {
+        moves[std::abs(stride)] += x_.shape()[axis] - 1;
+      }
+    }
+
+    double tries = 1;
+    int64_t shorter_reach = 0;
+    for (const auto& [stride, count] : moves) {
+      tries *= static_cast<double>(std::min(count, shorter_reach / stride) + 1);
+      shorter_reach += stride * count;
+    }
+    return tries > most_tries;
   }
 
   bool covers(int64_t address) const {

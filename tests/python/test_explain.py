@@ -186,6 +186,16 @@ def test_a_view_that_overlaps_or_leaves_its_storage_says_so():
     assert (found["fits"], found["overlaps_itself"], found["highest_address"]) == (False, True, 7)
 
 
+def test_storage_is_drawn_only_where_its_cells_are_certain():
+    strides = np.random.default_rng(0).integers(10**13, 2 * 10**13, 8)
+    explanation = sw.explain_view((30,) * 8, strides=strides, at=(15,) * 8)
+    assert facts(explanation)["at"]["address"] == 15 * strides.sum()
+    assert "too many ways to draw" in explanation.text
+
+    windows = np.lib.stride_tricks.sliding_window_view(np.zeros((1000, 1000)), (500, 500))
+    assert set("".join(picture(sw.explain_view(windows), "Storage"))) == set("# :")
+
+
 def test_huge_tensors_give_short_explanations():
     size = 10**7
     for explanation in (
