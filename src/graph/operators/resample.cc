@@ -28,6 +28,7 @@ Step filter_step(NodePlanner& planner, const Geometry& geometry) {
     plan->run(operands.inputs[0], operands.outputs[0], operands.scratch);
   };
   Step step = {run, plan->scratch_bytes(), std::string(ResamplePlan::name)};
+  step.reason = [] { return "no other applies"; };
   if constexpr (std::is_same_v<Geometry, Pooling>) {
     step.rows = planner.has_output(1) ? nullptr : RowLayer::of(geometry, {x, out});
   }

@@ -76,7 +76,7 @@ std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights)
     return "no other applies";
   }
   if (choice.cycles < negligible_cycles) {
-    return "it takes less time than weighing the others would";
+    return "the work is too small for the choice to matter";
   }
 
   const auto percent = std::llround(100 * (ranking[1].cycles / choice.cycles - 1));
