@@ -77,11 +77,13 @@ sanitize:
 	cmake --build --preset threads --parallel $(JOBS)
 	ctest --preset threads --parallel $(JOBS)
 
+# The tests that are left out call fork, after which ThreadSanitizer allows no new thread.
 test-races:
 	@scripts/install-packages $(TEST_PACKAGES)
 	cmake --preset races
 	cmake --build --preset races --parallel $(JOBS)
-	build/races/tests/runtime/runtime_tests --gtest_filter='BorrowedPool*:ParallelFor*:-*Fork*:*Processor*:*Tiny*'
+	build/races/tests/runtime/runtime_tests \
+	  --gtest_filter='BorrowedPool*:ParallelFor*:-*Fork*:*Caps*:*Processor*:*Tiny*'
 	build/races/tests/stress/stress_test --gtest_filter='Concurrent*' --gtest_repeat=5
 	build/races/tests/ascend/operators/aclnn_tests --gtest_filter='*Streams*'
 	build/races/tests/ascend/ge/ge_tests --gtest_filter='GeSession*'
