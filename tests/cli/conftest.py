@@ -51,16 +51,31 @@ def program():
 
 
 @pytest.fixture(scope="session")
-def installed(program, tmp_path_factory):
-    """The command's build, installed and then moved."""
-    build = program.parent.parent
-    if not (build / "CMakeCache.txt").exists():
-        pytest.skip("the command is not in a build folder")
+def install(program, tmp_path_factory):
+    """Installs the command's build, and then moves it to a folder of the given name."""
 
-    folder = tmp_path_factory.mktemp("prefix")
-    install = ["cmake", "--install", build, "--prefix", folder / "first"]
-    subprocess.run(install, check=True, capture_output=True)
-    return (folder / "first").rename(folder / "moved")
+    def install_as(name):
+        build = program.parent.parent
+        if not (build / "CMakeCache.txt").exists():
+            pytest.skip("the command is not in a build folder")
+
+        first = tmp_path_factory.mktemp("installed").resolve() / "first"
+        result = subprocess.run(
+            ["cmake", "--install", build, "--prefix", first],
+            env={"PATH": os.environ["PATH"]},
+            capture_output=True,
+            timeout=300,
+            check=False,
+        )
+        assert (result.returncode, result.stderr) == (0, b"")
+        return first.rename(first.with_name(name))
+
+    return install_as
+
+
+@pytest.fixture(scope="session")
+def installed(install):
+    return install("moved")
 
 
 @pytest.fixture

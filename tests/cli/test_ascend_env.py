@@ -50,7 +50,7 @@ def parse_environment(text):
 
 
 @pytest.fixture(scope="module")
-def prefix(program, tmp_path_factory):
+def prefix(program, install):
     """A build is installed and then moved to an awkward name. Any other command is used as is."""
     cache = program.parent.parent / "CMakeCache.txt"
     if not cache.exists():
@@ -59,9 +59,7 @@ def prefix(program, tmp_path_factory):
     if re.search(r"(?mi)^STRIDEWISE_ASCEND:BOOL=(off|false|0)$", cache.read_text()):
         pytest.skip("built with STRIDEWISE_ASCEND=OFF")
 
-    folder = tmp_path_factory.mktemp("installed").resolve()
-    shell('cmake --install "$1" --prefix "$2"', cache.parent, folder / "first")
-    return (folder / "first").rename(folder / 'it\'s "my" $prefix')
+    return install('it\'s "my" $prefix')
 
 
 @pytest.fixture
