@@ -1,5 +1,5 @@
 stridewise_add_tests(ge_tests
-  SOURCES client.cc interface_test.cc operators_test.cc padding_test.cc
+  SOURCES client.cc interface_test.cc operators_test.cc padding_test.cc session_test.cc
   LIBRARIES graph ascendcl stridewise_internal
 )
 

@@ -22,6 +22,10 @@ using Verdict = ::testing::AssertionResult;
 
 int64_t count_of(const Sizes& shape);
 
+inline ge::TensorDesc desc(const Sizes& shape, ge::DataType type = ge::DT_FLOAT) {
+  return ge::TensorDesc(ge::Shape(shape), ge::FORMAT_ND, type);
+}
+
 ge::Tensor from_bytes(ge::DataType type, const Sizes& shape, const Bytes& bytes);
 ge::Tensor tensor(ge::DataType type, const Sizes& shape, const Numbers& values);
 ge::Tensor floats(const Sizes& shape, const Numbers& values);
