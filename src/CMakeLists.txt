@@ -4,6 +4,7 @@ add_subdirectory(kernels)
 
 add_library(stridewise_objects OBJECT
   core/axis.cc
+  core/device.cc
   core/dtype.cc
   core/float_formats.cc
   core/overlap.cc
@@ -12,6 +13,8 @@ add_library(stridewise_objects OBJECT
   core/view.cc
   core/view_text.cc
   core/view_transforms.cc
+  cuda/absent.cc
+  cuda/stream.cc
   explain/conv.cc
   explain/grid.cc
   explain/json.cc

@@ -8,10 +8,14 @@
 
 namespace stridewise {
 
-/// A new tensor with the elements of `x`, in the given layout.
+/// A new tensor with the elements of `x`, in the given layout and on the same device.
 STRIDEWISE_API Tensor copy(const View& x, Layout layout = Layout::row_major);
 
+/// The same on `device`. A copy between the CPU and a GPU has ended when the call returns.
+STRIDEWISE_API Tensor copy_to(Device device, const View& x, Layout layout = Layout::row_major);
+
 /// Copies `x` into `out`, which has the same shape and type and overlaps neither itself nor `x`.
+/// One may be on the CPU and the other on a GPU.
 STRIDEWISE_API void copy_into(const MutableView& out, const View& x);
 
 /// The elements of `x` in row-major order. `T` must be their type.

@@ -6,6 +6,8 @@
 #include "stridewise/conv.h"
 #include "stridewise/conv_transpose.h"
 #include "stridewise/copy.h"
+#include "stridewise/cuda.h"
+#include "stridewise/device.h"
 #include "stridewise/dims.h"
 #include "stridewise/dtype.h"
 #include "stridewise/error.h"

@@ -22,6 +22,10 @@ class STRIDEWISE_API Tensor : public MutableView {
   static Tensor empty(const Dims& shape, DType dtype = DType::float32,
                       Layout layout = Layout::row_major);
 
+  /// The same on any device.
+  static Tensor empty_on(Device device, const Dims& shape, DType dtype = DType::float32,
+                         Layout layout = Layout::row_major);
+
   /// A tensor with every element set to `value`.
   static Tensor full(const Dims& shape, const Scalar& value, DType dtype = DType::float32,
                      Layout layout = Layout::row_major);

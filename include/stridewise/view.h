@@ -9,6 +9,7 @@
 #include <string>
 #include <type_traits>
 
+#include "stridewise/device.h"
 #include "stridewise/dims.h"
 #include "stridewise/dtype.h"
 #include "stridewise/export.h"
@@ -39,6 +40,10 @@ class STRIDEWISE_API View {
   View(std::span<const std::byte> storage, DType dtype, const Dims& shape,
        const std::optional<Dims>& strides = std::nullopt, int64_t offset = 0);
 
+  /// For storage on any device. Only `pad` and `copy` take a view of a GPU's memory.
+  View(Device device, std::span<const std::byte> storage, DType dtype, const Dims& shape,
+       const std::optional<Dims>& strides = std::nullopt, int64_t offset = 0);
+
   template <ElementContainer Container>
   View(const Container& elements, const Dims& shape,
        const std::optional<Dims>& strides = std::nullopt, int64_t offset = 0)
@@ -51,6 +56,10 @@ class STRIDEWISE_API View {
   static View from_pointer(const void* first, DType dtype, const Dims& shape,
                            const std::optional<Dims>& strides = std::nullopt);
 
+  static View from_device_pointer(Device device, const void* first, DType dtype, const Dims& shape,
+                                  const std::optional<Dims>& strides = std::nullopt);
+
+  Device device() const { return device_; }
   DType dtype() const { return dtype_; }
   int rank() const { return shape_.size(); }
   const Dims& shape() const { return shape_; }
@@ -70,7 +79,7 @@ class STRIDEWISE_API View {
   /// How many elements into the storage element `index` lies.
   int64_t offset_of(const Dims& index) const;
 
-  /// One element. This checks its index, so it suits inspection and not inner loops.
+  /// One element on the CPU. This checks its index, so it suits inspection and not inner loops.
   Scalar at(const Dims& index) const;
 
   /// Keeps part of one axis. Negative axes count from the last, here and in `permute`.
@@ -89,6 +98,7 @@ class STRIDEWISE_API View {
  private:
   std::span<const std::byte> storage_;
   DType dtype_;
+  Device device_;
   Dims shape_;
   Dims strides_;
   int64_t offset_;
@@ -100,6 +110,10 @@ class STRIDEWISE_API MutableView : public View {
   MutableView(std::span<std::byte> storage, DType dtype, const Dims& shape,
               const std::optional<Dims>& strides = std::nullopt, int64_t offset = 0)
       : View(storage, dtype, shape, strides, offset) {}
+
+  MutableView(Device device, std::span<std::byte> storage, DType dtype, const Dims& shape,
+              const std::optional<Dims>& strides = std::nullopt, int64_t offset = 0)
+      : View(device, storage, dtype, shape, strides, offset) {}
 
   template <ElementContainer Container>
   MutableView(Container&& elements, const Dims& shape,
@@ -113,13 +127,18 @@ class STRIDEWISE_API MutableView : public View {
     return MutableView(View::from_pointer(first, dtype, shape, strides));
   }
 
+  static MutableView from_device_pointer(Device device, void* first, DType dtype, const Dims& shape,
+                                         const std::optional<Dims>& strides = std::nullopt) {
+    return MutableView(View::from_device_pointer(device, first, dtype, shape, strides));
+  }
+
   std::span<std::byte> storage() const {
     return {const_cast<std::byte*>(View::storage().data()), View::storage().size()};
   }
 
   void* data() const { return const_cast<void*>(View::data()); }
 
-  /// Stores one element, converted as by `Scalar::to`.
+  /// Stores one element on the CPU, converted as by `Scalar::to`.
   void set(const Dims& index, const Scalar& value) const;
 
   MutableView slice(int axis, const Slice& range) const {
@@ -132,7 +151,8 @@ class STRIDEWISE_API MutableView : public View {
   explicit MutableView(const View& writable) : View(writable) {}
 };
 
-/// The elements as nested lists, as in "[[0, 1], [2, 3]]". The middle of a large view is elided.
+/// The elements as nested lists, as in "[[0, 1], [2, 3]]". The middle of a large view is elided. Of
+/// a view on a GPU it gives the type, the shape and the device.
 STRIDEWISE_API std::string to_string(const View& view);
 STRIDEWISE_API std::ostream& operator<<(std::ostream& stream, const View& view);
 

@@ -115,7 +115,7 @@ bool overlaps_itself(const View& view) {
 }
 
 bool overlap(const View& first, const View& second) {
-  if (first.size() == 0 || second.size() == 0) {
+  if (first.size() == 0 || second.size() == 0 || first.device() != second.device()) {
     return false;
   }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
+#include "core/device.h"
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "core/shape.h"
@@ -50,7 +51,11 @@ void require_inside_storage(const View& view) {
 
 View::View(std::span<const std::byte> storage, DType dtype, const Dims& shape,
            const std::optional<Dims>& strides, int64_t offset)
-    : storage_(storage), dtype_(dtype), shape_(shape), offset_(offset) {
+    : View(Device::cpu(), storage, dtype, shape, strides, offset) {}
+
+View::View(Device device, std::span<const std::byte> storage, DType dtype, const Dims& shape,
+           const std::optional<Dims>& strides, int64_t offset)
+    : storage_(storage), dtype_(dtype), device_(device), shape_(shape), offset_(offset) {
   with_context("view", [&] {
     strides_ = strides_for(shape, strides);
     require_inside_storage(*this);
@@ -59,6 +64,11 @@ View::View(std::span<const std::byte> storage, DType dtype, const Dims& shape,
 
 View View::from_pointer(const void* first, DType dtype, const Dims& shape,
                         const std::optional<Dims>& strides) {
+  return from_device_pointer(Device::cpu(), first, dtype, shape, strides);
+}
+
+View View::from_device_pointer(Device device, const void* first, DType dtype, const Dims& shape,
+                               const std::optional<Dims>& strides) {
   std::span<const std::byte> storage;
   int64_t offset = 0;
 
@@ -83,7 +93,7 @@ View View::from_pointer(const void* first, DType dtype, const Dims& shape,
     storage = {static_cast<const std::byte*>(first) - before, static_cast<size_t>(bytes)};
     offset = before * 8 / bits;
   });
-  return {storage, dtype, shape, strides, offset};
+  return {device, storage, dtype, shape, strides, offset};
 }
 
 int64_t View::size() const {
@@ -121,6 +131,7 @@ int64_t View::offset_of(const Dims& index) const {
 }
 
 Scalar View::at(const Dims& index) const {
+  require_cpu(*this, "at: the view");
   const int64_t offset = offset_of(index);
   uint64_t code = 0;
   if (is_packed(dtype_)) {
@@ -132,6 +143,7 @@ Scalar View::at(const Dims& index) const {
 }
 
 void MutableView::set(const Dims& index, const Scalar& value) const {
+  require_cpu(*this, "set: the view");
   const int64_t offset = offset_of(index);
   const uint64_t code = value.to(dtype()).code();
   if (is_packed(dtype())) {

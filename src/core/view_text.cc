@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "core/fail.h"
 #include "stridewise/view.h"
 
 namespace stridewise {
@@ -35,6 +36,9 @@ void append_elements(std::string& text, const View& view, Dims& index, bool elid
 }  // namespace
 
 std::string to_string(const View& view) {
+  if (!view.device().is_cpu()) {
+    return concatenate(view.dtype(), view.shape(), " on ", view.device());
+  }
   if (view.size() == 0) {
     return "[]";
   }

@@ -109,7 +109,7 @@ View View::broadcast_to(const Dims& shape) const {
     }
     strides[new_axes + axis] = shape_[axis] == 1 ? 0 : strides_[axis];
   }
-  return {storage_, dtype_, shape, strides, offset_};
+  return {device_, storage_, dtype_, shape, strides, offset_};
 }
 
 }  // namespace stridewise

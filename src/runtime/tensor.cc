@@ -3,9 +3,25 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "core/shape.h"
+#include "cuda/backend.h"
 #include "runtime/memory.h"
 
 namespace stridewise {
+
+Tensor Tensor::empty_on(Device device, const Dims& shape, DType dtype, Layout layout) {
+  if (device.is_cpu()) {
+    return empty(shape, dtype, layout);
+  }
+
+  const int64_t bytes = byte_count(shape, dtype);
+  const std::shared_ptr<std::byte> memory = cuda::allocate(device, bytes);
+  if (is_packed(dtype) && bytes > 0) {
+    cuda::clear(device, {memory.get() + bytes - 1, 1});
+  }
+
+  const std::span storage(memory.get(), bytes);
+  return {MutableView(device, storage, dtype, shape, dense_strides(shape, layout)), memory};
+}
 
 Tensor Tensor::empty(const Dims& shape, DType dtype, Layout layout) {
   const int64_t bytes = byte_count(shape, dtype);

@@ -2,6 +2,7 @@
 
 #include "ops/pad/pad.h"
 
+#include "core/device.h"
 #include "core/fail.h"
 #include "ops/output.h"
 #include "ops/pad/plan.h"
@@ -11,6 +12,8 @@ namespace stridewise {
 
 void pad_unchecked(const MutableView& out, const View& x, const Pads& pads,
                    const PadOptions& options) {
+  require_cpu(x, "x");
+  require_cpu(out, "out");
   const Scalar fill = fill_element(options.mode, options.value, x.dtype());
   if (out.size() > 0) {
     PadPlan(TensorSpec::of(x), TensorSpec::of(out), pads, options.mode, fill).run(x, out);
@@ -37,9 +40,23 @@ void pad_into(const MutableView& out, const View& x, const Pads& pads, const Pad
   });
 }
 
+PaddedLayout padded_layout(const View& x, const Pads& pads, PadMode mode) {
+  return with_context("pad", [&] {
+    const Dims shape = padded_shape(x.shape(), pads, mode);
+    return with_context("output", [&] {
+      byte_count(shape, x.dtype());
+      return PaddedLayout{shape, dense_strides(shape, layout_like(x.shape(), x.strides()))};
+    });
+  });
+}
+
 Tensor copy(const View& x, Layout layout) {
+  return copy_to(x.device(), x, layout);
+}
+
+Tensor copy_to(Device device, const View& x, Layout layout) {
   return with_context("copy", [&] {
-    Tensor out = Tensor::empty(x.shape(), x.dtype(), layout);
+    Tensor out = Tensor::empty_on(device, x.shape(), x.dtype(), layout);
     copy_unchecked(out, x);
     return out;
   });
