@@ -5,6 +5,7 @@ project(stridewise VERSION 0.1.0 LANGUAGES CXX
 option(BUILD_SHARED_LIBS "Build Stridewise as a shared library" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_ASCEND "Build the libraries that stand in for Ascend's" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_CLI "Build the stridewise command" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEWISE_CUDA "Pad and copy on NVIDIA GPUs" OFF)
 option(STRIDEWISE_PYTHON "Build the Python extension" OFF)
 option(STRIDEWISE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -14,6 +15,10 @@ option(STRIDEWISE_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+
+if(STRIDEWISE_CUDA)
+  include(cmake/cuda.cmake)
+endif()
 
 add_subdirectory(src)
 

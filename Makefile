@@ -9,7 +9,12 @@ BENCH_PYTHON ?=
 BENCH_FLAGS ?=
 BENCH_VENV := build/bench/venv
 
-# For `make fuzz`, and for `make test-clang`.
+# For `make gpu-check`: a Python that has the packages of the group 'gpu' already.
+GPU_PYTHON ?=
+GPU_VENV := build/gpu/venv
+CHECK_PYTHON = $(if $(GPU_PYTHON),$(shell command -v $(GPU_PYTHON)),$(CURDIR)/$(GPU_VENV)/bin/python)
+
+# For `make fuzz`, and for `make test-clang` and `make gpu-check`.
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= npy onnx model aclnn
 CMAKE_FLAGS ?=
@@ -19,15 +24,23 @@ LIBRARY_PACKAGES := g++ cmake ninja-build libhwy-dev libprotozero-dev
 TEST_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libstb-dev \
                  libgtest-dev libgmock-dev libbenchmark-dev pkg-config
 PYTHON_PACKAGES := ca-certificates python3-dev python3-venv
+GPU_PACKAGES := $(LIBRARY_PACKAGES) $(PYTHON_PACKAGES) libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy
 CROSS_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
 
-CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc'))
+CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.cu'))
+
+# CUDA's toolkit is the one thing that no target installs. These files need its headers.
+NVCC := $(shell command -v $(or $(CUDACXX),nvcc))
+TOOLKIT_FILES := src/cuda/runtime.cc tests/cuda/stream_test.cc
+
+TIDY = .venv/bin/python scripts/tidy.py --build build/release --jobs $(JOBS)
 
 # The targets share a build folder, and each is parallel inside.
 .NOTPARALLEL:
 .PHONY: help demo build test lint format sanitize clean configure venv
 .PHONY: test-races test-clang test-aarch64 test-no-avx test-packages fuzz
+.PHONY: test-cuda gpu-check
 .PHONY: bench bench-build bench-kernels bench-rivals bench-report
 
 help:
@@ -38,6 +51,7 @@ help:
 	@echo 'make format    reformat the C++ and Python code'
 	@echo 'make sanitize  run the C++ tests under ASan and UBSan, and the streams under TSan'
 	@echo 'make bench     time the kernels, then compare with ONNX Runtime, OpenVINO and PyTorch'
+	@echo 'make gpu-check run the tests of padding on an NVIDIA GPU, then time it beside PyTorch'
 	@echo 'make clean     remove build/ and .venv/'
 	@echo 'docs/architecture.md lists the longer checks: test-aarch64, fuzz and others.'
 
@@ -61,7 +75,7 @@ lint: configure
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	@echo clang-format --dry-run && clang-format --dry-run --Werror $(CXX_FILES)
-	@.venv/bin/python scripts/tidy.py --build build/release --jobs $(JOBS) $(filter %.cc,$(CXX_FILES))
+	@$(TIDY) $(filter-out $(TOOLKIT_FILES),$(filter %.cc,$(CXX_FILES)))
 
 format: venv
 	@scripts/install-packages clang-format
@@ -76,6 +90,29 @@ sanitize:
 	cmake --preset threads
 	cmake --build --preset threads --parallel $(JOBS)
 	ctest --preset threads --parallel $(JOBS)
+
+# Compiles the real kernels, and checks that the library still loads. It needs no GPU.
+test-cuda: venv
+ifeq ($(NVCC),)
+	@echo 'There is no nvcc, so the CUDA back end is not compiled.'
+else
+	@scripts/install-packages $(LINT_PACKAGES)
+	cmake --preset cuda
+	cmake --build --preset cuda --parallel $(JOBS)
+	$(RELEASE)/tests/cuda/cuda_library_test
+	$(TIDY) $(TOOLKIT_FILES)
+endif
+
+gpu-check:
+	@nvidia-smi --list-gpus 2>/dev/null || { echo 'There is no NVIDIA GPU to check.' >&2; exit 1; }
+	@[ -n "$(NVCC)" ] || { echo "There is no nvcc: install CUDA's toolkit." >&2; exit 1; }
+	@scripts/install-packages $(GPU_PACKAGES)
+	@$(if $(GPU_PYTHON),,scripts/update-venv $(PYTHON) $(GPU_VENV) gpu)
+	cmake --preset gpu -DPython_EXECUTABLE="$(CHECK_PYTHON)" $(CMAKE_FLAGS)
+	cmake --build --preset gpu --parallel $(JOBS)
+	build/gpu/tests/cuda/cuda_gpu_test
+	PYTHONPATH=build/gpu/python "$(CHECK_PYTHON)" -m pytest tests/cuda
+	PYTHONPATH=build/gpu/python "$(CHECK_PYTHON)" -m bench.gpu
 
 # The tests that are left out call fork, after which ThreadSanitizer allows no new thread.
 test-races:

@@ -11,17 +11,10 @@ from bench.rivals import Array, one_node_model, onnx_calls, to_torch, torch
 from bench.timing import Call
 from bench.workloads import Pad
 
-TORCH_MODES = {
-    "constant": "constant",
-    "reflect": "reflect",
-    "edge": "replicate",
-    "wrap": "circular",
-}
-
 
 def padded(pad: Pad, threads: int) -> Contest:
     stored = (100 * np.random.default_rng(0).random(pad.input, np.float32)).astype(pad.dtype)
-    x = {"dense": stored, "transposed": stored.T, "every other column": stored[..., ::2]}[pad.view]
+    x = pad.view_of(stored)
 
     pads = np.array(pad.before + pad.after, np.int64)
     model = one_node_model("Pad", x, {"pads": pads}, {"mode": pad.mode})
@@ -37,15 +30,13 @@ def padded(pad: Pad, threads: int) -> Contest:
 
 def _numpy_call(pad: Pad, x: Array) -> Call:
     # NumPy cannot crop while it pads, but slicing first costs nothing.
-    kept = x[tuple(slice(-min(before, 0), min(after, 0) or None) for before, after in pad.pairs)]
+    kept = x[pad.kept]
     widths = np.maximum(pad.pairs, 0).tolist()
     mode: Any = pad.mode
     return lambda: np.ascontiguousarray(np.pad(kept, widths, mode))
 
 
 def _torch_call(pad: Pad, x: Array) -> Call:
-    # PyTorch lists the last axis first, and only its constant mode pads the batch and channels.
-    axes = x.ndim if pad.mode == "constant" else max(x.ndim - 2, 1)
-    widths = [width for pair in reversed(pad.pairs[-axes:]) for width in pair]
-    function, tensor, mode = torch.nn.functional.pad, to_torch(x), TORCH_MODES[pad.mode]
+    function, tensor = torch.nn.functional.pad, to_torch(x)
+    widths, mode = pad.torch_arguments
     return lambda: function(tensor, widths, mode)

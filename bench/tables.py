@@ -48,7 +48,7 @@ def summary(runs: Sequence[Results]) -> str:
                     f"{geometric_mean(ratios.values()):.2f}x",
                     f"{_ratio(ratios[worst])}x ({worst})",
                 ]
-    return _table(header, ([title, *cells] for title, cells in lines.items()))
+    return markdown_table(header, ([title, *cells] for title, cells in lines.items()))
 
 
 def losses(runs: Sequence[Results]) -> str:
@@ -67,7 +67,7 @@ def losses(runs: Sequence[Results]) -> str:
         if ratio < 1
     ]
     header = ["Row", "Suite", "Layout", "Threads", "Fastest rival", "Ratio"]
-    return _table(header, lines) or "None."
+    return markdown_table(header, lines) or "None."
 
 
 def contests(rows: Sequence[Row]) -> str:
@@ -85,7 +85,7 @@ def contests(rows: Sequence[Row]) -> str:
         ]
 
     ours, ratios = ([word + suffix for suffix in suffixes] for word in ("Ours", "Ratio"))
-    return _table(
+    return markdown_table(
         ["Row", "Work", *ours, "Fastest rival", *ratios, "Share of limit"], map(line, rows)
     )
 
@@ -97,7 +97,7 @@ def scaling(run: Results) -> str:
         return [row.name, milliseconds(base), *factors]
 
     header = ["Row", "Ours", f"With {SCALE}x the batch", f"With {SCALE}x the pixels"]
-    return _table(header, map(line, run.select(Suite.SCALING)))
+    return markdown_table(header, map(line, run.select(Suite.SCALING)))
 
 
 def loading(run: Results) -> str:
@@ -111,13 +111,15 @@ def loading(run: Results) -> str:
         ]
         for each in run.loadings
     )
-    return _table(["Network", "Engine", "Load, ms", "First run, ms", "Peak memory, MiB"], lines)
+    return markdown_table(
+        ["Network", "Engine", "Load, ms", "First run, ms", "Peak memory, MiB"], lines
+    )
 
 
 def machine(runs: Sequence[Results]) -> str:
     columns = [_facts(run.machine) for run in runs]
     lines = ([name, *(column[name] for column in columns)] for name in columns[0])
-    return _table(["", *(_threads(run.machine) for run in runs)], lines)
+    return markdown_table(["", *(_threads(run.machine) for run in runs)], lines)
 
 
 def _facts(measured: Machine) -> dict[str, str]:
@@ -144,7 +146,7 @@ def _ratio(ratio: float) -> str:
     return f"{min(ratio, 0.99) if ratio < 1 else ratio:.2f}"
 
 
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+def markdown_table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     """Empty if there are no lines."""
     head, *body = (f"| {' | '.join(cells)} |" for cells in [header, *lines])
     return "\n".join([head, "|---" * len(header) + "|", *body]) if body else ""

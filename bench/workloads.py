@@ -3,6 +3,7 @@
 import csv
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 FOLDER = Path(__file__).parent / "workloads"
 
@@ -53,6 +54,24 @@ class Pad:
     @property
     def pairs(self) -> list[tuple[int, int]]:
         return list(zip(self.before, self.after, strict=True))
+
+    @property
+    def kept(self) -> tuple[slice, ...]:
+        """The index of what negative pads leave."""
+        return tuple(slice(-min(before, 0), min(after, 0) or None) for before, after in self.pairs)
+
+    @property
+    def torch_arguments(self) -> tuple[list[int], str]:
+        """PyTorch lists the last axis first, and only its constant mode pads the first two."""
+        axes = len(self.input) if self.mode == "constant" else max(len(self.input) - 2, 1)
+        widths = [width for pair in reversed(self.pairs[-axes:]) for width in pair]
+        return widths, {"edge": "replicate", "wrap": "circular"}.get(self.mode, self.mode)
+
+    def view_of(self, stored: Any) -> Any:
+        """The input, given an array or a tensor of the shape in which it is stored."""
+        if self.view == "transposed":
+            return stored.T
+        return {"dense": stored, "every other column": stored[..., ::2]}[self.view]
 
     def __str__(self) -> str:
         view = "" if self.view == "dense" else f", {self.view}"

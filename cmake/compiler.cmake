@@ -16,7 +16,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${STRIDEWISE_WERROR}>:-Werror>)
+set(warnings -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${STRIDEWISE_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
 # GCC 12 sees impossible overlaps in std::string's concatenation (its bug 105329).
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)

@@ -5,6 +5,7 @@ nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS
   src/array.cc
   src/conv.cc
   src/conv_keywords.cc
+  src/cupy.cc
   src/dlpack.cc
   src/explain.cc
   src/model.cc

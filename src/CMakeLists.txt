@@ -1,5 +1,6 @@
 # The library. Its objects are a target of their own, so that tests can reach what it hides.
 
+add_subdirectory(cuda)
 add_subdirectory(kernels)
 
 add_library(stridewise_objects OBJECT
@@ -13,7 +14,6 @@ add_library(stridewise_objects OBJECT
   core/view.cc
   core/view_text.cc
   core/view_transforms.cc
-  cuda/absent.cc
   cuda/stream.cc
   explain/conv.cc
   explain/grid.cc
@@ -123,10 +123,12 @@ add_library(stridewise_objects OBJECT
   ops/normalize/layer.cc
   ops/normalize/softmax.cc
   ops/output.cc
+  ops/pad/cuda_plan.cc
   ops/pad/geometry.cc
   ops/pad/pad.cc
   ops/pad/plan.cc
   ops/pad/reference.cc
+  ops/pad/transfer.cc
   ops/reduce/fold.cc
   ops/reduce/reduce.cc
   ops/resample/maxima.cc
@@ -163,6 +165,13 @@ target_include_directories(stridewise PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_
 target_compile_features(stridewise PUBLIC cxx_std_20)
 target_link_libraries(stridewise PRIVATE Threads::Threads)
 
+if(STRIDEWISE_CUDA)
+  target_sources(stridewise PRIVATE $<TARGET_OBJECTS:stridewise_cuda>)
+  target_link_libraries(stridewise PRIVATE CUDA::cudart_static)
+else()
+  target_sources(stridewise PRIVATE $<TARGET_OBJECTS:stridewise_cuda_absent>)
+endif()
+
 # The pool's threads run the library's code for as long as the process lives.
 target_link_options(stridewise PRIVATE LINKER:-z,nodelete)
 
@@ -170,7 +179,9 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(stridewise PRIVATE LINKER:--version-script=${exports})
 set_target_properties(stridewise PROPERTIES LINK_DEPENDS ${exports})
 
-# The same code with its internal headers and symbols, for tests and benchmarks.
-add_library(stridewise_internal STATIC EXCLUDE_FROM_ALL ${library_objects})
+# The same code with its internal headers and symbols, for tests and benchmarks. A program that
+# brings a GPU back end of its own never draws the absent one from the archive.
+add_library(stridewise_internal STATIC EXCLUDE_FROM_ALL
+  ${library_objects} $<TARGET_OBJECTS:stridewise_cuda_absent>)
 target_include_directories(stridewise_internal PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_link_libraries(stridewise_internal PUBLIC Threads::Threads)

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "cupy.h"
 #include "dlpack.h"
 #include "numpy.h"
 #include "objects.h"
@@ -11,12 +12,15 @@
 namespace stridewise::python {
 namespace {
 
-Array from_any_framework(nb::handle object) {
+Array from_any_framework(nb::handle object, Devices devices) {
   if (is_numpy_array(object)) {
     return from_numpy(object);
   }
   if (is_torch_tensor(object)) {
-    return from_torch(object);
+    return from_torch(object, devices);
+  }
+  if (devices == Devices::cpu_or_gpu && is_cupy_array(object)) {
+    return from_cupy(object);
   }
   if (is_dlpack_tensor(object)) {
     return from_dlpack(object);
@@ -26,8 +30,8 @@ Array from_any_framework(nb::handle object) {
 
 }  // namespace
 
-Array to_array(nb::handle object, std::string_view name, FourBitTypes four_bit) {
-  Array array = with_context(name, [&] { return from_any_framework(object); });
+Array to_array(nb::handle object, std::string_view name, FourBitTypes four_bit, Devices devices) {
+  Array array = with_context(name, [&] { return from_any_framework(object, devices); });
   if (array.view.dtype() != array.dtype && four_bit == FourBitTypes::refused) {
     fail(name, ": type ", array.dtype, " is not supported");
   }
@@ -38,16 +42,25 @@ std::optional<Array> to_optional_array(nb::handle object, std::string_view name)
   return object.is_none() ? std::nullopt : std::optional(to_array(object, name));
 }
 
-Array to_writable_array(nb::handle object, std::string_view name, FourBitTypes four_bit) {
-  Array array = to_array(object, name, four_bit);
+Array to_writable_array(nb::handle object, std::string_view name, FourBitTypes four_bit,
+                        Devices devices) {
+  Array array = to_array(object, name, four_bit, devices);
   if (!array.is_writable) {
     fail(name, " is read-only");
   }
   return array;
 }
 
-std::optional<Array> to_output(nb::handle out, FourBitTypes four_bit) {
-  return out.is_none() ? std::nullopt : std::optional(to_writable_array(out, "out", four_bit));
+std::optional<Array> to_output(nb::handle out, FourBitTypes four_bit, Devices devices) {
+  if (out.is_none()) {
+    return std::nullopt;
+  }
+  return to_writable_array(out, "out", four_bit, devices);
+}
+
+void refuse_place(std::string_view place) {
+  fail("expected a tensor on the CPU, got one on ", place,
+       "; only pad's x and out may be on a GPU, as CUDA tensors of PyTorch or CuPy");
 }
 
 nb::object to_python(Tensor stored, DType dtype, Framework framework) {

@@ -93,13 +93,23 @@ void require_cpu(int device) {
   namespace devices = nb::device;
   if (device != devices::cpu::value && device != devices::cuda_host::value &&
       device != devices::rocm_host::value) {
-    fail("expected a tensor on the CPU, got one on DLPack device type ", device,
-         device == devices::cuda::value ? " (CUDA)" : "");
+    refuse_place(concatenate("DLPack device type ", device,
+                             device == devices::cuda::value ? " (CUDA)" : ""));
   }
 }
 
-MutableView view_of(const Description& tensor) {
-  require_cpu(tensor.device.device_type);
+Device device_of(const Description& tensor, Devices devices) {
+  const int type = tensor.device.device_type;
+  if (devices == Devices::cpu_or_gpu &&
+      (type == nb::device::cuda::value || type == nb::device::cuda_managed::value)) {
+    return Device::cuda(tensor.device.device_id);
+  }
+  require_cpu(type);
+  return Device::cpu();
+}
+
+MutableView view_of(const Description& tensor, Devices devices) {
+  const Device device = device_of(tensor, devices);
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     fail("the DLPack tensor of rank ", tensor.ndim, " has no shape");
   }
@@ -111,8 +121,9 @@ MutableView view_of(const Description& tensor) {
   }
 
   auto* data = static_cast<std::byte*>(tensor.data);
-  return MutableView::from_pointer(data == nullptr ? nullptr : data + tensor.byte_offset,
-                                   from_dlpack_type(tensor.dtype), shape, strides);
+  return MutableView::from_device_pointer(device,
+                                          data == nullptr ? nullptr : data + tensor.byte_offset,
+                                          from_dlpack_type(tensor.dtype), shape, strides);
 }
 
 // What the capsule holds, or null if that is not an unused `Managed`.
@@ -133,11 +144,11 @@ void release(void* pointer) noexcept {
 
 // Renaming the capsule tells its producer that the duty to call the deleter has passed to us.
 template <class Managed>
-Array consume(nb::handle capsule, Managed* managed, bool is_writable) {
+Array consume(nb::handle capsule, Managed* managed, bool is_writable, Devices devices) {
   nb::capsule owner(managed, release<Managed>);
   PyCapsule_SetName(capsule.ptr(), Managed::used_name);
 
-  const MutableView view = view_of(managed->tensor);
+  const MutableView view = view_of(managed->tensor, devices);
   return {.view = view,
           .dtype = view.dtype(),
           .is_writable = is_writable,
@@ -145,17 +156,30 @@ Array consume(nb::handle capsule, Managed* managed, bool is_writable) {
           .owner = std::move(owner)};
 }
 
-nb::object request_capsule(nb::handle object) {
+template <class... Keywords>
+nb::object request_capsule(nb::handle object, const Keywords&... keywords) {
   const nb::object method = object.attr("__dlpack__");
   try {
-    return method(nb::arg("max_version") = nb::make_tuple(1, 1));
+    return method(nb::arg("max_version") = nb::make_tuple(1, 1), Keywords(keywords)...);
   } catch (const nb::python_error& error) {
     // A producer from before version 1 does not know the keyword.
     if (!error.matches(PyExc_TypeError)) {
       throw;
     }
   }
-  return method();
+  return method(Keywords(keywords)...);
+}
+
+template <class... Keywords>
+Array borrow_tensor(nb::handle object, Devices devices, const Keywords&... keywords) {
+  try {
+    return from_capsule(request_capsule(object, keywords...), devices);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_BufferError)) {
+      throw;
+    }
+    fail("the tensor cannot be shared: ", text_of(error.value()));
+  }
 }
 
 // A tensor on loan, with the lists that its description points to.
@@ -178,20 +202,17 @@ Array from_dlpack(nb::handle object) {
     const nb::object device = object.attr("__dlpack_device__")()[0];
     require_cpu(nb::cast<int>(nb::int_(device)));
   }
-
-  try {
-    return from_capsule(request_capsule(object));
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_BufferError)) {
-      throw;
-    }
-    fail("the tensor cannot be shared: ", text_of(error.value()));
-  }
+  return borrow_tensor(object, Devices::cpu);
 }
 
-Array from_capsule(nb::handle capsule) {
+Array from_gpu_dlpack(nb::handle object, uintptr_t stream) {
+  // The protocol forbids 0, and calls the legacy default stream 1.
+  return borrow_tensor(object, Devices::cpu_or_gpu, nb::arg("stream") = stream == 0 ? 1 : stream);
+}
+
+Array from_capsule(nb::handle capsule, Devices devices) {
   if (auto* managed = contents<Unversioned>(capsule)) {
-    return consume(capsule, managed, true);
+    return consume(capsule, managed, true, devices);
   }
 
   auto* managed = contents<Versioned>(capsule);
@@ -204,7 +225,7 @@ Array from_capsule(nb::handle capsule) {
 
   // What is written to a copy would be lost.
   return consume(capsule, managed,
-                 (managed->flags & (Versioned::read_only | Versioned::copied)) == 0);
+                 (managed->flags & (Versioned::read_only | Versioned::copied)) == 0, devices);
 }
 
 nb::object to_capsule(Tensor tensor) {

@@ -8,11 +8,14 @@ namespace stridewise::python {
 
 bool is_dlpack_tensor(nb::handle object);
 
-/// Reads an object that has `__dlpack__`.
+/// Reads an object on the CPU that has `__dlpack__`.
 Array from_dlpack(nb::handle object);
 
+/// Reads one on a GPU, whose producer makes it ready for work on `stream`.
+Array from_gpu_dlpack(nb::handle object, uintptr_t stream);
+
 /// Takes over the tensor in a capsule, versioned or not.
-Array from_capsule(nb::handle capsule);
+Array from_capsule(nb::handle capsule, Devices devices);
 
 /// An unversioned capsule, which every consumer reads.
 nb::object to_capsule(Tensor tensor);

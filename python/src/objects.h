@@ -56,4 +56,10 @@ inline nb::object loaded_module(const char* name) {
   return module == nullptr ? nb::none() : nb::borrow(module);
 }
 
+/// Whether `object` is of a class in `module`, which may be None.
+inline bool is_instance_of(nb::handle object, nb::handle module, const char* name) {
+  const nb::object type = nb::getattr(module, name, nb::none());
+  return type.is_type() && nb::isinstance(object, type);
+}
+
 }  // namespace stridewise::python

@@ -20,14 +20,14 @@ bool is_true(const nb::object& flag) {
 }  // namespace
 
 bool is_torch_tensor(nb::handle object) {
-  const nb::object type = nb::getattr(torch(), "Tensor", nb::none());
-  return type.is_type() && nb::isinstance(object, type);
+  return is_instance_of(object, torch(), "Tensor");
 }
 
-Array from_torch(nb::handle tensor) {
-  if (!is_true(tensor.attr("is_cpu"))) {
+Array from_torch(nb::handle tensor, Devices devices) {
+  if (!is_true(tensor.attr("is_cpu")) &&
+      (devices == Devices::cpu || !is_true(tensor.attr("is_cuda")))) {
     const nb::object device = tensor.attr("device");
-    fail("expected a tensor on the CPU, got one on ", text_of(device));
+    refuse_place(text_of(device));
   }
   if (is_true(tensor.attr("requires_grad")) && is_true(torch().attr("is_grad_enabled")())) {
     fail("the tensor requires a gradient, which Stridewise does not compute; ",
@@ -38,8 +38,10 @@ Array from_torch(nb::handle tensor) {
   }
 
   try {
-    // Much quicker than `__dlpack__`, which is written in Python.
-    Array array = from_capsule(torch().attr("utils").attr("dlpack").attr("to_dlpack")(tensor));
+    // Much quicker than `__dlpack__`, which is written in Python. All that it would add is to make
+    // a stream other than the current one wait.
+    Array array =
+        from_capsule(torch().attr("utils").attr("dlpack").attr("to_dlpack")(tensor), devices);
     array.framework = Framework::torch;
     return array;
   } catch (const nb::python_error& error) {
@@ -48,6 +50,22 @@ Array from_torch(nb::handle tensor) {
     }
     fail("expected a dense tensor, but PyTorch says: ", text_of(error.value()));
   }
+}
+
+uintptr_t torch_stream(Device device) {
+  // The public way builds a Python object, which takes as long as a launch.
+  const nb::object quick = nb::getattr(torch().attr("_C"), "_cuda_getCurrentRawStream", nb::none());
+  if (!quick.is_none()) {
+    return nb::cast<uintptr_t>(quick(device.index()));
+  }
+  const nb::object stream = torch().attr("cuda").attr("current_stream")(device.index());
+  return nb::cast<uintptr_t>(stream.attr("cuda_stream"));
+}
+
+Allocation new_torch_tensor(nb::handle like, const PaddedLayout& layout) {
+  const nb::object tensor =
+      like.attr("new_empty_strided")(tuple_of(layout.shape), tuple_of(layout.strides));
+  return {tensor, nb::cast<uintptr_t>(tensor.attr("data_ptr")())};
 }
 
 nb::object to_torch(Tensor tensor) {

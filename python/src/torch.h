@@ -1,15 +1,23 @@
-// PyTorch tensors: DLPack, plus what DLPack cannot say about autograd and lazy negation.
+// PyTorch tensors: DLPack, plus what it cannot say about autograd, lazy negation and streams.
 
 #pragma once
 
 #include "array.h"
+#include "stridewise/pad.h"
 
 namespace stridewise::python {
 
 bool is_torch_tensor(nb::handle object);
 
-/// Throws for a tensor whose gradient autograd is recording, since results carry none.
-Array from_torch(nb::handle tensor);
+/// Throws for a tensor whose gradient autograd is recording, since results carry none. One on a GPU
+/// is ready for work on `torch_stream`.
+Array from_torch(nb::handle tensor, Devices devices);
+
+/// The stream on which PyTorch would queue its own work for this GPU.
+uintptr_t torch_stream(Device device);
+
+/// A tensor from PyTorch's own pool, of the type and on the device of `like`.
+Allocation new_torch_tensor(nb::handle like, const PaddedLayout& layout);
 
 nb::object to_torch(Tensor tensor);
 

@@ -15,8 +15,13 @@ class _DLPackTensor(Protocol):
 class _TorchTensor(_DLPackTensor, Protocol):
     def is_neg(self) -> bool: ...
 
+# Likewise for cupy.ndarray.
+class _CupyArray(_DLPackTensor, Protocol):
+    def reduced_view(self) -> object: ...
+
 _Element = TypeVar("_Element", bound=np.generic)
 _Torch = TypeVar("_Torch", bound=_TorchTensor)
+_Framework = TypeVar("_Framework", bound=_TorchTensor | _CupyArray)
 _Out = TypeVar("_Out", bound=_DLPackTensor)
 
 _Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
@@ -67,14 +72,14 @@ def pad(
 ) -> NDArray[_Element]: ...
 @overload
 def pad(
-    x: _Torch,
+    x: _Framework,
     pads: _Pairs,
     mode: str = "constant",
     value: _Value = 0,
     *,
     out: None = None,
     dtype: str | None = None,
-) -> _Torch: ...
+) -> _Framework: ...
 @overload
 def pad(
     x: _DLPackTensor,

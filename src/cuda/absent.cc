@@ -23,7 +23,19 @@ std::shared_ptr<std::byte> allocate(Device device, int64_t /*bytes*/) {
   refuse(device);
 }
 
-void clear(Device device, std::span<std::byte> /*bytes*/) {
+bool owns(Device device, const void* /*address*/) {
+  refuse(device);
+}
+
+void copy_bytes(Device device, void* /*destination*/, const void* /*source*/, int64_t /*bytes*/) {
+  refuse(device);
+}
+
+void launch(Device device, const AnyPadJob& /*job*/) {
+  refuse(device);
+}
+
+void wait(Device device) {
   refuse(device);
 }
 

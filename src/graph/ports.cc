@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/device.h"
 #include "core/fail.h"
 #include "graph/plan.h"
 #include "ops/output.h"
@@ -69,6 +70,9 @@ void order_inputs(std::span<const Port> ports, const Model::Inputs& given,
     }
 
     const View& view = entry->second;
+    if (!view.device().is_cpu()) {
+      refuse_device(view.device(), concatenate("input '", port.name, "'"));
+    }
     if (view.dtype() != port.dtype) {
       fail("input '", port.name, "' has type ", view.dtype(), ", but the model expects ", port);
     }
@@ -123,6 +127,7 @@ void check_outputs(std::span<const Port> ports, std::span<const OutputInfo> expe
 
   for (size_t position = 0; position < outputs.size(); ++position) {
     try {
+      require_cpu(outputs[position], "out");
       check_output(outputs[position], expected[position].shape, expected[position].dtype);
       for (const auto& [name, input] : inputs) {
         check_apart(outputs[position], input, name);

@@ -8,7 +8,8 @@ namespace stridewise {
 
 Tensor new_output(const Dims& shape, DType dtype, const View& input) {
   return with_context("output", [&] {
-    return Tensor::empty(shape, dtype, layout_like(input.shape(), input.strides()));
+    const Layout layout = layout_like(input.shape(), input.strides());
+    return Tensor::empty_on(input.device(), shape, dtype, layout);
   });
 }
 

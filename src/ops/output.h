@@ -9,7 +9,7 @@
 
 namespace stridewise {
 
-/// A new output: row-major, or channels-last if `input` is.
+/// A new output on the device of `input`: row-major, or channels-last if `input` is.
 Tensor new_output(const Dims& shape, DType dtype, const View& input);
 
 /// Throws unless `out` has this shape and type and does not overlap itself.

@@ -16,7 +16,9 @@ Tensor Tensor::empty_on(Device device, const Dims& shape, DType dtype, Layout la
   const int64_t bytes = byte_count(shape, dtype);
   const std::shared_ptr<std::byte> memory = cuda::allocate(device, bytes);
   if (is_packed(dtype) && bytes > 0) {
-    cuda::clear(device, {memory.get() + bytes - 1, 1});
+    static constexpr std::byte zero{0};
+    cuda::copy_bytes(device, memory.get() + bytes - 1, &zero, 1);
+    cuda::wait(device);
   }
 
   const std::span storage(memory.get(), bytes);

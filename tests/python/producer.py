@@ -79,5 +79,6 @@ class Producer(OldProducer):
         return self.tensor.device_type, 0
 
     def __dlpack__(self, *, max_version, stream=None):
+        self.stream = stream
         managed = Versioned(self.version, 0, None, self.deleter, self.flags, self.tensor)
         return self.lend(managed, b"dltensor_versioned")

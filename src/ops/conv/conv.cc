@@ -2,6 +2,7 @@
 
 #include "stridewise/conv.h"
 
+#include "core/device.h"
 #include "core/fail.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/transposed_layer.h"
@@ -14,7 +15,18 @@ namespace {
 
 using OptionalView = std::optional<View>;
 
+void require_inputs_on_cpu(const View& x, const OptionalView& residual) {
+  require_cpu(x, "x");
+  require_cpu(residual, "residual");
+}
+
+void require_weights_on_cpu(const View& w, const OptionalView& bias) {
+  require_cpu(w, "w");
+  require_cpu(bias, "bias");
+}
+
 Tensor run_into_new(const Convolution& layer, const View& x, const OptionalView& residual) {
+  require_inputs_on_cpu(x, residual);
   const DType dtype = layer.output_dtype(x.dtype());
   Tensor out = new_output(layer.output_shape(x.shape()), dtype, x);
   layer.run(out, x, residual);
@@ -23,6 +35,8 @@ Tensor run_into_new(const Convolution& layer, const View& x, const OptionalView&
 
 void run_into_given(const Convolution& layer, const MutableView& out, const View& x,
                     const OptionalView& residual) {
+  require_inputs_on_cpu(x, residual);
+  require_cpu(out, "out");
   const DType dtype = layer.output_dtype(x.dtype());
   check_output(out, layer.output_shape(x.shape()), dtype);
   check_apart(out, x, "x");
@@ -56,6 +70,7 @@ struct OwningLayer {
 Tensor conv(const View& x, const View& w, const OptionalView& bias, const ConvOptions& options,
             const OptionalView& residual) {
   return with_context("conv", [&] {
+    require_weights_on_cpu(w, bias);
     return run_into_new(ConvLayer(w, bias, options, WeightUse::single), x, residual);
   });
 }
@@ -63,14 +78,17 @@ Tensor conv(const View& x, const View& w, const OptionalView& bias, const ConvOp
 void conv_into(const MutableView& out, const View& x, const View& w, const OptionalView& bias,
                const ConvOptions& options, const OptionalView& residual) {
   with_context("conv", [&] {
+    require_weights_on_cpu(w, bias);
     check_apart_from_weights(out, w, bias);
     run_into_given(ConvLayer(w, bias, options, WeightUse::single), out, x, residual);
   });
 }
 
 Conv::Conv(const View& w, const OptionalView& bias, const ConvOptions& options) {
-  const auto owner =
-      with_context("conv", [&] { return std::make_shared<OwningLayer>(w, bias, options); });
+  const auto owner = with_context("conv", [&] {
+    require_weights_on_cpu(w, bias);
+    return std::make_shared<OwningLayer>(w, bias, options);
+  });
   layer_ = {owner, &owner->layer};
 }
 
@@ -89,6 +107,7 @@ Dims Conv::output_shape(const Dims& input_shape) const {
 Tensor conv_transpose(const View& x, const View& w, const OptionalView& bias,
                       const ConvTransposeOptions& options, const OptionalView& residual) {
   return with_context("conv_transpose", [&] {
+    require_weights_on_cpu(w, bias);
     return run_into_new(TransposedConvLayer(w, bias, options, WeightUse::single), x, residual);
   });
 }
@@ -97,6 +116,7 @@ void conv_transpose_into(const MutableView& out, const View& x, const View& w,
                          const OptionalView& bias, const ConvTransposeOptions& options,
                          const OptionalView& residual) {
   with_context("conv_transpose", [&] {
+    require_weights_on_cpu(w, bias);
     check_apart_from_weights(out, w, bias);
     run_into_given(TransposedConvLayer(w, bias, options, WeightUse::single), out, x, residual);
   });
@@ -105,6 +125,7 @@ void conv_transpose_into(const MutableView& out, const View& x, const View& w,
 ConvTranspose::ConvTranspose(const View& w, const OptionalView& bias,
                              const ConvTransposeOptions& options)
     : layer_(with_context("conv_transpose", [&] {
+        require_weights_on_cpu(w, bias);
         return std::make_shared<TransposedConvLayer>(w, bias, options);
       })) {}
 

@@ -2,21 +2,46 @@
 
 #include "ops/pad/pad.h"
 
-#include "core/device.h"
 #include "core/fail.h"
+#include "cuda/backend.h"
 #include "ops/output.h"
+#include "ops/pad/cuda_plan.h"
 #include "ops/pad/plan.h"
+#include "ops/pad/transfer.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
+namespace {
+
+void check_memory(const View& view, std::string_view name) {
+  if (!view.device().is_cpu() && view.size() > 0 && !cuda::owns(view.device(), view.data())) {
+    fail(name, " is said to be on ", view.device(), ", but its memory is not that GPU's");
+  }
+}
+
+void copy_across_devices(const MutableView& out, const View& x) {
+  if (out.device() == x.device()) {
+    copy_unchecked(out, x);
+  } else if (out.device().is_cpu() || x.device().is_cpu()) {
+    transfer(out, x);
+  } else {
+    fail("x is on ", x.device(), " and out on ", out.device(), "; copy through the CPU");
+  }
+}
+
+}  // namespace
 
 void pad_unchecked(const MutableView& out, const View& x, const Pads& pads,
                    const PadOptions& options) {
-  require_cpu(x, "x");
-  require_cpu(out, "out");
   const Scalar fill = fill_element(options.mode, options.value, x.dtype());
-  if (out.size() > 0) {
+  if (out.size() == 0) {
+    return;
+  }
+
+  if (out.device().is_cpu()) {
     PadPlan(TensorSpec::of(x), TensorSpec::of(out), pads, options.mode, fill).run(x, out);
+  } else {
+    cuda::launch(out.device(), plan_cuda_pad(x, out, pads, options.mode, fill));
   }
 }
 
@@ -26,6 +51,7 @@ void copy_unchecked(const MutableView& out, const View& x) {
 
 Tensor pad(const View& x, const Pads& pads, const PadOptions& options) {
   return with_context("pad", [&] {
+    check_memory(x, "x");
     Tensor out = new_output(padded_shape(x.shape(), pads, options.mode), x.dtype(), x);
     pad_unchecked(out, x, pads, options);
     return out;
@@ -35,7 +61,12 @@ Tensor pad(const View& x, const Pads& pads, const PadOptions& options) {
 void pad_into(const MutableView& out, const View& x, const Pads& pads, const PadOptions& options) {
   with_context("pad", [&] {
     check_output(out, padded_shape(x.shape(), pads, options.mode), x.dtype());
+    if (out.device() != x.device()) {
+      fail("out must be on x's device, ", x.device(), ", but is on ", out.device());
+    }
     check_apart(out, x, "x");
+    check_memory(x, "x");
+    check_memory(out, "out");
     pad_unchecked(out, x, pads, options);
   });
 }
@@ -56,8 +87,9 @@ Tensor copy(const View& x, Layout layout) {
 
 Tensor copy_to(Device device, const View& x, Layout layout) {
   return with_context("copy", [&] {
+    check_memory(x, "x");
     Tensor out = Tensor::empty_on(device, x.shape(), x.dtype(), layout);
-    copy_unchecked(out, x);
+    copy_across_devices(out, x);
     return out;
   });
 }
@@ -66,7 +98,9 @@ void copy_into(const MutableView& out, const View& x) {
   with_context("copy", [&] {
     check_output(out, x.shape(), x.dtype());
     check_apart(out, x, "x");
-    copy_unchecked(out, x);
+    check_memory(x, "x");
+    check_memory(out, "out");
+    copy_across_devices(out, x);
   });
 }
 

@@ -6,11 +6,11 @@
 
 namespace stridewise {
 
-/// `out` has the padded shape and the type of `x`, and overlaps nothing.
+/// `out` has the padded shape and the type and device of `x`, and overlaps nothing.
 void pad_unchecked(const MutableView& out, const View& x, const Pads& pads,
                    const PadOptions& options);
 
-/// `out` has the shape and type of `x`, and overlaps nothing.
+/// `out` has the shape, type and device of `x`, and overlaps nothing.
 void copy_unchecked(const MutableView& out, const View& x);
 
 }  // namespace stridewise

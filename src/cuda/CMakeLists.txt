@@ -1,0 +1,15 @@
+# The back ends. Each is a target of its own, so that changing STRIDEWISE_CUDA only links anew.
+
+add_library(stridewise_cuda_absent OBJECT absent.cc)
+target_include_directories(stridewise_cuda_absent PRIVATE ${PROJECT_SOURCE_DIR}/include ..)
+
+if(STRIDEWISE_CUDA)
+  add_library(stridewise_cuda OBJECT pad_kernel.cu runtime.cc)
+  target_include_directories(stridewise_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ..)
+  target_link_libraries(stridewise_cuda PUBLIC CUDA::cudart_static)
+
+  # With STRIDEWISE_WERROR, a kernel that spills registers or needs a stack does not build.
+  set(warnings -Xcompiler=-Wall,-Wextra -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
+    $<$<BOOL:${STRIDEWISE_WERROR}>:--Werror=all-warnings>)
+  target_compile_options(stridewise_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${warnings}>")
+endif()

@@ -1,0 +1,24 @@
+# Tests that hold on any GPU. They are linked with the emulator, and with CUDA for make gpu-check.
+add_library(cuda_test_cases OBJECT copy_test.cc pad_test.cc)
+target_link_libraries(cuda_test_cases PUBLIC stridewise_test_support)
+target_compile_options(cuda_test_cases PRIVATE -O0)
+
+# A target of its own, so that it is optimised.
+add_library(cuda_emulator OBJECT emulator.cc)
+target_link_libraries(cuda_emulator PUBLIC stridewise_test_support)
+
+stridewise_add_tests(cuda_emulated_test
+  SOURCES
+    access_test.cc
+    divisor_test.cc
+    refusal_test.cc
+  LIBRARIES cuda_emulator cuda_test_cases
+)
+
+# The library as it is installed, with whichever back end it has.
+stridewise_add_tests(cuda_library_test SOURCES library_test.cc LIBRARIES stridewise)
+
+if(STRIDEWISE_CUDA)
+  add_executable(cuda_gpu_test stream_test.cc)
+  target_link_libraries(cuda_gpu_test PRIVATE stridewise_cuda cuda_test_cases GTest::gtest_main)
+endif()
