@@ -20,10 +20,20 @@ endfunction()
 install(TARGETS stridewise EXPORT stridewise INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/stridewise TYPE INCLUDE)
 
+# A shared library holds CUDA's runtime. A static one leaves it for the program to link.
+set(links_cuda_runtime 0)
+set(private_libraries -pthread)
+if(STRIDEWISE_CUDA AND NOT BUILD_SHARED_LIBS)
+  set(links_cuda_runtime 1)
+  set(private_libraries "-L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -ldl -lrt -pthread")
+endif()
+
 install(EXPORT stridewise NAMESPACE stridewise:: FILE stridewise-targets.cmake
   DESTINATION ${config_folder})
 write_basic_package_version_file(stridewise-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/stridewise-config.cmake ${PROJECT_BINARY_DIR}/stridewise-config-version.cmake
+configure_file(cmake/stridewise-config.cmake.in stridewise-config.cmake @ONLY)
+install(FILES
+  ${PROJECT_BINARY_DIR}/stridewise-config.cmake ${PROJECT_BINARY_DIR}/stridewise-config-version.cmake
   DESTINATION ${config_folder})
 
 file(RELATIVE_PATH headers_from_library
