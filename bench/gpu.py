@@ -4,12 +4,11 @@ import importlib
 import time
 from dataclasses import dataclass
 from statistics import geometric_mean, median
-from typing import Any
 
 import stridewise as sw
 from bench.tables import markdown_table
 from bench.timing import Call
-from bench.workloads import Pad, read_pads
+from bench.workloads import ArrayOrTensor, Pad, read_pads
 
 torch = importlib.import_module("torch")
 
@@ -85,7 +84,7 @@ def race(*calls: Call) -> list[Seconds]:
     ]
 
 
-def random_tensor(shape: tuple[int, ...], dtype: str) -> Any:
+def random_tensor(shape: tuple[int, ...], dtype: str) -> ArrayOrTensor:
     return torch.empty(shape, dtype=getattr(torch, dtype), device="cuda").random_(1, 100)
 
 

@@ -3,11 +3,12 @@
 import csv
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 FOLDER = Path(__file__).parent / "workloads"
 
 Shape = tuple[int, ...]
+ArrayOrTensor: TypeAlias = Any
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ class Pad:
         widths = [width for pair in reversed(self.pairs[-axes:]) for width in pair]
         return widths, {"edge": "replicate", "wrap": "circular"}.get(self.mode, self.mode)
 
-    def view_of(self, stored: Any) -> Any:
-        """The input, given an array or a tensor of the shape in which it is stored."""
+    def view_of(self, stored: ArrayOrTensor) -> ArrayOrTensor:
+        """The input, given what has the shape in which it is stored."""
         if self.view == "transposed":
             return stored.T
         return {"dense": stored, "every other column": stored[..., ::2]}[self.view]
