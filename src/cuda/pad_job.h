@@ -1,8 +1,8 @@
 // A pad or a strided copy, as the kernel is told of it.
 //
-// Each thread writes one *chunk* of the destination: 16 bytes that start on a multiple of 16. The
-// destination is a set of equal *runs*, each without gaps, and a new tensor is a single run. Chunks
-// pay no heed to rows, so only the two at the ends of a run can be partial.
+// The destination is written in *chunks*: 16 bytes that start on a multiple of 16. It is a set of
+// equal *runs*, each without gaps, and a new tensor is a single run. Chunks pay no heed to rows, so
+// only the two at the ends of a run can be partial. Each chunk of each run has a numbered *slot*.
 
 #pragma once
 
@@ -61,12 +61,14 @@ struct PadJob {
   Index run_length = 1;
   Index run_count = 1;
 
-  /// Consecutive threads fill a tile, which is some chunks wide and some runs high.
+  /// Consecutive slots fill a tile, which is some chunks wide and some runs high.
   uint32_t log_tile_width = 0;
   uint32_t log_tile_height = 0;
   Divisor<Index> tiles_across;
 
-  int64_t block_count = 0;
+  /// In each step, the threads of a block take consecutive slots.
+  uint32_t steps = 1;
+  uint32_t block_count = 0;
 };
 
 /// 64-bit arithmetic costs a GPU several times as much, so only a job that needs it has it.

@@ -8,14 +8,14 @@ namespace {
 // first be copied to each thread's stack.
 template <class Thread, class Index>
 __global__ void pad_kernel(const __grid_constant__ PadJob<Index> job) {
-  Thread::run(job, Index{blockIdx.x} * threads_per_block + threadIdx.x);
+  Thread::run(job, blockIdx.x, threadIdx.x);
 }
 
 template <class Thread, class Index>
 cudaError_t launch(PadJob<Index> job, cudaStream_t stream) {
   void* arguments[] = {&job};
-  return cudaLaunchKernel(pad_kernel<Thread, Index>, static_cast<uint32_t>(job.block_count),
-                          threads_per_block, arguments, 0, stream);
+  return cudaLaunchKernel(pad_kernel<Thread, Index>, job.block_count, threads_per_block, arguments,
+                          0, stream);
 }
 
 }  // namespace

@@ -17,30 +17,25 @@ class PadThread {
  public:
   using Job = PadJob<Index>;
 
-  static STRIDEWISE_HOST_DEVICE void run(const Job& job, Index thread) {
-    const Share share = share_of(job, thread);
-    if (share.run >= job.run_count) {
-      return;
-    }
+  // A warp pays for every path that any of its threads takes, and nearly every warp meets the end
+  // of a row. So a thread with several slots first does the plain ones, and the warp then does the
+  // awkward ones of all its steps together.
+  static STRIDEWISE_HOST_DEVICE void run(const Job& job, uint32_t block, uint32_t thread) {
+    const Index first_slot = Index{block} * job.steps * threads_per_block + thread;
+    uint32_t steps_left = (1U << job.steps) - 1;
 
-    // The offsets that lie in both the chunk and the run.
-    const Index chunk = share.run_start / lanes + share.chunk;
-    const Index run_end = share.run_start + job.run_length;
-    const Index begin = share.chunk == 0 ? share.run_start : chunk * lanes;
-    const Index end = (chunk + 1) * lanes < run_end ? (chunk + 1) * lanes : run_end;
-    if (begin >= end) {
-      return;
-    }
-
-    Cursor cursor(job, share.run * job.run_length + (begin - share.run_start));
-    if (end - begin == lanes) {
-      store(job.destination, chunk, read_chunk(job, cursor));
-      return;
+    if (job.steps > 1) {
+      STRIDEWISE_DO_NOT_UNROLL
+      for (uint32_t step = 0; step < job.steps; ++step) {
+        if (write_if_plain(job, share_of(job, first_slot + step * threads_per_block))) {
+          steps_left ^= 1U << step;
+        }
+      }
     }
 
     STRIDEWISE_DO_NOT_UNROLL
-    for (Index offset = begin; offset < end; ++offset, cursor.advance()) {
-      Element::write(job.destination, offset, read(job, cursor, offset % lanes));
+    for (; steps_left != 0; steps_left &= steps_left - 1) {
+      write(job, share_of(job, first_slot + lowest_set_bit(steps_left) * threads_per_block));
     }
   }
 
@@ -50,65 +45,118 @@ class PadThread {
   using Cursor = PadCursor<Fills, Index>;
   static constexpr Index lanes = Element::lanes;
 
+  // What lies in both a slot's chunk and its run. That may be nothing.
   struct Share {
-    Index run;
-    Index run_start;  // Its offset in the destination.
-    Index chunk;      // Counted from the one in which the run starts.
+    Index begin;  // Offsets in the destination.
+    Index end;
+    Index element;  // The number of the first, in the order of the job's axes.
+
+    STRIDEWISE_HOST_DEVICE bool is_whole_chunk() const { return begin + lanes == end; }
   };
 
-  static STRIDEWISE_HOST_DEVICE Share share_of(const Job& job, Index thread) {
+  static STRIDEWISE_HOST_DEVICE Share share_of(const Job& job, Index slot) {
     if (job.run_rank == job.rank) {
-      return {0, job.destination_origin, thread};
+      return share_of_run(job, 0, job.destination_origin, slot);
     }
 
     const auto low_bits = [](Index value, uint32_t count) { return value & ((1U << count) - 1); };
-    const Index line = thread >> job.log_tile_width;
+    const Index line = slot >> job.log_tile_width;
     const auto [down, across] = job.tiles_across.divide(line >> job.log_tile_height);
-    Share share = {(down << job.log_tile_height) + low_bits(line, job.log_tile_height),
-                   job.destination_origin,
-                   (across << job.log_tile_width) + low_bits(thread, job.log_tile_width)};
+    const Index run = (down << job.log_tile_height) + low_bits(line, job.log_tile_height);
+    const Index chunk = (across << job.log_tile_width) + low_bits(slot, job.log_tile_width);
+    if (run >= job.run_count) {
+      return {0, 0, 0};
+    }
 
-    Index rest = share.run;
+    Index run_start = job.destination_origin;
+    Index rest = run;
     STRIDEWISE_DO_NOT_UNROLL
     for (int axis = job.run_rank; axis < job.rank; ++axis) {
       const auto [outer, position] = job.axes[axis].padded_size.divide(rest);
-      share.run_start += position * job.axes[axis].destination_stride;
+      run_start += position * job.axes[axis].destination_stride;
       rest = outer;
     }
-    return share;
+    return share_of_run(job, run, run_start, chunk);
   }
 
-  static STRIDEWISE_HOST_DEVICE Value read(const Job& job, const Cursor& cursor, uint32_t lane) {
-    const Place<Index> place = cursor.place();
-    return place.is_fill ? Element::of_pattern(job.fill, lane)
-                         : Element::read(job.source, place.offset);
+  // `chunk` counts from the one in which the run starts.
+  static STRIDEWISE_HOST_DEVICE Share share_of_run(const Job& job, Index run, Index run_start,
+                                                   Index chunk) {
+    const Index chunk_start = (run_start / lanes + chunk) * lanes;
+    const Index run_end = run_start + job.run_length;
+    const Index begin = chunk_start < run_start ? run_start : chunk_start;
+    const Index end = chunk_start + lanes < run_end ? chunk_start + lanes : run_end;
+    return {begin, end, run * job.run_length + (begin - run_start)};
   }
 
-  // Most chunks lie within one row, and are all fill or all adjacent elements of the source.
-  static STRIDEWISE_HOST_DEVICE Chunk read_chunk(const Job& job, Cursor& cursor) {
+  static STRIDEWISE_HOST_DEVICE bool write_if_plain(const Job& job, const Share& share) {
+    Chunk chunk;
+    if (!share.is_whole_chunk() || !read_if_plain(job, Cursor(job, share.element), chunk)) {
+      return false;
+    }
+    store(job.destination, share.begin / lanes, chunk);
+    return true;
+  }
+
+  static STRIDEWISE_HOST_DEVICE void write(const Job& job, const Share& share) {
+    if (share.begin >= share.end) {
+      return;
+    }
+
+    Cursor cursor(job, share.element);
+    if (share.is_whole_chunk()) {
+      Chunk chunk;
+      if (!read_if_plain(job, cursor, chunk)) {
+        chunk = gather(job, cursor);
+      }
+      store(job.destination, share.begin / lanes, chunk);
+      return;
+    }
+
+    STRIDEWISE_DO_NOT_UNROLL
+    for (Index offset = share.begin; offset < share.end; ++offset, cursor.advance()) {
+      Element::write(job.destination, offset, read(job, cursor, offset % lanes));
+    }
+  }
+
+  // A plain chunk lies within one row, and is all fill or all data.
+  static STRIDEWISE_HOST_DEVICE bool read_if_plain(const Job& job, const Cursor& cursor,
+                                                   Chunk& chunk) {
     const PadAxis<Index>& row = job.axes[0];
     const Index first = cursor.column();
     const Index last = first + lanes - 1;
     const Index data_end = row.before + row.size;
 
-    if (Fills && last < row.padded_size.value() &&
-        (cursor.row_start().is_fill || last < row.before || first >= data_end)) {
-      return repeated(job.fill);
+    if (!cursor.row_start().is_fill && first >= row.before && last < data_end) {
+      chunk = read_data(job, cursor.row_start().offset + (first - row.before) * row.source_stride);
+      return true;
     }
 
-    if (row.source_stride == 1 && first >= row.before && last < data_end) {
-      const Index offset = cursor.row_start().offset + (first - row.before);
-      if (offset % lanes == 0) {
-        return load<Chunk>(job.source, offset / lanes);
-      }
-      if constexpr (Bits < 32) {
-        constexpr Index margin = 32 / Bits;
-        if (offset >= job.source_begin + margin && offset + lanes + margin <= job.source_end) {
-          return Element::read_shifted(job.source, offset);
-        }
+    chunk = repeated(job.fill);
+    return Fills && last < row.padded_size.value() &&
+           (cursor.row_start().is_fill || last < row.before || first >= data_end);
+  }
+
+  static STRIDEWISE_HOST_DEVICE Chunk read_data(const Job& job, Index offset) {
+    const Index stride = job.axes[0].source_stride;
+    if (stride == 1 && offset % lanes == 0) {
+      return load<Chunk>(job.source, offset / lanes);
+    }
+
+    if constexpr (Bits < 32) {
+      constexpr Index margin = 32 / Bits;
+      if (stride == 1 && offset >= job.source_begin + margin &&
+          offset + lanes + margin <= job.source_end) {
+        return Element::read_shifted(job.source, offset);
       }
     }
-    return gather(job, cursor);
+
+    Value values[lanes];
+    STRIDEWISE_UNROLL
+    for (uint32_t lane = 0; lane < lanes; ++lane) {
+      values[lane] = Element::read(job.source, offset + lane * stride);
+    }
+    return Element::pack(values);
   }
 
   // Packing comes last, so that no load waits for an earlier one.
@@ -122,6 +170,12 @@ class PadThread {
       values[lane] = read(job, cursor, lane);
     }
     return Element::pack(values);
+  }
+
+  static STRIDEWISE_HOST_DEVICE Value read(const Job& job, const Cursor& cursor, uint32_t lane) {
+    const Place<Index> place = cursor.place();
+    return place.is_fill ? Element::of_pattern(job.fill, lane)
+                         : Element::read(job.source, place.offset);
   }
 };
 

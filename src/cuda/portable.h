@@ -65,6 +65,15 @@ STRIDEWISE_HOST_DEVICE void invert_bits(std::byte* array, Index index, uint32_t 
 #endif
 }
 
+/// The number of that bit, in a value that is not zero.
+STRIDEWISE_HOST_DEVICE uint32_t lowest_set_bit(uint32_t value) {
+#ifdef __CUDA_ARCH__
+  return __ffs(value) - 1;
+#else
+  return __builtin_ctz(value);
+#endif
+}
+
 /// The upper half of the full product.
 STRIDEWISE_HOST_DEVICE uint32_t multiply_high(uint32_t left, uint32_t right) {
 #ifdef __CUDA_ARCH__

@@ -94,8 +94,10 @@ void launch(Device /*device*/, const AnyPadJob& any_job) {
 
   // Last to first, so that a thread that wrote beyond its chunk would spoil work already done.
   with_pad_thread(any_job, []<class Thread, class Index>(Thread, const PadJob<Index>& job) {
-    for (int64_t thread = job.block_count * threads_per_block - 1; thread >= 0; --thread) {
-      Thread::run(job, static_cast<Index>(thread));
+    for (uint32_t block = job.block_count; block > 0; --block) {
+      for (uint32_t thread = threads_per_block; thread > 0; --thread) {
+        Thread::run(job, block - 1, thread - 1);
+      }
     }
   });
 }

@@ -12,7 +12,8 @@ namespace {
 
 using ::testing::ElementsAre;
 
-// The parameter is the size of the kernel's indices. A small tensor gets 64 bits only on request.
+// The parameter is the size of the kernel's indices. A small tensor gets 64 bits, or several steps
+// for each thread, only on request.
 class CudaPadProperty : public ::testing::TestWithParam<int> {
  protected:
   static void check_pad(Random& random, const Dims& shape, DType dtype, int64_t widest_pad) {
@@ -20,11 +21,17 @@ class CudaPadProperty : public ::testing::TestWithParam<int> {
     const GpuTwin x(task.x);
     const GpuTwin out(task.out);
 
-    if (GetParam() == 32 || task.out.size() == 0) {
+    CudaThresholds thresholds = {.resident_threads = random.pick({1, 30, 1000})};
+    if (GetParam() == 64) {
+      thresholds.narrow_index = 0;
+    }
+
+    if (task.out.size() == 0 || (GetParam() == 32 && random.one_in(2))) {
       pad_into(out.view(), x.view(), task.pads, task.options);
     } else {
       const Scalar fill = fill_element(task.options.mode, task.options.value, dtype);
-      cuda::launch(gpu, plan_cuda_pad(x.view(), out.view(), task.pads, task.options.mode, fill, 0));
+      cuda::launch(
+          gpu, plan_cuda_pad(x.view(), out.view(), task.pads, task.options.mode, fill, thresholds));
     }
     out.copy_back();
     ASSERT_TRUE(task.is_done());

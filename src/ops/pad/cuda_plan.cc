@@ -29,6 +29,12 @@ constexpr int64_t tallest_tile = 64;
 // In a shorter run, the partial chunks at the ends cost more than a tile saves.
 constexpr int64_t fewest_tiled_chunks = 8;
 
+// More would leave the GPU half idle for longer at the end.
+constexpr int64_t most_steps = 4;
+
+// In a shorter row, so few chunks are plain that a pass for those alone is wasted.
+constexpr int64_t fewest_stepped_chunks = 4;
+
 uintptr_t address_of(const View& view) {
   return reinterpret_cast<uintptr_t>(view.storage().data());
 }
@@ -56,7 +62,7 @@ struct Footprint {
 
 class CudaPlan {
  public:
-  CudaPlan(const View& x, const View& out, const Pads& pads, PadMode mode)
+  CudaPlan(const View& x, const View& out, const Pads& pads, PadMode mode, int64_t resident_threads)
       : bits_(element_bits(x.dtype())) {
     // A GPU cannot reach an element that is not aligned, so such elements become rows of bytes.
     int64_t scale = 1;
@@ -86,11 +92,11 @@ class CudaPlan {
 
     find_runs();
     tile_if_transposed();
-    count_threads();
+    count_blocks(resident_threads);
   }
 
   int64_t largest_count() const {
-    return std::max({source_.end, destination_.end, block_count_ * threads_per_block});
+    return std::max({source_.end, destination_.end, block_count_ * steps_ * threads_per_block});
   }
 
   template <class Index>
@@ -126,6 +132,7 @@ class CudaPlan {
     job.log_tile_width = std::countr_zero<uint64_t>(tile_width_);
     job.log_tile_height = std::countr_zero<uint64_t>(tile_height_);
     job.tiles_across = cuda::Divisor<Index>(tiles_across_);
+    job.steps = steps_;
     job.block_count = block_count_;
     return job;
   }
@@ -189,7 +196,7 @@ class CudaPlan {
     tile_width_ = std::min(ceiling(chunks), threads_per_block / tile_height_);
   }
 
-  void count_threads() {
+  void count_blocks(int64_t resident_threads) {
     const auto outer_axes = std::span(axes_).subspan(run_rank_, rank_ - run_rank_);
     const bool runs_start_alike = std::ranges::all_of(outer_axes, [&](const StridedAxis& outer) {
       return outer.destination_stride % lanes() == 0;
@@ -199,7 +206,12 @@ class CudaPlan {
 
     tiles_across_ = divide_up(chunks, tile_width_);
     const int64_t lines = round_up(positions(run_rank_, rank_), tile_height_);
-    block_count_ = divide_up(lines * tiles_across_ * tile_width_, threads_per_block);
+    const int64_t slots = lines * tiles_across_ * tile_width_;
+    if (run_rank_ > 0 && axes_[0].axis.padded_size() >= fewest_stepped_chunks * lanes()) {
+      steps_ = std::min(divide_up(slots, resident_threads), most_steps);
+    }
+
+    block_count_ = divide_up(slots, steps_ * threads_per_block);
     if (block_count_ > std::numeric_limits<int32_t>::max()) {
       fail("an output of ", positions(0, rank_), " elements is too large for a GPU");
     }
@@ -215,18 +227,19 @@ class CudaPlan {
   int64_t tile_width_ = 1;
   int64_t tile_height_ = 1;
   int64_t tiles_across_ = 1;
+  int64_t steps_ = 1;
   int64_t block_count_ = 0;
 };
 
 }  // namespace
 
 cuda::AnyPadJob plan_cuda_pad(const View& x, const MutableView& out, const Pads& pads, PadMode mode,
-                              const Scalar& fill, int64_t narrow_limit) {
-  const CudaPlan plan(x, out, pads, mode);
+                              const Scalar& fill, const CudaThresholds& thresholds) {
+  const CudaPlan plan(x, out, pads, mode, thresholds.resident_threads);
 
   // The pattern starts where an element does, which need not be on a multiple of its size.
   const uint64_t pattern = std::rotl(fill_pattern(fill), static_cast<int>(address_of(out) % 8 * 8));
-  if (plan.largest_count() <= narrow_limit) {
+  if (plan.largest_count() <= thresholds.narrow_index) {
     return plan.job<uint32_t>(mode, pattern);
   }
   return plan.job<uint64_t>(mode, pattern);
