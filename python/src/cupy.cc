@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "arguments.h"
 #include "dlpack.h"
 #include "objects.h"
 
@@ -35,7 +36,9 @@ bool is_cupy_array(nb::handle object) {
 }
 
 Array from_cupy(nb::handle array) {
-  Array lent = from_gpu_dlpack(array, cupy_stream(array));
+  // CuPy's capsule holds its strides after an unsigned division, which spoils a negative one.
+  Array lent = from_capsule(capsule_for_stream(array, cupy_stream(array)), Devices::cpu_or_gpu,
+                            to_dims(array.attr("strides"), "strides"));
   lent.framework = Framework::cupy;
   return lent;
 }

@@ -10,6 +10,7 @@
 
 #include "core/fail.h"
 #include "objects.h"
+#include "strides.h"
 
 namespace stridewise::python {
 namespace {
@@ -108,22 +109,26 @@ Device device_of(const Description& tensor, Devices devices) {
   return Device::cpu();
 }
 
-MutableView view_of(const Description& tensor, Devices devices) {
+MutableView view_of(const Description& tensor, Devices devices,
+                    const std::optional<Dims>& byte_strides) {
   const Device device = device_of(tensor, devices);
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     fail("the DLPack tensor of rank ", tensor.ndim, " has no shape");
   }
 
   const Dims shape(tensor.shape, tensor.shape + tensor.ndim);
+  const DType dtype = from_dlpack_type(tensor.dtype);
   std::optional<Dims> strides;
-  if (tensor.strides != nullptr) {
+  if (byte_strides) {
+    strides = element_strides(shape, *byte_strides, element_bits(dtype) / 8);
+  } else if (tensor.strides != nullptr) {
     strides = Dims(tensor.strides, tensor.strides + tensor.ndim);
   }
 
   auto* data = static_cast<std::byte*>(tensor.data);
   return MutableView::from_device_pointer(device,
                                           data == nullptr ? nullptr : data + tensor.byte_offset,
-                                          from_dlpack_type(tensor.dtype), shape, strides);
+                                          dtype, shape, strides);
 }
 
 // What the capsule holds, or null if that is not an unused `Managed`.
@@ -144,11 +149,12 @@ void release(void* pointer) noexcept {
 
 // Renaming the capsule tells its producer that the duty to call the deleter has passed to us.
 template <class Managed>
-Array consume(nb::handle capsule, Managed* managed, bool is_writable, Devices devices) {
+Array consume(nb::handle capsule, Managed* managed, bool is_writable, Devices devices,
+              const std::optional<Dims>& byte_strides) {
   nb::capsule owner(managed, release<Managed>);
   PyCapsule_SetName(capsule.ptr(), Managed::used_name);
 
-  const MutableView view = view_of(managed->tensor, devices);
+  const MutableView view = view_of(managed->tensor, devices, byte_strides);
   return {.view = view,
           .dtype = view.dtype(),
           .is_writable = is_writable,
@@ -157,7 +163,7 @@ Array consume(nb::handle capsule, Managed* managed, bool is_writable, Devices de
 }
 
 template <class... Keywords>
-nb::object request_capsule(nb::handle object, const Keywords&... keywords) {
+nb::object call_producer(nb::handle object, const Keywords&... keywords) {
   const nb::object method = object.attr("__dlpack__");
   try {
     return method(nb::arg("max_version") = nb::make_tuple(1, 1), Keywords(keywords)...);
@@ -171,9 +177,9 @@ nb::object request_capsule(nb::handle object, const Keywords&... keywords) {
 }
 
 template <class... Keywords>
-Array borrow_tensor(nb::handle object, Devices devices, const Keywords&... keywords) {
+nb::object request_capsule(nb::handle object, const Keywords&... keywords) {
   try {
-    return from_capsule(request_capsule(object, keywords...), devices);
+    return call_producer(object, keywords...);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_BufferError)) {
       throw;
@@ -202,17 +208,17 @@ Array from_dlpack(nb::handle object) {
     const nb::object device = object.attr("__dlpack_device__")()[0];
     require_cpu(nb::cast<int>(nb::int_(device)));
   }
-  return borrow_tensor(object, Devices::cpu);
+  return from_capsule(request_capsule(object), Devices::cpu);
 }
 
-Array from_gpu_dlpack(nb::handle object, uintptr_t stream) {
+nb::object capsule_for_stream(nb::handle object, uintptr_t stream) {
   // The protocol forbids 0, and calls the legacy default stream 1.
-  return borrow_tensor(object, Devices::cpu_or_gpu, nb::arg("stream") = stream == 0 ? 1 : stream);
+  return request_capsule(object, nb::arg("stream") = stream == 0 ? 1 : stream);
 }
 
-Array from_capsule(nb::handle capsule, Devices devices) {
+Array from_capsule(nb::handle capsule, Devices devices, const std::optional<Dims>& byte_strides) {
   if (auto* managed = contents<Unversioned>(capsule)) {
-    return consume(capsule, managed, true, devices);
+    return consume(capsule, managed, true, devices, byte_strides);
   }
 
   auto* managed = contents<Versioned>(capsule);
@@ -224,8 +230,8 @@ Array from_capsule(nb::handle capsule, Devices devices) {
   }
 
   // What is written to a copy would be lost.
-  return consume(capsule, managed,
-                 (managed->flags & (Versioned::read_only | Versioned::copied)) == 0, devices);
+  const bool is_writable = (managed->flags & (Versioned::read_only | Versioned::copied)) == 0;
+  return consume(capsule, managed, is_writable, devices, byte_strides);
 }
 
 nb::object to_capsule(Tensor tensor) {

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <optional>
+
 #include "array.h"
 
 namespace stridewise::python {
@@ -11,11 +13,12 @@ bool is_dlpack_tensor(nb::handle object);
 /// Reads an object on the CPU that has `__dlpack__`.
 Array from_dlpack(nb::handle object);
 
-/// Reads one on a GPU, whose producer makes it ready for work on `stream`.
-Array from_gpu_dlpack(nb::handle object, uintptr_t stream);
+/// The capsule of one on a GPU, whose producer makes it ready for work on `stream`.
+nb::object capsule_for_stream(nb::handle object, uintptr_t stream);
 
-/// Takes over the tensor in a capsule, versioned or not.
-Array from_capsule(nb::handle capsule, Devices devices);
+/// Takes over the tensor in a capsule, versioned or not. `byte_strides` replace the capsule's.
+Array from_capsule(nb::handle capsule, Devices devices,
+                   const std::optional<Dims>& byte_strides = std::nullopt);
 
 /// An unversioned capsule, which every consumer reads.
 nb::object to_capsule(Tensor tensor);

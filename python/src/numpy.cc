@@ -9,6 +9,7 @@
 
 #include "core/fail.h"
 #include "objects.h"
+#include "strides.h"
 
 namespace stridewise::python {
 namespace {
@@ -101,20 +102,6 @@ PyArray_Descr* descriptor_of(DType dtype) {
   fail("NumPy has no ", dtype, " for the result; import ml_dtypes, or pass out");
 }
 
-Dims element_strides(PyArrayObject* array) {
-  const int64_t item_bytes = PyArray_ITEMSIZE(array);
-  Dims strides;
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    const int64_t bytes = PyArray_STRIDE(array, axis);
-    if (bytes % item_bytes != 0 && PyArray_DIM(array, axis) > 1 && PyArray_SIZE(array) > 0) {
-      fail("the stride of axis ", axis, " is ", bytes, " bytes, which is no whole number of ",
-           item_bytes, "-byte elements; pass a copy");
-    }
-    strides.push_back(bytes / item_bytes);
-  }
-  return strides;
-}
-
 }  // namespace
 
 bool is_numpy_array(nb::handle object) {
@@ -134,8 +121,9 @@ Array from_numpy(nb::handle object) {
 
   const DType dtype = element_type(PyArray_DESCR(array));
   const Dims shape(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
-  return {.view = MutableView::from_pointer(PyArray_DATA(array), stored_type(dtype), shape,
-                                            element_strides(array)),
+  const Dims byte_strides(PyArray_STRIDES(array), PyArray_STRIDES(array) + PyArray_NDIM(array));
+  const Dims strides = element_strides(shape, byte_strides, PyArray_ITEMSIZE(array));
+  return {.view = MutableView::from_pointer(PyArray_DATA(array), stored_type(dtype), shape, strides),
           .dtype = dtype,
           .is_writable = PyArray_ISWRITEABLE(array) != 0,
           .framework = Framework::numpy,

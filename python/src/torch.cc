@@ -63,8 +63,10 @@ uintptr_t torch_stream(Device device) {
 }
 
 Allocation new_torch_tensor(nb::handle like, const PaddedLayout& layout) {
-  const nb::object tensor =
-      like.attr("new_empty_strided")(tuple_of(layout.shape), tuple_of(layout.strides));
+  // The method `new_empty_strided` would return a subclass of `Tensor`, which the CPU's pad does not.
+  const nb::object tensor = torch().attr("empty_strided")(
+      tuple_of(layout.shape), tuple_of(layout.strides), nb::arg("dtype") = like.attr("dtype"),
+      nb::arg("device") = like.attr("device"));
   return {tensor, nb::cast<uintptr_t>(tensor.attr("data_ptr")())};
 }
 

@@ -65,6 +65,13 @@ def test_cuda_views_and_crops(upload):
     np.testing.assert_array_equal(to_numpy(y), expected)
 
 
+def test_cuda_results_are_plain_tensors():
+    class Image(torch.Tensor):
+        pass
+
+    assert type(sw.pad(to_torch(numbers()).as_subclass(Image), 1)) is torch.Tensor
+
+
 def test_cuda_views_that_run_backwards():
     y = sw.pad(cupy.asarray(numbers())[:, ::-1, :, ::-2], PADS, "wrap")
     np.testing.assert_array_equal(y.get(), np.pad(numbers()[:, ::-1, :, ::-2], PADS, "wrap"))

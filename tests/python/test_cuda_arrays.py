@@ -16,8 +16,10 @@ UNREACHABLE = "cuda:0 cannot be used|is said to be on cuda:0"
 class GpuArray(Producer):
     device = SimpleNamespace(id=0)
 
-    def __init__(self, size):
-        super().__init__(np.zeros(size, np.float32), [size], device=CUDA)
+    def __init__(self, size, byte_stride=4):
+        unsigned_quotient = byte_stride % 2**64 // 4
+        super().__init__(np.zeros(size, np.float32), [size], [unsigned_quotient], device=CUDA)
+        self.strides = (byte_stride,)
 
 
 @pytest.fixture
@@ -37,6 +39,14 @@ def test_a_cuda_producer_is_told_the_stream(current_stream, pointer, expected):
 
     assert (x.stream, out.stream) == (expected, expected)
     assert (x.deletions, out.deletions) == (1, 1)
+
+
+@pytest.mark.usefixtures("current_stream")
+def test_cuda_strides_are_cupys_own_and_not_its_capsules():
+    with pytest.raises(sw.Error, match=UNREACHABLE):
+        sw.pad(GpuArray(2, byte_stride=-4), 1, out=GpuArray(4))
+    with pytest.raises(sw.Error, match="6 bytes, which is no whole number of 4-byte elements"):
+        sw.pad(GpuArray(2, byte_stride=6), 1, out=GpuArray(4))
 
 
 @pytest.mark.usefixtures("current_stream")
