@@ -15,6 +15,7 @@ class STRIDEWISE_API Device {
   static Device cuda(int index = 0);
 
   constexpr bool is_cpu() const { return index_ < 0; }
+  constexpr bool is_cuda() const { return index_ >= 0; }
 
   /// The GPU's number, or -1 for the CPU.
   constexpr int index() const { return index_; }

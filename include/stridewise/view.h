@@ -70,7 +70,7 @@ class STRIDEWISE_API View {
   /// The number of elements.
   int64_t size() const;
 
-  /// The byte in which element (0, 0, ...) starts.
+  /// The byte in which element (0, 0, ...) starts. Like `storage`, it is an address on `device`.
   const void* data() const;
 
   /// Whether the elements follow each other in row-major order with no gaps.
