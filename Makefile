@@ -91,7 +91,7 @@ sanitize:
 	cmake --build --preset threads --parallel $(JOBS)
 	ctest --preset threads --parallel $(JOBS)
 
-# Compiles the real kernels, and checks that the library still loads. It needs no GPU.
+# Compiles and inspects the real kernels, and checks that the library still loads. It needs no GPU.
 test-cuda: venv
 ifeq ($(NVCC),)
 	@echo 'There is no nvcc, so the CUDA back end is not compiled.'
@@ -100,6 +100,8 @@ else
 	cmake --preset cuda
 	cmake --build --preset cuda --parallel $(JOBS)
 	$(RELEASE)/tests/cuda/cuda_library_test
+	$(NVCC) -ptx -arch=sm_90 -Isrc src/cuda/pad_kernel.cu -o $(RELEASE)/pad_kernel.ptx
+	scripts/check-kernels $(RELEASE)/pad_kernel.ptx
 	$(TIDY) $(TOOLKIT_FILES)
 endif
 
@@ -111,7 +113,7 @@ gpu-check:
 	cmake --preset gpu -DPython_EXECUTABLE="$(CHECK_PYTHON)" $(CMAKE_FLAGS)
 	cmake --build --preset gpu --parallel $(JOBS)
 	build/gpu/tests/cuda/cuda_gpu_test
-	PYTHONPATH=build/gpu/python "$(CHECK_PYTHON)" -m pytest tests/cuda
+	PYTHONPATH=build/gpu/python PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "$(CHECK_PYTHON)" -m pytest tests/cuda
 	PYTHONPATH=build/gpu/python "$(CHECK_PYTHON)" -m bench.gpu
 
 # The tests that are left out call fork, after which ThreadSanitizer allows no new thread.

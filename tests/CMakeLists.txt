@@ -5,7 +5,7 @@ include(GoogleTest)
 add_custom_target(stridewise_tests)
 
 function(stridewise_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 argument "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 argument "" "PREFIX" "SOURCES;LIBRARIES")
   add_executable(${name} ${argument_SOURCES})
   add_dependencies(stridewise_tests ${name})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
@@ -13,7 +13,7 @@ function(stridewise_add_tests name)
 
   # Tests compile much faster unoptimised, and the library does the heavy work.
   target_compile_options(${name} PRIVATE -O0)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_PREFIX "${argument_PREFIX}")
 endfunction()
 
 add_subdirectory(support)

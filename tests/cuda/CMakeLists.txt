@@ -8,6 +8,7 @@ add_library(cuda_emulator OBJECT emulator.cc)
 target_link_libraries(cuda_emulator PUBLIC stridewise_test_support)
 
 stridewise_add_tests(cuda_emulated_test
+  PREFIX cuda.
   SOURCES
     access_test.cc
     divisor_test.cc
@@ -16,7 +17,7 @@ stridewise_add_tests(cuda_emulated_test
 )
 
 # The library as it is installed, with whichever back end it has.
-stridewise_add_tests(cuda_library_test SOURCES library_test.cc LIBRARIES stridewise)
+stridewise_add_tests(cuda_library_test PREFIX cuda. SOURCES library_test.cc LIBRARIES stridewise)
 
 if(STRIDEWISE_CUDA)
   add_executable(cuda_gpu_test stream_test.cc)
