@@ -15,6 +15,9 @@ torch = importlib.import_module("torch")
 ROUNDS = 9
 CALLS_IN_A_TURN = 40
 
+# A row is large when it moves this many times what the GPU's cache holds.
+LARGE = 4
+
 
 @dataclass(frozen=True)
 class Seconds:
@@ -31,6 +34,11 @@ class Row:
     ours: Seconds
     pytorch: Seconds
     copy: Seconds
+
+    @property
+    def is_large_and_contiguous(self) -> bool:
+        cache_bytes = torch.cuda.get_device_properties(0).L2_cache_size
+        return self.pad.view == "dense" and self.bytes_moved >= LARGE * cache_bytes
 
     @property
     def share_of_copy(self) -> float:
@@ -109,11 +117,11 @@ def measure(pad: Pad) -> Row:
 
 
 def table(rows: list[Row]) -> str:
-    header = ["Row", "Work", "Ours, µs", "GB/s", "Share of copy", "Over PyTorch"]
-    header += ["From Python, µs", "Over PyTorch"]
+    header = ["Row", "Work", "Kernel, µs", "GB/s", "Share of copy", "Kernel over PyTorch's"]
+    header += ["Call, µs", "Call over PyTorch's"]
     lines = [
         [
-            row.pad.name,
+            f"**{row.pad.name}**" if row.is_large_and_contiguous else row.pad.name,
             str(row.pad),
             f"{1e6 * row.ours.on_gpu:.1f}",
             f"{row.bytes_moved / row.ours.on_gpu / 1e9:.0f}",
@@ -132,8 +140,17 @@ def table(rows: list[Row]) -> str:
 
 def main() -> None:
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    large = []
     for file in ["pads.csv", "gpu-pads.csv"]:
-        print(f"\n{table([measure(pad) for pad in read_pads(file)])}", flush=True)
+        rows = [measure(pad) for pad in read_pads(file)]
+        large += [row for row in rows if row.is_large_and_contiguous]
+        print(f"\n{table(rows)}", flush=True)
+
+    worst = min(large, key=lambda row: row.share_of_copy)
+    print(
+        f"\nRows in bold are large and contiguous. The slowest is {worst.pad.name}, "
+        f"at {worst.share_of_copy:.0%} of a copy."
+    )
 
 
 if __name__ == "__main__":
