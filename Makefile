@@ -105,6 +105,7 @@ else
 	$(TIDY) $(TOOLKIT_FILES)
 endif
 
+# Pytest's plugins and the frameworks' warnings depend on the machine, so neither may fail the check.
 gpu-check:
 	@nvidia-smi --list-gpus 2>/dev/null || { echo 'There is no NVIDIA GPU to check.' >&2; exit 1; }
 	@[ -n "$(NVCC)" ] || { echo "There is no nvcc: install CUDA's toolkit." >&2; exit 1; }
@@ -113,7 +114,8 @@ gpu-check:
 	cmake --preset gpu -DPython_EXECUTABLE="$(CHECK_PYTHON)" $(CMAKE_FLAGS)
 	cmake --build --preset gpu --parallel $(JOBS)
 	build/gpu/tests/cuda/cuda_gpu_test
-	PYTHONPATH=build/gpu/python PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "$(CHECK_PYTHON)" -m pytest tests/cuda
+	PYTHONPATH=build/gpu/python PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+	  "$(CHECK_PYTHON)" -m pytest -W default tests/cuda
 	PYTHONPATH=build/gpu/python "$(CHECK_PYTHON)" -m bench.gpu
 
 # The tests that are left out call fork, after which ThreadSanitizer allows no new thread.

@@ -126,9 +126,8 @@ MutableView view_of(const Description& tensor, Devices devices,
   }
 
   auto* data = static_cast<std::byte*>(tensor.data);
-  return MutableView::from_device_pointer(device,
-                                          data == nullptr ? nullptr : data + tensor.byte_offset,
-                                          dtype, shape, strides);
+  return MutableView::from_device_pointer(
+      device, data == nullptr ? nullptr : data + tensor.byte_offset, dtype, shape, strides);
 }
 
 // What the capsule holds, or null if that is not an unused `Managed`.

@@ -123,11 +123,12 @@ Array from_numpy(nb::handle object) {
   const Dims shape(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
   const Dims byte_strides(PyArray_STRIDES(array), PyArray_STRIDES(array) + PyArray_NDIM(array));
   const Dims strides = element_strides(shape, byte_strides, PyArray_ITEMSIZE(array));
-  return {.view = MutableView::from_pointer(PyArray_DATA(array), stored_type(dtype), shape, strides),
-          .dtype = dtype,
-          .is_writable = PyArray_ISWRITEABLE(array) != 0,
-          .framework = Framework::numpy,
-          .owner = std::move(owner)};
+  return {
+      .view = MutableView::from_pointer(PyArray_DATA(array), stored_type(dtype), shape, strides),
+      .dtype = dtype,
+      .is_writable = PyArray_ISWRITEABLE(array) != 0,
+      .framework = Framework::numpy,
+      .owner = std::move(owner)};
 }
 
 nb::object to_numpy(Tensor stored, DType dtype) {

@@ -63,7 +63,7 @@ uintptr_t torch_stream(Device device) {
 }
 
 Allocation new_torch_tensor(nb::handle like, const PaddedLayout& layout) {
-  // The method `new_empty_strided` would return a subclass of `Tensor`, which the CPU's pad does not.
+  // The result is a plain `Tensor`, as on the CPU. `like.new_empty_strided` would keep a subclass.
   const nb::object tensor = torch().attr("empty_strided")(
       tuple_of(layout.shape), tuple_of(layout.strides), nb::arg("dtype") = like.attr("dtype"),
       nb::arg("device") = like.attr("device"));

@@ -80,6 +80,8 @@ TEST(CudaPad, GivesANewTensorOnTheSameDevice) {
   const Tensor y = pad(x, {{2, 1}}, {.mode = PadMode::reflect});
 
   EXPECT_EQ(y.device(), gpu);
+  EXPECT_TRUE(y.device().is_cuda());
+  EXPECT_FALSE(copy_to(Device::cpu(), y).device().is_cuda());
   EXPECT_THAT(to_vector<int16_t>(y), ElementsAre(3, 2, 1, 2, 3, 2));
 }
 

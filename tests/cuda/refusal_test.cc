@@ -56,8 +56,6 @@ TEST_F(CudaRefusal, OfACopyFromOneGpuToAnother) {
 }
 
 TEST_F(CudaRefusal, OfANegativeNumber) {
-  EXPECT_TRUE(Device::cuda(0).is_cuda());
-  EXPECT_FALSE(Device::cpu().is_cuda());
   EXPECT_REFUSED(Device::cuda(-1), "must not be negative");
 }
 
