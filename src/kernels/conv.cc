@@ -20,7 +20,7 @@ constexpr int rows_for(int vectors) {
 using Product = Floats (*)(Floats input, Floats weight, Floats sum);
 
 HWY_INLINE Floats multiply_floats(Floats input, Floats weight, Floats sum) {
-  return hn::MulAdd(input, weight, sum);
+  return add_product(input, weight, sum);
 }
 
 // As assembly, it needs no compiler flag that would let the instruction appear elsewhere.
@@ -188,7 +188,7 @@ HWY_NOINLINE void pixels_tile(const ConvPanel& panel, Place& next) {
           values[vector] = load_lanes(columns[vector] + offset);
         });
         tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
-          sum = hn::MulAdd(values[vector], splat(weights[row]), sum);
+          sum = add_product(values[vector], splat(weights[row]), sum);
         });
         weights += Rows;
       });

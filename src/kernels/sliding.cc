@@ -91,7 +91,7 @@ HWY_INLINE void add_run(const Reader& reader, const float* input, int64_t input_
       const Floats value = reader.input(input);
       repeat<Taps>([&](int tap) STRIDEWISE_INLINE {
         if (const int output = place - tap; output >= 0 && output < Outputs) {
-          sums[output] = hn::MulAdd(value, taps[tap], sums[output]);
+          sums[output] = add_product(value, taps[tap], sums[output]);
         }
       });
     }

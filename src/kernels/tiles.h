@@ -68,6 +68,17 @@ HWY_INLINE T* pinned(T* pointer) {
   return pointer;
 }
 
+/// A multiply-add that leaves the sum in its register. Given the choice, the compiler lets sums
+/// wander through an unrolled loop, and with 16 registers it ends up spilling one.
+HWY_INLINE Floats add_product(Floats first, Floats second, Floats sum) {
+#if HWY_TARGET == HWY_AVX2
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(first.raw), "x"(second.raw));
+  return sum;
+#else
+  return hn::MulAdd(first, second, sum);
+#endif
+}
+
 /// The first `count` lanes, or all if there are more.
 HWY_INLINE Floats load_lanes(const float* source, int64_t count = float_lanes) {
   return count >= float_lanes ? hn::LoadU(floats, source) : load_first(floats, source, count);

@@ -253,7 +253,7 @@ HWY_NOINLINE void multiply_tile(const ProductPass& pass) {
 
     repeat<Rows * Vectors>([&](int index) STRIDEWISE_INLINE {
       const Floats value = splat(input[index / Vectors * lanes]);
-      sums[index] = hn::MulAdd(value, taps[index % Vectors], sums[index]);
+      sums[index] = add_product(value, taps[index % Vectors], sums[index]);
     });
   };
 
