@@ -99,6 +99,7 @@ add_library(stridewise_objects OBJECT
   ops/conv/sliding.cc
   ops/conv/sliding_layout.cc
   ops/conv/sliding_runs.cc
+  ops/conv/stencil.cc
   ops/conv/store.cc
   ops/conv/transposed_geometry.cc
   ops/conv/transposed_layer.cc

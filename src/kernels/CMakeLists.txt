@@ -14,6 +14,7 @@ set(kernel_sources
   map.cc
   resample.cc
   sliding.cc
+  stencil.cc
   trigonometry.cc
   vector_product.cc
   winograd.cc

@@ -4,6 +4,7 @@ stridewise_add_tests(ops_test
     conv_integer_test.cc
     conv_property_test.cc
     conv_reuse_test.cc
+    conv_stencil_test.cc
     conv_test.cc
     conv_transpose_test.cc
     conv_winograd_test.cc

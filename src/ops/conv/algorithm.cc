@@ -12,6 +12,7 @@
 #include "ops/conv/integer_winograd.h"
 #include "ops/conv/plain.h"
 #include "ops/conv/sliding.h"
+#include "ops/conv/stencil.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/winograd.h"
 #include "runtime/memory.h"
@@ -28,8 +29,9 @@ constexpr double negligible_cycles = 3000;
 std::span<const ConvAlgorithm* const> conv_algorithms() {
   static constexpr std::array algorithms = {
       // 16-bit and 32-bit floats.
-      &direct_across_filters, &direct_across_pixels, &sliding_across_channels,
-      &sliding_across_pixels, &winograd, &bfloat16_dot,
+      &direct_across_filters, &direct_across_pixels, &stencil_across_channels,
+      &stencil_across_pixels, &sliding_across_channels, &sliding_across_pixels, &winograd,
+      &bfloat16_dot,
       // Integers.
       &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot, &integer_winograd_dot,
       &integer_filters_small, &integer_filters, &integer_pixels, &integer_channels,

@@ -52,7 +52,6 @@ struct Rates {
 };
 
 constexpr Rates usual_rates = {20, 11};
-constexpr double shared_cache_bytes = 8 << 20;
 
 Rates rates() {
   return has_slow_shared_cache() ? Rates{8, 7} : usual_rates;
