@@ -17,6 +17,9 @@ constexpr int rows_for(int vectors) {
   return vectors == max_vectors ? full_rows : 8;
 }
 
+// From this depth on a tile has time to fetch its outputs, and the instructions do not show.
+constexpr int64_t least_depth_to_prefetch = 48;
+
 using Product = Floats (*)(Floats input, Floats weight, Floats sum);
 
 HWY_INLINE Floats multiply_floats(Floats input, Floats weight, Floats sum) {
@@ -45,14 +48,28 @@ struct Tile {
         [&](int index) STRIDEWISE_INLINE { body(sums[index], index / Vectors, index % Vectors); });
   }
 
-  // Completes the sums and stores them. For each, `offset(where, row, vector)` locates it, and
-  // `bias(row, vector)` gives its bias; `count(vector)` is how many of its lanes exist.
-  template <class Offset, class Bias, class Count>
-  HWY_INLINE void finish(const ConvPanel& panel, const Offset& offset, const Bias& bias,
+  // Completes the sums and stores them. For each, `locate(where)(row, vector)` gives its offset
+  // and `bias(row, vector)` its bias; `count(vector)` is how many of its lanes exist.
+  template <class Locate, class Bias, class Count>
+  HWY_INLINE void finish(const ConvPanel& panel, const Locate& locate, const Bias& bias,
                          const Count& count) {
+    // Without masks a partial vector takes a call, and code with calls keeps its sums on the stack.
+    bool is_whole = vector_bytes < 64;
+    repeat<Vectors>([&](int vector) STRIDEWISE_INLINE { is_whole &= count(vector) >= lanes; });
+    if (HWY_LIKELY(is_whole)) {
+      finish_lanes(panel, locate, bias, [](int /*vector*/) STRIDEWISE_INLINE { return lanes; });
+    } else {
+      finish_lanes(panel, locate, bias, count);
+    }
+  }
+
+  template <class Locate, class Bias, class Count>
+  HWY_INLINE void finish_lanes(const ConvPanel& panel, const Locate& locate, const Bias& bias,
+                               const Count& count) {
     if (const Sums previous = panel.previous; previous.data != nullptr) {
+      const auto offset = locate(previous);
       for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
-        sum = hn::Add(sum, load_lanes(previous.data + offset(previous, row, vector)));
+        sum = hn::Add(sum, load_lanes(previous.data + offset(row, vector)));
       });
     } else {
       for_each([&](Floats& sum, int row, int vector)
@@ -61,14 +78,16 @@ struct Tile {
 
     const Sums result = panel.result;
     if (const float* residual = panel.epilogue.residual) {
+      const auto offset = locate(result);
       for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
-        sum = hn::Add(sum, load_lanes(residual + offset(result, row, vector), count(vector)));
+        sum = hn::Add(sum, load_lanes(residual + offset(row, vector), count(vector)));
       });
     }
     activate(sums, panel.epilogue.activation);
 
+    const auto offset = locate(result);
     for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
-      store_lanes(sum, result.data + offset(result, row, vector), count(vector));
+      store_lanes(sum, result.data + offset(row, vector), count(vector));
     });
   }
 
@@ -77,12 +96,32 @@ struct Tile {
 
 // A tile of pixels by vectors of filters.
 template <Product Multiply, int Rows, int Vectors>
-HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const float* upcoming,
-                               int64_t upcoming_step) {
+HWY_INLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const float* upcoming,
+                             int64_t upcoming_step) {
   const float* lines[Rows];
   repeat<Rows>([&](int row) STRIDEWISE_INLINE {
     lines[row] = pinned(panel.input + panel.line_offsets[first_line + row]);
   });
+
+  // The tables are read once, since for all that the compiler knows any store could change them.
+  const auto locate = [&](const Sums& where) STRIDEWISE_INLINE {
+    const int64_t* const table = pinned(where.line_offsets + first_line);
+    int64_t starts[Rows];
+    repeat<Rows>([&](int row) STRIDEWISE_INLINE { starts[row] = table[row]; });
+    return [=](int row, int vector) STRIDEWISE_INLINE { return starts[row] + vector * lanes; };
+  };
+
+  // A panel's outputs lie too far apart for the hardware's prefetchers.
+  const auto prefetch_outputs = [&](const float* first) STRIDEWISE_INLINE {
+    const auto offset = locate(panel.result);
+    repeat<Rows>([&](int row) STRIDEWISE_INLINE { __builtin_prefetch(first + offset(row, 0)); });
+  };
+  if (panel.depth >= least_depth_to_prefetch) {
+    prefetch_outputs(panel.result.data);
+    if (panel.epilogue.residual != nullptr) {
+      prefetch_outputs(panel.epilogue.residual);
+    }
+  }
 
   Tile<Rows, Vectors> tile;
   const float* weights = panel.weights;
@@ -135,12 +174,21 @@ HWY_NOINLINE void filters_tile(const ConvPanel& panel, int64_t first_line, const
 
   const int64_t last_lanes = panel.filters - (Vectors - 1) * lanes;
   tile.finish(
-      panel,
-      [&](const Sums& where, int row, int vector)
-          STRIDEWISE_INLINE { return where.line_offsets[first_line + row] + vector * lanes; },
+      panel, locate,
       [&](int /*row*/, int vector)
           STRIDEWISE_INLINE { return load_lanes(panel.bias + vector * lanes); },
       [&](int vector) STRIDEWISE_INLINE { return vector < Vectors - 1 ? lanes : last_lanes; });
+}
+
+// With short sums, even a call for each tile would show.
+template <Product Multiply, int Rows, int Vectors>
+HWY_NOINLINE void filters_tiles(const ConvPanel& panel, int64_t first_line, int64_t count,
+                                const float* upcoming, int64_t upcoming_step) {
+  for (; count > 0; --count) {
+    filters_tile<Multiply, Rows, Vectors>(panel, first_line, upcoming, upcoming_step);
+    first_line += Rows;
+    upcoming += panel.depth * upcoming_step;
+  }
 }
 
 template <Product Multiply>
@@ -151,10 +199,11 @@ void across_filters(const ConvPanel& panel) {
     const int64_t step = HWY_MIN((vectors * lanes + tiles - 1) / tiles, 16);
     const float* upcoming = panel.next_weights;
 
-    for_each_tile<rows_for(vectors)>(panel.lines, [&](int64_t first, auto rows) {
-      filters_tile<Multiply, rows, vectors>(panel, first, upcoming, step);
-      upcoming += panel.depth * step;
-    });
+    for_each_run_of_tiles<rows_for(vectors)>(
+        panel.lines, [&](int64_t first, int64_t count, auto rows) {
+          filters_tiles<Multiply, rows, vectors>(panel, first, count, upcoming, step);
+          upcoming += count * panel.depth * step;
+        });
   });
 }
 
@@ -166,7 +215,7 @@ struct Place {
 
 // A tile of filters by vectors of pixels, which need not come from one line. Advances `next`.
 template <int Rows, int Vectors>
-HWY_NOINLINE void pixels_tile(const ConvPanel& panel, Place& next) {
+HWY_INLINE void pixels_tile(const ConvPanel& panel, Place& next) {
   const int64_t line_pixels = panel.line_pixels;
   Place places[Vectors];
   const float* columns[Vectors];
@@ -195,20 +244,34 @@ HWY_NOINLINE void pixels_tile(const ConvPanel& panel, Place& next) {
 
   tile.finish(
       panel,
-      [&](const Sums& where, int row, int vector) STRIDEWISE_INLINE {
-        return where.line_offsets[places[vector].line] + places[vector].pixel +
-               row * where.filter_stride;
+      [&](const Sums& where) STRIDEWISE_INLINE {
+        int64_t starts[Vectors];
+        repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+          starts[vector] = where.line_offsets[places[vector].line] + places[vector].pixel;
+        });
+        return [starts, stride = where.filter_stride](int row, int vector)
+                   STRIDEWISE_INLINE { return starts[vector] + row * stride; };
       },
       [&](int row, int /*vector*/) STRIDEWISE_INLINE { return splat(panel.bias[row]); },
       [&](int vector) STRIDEWISE_INLINE { return line_pixels - places[vector].pixel; });
+}
+
+// Returns where the next tile starts.
+template <int Rows, int Vectors>
+HWY_NOINLINE Place pixels_tiles(const ConvPanel& panel, Place next, int64_t count) {
+  for (; count > 0; --count) {
+    pixels_tile<Rows, Vectors>(panel, next);
+  }
+  return next;
 }
 
 void across_pixels(const ConvPanel& panel) {
   const int64_t count = panel.lines * ((panel.line_pixels + lanes - 1) / lanes);
   with_constant<full_rows>(panel.filters, [&](auto rows) {
     Place next = {0, 0};
-    for_each_tile<max_vectors>(
-        count, [&](int64_t /*first*/, auto vectors) { pixels_tile<rows, vectors>(panel, next); });
+    for_each_run_of_tiles<max_vectors>(count, [&](int64_t /*first*/, int64_t tiles, auto vectors) {
+      next = pixels_tiles<rows, vectors>(panel, next, tiles);
+    });
   });
 }
 

@@ -32,6 +32,18 @@ HWY_INLINE void for_each_tile(int64_t count, const Body& body) {
   }
 }
 
+/// The same tiles, as `body(first, tiles, size)`. All the full ones but the last come in one call.
+template <int Max, class Body>
+HWY_INLINE void for_each_run_of_tiles(int64_t count, const Body& body) {
+  const int64_t full = HWY_MAX(count / Max - 1, 0);
+  if (full > 0) {
+    body(0, full, std::integral_constant<int, Max>());
+  }
+  for_each_tile<Max>(count - full * Max, [&](int64_t first, auto size) STRIDEWISE_INLINE {
+    body(full * Max + first, 1, size);
+  });
+}
+
 /// Like `unroll`, where the index need not be a constant expression. It compiles much faster.
 template <int Count, class Body>
 HWY_INLINE void repeat(const Body& body) {
