@@ -28,6 +28,7 @@ constexpr double cycles_per_transposed_float = 0.4;
 constexpr double cycles_per_scattered_float = 1.2;
 constexpr double cycles_per_fetched_float = 0.15;
 constexpr double cycles_per_fetched_weight = 0.3;
+constexpr double cycles_per_fetched_line = 6;
 constexpr double cycles_per_gather = 600;
 constexpr double cycles_per_call = 100;
 
@@ -62,8 +63,14 @@ double gather_cycles_per_float(const ConvProblem& problem, const DirectTiling& t
     return cycles_per_move(false, 1,
                            interleaved && problem.groups > 1 ? problem.channels : last.outputs);
   }
-  return cycles_per_move(interleaved, last.axis.stride,
-                         interleaved ? problem.channels : last.outputs);
+  if (!interleaved) {
+    return cycles_per_move(false, last.axis.stride, last.outputs);
+  }
+
+  // Narrow groups share their cache lines, and each fetches them again.
+  const bool shares_lines = problem.groups > 1 && problem.channels < floats_per_cache_line;
+  return cycles_per_move(true, last.axis.stride, problem.channels) +
+         (shares_lines ? cycles_per_fetched_line / static_cast<double>(problem.channels) : 0);
 }
 
 double store_cycles_per_float(const ConvProblem& problem, const DirectTiling& tiling) {
@@ -110,7 +117,12 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
   const double sums = !tiling.is_single_pass() ? filters
                       : tiling.stores_directly ? 0
                                                : static_cast<double>(tiling.format.width);
-  return {cycles, input_pixels * chunk + pixels * sums};
+
+  // The cache holds whole lines, however few of their channels a chunk reads.
+  const double held = in_place && problem.has_interleaved_input()
+                          ? std::max(chunk, std::min<double>(channels, floats_per_cache_line))
+                          : chunk;
+  return {cycles, input_pixels * held + pixels * sums};
 }
 
 }  // namespace

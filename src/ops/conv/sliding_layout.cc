@@ -28,7 +28,7 @@ constexpr double cycles_per_input = 1.3;
 constexpr double cycles_per_run = 8;
 constexpr double cycles_per_stored_vector = 2.5;
 constexpr double cycles_per_copied_float = 0.15;
-constexpr double cycles_per_transposed_float = 0.3;
+constexpr double cycles_per_transposed_vector = 4.8;
 constexpr double cycles_per_task = 400;
 
 // Strides, long kernels and spare lanes can make a block's input far larger than its output.
@@ -146,8 +146,9 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
   total += real(grid.size()) * real(divide_up(units, part_units)) * cycles_per_task;
 
   const auto cycles_per_move = [&](bool is_interleaved) {
-    return is_interleaved == (lanes == Lanes::pixels) ? cycles_per_transposed_float
-                                                      : cycles_per_copied_float;
+    return is_interleaved == (lanes == Lanes::pixels)
+               ? cycles_per_transposed_vector / real(kernels.lanes)
+               : cycles_per_copied_float;
   };
   if (!suits_reading_in_place) {
     total += real(grid.size()) * InputGather::input_pixels(problem, grid.extents()) *
