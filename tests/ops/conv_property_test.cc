@@ -38,8 +38,9 @@ void check_algorithms(Random& random, const ConvCase& tested, const std::optiona
                           algorithm);
     const GuardedView out =
         choices.output(layer.output_shape(tested.x.shape()), layer.output_dtype(tested.x.dtype()));
-    if (!algorithm->cost(layer.problem({TensorSpec::of(tested.x), TensorSpec::of(out)}),
-                         layer.weights())) {
+    const ConvSpecs specs = {TensorSpec::of(tested.x), TensorSpec::of(out),
+                             residual ? std::optional(TensorSpec::of(*residual)) : std::nullopt};
+    if (!algorithm->cost(layer.problem(specs), layer.weights())) {
       continue;
     }
     ++applicable;
