@@ -53,6 +53,10 @@ struct PointProducts {
   const float* weights;  ///< `[point][depth][filter]`
   float* sums;           ///< `[point][tile][filter]`
   int64_t sum_point_stride;
+
+  /// If not zero, the outermost axis has this many points, and in their place the weights have its
+  /// `kept_taps` taps.
+  int evaluated_points;
 };
 
 struct WinogradKernels {
@@ -64,6 +68,11 @@ struct WinogradKernels {
 
   /// The transforms amplify the rounding errors of long sums, so sums are cut to this length.
   static constexpr int64_t longest_sum = 128;
+
+  /// `multiply` can take this many taps to an axis's points itself. Its sums are then shorter, so
+  /// that the taps stay in the first-level cache.
+  static constexpr int kept_taps = 3;
+  static constexpr int64_t longest_sum_of_kept_taps = 64;
 
   int64_t lanes;
   int64_t register_tiles;  ///< How many tiles `multiply` takes at a time.

@@ -1,5 +1,6 @@
 // What the cost model's choice would hide: every Winograd scheme, at the limits of its accuracy.
 
+#include <algorithm>
 #include <limits>
 #include <thread>
 
@@ -26,6 +27,17 @@ class Winograd : public OnEveryIsa {
   // Well within the promised bound, since these are only samples.
   static void check_every_scheme(const Tensor& x, const Tensor& w, const ConvOptions& options,
                                  double tolerance = 7e-6) {
+    EXPECT_GT(check_schemes(x, w, options, tolerance, [](const WinogradScheme&) { return true; }),
+              3);
+  }
+
+  static bool keeps_taps(const WinogradScheme& scheme) {
+    return std::ranges::any_of(scheme, &WinogradAxis::keeps_taps);
+  }
+
+  // Returns how many were wanted.
+  static int check_schemes(const Tensor& x, const Tensor& w, const ConvOptions& options,
+                           double tolerance, bool (*is_wanted)(const WinogradScheme&)) {
     const Tensor expected = reference_conv(x, w, {}, options);
     const Tensor out = conv(x, w, {}, options);
     const ConvLayer layer(w, {}, options);
@@ -33,6 +45,9 @@ class Winograd : public OnEveryIsa {
 
     int schemes = 0;
     for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
+      if (!is_wanted(scheme)) {
+        return;
+      }
       const auto plan = plan_winograd(problem, layer.weights(), scheme, 2);
       const Buffer scratch(plan->scratch_bytes());
       copy_into(out, Tensor::full(1, 1e9).broadcast_to(out.shape()));
@@ -40,7 +55,7 @@ class Winograd : public OnEveryIsa {
       EXPECT_TRUE(is_close(out, expected, tolerance)) << plan->name();
       ++schemes;
     });
-    EXPECT_GT(schemes, 3);
+    return schemes;
   }
 
  private:
@@ -66,10 +81,22 @@ TEST_P(Winograd, EverySchemeTakesStridesDilationsAndLongKernels) {
   }
 }
 
+TEST_P(Winograd, KeptTapsServeSeveralPanelsRoundsAndPasses) {
+  const Tensor x = uniform({1, 140, 9, 70}, Layout::channels_last);
+  const Tensor w = uniform({70, 70, 3, 3});
+  const ConvOptions options = {.pads = 1, .groups = 2};
+  EXPECT_GT(check_schemes(x, w, options, 7e-6, keeps_taps), 3);
+  EXPECT_GT(
+      check_schemes(uniform({2, 70, 50}), uniform({20, 70, 3}), {.dilations = 2}, 7e-6, keeps_taps),
+      0);
+}
+
 TEST_P(Winograd, EverySchemeKeepsTheErrorBoundOnACornerTap) {
   const Tensor w = Tensor::full({4, 128, 7, 7}, 0);
   copy_into(w.slice(2, {.stop = 1}).slice(3, {.stop = 1}), uniform({4, 128, 1, 1}));
   check_every_scheme(uniform({1, 128, 14, 14}), w, {}, 1e-5);
+  check_every_scheme(uniform({1, 128, 14, 14}), copy(w.slice(2, {.stop = 3}).slice(3, {.stop = 3})),
+                     {}, 1e-5);
 }
 
 TEST_P(Winograd, AShortSegmentGivesTheSameBitsOnAnyThreadCount) {

@@ -85,7 +85,7 @@ Border border_of(const ConvOptions& options) {
 }
 
 WeightUse weight_use(const NodePlanner& planner) {
-  return planner.has_open_sizes() ? WeightUse::varied : WeightUse::repeated;
+  return planner.has_open_sizes() ? WeightUse::varied : WeightUse::in_turn;
 }
 
 void plan_conv(NodePlanner& planner) {

@@ -27,7 +27,8 @@ struct PanelFormat {
 enum class WeightUse : uint8_t {
   single,    ///< Packing is paid for by the only call that will use the result.
   repeated,  ///< It is paid for once.
-  varied,    ///< The same, and inputs of many sizes should make do with few packed forms.
+  in_turn,   ///< The same, and between calls other layers push the result out of the caches.
+  varied,    ///< As the last, and inputs of many sizes should make do with few packed forms.
 };
 
 /// Refers to weights that must not change while it lives.

@@ -1,5 +1,6 @@
 #include "ops/conv/winograd.h"
 
+#include <algorithm>
 #include <atomic>
 #include <string>
 
@@ -12,7 +13,7 @@
 namespace stridewise {
 namespace {
 
-// As in "winograd/4x4", by the outputs in a tile.
+// As in "winograd/4x4", by the outputs in a tile, and with "/taps" if an axis keeps them.
 std::string name_of(const WinogradScheme& scheme) {
   std::string name;
   for (const WinogradAxis& axis : scheme) {
@@ -20,7 +21,7 @@ std::string name_of(const WinogradScheme& scheme) {
       name += concatenate(name.empty() ? "winograd/" : "x", axis.tiles.length);
     }
   }
-  return name;
+  return std::ranges::any_of(scheme, &WinogradAxis::keeps_taps) ? name + "/taps" : name;
 }
 
 class WinogradPlan final : public ConvPlan {
@@ -75,7 +76,7 @@ WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weight
       tasks_(problem.groups * blocks_ * shape_.panels),
       threads_(static_cast<int>(std::min<int64_t>(threads, tasks_))) {
   // Each size of input may have a scheme of its own, and a layer keeps many plans.
-  if (problem.groups * problem.filters * shape_.depth * shape_.points * float_bytes >
+  if (problem.groups * problem.filters * shape_.depth * shape_.packed_points * float_bytes >
       ConvWeights::bulky_bytes) {
     weights_ = weights.bulky<WinogradWeights>(format_);
   } else {
@@ -141,7 +142,8 @@ bool WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
                  .input_point_stride = inputs.point_stride,
                  .weights = weights.weights(group, filter),
                  .sums = sums.data,
-                 .sum_point_stride = sums.point_stride});
+                 .sum_point_stride = sums.point_stride,
+                 .evaluated_points = shape_.evaluated_points});
 
   return patches_.transform_output(sums, group * problem_.filters + filter, filters,
                                    weights.bias(group, filter), operands, patch);
@@ -164,8 +166,8 @@ std::unique_ptr<ConvPlan> plan(const ConvProblem& problem, const ConvWeights& we
 
 std::unique_ptr<ConvPlan> plan_winograd(const ConvProblem& problem, const ConvWeights& weights,
                                         const WinogradScheme& scheme, int threads) {
-  return std::make_unique<WinogradPlan>(problem, weights,
-                                        *schedule_winograd(problem, scheme, threads), threads);
+  return std::make_unique<WinogradPlan>(
+      problem, weights, *schedule_winograd(problem, scheme, weights.use(), threads), threads);
 }
 
 const ConvAlgorithm winograd = {"winograd", cost, plan};

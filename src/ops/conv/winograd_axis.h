@@ -22,6 +22,8 @@ struct WinogradAxis {
   int points() const { return static_cast<int>(tiles.length + segments.length - 1); }
   bool is_transformed() const { return points() > 1; }
 
+  int packed_points() const { return keeps_taps ? static_cast<int>(segments.length) : points(); }
+
   /// A *step* holds one tile of each interleaved sequence, and so a stretch of adjacent outputs.
   int64_t step_outputs() const { return tiles.length * tiles.spacing; }
   int64_t steps() const { return (tiles.count - 1) / step_outputs() + 1; }
@@ -33,6 +35,10 @@ struct WinogradAxis {
 
   Interleaving tiles;
   Interleaving segments;
+
+  /// Whether the packed weights stay taps along this axis, and go to its points as they are used.
+  /// That takes more arithmetic and far fewer bytes. Only the outermost window may.
+  bool keeps_taps = false;
 };
 
 /// One entry per pixel axis, and at least one of them transformed.

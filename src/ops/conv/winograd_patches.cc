@@ -146,7 +146,8 @@ void WinogradPatches::gather(const std::byte* x, const Patch& patch, int64_t fir
     int64_t segment = depth / problem_.channels;
     for (int number = last_; number >= 0; --number) {
       const PixelAxis& source = problem_.axes[number];
-      const auto& [tiles, segments] = scheme_[number];
+      const Interleaving& tiles = scheme_[number].tiles;
+      const Interleaving& segments = scheme_[number].segments;
       const int64_t first_tap = segments.first_of(segment % segments.pieces());
       const int64_t overlap = segments.members_from(first_tap) - 1;
       segment /= segments.pieces();

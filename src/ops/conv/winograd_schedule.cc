@@ -1,5 +1,6 @@
 #include "ops/conv/winograd_schedule.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/arithmetic.h"
@@ -53,6 +54,10 @@ struct Rates {
 
 constexpr Rates usual_rates = {20, 11};
 
+// Weights that no cache holds come at the rate that main memory has for each of several cores.
+constexpr double uncached_weight_rate = 5;
+constexpr double most_cached_weight_bytes = 24 << 20;
+
 Rates rates() {
   return has_slow_shared_cache() ? Rates{8, 7} : usual_rates;
 }
@@ -83,6 +88,16 @@ void for_each_choice(const PixelAxis& source, const Visit& visit) {
       }
     }
   }
+}
+
+// Nothing unless the outermost window has the right taps, and at least twice as many points.
+std::optional<WinogradScheme> with_kept_taps(WinogradScheme scheme) {
+  constexpr int taps = WinogradKernels::kept_taps;
+  WinogradAxis& outermost = *std::ranges::find_if(
+      scheme, [](const WinogradAxis& axis) { return axis.segments.count > 1; });
+  outermost.keeps_taps = outermost.segments.count == taps && outermost.segments.length == taps &&
+                         outermost.points() >= 2 * taps;
+  return outermost.keeps_taps ? std::optional(scheme) : std::nullopt;
 }
 
 // What one step of tiles costs to transform, in cycles.
@@ -134,47 +149,73 @@ struct TransformCosts {
 };
 
 double weight_count(const ConvProblem& problem, const WinogradShape& shape) {
-  return real(shape.points) * real(shape.depth) * real(round_up(problem.filters, shape.lanes));
+  return real(shape.packed_points) * real(shape.depth) *
+         real(round_up(problem.filters, shape.lanes));
 }
 
 // Two schemes that serve inputs of every size tolerably.
 bool is_common(const WinogradScheme& scheme) {
   const auto has_only = [&](int points) {
     return std::all_of(scheme.begin(), scheme.end(), [&](const WinogradAxis& axis) {
-      return axis.points() == (axis.segments.count > 1 ? points : 1);
+      return !axis.keeps_taps && axis.points() == (axis.segments.count > 1 ? points : 1);
     });
   };
   return has_only(4) || has_only(6);
 }
 
-// All the panels of one group over one block.
-double multiply_cycles(const ConvProblem& problem, const WinogradShape& shape, int64_t tiles) {
-  const CacheSizes caches = cache_sizes();
-  const int64_t register_tiles = kernels::table<WinogradKernels>(problem.isa).register_tiles;
-  const double weights = weight_count(problem, shape);
-  const double calls = real(shape.points * shape.panels * divide_up(tiles, register_tiles) *
-                            divide_up(shape.depth, WinogradKernels::longest_sum));
+// The products of one group over one block, if nothing had to be fetched.
+double arithmetic_cycles(const ConvProblem& problem, const WinogradShape& shape, int64_t tiles) {
+  const bool evaluates = shape.evaluated_points > 0;
+  const int64_t rounds =
+      divide_up(tiles, kernels::table<WinogradKernels>(problem.isa).register_tiles);
+  const int64_t passes =
+      divide_up(shape.depth, evaluates ? WinogradKernels::longest_sum_of_kept_taps
+                                       : WinogradKernels::longest_sum);
 
-  // Fewer than five rows of sums cannot hide the latency of an FMA.
-  const double arithmetic =
-      weights / real(shape.lanes) * real(std::max<int64_t>(tiles, 5)) * cycles_per_product +
-      calls * cycles_per_register_tile;
+  // Fewer than five rows of sums cannot hide the latency of an FMA. Evaluating kept taps is like
+  // two more rows in each register tile.
+  const int64_t rows = std::max<int64_t>(tiles + (evaluates ? 2 * rounds : 0), 5);
+  const double vectors =
+      real(shape.points) * real(shape.depth) * real(divide_up(problem.filters, shape.lanes));
+  return vectors * real(rows) * cycles_per_product +
+         real(shape.points * shape.panels * rounds * passes) * cycles_per_register_tile;
+}
 
-  const double weight_bytes = weights * sizeof(float);
+// Fetching one group's weights for one of its `blocks`, each of which takes `block_bytes`.
+double weight_cycles(const ConvProblem& problem, const WinogradShape& shape, WeightUse use,
+                     double block_bytes, int64_t blocks) {
+  const double second_level = real(cache_sizes().second);
+  const double bytes = weight_count(problem, shape) * sizeof(float);
+  const double all_bytes = bytes * real(problem.groups);
+  if (bytes + block_bytes < 0.75 * second_level) {
+    return 0;
+  }
+
+  // Weights hardly larger than the second level mostly stay there, however slow the third is.
+  if (all_bytes < shared_cache_bytes) {
+    return bytes / (all_bytes < 1.5 * second_level ? usual_rates : rates()).shared_cache;
+  }
+  if (all_bytes > most_cached_weight_bytes) {
+    return bytes / uncached_weight_rate;
+  }
+
+  // After other layers have had their turn, the first block finds nothing in cache.
+  const bool starts_cold = use == WeightUse::in_turn || use == WeightUse::varied;
+  return std::max(bytes / rates().memory,
+                  starts_cold ? bytes / uncached_weight_rate / real(blocks) : 0);
+}
+
+// All the panels of one group over one of its `blocks`.
+double multiply_cycles(const ConvProblem& problem, const WinogradShape& shape, WeightUse use,
+                       int64_t tiles, int64_t blocks) {
+  const double arithmetic = arithmetic_cycles(problem, shape, tiles);
   const double input_bytes = real(shape.points * tiles * sizeof(float)) * real(shape.depth);
   const double sum_bytes = real(shape.points * tiles * shape.panel_width * sizeof(float));
   const double overflow =
-      std::clamp((input_bytes + sum_bytes) / real(caches.second) * 2 - 1, 0.0, 1.0);
+      std::clamp((input_bytes + sum_bytes) / real(cache_sizes().second) * 2 - 1, 0.0, 1.0);
 
-  const bool weights_stay = weight_bytes + input_bytes + sum_bytes < 0.75 * real(caches.second);
-  const double all_weight_bytes = weight_bytes * real(problem.groups);
-
-  // Weights hardly larger than the second level mostly stay there, however slow the third is.
-  const double weight_rate = all_weight_bytes < 1.5 * real(caches.second) ? usual_rates.shared_cache
-                             : all_weight_bytes < shared_cache_bytes      ? rates().shared_cache
-                                                                          : rates().memory;
   const double fetching =
-      (weights_stay ? 0 : weight_bytes / weight_rate) +
+      weight_cycles(problem, shape, use, input_bytes + sum_bytes, blocks) +
       overflow * (input_bytes * real(shape.panels + 1) + 2 * sum_bytes * real(shape.panels)) /
           rates().shared_cache;
 
@@ -202,6 +243,8 @@ WinogradShape::WinogradShape(const ConvProblem& problem, const WinogradScheme& s
   for (const WinogradAxis& axis : scheme) {
     outer_points = points;
     points *= axis.points();
+    packed_points *= axis.packed_points();
+    evaluated_points += axis.keeps_taps ? axis.points() : 0;
     depth *= axis.segments.pieces();
     steps *= &axis == &scheme.back() ? 1 : axis.tiles.pieces();
   }
@@ -218,6 +261,9 @@ void for_each_winograd_scheme(const ConvProblem& problem,
     if (scheme.size() == problem.axes.size()) {
       if (variance > 1) {
         visit(scheme);
+        if (const std::optional<WinogradScheme> lean = with_kept_taps(scheme)) {
+          visit(*lean);
+        }
       }
       return;
     }
@@ -236,7 +282,8 @@ void for_each_winograd_scheme(const ConvProblem& problem,
 // the number of register tiles in a block, and keeps the quickest. Less than one may be, if that
 // gives more threads work.
 std::optional<WinogradSchedule> schedule_winograd(const ConvProblem& problem,
-                                                  const WinogradScheme& scheme, int threads) {
+                                                  const WinogradScheme& scheme, WeightUse use,
+                                                  int threads) {
   const WinogradShape shape(problem, scheme);
   const double step_bytes = real(shape.points * sizeof(float)) * real(shape.step_tiles) *
                             real(shape.depth + shape.panel_width);
@@ -263,7 +310,8 @@ std::optional<WinogradSchedule> schedule_winograd(const ConvProblem& problem,
     const int64_t tasks = divide_up(blocks * shape.panels, threads);
     const int64_t opened = divide_up(tasks, shape.panels);
     const double all_panels =
-        multiply_cycles(problem, shape, steps * shape.step_tiles) + real(steps) * transforms.output;
+        multiply_cycles(problem, shape, use, steps * shape.step_tiles, blocks / problem.groups) +
+        real(steps) * transforms.output;
     const double cycles = real(opened * steps) * transforms.input +
                           (real(tasks) + (threads > 1 ? 0.5 : 0)) / real(shape.panels) * all_panels;
     if (best_steps == 0 || cycles < lowest) {
@@ -285,7 +333,7 @@ std::optional<WinogradSchedule> choose_winograd(const ConvProblem& problem, Weig
       return;
     }
 
-    std::optional<WinogradSchedule> schedule = schedule_winograd(problem, scheme, 1);
+    std::optional<WinogradSchedule> schedule = schedule_winograd(problem, scheme, use, 1);
     if (schedule && use == WeightUse::single) {
       schedule->cycles += real(problem.groups) * weight_count(problem, {problem, scheme}) *
                           cycles_per_packed_weight;

@@ -19,7 +19,9 @@ struct WinogradShape {
 
   int64_t lanes;
   int64_t points = 1;
-  int64_t outer_points;  ///< Leaving out the last axis.
+  int64_t outer_points;       ///< Leaving out the last axis.
+  int64_t packed_points = 1;  ///< Counting kept taps in place of their axis's points.
+  int evaluated_points = 0;   ///< Those of an axis that keeps its taps.
   int64_t depth;
   int64_t panel_width;
   int64_t panels;
@@ -44,7 +46,8 @@ void for_each_winograd_scheme(const ConvProblem& problem,
 
 /// Nothing if the scheme would need too much memory.
 std::optional<WinogradSchedule> schedule_winograd(const ConvProblem& problem,
-                                                  const WinogradScheme& scheme, int threads);
+                                                  const WinogradScheme& scheme, WeightUse use,
+                                                  int threads);
 
 /// The scheme that is cheapest on one thread.
 std::optional<WinogradSchedule> choose_winograd(const ConvProblem& problem, WeightUse use);

@@ -73,8 +73,13 @@ class PanelTransform {
         sweep.over(taps[outer], from[outer], to[outer]);
       }
 
-      kernels_.transform_weights(windows_[axis].points, static_cast<int>(taps[axis]),
-                                 static_cast<int>(windows_[axis].segments.length), sweep);
+      if (!windows_[axis].keeps_taps) {
+        kernels_.transform_weights(windows_[axis].points, static_cast<int>(taps[axis]),
+                                   static_cast<int>(windows_[axis].segments.length), sweep);
+      } else if (axis == last) {
+        // Kept taps need only reach their destination.
+        kernels_.transform_weights(1, 1, 1, sweep.over(taps[axis], from[axis], to[axis]));
+      }
       source = destination;
       from = to;
     }
@@ -94,7 +99,7 @@ WinogradWeights::Format::Format(const ConvProblem& problem, const WinogradScheme
     : groups(problem.groups), isa(problem.isa) {
   for (const WinogradAxis& axis : scheme) {
     if (axis.segments.count > 1) {
-      windows.push_back({axis.segments, axis.points()});
+      windows.push_back({axis.segments, axis.packed_points(), axis.keeps_taps});
     }
   }
 }

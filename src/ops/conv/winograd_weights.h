@@ -17,7 +17,8 @@ class WinogradWeights {
 
     struct Window {
       Interleaving segments;
-      int points;
+      int points;  ///< Or the taps, if they are kept.
+      bool keeps_taps;
 
       bool operator==(const Window&) const = default;
     };
