@@ -31,6 +31,14 @@ HWY_INLINE void run_loops(const Box& box, const std::byte* source, std::byte* de
   }
 }
 
+/// Like `cover` with one copy of the body, for a body that is large.
+template <class Body>
+HWY_INLINE void cover_compactly(int64_t count, int64_t width, const Body& body) {
+  for (int64_t start = 0; start < count; start += width) {
+    body(HWY_MIN(start, count - width));
+  }
+}
+
 template <int64_t Bytes>
 HWY_INLINE void move(const std::byte* source, std::byte* destination) {
   if constexpr (Bytes < block_bytes) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/copy_rows.h"
+#include "kernels/copy_squares.h"
 #include "kernels/tiles.h"
 
 namespace stridewise::kernels {
@@ -50,18 +51,14 @@ HWY_INLINE void transpose_tile(D d, const std::byte* source, int64_t source_stri
   });
 }
 
-/// Like `cover` with one copy of the body, for a body that is large.
-template <class Body>
-HWY_INLINE void cover_compactly(int64_t count, int64_t width, const Body& body) {
-  for (int64_t start = 0; start < count; start += width) {
-    body(HWY_MIN(start, count - width));
-  }
-}
+// As `__builtin_prefetch` numbers the caches.
+inline constexpr int first_level = 3;
+inline constexpr int second_level = 2;
 
-template <int Rows>
+template <int Rows, int Level = second_level>
 HWY_INLINE void prefetch_rows(const std::byte* first, int64_t stride) {
   unroll<Rows>([&](int /*row*/) STRIDEWISE_INLINE {
-    __builtin_prefetch(first, 0, 2);
+    __builtin_prefetch(first, 0, Level);
     first = pinned(first + stride);
   });
 }
@@ -84,6 +81,10 @@ HWY_NOINLINE void scatter_transposed(const Box& box, const std::byte* source,
           cover_compactly(across.count, lanes_of<D>, [&](int64_t column) STRIDEWISE_INLINE {
             prefetch_rows<side>(to + column * element + side * down.destination_stride,
                                 down.destination_stride);
+            if constexpr (bytes_of<D> == 64) {
+              // Stores wait for their lines one after another, where prefetches wait together.
+              prefetch_rows<side, first_level>(to + column * element + 63, down.destination_stride);
+            }
             transpose_tile(D(), from + column * across.source_stride, across.source_stride,
                            to + column * element, down.destination_stride);
           });
@@ -131,6 +132,15 @@ void move_transposed(const Box& box, const std::byte* source, std::byte* destina
   const auto is_compact = [](int64_t count, int64_t stride) {
     return __builtin_llabs(count * stride) <= compact_bytes;
   };
+  if constexpr (has_squares<D>) {
+    // A square takes as many shuffles however little of it is filled.
+    if (down.count >= square_side * 3 / 4 && across.source_stride > down.destination_stride &&
+        is_compact(square_side, down.destination_stride)) {
+      gather_squares<D>(box, source, destination);
+      return;
+    }
+  }
+
   const bool scatters = is_compact(across.count, across.source_stride);
   if (scatters || is_compact(down.count, down.destination_stride)) {
     // Each of the two goes over the compact side many times, so takes no more than stays in cache.
