@@ -56,6 +56,14 @@ HWY_INLINE void store_line(const Floats (&line)[Count], float* destination, int6
   });
 }
 
+template <int Count>
+HWY_INLINE void prefetch_line(const float* first, int64_t stride) {
+  repeat<Count>([&](int /*index*/) STRIDEWISE_INLINE {
+    __builtin_prefetch(first);
+    first = pinned(first + stride);
+  });
+}
+
 // Every other vector from `first` on, weighted by the coefficients of `vanishing_on_pairs`.
 template <int Points, int Skipped>
 HWY_INLINE Floats weigh(const Floats (&line)[Points], int first) {
@@ -140,6 +148,10 @@ HWY_NOINLINE void transform_input(const LineSweep sweep) {
   for_each_line(sweep, [&](int64_t from, int64_t to) STRIDEWISE_INLINE {
     Floats line[Points];
     Floats result[Points];
+    // Stores wait for their cache lines one after another, where prefetches wait together.
+    if (vector_bytes == 64 && sweep.source != sweep.destination) {
+      prefetch_line<Points>(sweep.destination + to + lanes, sweep.destination_stride);
+    }
     load_line(sweep.source + from, sweep.source_stride, line);
     input_at_points(line, result);
     store_line(result, sweep.destination + to, sweep.destination_stride);
@@ -290,6 +302,11 @@ HWY_NOINLINE void multiply_tile(const ProductPass& pass) {
   }
 
   for (; left > 0; left -= lanes, slab += pass.slab_stride) {
+    // A tile's next slab lies beyond those of the other tiles, where no hardware looks for it.
+    if constexpr (vector_bytes == 64) {
+      prefetch_line<Rows>(slab + pass.slab_stride, lanes);
+    }
+
     const float* input = slab;
     const float* const end = slab + HWY_MIN(left, lanes);
     do {

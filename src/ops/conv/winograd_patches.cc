@@ -77,6 +77,40 @@ Dims WinogradPatches::patch_strides(int64_t positions, int64_t width) const {
   return strides;
 }
 
+// Whether some output reads each of the patch's inputs.
+bool WinogradPatches::is_whole(const Patch& patch) const {
+  for (int number = 0; number <= last_; ++number) {
+    const WinogradAxis& axis = scheme_[number];
+    const int64_t outputs = number < last_ ? axis.tiles.length : patch.steps * axis.step_outputs();
+    if (patch.outputs.count[number] < outputs ||
+        axis.segments.pieces() * axis.segments.length > axis.segments.count) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// The outermost transform can read the input where it lies if that has whole vectors of channels,
+// and its lines cross no border. Borders along the other axes must be zero, which it would not
+// change.
+bool WinogradPatches::can_transform_on_the_way(const std::byte* x, const Patch& patch) const {
+  const int number = outermost_transformed_;
+  if (number == last_ || problem_.input_dtype != DType::float32 || !is_float_aligned(x) ||
+      fill_ != 0 || problem_.channel_strides.input != 1 || shape_.depth != problem_.channels ||
+      problem_.channels % shape_.lanes != 0) {
+    return false;
+  }
+
+  const Axis& axis = problem_.axes[number].axis;
+  const WinogradAxis& cut = scheme_[number];
+  if (patch.outputs.count[number] < cut.tiles.length) {
+    return false;
+  }
+  const Run run = axis.run(axis.position(patch.outputs.start[number], 0), cut.points(),
+                           axis.stride * cut.tiles.spacing);
+  return run.count == cut.points();
+}
+
 void WinogradPatches::transform_input(const std::byte* x, int64_t group, const TileBlock& block,
                                       float* scratch) const {
   const int64_t lanes = shape_.lanes;
@@ -90,6 +124,8 @@ void WinogradPatches::transform_input(const std::byte* x, int64_t group, const T
     const int64_t positions = last.inputs_of(patch.steps);
     const int64_t pixels = shape_.outer_points * positions;
     const int64_t most_width = patch_floats_ / pixels / lanes * lanes;
+    const bool on_the_way = can_transform_on_the_way(x, patch);
+    const bool has_gaps = !is_whole(patch);
 
     for (int64_t first = 0; first < shape_.depth; first += most_width) {
       const int64_t end = std::min(first + most_width, shape_.depth);
@@ -97,15 +133,17 @@ void WinogradPatches::transform_input(const std::byte* x, int64_t group, const T
       const Dims strides = patch_strides(positions, width);
 
       // Whatever no output reads stays zero. A large value there would cost its tile accuracy.
-      std::memset(gathered, 0, pixels * width * element_bytes_);
-      gather(x, patch, first, end, strides, gathered);
+      if (has_gaps || end - first < width) {
+        std::memset(gathered, 0, pixels * width * element_bytes_);
+      }
+      gather(x, patch, first, end, strides, on_the_way, gathered);
       if (is_narrow) {
         kernels::table<kernels::ConvertKernels>(problem_.isa)
             .widen(problem_.input_dtype, gathered, scratch, pixels * width);
       }
 
       // Neighbouring tiles share their overlap in the transforms along the outer axes.
-      for (int axis = 0; axis < last_; ++axis) {
+      for (int axis = on_the_way ? outermost_transformed_ + 1 : 0; axis < last_; ++axis) {
         if (const int points = scheme_[axis].points(); points > 1) {
           const int64_t whole = points * strides[axis];
           kernels_.transform_input(points, LineSweep{scratch, strides[axis], scratch, strides[axis]}
@@ -128,7 +166,8 @@ void WinogradPatches::transform_input(const std::byte* x, int64_t group, const T
 
 // Depth runs `[segment][channel]`, so a range of it may need several segments' inputs.
 void WinogradPatches::gather(const std::byte* x, const Patch& patch, int64_t first_depth,
-                             int64_t end_depth, const Dims& strides, std::byte* destination) const {
+                             int64_t end_depth, const Dims& strides, bool transforms,
+                             std::byte* destination) const {
   const auto& mover = kernels::table<kernels::CopyKernels>(problem_.isa);
   const Axis channel_axis = {.size = problem_.channels};
   std::array<Strip, max_rank> strips;
@@ -172,16 +211,26 @@ void WinogradPatches::gather(const std::byte* x, const Patch& patch, int64_t fir
     for_each_box(
         std::span(strips).first(last_ + 2), element_bytes_,
         [&](const kernels::Box& box, int64_t from, int64_t to) {
-          mover.copy(box, x + from, destination + to);
+          transforms ? transform_box(box, x + from, destination + to)
+                     : mover.copy(box, x + from, destination + to);
         },
-        [&](const kernels::Box& box, int64_t to) {
-          if (fill_ != 0) {
-            mover.fill(box, fill_, destination + to);
-          }
-        });
+        [&](const kernels::Box& box, int64_t to) { mover.fill(box, fill_, destination + to); });
     depth += channels;
     destination += channels * element_bytes_;
   }
+}
+
+void WinogradPatches::transform_box(const kernels::Box& box, const std::byte* source,
+                                    std::byte* destination) const {
+  const kernels::Loop& line = box.loops[outermost_transformed_];
+  LineSweep sweep = {reinterpret_cast<const float*>(source), line.source_stride / float_bytes,
+                     reinterpret_cast<float*>(destination), line.destination_stride / float_bytes};
+  sweep.over(box.loops[last_ + 1].count / shape_.lanes, shape_.lanes, shape_.lanes);
+  for (int axis = last_; axis > outermost_transformed_; --axis) {
+    const kernels::Loop& loop = box.loops[axis];
+    sweep.over(loop.count, loop.source_stride / float_bytes, loop.destination_stride / float_bytes);
+  }
+  kernels_.transform_input(static_cast<int>(line.count), sweep);
 }
 
 bool WinogradPatches::transform_output(const TileBlock& block, int64_t first_filter,

@@ -48,8 +48,14 @@ class WinogradPatches {
 
   Dims patch_strides(int64_t positions, int64_t width) const;
 
+  bool is_whole(const Patch& patch) const;
+  bool can_transform_on_the_way(const std::byte* x, const Patch& patch) const;
+
+  // If `transforms`, the outermost transform takes the place of the copy.
   void gather(const std::byte* x, const Patch& patch, int64_t first_depth, int64_t end_depth,
-              const Dims& strides, std::byte* destination) const;
+              const Dims& strides, bool transforms, std::byte* destination) const;
+  void transform_box(const kernels::Box& box, const std::byte* source,
+                     std::byte* destination) const;
 
   ConvProblem problem_;
   WinogradScheme scheme_;

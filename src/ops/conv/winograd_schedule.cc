@@ -249,8 +249,10 @@ WinogradShape::WinogradShape(const ConvProblem& problem, const WinogradScheme& s
     steps *= &axis == &scheme.back() ? 1 : axis.tiles.pieces();
   }
 
-  const int64_t fitting = cache_sizes().first / int64_t{sizeof(float)} / panel_width /
-                          outer_points / scheme.back().step_outputs();
+  // From planes, longer runs gain more than a patch loses by overflowing the first level.
+  const int64_t patch_bytes = cache_sizes().first * (problem.has_interleaved_input() ? 1 : 2);
+  const int64_t fitting =
+      patch_bytes / float_bytes / panel_width / outer_points / scheme.back().step_outputs();
   patch_steps = even_piece(row_steps, std::max<int64_t>(fitting, 1));
 }
 
