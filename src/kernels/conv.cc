@@ -17,6 +17,9 @@ constexpr int rows_for(int vectors) {
   return vectors == max_vectors ? full_rows : 8;
 }
 
+// On AVX-512 a tile of pixels can also be half as wide and twice as tall.
+constexpr int tallest_rows = vector_bytes == 64 ? 2 * full_rows : full_rows;
+
 // From this depth on a tile has time to fetch its outputs, and the instructions do not show.
 constexpr int64_t least_depth_to_prefetch = 48;
 
@@ -236,6 +239,12 @@ HWY_INLINE void pixels_tile(const ConvPanel& panel, Place& next) {
         repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
           values[vector] = load_lanes(columns[vector] + offset);
         });
+        if constexpr (Rows > full_rows) {
+          // Where the next tile's vectors end. No hardware follows so many planes.
+          repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+            __builtin_prefetch(columns[vector] + offset + (Vectors + 1) * lanes - 1, 0, 2);
+          });
+        }
         tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
           sum = add_product(values[vector], splat(weights[row]), sum);
         });
@@ -267,9 +276,10 @@ HWY_NOINLINE Place pixels_tiles(const ConvPanel& panel, Place next, int64_t coun
 
 void across_pixels(const ConvPanel& panel) {
   const int64_t count = panel.lines * ((panel.line_pixels + lanes - 1) / lanes);
-  with_constant<full_rows>(panel.filters, [&](auto rows) {
+  with_constant<tallest_rows>(panel.filters, [&](auto rows) {
+    constexpr int most_vectors = rows > full_rows ? max_vectors / 2 : max_vectors;
     Place next = {0, 0};
-    for_each_run_of_tiles<max_vectors>(count, [&](int64_t /*first*/, int64_t tiles, auto vectors) {
+    for_each_run_of_tiles<most_vectors>(count, [&](int64_t /*first*/, int64_t tiles, auto vectors) {
       next = pixels_tiles<rows, vectors>(panel, next, tiles);
     });
   });
@@ -283,6 +293,8 @@ const ConvKernels& ConvKernels::compiled_for<this_isa>() {
       .lanes = kernels::lanes,
       .across_filters = {kernels::across_filters<multiply_floats>, max_vectors * kernels::lanes},
       .across_pixels = {kernels::across_pixels, full_rows},
+      .tall_across_pixels = {tallest_rows > full_rows ? kernels::across_pixels : nullptr,
+                             tallest_rows},
 #ifdef STRIDEWISE_BFLOAT16_PRODUCTS
       .pairs_across_filters = {kernels::across_filters<multiply_pairs>,
                                max_vectors * kernels::lanes},

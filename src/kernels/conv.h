@@ -65,6 +65,10 @@ struct ConvKernels {
   /// Lanes are pixels and a line is a row of them. Weights are broadcast.
   ConvKernel across_pixels;
 
+  /// The same for more filters and fewer pixels at a time, which leaves it time to fetch its input
+  /// from afar. It exists only for AVX-512.
+  ConvKernel tall_across_pixels;
+
   /// Like `across_filters`, where each input and weight is two bfloat16. It exists only where
   /// `has_bfloat16_products` can be true.
   ConvKernel pairs_across_filters = {};

@@ -25,6 +25,7 @@ constexpr int64_t most_block_pixels = 4096;
 constexpr double cycles_per_stored_vector = 2;
 constexpr double cycles_per_copied_float = 0.25;
 constexpr double cycles_per_transposed_float = 0.4;
+constexpr double cycles_per_awaited_float = 0.3;  // Stores to many planes wait for their lines.
 constexpr double cycles_per_scattered_float = 1.2;
 constexpr double cycles_per_fetched_float = 0.15;
 constexpr double cycles_per_fetched_weight = 0.3;
@@ -81,7 +82,8 @@ double store_cycles_per_float(const ConvProblem& problem, const DirectTiling& ti
   }
   const bool transposes = planar != (tiling.lanes == Lanes::pixels);
   const int64_t filters = std::min(tiling.format.width, tiling.filters);
-  return cycles_per_move(transposes, 1, planar && !transposes ? last.outputs : filters);
+  return (transposes && planar ? cycles_per_awaited_float : 0) +
+         cycles_per_move(transposes, 1, planar && !transposes ? last.outputs : filters);
 }
 
 struct TaskEstimate {
@@ -130,9 +132,11 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
 DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold) : lanes(lanes_hold) {
   const auto& table = kernels::table<kernels::ConvKernels>(problem.isa);
   lane_count = table.lanes;
-  kernel = lanes == Lanes::pixels ? table.across_pixels
-           : problem.holds_pairs  ? table.pairs_across_filters
-                                  : table.across_filters;
+  if (lanes == Lanes::pixels) {
+    kernel = InputGather::streams(problem) ? table.tall_across_pixels : table.across_pixels;
+  } else {
+    kernel = problem.holds_pairs ? table.pairs_across_filters : table.across_filters;
+  }
 
   filters = problem.filters;
   format.groups = problem.groups;

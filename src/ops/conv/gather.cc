@@ -7,6 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "core/shape.h"
+#include "kernels/conv.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "ops/pad/window.h"
@@ -116,15 +117,21 @@ void InputGather::lay_out_scratch(int64_t channels, bool interleaved) {
 }
 
 // Single floats can be broadcast from any layout, but from planes each step of a tile touches
-// another cache line. Interleaving them pays once enough filters read the result.
+// another cache line. Interleaving them pays once enough products read the result.
 bool InputGather::transposes(const ConvProblem& problem, Lanes lanes) {
   return lanes == Lanes::filters && !problem.has_interleaved_input() && problem.channels >= 32 &&
-         problem.filters >= 256;
+         problem.filters * problem.taps() >= 128;
+}
+
+// With few filters, a copy of the input would take about as long as the products.
+bool InputGather::streams(const ConvProblem& problem) {
+  const auto& tall = kernels::table<kernels::ConvKernels>(problem.isa).tall_across_pixels;
+  return tall.run != nullptr && problem.taps() == 1 && problem.filters <= 2 * tall.max_filters;
 }
 
 // In place, most vectors straddle two cache lines, and every panel of filters pays for that again.
 bool InputGather::aligns(const ConvProblem& problem) {
-  return problem.taps() == 1 && problem.filters >= 16;
+  return problem.taps() == 1 && problem.filters >= 16 && !streams(problem);
 }
 
 bool InputGather::reads_in_place(const ConvProblem& problem, const Dims& extents, Lanes lanes) {

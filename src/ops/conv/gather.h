@@ -74,6 +74,9 @@ class InputGather {
   /// Whether planes are interleaved on their way to scratch although the kernel could read them.
   static bool transposes(const ConvProblem& problem, Lanes lanes);
 
+  /// Whether vectors of pixels go to the tall kernel, which fetches them while it multiplies.
+  static bool streams(const ConvProblem& problem);
+
   /// Whether vectors of pixels are copied so that each load of them is aligned.
   static bool aligns(const ConvProblem& problem);
 
