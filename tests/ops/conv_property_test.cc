@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 
+#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/shape.h"
 #include "ops/conv/arguments.h"
@@ -125,6 +126,27 @@ TEST_P(ConvProperty, ThreeDimensions) {
 TEST_P(ConvProperty, Pointwise) {
   check_random_cases(
       4, 80, {.groups = 1, .channels = 40, .filters = 140, .size = 14, .kernel = 1, .pad = 0});
+}
+
+// Planes are read in place by the tall tiles, and transposed in squares for many filters.
+TEST_P(ConvProperty, PointwiseOnDensePlanes) {
+  Random random(17);
+  for (int trial = 0; trial < 80 && !HasFailure(); ++trial) {
+    const Dims shape = {random.between(1, 2), random.between(1, 60), random.between(1, 9),
+                        random.between(1, 40)};
+    const GuardedBytes storage(byte_count(shape, DType::float32), random.one_in(2));
+    const int64_t filters = trial % 4 == 0 ? 130 : random.between(5, 26);
+    const ConvCase tested = {
+        {MutableView(storage.bytes(), DType::float32, shape, dense_strides(shape)), storage},
+        random.input({filters, shape[1], 1, 1}, DType::float32),
+        random.input(filters, DType::float32),
+        true,
+        {.activation = random_activation(random)}};
+    for (const MutableView& view : {tested.x, tested.w, tested.bias}) {
+      random.fill_uniform(view);
+    }
+    check_algorithms(random, tested);
+  }
 }
 
 TEST_P(ConvProperty, Depthwise) {

@@ -51,6 +51,9 @@ class Winograd : public OnEveryIsa {
       const auto plan = plan_winograd(problem, layer.weights(), scheme, 2);
       const Buffer scratch(plan->scratch_bytes());
       copy_into(out, Tensor::full(1, 1e9).broadcast_to(out.shape()));
+
+      // As floats these bytes are large and finite, so a stale one would spoil its tile.
+      std::fill_n(scratch.data(), plan->scratch_bytes(), std::byte{0x50});
       plan->run(ConvOperands::of(x, out), scratch.data());
       EXPECT_TRUE(is_close(out, expected, tolerance)) << plan->name();
       ++schemes;
@@ -79,6 +82,18 @@ TEST_P(Winograd, EverySchemeTakesStridesDilationsAndLongKernels) {
     check_every_scheme(uniform({3, 5, 150}, layout), uniform({7, 5, 20}),
                        {.strides = 3, .pads = 4, .dilations = 2, .pad_value = 0.5});
   }
+}
+
+TEST_P(Winograd, TransformsWholeVectorsOfChannelsWhereTheyLie) {
+  const Tensor x = uniform({2, 32, 23, 13}, Layout::channels_last);
+  const Tensor w = uniform({16, 32, 3, 3});
+  check_every_scheme(x, w, {.pads = 1});
+  check_every_scheme(x, w, {.pads = 1, .pad_value = 2});
+  check_every_scheme(x, w, {.pads = {{9, 2}, {3, 1}}, .pad_mode = PadMode::reflect});
+  check_every_scheme(x.slice(2, {.step = -1}), uniform({6, 16, 3, 3}),
+                     {.pads = 2, .dilations = 2, .groups = 2});
+  check_every_scheme(uniform({1, 16, 9, 4, 5}, Layout::channels_last), uniform({3, 16, 3, 3, 3}),
+                     {.pads = 1});
 }
 
 TEST_P(Winograd, KeptTapsServeSeveralPanelsRoundsAndPasses) {
