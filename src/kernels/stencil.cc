@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "kernels/drain.h"
 #include "kernels/tiles.h"
 
 namespace stridewise::kernels {
@@ -9,6 +10,9 @@ namespace {
 
 constexpr int64_t lanes = float_lanes;
 constexpr int taps = StencilAxis::taps;
+
+// Elsewhere Highway's streaming store is a plain one.
+constexpr bool can_stream = HWY_ARCH_X86;
 
 // The window rolls over so many outputs at most, and then over those beside them. The cache lines
 // that the two share are then still in the first level.
@@ -51,7 +55,6 @@ struct Finish {
 // Rolls cut across the order of memory, which the hardware's prefetchers cannot follow. Each
 // therefore fetches its share of the rows to come, in the order that they have in a dense tensor.
 HWY_INLINE void prefetch(const float* first, int64_t count) {
-  constexpr int64_t floats_per_cache_line = 16;
   for (int64_t offset = 0; offset < count; offset += floats_per_cache_line) {
     __builtin_prefetch(first + offset, 0, 2);
   }
@@ -68,6 +71,21 @@ HWY_INLINE void for_each_roll(const StencilAxis& axis, const Body& body) {
     part.outputs = HWY_MIN(length, axis.outputs - done);
     body(part, done * axis.result_step);
   }
+}
+
+// Calls `body` with the drain that the patch asks for.
+template <class Body>
+HWY_INLINE void with_drain(const StencilPatch& patch, const Body& body) {
+  if constexpr (can_stream) {
+    if (patch.destination != nullptr) {
+      Drain drain(patch.result, patch.destination);
+      body(drain);
+      drain.finish();
+      return;
+    }
+  }
+  NoDrain none;
+  body(none);
 }
 
 // `read(place, line)` loads a vector from across the window, and `write(sum, place)` stores one.
@@ -115,9 +133,11 @@ HWY_INLINE void roll(const StencilAxis& axis, const Window<Lines>& window, const
 }
 
 // One row of outputs, whose window meets `Lines` rows of the input from `input` on.
-template <int Stride, int Lines>
+template <int Stride, int Lines, class Outlet>
 HWY_NOINLINE void roll_along_row(const StencilPatch& patch, const float* input,
-                                 const float* weights, float* result) {
+                                 const float* weights, float* result, Outlet& shared) {
+  // A copy can stay in registers.
+  Outlet drain = shared;
   const Finish finish(patch.activation);
   const int64_t row_step = patch.rows.input_step;
 
@@ -133,7 +153,9 @@ HWY_NOINLINE void roll_along_row(const StencilPatch& patch, const float* input,
           prefetch(input + row * row_step + columns.first * columns.input_step + done * Stride,
                    count * Stride);
         }
-        prefetch(result + patch.rows.result_step + offset + done, count);
+        if constexpr (!Outlet::streams) {
+          prefetch(result + patch.rows.result_step + offset + done, count);
+        }
       }
 
       Window<Lines> window;
@@ -147,28 +169,34 @@ HWY_NOINLINE void roll_along_row(const StencilPatch& patch, const float* input,
           columns, window, input + channel, result + offset + channel,
           [&](const float* place, int line)
               STRIDEWISE_INLINE { return load_lanes(place + line * row_step); },
-          [&](Floats sum, float* place)
-              STRIDEWISE_INLINE { store_lanes(finish.clip(sum), place); });
+          [&](Floats sum, float* place) STRIDEWISE_INLINE {
+            store_lanes(finish.clip(sum), place);
+            drain.step();
+          });
     }
     finish.activate(result + offset, columns.outputs, columns.result_step, patch.channels);
+    drain.release(result + offset + columns.outputs * columns.result_step);
   });
+  shared = drain;
 }
 
 void across_channels(const StencilPatch& patch) {
   const StencilAxis& rows = patch.rows;
-  for (int64_t output = 0; output < rows.outputs; ++output) {
-    const int64_t top = rows.first + output * rows.stride;
-    const int64_t first = HWY_MAX(top, 0);
-    const float* const input = patch.input + first * rows.input_step;
-    const float* const weights = patch.weights + (first - top) * taps * patch.tap_step;
-    float* const result = patch.result + output * rows.result_step;
+  with_drain(patch, [&](auto& drain) {
+    for (int64_t output = 0; output < rows.outputs; ++output) {
+      const int64_t top = rows.first + output * rows.stride;
+      const int64_t first = HWY_MAX(top, 0);
+      const float* const input = patch.input + first * rows.input_step;
+      const float* const weights = patch.weights + (first - top) * taps * patch.tap_step;
+      float* const result = patch.result + output * rows.result_step;
 
-    with_constant<2>(patch.columns.stride, [&](auto stride) {
-      with_constant<taps>(HWY_MIN(top + taps, rows.size) - first, [&](auto lines) {
-        roll_along_row<stride, lines>(patch, input, weights, result);
+      with_constant<2>(patch.columns.stride, [&](auto stride) {
+        with_constant<taps>(HWY_MIN(top + taps, rows.size) - first, [&](auto lines) {
+          roll_along_row<stride, lines>(patch, input, weights, result, drain);
+        });
       });
-    });
-  }
+    }
+  });
 }
 
 // Which end of a row the windows of a vector of columns overhang.
@@ -210,8 +238,9 @@ HWY_INLINE Floats in_order(Floats columns) {
 }
 
 // One channel's outputs.
-template <int RowStride, int Stride>
-HWY_NOINLINE void roll_down_plane(const StencilPatch& patch, int64_t channel) {
+template <int RowStride, int Stride, class Outlet>
+HWY_NOINLINE void roll_down_plane(const StencilPatch& patch, int64_t channel, Outlet& shared) {
+  Outlet drain = shared;
   const Finish finish(patch.activation);
   const StencilAxis& columns = patch.columns;
   const float* const input = patch.input + channel * patch.input_channel_step;
@@ -235,7 +264,9 @@ HWY_NOINLINE void roll_down_plane(const StencilPatch& patch, int64_t channel) {
         const int64_t next_row = rows.first + rows.outputs * RowStride + 1;
         prefetch(input + next_row * rows.input_step + done * RowStride * Stride,
                  count * RowStride * Stride);
-        prefetch(result + offset + rows.outputs * rows.result_step + done, count);
+        if constexpr (!Outlet::streams) {
+          prefetch(result + offset + rows.outputs * rows.result_step + done, count);
+        }
       }
 
       const auto roll_with = [&]<Overhang Side>() STRIDEWISE_INLINE {
@@ -243,8 +274,10 @@ HWY_NOINLINE void roll_down_plane(const StencilPatch& patch, int64_t channel) {
             rows, window, input + first, result + offset + column,
             [&](const float* place, int tap)
                 STRIDEWISE_INLINE { return load_columns<Stride, Side>(place, tap); },
-            [&](Floats sum, float* place)
-                STRIDEWISE_INLINE { store_lanes(finish.clip(in_order<Stride>(sum)), place); });
+            [&](Floats sum, float* place) STRIDEWISE_INLINE {
+              store_lanes(finish.clip(in_order<Stride>(sum)), place);
+              drain.step();
+            });
       };
       if (first < 0) {
         roll_with.template operator()<Overhang::left>();
@@ -255,15 +288,19 @@ HWY_NOINLINE void roll_down_plane(const StencilPatch& patch, int64_t channel) {
       }
     }
     finish.activate(result + offset, rows.outputs, rows.result_step, columns.outputs);
+    drain.release(result + offset + rows.outputs * rows.result_step);
   });
+  shared = drain;
 }
 
 void across_pixels(const StencilPatch& patch) {
-  with_constant<2>(patch.rows.stride, [&](auto row_stride) {
-    with_constant<2>(patch.columns.stride, [&](auto stride) {
-      for (int64_t channel = 0; channel < patch.channels; ++channel) {
-        roll_down_plane<row_stride, stride>(patch, channel);
-      }
+  with_drain(patch, [&](auto& drain) {
+    with_constant<2>(patch.rows.stride, [&](auto row_stride) {
+      with_constant<2>(patch.columns.stride, [&](auto stride) {
+        for (int64_t channel = 0; channel < patch.channels; ++channel) {
+          roll_down_plane<row_stride, stride>(patch, channel, drain);
+        }
+      });
     });
   });
 }
@@ -274,6 +311,7 @@ template <>
 const StencilKernels& StencilKernels::compiled_for<this_isa>() {
   static constexpr StencilKernels table = {
       .lanes = kernels::lanes,
+      .can_stream = kernels::can_stream,
       .across_channels = kernels::across_channels,
       .across_pixels = kernels::across_pixels,
   };

@@ -42,6 +42,10 @@ struct StencilPatch {
   Activation activation;
 
   bool prefetches;  ///< It pays only for tensors that come from main memory.
+
+  /// If not null, the results are contiguous, and `result` is only where they wait to go here past
+  /// the caches.
+  float* destination = nullptr;
 };
 
 struct StencilKernels {
@@ -49,6 +53,7 @@ struct StencilKernels {
   static const StencilKernels& compiled_for();
 
   int64_t lanes;
+  bool can_stream;  ///< Whether a patch may have a `destination`.
 
   /// Lanes are adjacent channels, of which there must be enough to fill them.
   void (*across_channels)(const StencilPatch& patch);

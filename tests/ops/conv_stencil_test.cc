@@ -1,5 +1,6 @@
 // The stencils take only tensors that they can read and write in place, which are rare by chance.
 
+#include <cstring>
 #include <limits>
 
 #include "conv_cases.h"
@@ -82,6 +83,49 @@ TEST_P(Stencil, TakesEveryStrideAndPad) {
 TEST_P(Stencil, TakesTensorsBeyondTheCaches) {
   for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
     check(tensor({1, 17, 210, 530}, layout), layout, {.strides = 2, .pads = 1});
+  }
+}
+
+// The reference would take too long. An output with gaps is never streamed, so it stands in.
+TEST_P(Stencil, StreamsALargeOutputWithTheSameBits) {
+  struct Case {
+    Dims shape;
+    Layout layout;
+    int64_t stride;
+    Activation activation;
+  };
+  for (const auto& [shape, layout, stride, activation] :
+       {Case{{3, 383, 43, 45}, Layout::row_major, 1, Activation::relu()},
+        Case{{1, 5, 1301, 1299}, Layout::row_major, 2, {Activation::Kind::silu}},
+        Case{{2, 19, 331, 171}, Layout::channels_last, 1, {Activation::Kind::silu}},
+        Case{{1, 33, 507, 505}, Layout::channels_last, 2, {}}}) {
+    const Tensor x = Tensor::empty(shape, DType::float32, layout);
+    const Tensor w = Tensor::empty({shape[1], 1, 3, 3});
+    random_.fill_uniform(x);
+    random_.fill_uniform(w);
+    const ConvLayer layer(
+        w, {}, {.strides = stride, .pads = 1, .groups = shape[1], .activation = activation},
+        WeightUse::repeated,
+        layout == Layout::row_major ? &stencil_across_pixels : &stencil_across_channels);
+
+    const Dims dense = layer.output_shape(shape);
+    Dims wider = dense;
+    ++wider[3];
+    const Tensor whole = Tensor::empty(wider, DType::float32, layout);
+    const MutableView gapped = whole.slice(3, {.stop = dense[3]});
+    layer.run(gapped, x, {});
+
+    const GuardedBytes storage(byte_count(dense, DType::float32), random_.one_in(2));
+    const MutableView out(storage.bytes(), DType::float32, dense, dense_strides(dense, layout));
+    set_num_threads(static_cast<int>(random_.between(1, 3)));
+    layer.run(out, x, {});
+
+    const Tensor expected = Tensor::empty(dense, DType::float32, layout);
+    copy_into(expected, gapped);
+    EXPECT_EQ(std::memcmp(out.data(), expected.data(), storage.bytes().size()), 0);
+#ifdef __x86_64__
+    EXPECT_GT(layer.plan({TensorSpec::of(x), TensorSpec::of(out)})->scratch_bytes(), 0);
+#endif
   }
 }
 

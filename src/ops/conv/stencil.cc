@@ -18,6 +18,9 @@ using kernels::StencilKernels;
 // A task's outputs: enough to repay handing it out, and few enough that threads finish together.
 constexpr int64_t task_outputs = 8 << 10;
 
+// The last results of a streamed task leave with no products to hide behind, so it is longer.
+constexpr int64_t streamed_task_outputs = 32 << 10;
+
 // A roll down a plane starts with rows that the band above has read too.
 constexpr int64_t fewest_plane_rows = 16;
 
@@ -65,12 +68,27 @@ bool applies(const ConvProblem& problem, Lanes lanes) {
              : are_adjacent(problem.channel_strides) && problem.groups >= lane_count;
 }
 
+double output_bytes(const ConvProblem& problem) {
+  return static_cast<double>(problem.pixels() * problem.groups) * float_bytes;
+}
+
 // Of the input and the output together, roughly.
 double tensor_bytes(const ConvProblem& problem) {
   const Images images(problem);
   const int64_t inputs_per_output = images.rows.axis.stride * images.columns.axis.stride;
-  return static_cast<double>(problem.pixels() * problem.groups) *
-         static_cast<double>((inputs_per_output + 1) * float_bytes);
+  return output_bytes(problem) * static_cast<double>(inputs_per_output + 1);
+}
+
+// An output that no cache will hold need not pass through one, if its images have no gaps.
+bool suits_streaming(const ConvProblem& problem, Lanes lanes) {
+  const auto [batch, rows, columns] = Images(problem);
+  const int64_t pixel_floats = lanes == Lanes::pixels ? 1 : problem.groups;
+  const int64_t row_floats = columns.outputs * pixel_floats;
+  const bool is_dense =
+      columns.strides.output == pixel_floats && rows.strides.output == row_floats &&
+      (lanes == Lanes::channels || problem.channel_strides.output == rows.outputs * row_floats);
+  return is_dense && output_bytes(problem) > shared_cache_bytes &&
+         kernels::table<StencilKernels>(problem.isa).can_stream;
 }
 
 // For `count` outputs from `start` on.
@@ -92,15 +110,16 @@ class StencilPlan final : public ConvPlan {
     return lanes_ == Lanes::pixels ? stencil_across_pixels.name : stencil_across_channels.name;
   }
 
-  int64_t scratch_bytes() const override { return 0; }
+  int64_t scratch_bytes() const override { return threads_ * staged_floats_ * float_bytes; }
 
-  void run(const ConvOperands& operands, std::byte* /*scratch*/) const override {
-    parallel_for(images_.batch.outputs * parts_ * bands_, threads_,
-                 [&](int64_t task, int /*worker*/) { compute(task, operands); });
+  void run(const ConvOperands& operands, std::byte* scratch) const override {
+    parallel_for(images_.batch.outputs * parts_ * bands_, threads_, [&](int64_t task, int worker) {
+      compute(task, operands, reinterpret_cast<float*>(scratch) + worker * staged_floats_);
+    });
   }
 
  private:
-  void compute(int64_t task, const ConvOperands& operands) const;
+  void compute(int64_t task, const ConvOperands& operands, float* scratch) const;
 
   ConvProblem problem_;
   Images images_;
@@ -113,6 +132,9 @@ class StencilPlan final : public ConvPlan {
   int64_t bands_;
   int64_t part_channels_;
   int64_t parts_;
+
+  // If not zero, a task's outputs wait in scratch and are then streamed to their place.
+  int64_t staged_floats_ = 0;
 };
 
 StencilPlan::StencilPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes,
@@ -123,29 +145,43 @@ StencilPlan::StencilPlan(const ConvProblem& problem, const ConvWeights& weights,
       weights_(weights.packed<PackedWeights>({.width = problem.groups})),
       threads_(threads),
       prefetches_(tensor_bytes(problem) > shared_cache_bytes) {
-  const auto piece_of = [](int64_t count, int64_t outputs_each) {
-    return even_piece(count, divide_up(task_outputs, outputs_each));
+  const bool streams = suits_streaming(problem, lanes);
+  const int64_t wanted = streams ? streamed_task_outputs : task_outputs;
+  const auto piece_of = [&](int64_t count, int64_t outputs_each) {
+    return even_piece(count, divide_up(wanted, outputs_each));
   };
 
   const int64_t rows = images_.rows.outputs;
   const int64_t columns = images_.columns.outputs;
   if (lanes == Lanes::pixels) {
-    band_rows_ = piece_of(rows, std::min(columns, task_outputs / fewest_plane_rows));
-    part_channels_ = piece_of(problem.groups, band_rows_ * columns);
+    band_rows_ = piece_of(rows, std::min(columns, wanted / fewest_plane_rows));
+
+    // Only whole planes lie end to end.
+    part_channels_ =
+        streams && band_rows_ < rows ? 1 : piece_of(problem.groups, band_rows_ * columns);
   } else {
     band_rows_ = piece_of(rows, columns * problem.groups);
     part_channels_ = problem.groups;
   }
   bands_ = divide_up(rows, band_rows_);
   parts_ = divide_up(problem.groups, part_channels_);
+
+  const int64_t task_floats = band_rows_ * columns * part_channels_;
+  if (streams && task_floats <= cache_sizes().second / 2 / float_bytes) {
+    staged_floats_ = round_up(task_floats, floats_per_cache_line);
+  }
 }
 
-void StencilPlan::compute(int64_t task, const ConvOperands& operands) const {
+void StencilPlan::compute(int64_t task, const ConvOperands& operands, float* scratch) const {
   const auto& [batch, rows, columns] = images_;
   const OperandStrides& channel_strides = problem_.channel_strides;
   const int64_t row = task % bands_ * band_rows_;
   const int64_t channel = task / bands_ % parts_ * part_channels_;
   const int64_t image = task / bands_ / parts_;
+
+  float* const result = reinterpret_cast<float*>(operands.out) + image * batch.strides.output +
+                        channel * channel_strides.output + row * rows.strides.output;
+  const bool streams = staged_floats_ > 0 && is_float_aligned(operands.out);
 
   const auto& table = kernels::table<StencilKernels>(problem_.isa);
   (lanes_ == Lanes::pixels ? table.across_pixels : table.across_channels)(
@@ -157,13 +193,13 @@ void StencilPlan::compute(int64_t task, const ConvOperands& operands) const {
        .input = reinterpret_cast<const float*>(operands.x) +
                 batch.axis.position(image, 0) * batch.strides.input +
                 channel * channel_strides.input,
-       .result = reinterpret_cast<float*>(operands.out) + image * batch.strides.output +
-                 channel * channel_strides.output + row * rows.strides.output,
+       .result = streams ? scratch : result,
        .weights = weights_->weights(0, 0, 0) + channel,
        .tap_step = problem_.groups,
        .bias = weights_->bias(0, channel),
        .activation = problem_.epilogue.activation,
-       .prefetches = prefetches_});
+       .prefetches = prefetches_,
+       .destination = streams ? result : nullptr});
 }
 
 template <Lanes Kind>
