@@ -54,29 +54,32 @@ class Stencil : public OnEveryIsa {
     ASSERT_TRUE(wrote_exactly(out, first, before));
   }
 
+  Random& random() { return random_; }
+
+ private:
   Random random_{1};
 };
 INSTANTIATE_ON_EVERY_ISA(Stencil);
 
 TEST_P(Stencil, TakesEveryStrideAndPad) {
   const auto pads_for = [&](int64_t size) {
-    return size < 3 ? Padding{1, 1} : Padding{random_.between(0, 1), random_.between(0, 1)};
+    return size < 3 ? Padding{1, 1} : Padding{random().between(0, 1), random().between(0, 1)};
   };
 
   for (int trial = 0; trial < 200 && !HasFailure(); ++trial) {
-    const Layout layout = random_.pick({Layout::row_major, Layout::channels_last});
-    const int64_t batch = random_.between(1, 2);
-    const int64_t rows = random_.between(1, random_.pick({4, 40}));
-    const Dims shape =
-        layout == Layout::row_major
-            ? Dims{batch, random_.between(1, 12), rows, random_.between(35, 70)}
-            : Dims{batch, random_.between(16, 50), rows, random_.between(1, random_.pick({4, 40}))};
+    const Layout layout = random().pick({Layout::row_major, Layout::channels_last});
+    const int64_t batch = random().between(1, 2);
+    const int64_t rows = random().between(1, random().pick({4, 40}));
+    const Dims shape = layout == Layout::row_major
+                           ? Dims{batch, random().between(1, 12), rows, random().between(35, 70)}
+                           : Dims{batch, random().between(16, 50), rows,
+                                  random().between(1, random().pick({4, 40}))};
 
     SCOPED_TRACE(trial);
     check(tensor(shape, layout), layout,
-          {.strides = {random_.between(1, 2), random_.between(1, 2)},
+          {.strides = {random().between(1, 2), random().between(1, 2)},
            .pads = {pads_for(shape[2]), pads_for(shape[3])},
-           .activation = random_activation(random_)});
+           .activation = random_activation(random())});
   }
 }
 
@@ -101,8 +104,8 @@ TEST_P(Stencil, StreamsALargeOutputWithTheSameBits) {
         Case{{1, 33, 507, 505}, Layout::channels_last, 2, {}}}) {
     const Tensor x = Tensor::empty(shape, DType::float32, layout);
     const Tensor w = Tensor::empty({shape[1], 1, 3, 3});
-    random_.fill_uniform(x);
-    random_.fill_uniform(w);
+    random().fill_uniform(x);
+    random().fill_uniform(w);
     const ConvLayer layer(
         w, {}, {.strides = stride, .pads = 1, .groups = shape[1], .activation = activation},
         WeightUse::repeated,
@@ -115,9 +118,9 @@ TEST_P(Stencil, StreamsALargeOutputWithTheSameBits) {
     const MutableView gapped = whole.slice(3, {.stop = dense[3]});
     layer.run(gapped, x, {});
 
-    const GuardedBytes storage(byte_count(dense, DType::float32), random_.one_in(2));
+    const GuardedBytes storage(byte_count(dense, DType::float32), random().one_in(2));
     const MutableView out(storage.bytes(), DType::float32, dense, dense_strides(dense, layout));
-    set_num_threads(static_cast<int>(random_.between(1, 3)));
+    set_num_threads(static_cast<int>(random().between(1, 3)));
     layer.run(out, x, {});
 
     const Tensor expected = Tensor::empty(dense, DType::float32, layout);

@@ -213,8 +213,8 @@ std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weight
   const int64_t row_vectors = Kind == Lanes::pixels
                                   ? divide_up(columns.outputs, lane_count) * problem.groups
                                   : divide_up(problem.groups, lane_count) * columns.outputs;
-  return static_cast<double>(problem.pixels() / columns.outputs) *
-         static_cast<double>(row_vectors) *
+  const int64_t rows = problem.pixels() / columns.outputs;
+  return static_cast<double>(rows) * static_cast<double>(row_vectors) *
          (columns.axis.stride == 1 ? cycles_per_vector : cycles_per_strided_vector);
 }
 
