@@ -146,7 +146,8 @@ TEST_P(Stencil, KeepsNonFiniteInputsLocal) {
 
 TEST_P(Stencil, DeclinesWeightsThatWouldMakeNanOfThePadding) {
   const TensorSpec x = TensorSpec::dense(DType::float32, {1, 2, 40, 40}, Layout::row_major);
-  const ConvLayer layer(Tensor::full({2, 1, 3, 3}, infinity), {}, {.pads = 1, .groups = 2});
+  const Tensor w = Tensor::full({2, 1, 3, 3}, infinity);
+  const ConvLayer layer(w, {}, {.pads = 1, .groups = 2});
   EXPECT_FALSE(stencil_across_pixels.cost(layer.problem({x, x}), layer.weights()));
 }
 
