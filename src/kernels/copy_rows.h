@@ -55,8 +55,9 @@ HWY_INLINE void move(const std::byte* source, std::byte* destination) {
 // The hardware's prefetchers stop at each page and fetch only a few lines ahead.
 inline constexpr int64_t prefetch_distance = 2048;
 
-HWY_INLINE void prefetch_ahead(const std::byte* source, const std::byte* destination) {
-  __builtin_prefetch(source + prefetch_distance);
+HWY_INLINE void prefetch_ahead(const std::byte* source, const std::byte* destination,
+                               int64_t source_distance = prefetch_distance) {
+  __builtin_prefetch(source + source_distance);
   __builtin_prefetch(destination + prefetch_distance, 1);
 }
 
@@ -94,6 +95,15 @@ HWY_INLINE void cover_aligned(const std::byte* destination, int64_t bytes, const
   body(bytes - vector_bytes);
 }
 
+/// How far ahead to prefetch in the source. Where cells lie far apart, what follows one is not
+/// wanted soon, and may be another thread's.
+HWY_INLINE int64_t source_lookahead(const Box& box) {
+  const Loop& inner = box.loops[0];
+  const int64_t cells = (prefetch_distance + box.cell - 1) / box.cell;
+  const bool leaps = inner.count > cells && inner.source_stride > box.cell + prefetch_distance;
+  return leaps ? cells * inner.source_stride : prefetch_distance;
+}
+
 inline void move_long_cells(const Box& box, const std::byte* source, std::byte* destination) {
   const int64_t bytes = box.cell;
   if (bytes >= shortest_library_cell) {
@@ -101,9 +111,11 @@ inline void move_long_cells(const Box& box, const std::byte* source, std::byte* 
                  [bytes](const std::byte* from, std::byte* to) { std::memcpy(to, from, bytes); });
     return;
   }
-  run_loops<0>(box, source, destination, [bytes](const std::byte* from, std::byte* to) {
+
+  const int64_t lookahead = source_lookahead(box);
+  run_loops<0>(box, source, destination, [=](const std::byte* from, std::byte* to) {
     cover(bytes, 64, [&](int64_t start) {
-      prefetch_ahead(from + start, to + start);
+      prefetch_ahead(from + start, to + start, lookahead);
       move<64>(from + start, to + start);
     });
   });
