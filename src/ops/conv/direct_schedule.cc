@@ -86,6 +86,15 @@ double store_cycles_per_float(const ConvProblem& problem, const DirectTiling& ti
          cycles_per_move(transposes, 1, planar && !transposes ? last.outputs : filters);
 }
 
+// Reading one float of the input where it lies.
+double fetch_cycles_per_float(const ConvProblem& problem, const DirectTiling& tiling,
+                              int64_t panels) {
+  // A pointwise tile of filters finds each step in another plane, and every panel waits for that.
+  const bool crosses_planes =
+      tiling.lanes == Lanes::filters && tiling.taps == 1 && !problem.has_interleaved_input();
+  return cycles_per_fetched_float * static_cast<double>(crosses_planes ? panels : 1);
+}
+
 struct TaskEstimate {
   double cycles;
   double cached_floats;
@@ -108,7 +117,8 @@ TaskEstimate estimate_task(const ConvProblem& problem, const DirectTiling& tilin
       vectors * (depth * cycles_per_product(problem, tiling) + passes * cycles_per_stored_vector);
   const bool in_place = InputGather::reads_in_place(problem, extents, tiling.lanes);
   cycles += input_pixels * channels *
-            (in_place ? cycles_per_fetched_float : gather_cycles_per_float(problem, tiling));
+            (in_place ? fetch_cycles_per_float(problem, tiling, panels)
+                      : gather_cycles_per_float(problem, tiling));
   cycles += filters * depth * cycles_per_fetched_weight;
   cycles += channels / chunk * (in_place ? cycles_per_call : cycles_per_gather) +
             passes * static_cast<double>(panels) * cycles_per_call;
