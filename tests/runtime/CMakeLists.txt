@@ -4,5 +4,6 @@ stridewise_add_tests(runtime_tests
     environment_test.cc
     memory_test.cc
     parallel_test.cc
+    worker_scratch_test.cc
   LIBRARIES stridewise_internal
 )

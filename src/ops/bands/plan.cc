@@ -6,6 +6,7 @@
 #include "ops/bands/chain.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
+#include "runtime/worker_scratch.h"
 #include "stridewise/runtime.h"
 
 namespace stridewise {
@@ -20,13 +21,13 @@ class BandsPlan final : public ConvPlan {
   BandsPlan(Chain chain, int64_t bands);
 
   std::string_view name() const override { return "bands"; }
-  int64_t scratch_bytes() const override { return threads_ * worker_bytes(); }
+  int64_t scratch_bytes() const override { return workers().bytes(); }
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
     const int64_t bands = std::ssize(bands_);
     parallel_for(
         layers_.back().specs.out.shape[0] * bands, threads_, [&](int64_t task, int worker) {
-          run_band(task / bands, bands_[task % bands], operands, scratch + worker * worker_bytes());
+          run_band(task / bands, bands_[task % bands], operands, workers().share(scratch, worker));
         });
   }
 
@@ -46,7 +47,9 @@ class BandsPlan final : public ConvPlan {
 
   // A worker's scratch holds two tensors, which take turns as input and output, and then what the
   // stages need.
-  int64_t worker_bytes() const { return held_bytes_[0] + held_bytes_[1] + stage_bytes_; }
+  WorkerScratch workers() const {
+    return {threads_, held_bytes_[0] + held_bytes_[1] + stage_bytes_};
+  }
 
   const ConvPlan* plan_stage(size_t layer, const LayerPart& part);
   void run_band(int64_t image, const PlannedBand& band, const ConvOperands& operands,

@@ -8,6 +8,7 @@
 #include "ops/conv/gather.h"
 #include "ops/conv/store.h"
 #include "runtime/parallel.h"
+#include "runtime/worker_scratch.h"
 
 namespace stridewise {
 namespace {
@@ -25,12 +26,11 @@ class DirectPlan final : public ConvPlan {
   DirectPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes, int threads);
 
   std::string_view name() const override;
-  int64_t scratch_bytes() const override { return threads_ * worker_floats_ * float_bytes; }
+  int64_t scratch_bytes() const override { return workers_.bytes(); }
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
     parallel_for(schedule_.tasks, threads_, [&](int64_t task, int worker) {
-      compute(share_of(task), operands,
-              reinterpret_cast<float*>(scratch) + worker * worker_floats_);
+      compute(share_of(task), operands, workers_.share<float>(scratch, worker));
     });
   }
 
@@ -58,7 +58,7 @@ class DirectPlan final : public ConvPlan {
   int64_t sums_spacing_;
   int64_t store_start_;
   int64_t input_start_;
-  int64_t worker_floats_;
+  WorkerScratch workers_;
 };
 
 DirectPlan::DirectPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes,
@@ -81,7 +81,7 @@ DirectPlan::DirectPlan(const ConvProblem& problem, const ConvWeights& weights, L
   sums_spacing_ = tiling_.is_single_pass() ? 0 : panel_floats;
   store_start_ = (schedule_.part_panels - 1) * sums_spacing_ + panel_floats;
   input_start_ = store_start_ + store_.scratch_floats(panel_floats);
-  worker_floats_ = input_start_ + round_up(gather_.scratch_floats(), floats_per_cache_line);
+  workers_ = {threads_, (input_start_ + gather_.scratch_floats()) * float_bytes};
 }
 
 std::string_view DirectPlan::name() const {

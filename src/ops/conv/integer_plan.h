@@ -11,16 +11,17 @@
 #include "ops/conv/integer_schedule.h"
 #include "ops/conv/plan.h"
 #include "runtime/parallel.h"
+#include "runtime/worker_scratch.h"
 
 namespace stridewise {
 
 class IntegerPlan : public ConvPlan {
  public:
-  int64_t scratch_bytes() const final { return threads_ * worker_bytes(); }
+  int64_t scratch_bytes() const final { return workers().bytes(); }
 
   void run(const ConvOperands& operands, std::byte* scratch) const final {
     parallel_for(schedule_.tasks(), threads_, [&](int64_t task, int worker) {
-      std::byte* gathered = scratch + worker * worker_bytes();
+      std::byte* gathered = workers().share(scratch, worker);
       std::byte* results = gathered + input_.scratch_bytes();
       const IntegerShare share = schedule_[task];
 
@@ -50,8 +51,8 @@ class IntegerPlan : public ConvPlan {
   virtual void compute(const IntegerShare& share, const std::byte* gathered, std::byte* target,
                        std::byte* workspace) const = 0;
 
-  int64_t worker_bytes() const {
-    return input_.scratch_bytes() + output_.scratch_bytes() + workspace_bytes();
+  WorkerScratch workers() const {
+    return {threads_, input_.scratch_bytes() + output_.scratch_bytes() + workspace_bytes()};
   }
 
   IntegerSchedule schedule_;

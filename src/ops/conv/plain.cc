@@ -5,10 +5,9 @@
 #include <cstring>
 #include <numbers>
 
-#include "core/arithmetic.h"
 #include "core/shape.h"
-#include "runtime/memory.h"
 #include "runtime/parallel.h"
+#include "runtime/worker_scratch.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
@@ -30,15 +29,15 @@ class PlainPlan final : public ConvPlan {
         bias_(weights.bias()),
         w_(copy(weights.w())),
         depth_(problem.channels * problem.taps()),
-        window_bytes_(round_up(byte_count(depth_, DType::float64), cache_line_bytes)),
+        windows_(threads, byte_count(depth_, DType::float64)),
         threads_(threads) {}
 
   std::string_view name() const override { return plain_float64.name; }
-  int64_t scratch_bytes() const override { return threads_ * window_bytes_; }
+  int64_t scratch_bytes() const override { return windows_.bytes(); }
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
     parallel_for(problem_.pixels(), threads_, [&](int64_t pixel, int worker) {
-      compute(pixel, operands, reinterpret_cast<double*>(scratch + worker * window_bytes_));
+      compute(pixel, operands, windows_.share<double>(scratch, worker));
     });
   }
 
@@ -50,7 +49,7 @@ class PlainPlan final : public ConvPlan {
   std::optional<View> bias_;
   Tensor w_;
   int64_t depth_;
-  int64_t window_bytes_;
+  WorkerScratch windows_;
   int threads_;
 };
 

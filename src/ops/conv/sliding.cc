@@ -7,6 +7,7 @@
 #include "ops/conv/sliding_runs.h"
 #include "ops/conv/store.h"
 #include "runtime/parallel.h"
+#include "runtime/worker_scratch.h"
 
 namespace stridewise {
 namespace {
@@ -44,11 +45,11 @@ class SlidingPlan final : public ConvPlan {
     return has_pixel_lanes() ? sliding_across_pixels.name : sliding_across_channels.name;
   }
 
-  int64_t scratch_bytes() const override { return threads_ * worker_floats_ * float_bytes; }
+  int64_t scratch_bytes() const override { return workers_.bytes(); }
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
     parallel_for(tasks_, threads_, [&](int64_t task, int worker) {
-      compute(task, operands, reinterpret_cast<float*>(scratch) + worker * worker_floats_);
+      compute(task, operands, workers_.share<float>(scratch, worker));
     });
   }
 
@@ -82,7 +83,7 @@ class SlidingPlan final : public ConvPlan {
   int64_t sums_start_;
   int64_t store_start_;
   int64_t input_start_;
-  int64_t worker_floats_;
+  WorkerScratch workers_;
 };
 
 SlidingPlan::SlidingPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes,
@@ -121,7 +122,7 @@ SlidingPlan::SlidingPlan(const ConvProblem& problem, const ConvWeights& weights,
                          floats_per_cache_line);
   store_start_ = sums_start_ + sum_floats;
   input_start_ = store_start_ + store_.scratch_floats(sum_floats);
-  worker_floats_ = input_start_ + round_up(gather_.scratch_floats(), floats_per_cache_line);
+  workers_ = {threads_, (input_start_ + gather_.scratch_floats()) * float_bytes};
 }
 
 void SlidingPlan::compute(int64_t task, const ConvOperands& operands, float* scratch) const {

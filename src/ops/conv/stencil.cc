@@ -8,6 +8,7 @@
 #include "ops/conv/zero_padding.h"
 #include "runtime/caches.h"
 #include "runtime/parallel.h"
+#include "runtime/worker_scratch.h"
 
 namespace stridewise {
 namespace {
@@ -110,11 +111,11 @@ class StencilPlan final : public ConvPlan {
     return lanes_ == Lanes::pixels ? stencil_across_pixels.name : stencil_across_channels.name;
   }
 
-  int64_t scratch_bytes() const override { return threads_ * staged_floats_ * float_bytes; }
+  int64_t scratch_bytes() const override { return staged_.bytes(); }
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
     parallel_for(images_.batch.outputs * parts_ * bands_, threads_, [&](int64_t task, int worker) {
-      compute(task, operands, reinterpret_cast<float*>(scratch) + worker * staged_floats_);
+      compute(task, operands, staged_.share<float>(scratch, worker));
     });
   }
 
@@ -133,8 +134,8 @@ class StencilPlan final : public ConvPlan {
   int64_t part_channels_;
   int64_t parts_;
 
-  // If not zero, a task's outputs wait in scratch and are then streamed to their place.
-  int64_t staged_floats_ = 0;
+  // If not empty, a task's outputs wait in scratch and are then streamed to their place.
+  WorkerScratch staged_;
 };
 
 StencilPlan::StencilPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes,
@@ -168,7 +169,7 @@ StencilPlan::StencilPlan(const ConvProblem& problem, const ConvWeights& weights,
 
   const int64_t task_floats = band_rows_ * columns * part_channels_;
   if (streams && task_floats <= cache_sizes().second / 2 / float_bytes) {
-    staged_floats_ = round_up(task_floats, floats_per_cache_line);
+    staged_ = {threads_, task_floats * float_bytes};
   }
 }
 
@@ -181,7 +182,7 @@ void StencilPlan::compute(int64_t task, const ConvOperands& operands, float* scr
 
   float* const result = reinterpret_cast<float*>(operands.out) + image * batch.strides.output +
                         channel * channel_strides.output + row * rows.strides.output;
-  const bool streams = staged_floats_ > 0 && is_float_aligned(operands.out);
+  const bool streams = staged_.bytes() > 0 && is_float_aligned(operands.out);
 
   const auto& table = kernels::table<StencilKernels>(problem_.isa);
   (lanes_ == Lanes::pixels ? table.across_pixels : table.across_channels)(

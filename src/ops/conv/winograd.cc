@@ -9,6 +9,7 @@
 #include "ops/conv/winograd_patches.h"
 #include "ops/conv/winograd_weights.h"
 #include "runtime/parallel.h"
+#include "runtime/worker_scratch.h"
 
 namespace stridewise {
 namespace {
@@ -30,14 +31,14 @@ class WinogradPlan final : public ConvPlan {
                const WinogradSchedule& schedule, int threads);
 
   std::string_view name() const override { return name_; }
-  int64_t scratch_bytes() const override { return threads_ * worker_floats_ * float_bytes; }
+  int64_t scratch_bytes() const override { return workers_.bytes(); }
   void run(const ConvOperands& operands, std::byte* scratch) const override;
 
  private:
   // The first word of a worker's scratch says which block's input it holds. A block's panels are
   // then tasks of their own, and threads can share even a single block.
   int64_t& held_block(std::byte* scratch, int worker) const {
-    return *reinterpret_cast<int64_t*>(scratch + worker * worker_floats_ * float_bytes);
+    return *workers_.share<int64_t>(scratch, worker);
   }
 
   bool compute(int64_t task, const WinogradWeights& weights, const ConvOperands& operands,
@@ -60,7 +61,7 @@ class WinogradPlan final : public ConvPlan {
   // Then come the input at the points, a panel's sums, and room for a patch.
   int64_t input_point_stride_;
   int64_t sum_point_stride_;
-  int64_t worker_floats_;
+  WorkerScratch workers_;
 };
 
 WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weights,
@@ -86,9 +87,10 @@ WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weight
   const int64_t tiles = block_steps_ * shape_.step_tiles;
   input_point_stride_ = odd_cache_lines(tiles * round_up(shape_.depth, shape_.lanes));
   sum_point_stride_ = odd_cache_lines(tiles * shape_.panel_width);
-  worker_floats_ = floats_per_cache_line +
-                   shape_.points * (input_point_stride_ + sum_point_stride_) +
-                   patches_.scratch_floats();
+  const int64_t worker_floats = floats_per_cache_line +
+                                shape_.points * (input_point_stride_ + sum_point_stride_) +
+                                patches_.scratch_floats();
+  workers_ = {threads_, worker_floats * float_bytes};
 }
 
 void WinogradPlan::run(const ConvOperands& operands, std::byte* scratch) const {

@@ -7,7 +7,6 @@
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
-#include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -122,8 +121,6 @@ RowResampler::RowResampler(const TensorSpec& x, const TensorSpec& out, Separable
       rows_(product(out.shape, 0, row_axis_)),
       input_row_(row_shape(x, row_axis_)),
       output_row_(row_shape(out, row_axis_)),
-      scratch_per_thread_(round_up(
-          byte_count({input_row_.pixels, input_row_.pixel_stride}, x.dtype), cache_line_bytes)),
       most_taps_(filter_.axes[row_axis_].most_taps()) {
   double merged_rows = 1;
   for (int axis = 0; axis < row_axis_; ++axis) {
@@ -140,6 +137,7 @@ RowResampler::RowResampler(const TensorSpec& x, const TensorSpec& out, Separable
   const double taps = merges_first_ ? merging : direct;
   threads_ = static_cast<int>(std::min<int64_t>(
       rows_, threads_for(rows_ * (nanoseconds_per_row + taps * nanoseconds_per_tap))));
+  workers_ = {threads_, byte_count({input_row_.pixels, input_row_.pixel_stride}, x.dtype)};
 
   if (resampler.filter_elements != nullptr && is_narrow &&
       std::max(length_of(input_row_), length_of(output_row_)) <= longest_gathered_row) {
@@ -254,7 +252,7 @@ void RowResampler::run(const std::byte* x, std::byte* out, std::byte* scratch) c
   const int64_t share = divide_up(rows_, threads_ * tasks_per_thread);
   parallel_for(divide_up(rows_, share), threads_, [&](int64_t task, int worker) {
     write_rows(task * share, std::min(rows_, (task + 1) * share), x, out,
-               scratch + worker * scratch_per_thread_);
+               workers_.share(scratch, worker));
   });
 }
 

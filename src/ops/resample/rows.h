@@ -10,6 +10,7 @@
 
 #include "ops/resample/filter.h"
 #include "ops/tensor_spec.h"
+#include "runtime/worker_scratch.h"
 
 namespace stridewise {
 
@@ -28,7 +29,7 @@ class RowResampler {
   RowResampler(const TensorSpec& x, const TensorSpec& out, SeparableFilter filter,
                const kernels::Resampler& resampler, const Scalar& fill);
 
-  int64_t scratch_bytes() const { return threads_ * scratch_per_thread_; }
+  int64_t scratch_bytes() const { return workers_.bytes(); }
   void run(const std::byte* x, std::byte* out, std::byte* scratch) const;
 
  private:
@@ -52,10 +53,10 @@ class RowResampler {
   int64_t rows_;
   kernels::RowShape input_row_;
   kernels::RowShape output_row_;
-  int64_t scratch_per_thread_;
   int64_t most_taps_;
   bool merges_first_;
   int threads_;
+  WorkerScratch workers_;
 
   // The row axis's table with an entry per element. Empty unless pixels are narrow.
   std::vector<int32_t> firsts_;
