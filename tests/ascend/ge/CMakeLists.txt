@@ -1,5 +1,13 @@
 stridewise_add_tests(ge_tests
-  SOURCES client.cc interface_test.cc operators_test.cc padding_test.cc session_test.cc
+  SOURCES
+    channels_last_test.cc
+    client.cc
+    convolution_test.cc
+    interface_test.cc
+    operators_test.cc
+    padding_test.cc
+    reference.cc
+    session_test.cc
   LIBRARIES graph ascendcl stridewise_internal
 )
 
