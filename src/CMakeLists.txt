@@ -164,7 +164,7 @@ add_library(stridewise ${library_objects})
 add_library(stridewise::stridewise ALIAS stridewise)
 target_include_directories(stridewise PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(stridewise PUBLIC cxx_std_20)
-target_link_libraries(stridewise PRIVATE Threads::Threads)
+target_link_libraries(stridewise PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 if(STRIDEWISE_CUDA)
   target_sources(stridewise PRIVATE $<TARGET_OBJECTS:stridewise_cuda>)
@@ -172,9 +172,6 @@ if(STRIDEWISE_CUDA)
 else()
   target_sources(stridewise PRIVATE $<TARGET_OBJECTS:stridewise_cuda_absent>)
 endif()
-
-# The pool's threads run the library's code for as long as the process lives.
-target_link_options(stridewise PRIVATE LINKER:-z,nodelete)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(stridewise PRIVATE LINKER:--version-script=${exports})
@@ -185,4 +182,4 @@ set_target_properties(stridewise PROPERTIES LINK_DEPENDS ${exports})
 add_library(stridewise_internal STATIC EXCLUDE_FROM_ALL
   ${library_objects} $<TARGET_OBJECTS:stridewise_cuda_absent>)
 target_include_directories(stridewise_internal PUBLIC ${PROJECT_SOURCE_DIR}/include .)
-target_link_libraries(stridewise_internal PUBLIC Threads::Threads)
+target_link_libraries(stridewise_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

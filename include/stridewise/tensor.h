@@ -39,16 +39,20 @@ class STRIDEWISE_API Tensor : public MutableView {
   }
 
   Tensor slice(int axis, const Slice& range) const {
-    return {MutableView::slice(axis, range), owner_};
+    return Tensor(MutableView::slice(axis, range));
   }
-  Tensor permute(const Dims& order) const { return {MutableView::permute(order), owner_}; }
-  Tensor reshape(const Dims& shape) const { return {MutableView::reshape(shape), owner_}; }
+  Tensor permute(const Dims& order) const { return Tensor(MutableView::permute(order)); }
+  Tensor reshape(const Dims& shape) const { return Tensor(MutableView::reshape(shape)); }
+  Tensor as_strided(const Dims& shape, const Dims& strides, int64_t offset) const {
+    return Tensor(MutableView::as_strided(shape, strides, offset));
+  }
 
  private:
-  Tensor(const MutableView& view, std::shared_ptr<const void> owner)
-      : MutableView(view), owner_(std::move(owner)) {}
+  explicit Tensor(MutableView owning) : MutableView(std::move(owning)) {}
 
-  std::shared_ptr<const void> owner_;
+  Tensor(MutableView view, std::shared_ptr<const void> owner) : MutableView(std::move(view)) {
+    owner_ = std::move(owner);
+  }
 };
 
 }  // namespace stridewise

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <iosfwd>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 #include "stridewise/device.h"
 #include "stridewise/dims.h"
@@ -29,7 +31,8 @@ template <class Container>
 concept ElementContainer =
     Element<std::remove_pointer_t<decltype(std::data(std::declval<Container&>()))>>;
 
-/// A read-only window on memory that somebody else owns.
+/// A read-only window on memory. A view that comes from a `Tensor` keeps that alive, and any other
+/// memory must outlive its views.
 ///
 /// Element `index` lies `offset + sum(index[axis] * strides[axis])` elements into the storage.
 /// Strides may be negative or zero, and the storage need not be aligned. Every element of a view
@@ -95,7 +98,13 @@ class STRIDEWISE_API View {
   /// Repeats axes of size 1, and adds leading ones, by NumPy's rules.
   View broadcast_to(const Dims& shape) const;
 
+  /// Any other view of the same storage.
+  View as_strided(const Dims& shape, const Dims& strides, int64_t offset) const;
+
  private:
+  friend class Tensor;
+
+  std::shared_ptr<const void> owner_;
   std::span<const std::byte> storage_;
   DType dtype_;
   Device device_;
@@ -146,9 +155,12 @@ class STRIDEWISE_API MutableView : public View {
   }
   MutableView permute(const Dims& order) const { return MutableView(View::permute(order)); }
   MutableView reshape(const Dims& shape) const { return MutableView(View::reshape(shape)); }
+  MutableView as_strided(const Dims& shape, const Dims& strides, int64_t offset) const {
+    return MutableView(View::as_strided(shape, strides, offset));
+  }
 
  private:
-  explicit MutableView(const View& writable) : View(writable) {}
+  explicit MutableView(View writable) : View(std::move(writable)) {}
 };
 
 /// The elements as nested lists, as in "[[0, 1], [2, 3]]". The middle of a large view is elided. Of

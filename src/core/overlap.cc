@@ -79,6 +79,38 @@ std::pair<Wide, Wide> bit_range(const View& view) {
   return {origin + Wide{reach.lowest} * bits, origin + (Wide{reach.highest} + 1) * bits - 1};
 }
 
+using Pair = std::pair<size_t, size_t>;
+
+// From the first to the last bit of a view, or of one of its elements.
+struct Extent {
+  std::pair<Wide, Wide> bits;
+  size_t view;
+};
+
+// Goes up through memory, and offers `stops` each two extents that meet, unless both are only read.
+template <class Stops>
+std::optional<Pair> sweep(std::vector<Extent> extents, size_t first_written, const Stops& stops) {
+  std::ranges::sort(extents, {}, &Extent::bits);
+  std::vector<Extent> read;
+  std::vector<Extent> written;
+  for (const Extent& next : extents) {
+    const bool is_written = next.view >= first_written;
+    for (std::vector<Extent>* open : {&written, &read}) {
+      if (open == &read && !is_written) {
+        continue;
+      }
+      std::erase_if(*open, [&](const Extent& old) { return old.bits.second < next.bits.first; });
+      for (const Extent& old : *open) {
+        if (old.view != next.view && stops(old.view, next.view)) {
+          return std::minmax(old.view, next.view);
+        }
+      }
+    }
+    (is_written ? written : read).push_back(next);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool overlaps_itself(const View& view) {
@@ -137,6 +169,36 @@ bool overlap(const View& first, const View& second) {
     }
   }
   return sum.may_reach(static_cast<int64_t>(second_end - first_start));
+}
+
+std::optional<Pair> find_overlap(std::span<const View* const> views, size_t first_written) {
+  std::vector<Extent> extents;
+  Wide elements = 0;
+  for (size_t index = 0; index < views.size(); ++index) {
+    if (views[index]->size() > 0) {
+      extents.push_back({bit_range(*views[index]), index});
+      elements += views[index]->size();
+    }
+  }
+
+  // Views that interleave, as the columns of a matrix do, all meet each other. Once that has cost
+  // as much as visiting their elements would, those are swept instead.
+  Wide budget = elements;
+  const std::optional<Pair> found = sweep(extents, first_written, [&](size_t one, size_t other) {
+    return --budget < 0 || overlap(*views[one], *views[other]);
+  });
+  if (budget >= 0) {
+    return found;
+  }
+
+  extents.clear();
+  for (size_t index = 0; index < views.size(); ++index) {
+    const View& view = *views[index];
+    for_each_index(view.shape(), [&](const Dims& place) {
+      extents.push_back({bit_range(view.as_strided({}, {}, view.offset_of(place))), index});
+    });
+  }
+  return sweep(std::move(extents), first_written, [](size_t, size_t) { return true; });
 }
 
 }  // namespace stridewise

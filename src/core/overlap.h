@@ -4,6 +4,10 @@
 
 #pragma once
 
+#include <optional>
+#include <span>
+#include <utility>
+
 #include "stridewise/view.h"
 
 namespace stridewise {
@@ -13,5 +17,11 @@ bool overlaps_itself(const View& view);
 
 /// Whether any bit belongs to an element of both.
 bool overlap(const View& first, const View& second);
+
+/// The positions of two views that overlap, the lower first, if there are any. Those before
+/// `first_written` are only read, and may overlap each other. Unlike trying every pair, this takes
+/// time in proportion to the number of views, or at worst to their elements.
+std::optional<std::pair<size_t, size_t>> find_overlap(std::span<const View* const> views,
+                                                      size_t first_written);
 
 }  // namespace stridewise

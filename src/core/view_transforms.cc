@@ -109,7 +109,13 @@ View View::broadcast_to(const Dims& shape) const {
     }
     strides[new_axes + axis] = shape_[axis] == 1 ? 0 : strides_[axis];
   }
-  return {device_, storage_, dtype_, shape, strides, offset_};
+  return as_strided(shape, strides, offset_);
+}
+
+View View::as_strided(const Dims& shape, const Dims& strides, int64_t offset) const {
+  View result(device_, storage_, dtype_, shape, strides, offset);
+  result.owner_ = owner_;
+  return result;
 }
 
 }  // namespace stridewise

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 #include <vector>
@@ -74,6 +75,41 @@ TEST(Overlap, AgreesWithListingTheBits) {
     overlapping += shared.empty() ? 0 : 1;
   }
   EXPECT_GT(overlapping, 400);
+}
+
+TEST(FindOverlap, AgreesWithTryingEveryPair) {
+  const std::vector<std::byte> storage(4 * SmallViews::storage_bytes);
+  SmallViews random;
+
+  int found = 0;
+  for (int trial = 0; trial < 1500; ++trial) {
+    // Every other trial has the columns of a matrix, which interleave, and one view more.
+    std::vector<View> views = {random.view(std::span(storage).subspan(random.between(0, 200)))};
+    for (int64_t index = 0; index < 12; ++index) {
+      views.push_back(trial % 2 == 0 ? View(storage, DType::uint8, 2, 40, 60 + index)
+                                     : random.view(std::span(storage).subspan(index * 150)));
+    }
+    std::vector<const View*> pointers(views.size());
+    std::ranges::transform(views, pointers.begin(), [](const View& view) { return &view; });
+
+    const auto first_written = static_cast<size_t>(random.between(0, 12));
+    bool any = false;
+    for (size_t second = first_written; second < views.size(); ++second) {
+      for (size_t first = 0; first < second; ++first) {
+        any = any || overlap(views[first], views[second]);
+      }
+    }
+
+    const auto pair = find_overlap(pointers, first_written);
+    ASSERT_EQ(pair.has_value(), any);
+    if (pair) {
+      ASSERT_TRUE(pair->first < pair->second && pair->second >= first_written);
+      ASSERT_TRUE(overlap(views[pair->first], views[pair->second]));
+      ++found;
+    }
+  }
+  EXPECT_GT(found, 100);
+  EXPECT_LT(found, 1400);
 }
 
 TEST(Overlap, SeparatesThePartsOfALargeImage) {
