@@ -22,7 +22,7 @@ install(DIRECTORY include/stridewise TYPE INCLUDE)
 
 # A shared library holds CUDA's runtime. A static one leaves it for the program to link.
 set(links_cuda_runtime 0)
-set(private_libraries -pthread)
+set(private_libraries "-ldl -pthread")
 if(STRIDEWISE_CUDA AND NOT BUILD_SHARED_LIBS)
   set(links_cuda_runtime 1)
   set(private_libraries "-L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -ldl -lrt -pthread")

@@ -141,6 +141,7 @@ add_library(stridewise_objects OBJECT
   ops/shape/rearrange.cc
   ops/shape/rules.cc
   ops/shape/unfold.cc
+  runtime/affinity.cc
   runtime/borrowed_pool.cc
   runtime/caches.cc
   runtime/dot_products.cc

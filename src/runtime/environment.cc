@@ -1,6 +1,6 @@
 #include "runtime/environment.h"
 
-#include <sched.h>
+#include <dirent.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -9,6 +9,10 @@
 #include <cstdlib>
 #include <fstream>
 #include <limits>
+#include <memory>
+#include <vector>
+
+#include "runtime/affinity.h"
 
 namespace stridewise {
 namespace {
@@ -40,6 +44,30 @@ void read_group(const std::string& folder, CgroupLimits& limits) {
   tighten(limits.memory_bytes, read_numbers(folder + "/memory.max")[0]);
 }
 
+bool lists(const std::string& list, const std::string& controller) {
+  return ("," + list + ",").find("," + controller + ",") != std::string::npos;
+}
+
+// Version 1 mounts a tree under the names of its controllers, but not always in the order that the
+// kernel lists them: "cpuacct,cpu" is usually at "cpu,cpuacct".
+std::vector<std::string> mounts_of(const std::string& controllers, const std::string& top) {
+  if (controllers.empty()) {
+    return {top};
+  }
+
+  // Not with std::filesystem, whose iterator ends the process if memory runs out.
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(top.c_str()), closedir);
+  std::vector<std::string> mounts;
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    for (const char* controller : {"cpu", "memory"}) {
+      if (lists(controllers, controller) && lists(entry->d_name, controller)) {
+        mounts.push_back(top + "/" + entry->d_name);
+      }
+    }
+  }
+  return mounts;
+}
+
 }  // namespace
 
 std::optional<std::string_view> environment_variable(const char* name) {
@@ -60,29 +88,19 @@ CgroupLimits read_cgroup_limits(const std::string& root) {
   std::string path;
   while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') &&
          std::getline(groups, path)) {
-    if (!controllers.empty() && controllers != "memory" && !controllers.starts_with("cpu")) {
-      continue;
-    }
-
     // Inside a container the path may not exist, and the mount's top is then the container's group.
-    std::string mount = root;
-    mount.append("/sys/fs/cgroup/").append(controllers);
-    read_group(mount, limits);
-    for (; path.starts_with('/'); path.erase(path.rfind('/'))) {
-      read_group(mount + path, limits);
+    for (const std::string& mount : mounts_of(controllers, root + "/sys/fs/cgroup")) {
+      read_group(mount, limits);
+      for (std::string group = path; group.starts_with('/'); group.erase(group.rfind('/'))) {
+        read_group(mount + group, limits);
+      }
     }
   }
   return limits;
 }
 
 int available_processors() {
-  // One cpu_set_t holds 1024 processors, and the call fails on a kernel that is built for more.
-  std::array<cpu_set_t, 8> mask{};
-  int count = 1;
-  if (sched_getaffinity(0, sizeof(mask), mask.data()) == 0) {
-    count = CPU_COUNT_S(sizeof(mask), mask.data());
-  }
-
+  const int count = ProcessorSet::for_workers().count();
   const double quota = std::ceil(read_cgroup_limits().processors.value_or(count));
   return static_cast<int>(std::min<double>(count, quota));
 }

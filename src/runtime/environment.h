@@ -12,7 +12,7 @@ namespace stridewise {
 /// The value of an environment variable, unless it is unset or empty.
 std::optional<std::string_view> environment_variable(const char* name);
 
-/// The lesser of the calling thread's affinity mask and the cgroup's quota, rounded up.
+/// The lesser of the processors that workers may use and the cgroup's quota, rounded up.
 int available_processors();
 
 /// The lesser of the machine's memory and the cgroup's limit, each with the swap space added.

@@ -9,6 +9,10 @@
 #include "runtime/environment.h"
 #include "stridewise/runtime.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace stridewise {
 namespace {
 
@@ -17,20 +21,31 @@ struct Description {
   bool (*is_supported)();
 };
 
+#if defined(__x86_64__)
+// Clang 14 has no name for this feature.
+bool has_f16c() {
+  unsigned features = 0;
+  unsigned ignored = 0;
+  __get_cpuid(1, &ignored, &ignored, &features, &ignored);
+  return (features & bit_F16C) != 0;
+}
+#endif
+
 // In the order of the enumerators. Each needs all before it, and covers the compiler flags that
 // src/kernels/CMakeLists.txt gives it.
 #if defined(__x86_64__)
 constexpr std::array<Description, 3> descriptions = {{
-    {"sse4", []() -> bool { return __builtin_cpu_supports("sse4.2"); }},
+    {"sse4", [] { return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt"); }},
     {"avx2",
      [] {
        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-              __builtin_cpu_supports("bmi2");
+              __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") && has_f16c();
      }},
     {"avx512",
      [] {
-       return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
-              __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512cd");
+       return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+              __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+              __builtin_cpu_supports("avx512cd");
      }},
 }};
 #else

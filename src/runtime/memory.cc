@@ -152,12 +152,16 @@ bool is_cacheable(int64_t bytes) {
 
 }  // namespace
 
-Buffer::Buffer(int64_t bytes) {
-  // The kernel may promise more than it has, and kill the process when the pages are touched.
+// The kernel may promise more than it has, and kill the process when the pages are touched.
+void check_allocation(int64_t bytes) {
   if (bytes > max_cached_bytes && bytes > available_memory()) {
     fail("cannot allocate ", bytes, " bytes: this process has ", available_memory(),
          " bytes of memory");
   }
+}
+
+Buffer::Buffer(int64_t bytes) {
+  check_allocation(bytes);
 
   const int64_t rounded = round_up(std::max<int64_t>(bytes, 1), cache_line_bytes);
   Block block = is_cacheable(rounded) ? cache().take(rounded) : Block{};

@@ -40,6 +40,9 @@ class Buffer {
   std::unique_ptr<std::byte, Release> block_;
 };
 
+/// Throws if the process could never hold this many bytes.
+void check_allocation(int64_t bytes);
+
 /// Asks for huge pages in memory from another allocator, before it is first touched.
 void advise_huge_pages(std::byte* start, int64_t bytes);
 

@@ -1,5 +1,6 @@
 #include "runtime/thread_pool.h"
 
+#include <dlfcn.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -10,6 +11,7 @@
 #include <exception>
 #include <thread>
 
+#include "runtime/affinity.h"
 #include "runtime/float_mode.h"
 
 #if defined(__x86_64__)
@@ -49,6 +51,17 @@ template <class Word>
 void futex(std::atomic<Word>& word, int operation, int value) {
   static_assert(sizeof(word) == sizeof(int));
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
+}
+
+// The threads run this code for as long as the process lives, so `dlclose` must not unload
+// whichever library holds it. That may be a plug-in that linked us statically, with flags of its
+// own choosing.
+[[gnu::constructor]] void keep_code_loaded() {
+  Dl_info library = {};
+  if (dladdr(&spin_time, &library) != 0 &&
+      dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) == nullptr) {
+    dlerror();  // The code is in the program itself, which is not to see this error.
+  }
 }
 
 }  // namespace
@@ -96,7 +109,10 @@ int ThreadPool::add_seats(int wanted) noexcept {
     for (; seat_count_ < wanted; ++seat_count_) {
       seats_[seat_count_] = std::make_unique<Seat>();
       if (seat_count_ > 0) {
-        std::thread(&ThreadPool::serve, this, seat_count_).detach();
+        const ProcessorSet processors = ProcessorSet::for_workers();
+        std::thread worker(&ThreadPool::serve, this, seat_count_);
+        processors.confine(worker.native_handle());
+        worker.detach();
       }
     }
   } catch (const std::exception&) {

@@ -55,6 +55,13 @@ TEST_F(Cgroup, Version1HasATreePerController) {
   EXPECT_EQ(read().memory_bytes, 1048576);
 }
 
+TEST_F(Cgroup, Version1MayListItsControllersInAnotherOrderThanItsMount) {
+  write("/proc/self/cgroup", "4:cpuset:/\n3:cpuacct,cpu:/slow");
+  write("/sys/fs/cgroup/cpu,cpuacct/slow/cpu.cfs_quota_us", "150000");
+  write("/sys/fs/cgroup/cpu,cpuacct/slow/cpu.cfs_period_us", "100000");
+  EXPECT_EQ(read().processors, 1.5);
+}
+
 TEST_F(Cgroup, AContainerSeesItsGroupAtTheTop) {
   write("/proc/self/cgroup", "3:cpu:/docker/0123");
   write("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000");

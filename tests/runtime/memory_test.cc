@@ -132,6 +132,17 @@ TEST_F(Memory, ATensorsViewsShareItsStorageAndKeepItAlive) {
   EXPECT_GE(cached_bytes(), mebibyte);
 }
 
+TEST_F(Memory, ReadOnlyViewsKeepATemporaryTensorAlive) {
+  {
+    const View repeated = Tensor::full({mebibyte}, 7, DType::uint8).broadcast_to({2, mebibyte});
+    const View sliced = Tensor::full({mebibyte}, 8, DType::uint8).slice(0, {.start = 5});
+    EXPECT_EQ(repeated.permute({1, 0}).at({9, 1}).as<int>(), 7);
+    EXPECT_EQ(sliced.as_strided({2, 2}, {3, 1}, 1).at({1, 1}).as<int>(), 8);
+    EXPECT_EQ(cached_bytes(), 0);
+  }
+  EXPECT_GE(cached_bytes(), 2 * mebibyte);
+}
+
 TEST(Tensor, IsMadeInAnyLayoutAndSize) {
   EXPECT_EQ(to_string(Tensor::of<int>({1, 2, 3, 4}).reshape({2, 2})), "[[1, 2], [3, 4]]");
   EXPECT_EQ(to_string(Tensor::empty({2, 3, 4}, DType::int8, Layout::channels_last).strides()),

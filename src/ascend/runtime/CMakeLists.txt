@@ -5,6 +5,7 @@ stridewise_add_ascend_library(ascendcl
   SOURCES
     ../../core/dtype.cc
     ../../core/float_formats.cc
+    ../../runtime/affinity.cc
     ../../runtime/environment.cc
     allocation.cc
     api/callbacks.cc
@@ -32,5 +33,5 @@ stridewise_add_ascend_library(ascendcl
     stream.cc
     timeline.cc
     uses.cc
-  LIBRARIES Threads::Threads
+  LIBRARIES Threads::Threads ${CMAKE_DL_LIBS}
 )
