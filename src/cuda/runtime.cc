@@ -1,7 +1,11 @@
 // The back end on CUDA's runtime. That is linked statically, and looks for the driver only when it
 // is first called, so the library loads on a machine that has none.
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
+
+#include <exception>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
@@ -10,10 +14,22 @@
 #include "cuda/stream.h"
 
 namespace stridewise {
+namespace {
+
+// The runtime also keeps a failure for the next caller of cudaGetLastError, who in a static build
+// is the application, checking a launch of its own.
+bool succeeds(cudaError_t status) {
+  if (status != cudaSuccess) {
+    cudaGetLastError();
+  }
+  return status == cudaSuccess;
+}
+
+}  // namespace
 
 int cuda_device_count() {
   int count = 0;
-  return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+  return succeeds(cudaGetDeviceCount(&count)) ? count : 0;
 }
 
 namespace cuda {
@@ -21,24 +37,41 @@ namespace {
 
 template <class... Parts>
 void check(cudaError_t status, Device device, const Parts&... what) {
-  if (status != cudaSuccess) {
+  if (!succeeds(status)) {
     fail(device, " ", what..., ": ", cudaGetErrorString(status));
   }
 }
 
-// The current GPU belongs to the calling thread, which gets its own back.
+// For when the runtime has loaded the driver, which is then never unloaded.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  return driver == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(driver, name));
+}
+
+// The current GPU belongs to the calling thread, which gets its own back. A thread that has chosen
+// none reports GPU 0, and cudaSetDevice would start a context there, at a cost of hundreds of
+// megabytes. So what is saved and restored is the driver's current context, which may be null.
 class CurrentDevice {
  public:
-  explicit CurrentDevice(Device device) : wanted_(device.index()) {
-    check(cudaGetDevice(&previous_), device, "cannot be used");
-    if (previous_ != wanted_) {
-      check(cudaSetDevice(wanted_), device, "cannot be used");
+  explicit CurrentDevice(Device device) {
+    int current = 0;
+    check(cudaGetDevice(&current), device, "cannot be used");
+    if (current == device.index()) {
+      return;
     }
+
+    static const auto get = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+    static const auto set = driver_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
+    if (get != nullptr && get(&previous_) == CUDA_SUCCESS) {
+      restore_ = set;
+    }
+    check(cudaSetDevice(device.index()), device, "cannot be used");
   }
 
   ~CurrentDevice() {
-    if (previous_ != wanted_) {
-      cudaSetDevice(previous_);
+    if (restore_ != nullptr) {
+      restore_(previous_);
     }
   }
 
@@ -46,9 +79,19 @@ class CurrentDevice {
   CurrentDevice& operator=(const CurrentDevice&) = delete;
 
  private:
-  int wanted_;
-  int previous_ = 0;
+  CUcontext previous_ = nullptr;
+  decltype(cuCtxSetCurrent)* restore_ = nullptr;
 };
+
+// Even cudaFree starts a context on the current GPU.
+void release(Device device, void* memory) noexcept {
+  try {
+    const CurrentDevice current(device);
+    succeeds(cudaFree(memory));
+  } catch (const std::exception&) {
+    // The process is ending, and the runtime has freed everything.
+  }
+}
 
 }  // namespace
 
@@ -59,7 +102,7 @@ std::shared_ptr<std::byte> allocate(Device device, int64_t bytes) {
   void* memory = nullptr;
   check(cudaMalloc(&memory, static_cast<size_t>(divide_up(bytes, 4)) * 4), device,
         "cannot allocate ", bytes, " bytes");
-  return {static_cast<std::byte*>(memory), cudaFree};
+  return {static_cast<std::byte*>(memory), [device](void* block) { release(device, block); }};
 }
 
 bool owns(Device device, const void* address) {

@@ -22,4 +22,15 @@ stridewise_add_tests(cuda_library_test PREFIX cuda. SOURCES library_test.cc LIBR
 if(STRIDEWISE_CUDA)
   add_executable(cuda_gpu_test stream_test.cc)
   target_link_libraries(cuda_gpu_test PRIVATE stridewise_cuda cuda_test_cases GTest::gtest_main)
+
+  # The back end looks the driver up by name. A folder of its own hides this one from other programs.
+  add_library(cuda_mock SHARED mock_driver.cc)
+  target_include_directories(cuda_mock PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+  target_include_directories(cuda_mock SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  set_target_properties(cuda_mock PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock CXX_VISIBILITY_PRESET default)
+
+  add_executable(cuda_runtime_test runtime_test.cc ${PROJECT_SOURCE_DIR}/src/cuda/runtime.cc)
+  target_link_libraries(cuda_runtime_test PRIVATE
+    cuda_mock stridewise_internal GTest::gmock GTest::gtest_main)
 endif()
