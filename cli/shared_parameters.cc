@@ -15,7 +15,7 @@ Parameter output_parameter(std::string& path) {
     formats::output_format(text);  // Refuses an unknown one before any work is done.
     path = text;
   };
-  return {"-o,--output", "FILE", "The result, as .npy or .png", read, /*required=*/true};
+  return {"-o,--output", "FILE", "The result, as .npy, .png or .jpg", read, /*required=*/true};
 }
 
 Parameter model_parameter(std::string& path) {

@@ -104,9 +104,12 @@ add_library(stridewise_objects OBJECT
   ops/conv/transposed_geometry.cc
   ops/conv/transposed_layer.cc
   ops/conv/trimmed.cc
+  ops/conv/weight_profile.cc
   ops/conv/weights.cc
   ops/conv/winograd.cc
+  ops/conv/winograd_guard.cc
   ops/conv/winograd_patches.cc
+  ops/conv/winograd_repair.cc
   ops/conv/winograd_schedule.cc
   ops/conv/winograd_weights.cc
   ops/conv/zero_padding.cc

@@ -85,7 +85,7 @@ void add_pads(const std::string& name, const Dims& shape) {
 // As many filters as channels, and an output of the input's size.
 void add_convolutions(const std::string& name, const Dims& shape, int64_t kernel) {
   const Tensor x = Tensor::full(shape, 1);
-  const Tensor w = Tensor::full({shape[1], shape[1], kernel, kernel}, 1);
+  const Tensor w = random_weights({shape[1], shape[1], kernel, kernel});
   const Tensor out = Tensor::full(shape, 0);
   add_loop("conv/" + name + "/c++", [=] { conv_into(out, x, w, {}, {.pads = kernel / 2}); });
 
@@ -93,7 +93,7 @@ void add_convolutions(const std::string& name, const Dims& shape, int64_t kernel
            [kernel, input = OnDevice(x), weight = OnDevice(w), output = OnDevice(out)] {
              call(aclnnConvolutionGetWorkspaceSize, aclnnConvolution, input.describe().get(),
                   weight.describe().get(), nullptr, list(1).get(), list(kernel / 2).get(),
-                  list(1).get(), false, nullptr, 1, output.describe().get(), 0);
+                  list(1).get(), false, nullptr, 1, output.describe().get(), /*cubeMathType=*/1);
            });
 }
 

@@ -33,7 +33,7 @@ Layer read_layer(const Workload& workload) {
                          .dilations = number("dilation"),
                          .groups = number("groups")};
   if (is_floating_point(dtype)) {
-    return {dtype, input_shape, Tensor::full(weight_shape, 1, dtype), options};
+    return {dtype, input_shape, random_weights(weight_shape, dtype), options};
   }
   options.quantization = {.x_zero_point = 120, .y_scale = 1000.0F, .y_zero_point = 128};
   return {dtype, input_shape, Tensor::full(weight_shape, 1, DType::int8), options};
@@ -69,7 +69,9 @@ void add_layer(const std::string& name, const Layer& layer, Layout layout) {
                                              unforced.output_shape(layer.input_shape), layout)};
 
   for (const ConvAlgorithm* algorithm : conv_algorithms()) {
-    if (!algorithm->cost(unforced.problem(specs), unforced.weights())) {
+    const ConvProblem problem = unforced.problem(specs);
+    if (!algorithm->cost(problem, unforced.weights()) ||
+        !algorithm->suits(problem, unforced.weights())) {
       continue;
     }
     add_case(concatenate(name, "/", algorithm->name),

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/dtype.h"
 #include "core/fail.h"
 #include "explain/operand.h"
 #include "explain/report.h"
@@ -22,9 +23,25 @@ ConvOptions allowing_empty(ConvOptions options) {
   return options;
 }
 
-// An ordinary weight, which earns no shortcut and rules out no algorithm.
-Tensor typical_weight(DType dtype) {
-  return Tensor::full({}, is_quantized(dtype) ? (dtype == DType::int8 ? 127 : 255) : 1, dtype);
+// Ordinary weights, which earn no shortcut and rule out no algorithm. Floats vary only along
+// one axis of the kernel, which is enough to look learned: they are fractions of both signs.
+View typical_weights(const TensorInfo& w) {
+  if (!is_floating_point(w.dtype) || element_bits(w.dtype) < 16) {
+    const int code = is_quantized(w.dtype) ? (w.dtype == DType::int8 ? 127 : 255) : 1;
+    return Tensor::full({}, code, w.dtype).broadcast_to(w.shape);
+  }
+
+  constexpr int64_t longest = 1 << 16;
+  Dims strides = Dims::repeated(w.shape.size(), 0);
+  int64_t length = 1;
+  for (int axis = w.shape.size() - 1; axis > 1 && length == 1; --axis) {
+    strides[axis] = w.shape[axis] <= longest ? 1 : 0;
+    length += std::max<int64_t>(w.shape[axis] - 1, 0) * strides[axis];
+  }
+
+  const Tensor list = Tensor::full(length, 0.5, w.dtype);
+  list.set(0, -0.5);
+  return list.as_strided(w.shape, strides, 0);
 }
 
 std::string range_text(std::string_view noun, int64_t first, int64_t count) {
@@ -38,9 +55,8 @@ class ConvReport {
   ConvReport(const TensorInfo& x, const TensorInfo& w, const ConvOptions& options)
       : x_(x, "x"),
         w_(w, "w"),
-        weight_(typical_weight(w.dtype)),
         is_empty_allowed_(options.allow_empty),
-        layer_(weight_.broadcast_to(w.shape), std::nullopt, allowing_empty(options)),
+        layer_(typical_weights(w), std::nullopt, allowing_empty(options)),
         geometry_(x.shape, w.shape, layer_.options()),
         specs_{TensorSpec::of(x_.view()),
                x_.new_output(geometry_.output_shape(), layer_.output_dtype(x.dtype))},
@@ -263,7 +279,6 @@ class ConvReport {
 
   Operand x_;
   Operand w_;
-  Tensor weight_;
   bool is_empty_allowed_;
   ConvLayer layer_;
   ConvGeometry geometry_;

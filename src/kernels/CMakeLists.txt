@@ -11,6 +11,7 @@ set(kernel_sources
   fold.cc
   integer_conv.cc
   integer_winograd.cc
+  magnitudes.cc
   map.cc
   resample.cc
   sliding.cc

@@ -173,11 +173,8 @@ HWY_NOINLINE void transform_output(int outputs, int kept, const LineSweep sweep)
 }
 
 template <int Points>
-HWY_NOINLINE bool finish_output(int outputs, int kept, const LineSweep sweep,
+HWY_NOINLINE void finish_output(int outputs, int kept, const LineSweep sweep,
                                 const OutputFinish finish) {
-  // Zero times a sum is zero, unless that is not finite.
-  Floats alarm = splat(0);
-
   for_each_line(sweep, [&](int64_t from, int64_t to) STRIDEWISE_INLINE {
     for (int64_t filter = 0; filter < finish.vectors * lanes; filter += lanes) {
       Floats line[Points];
@@ -188,22 +185,18 @@ HWY_NOINLINE bool finish_output(int outputs, int kept, const LineSweep sweep,
       Floats sums[most_outputs(Points)];
       repeat<most_outputs(Points)>([&](int index) STRIDEWISE_INLINE { sums[index] = bias; });
 
-      Floats line_alarm = splat(0);
       outputs_from_points(line, outputs, kept, [&](int index, Floats value) STRIDEWISE_INLINE {
-        line_alarm = hn::MulAdd(value, splat(0), line_alarm);
         sums[index] = hn::Add(value, bias);
         if (residual != nullptr) {
           const int64_t offset = to + filter + index * sweep.destination_stride;
           sums[index] = hn::Add(sums[index], load_lanes(residual + offset));
         }
       });
-      alarm = hn::Add(alarm, line_alarm);
 
       activate(sums, finish.epilogue.activation);
       store_line(sums, sweep.destination + to + filter, sweep.destination_stride, kept);
     }
   });
-  return hn::AllTrue(floats, hn::Eq(alarm, splat(0)));
 }
 
 template <int Points>
@@ -465,11 +458,9 @@ const WinogradKernels& WinogradKernels::compiled_for<this_isa>() {
       .finish_output =
           [](int points, int outputs, int kept, const LineSweep& sweep,
              const OutputFinish& finish) {
-            bool is_finite = false;
             with_points(points, [&](auto count) {
-              is_finite = kernels::finish_output<count>(outputs, kept, sweep, finish);
+              kernels::finish_output<count>(outputs, kept, sweep, finish);
             });
-            return is_finite;
           },
       .multiply =
           [](const PointProducts& products) {

@@ -87,8 +87,8 @@ struct WinogradKernels {
   /// Stores the first `kept` of a tile's `outputs`.
   void (*transform_output)(int points, int outputs, int kept, const LineSweep& sweep);
 
-  /// The same, and then the finish. Returns whether the kept sums were all finite before that.
-  bool (*finish_output)(int points, int outputs, int kept, const LineSweep& sweep,
+  /// The same, and then the finish.
+  void (*finish_output)(int points, int outputs, int kept, const LineSweep& sweep,
                         const OutputFinish& finish);
 
   void (*multiply)(const PointProducts& products);

@@ -55,7 +55,7 @@ def test_shapes_come_from_flags_or_files(command, flags):
 
 @pytest.mark.parametrize("flag", ["", "--strict"])
 def test_winograd_is_used_unless_strict(command, flag):
-    w = np.ones((64, 64, 3, 3), np.float32)
+    w = np.random.default_rng(0).standard_normal((64, 64, 3, 3), np.float32)
     save_model([("Conv", ["x", "w"], ["y"])], {"x": [1, 64, 50, 50]}, ["y"], w=w)
     rows, _ = bench(command, f"--runs 1 {flag}")
     assert rows["node0"][2].startswith("winograd") == (not flag)

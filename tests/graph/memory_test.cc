@@ -69,6 +69,30 @@ TEST(Memory, AWarmRunAllocatesOnlyItsOutputs) {
   }
 }
 
+TEST(Memory, AModelKeepsNeitherItsInputsNorItsOutputs) {
+  constexpr int64_t count = 1 << 20;
+  Network net;
+  net.output(net.node("Neg", {net.input("x")}));
+  const graph::Program program = net.compile();
+
+  release_cached_memory();
+  program.run({{"x", Tensor::full(count, 1)}});
+  EXPECT_GE(cached_bytes(), 2 * count * int64_t{sizeof(float)});
+}
+
+TEST(Memory, RepairingTilesAllocatesOnlyTheFirstTime) {
+  Network net;
+  const Tensor x = net.uniform({1, 64, 28, 28});
+  x.set({0, 9, 9, 9}, 1e9);
+  net.output(net.conv(net.feed("x", x), {64, 64, 3, 3}));
+
+  const graph::Program program = net.compile();
+  ASSERT_THAT(program.profile(net.inputs)[0].algorithm, ::testing::StartsWith("winograd"));
+  const std::vector<MutableView> out = {Tensor::empty({1, 64, 26, 26})};
+  program.run_into(out, net.inputs);
+  EXPECT_EQ(allocations_in([&] { program.run_into(out, net.inputs); }), 0);
+}
+
 TEST(Memory, AChainTakesTurnsInTwoTensors) {
   Network net;
   ValueId value = net.feed("x", net.uniform(1024));

@@ -7,10 +7,12 @@ stridewise_add_tests(ops_test
     conv_stencil_test.cc
     conv_test.cc
     conv_transpose_test.cc
+    conv_winograd_guard_test.cc
     conv_winograd_test.cc
     convert_test.cc
     pad_property_test.cc
     pad_test.cc
+    winograd_cases.cc
   LIBRARIES stridewise_test_support
 )
 

@@ -41,7 +41,8 @@ void check_algorithms(Random& random, const ConvCase& tested, const std::optiona
         choices.output(layer.output_shape(tested.x.shape()), layer.output_dtype(tested.x.dtype()));
     const ConvSpecs specs = {TensorSpec::of(tested.x), TensorSpec::of(out),
                              residual ? std::optional(TensorSpec::of(*residual)) : std::nullopt};
-    if (!algorithm->cost(layer.problem(specs), layer.weights())) {
+    const ConvProblem problem = layer.problem(specs);
+    if (!algorithm->cost(problem, layer.weights()) || !algorithm->suits(problem, layer.weights())) {
       continue;
     }
     ++applicable;
@@ -269,6 +270,23 @@ TEST_P(ConvProperty, TinyBFloat16NumbersCount) {
     check_algorithms(random, tested, std::nullopt, [&](const View& out, bool is_transformed) {
       return is_close(out, expected, is_transformed ? 0x1p-7 : 0);
     });
+  }
+}
+
+TEST_P(ConvProperty, ATinyBFloat16NumberLeavesOtherImagesAlone) {
+  Random random(18);
+  for (const int64_t taps : {1, 3}) {
+    const Tensor x = Tensor::empty({3, 64, 6, 7}, DType::bfloat16, Layout::channels_last);
+    const Tensor w = Tensor::empty({48, 64, taps, taps}, DType::bfloat16);
+    random.fill_uniform(x);
+    random.fill_uniform(w);
+    const Conv layer(w, {}, {});
+    const Tensor before = layer(x);
+
+    x.set({1, 5, 2, 3}, 0x1p-130);
+    const Tensor after = layer(x);
+    EXPECT_TRUE(is_close(after.slice(0, {.step = 2}), before.slice(0, {.step = 2}), 0));
+    EXPECT_TRUE(is_close(after, reference_conv(x, w), tolerance_for(DType::bfloat16)));
   }
 }
 

@@ -121,13 +121,15 @@ TEST(Conv, NeverUnrollsThePatches) {
 
 TEST(Conv, NoAlgorithmNeedsMuchScratchForLongStridesOrDilations) {
   const auto check = [](const Dims& input, const Dims& weights, const ConvOptions& options) {
-    const Tensor w = Tensor::full(weights, 1);
+    const Tensor w = Tensor::empty(weights);
+    Random(1).fill_uniform(w);
     for (const ConvAlgorithm* algorithm : conv_algorithms()) {
       const ConvLayer layer(w, {}, options, WeightUse::repeated, algorithm);
       const ConvSpecs specs = {
           TensorSpec::dense(DType::float32, input, Layout::channels_last),
           TensorSpec::dense(DType::float32, layer.output_shape(input), Layout::channels_last)};
-      if (algorithm->cost(layer.problem(specs), layer.weights())) {
+      const ConvProblem problem = layer.problem(specs);
+      if (algorithm->cost(problem, layer.weights()) && algorithm->suits(problem, layer.weights())) {
         EXPECT_LT(layer.plan(specs)->scratch_bytes(), num_threads() * (int64_t{5} << 20))
             << algorithm->name;
       }

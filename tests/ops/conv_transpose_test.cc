@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "core/fail.h"
 #include "ops/conv/reference.h"
 #include "ops/conv/transposed_geometry.h"
@@ -36,6 +38,38 @@ TEST(ConvTranspose, SameGivesInputTimesStride) {
   EXPECT_EQ(pads_for_output_size({1, 1, 3}, {1, 1, 3}, {.strides = 2}, 4), (Pads{{2, 1}}));
 }
 
+TEST(ConvTranspose, GrowsOnlyAtTheEnd) {
+  for (const AutoPad rule : {AutoPad::same_upper, AutoPad::same_lower}) {
+    EXPECT_EQ(spread({.strides = 5, .auto_pad = rule}),
+              "[1, 10, 100, 0, 0, 2, 20, 200, 0, 0, 3, 30, 300, 0, 0]");
+  }
+  EXPECT_EQ(pads_for_output_size({1, 1, 3}, {1, 1, 3}, {.strides = 2}, 10), (Pads{{0, -3}}));
+}
+
+// Each output of `conv` for one input is an input's weight in one output of the transpose.
+TEST(ConvTranspose, SameIsTheTransposeOfSame) {
+  Random random(3);
+  for (int trial = 0; trial < 200 && !HasFailure(); ++trial) {
+    const AutoPad rule = random.pick({AutoPad::same_upper, AutoPad::same_lower});
+    const int64_t stride = random.between(1, 6);
+    const int64_t dilation = random.between(1, 3);
+    const int64_t size = random.between(1, 4);
+    const Tensor w = Tensor::empty({1, 1, random.between(1, 5)});
+    random.fill_uniform(w);
+
+    const auto identity = [](int64_t count) {
+      Tensor matrix = Tensor::full({count, 1, count}, 0);
+      copy_into(matrix.as_strided(count, count + 1, 0), Tensor::full(count, 1));
+      return matrix;
+    };
+    const Tensor forward = conv(identity(size * stride), w, {},
+                                {.strides = stride, .auto_pad = rule, .dilations = dilation});
+    const Tensor transposed = conv_transpose(
+        identity(size), w, {}, {.strides = stride, .auto_pad = rule, .dilations = dilation});
+    EXPECT_TRUE(is_close(transposed, forward.permute({2, 1, 0}), 0));
+  }
+}
+
 TEST(ConvTranspose, AHugeStrideCostsNothing) {
   constexpr int64_t huge = int64_t{1} << 40;
   EXPECT_EQ(spread({.strides = huge, .pads = huge - 1}), "[0, 2, 20, 200, 0]");
@@ -65,7 +99,7 @@ TEST(ConvTranspose, RefusesBadArguments) {
   EXPECT_REFUSED(conv_transpose(x, Tensor::empty(w.shape(), DType::int8)), "got int8");
 }
 
-void check_random_case(Random& random) {
+void check_random_case(Random& random, bool has_non_finite_weight = false) {
   const DType dtype = random.pick(
       {DType::float16, DType::bfloat16, DType::float32, DType::float32, DType::float64});
   ConvTransposeOptions options = {.strides = {},
@@ -96,6 +130,13 @@ void check_random_case(Random& random) {
   for (const MutableView& view : {x, w, bias, added}) {
     random.fill_uniform(view);
   }
+  if (has_non_finite_weight) {
+    Dims index;
+    for (const int64_t size : weight) {
+      index.push_back(random.between(0, size - 1));
+    }
+    w.set(index, random.pick({HUGE_VAL, std::nan("")}));
+  }
 
   const auto residual = random.one_in(2) ? std::optional<View>(added) : std::nullopt;
   const GuardedView out = random.output(shape, dtype);
@@ -113,6 +154,13 @@ TEST_P(ConvTransposeProperty, MatchesTheScatteringReference) {
   Random random(1);
   for (int trial = 0; trial < 300 && !HasFailure(); ++trial) {
     check_random_case(random);
+  }
+}
+
+TEST_P(ConvTransposeProperty, ANonFiniteWeightReachesOnlyTheOutputsOfItsTap) {
+  Random random(4);
+  for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
+    check_random_case(random, /*has_non_finite_weight=*/true);
   }
 }
 
@@ -136,6 +184,9 @@ TEST_P(ConvTransposeProperty, JoinsThePhasesOfARow) {
         random.input(TransposedGeometry(x.shape(), w.shape(), options).output_shape, dtype);
     for (const MutableView& view : std::initializer_list<MutableView>{x, w, bias, added}) {
       random.fill_uniform(view);
+    }
+    if (random.one_in(4)) {
+      w.set({0, 1, 1, random.between(0, taps * stride - 1)}, HUGE_VAL);
     }
 
     const auto residual = random.one_in(2) ? std::optional<View>(added) : std::nullopt;

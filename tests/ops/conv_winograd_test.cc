@@ -5,10 +5,12 @@
 #include <thread>
 
 #include "core/fail.h"
+#include "core/shape.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"
 #include "ops/conv/winograd.h"
 #include "ops/conv/winograd_schedule.h"
+#include "ops/winograd_cases.h"
 #include "runtime/memory.h"
 #include "support/checks.h"
 #include "support/random.h"
@@ -39,25 +41,15 @@ class Winograd : public OnEveryIsa {
   static int check_schemes(const Tensor& x, const Tensor& w, const ConvOptions& options,
                            double tolerance, bool (*is_wanted)(const WinogradScheme&)) {
     const Tensor expected = reference_conv(x, w, {}, options);
-    const Tensor out = conv(x, w, {}, options);
-    const ConvLayer layer(w, {}, options);
-    const ConvProblem problem = layer.problem({TensorSpec::of(x), TensorSpec::of(out)});
+    EveryScheme every(x, w, {}, options);
 
     int schemes = 0;
-    for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
-      if (!is_wanted(scheme)) {
-        return;
+    for (const WinogradScheme& scheme : every.schemes()) {
+      if (is_wanted(scheme)) {
+        EXPECT_TRUE(is_close(every.run(scheme), expected, tolerance)) << every.name();
+        ++schemes;
       }
-      const auto plan = plan_winograd(problem, layer.weights(), scheme, 2);
-      const Buffer scratch(plan->scratch_bytes());
-      copy_into(out, Tensor::full(1, 1e9).broadcast_to(out.shape()));
-
-      // As floats these bytes are large and finite, so a stale one would spoil its tile.
-      std::fill_n(scratch.data(), plan->scratch_bytes(), std::byte{0x50});
-      plan->run(ConvOperands::of(x, out), scratch.data());
-      EXPECT_TRUE(is_close(out, expected, tolerance)) << plan->name();
-      ++schemes;
-    });
+    }
     return schemes;
   }
 
@@ -106,30 +98,24 @@ TEST_P(Winograd, KeptTapsServeSeveralPanelsRoundsAndPasses) {
       0);
 }
 
+// The other taps are as small as they can be without the layer getting plain sums.
 TEST_P(Winograd, EverySchemeKeepsTheErrorBoundOnACornerTap) {
-  const Tensor w = Tensor::full({4, 128, 7, 7}, 0);
-  copy_into(w.slice(2, {.stop = 1}).slice(3, {.stop = 1}), uniform({4, 128, 1, 1}));
-  check_every_scheme(uniform({1, 128, 14, 14}), w, {}, 1e-5);
-  check_every_scheme(uniform({1, 128, 14, 14}), copy(w.slice(2, {.stop = 3}).slice(3, {.stop = 3})),
-                     {}, 1e-5);
+  for (const int64_t taps : {3, 7}) {
+    const Tensor w = uniform({4, 128, taps, taps});
+    const Tensor corner = w.slice(2, {.stop = 1}).slice(3, {.stop = 1});
+    for_each_index(corner.shape(), [&](const Dims& index) {
+      corner.set(index, corner.at(index).as<float>() * static_cast<float>(3 * taps * taps));
+    });
+    check_every_scheme(uniform({1, 128, 14, 14}), w, {}, 1e-5);
+  }
 }
 
 TEST_P(Winograd, AShortSegmentGivesTheSameBitsOnAnyThreadCount) {
-  const Tensor x = uniform({2, 32, 146});
-  const Tensor w = uniform({64, 32, 22});
-  const Tensor out = Tensor::empty({2, 64, 145});
-  const ConvLayer layer(w, {}, {.pads = 10});
-  const ConvProblem problem = layer.problem({TensorSpec::of(x), TensorSpec::of(out)});
-
-  for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
-    const auto bits_on = [&](int threads) {
-      const auto plan = plan_winograd(problem, layer.weights(), scheme, threads);
-      const Buffer scratch(plan->scratch_bytes());
-      plan->run(ConvOperands::of(x, out), scratch.data());
-      return storage_of(out);
-    };
-    EXPECT_TRUE(bits_on(1) == bits_on(7));
-  });
+  EveryScheme every(uniform({2, 32, 146}), uniform({64, 32, 22}), {}, {.pads = 10});
+  for (const WinogradScheme& scheme : every.schemes()) {
+    const std::vector<std::byte> on_one = storage_of(every.run(scheme, 1));
+    EXPECT_TRUE(on_one == storage_of(every.run(scheme, 7)));
+  }
 }
 
 TEST_P(Winograd, PacksBulkyWeightsAgainForAnOldPlan) {
@@ -153,7 +139,7 @@ TEST_P(Winograd, PacksBulkyWeightsAgainForAnOldPlan) {
 }
 
 TEST_P(Winograd, InputsOfManySizesShareTwoSchemes) {
-  const Tensor w = Tensor::full({256, 256, 3, 3}, 1);
+  const Tensor w = uniform({256, 256, 3, 3});
   const ConvLayer layer(w, {}, {.pads = 1}, WeightUse::varied, &winograd);
   for (int64_t size = 6; size < 30; size += 3) {
     const TensorSpec spec = TensorSpec::dense(DType::float32, {1, 256, size, 36 - size});
@@ -183,6 +169,7 @@ TEST_P(Winograd, KeepsNonFiniteValuesInTheirWindows) {
 
 TEST_P(Winograd, SurvivesAnOverflowInTheTransform) {
   const Tensor w = Tensor::full({4, 1, 3, 3}, 0x1p-8);
+  copy_into(w.slice(2, {.stop = 1}), Tensor::full({4, 1, 1, 3}, -0x1p-8));
   check_every_scheme(Tensor::full({1, 1, 8, 8}, 0x1p127), w, {});
 }
 

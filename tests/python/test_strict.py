@@ -1,6 +1,7 @@
 """`strict` reaches the library from each way in.
 
-The sums of small whole numbers are exact in float32, and a transform's fractions are not.
+The sums of small eighths are exact in float32, and a transform's fractions are not. Whole weights
+would get plain sums anyway.
 """
 
 import pickle
@@ -13,7 +14,7 @@ import stridewise as sw
 from onnx_models import assert_equal, load, make_model, node, whole_numbers
 from stridewise import backend
 
-X, W = whole_numbers(1, 64, 50, 50), whole_numbers(64, 64, 3, 3)
+X, W = whole_numbers(1, 64, 50, 50), whole_numbers(64, 64, 3, 3) / 8
 EXACT = np.einsum("nchwrs,mcrs->nmhw", sliding_window_view(X, (3, 3), (2, 3)), W, optimize=True)
 
 # With these weights and pads of 2, the transposed convolution is the same sum.

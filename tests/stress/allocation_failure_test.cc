@@ -117,11 +117,11 @@ TEST(AllocationFailureWhileBuilding, Throws) {
   }
 }
 
-// Winograd meets the infinity only after it has begun to write, and then plans again.
-TEST(AllocationFailureInARerun, Throws) {
+// Winograd meets the infinity only after it has begun to write, and then packs for plain sums.
+TEST(AllocationFailureInARepair, Throws) {
   const Tensor x = Tensor::full({1, 64, 28, 28}, 1);
   x.set({0, 0, 27, 27}, std::numeric_limits<float>::infinity());
-  const Conv layer(Tensor::full({64, 64, 3, 3}, 1));
+  const Conv layer(learned_looking_ones(64, 64));
   const Tensor out = Tensor::empty(layer.output_shape(x.shape()));
 
   int64_t allowance = 0;

@@ -19,8 +19,7 @@ graph::Program make_network() {
   Network net;
   const ValueId padded =
       net.node("Pad", {net.input("x"), net.list({0, 0, 1, 1, 0, 0, 1, 1})}, {{"mode", "edge"}});
-  const ValueId sums =
-      net.node("Conv", {padded, net.constant(Tensor::full({8, channels, 3, 3}, 1))});
+  const ValueId sums = net.node("Conv", {padded, net.constant(learned_looking_ones(8, channels))});
   const ValueId pooled = net.node("GlobalAveragePool", {net.node("Relu", {sums})});
   net.output(
       net.node("Gemm", {net.node("Flatten", {pooled}), net.constant(Tensor::full({8, 3}, 0.125))}));
@@ -45,8 +44,17 @@ bool is_refused(const Conv& layer, const View& x) {
 
 }  // namespace
 
+Tensor learned_looking_ones(int64_t filters, int64_t channels) {
+  Tensor w = Tensor::empty({filters, channels, 3, 3});
+  auto* const weights = static_cast<float*>(w.data());
+  for (int64_t index = 0; index < w.size(); ++index) {
+    weights[index] = index / 9 % 2 == 0 ? 3.5F : -1.5F;
+  }
+  return w;
+}
+
 Workload::Workload()
-    : w_(Tensor::full({channels, channels, 3, 3}, 1)),
+    : w_(learned_looking_ones(channels, channels)),
       dense_(w_, {}, same_size),
       depthwise_(Tensor::full({channels, 1, 3, 3}, 1), {},
                  {.pads = 1, .groups = channels, .pad_mode = PadMode::wrap}),

@@ -9,6 +9,9 @@
 
 namespace stridewise::testing {
 
+/// 3x3 weights that are 1 on average over each pair of channels, but that Winograd accepts.
+Tensor learned_looking_ones(int64_t filters, int64_t channels);
+
 class Workload {
  public:
   static constexpr int kinds = 8;

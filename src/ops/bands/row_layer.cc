@@ -67,14 +67,16 @@ std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLay
     return nullptr;
   }
   const View& w = layer->weights().w();
-  const PerAxis<Axis> axes = ConvGeometry(specs.x.shape, w.shape(), layer->options()).axes;
+  const ConvGeometry whole(specs.x.shape, w.shape(), layer->options());
+  const PerAxis<Axis>& axes = whole.axes;
   if (!can_be_cut(axes[0], specs)) {
     return nullptr;
   }
 
-  const auto problem = [layer, axes](const LayerPart& part) {
-    const ConvOptions options = with_row_padding(layer->options(), axes, part.padding);
-    const ConvGeometry geometry(part.specs.x.shape, layer->weights().w().shape(), options);
+  const auto problem = [layer, whole](const LayerPart& part) {
+    const ConvOptions options = with_row_padding(layer->options(), whole.axes, part.padding);
+    ConvGeometry geometry(part.specs.x.shape, layer->weights().w().shape(), options);
+    geometry.causal = whole.causal;
     return ConvProblem(geometry, part.specs, options);
   };
   return std::make_shared<RowLayer>(RowLayer{

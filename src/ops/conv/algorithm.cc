@@ -15,7 +15,6 @@
 #include "ops/conv/stencil.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/winograd.h"
-#include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -47,7 +46,7 @@ ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
   for (const ConvAlgorithm* algorithm :
        forced != nullptr ? std::span(&forced, 1) : conv_algorithms()) {
     const std::optional<double> cost = algorithm->cost(problem, weights);
-    if (cost && *cost < best.cycles) {
+    if (cost && *cost < best.cycles && algorithm->suits(problem, weights)) {
       best = {algorithm, *cost};
     }
     if (best.cycles < negligible_cycles) {
@@ -63,7 +62,8 @@ ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
 std::vector<ConvChoice> rank_conv(const ConvProblem& problem, const ConvWeights& weights) {
   std::vector<ConvChoice> ranking;
   for (const ConvAlgorithm* algorithm : conv_algorithms()) {
-    if (const std::optional<double> cost = algorithm->cost(problem, weights)) {
+    const std::optional<double> cost = algorithm->cost(problem, weights);
+    if (cost && algorithm->suits(problem, weights)) {
       const auto place = std::ranges::upper_bound(ranking, *cost, {}, &ConvChoice::cycles);
       ranking.insert(place, {algorithm, *cost});
     }
@@ -74,11 +74,18 @@ std::vector<ConvChoice> rank_conv(const ConvProblem& problem, const ConvWeights&
 std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights) {
   const ConvChoice choice = choose_conv(problem, weights);
   const std::vector<ConvChoice> ranking = rank_conv(problem, weights);
+  if (choice.cycles < negligible_cycles && ranking.size() > 1) {
+    return "the work is too small for the choice to matter";
+  }
+  for (const ConvAlgorithm* algorithm : conv_algorithms()) {
+    const std::optional<double> cost = algorithm->cost(problem, weights);
+    if (cost && *cost < choice.cycles && !algorithm->suits(problem, weights)) {
+      return concatenate(algorithm->name, " would be quicker, but ",
+                         algorithm->objection(problem, weights));
+    }
+  }
   if (ranking.size() == 1) {
     return "no other applies";
-  }
-  if (choice.cycles < negligible_cycles) {
-    return "the work is too small for the choice to matter";
   }
 
   const auto percent = std::llround(100 * (ranking[1].cycles / choice.cycles - 1));
@@ -92,15 +99,6 @@ std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeight
 
   const auto [algorithm, cycles] = choose_conv(problem, weights, forced);
   return algorithm->plan(problem, weights, threads_for(cycles / cycles_per_nanosecond));
-}
-
-void run_strictly(ConvProblem problem, const ConvWeights& weights, const ConvOperands& operands,
-                  int threads) {
-  problem.is_strict = true;
-  const ThreadLimit limit(threads);
-  const std::unique_ptr<ConvPlan> plan = plan_conv(problem, weights);
-  const Buffer scratch(plan->scratch_bytes());
-  plan->run(operands, scratch.data());
 }
 
 }  // namespace stridewise

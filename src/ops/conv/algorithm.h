@@ -27,6 +27,14 @@ struct ConvAlgorithm {
   /// The results' bits do not depend on `threads`.
   std::unique_ptr<ConvPlan> (*plan)(const ConvProblem& problem, const ConvWeights& weights,
                                     int threads);
+
+  /// Why the weights' values rule the algorithm out, or empty. It may read them all, so it is asked
+  /// only once the cost has made the algorithm a contender.
+  std::string_view (*objection)(const ConvProblem& problem, const ConvWeights& weights) = nullptr;
+
+  bool suits(const ConvProblem& problem, const ConvWeights& weights) const {
+    return objection == nullptr || objection(problem, weights).empty();
+  }
 };
 
 std::span<const ConvAlgorithm* const> conv_algorithms();
@@ -50,10 +58,5 @@ std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights)
 /// Plans the choice.
 std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
                                     const ConvAlgorithm* forced = nullptr);
-
-/// For a plan that meets data which its algorithm would get wrong. That is too rare to keep other
-/// packed weights ready for, so this plans and allocates.
-void run_strictly(ConvProblem problem, const ConvWeights& weights, const ConvOperands& operands,
-                  int threads);
 
 }  // namespace stridewise

@@ -8,6 +8,7 @@
 #include "ops/conv/blocks.h"
 #include "ops/conv/direct.h"
 #include "runtime/dot_products.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 #include "stridewise/copy.h"
 
@@ -113,16 +114,40 @@ class PairedPlan final : public ConvPlan {
       }
     });
 
+    direct_->run({scratch, operands.out, operands.residual}, scratch + copy_bytes_);
     if (is_tiny) {
-      run_strictly(problem_, source_weights_, operands, threads_);
-    } else {
-      direct_->run({scratch, operands.out, operands.residual}, scratch + copy_bytes_);
+      redo_tiny_images(operands, scratch);
     }
   }
 
  private:
   static constexpr int64_t block_codes = 32 << 10;
   static constexpr int64_t fewest_block_pixels = 32;
+
+  // The other images keep their bits. This is too rare to keep other packed weights ready for.
+  void redo_tiny_images(const ConvOperands& operands, const std::byte* copy) const {
+    ConvProblem one = problem_;
+    PixelAxis& first = one.axes[0];
+    first.outputs /= problem_.batch;
+    first.axis.size /= problem_.batch;
+    one.batch = 1;
+    one.is_strict = true;
+
+    const ThreadLimit limit(threads_);
+    const std::unique_ptr<ConvPlan> plan = plan_conv(one, source_weights_);
+    const Buffer scratch(plan->scratch_bytes());
+
+    const int64_t codes = copying_.pixels() / problem_.batch * channels_;
+    for (int64_t image = 0; image < problem_.batch; ++image) {
+      const int64_t bytes = image * first.outputs * code_bytes;
+      if (has_tiny_numbers(copy + image * codes * code_bytes, codes, problem_.isa)) {
+        plan->run(
+            {operands.x + bytes * first.strides.input, operands.out + bytes * first.strides.output,
+             operands.residual + bytes * first.strides.residual},
+            scratch.data());
+      }
+    }
+  }
 
   // Returns whether the block has tiny numbers.
   bool copy_block(const Block& block, const std::byte* x, std::byte* copy) const {

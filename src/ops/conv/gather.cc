@@ -26,12 +26,14 @@ constexpr int64_t crowding_stride = 256;
 // the stride therefore read one evenly spaced sequence, at different shifts, and gathering each
 // such sequence on its own turns any stride into 1. Where every position is read anyway and the
 // kernel can step over them, plain order is cheaper to copy.
-GatheredAxis::GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent)
+GatheredAxis::GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent,
+                           int64_t output_spacing)
     : source(pixel_axis), extent(block_extent), tap_slots(pixel_axis.axis.kernel) {
   const Axis& axis = source.axis;
-  const bool reads_every_position = axis.dilation == 1 && axis.stride <= axis.kernel;
-  spacing = reads_every_position && !outputs_adjacent ? 1 : axis.stride;
-  slots_per_output = axis.stride / spacing;
+  const int64_t step = axis.stride * output_spacing;
+  const bool reads_every_position = axis.dilation == 1 && step <= axis.kernel;
+  spacing = reads_every_position && !outputs_adjacent ? 1 : step;
+  slots_per_output = step / spacing;
 
   const int64_t slots_per_tap = (extent - 1) * slots_per_output + 1;
   const int64_t sequences = std::min(axis.kernel, spacing / std::gcd(spacing, axis.dilation));
@@ -53,7 +55,7 @@ GatheredAxis::GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bo
 }
 
 InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_t channels,
-                         Lanes lanes, int64_t lane_count)
+                         Lanes lanes, int64_t lane_count, const Dims& spacing)
     : lanes_(lanes),
       lane_count_(lane_count),
       isa_(problem.isa),
@@ -66,7 +68,8 @@ InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_
   axes_.reserve(rank);
   for (int axis = 0; axis < rank; ++axis) {
     axes_.emplace_back(problem.axes[axis], extents[axis],
-                       lanes == Lanes::pixels && axis == rank - 1);
+                       lanes == Lanes::pixels && axis == rank - 1,
+                       spacing.empty() ? 1 : spacing[axis]);
   }
 
   const bool interleaved = channel_granule_ > 1 || transposes(problem, lanes) ||
@@ -74,7 +77,7 @@ InputGather::InputGather(const ConvProblem& problem, const Dims& extents, int64_
   lay_out_scratch(round_up(channels, channel_granule_), interleaved);
 
   gathered_ = offsets(channels, false);
-  if (reads_in_place(problem, extents, lanes)) {
+  if (spacing.empty() && reads_in_place(problem, extents, lanes)) {
     in_place_ = offsets(channels, true);
   }
 }
@@ -155,8 +158,8 @@ bool InputGather::reads_in_place(const ConvProblem& problem, const Dims& extents
 }
 
 int64_t InputGather::offset(int axis, int64_t output, int64_t tap) const {
-  const GatheredAxis& gathered = axes_[axis];
-  return (output * gathered.slots_per_output + gathered.tap_slots[tap]) * gathered.stride;
+  const GatheredAxis& along = axes_[axis];
+  return (output * along.slots_per_output + along.tap_slots[tap]) * along.stride;
 }
 
 InputGather::Offsets InputGather::offsets(int64_t channels, bool in_place) const {
@@ -196,21 +199,24 @@ BlockInput InputGather::open(const std::byte* x, const Block& block, int64_t fir
             in_place_.lines.data(), in_place_.depth.data(), in_place_.is_depth_contiguous};
   }
   gather(x, block, first_channel, channels, scratch);
+  return gathered(scratch);
+}
+
+BlockInput InputGather::gathered(const float* scratch) const {
   return {scratch, gathered_.lines.data(), gathered_.depth.data(), gathered_.is_depth_contiguous};
 }
 
 void InputGather::gather(const std::byte* x, const Block& block, int64_t first_channel,
                          int64_t channels, float* scratch) const {
   const bool is_narrow = dtype_ != DType::float32;
-  auto* gathered = reinterpret_cast<std::byte*>(is_narrow ? scratch + scratch_elements_ : scratch);
+  auto* copied = reinterpret_cast<std::byte*>(is_narrow ? scratch + scratch_elements_ : scratch);
   gather_block(axes_,
                {channels, round_up(channels, channel_granule_), input_channel_stride_,
                 scratch_channel_stride_},
                with_whole_vectors(block), fill_, isa_,
-               x + first_channel * input_channel_stride_ * element_bytes_, gathered);
+               x + first_channel * input_channel_stride_ * element_bytes_, copied);
   if (is_narrow) {
-    kernels::table<kernels::ConvertKernels>(isa_).widen(dtype_, gathered, scratch,
-                                                        scratch_elements_);
+    kernels::table<kernels::ConvertKernels>(isa_).widen(dtype_, copied, scratch, scratch_elements_);
   }
 }
 

@@ -25,7 +25,9 @@ struct Stretch {
 };
 
 struct GatheredAxis {
-  GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent);
+  /// A block's outputs are `output_spacing` apart.
+  GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent,
+               int64_t output_spacing = 1);
 
   PixelAxis source;
   int64_t extent;
@@ -61,9 +63,10 @@ struct BlockInput {
 
 class InputGather {
  public:
-  /// For blocks of `extents` outputs, and up to `channels` channels at a time.
+  /// For blocks of `extents` outputs, and up to `channels` channels at a time. If the outputs are
+  /// `spacing` apart along each axis, no block is read in place.
   InputGather(const ConvProblem& problem, const Dims& extents, int64_t channels, Lanes lanes,
-              int64_t lane_count);
+              int64_t lane_count, const Dims& spacing = {});
 
   /// About how many pixels of input a block of `extents` outputs needs.
   static double input_pixels(const ConvProblem& problem, const Dims& extents);
@@ -88,6 +91,9 @@ class InputGather {
 
   void gather(const std::byte* x, const Block& block, int64_t first_channel, int64_t channels,
               float* scratch) const;
+
+  /// What `gather` has left in `scratch`.
+  BlockInput gathered(const float* scratch) const;
 
   /// Gathers only if it must.
   BlockInput open(const std::byte* x, const Block& block, int64_t first_channel, int64_t channels,

@@ -5,6 +5,17 @@
 #include "ops/conv/arguments.h"
 
 namespace stridewise {
+namespace {
+
+// A causal layer pads its whole span before and nothing after, less a stride's worth if it has one.
+// PyTorch pads both ends alike, so its signal networks pad after as well and cut those outputs off.
+bool is_causal(const Axis& axis, bool is_only_axis) {
+  const auto [before, after] = axis.padding;
+  return before > 0 && ((before >= axis.span() - axis.stride && after <= 0) ||
+                        (is_only_axis && before == axis.span() - 1));
+}
+
+}  // namespace
 
 ConvGeometry::ConvGeometry(const Dims& input_shape, const Dims& weight_shape,
                            const ConvOptions& options)
@@ -38,6 +49,7 @@ ConvGeometry::ConvGeometry(const Dims& input_shape, const Dims& weight_shape,
            " taps, dilation ", axis.dilation, "), more than the padded input's size of ",
            axis.padded_size(), " (outside a model, allow_empty gives an empty output instead)");
     }
+    causal[axes.size()] = is_causal(axis, input_shape.size() == 3);
     axes.push_back(axis);
   }
   with_context("output", [&] { element_count(output_shape()); });

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 
 #include "core/axis.h"
@@ -25,6 +26,10 @@ struct ConvGeometry {
   int64_t channels = 0;  ///< Input channels in each group.
   int64_t filters = 0;   ///< Output channels in each group.
   PerAxis<Axis> axes;    ///< The spatial ones.
+
+  /// Those along which no output may depend on a later input, not even in its last bit. A stream
+  /// that is fed piece by piece relies on that.
+  std::bitset<max_rank> causal;
 };
 
 }  // namespace stridewise

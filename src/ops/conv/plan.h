@@ -38,7 +38,7 @@ class ConvPlan {
   virtual int64_t scratch_bytes() const = 0;
 
   /// `scratch` starts a cache line, and the output overlaps no other operand. Allocates nothing,
-  /// unless it falls back on `run_strictly` or must pack bulky weights again.
+  /// unless it meets rare numbers that need another algorithm, or must pack bulky weights again.
   virtual void run(const ConvOperands& operands, std::byte* scratch) const = 0;
 };
 

@@ -70,7 +70,8 @@ ConvEpilogue epilogue_of(const ConvOptions& options, DType dtype) {
 
 ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
                          const ConvOptions& options)
-    : groups(geometry.groups),
+    : batch(geometry.batch),
+      groups(geometry.groups),
       channels(std::max<int64_t>(geometry.channels, 1)),
       filters(geometry.filters),
       channel_strides(strides_along(specs, 1)),
@@ -92,7 +93,7 @@ ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
     const int64_t outputs = specs.out.shape[number];
     const Axis axis =
         sums_nothing ? Axis{.size = 0, .padding = {0, outputs}} : geometry.axes[number - 2];
-    append(axes, {axis, outputs, strides_along(specs, number)});
+    append(axes, {axis, outputs, strides_along(specs, number), geometry.causal[number - 2]});
   }
   if (axes.empty()) {
     axes.push_back({});

@@ -25,6 +25,7 @@ struct PixelAxis {
   Axis axis;
   int64_t outputs = 1;
   OperandStrides strides;
+  bool is_causal = false;  ///< As in `ConvGeometry`.
 };
 
 /// What happens to a sum on its way out.
@@ -63,6 +64,7 @@ struct ConvProblem {
   /// Whether the input's channels lie closer together than its pixels.
   bool has_interleaved_input() const;
 
+  int64_t batch;  ///< If there are several images, they divide the first of `axes`.
   int64_t groups;
   int64_t channels;  ///< At least one.
   int64_t filters;

@@ -181,7 +181,7 @@ bool SlidingPlan::could_overrun(const Block& block, int64_t first_channel, int64
   add_axis(first_channel, problem_.groups * problem_.channels - first_channel - channels,
            problem_.channel_strides.input);
   for (int number = 0; number < layout_.line_axis; ++number) {
-    const auto& [axis, outputs, strides] = problem_.axes[number];
+    const auto& [axis, outputs, strides, is_causal] = problem_.axes[number];
     const int64_t last =
         axis.position(block.start[number] + block.count[number] - 1, axis.kernel - 1);
     add_axis(axis.position(block.start[number], 0) - axis.padding.before,

@@ -30,8 +30,12 @@ int64_t full_size(const Dims& input_shape, const Dims& weight_shape,
          checked_extent(entry_for(options.output_padding, number - 2), number);
 }
 
+// An output that is to be longer than the taps reach grows at its end, so that input 0 stays put.
 Padding split(int64_t total, AutoPad rule) {
-  const int64_t half = divide_down(total, 2);
+  if (total < 0) {
+    return {0, total};
+  }
+  const int64_t half = total / 2;
   return rule == AutoPad::same_upper ? Padding{half, total - half} : Padding{total - half, half};
 }
 

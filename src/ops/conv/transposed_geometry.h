@@ -8,6 +8,7 @@
 
 #include <cstdint>
 
+#include "core/arithmetic.h"
 #include "core/axis.h"
 #include "stridewise/conv_transpose.h"
 
@@ -19,6 +20,9 @@ struct TransposedAxis {
 
   /// The first output that a phase writes. It may lie past the end.
   int64_t first_output(int64_t phase) const;
+
+  /// Whether just the outputs that would depend on inputs yet to come are cut off.
+  bool is_causal() const { return before == 0 && outputs <= Wide{size} * stride; }
 
   /// The convolution that gives a phase's outputs, of which there must be some.
   Axis phase_axis(int64_t phase) const;
@@ -44,7 +48,7 @@ struct TransposedGeometry {
 };
 
 /// The pads that give these spatial sizes. An odd position is cut from the end for `same_upper`,
-/// and otherwise from the start.
+/// and otherwise from the start. Positions that are added all go at the end.
 Pads pads_for_output_size(const Dims& input_shape, const Dims& weight_shape,
                           const ConvTransposeOptions& options, const Dims& spatial_output);
 

@@ -9,6 +9,8 @@
 #include "ops/conv/arguments.h"
 #include "ops/conv/composite.h"
 #include "ops/conv/transposed_geometry.h"
+#include "ops/conv/trimmed.h"
+#include "ops/conv/zero_padding.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
@@ -166,6 +168,7 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
         return;
       }
       geometry.axes.push_back(axis.phase_axis(phase[number]));
+      geometry.causal[number] = axis.is_causal();
       output_bytes += take_phase(part.out, 2 + number, first, axis.stride);
       residual_bytes +=
           part.residual ? take_phase(*part.residual, 2 + number, first, axis.stride) : 0;
@@ -176,7 +179,12 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
     problem.fold = {fold,
                     {0, specs.out.used_stride(specs.out.rank() - 1),
                      specs.residual ? specs.residual->used_stride(specs.out.rank() - 1) : 0}};
-    plan->add(plan_conv(problem, taps), output_bytes, residual_bytes);
+
+    // A phase's padding stands for inputs that do not exist, and zero times infinity is NaN.
+    const auto is_padded = [](const Axis& axis) { return axis.is_padded(); };
+    const bool may_pad = std::ranges::none_of(geometry.axes, is_padded) || are_finite(weights_);
+    plan->add(may_pad ? plan_conv(problem, taps) : plan_without_padding(problem, taps),
+              output_bytes, residual_bytes);
   });
   return plan;
 }

@@ -6,6 +6,7 @@
 #include "core/shape.h"
 #include "ops/conv/composite.h"
 #include "ops/conv/zero_padding.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -40,101 +41,166 @@ Range taps_meeting_data(const Axis& axis, Range outputs) {
   return taps;
 }
 
-std::vector<AxisRegion> regions_along(const PixelAxis& source) {
+// Cuts an axis wherever a tap starts or stops meeting data. Nothing if that makes over `most`.
+std::vector<AxisRegion> exact_regions(const PixelAxis& source, int64_t most) {
   const Axis& axis = source.axis;
-  const AxisRegion whole = {{0, source.outputs}, taps_meeting_data(axis, {0, source.outputs})};
+  const Range taps = taps_meeting_data(axis, {0, source.outputs});
 
   std::vector<AxisRegion> regions;
-  double products = 0;
   for (Range outputs = {0, 0}; outputs.end < source.outputs;) {
-    if (std::ssize(regions) == most_axis_regions) {
-      return {whole};
+    if (std::ssize(regions) == most) {
+      return {};
     }
 
     outputs = {outputs.end, source.outputs};
-    for (int64_t tap = whole.taps.first; tap < whole.taps.end; ++tap) {
+    for (int64_t tap = taps.first; tap < taps.end; ++tap) {
       const auto [first, end] = outputs_meeting_data(axis, tap);
       if (const int64_t change = first > outputs.first ? first : end; change > outputs.first) {
         outputs.end = std::min(outputs.end, change);
       }
     }
     regions.push_back({outputs, taps_meeting_data(axis, outputs)});
-    products +=
-        static_cast<double>(outputs.count()) * static_cast<double>(regions.back().taps.count());
   }
-
-  const double share =
-      products / static_cast<double>(source.outputs) / static_cast<double>(whole.taps.count());
-  return share < 1 - least_saving ? regions : std::vector{whole};
+  return regions;
 }
 
-struct Region {
-  ConvProblem problem;
-  OperandStrides offsets;
-};
+std::vector<AxisRegion> worthwhile_regions(const PixelAxis& source) {
+  const Range outputs = {0, source.outputs};
+  const AxisRegion whole = {outputs, taps_meeting_data(source.axis, outputs)};
+  const auto products_in = [](const AxisRegion& region) {
+    return static_cast<double>(region.outputs.count()) * static_cast<double>(region.taps.count());
+  };
 
-// Which taps each region keeps, on each axis that has more than one.
-using Cuts = std::vector<std::vector<Range>>;
-
-struct Regions {
-  explicit Regions(const ConvProblem& problem) {
-    std::vector<std::vector<AxisRegion>> by_axis;
-    Dims counts;
-    for (const PixelAxis& source : problem.axes) {
-      by_axis.push_back(regions_along(source));
-      counts.push_back(std::ssize(by_axis.back()));
-    }
-
-    for_each_index(counts, [&](const Dims& index) {
-      list.push_back({problem, {}});
-      cuts.emplace_back();
-      for (int number = 0; number < index.size(); ++number) {
-        narrow_last(number, by_axis[number][index[number]]);
-      }
-    });
+  const std::vector<AxisRegion> regions = exact_regions(source, most_axis_regions);
+  double products = 0;
+  for (const AxisRegion& region : regions) {
+    products += products_in(region);
   }
+  const bool saves = !regions.empty() && products < (1 - least_saving) * products_in(whole);
+  return saves ? regions : std::vector{whole};
+}
 
+using RegionsByAxis = std::vector<std::vector<AxisRegion>>;
+
+// Which taps a region keeps, on each axis that has more than one.
+using Cut = std::vector<Range>;
+
+struct Region {
   // The input stays where it is, and the padding moves the window.
-  void narrow_last(int number, const AxisRegion& region) {
-    auto& [axis, outputs, strides] = list.back().problem.axes[number];
+  void narrow(int number, const AxisRegion& part) {
+    auto& [axis, outputs, strides, is_causal] = problem.axes[number];
+    meets_data =
+        meets_data && outputs_meeting_data(axis, part.taps.first).contains(part.outputs.first);
     if (axis.kernel > 1) {
-      cuts.back().push_back(region.taps);
+      cut.push_back(part.taps);
     }
-    if (region.outputs.count() == outputs && region.taps.count() == axis.kernel) {
+    if (part.outputs.count() == outputs && part.taps.count() == axis.kernel) {
       return;
     }
 
-    list.back().offsets.output += region.outputs.first * strides.output;
-    list.back().offsets.residual += region.outputs.first * strides.residual;
-    outputs = region.outputs.count();
-    axis.kernel = region.taps.count();
-    axis.padding.before -= axis.position(region.outputs.first, region.taps.first);
+    const int64_t bytes = part.outputs.first * element_bytes(problem.output_dtype);
+    output_bytes += bytes * strides.output;
+    residual_bytes += bytes * strides.residual;
+    outputs = part.outputs.count();
+    axis.kernel = part.taps.count();
+    axis.padding.before -= axis.position(part.outputs.first, part.taps.first);
     axis.padding.after =
         axis.position(outputs - 1, axis.kernel - 1) + 1 - axis.size - axis.padding.before;
   }
 
-  std::vector<Region> list;
-  Cuts cuts;
+  ConvProblem problem;
+  Cut cut = {};
+  int64_t output_bytes = 0;
+  int64_t residual_bytes = 0;
+  bool meets_data = true;  // At its first output, through its first tap.
 };
 
-struct RegionWeights {
-  using Format = Cuts;
+template <class Visit>
+void for_each_region(const ConvProblem& problem, const RegionsByAxis& by_axis, const Visit& visit) {
+  Dims counts;
+  for (const std::vector<AxisRegion>& regions : by_axis) {
+    counts.push_back(std::ssize(regions));
+  }
+  for_each_index(counts, [&](const Dims& index) {
+    Region region = {problem};
+    for (int number = 0; number < index.size(); ++number) {
+      region.narrow(number, by_axis[number][index[number]]);
+    }
+    visit(region);
+  });
+}
 
-  RegionWeights(const ConvWeights& source, const Cuts& cuts) {
-    for (const std::vector<Range>& cut : cuts) {
-      View w = source.w();
-      auto taps = cut.begin();
-      for (int axis = 2; axis < w.rank(); ++axis) {
-        if (source.w().shape()[axis] > 1) {
-          w = w.slice(axis, {.start = taps->first, .stop = taps->end});
-          ++taps;
-        }
-      }
-      list.emplace_back(w, source.bias(), source.quantization(), source.use());
+struct Regions {
+  explicit Regions(const ConvProblem& problem) {
+    RegionsByAxis by_axis;
+    for (const PixelAxis& source : problem.axes) {
+      by_axis.push_back(worthwhile_regions(source));
+    }
+    for_each_region(problem, by_axis, [&](const Region& region) {
+      list.push_back(region);
+      cuts.push_back(region.cut);
+    });
+  }
+
+  std::vector<Region> list;
+  std::vector<Cut> cuts;
+};
+
+View kept_taps(const View& w, const Cut& cut) {
+  View kept = w;
+  auto taps = cut.begin();
+  for (int axis = 2; axis < w.rank(); ++axis) {
+    if (w.shape()[axis] > 1) {
+      kept = kept.slice(axis, {.start = taps->first, .stop = taps->end});
+      ++taps;
+    }
+  }
+  return kept;
+}
+
+struct RegionWeights {
+  using Format = std::vector<Cut>;
+
+  RegionWeights(const ConvWeights& source, const Format& cuts) {
+    for (const Cut& cut : cuts) {
+      list.emplace_back(kept_taps(source.w(), cut), source.bias(), source.quantization(),
+                        source.use());
     }
   }
 
   std::deque<ConvWeights> list;
+};
+
+class UnpaddedPlan final : public ConvPlan {
+ public:
+  UnpaddedPlan(const ConvProblem& problem, const ConvWeights& weights)
+      : problem_(problem), weights_(weights) {
+    for (const PixelAxis& source : problem.axes) {
+      by_axis_.push_back(exact_regions(source, source.outputs));
+    }
+  }
+
+  std::string_view name() const override { return trimmed.name; }
+  int64_t scratch_bytes() const override { return 0; }
+
+  void run(const ConvOperands& operands, std::byte* /*scratch*/) const override {
+    const Tensor zero = Tensor::full({}, 0, weights_.w().dtype());
+    for_each_region(problem_, by_axis_, [&](const Region& region) {
+      const View w = kept_taps(weights_.w(), region.cut);
+      const ConvWeights part(region.meets_data ? w : zero.broadcast_to(w.shape()), weights_.bias(),
+                             {}, WeightUse::single);
+      const std::unique_ptr<ConvPlan> plan = plan_conv(region.problem, part);
+      const Buffer scratch(plan->scratch_bytes());
+      plan->run({operands.x, operands.out + region.output_bytes,
+                 operands.residual + region.residual_bytes},
+                scratch.data());
+    });
+  }
+
+ private:
+  ConvProblem problem_;
+  const ConvWeights& weights_;
+  RegionsByAxis by_axis_;
 };
 
 std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {
@@ -161,14 +227,13 @@ std::unique_ptr<ConvPlan> plan(const ConvProblem& problem, const ConvWeights& we
   const ThreadLimit limit(threads);
   const Regions regions(problem);
   const auto parts = weights.packed<RegionWeights>(regions.cuts);
-  const int64_t bytes = element_bytes(problem.output_dtype);
 
   auto composite = std::make_unique<CompositePlan>(trimmed.name);
   composite->keep(parts);
   for (size_t index = 0; index < regions.list.size(); ++index) {
-    const auto& [part, offsets] = regions.list[index];
-    composite->add(plan_conv(part, parts->list[index]), offsets.output * bytes,
-                   offsets.residual * bytes);
+    const Region& region = regions.list[index];
+    composite->add(plan_conv(region.problem, parts->list[index]), region.output_bytes,
+                   region.residual_bytes);
   }
   return composite;
 }
@@ -176,5 +241,10 @@ std::unique_ptr<ConvPlan> plan(const ConvProblem& problem, const ConvWeights& we
 }  // namespace
 
 const ConvAlgorithm trimmed = {"trimmed", cost, plan};
+
+std::unique_ptr<ConvPlan> plan_without_padding(const ConvProblem& problem,
+                                               const ConvWeights& weights) {
+  return std::make_unique<UnpaddedPlan>(problem, weights);
+}
 
 }  // namespace stridewise

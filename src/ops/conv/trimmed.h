@@ -12,4 +12,9 @@ namespace stridewise {
 
 extern const ConvAlgorithm trimmed;
 
+/// Leaves out every product with the zero padding, which matters if a weight is not finite. That
+/// may take a region for each output, so they are planned one by one as it runs.
+std::unique_ptr<ConvPlan> plan_without_padding(const ConvProblem& problem,
+                                               const ConvWeights& weights);
+
 }  // namespace stridewise

@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/shape.h"
 #include "kernels/convert.h"
+#include "ops/conv/blocks.h"
 #include "ops/pad/pad.h"
 #include "ops/tensor_spec.h"
 #include "stridewise/copy.h"
@@ -87,6 +88,14 @@ ConvWeights::ConvWeights(const View& w, const std::optional<View>& bias,
     static constexpr std::array<std::byte, 8> zero{};
     w_ = View(zero, w.dtype(), 1).broadcast_to({w.shape()[0], 1, 1});
   }
+}
+
+View ConvWeights::dense_floats() const {
+  if (w_.dtype() != DType::float32) {
+    return widened(w_);
+  }
+  const bool is_aligned = is_float_aligned(static_cast<const std::byte*>(w_.data()));
+  return w_.is_contiguous() && is_aligned ? w_ : copy(w_);
 }
 
 PackedWeights::PackedWeights(const ConvWeights& source, const PanelFormat& format)

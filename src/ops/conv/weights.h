@@ -43,6 +43,10 @@ class ConvWeights {
   const Quantization& quantization() const { return quantization_; }
   WeightUse use() const { return use_; }
 
+  /// Floating-point weights as aligned, row-major float32. That is a copy unless they lie so
+  /// already.
+  View dense_floats() const;
+
   /// Makes `Packed(*this, format)` on first use. Plans for different inputs share the result.
   template <class Packed>
   std::shared_ptr<const Packed> packed(const typename Packed::Format& format) const {

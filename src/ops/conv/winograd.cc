@@ -1,12 +1,13 @@
 #include "ops/conv/winograd.h"
 
 #include <algorithm>
-#include <atomic>
+#include <cstring>
 #include <string>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "ops/conv/winograd_patches.h"
+#include "ops/conv/winograd_repair.h"
 #include "ops/conv/winograd_weights.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
@@ -25,30 +26,43 @@ std::string name_of(const WinogradScheme& scheme) {
   return std::ranges::any_of(scheme, &WinogradAxis::keeps_taps) ? name + "/taps" : name;
 }
 
+std::shared_ptr<const WeightProfile> profile_of(const ConvProblem& problem,
+                                                const ConvWeights& weights) {
+  return weights.packed<WeightProfile>({problem.groups, problem.isa});
+}
+
+// Scratch holds the guard's verdict on every tile, and after that the workers' shares.
 class WinogradPlan final : public ConvPlan {
  public:
   WinogradPlan(const ConvProblem& problem, const ConvWeights& weights,
                const WinogradSchedule& schedule, int threads);
 
   std::string_view name() const override { return name_; }
-  int64_t scratch_bytes() const override { return workers_.bytes(); }
+  int64_t scratch_bytes() const override {
+    return verdict_bytes() + std::max(workers_.bytes(), repair_.scratch_bytes());
+  }
   void run(const ConvOperands& operands, std::byte* scratch) const override;
 
  private:
-  // The first word of a worker's scratch says which block's input it holds. A block's panels are
-  // then tasks of their own, and threads can share even a single block.
-  int64_t& held_block(std::byte* scratch, int worker) const {
-    return *workers_.share<int64_t>(scratch, worker);
-  }
+  // A worker's share starts with which block's input it holds. A block's panels are then tasks of
+  // their own, and threads can share even a single block.
+  struct HeldBlock {
+    int64_t index = -1;
+    bool has_accepted_tiles = false;
+  };
 
-  bool compute(int64_t task, const WinogradWeights& weights, const ConvOperands& operands,
-               int64_t& held) const;
+  int64_t tiles() const { return problem_.groups * shape_.tiles(); }
+  int64_t verdict_bytes() const { return round_up(tiles(), cache_line_bytes); }
+
+  void compute(int64_t task, const WinogradWeights& weights, const ConvOperands& operands,
+               bool* refused, HeldBlock& held) const;
 
   ConvProblem problem_;
   const ConvWeights& source_weights_;
   std::string name_;
   WinogradShape shape_;
   WinogradPatches patches_;
+  WinogradRepair repair_;
   WinogradWeights::Format format_;
   std::shared_ptr<const WinogradWeights> small_weights_;
   std::weak_ptr<const WinogradWeights> weights_;
@@ -70,7 +84,8 @@ WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weight
       source_weights_(weights),
       name_(name_of(schedule.scheme)),
       shape_(problem, schedule.scheme),
-      patches_(problem, schedule.scheme),
+      patches_(problem, schedule.scheme, *profile_of(problem, weights)),
+      repair_(problem, weights, schedule.scheme, threads),
       format_(problem, schedule.scheme),
       block_steps_(schedule.block_steps),
       blocks_(divide_up(shape_.steps, block_steps_)),
@@ -84,9 +99,9 @@ WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weight
     weights_ = small_weights_ = weights.packed<WinogradWeights>(format_);
   }
 
-  const int64_t tiles = block_steps_ * shape_.step_tiles;
-  input_point_stride_ = odd_cache_lines(tiles * round_up(shape_.depth, shape_.lanes));
-  sum_point_stride_ = odd_cache_lines(tiles * shape_.panel_width);
+  const int64_t block_tiles = block_steps_ * shape_.step_tiles;
+  input_point_stride_ = odd_cache_lines(block_tiles * round_up(shape_.depth, shape_.lanes));
+  sum_point_stride_ = odd_cache_lines(block_tiles * shape_.panel_width);
   const int64_t worker_floats = floats_per_cache_line +
                                 shape_.points * (input_point_stride_ + sum_point_stride_) +
                                 patches_.scratch_floats();
@@ -98,25 +113,22 @@ void WinogradPlan::run(const ConvOperands& operands, std::byte* scratch) const {
   if (weights == nullptr) {
     weights = source_weights_.bulky<WinogradWeights>(format_);
   }
+  auto* const refused = reinterpret_cast<bool*>(scratch);
+  std::byte* const shares = scratch + verdict_bytes();
   for (int worker = 0; worker < threads_; ++worker) {
-    held_block(scratch, worker) = -1;
+    *workers_.share<HeldBlock>(shares, worker) = {};
   }
 
-  std::atomic<bool> is_finite = true;
   parallel_for(tasks_, threads_, [&](int64_t task, int worker) {
-    if (is_finite && !compute(task, *weights, operands, held_block(scratch, worker))) {
-      is_finite = false;
-    }
+    compute(task, *weights, operands, refused, *workers_.share<HeldBlock>(shares, worker));
   });
-
-  // A transform smears an infinity or NaN over its whole tile.
-  if (!is_finite) {
-    run_strictly(problem_, source_weights_, operands, threads_);
+  if (std::memchr(refused, 1, tiles()) != nullptr) {
+    repair_.run(refused, operands, shares);
   }
 }
 
-bool WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
-                           const ConvOperands& operands, int64_t& held) const {
+void WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
+                           const ConvOperands& operands, bool* refused, HeldBlock& held) const {
   const int64_t block = task / shape_.panels;
   const int64_t group = block / blocks_;
   const int64_t first_step = block % blocks_ * block_steps_;
@@ -128,9 +140,12 @@ bool WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
                           sum_point_stride_};
   float* const patch = sums.data + shape_.points * sum_point_stride_;
 
-  if (held != block) {
-    patches_.transform_input(operands.x, group, inputs, patch);
-    held = block;
+  if (held.index != block) {
+    refused += group * shape_.tiles() + first_step * shape_.step_tiles;
+    held = {block, patches_.transform_input(operands.x, group, inputs, refused, patch)};
+  }
+  if (!held.has_accepted_tiles) {
+    return;
   }
 
   const int64_t filter = task % shape_.panels * shape_.panel_width;
@@ -147,8 +162,8 @@ bool WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
                  .sum_point_stride = sums.point_stride,
                  .evaluated_points = shape_.evaluated_points});
 
-  return patches_.transform_output(sums, group * problem_.filters + filter, filters,
-                                   weights.bias(group, filter), operands, patch);
+  patches_.transform_output(sums, group * problem_.filters + filter, filters,
+                            weights.bias(group, filter), operands, patch);
 }
 
 std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {
@@ -164,6 +179,10 @@ std::unique_ptr<ConvPlan> plan(const ConvProblem& problem, const ConvWeights& we
   return plan_winograd(problem, weights, choose_winograd(problem, weights.use())->scheme, threads);
 }
 
+std::string_view objection(const ConvProblem& problem, const ConvWeights& weights) {
+  return profile_of(problem, weights)->objection;
+}
+
 }  // namespace
 
 std::unique_ptr<ConvPlan> plan_winograd(const ConvProblem& problem, const ConvWeights& weights,
@@ -172,6 +191,6 @@ std::unique_ptr<ConvPlan> plan_winograd(const ConvProblem& problem, const ConvWe
       problem, weights, *schedule_winograd(problem, scheme, weights.use(), threads), threads);
 }
 
-const ConvAlgorithm winograd = {"winograd", cost, plan};
+const ConvAlgorithm winograd = {"winograd", cost, plan, objection};
 
 }  // namespace stridewise

@@ -26,12 +26,14 @@ Dims patch_spacing(const WinogradScheme& scheme) {
 
 }  // namespace
 
-WinogradPatches::WinogradPatches(const ConvProblem& problem, const WinogradScheme& scheme)
+WinogradPatches::WinogradPatches(const ConvProblem& problem, const WinogradScheme& scheme,
+                                 const WeightProfile& profile)
     : problem_(problem),
       scheme_(scheme),
       shape_(problem, scheme),
       kernels_(kernels::table<kernels::WinogradKernels>(problem.isa)),
       store_(problem, Lanes::filters, patch_spacing(scheme)),
+      guard_(problem, scheme, profile),
       last_(scheme.size() - 1),
       element_bytes_(element_bytes(problem.input_dtype)),
       fill_(fill_pattern(problem.fill)),
@@ -45,26 +47,17 @@ WinogradPatches::WinogradPatches(const ConvProblem& problem, const WinogradSchem
 
 template <class Visit>
 void WinogradPatches::for_each_patch(const TileBlock& block, const Visit& visit) const {
-  Patch patch = {{Dims::repeated(last_ + 1, 0), Dims::repeated(last_ + 1, 0)}, 0, 0};
-  auto& [start, count] = patch.outputs;
-
-  for (int64_t done = 0; done < block.steps; done += patch.steps) {
-    int64_t row = (block.first_step + done) / shape_.row_steps;
-    const int64_t step = (block.first_step + done) % shape_.row_steps;
-    patch.steps =
-        even_piece(std::min(block.steps - done, shape_.row_steps - step), shape_.patch_steps);
-    patch.first_tile = done * shape_.step_tiles;
-
-    const WinogradAxis& last = scheme_.back();
-    start[last_] = step * last.step_outputs();
-    count[last_] = std::min(patch.steps * last.step_outputs(), last.tiles.count - start[last_]);
-    for (int axis = last_ - 1; axis >= 0; --axis) {
-      const Interleaving& tiles = scheme_[axis].tiles;
-      start[axis] = tiles.first_of(row % tiles.pieces());
-      count[axis] = tiles.members_from(start[axis]);
-      row /= tiles.pieces();
-    }
+  const WinogradAxis& last = scheme_.back();
+  for (int64_t done = 0; done < block.steps;) {
+    const int64_t step = block.first_step + done;
+    const int64_t left = std::min(block.steps - done, shape_.row_steps - step % shape_.row_steps);
+    Patch patch = {.outputs = outputs_of_tile(scheme_, step * shape_.step_tiles),
+                   .steps = even_piece(left, shape_.patch_steps),
+                   .first_tile = done * shape_.step_tiles};
+    patch.outputs.count[last_] =
+        std::min(patch.steps * last.step_outputs(), last.tiles.count - patch.outputs.start[last_]);
     visit(patch);
+    done += patch.steps;
   }
 }
 
@@ -111,21 +104,28 @@ bool WinogradPatches::can_transform_on_the_way(const std::byte* x, const Patch& 
   return run.count == cut.points();
 }
 
-void WinogradPatches::transform_input(const std::byte* x, int64_t group, const TileBlock& block,
-                                      float* scratch) const {
+bool WinogradPatches::transform_input(const std::byte* x, int64_t group, const TileBlock& block,
+                                      bool* refused, float* scratch) const {
   const int64_t lanes = shape_.lanes;
   const WinogradAxis& last = scheme_.back();
   const int64_t slab_stride = block.steps * shape_.step_tiles * lanes;
   const bool is_narrow = element_bytes_ < 4;
   auto* gathered = reinterpret_cast<std::byte*>(is_narrow ? scratch + patch_floats_ : scratch);
+  float* const tallies = scratch + 2 * patch_floats_;
   x += group * problem_.channels * problem_.channel_strides.input * element_bytes_;
 
+  bool accepts_any = false;
   for_each_patch(block, [&](const Patch& patch) {
     const int64_t positions = last.inputs_of(patch.steps);
     const int64_t pixels = shape_.outer_points * positions;
     const int64_t most_width = patch_floats_ / pixels / lanes * lanes;
     const bool on_the_way = can_transform_on_the_way(x, patch);
     const bool has_gaps = !is_whole(patch);
+
+    guard_.clear(positions, tallies);
+    if (on_the_way) {
+      tally_in_place(x, patch, group, tallies);
+    }
 
     for (int64_t first = 0; first < shape_.depth; first += most_width) {
       const int64_t end = std::min(first + most_width, shape_.depth);
@@ -140,6 +140,9 @@ void WinogradPatches::transform_input(const std::byte* x, int64_t group, const T
       if (is_narrow) {
         kernels::table<kernels::ConvertKernels>(problem_.isa)
             .widen(problem_.input_dtype, gathered, scratch, pixels * width);
+      }
+      if (!on_the_way) {
+        tally_gathered(scratch, pixels, width, group, first, tallies);
       }
 
       // Neighbouring tiles share their overlap in the transforms along the outer axes.
@@ -161,14 +164,18 @@ void WinogradPatches::transform_input(const std::byte* x, int64_t group, const T
               .over(width / lanes, lanes, slab_stride)
               .over(shape_.outer_points, positions * width, last.points() * block.point_stride));
     }
+    accepts_any |=
+        guard_.judge(patch.outputs.count, patch.steps, tallies, refused + patch.first_tile);
   });
+  return accepts_any;
 }
 
 // Depth runs `[segment][channel]`, so a range of it may need several segments' inputs.
-void WinogradPatches::gather(const std::byte* x, const Patch& patch, int64_t first_depth,
-                             int64_t end_depth, const Dims& strides, bool transforms,
-                             std::byte* destination) const {
-  const auto& mover = kernels::table<kernels::CopyKernels>(problem_.isa);
+template <class Take, class Fill>
+void WinogradPatches::for_each_input_box(const std::byte* x, const Patch& patch,
+                                         int64_t first_depth, int64_t end_depth,
+                                         const Dims& strides, const Take& take,
+                                         const Fill& fill) const {
   const Axis channel_axis = {.size = problem_.channels};
   std::array<Strip, max_rank> strips;
 
@@ -208,16 +215,28 @@ void WinogradPatches::gather(const std::byte* x, const Patch& patch, int64_t fir
                         .destination_stride = strides[number] * element_bytes_};
     }
 
+    const int64_t offset = (depth - first_depth) * element_bytes_;
     for_each_box(
         std::span(strips).first(last_ + 2), element_bytes_,
         [&](const kernels::Box& box, int64_t from, int64_t to) {
-          transforms ? transform_box(box, x + from, destination + to)
-                     : mover.copy(box, x + from, destination + to);
+          take(box, x + from, offset + to);
         },
-        [&](const kernels::Box& box, int64_t to) { mover.fill(box, fill_, destination + to); });
+        [&](const kernels::Box& box, int64_t to) { fill(box, offset + to); });
     depth += channels;
-    destination += channels * element_bytes_;
   }
+}
+
+void WinogradPatches::gather(const std::byte* x, const Patch& patch, int64_t first_depth,
+                             int64_t end_depth, const Dims& strides, bool transforms,
+                             std::byte* destination) const {
+  const auto& mover = kernels::table<kernels::CopyKernels>(problem_.isa);
+  for_each_input_box(
+      x, patch, first_depth, end_depth, strides,
+      [&](const kernels::Box& box, const std::byte* source, int64_t to) {
+        transforms ? transform_box(box, source, destination + to)
+                   : mover.copy(box, source, destination + to);
+      },
+      [&](const kernels::Box& box, int64_t to) { mover.fill(box, fill_, destination + to); });
 }
 
 void WinogradPatches::transform_box(const kernels::Box& box, const std::byte* source,
@@ -233,14 +252,58 @@ void WinogradPatches::transform_box(const kernels::Box& box, const std::byte* so
   kernels_.transform_input(static_cast<int>(line.count), sweep);
 }
 
-bool WinogradPatches::transform_output(const TileBlock& block, int64_t first_filter,
+// The whole depth goes in one sweep, which also fetches it for the transforms. Borders are zero.
+void WinogradPatches::tally_in_place(const std::byte* x, const Patch& patch, int64_t group,
+                                     float* tallies) const {
+  const Dims strides = patch_strides(scheme_.back().inputs_of(patch.steps), shape_.lanes);
+  for_each_input_box(
+      x, patch, 0, shape_.depth, strides,
+      [&](const kernels::Box& box, const std::byte* source, int64_t to) {
+        tally_box(box, source, group, tallies + to / float_bytes);
+      },
+      [](const kernels::Box& /*box*/, int64_t /*to*/) {});
+}
+
+void WinogradPatches::tally_box(const kernels::Box& box, const std::byte* source, int64_t group,
+                                float* tallies) const {
+  const auto in_floats = [&](int axis) {
+    const kernels::Loop& loop = box.loops[axis];
+    return kernels::Loop{loop.count, loop.source_stride / float_bytes,
+                         loop.destination_stride / float_bytes};
+  };
+  const kernels::Loop column = in_floats(outermost_transformed_);
+  const bool has_middle = outermost_transformed_ < last_ - 1;
+  guard_.tally(
+      {.pixels = reinterpret_cast<const float*>(source),
+       .row_stride = column.source_stride,
+       .tallies = tallies,
+       .tally_row_stride = column.destination_stride,
+       .rows = guard_.rows(),
+       .columns = {in_floats(last_), has_middle ? in_floats(last_ - 1) : kernels::Loop{1, 0, 0}},
+       .vectors = shape_.depth / shape_.lanes},
+      group, 0);
+}
+
+void WinogradPatches::tally_gathered(const float* gathered, int64_t pixels, int64_t width,
+                                     int64_t group, int64_t first_depth, float* tallies) const {
+  const int64_t columns = pixels / guard_.rows();
+  guard_.tally({.pixels = gathered,
+                .row_stride = columns * width,
+                .tallies = tallies,
+                .tally_row_stride = columns * shape_.lanes,
+                .rows = guard_.rows(),
+                .columns = {{columns, width, shape_.lanes}, {1, 0, 0}},
+                .vectors = width / shape_.lanes},
+               group, first_depth);
+}
+
+void WinogradPatches::transform_output(const TileBlock& block, int64_t first_filter,
                                        int64_t filters, const float* bias,
                                        const ConvOperands& operands, float* scratch) const {
   const int64_t lanes = shape_.lanes;
   const int64_t width = round_up(filters, lanes);
   const WinogradAxis& last = scheme_.back();
   const auto last_outputs = static_cast<int>(last.tiles.length);
-  bool is_finite = true;
 
   for_each_patch(block, [&](const Patch& patch) {
     const Dims& count = patch.outputs.count;
@@ -263,8 +326,8 @@ bool WinogradPatches::transform_output(const TileBlock& block, int64_t first_fil
           .over(shape_.outer_points, last.points() * block.point_stride, positions * width);
     };
     if (outermost_transformed_ == last_) {
-      is_finite &= kernels_.finish_output(last.points(), last_outputs, last_outputs,
-                                          over_tiles(shape_.step_tiles, width), finish);
+      kernels_.finish_output(last.points(), last_outputs, last_outputs,
+                             over_tiles(shape_.step_tiles, width), finish);
     } else {
       kernels_.transform_output(last.points(), last_outputs, last_outputs,
                                 over_tiles(shape_.step_tiles * width / lanes, lanes));
@@ -281,7 +344,7 @@ bool WinogradPatches::transform_output(const TileBlock& block, int64_t first_fil
         for (int inner = last_; inner > axis; --inner) {
           sweep.over(count[inner], strides[inner], to[inner]);
         }
-        is_finite &= kernels_.finish_output(points, outputs, kept, sweep, finish);
+        kernels_.finish_output(points, outputs, kept, sweep, finish);
       } else if (points > 1) {
         const int64_t whole = points * strides[axis];
         kernels_.transform_output(
@@ -296,7 +359,6 @@ bool WinogradPatches::transform_output(const TileBlock& block, int64_t first_fil
       store_.finish(scratch, strides, operands, output, scratch + patch_floats_);
     }
   });
-  return is_finite;
 }
 
 }  // namespace stridewise

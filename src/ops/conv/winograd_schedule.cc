@@ -41,6 +41,7 @@ constexpr double cycles_per_transposed_vector = 4.5;
 constexpr double cycles_per_gather = 250;
 constexpr double cycles_per_register_tile = 30;
 constexpr double cycles_per_packed_weight = 0.5;
+constexpr double cycles_per_profiled_weight = 1;
 
 // Transforms vary far more between processors than products do, and they round more. A close call
 // therefore goes to a direct algorithm.
@@ -70,6 +71,9 @@ double real(int64_t count) {
 template <class Visit>
 void for_each_choice(const PixelAxis& source, const Visit& visit) {
   visit(WinogradAxis::plain(source), 1.0);
+  if (source.is_causal) {
+    return;
+  }
 
   const Axis& axis = source.axis;
   const int64_t sequence_outputs = divide_up(source.outputs, output_spacing(axis));
@@ -256,6 +260,27 @@ WinogradShape::WinogradShape(const ConvProblem& problem, const WinogradScheme& s
   patch_steps = even_piece(row_steps, std::max<int64_t>(fitting, 1));
 }
 
+Block outputs_of_tile(const WinogradScheme& scheme, int64_t tile) {
+  Block block = {Dims::repeated(scheme.size(), 0), Dims::repeated(scheme.size(), 0)};
+  for (int axis = scheme.size() - 1; axis >= 0; --axis) {
+    const Interleaving& tiles = scheme[axis].tiles;
+    const int64_t count =
+        axis == scheme.size() - 1 ? scheme[axis].steps() * tiles.spacing : tiles.pieces();
+    block.start[axis] = tiles.first_of(tile % count);
+    block.count[axis] = tiles.members_from(block.start[axis]);
+    tile /= count;
+  }
+  return block;
+}
+
+double amplification(const WinogradScheme& scheme) {
+  double variance = 1;
+  for (const WinogradAxis& axis : scheme) {
+    variance *= axis.is_transformed() ? error_variances[axis.points()][axis.segments.length] : 1;
+  }
+  return std::sqrt(variance);
+}
+
 void for_each_winograd_scheme(const ConvProblem& problem,
                               FunctionRef<void(const WinogradScheme&)> visit) {
   WinogradScheme scheme;
@@ -346,6 +371,10 @@ std::optional<WinogradSchedule> choose_winograd(const ConvProblem& problem, Weig
   });
 
   if (best) {
+    if (use == WeightUse::single) {
+      best->cycles += real(problem.groups * problem.filters) *
+                      real(problem.channels * problem.taps()) * cycles_per_profiled_weight;
+    }
     best->cycles = (best->cycles + streaming_cycles(problem)) * caution;
   }
   return best;

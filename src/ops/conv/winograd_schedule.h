@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "ops/conv/blocks.h"
 #include "ops/conv/weights.h"
 #include "ops/conv/winograd_axis.h"
 #include "runtime/function_ref.h"
@@ -16,6 +17,9 @@ namespace stridewise {
 /// it are counted through all the rows.
 struct WinogradShape {
   WinogradShape(const ConvProblem& problem, const WinogradScheme& scheme);
+
+  /// In one group. Those of a row's last step may have no outputs.
+  int64_t tiles() const { return steps * step_tiles; }
 
   int64_t lanes;
   int64_t points = 1;
@@ -31,6 +35,12 @@ struct WinogradShape {
   int64_t step_tiles;
   int64_t patch_steps;  ///< How many are transformed together, in the first-level cache.
 };
+
+/// A tile's first output and how many it has, on each axis. Tiles are numbered step by step.
+Block outputs_of_tile(const WinogradScheme& scheme, int64_t tile);
+
+/// How many times more an output errs than a plain sum does.
+double amplification(const WinogradScheme& scheme);
 
 /// A task is one panel of one group over one block of steps. The cuts here depend on the thread
 /// count, and change no result.
