@@ -33,6 +33,7 @@ add_library(stridewise_objects OBJECT
   formats/onnx/opsets.cc
   formats/onnx/reader.cc
   formats/onnx/tensor.cc
+  formats/onnx/unsupported_parts.cc
   formats/onnx/wire.cc
   graph/arena.cc
   graph/chains.cc
@@ -135,6 +136,7 @@ add_library(stridewise_objects OBJECT
   ops/pad/transfer.cc
   ops/reduce/fold.cc
   ops/reduce/reduce.cc
+  ops/resample/image.cc
   ops/resample/maxima.cc
   ops/resample/plan.cc
   ops/resample/pool.cc

@@ -55,7 +55,7 @@ Model::Model(std::shared_ptr<const Implementation> implementation)
 Model::Model(const fs::path& path, const ModelOptions& options) {
   with_context(onnx::printable(path.native()), [&] {
     // The file's bytes are gone before compiling makes further copies of the weights.
-    graph::Graph graph = formats::read_onnx(read_file(path), path.parent_path());
+    graph::Graph graph = formats::read_onnx(read_file(path), path);
     implementation_ = std::make_shared<Implementation>(std::move(graph), options);
   });
 }
@@ -65,9 +65,8 @@ Model Model::from_bytes(std::span<const std::byte> onnx, const ModelOptions& opt
 }
 
 std::vector<std::byte> Model::self_contained_bytes(const fs::path& path) {
-  return with_context(onnx::printable(path.native()), [&] {
-    return onnx::inline_external_data(read_file(path), path.parent_path());
-  });
+  return with_context(onnx::printable(path.native()),
+                      [&] { return onnx::inline_external_data(read_file(path), path); });
 }
 
 const std::vector<Port>& Model::inputs() const {

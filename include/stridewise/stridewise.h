@@ -14,6 +14,7 @@
 #include "stridewise/explain.h"
 #include "stridewise/model.h"
 #include "stridewise/pad.h"
+#include "stridewise/resize.h"
 #include "stridewise/runtime.h"
 #include "stridewise/scalar.h"
 #include "stridewise/tensor.h"

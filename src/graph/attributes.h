@@ -28,6 +28,9 @@ class Attributes {
   }
   void erase(const std::string& name) { entries_.erase(name); }
 
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+
   /// Throws if the attribute is there with another type.
   template <class T>
   std::optional<T> find(std::string_view name) const {

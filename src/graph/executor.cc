@@ -1,6 +1,5 @@
 #include "graph/executor.h"
 
-#include <algorithm>
 #include <chrono>
 #include <mutex>
 
@@ -11,20 +10,6 @@
 
 namespace stridewise::graph {
 namespace {
-
-// Only the last step may write to the caller's memory, since a later one could still fail.
-bool is_written_in_place(const Plan& plan, int64_t position, const View& output) {
-  const auto is_this_output = [&](const Location& location) {
-    return location.storage != no_storage &&
-           plan.storages[location.storage].kind == Storage::Kind::output &&
-           plan.storages[location.storage].position == position;
-  };
-  const auto writes_it = [&](const PlannedStep& step) {
-    return std::any_of(step.outputs.begin(), step.outputs.end(), is_this_output);
-  };
-  return !plan.steps.empty() && output.is_contiguous() && !is_packed(output.dtype()) &&
-         std::none_of(plan.steps.begin(), plan.steps.end() - 1, writes_it);
-}
 
 int64_t staging_bytes(const View& output) {
   return round_up(byte_count(output.shape(), output.dtype()), cache_line_bytes);
@@ -47,9 +32,11 @@ std::vector<Tensor> Executor::run(const Plan& plan, std::vector<LayerProfile>* p
 }
 
 void Executor::run_into(const Plan& plan, std::span<const MutableView> outputs) {
-  // The outputs that cannot be written in place wait at the end of the arena.
+  // Only the last step may write to the caller's memory, since a later one could still fail. The
+  // other outputs wait at the end of the arena.
   const auto is_staged = [&](int64_t position) {
-    return !is_written_in_place(plan, position, outputs[position]);
+    const MutableView& output = outputs[position];
+    return plan.is_written_early[position] || !output.is_contiguous() || is_packed(output.dtype());
   };
 
   int64_t bytes = plan.arena_bytes;
@@ -74,6 +61,11 @@ void Executor::run_into(const Plan& plan, std::span<const MutableView> outputs) 
       copy_unchecked(outputs[position], outputs_[position]);
     }
   }
+}
+
+void Executor::forget_operands() {
+  inputs_.clear();
+  outputs_.clear();
 }
 
 void Executor::reserve(int64_t bytes) {
@@ -154,6 +146,7 @@ ExecutorPool::Loan ExecutorPool::borrow() {
 }
 
 void ExecutorPool::GiveBack::operator()(Executor* executor) const {
+  executor->forget_operands();
   const std::lock_guard lock(pool->mutex_);
   pool->idle_.push_back(executor);
 }

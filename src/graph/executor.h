@@ -25,6 +25,9 @@ class Executor {
   /// `outputs` have been checked. If a step throws, they are untouched.
   void run_into(const Plan& plan, std::span<const MutableView> outputs);
 
+  /// Lets go of the caller's tensors.
+  void forget_operands();
+
  private:
   void reserve(int64_t bytes);
   void run_steps(const Plan& plan, std::vector<LayerProfile>* profile);

@@ -42,6 +42,7 @@ struct Node {
 struct Terminal {
   Port port;
   ValueId value = no_value;
+  bool has_type = true;  ///< Compiling infers that of an output which has none.
 };
 
 /// Nodes may come in any order. Compiling checks that each value has one source and that there is

@@ -95,6 +95,9 @@ class NodePlanner {
     return std::static_pointer_cast<const T>(shared_object(make));
   }
 
+  /// By the operator's `result`.
+  virtual DType output_type(int index) const = 0;
+
   // Each output that the node has gets one of the next three calls.
 
   /// An output that the step writes. The planner has the last word on its strides, and returns
@@ -124,13 +127,43 @@ constexpr uint32_t inputs_at(Index... index) {
   return ((uint32_t{1} << index) | ... | 0);
 }
 
+/// With nothing for those that are left out.
+using InputTypes = std::span<const std::optional<DType>>;
+
+/// The type of one of a node's outputs.
+using TypeRule = DType (*)(const Node& node, InputTypes inputs, int output);
+
+/// A malformed node gets some type or other, and planning refuses it.
+template <size_t Index>
+DType like_input(const Node& /*node*/, InputTypes inputs, int /*output*/) {
+  return Index < inputs.size() ? inputs[Index].value_or(DType::float32) : DType::float32;
+}
+
+template <DType Type>
+DType always(const Node& /*node*/, InputTypes /*inputs*/, int /*output*/) {
+  return Type;
+}
+
+template <TypeRule First, TypeRule Others>
+DType first_and_others(const Node& node, InputTypes inputs, int output) {
+  return (output == 0 ? First : Others)(node, inputs, output);
+}
+
 struct Operator {
+  /// Whether a file may give the node this attribute. Any other would be ignored.
+  bool takes(std::string_view attribute) const;
+
   std::string_view type;
   void (*plan)(NodePlanner& planner);
+
+  /// ONNX's, with spaces between them.
+  std::string_view attributes = {};
 
   /// The inputs whose data planning needs. They are worked out first, and whichever of the graph's
   /// inputs they depend on become part of a cached plan's key.
   uint32_t planned_inputs = 0;
+
+  TypeRule result = like_input<0>;
 
   /// Whether the outputs follow from the inputs' shapes alone, as Shape's do.
   bool reads_only_shapes = false;

@@ -16,6 +16,12 @@ std::span<const Operator> resample_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> view_operators();
 
+bool Operator::takes(std::string_view attribute) const {
+  return attribute.find(' ') == std::string_view::npos && !attribute.empty() &&
+         concatenate(" ", attributes, " ").find(concatenate(" ", attribute, " ")) !=
+             std::string::npos;
+}
+
 const Operator* find_operator(std::string_view type) {
   const std::span<const Operator> families[] = {
       conv_operators(),  elementwise_operators(),  matmul_operators(),    normalization_operators(),

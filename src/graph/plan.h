@@ -54,6 +54,8 @@ struct Plan {
   std::vector<Storage> storages;
   std::vector<PlannedStep> steps;
   std::vector<OutputInfo> outputs;
+  std::vector<bool>
+      is_written_early;  ///< For each output, whether any step but the last writes it.
   int64_t arena_bytes = 0;
   int threads = 1;  ///< The most that a step was allowed.
 };

@@ -55,10 +55,8 @@ bool PlanBuilder::is_known(const Location& location) const {
 }
 
 Tensor PlanBuilder::data_at(const Location& location) const {
-  // Assigning only the view keeps the tensor's hold on the storage.
-  Tensor data = plan_.storages[location.storage].data.value();
-  static_cast<MutableView&>(data) = location.in(data);
-  return data;
+  const Tensor& whole = plan_.storages[location.storage].data.value();
+  return whole.as_strided(location.spec.shape, location.spec.strides, location.in(whole).offset());
 }
 
 void PlanBuilder::add_step(PlannedStep step) {
@@ -176,6 +174,18 @@ void PlanBuilder::drop_unused_steps() {
   }
 }
 
+void PlanBuilder::find_early_outputs() {
+  plan_.is_written_early.resize(plan_.outputs.size());
+  for (size_t step = 0; step + 1 < plan_.steps.size(); ++step) {
+    for (const Location& output : plan_.steps[step].outputs) {
+      if (output.storage != no_storage &&
+          plan_.storages[output.storage].kind == Storage::Kind::output) {
+        plan_.is_written_early[plan_.storages[output.storage].position] = true;
+      }
+    }
+  }
+}
+
 Plan PlanBuilder::finish() && {
   for (int position = 0; position < std::ssize(graph_.outputs); ++position) {
     add_output(position);
@@ -190,6 +200,7 @@ Plan PlanBuilder::finish() && {
       planned.scratch = add_storage({.bytes = planned.step.scratch_bytes});
     }
   }
+  find_early_outputs();
   lay_out_arena(plan_);
   return std::move(plan_);
 }

@@ -57,6 +57,7 @@ class PlanBuilder {
   StorageId add_storage(Storage storage);
   void add_output(int position);
   void drop_unused_steps();
+  void find_early_outputs();
 
   const Graph& graph_;
   Homes homes_;

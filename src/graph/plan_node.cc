@@ -70,6 +70,14 @@ class Planning final : public NodePlanner {
     return has_input(index) ? builder_.graph().values[node_.inputs[index]].constant : std::nullopt;
   }
 
+  DType output_type(int index) const override {
+    std::vector<std::optional<DType>> types;
+    for (const Location& input : inputs_) {
+      types.push_back(input.storage == no_storage ? std::nullopt : std::optional(input.spec.dtype));
+    }
+    return find_operator(node_.type)->result(node_, types, index);
+  }
+
   TensorSpec add_output(int index, DType dtype, const Dims& shape,
                         std::optional<Layout> preferred) override {
     const Layout layout = row_major_ ? Layout::row_major : preferred.value_or(inherited(shape));

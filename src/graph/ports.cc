@@ -1,9 +1,11 @@
 #include "graph/ports.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/device.h"
 #include "core/fail.h"
+#include "core/overlap.h"
 #include "graph/plan.h"
 #include "ops/output.h"
 
@@ -37,13 +39,31 @@ std::string list_of(std::span<const Port> ports) {
   return list.empty() ? "none" : list;
 }
 
-const Port& find_input(std::span<const Port> ports, std::string_view name) {
-  const auto port = std::find_if(ports.begin(), ports.end(),
-                                 [&](const Port& candidate) { return candidate.name == name; });
-  if (port == ports.end()) {
-    fail("the model has no input called '", name, "'; it expects ", list_of(ports));
+template <class ByName>
+void check_names(std::span<const Port> ports, const ByName& given) {
+  std::set<std::string_view> names;
+  for (const Port& port : ports) {
+    names.insert(port.name);
   }
-  return *port;
+  for (const auto& [name, value] : given) {
+    if (!names.contains(name)) {
+      fail("the model has no input called '", name, "'; it expects ", list_of(ports));
+    }
+  }
+}
+
+// An output that overlaps an input or an earlier output, if there is one.
+std::optional<size_t> find_overlapping(std::span<const MutableView> outputs,
+                                       const Model::Inputs& inputs) {
+  std::vector<const View*> views;
+  for (const auto& [name, input] : inputs) {
+    views.push_back(&input);
+  }
+  for (const View& output : outputs) {
+    views.push_back(&output);
+  }
+  const auto pair = find_overlap(views, inputs.size());
+  return pair ? std::optional(pair->second - inputs.size()) : std::nullopt;
 }
 
 bool admits(const Port& port, const Dims& shape) {
@@ -58,8 +78,9 @@ bool admits(const Port& port, const Dims& shape) {
 void order_inputs(std::span<const Port> ports, const Model::Inputs& given,
                   std::vector<View>& ordered) {
   // A misspelt name explains more than the missing input that follows from it.
-  for (const auto& [name, view] : given) {
-    find_input(ports, name);
+  const auto is_given = [&](const Port& port) { return given.contains(port.name); };
+  if (given.size() != ports.size() || !std::ranges::all_of(ports, is_given)) {
+    check_names(ports, given);
   }
 
   ordered.clear();
@@ -100,9 +121,7 @@ std::optional<Dims> static_shape(const Port& port) {
 
 Model::Inputs stand_in_inputs(std::span<const Port> ports,
                               const std::map<std::string, Dims>& shapes) {
-  for (const auto& [name, shape] : shapes) {
-    find_input(ports, name);
-  }
+  check_names(ports, shapes);
 
   Model::Inputs inputs;
   for (const Port& port : ports) {
@@ -125,19 +144,37 @@ void check_outputs(std::span<const Port> ports, std::span<const OutputInfo> expe
          list_of(ports));
   }
 
-  for (size_t position = 0; position < outputs.size(); ++position) {
+  const auto about_output = [&](size_t position, const auto& check) {
     try {
-      require_cpu(outputs[position], "out");
-      check_output(outputs[position], expected[position].shape, expected[position].dtype);
-      for (const auto& [name, input] : inputs) {
-        check_apart(outputs[position], input, name);
-      }
-      for (size_t earlier = 0; earlier < position; ++earlier) {
-        check_apart(outputs[position], outputs[earlier], ports[earlier].name);
-      }
+      check();
     } catch (const Error& error) {
       fail("output '", ports[position].name, "': ", error.what());
     }
+  };
+  const auto check_apart_from_earlier = [&](size_t position) {
+    for (const auto& [name, input] : inputs) {
+      check_apart(outputs[position], input, name);
+    }
+    for (size_t earlier = 0; earlier < position; ++earlier) {
+      check_apart(outputs[position], outputs[earlier], ports[earlier].name);
+    }
+  };
+
+  // A few tensors are tried in pairs, which allocates nothing.
+  constexpr size_t few = 64;
+  const bool are_few = inputs.size() + outputs.size() <= few;
+  for (size_t position = 0; position < outputs.size(); ++position) {
+    about_output(position, [&] {
+      require_cpu(outputs[position], "out");
+      check_output(outputs[position], expected[position].shape, expected[position].dtype);
+      if (are_few) {
+        check_apart_from_earlier(position);
+      }
+    });
+  }
+  if (const std::optional<size_t> position =
+          are_few ? std::nullopt : find_overlapping(outputs, inputs)) {
+    about_output(*position, [&] { check_apart_from_earlier(*position); });
   }
 }
 

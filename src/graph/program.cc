@@ -27,6 +27,7 @@ Graph compile(Graph graph, const ModelOptions& options) {
   check_structure(graph);
   sort_nodes(graph);
   drop_unused(graph);
+  infer_output_types(graph);
   if (options.optimize) {
     optimize(graph);
   } else {

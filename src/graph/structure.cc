@@ -204,6 +204,38 @@ void sort_nodes(Graph& graph) {
   graph.nodes = std::move(sorted);
 }
 
+void infer_output_types(Graph& graph) {
+  if (std::ranges::all_of(graph.outputs, &Terminal::has_type)) {
+    return;
+  }
+
+  std::vector<DType> types;
+  for (const Value& value : graph.values) {
+    types.push_back(value.constant ? value.constant->dtype() : DType::float32);
+  }
+  for (const Terminal& input : graph.inputs) {
+    types[input.value] = input.port.dtype;
+  }
+
+  for (const Node& node : graph.nodes) {
+    std::vector<std::optional<DType>> inputs;
+    for (const ValueId input : node.inputs) {
+      inputs.push_back(input == no_value ? std::nullopt : std::optional(types[input]));
+    }
+    for (int index = 0; index < std::ssize(node.outputs); ++index) {
+      if (node.outputs[index] != no_value) {
+        types[node.outputs[index]] = with_context(describe(graph, node), [&] {
+          return find_operator(node.type)->result(node, inputs, index);
+        });
+      }
+    }
+  }
+
+  for (Terminal& output : graph.outputs) {
+    output.port.dtype = output.has_type ? output.port.dtype : types[output.value];
+  }
+}
+
 std::vector<int> count_readers(const Graph& graph) {
   std::vector<int> readers(graph.values.size());
   for (const Terminal& output : graph.outputs) {

@@ -20,6 +20,9 @@ void check_structure(const Graph& graph);
 /// Throws if there is a cycle.
 void sort_nodes(Graph& graph);
 
+/// Gives each output of a sorted graph its type, if it has none.
+void infer_output_types(Graph& graph);
+
 /// For each value, how many node inputs and graph outputs name it. The parts of a fused node may be
 /// planned in its place, so they count as readers of their constants.
 std::vector<int> count_readers(const Graph& graph);

@@ -94,6 +94,19 @@ TEST(ScaleFolding, TakesNormalizationAndPerChannelArithmetic) {
   EXPECT_THAT(net.steps_to(y), ElementsAre("Conv+BatchNormalization+Mul+Add+Sub+Div"));
 }
 
+TEST(ScaleFolding, EndsAChainAtAValueWithOtherReadersOrAtAnOverflow) {
+  AfterConv shared;
+  const ValueId doubled = shared.node("Mul", {shared.y, shared.number(2)});
+  shared.output(doubled);
+  EXPECT_THAT(shared.steps_to(shared.node("Add", {doubled, shared.number(1)})),
+              ElementsAre("Conv+Mul", "Add"));
+
+  AfterConv net;
+  const ValueId huge = net.node("Mul", {net.y, net.number(1e30)});
+  EXPECT_THAT(net.steps_to(net.node("Mul", {huge, net.number(1e30)})),
+              ElementsAre("Conv+Mul", "Mul"));
+}
+
 TEST(ScaleFolding, FindsTheChannelsOfGroupedTransposedWeights) {
   Network net;
   const ValueId y =

@@ -397,6 +397,25 @@ TEST(Resize, BreaksTiesByEachRule) {
   EXPECT_EQ(picks(NearestRule::ceil), "[0, 1, 1, 1, 1]");
 }
 
+TEST(Resize, AScaleStandsForTheNumberThatItWasRoundedFrom) {
+  const auto picks = [](float scale) {
+    return resized(
+        {0, 1, 2, 3, 4, 5, 6, 7, 8, 9},
+        {.scales = {scale}, .coordinates = Coordinates::asymmetric, .nearest = NearestRule::floor});
+  };
+  EXPECT_EQ(picks(1.0F / 3), "[0, 3, 6]");
+  EXPECT_EQ(picks(0.2F), "[0, 5]");
+  EXPECT_EQ(picks(0.4F), "[0, 2, 5, 7]");
+  EXPECT_EQ(picks(1.05F), "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]");
+}
+
+TEST(Resize, ThePublicFunctionStretchesTheLastAxes) {
+  const Tensor x = Tensor::of<float>({0, 7, 14, 21, 0, 0, 28, 28}).reshape({2, 4});
+  EXPECT_EQ(to_string(resize(x, 2)), "[[5, 16], [4, 24]]");
+  EXPECT_EQ(to_string(resize(x, {1, 4})), "[[0, 3.5, 21, 24.5]]");
+  EXPECT_REFUSED(resize(x, {1, 2, 3}), "resize: sizes must have 1 to 2 entries");
+}
+
 TEST(Resize, AnOutputOnAnInputIgnoresItsNeighbours) {
   EXPECT_EQ(resized({1, infinity}, {.sizes = 3,
                                     .interpolation = Interpolation::linear,
@@ -434,7 +453,7 @@ TEST(Resize, ChecksEveryAxisBeforeItFillsATable) {
   ResizeOptions options = {.sizes = {int64_t{1} << 27, int64_t{1} << 32}};
   options.interpolation = Interpolation::linear;
   EXPECT_REFUSED(Resizing(TensorSpec::dense(DType::float32, {4, 4}), options).filter(),
-                 "4294967296 entries");
+                 "8589934592 entries");
 }
 
 }  // namespace

@@ -124,6 +124,16 @@ def test_passes(case):
         assert_matches(actual, expected)
 
 
+def test_the_types_of_outputs_can_be_inferred():
+    for case in filter(lambda case: case.passes, CASES):
+        file = onnx.load(case.folder / "model.onnx")
+        declared = [port.dtype for port in sw.Model(file.SerializeToString()).outputs]
+        for output in file.graph.output:
+            output.ClearField("type")
+        inferred = [port.dtype for port in sw.Model(file.SerializeToString()).outputs]
+        assert inferred == declared, case.folder.name
+
+
 @each_case(lambda case: case.entry_in(REFUSED))
 def test_is_refused(case):
     with pytest.raises(sw.Error, match=case.entry_in(REFUSED)):
@@ -168,7 +178,8 @@ def test_the_documented_counts_are_true():
         *["shufflenet", "squeezenet", "vgg19", "zfnet512"],
     ],
 )
-def test_light_network(name):
+def test_light_network_loads_and_runs(name):
+    """Their weights are all alike, so the outputs say next to nothing about values."""
     model = sw.Model(DATA / "light" / f"light_{name}.onnx")
     (port,) = model.inputs
 

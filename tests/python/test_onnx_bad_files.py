@@ -27,7 +27,7 @@ def test_everything_unsupported_is_listed_at_once():
     file = make_model(
         [
             node("If", "x", "a", then_branch=branch, else_branch=branch),
-            node("LSTM", "a", "b"),
+            node("LSTM", "a z", "b"),
             node("LSTM", "b", "c"),
             node("Relu", "c", "d", domain="com.example"),
             node("Cast", "d", "e", to=TensorProto.INT4),
@@ -57,7 +57,7 @@ def test_everything_unsupported_is_listed_at_once():
         ({"dims": [2**62]}, "too large"),
         ({"dims": [2**32, 2**32]}, "too large|too many"),
         ({"dims": [-1, -1], "raw_data": bytes(4)}, "negative"),
-        ({"dims": [1] * 9, "raw_data": bytes(4)}, "at most 8 axes"),
+        ({"dims": [1] * 9, "raw_data": bytes(4)}, "more than 8 axes"),
         ({"data_type": 0}, "element type is missing"),
         ({"data_type": 1000}, "element type number 1000"),
     ],
@@ -87,10 +87,11 @@ def test_graphs_that_make_no_sense(nodes, message):
 
 def test_missing_parts():
     file = make_model([node("Neg")], X)
-    file.graph.output[0].ClearField("type")
-    with refused("output 'y': the model does not declare its type"):
+    file.graph.input[0].ClearField("type")
+    with refused("input 'x': the model does not declare its type"):
         load(file)
 
+    file = make_model([node("Neg")], X)
     file.ClearField("opset_import")
     with refused("which opset"):
         load(file)
@@ -203,6 +204,18 @@ def test_external_data_inside_the_folder(folder, location, monkeypatch):
     monkeypatch.chdir(folder)
     path = save_external(folder, [2], location=location, offset=4)
     assert sw.Model(path.name).run({})[0].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(("target", "is_allowed"), [("data", True), ("../data", False)])
+def test_external_data_in_a_cache_of_links(folder, target, is_allowed):
+    """Hugging Face links each file of a snapshot to a blob."""
+    snapshot = folder.parent / "snapshots" / "main"
+    snapshot.mkdir(parents=True)
+    (snapshot / "model.onnx").symlink_to(save_external(folder, location="model.onnx_data"))
+    (snapshot / "model.onnx_data").symlink_to(folder / target)
+
+    with contextlib.nullcontext() if is_allowed else refused("leads outside"):
+        assert sw.Model(snapshot / "model.onnx").run({})[0].tolist() == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

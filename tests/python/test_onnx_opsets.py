@@ -1,10 +1,24 @@
 """Forms of operators from the oldest and newest opsets, which ONNX's backend tests hardly cover."""
 
+import re
+from pathlib import Path
+
 import numpy as np
+import onnx
 import pytest
 
 import stridewise as sw
-from onnx_models import assert_equal, counting, load, make_model, node, run, whole_numbers
+from onnx_models import (
+    assert_equal,
+    call,
+    counting,
+    function,
+    load,
+    make_model,
+    node,
+    run,
+    whole_numbers,
+)
 
 X = whole_numbers(2, 3, 4, 3)
 
@@ -146,13 +160,84 @@ def test_conv_integer_takes_no_bias():
     [
         (node("AffineQuantize", "x x x"), "operator AffineQuantize"),
         (node("QLinearAdd", "x x x x x x x x"), "operator QLinearAdd"),
-        (node("AveragePool", kernel_shape=[2, 2], divisor=3), "attribute divisor of AveragePool"),
-        (node("CastLike", "x x", between_floats=1), "attribute between_floats of CastLike"),
+        (node("AveragePool", kernel_shape=[2, 2], divisor=3), "attribute divisor of .*"),
+        (node("CastLike", "x x", between_floats=1), "attribute between_floats of .*"),
     ],
 )
 def test_what_only_the_engine_has_is_refused(unknown, feature):
     with pytest.raises(sw.Error, match=f"not supported: {feature}$"):
         load(make_model([unknown], {"x": X}))
+
+
+@pytest.mark.parametrize(
+    ("unread", "opset", "name"),
+    [
+        (node("ReduceMean", axes=[1]), 18, "axes"),
+        (node("Squeeze", axes=[0]), 13, "axes"),
+        (node("Clip", max=6.0), 11, "max"),
+        (node("Add", "x x", broadcast=1), 7, "broadcast"),
+        (node("Conv", "x x", stride=[2, 2]), 11, "stride"),
+        (node("Relu", alpha=0.1), 21, "alpha"),
+        (node("Split", num_outputs=1), 13, "num_outputs"),
+        (node("Upsample", "x x", nearest_mode="ceil"), 9, "nearest_mode"),
+        (node("Constant", "", value_float=1.0, value_int=2), 21, "value_int"),
+    ],
+)
+def test_an_attribute_that_nothing_reads_is_refused(unread, opset, name):
+    message = f"attribute {name} of {unread.op_type} in opset {opset}"
+    with pytest.raises(sw.Error, match=message):
+        load(make_model([unread], {"x": X}, opset=opset))
+
+
+def test_every_attribute_that_onnx_defines_is_known():
+    page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text()
+    supported = set(re.findall(r"\| (\w+) \| \d+/", page)) - {"Constant"}
+    values = {"INT": 1, "INTS": [1], "FLOAT": 1.0, "FLOATS": [1.0], "STRING": "text"}
+    values["TENSOR"] = onnx.numpy_helper.from_array(X)
+
+    schemas = [each for each in onnx.defs.get_all_schemas_with_history() if each.name in supported]
+    assert len(schemas) > 300
+    for schema in schemas:
+        given = {name: values[each.type.name] for name, each in schema.attributes.items()}
+        inputs = "x " * min(max(schema.min_input, 1), 9)
+        try:
+            load(
+                make_model(
+                    [node(schema.name, inputs, **given)], {"x": X}, opset=schema.since_version
+                )
+            )
+        except sw.Error as error:
+            assert "not supported: attribute" not in str(error)  # noqa: PT017
+
+
+def test_attributes_are_checked_in_calls_and_for_repeats():
+    negate = function("Negate", "x", "y", [node("Neg")])
+    with pytest.raises(sw.Error, match=r"function local\.Negate has no attribute 'axis'"):
+        load(make_model([call("Negate", axis=1)], {"x": X}, functions=[negate]))
+
+    twice = node("Softmax", axis=0)
+    twice.attribute.extend(node("Softmax", axis=1).attribute)
+    with pytest.raises(sw.Error, match="attribute 'axis' is given twice"):
+        load(make_model([twice], {"x": X}))
+
+    assert_equal(run([node("Neg", **{"__note": "a tool's own"})], {"x": X})[0], -X)
+
+
+def test_an_opset_newer_than_we_know_is_refused():
+    message = "uses opset 30, and the newest that Stridewise reads is 29"
+    with pytest.raises(sw.Error, match=message):
+        load(make_model([node("Neg")], {"x": X}, opset=30))
+
+    newer = function("Negate", "x", "y", [node("Neg")], opset=30)
+    with pytest.raises(sw.Error, match=message):
+        load(make_model([call("Negate")], {"x": X}, functions=[newer]))
+
+
+@pytest.mark.parametrize("versions", [(11, 13), (13, 11)])
+def test_the_highest_of_duplicate_imports_counts(versions):
+    file = make_model([node("Softmax", axis=1)], {"x": X}, opset=versions[0])
+    file.opset_import.add(domain="ai.onnx", version=versions[1])
+    np.testing.assert_allclose(load(file).run({"x": X})[0].sum(axis=1), 1, rtol=1e-6)
 
 
 def test_before_opset_6_only_operators_that_changed_are_refused():

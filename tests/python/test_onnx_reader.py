@@ -165,3 +165,40 @@ def test_functions_have_their_own_opset_and_overloads():
     ]
     nodes = [call("F", "x", "t", overload="old"), call("F", "t")]
     assert run(nodes, {"x": counting(3)}, functions=functions)[0].tolist() == [-1, -2, -2]
+
+
+def test_what_no_output_needs_may_be_unsupported():
+    x = counting(3)
+    nodes = [node("Neg"), node("LSTM", "y words", "a"), node("Relu", "a", "b", unknown=1)]
+    nodes += [node("Add", "b codes", "c"), node("Odd", "c", "d", domain="com.example")]
+    constants = {
+        "words": helper.make_tensor("words", TensorProto.STRING, [1], [b"text"]),
+        "codes": helper.make_tensor("codes", TensorProto.INT4, [2], [1, 2]),
+        "deep": np.zeros([1] * 9),
+    }
+    file = make_model(nodes, {"x": x}, constants=constants)
+    file.graph.input.append(declare("words", TensorProto.STRING, [1]))
+    file.graph.sparse_initializer.add().values.name = "sparse"
+    assert_equal(load(file).run({"x": x})[0], -x)
+
+    for name, feature in [("sparse", "sparse"), ("deep", "8 axes"), ("codes", "int4")]:
+        file.graph.node[0].input[0] = name
+        with pytest.raises(sw.Error, match=f"not supported: [^,]*{feature}[^,]*$"):
+            load(file)
+
+
+def test_an_inner_value_becomes_an_output_by_its_name_alone():
+    file = make_model([node("ArgMax", "x", "a"), node("Neg", "a")], outputs={"y": np.int64})
+    file.graph.input.append(declare("x", np.float32, ["n"]))
+    file.graph.output.add().name = "a"
+
+    model = load(file)
+    assert model.outputs[1] == sw.Port("a", "int64", None)
+    assert [y.tolist() for y in model.run({"x": counting(3)})] == [[-2], [2]]
+
+
+@pytest.mark.parametrize("operator", ["Conv", "ConvTranspose", "MaxPool", "AveragePool"])
+def test_an_empty_auto_pad_is_not_set(operator):
+    x, inputs = counting(1, 1, 3), "x w" if "Conv" in operator else "x"
+    nodes = [node(operator, inputs, kernel_shape=[1], auto_pad="")]
+    assert_equal(run(nodes, {"x": x}, constants={"w": counting(1, 1, 1)})[0], x)

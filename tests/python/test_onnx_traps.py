@@ -65,6 +65,17 @@ def test_pad_from_the_data(run, mode, shape, pads):
     assert_same_bits(y, numpy_pad(x, pads, mode))
 
 
+@pytest.mark.parametrize(
+    "geometry",
+    [{"output_shape": [9, 12]}, {"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"}],
+)
+def test_conv_transpose_grows_at_the_end(run, geometry):
+    x, w = whole_numbers(1, 2, 3, 3), whole_numbers(2, 3, 1, 2)
+    (y,) = run([node("ConvTranspose", "x w", strides=[3, 4], **geometry)], {"x": x}, w=w)
+    expected = uncropped_conv_transpose(x, w, (3, 4))
+    assert_equal(y, np.pad(expected, [(0, 0), (0, 0), (0, 2), (0, 2)]))
+
+
 def test_pad_negative_crops(run):
     x, pads = counting(2, 4, 5), [(0, 1), (-1, 2), (2, -3)]
     (y,) = run([node("Pad", "x p v")], {"x": x, "p": onnx_pads(pads)}, v=np.float32(-7.5))

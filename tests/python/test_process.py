@@ -1,9 +1,7 @@
 """How the package behaves in a process: imports, memory, threads, fork and exit."""
 
 import pickle
-import subprocess
 import sys
-import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,30 +9,7 @@ import numpy as np
 import pytest
 
 import stridewise as sw
-
-PRELUDE = """
-import os, threading
-import numpy as np
-import stridewise as sw
-
-def ones(*shape):
-    return np.ones(shape, np.float32)
-
-def convolves():
-    return (sw.conv(ones(2, 16, 64, 64), ones(16, 16, 3, 3), strict=True) == 144).all()
-
-def peak_megabytes():
-    with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
-"""
-
-
-def run_alone(script, prelude=PRELUDE):
-    """The words that the script prints in a new interpreter, which must end cleanly."""
-    command = [sys.executable, "-c", prelude + textwrap.dedent(script)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
-    assert (result.returncode, result.stderr) == (0, "")
-    return result.stdout.split()
+from interpreter import run_alone
 
 
 def test_no_array_package_is_imported_before_it_is_needed():

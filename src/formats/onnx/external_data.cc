@@ -57,8 +57,13 @@ void check_open(const std::error_code& error) {
   }
 }
 
-/// The real path of the regular file that `location` names inside `folder`.
-fs::path resolve(const fs::path& folder, std::string_view location) {
+bool is_inside(const fs::path& path, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
+         folder.end();
+}
+
+/// The real path of the regular file that `location` names beside the model.
+fs::path resolve(const fs::path& model, std::string_view location) {
   // These are refused unseen, so that errors say nothing about which files exist elsewhere.
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
@@ -67,12 +72,14 @@ fs::path resolve(const fs::path& folder, std::string_view location) {
   }
 
   std::error_code error;
-  const fs::path root = fs::canonical(folder.empty() ? "." : folder, error);
+  const fs::path root = fs::canonical(model.has_parent_path() ? model.parent_path() : ".", error);
   check_open(error);
   fs::path path = fs::canonical(root / relative, error);
   check_open(error);
 
-  if (std::mismatch(root.begin(), root.end(), path.begin(), path.end()).first != root.end()) {
+  // A pipe has no real path.
+  const fs::path real_model = fs::canonical(model, error);
+  if (!is_inside(path, root) && (error || !is_inside(path, real_model.parent_path()))) {
     fail("it is a link that leads outside the model's folder");
   }
   if (!fs::is_regular_file(path, error)) {
@@ -106,9 +113,9 @@ std::optional<Message> child_at(Message parent, const Field& field) {
 
 bool needs_inlining(std::string_view message, Message kind) {
   if (kind == Message::tensor) {
-    // One of an unsupported type is left for loading to list with everything else.
+    // One that is unsupported is left for loading to list with everything else.
     const TensorProto tensor(message);
-    return tensor.is_external() && tensor.has_supported_type();
+    return tensor.is_external() && tensor.is_supported();
   }
 
   bool found = false;
@@ -142,7 +149,7 @@ std::string inlined(std::string_view message, Message kind, TensorReader& reader
 }  // namespace
 
 Tensor TensorReader::read(const TensorProto& tensor) {
-  if (!tensor.is_external() || !folder_) {
+  if (!tensor.is_external() || !model_) {
     return tensor.read();
   }
 
@@ -150,7 +157,7 @@ Tensor TensorReader::read(const TensorProto& tensor) {
   const int64_t bytes = tensor.byte_count();
 
   return with_context(concatenate("external data '", printable(reference.location), "'"), [&] {
-    const fs::path path = resolve(*folder_, reference.location);
+    const fs::path path = resolve(*model_, reference.location);
     std::error_code error;
     const auto file_bytes = static_cast<int64_t>(fs::file_size(path, error));
     check_open(error);
@@ -179,9 +186,9 @@ Tensor TensorReader::read(const TensorProto& tensor) {
   });
 }
 
-std::vector<std::byte> inline_external_data(std::vector<std::byte> model, const fs::path& folder) {
+std::vector<std::byte> inline_external_data(std::vector<std::byte> model, const fs::path& path) {
   if (needs_inlining(as_message(model), Message::model)) {
-    TensorReader reader(folder);
+    TensorReader reader(path);
     const std::string whole = inlined(as_message(model), Message::model, reader);
     const std::span bytes = std::as_bytes(std::span(whole));
     model.assign(bytes.begin(), bytes.end());

@@ -2,6 +2,7 @@
 
 #include "formats/onnx/messages.h"
 
+#include <algorithm>
 #include <cstring>
 #include <initializer_list>
 #include <variant>
@@ -55,16 +56,18 @@ void parse(std::string_view message, std::initializer_list<Binding> bindings) {
   });
 }
 
+// A node binds to the highest version that is imported.
 std::optional<int64_t> standard_opset(const Views& imports) {
+  std::optional<int64_t> highest;
   for (const std::string_view entry : imports) {
     std::string_view domain;
     int64_t version = 0;
     parse(entry, {{1, &domain}, {2, &version}});
     if (is_standard(domain)) {
-      return version;
+      highest = std::max(highest.value_or(version), version);
     }
   }
-  return std::nullopt;
+  return highest;
 }
 
 template <class T>
@@ -98,9 +101,11 @@ ModelProto::ModelProto(std::string_view message) {
 }
 
 GraphProto::GraphProto(std::string_view message) {
-  std::optional<std::string_view> sparse;
+  Views sparse;
   parse(message, {{1, &nodes}, {5, &initializers}, {11, &inputs}, {12, &outputs}, {15, &sparse}});
-  has_sparse_initializers = sparse.has_value();
+  for (const std::string_view tensor : sparse) {
+    sparse_initializer_names.push_back(TensorProto(field_of<std::string_view>(tensor, 1)).name());
+  }
 }
 
 FunctionProto::FunctionProto(std::string_view message) {
@@ -108,6 +113,7 @@ FunctionProto::FunctionProto(std::string_view message) {
   parse(message, {{1, &name.type},
                   {4, &inputs},
                   {5, &outputs},
+                  {6, &attributes},
                   {7, &nodes},
                   {9, &imports},
                   {10, &name.domain},
@@ -157,20 +163,19 @@ ValueInfoProto::ValueInfoProto(std::string_view message) {
   parse(message, {{1, &name}, {2, &type}});
 }
 
-Port ValueInfoProto::read() const {
-  if (type.empty()) {
-    fail("the model does not declare its type");
-  }
+graph::Terminal ValueInfoProto::read() const {
   const auto tensor = field_of<std::optional<std::string_view>>(type, 1);
-  if (!tensor) {
+  if (!tensor && !type.empty()) {
     throw Unsupported("inputs and outputs that are not dense tensors");
   }
 
   int64_t type_code = 0;
   std::optional<std::string_view> shape;
-  parse(*tensor, {{1, &type_code}, {2, &shape}});
+  parse(tensor.value_or(""), {{1, &type_code}, {2, &shape}});
 
-  Port port{.name = printable(name), .dtype = element_type(type_code), .shape = std::nullopt};
+  Port port{.name = printable(name),
+            .dtype = type_code != 0 ? element_type(type_code) : DType::float32,
+            .shape = std::nullopt};
   if (shape) {
     const auto dimensions = field_of<Views>(*shape, 1);
     if (std::ssize(dimensions) > max_rank) {
@@ -181,7 +186,7 @@ Port ValueInfoProto::read() const {
       port.shape->push_back(read_dimension(dimension));
     }
   }
-  return port;
+  return {.port = port, .has_type = type_code != 0};
 }
 
 }  // namespace stridewise::formats::onnx

@@ -9,8 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "graph/attributes.h"
-#include "stridewise/model.h"
+#include "graph/graph.h"
 
 namespace stridewise::formats::onnx {
 
@@ -36,7 +35,7 @@ struct GraphProto {
   Views initializers;
   Views inputs;
   Views outputs;
-  bool has_sparse_initializers = false;
+  Views sparse_initializer_names;
 };
 
 /// What a node calls.
@@ -57,6 +56,7 @@ struct FunctionProto {
   std::optional<int64_t> opset;
   Views inputs;
   Views outputs;
+  Views attributes;  ///< The names of those that have no default.
   Views default_attributes;
   Views nodes;
 };
@@ -88,8 +88,8 @@ struct AttributeProto {
 struct ValueInfoProto {
   explicit ValueInfoProto(std::string_view message);
 
-  /// Throws `Unsupported` for anything but a tensor of a known type.
-  Port read() const;
+  /// All but the value. Throws `Unsupported` if it declares anything but a tensor of a known type.
+  graph::Terminal read() const;
 
   std::string_view name;
   std::string_view type;

@@ -20,23 +20,35 @@ void name_element_types(const Rewrite& node) {
   }
 }
 
-Tensor value_of_constant(const graph::Attributes& attributes) {
-  if (const auto value = attributes.find<float>("value_float")) {
+Tensor value_of_constant(const Rewrite& node) {
+  if (const auto value = node.take<float>("value_float")) {
     return tensor_of(*value);
   }
-  if (const auto value = attributes.find<int64_t>("value_int")) {
+  if (const auto value = node.take<int64_t>("value_int")) {
     return tensor_of(*value);
   }
-  if (const auto value = attributes.find<graph::Floats>("value_floats")) {
+  if (const auto value = node.take<graph::Floats>("value_floats")) {
     return tensor_of(*value);
   }
-  if (const auto value = attributes.find<graph::Integers>("value_ints")) {
+  if (const auto value = node.take<graph::Integers>("value_ints")) {
     return tensor_of(*value);
   }
-  if (attributes.has("value_string")) {
+  if (node.attributes().has("value_string")) {
     throw Unsupported("element type string");
   }
-  return attributes.get<Tensor>("value");
+  Tensor value = node.attributes().get<Tensor>("value");
+  node.attributes().erase("value");
+  return value;
+}
+
+/// One that nothing reads was meant to change the result, perhaps as it would in another opset.
+void refuse_unread_attributes(const Rewrite& node) {
+  const graph::Operator* reader = graph::find_operator(node.node().type);
+  for (const auto& [name, value] : node.attributes()) {
+    if (reader == nullptr || !reader->takes(name)) {
+      node.refuse_attribute(name);
+    }
+  }
 }
 
 }  // namespace
@@ -46,17 +58,20 @@ bool is_supported(std::string_view type) {
 }
 
 void add_node(graph::Graph& graph, graph::Node node, int64_t opset) {
-  const Rewrite rewrite(graph, node);
+  const Rewrite rewrite(graph, node, opset);
 
   if (node.type == "Constant") {
     if (node.outputs.size() != 1 || !rewrite.has_output(0)) {
       fail("it must have one output");
     }
-    define_constant(graph, node.outputs[0], value_of_constant(node.attributes));
+    const Tensor value = value_of_constant(rewrite);
+    refuse_unread_attributes(rewrite);
+    define_constant(graph, node.outputs[0], value);
     return;
   }
 
-  restate(rewrite, opset);
+  restate(rewrite);
+  refuse_unread_attributes(rewrite);
   name_element_types(rewrite);
   graph.nodes.push_back(std::move(node));
 }

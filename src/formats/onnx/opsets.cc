@@ -63,23 +63,9 @@ void axes_attribute(const Rewrite& old) {
   }
 }
 
-// The engine has operators and attributes for its passes and other front ends, which ONNX lacks.
+// The engine has operators for its passes and other front ends, which ONNX lacks.
 void not_in_onnx(const Rewrite& old) {
   throw Unsupported("operator ", old.node().type);
-}
-
-void refuse_attribute(const Rewrite& old, const std::string& name) {
-  if (old.attributes().has(name)) {
-    throw Unsupported("attribute ", name, " of ", old.node().type);
-  }
-}
-
-void average_pool(const Rewrite& old) {
-  refuse_attribute(old, "divisor");
-}
-
-void cast_like(const Rewrite& old) {
-  refuse_attribute(old, between_floats);
 }
 
 // The engine would take a fifth input as a bias.
@@ -87,6 +73,20 @@ void conv_integer(const Rewrite& old) {
   if (old.node().inputs.size() > 4) {
     fail("it takes at most 4 inputs, got ", old.node().inputs.size());
   }
+}
+
+// Models always run as for inference.
+void drop_is_test(const Rewrite& old) {
+  old.take<int64_t>("is_test");
+}
+
+void drop_ratio(const Rewrite& old) {
+  old.take<float>("ratio");
+}
+
+// It only allowed what is now always done.
+void drop_broadcast(const Rewrite& old) {
+  old.take<int64_t>("broadcast");
 }
 
 void batch_normalization(const Rewrite& old) {
@@ -167,14 +167,16 @@ void split_sizes_attribute(const Rewrite& old) {
 void split_evenly(const Rewrite& old) {
   const graph::Node& node = old.node();
   if (node.inputs.size() < 2 || node.inputs[1] == graph::no_value) {
-    old.attributes().set("num_outputs", std::ssize(node.outputs));
+    old.give("num_outputs", std::ssize(node.outputs));
   }
 }
 
 void upsample_height_and_width(const Rewrite& old) {
   graph::Attributes& attributes = old.attributes();
-  attributes.set("scales", Floats{1, 1, attributes.get<float>("height_scale"),
-                                  attributes.get<float>("width_scale")});
+  old.give("scales", Floats{1, 1, attributes.get<float>("height_scale"),
+                            attributes.get<float>("width_scale")});
+  attributes.erase("height_scale");
+  attributes.erase("width_scale");
   if (attributes.find<std::string>("mode") == "bilinear") {
     attributes.set("mode", "linear");
   }
@@ -185,10 +187,10 @@ void upsample_scales_attribute(const Rewrite& old) {
 }
 
 void upsample(const Rewrite& old) {
+  old.give("coordinate_transformation_mode", "asymmetric");
+  old.give("nearest_mode", "floor");
   old.node().type = "Resize";
   old.node().inputs = {old.input(0), graph::no_value, old.input(1)};
-  old.attributes().set("coordinate_transformation_mode", "asymmetric");
-  old.attributes().set("nearest_mode", "floor");
 }
 
 bool never_shrinks(const std::optional<Tensor>& scales) {
@@ -232,16 +234,18 @@ constexpr Change changes[] = {
     {"Add", 7, broadcast_from_axis},
     {"AffineQuantize", every_opset, not_in_onnx},
     {"And", 7, broadcast_from_axis},
-    {"AveragePool", every_opset, average_pool},
+    {"BatchNormalization", 7, drop_is_test},
     {"BatchNormalization", 14, batch_normalization},
     {"Cast", 6, too_old},
-    {"CastLike", every_opset, cast_like},
     {"Clip", 11, clip},
     {"Concat", 4, too_old},
     {"ConvInteger", every_opset, conv_integer},
     {"Div", 7, broadcast_from_axis},
+    {"Dropout", 7, drop_is_test},
     {"Dropout", 10, dropout_mask_like_input},
+    {"Dropout", 12, drop_ratio},
     {"Equal", 7, broadcast_from_axis},
+    {"Gemm", 7, drop_broadcast},
     {"Greater", 7, broadcast_from_axis},
     {"GroupNormalization", 21, group_normalization},
     {"Hardmax", 13, softmax},
@@ -303,9 +307,13 @@ bool has_other_floats(const graph::Graph& graph) {
 
 }  // namespace
 
-void restate(const Rewrite& node, int64_t opset) {
+void restate(const Rewrite& node) {
+  // A hint about memory, which many operators once had.
+  if (node.opset() < 6) {
+    node.take<Integers>("consumed_inputs");
+  }
   for (const Change& change : changes) {
-    if (change.type == node.node().type && opset < change.opset) {
+    if (change.type == node.node().type && node.opset() < change.opset) {
       change.restate(node);
     }
   }

@@ -14,6 +14,7 @@
 #include "formats/onnx/nodes.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/unsupported.h"
+#include "formats/onnx/unsupported_parts.h"
 #include "formats/onnx/wire.h"
 
 namespace stridewise::formats {
@@ -38,10 +39,31 @@ std::string describe(const OperatorName& name) {
                                             : concatenate(name.domain, ".", name.type));
 }
 
+// A later opset may give any operator another meaning.
+std::optional<int64_t> known_opset(std::optional<int64_t> opset) {
+  if (opset > newest_opset) {
+    fail("it uses opset ", *opset, ", and the newest that Stridewise reads is ", newest_opset);
+  }
+  return opset;
+}
+
+/// Like `with_context`, but it returns what is unsupported, so that reading can go on.
+std::optional<std::string> attempt(std::string_view kind, std::string_view name,
+                                   FunctionRef<void()> body) {
+  try {
+    body();
+  } catch (const Unsupported& unsupported) {
+    return unsupported.feature();
+  } catch (const Error& error) {
+    fail(kind, " '", printable(name), "': ", error.what());
+  }
+  return std::nullopt;
+}
+
 class Reader {
  public:
-  Reader(std::string_view file, const std::optional<std::filesystem::path>& folder)
-      : model_(file), tensors_(folder), bytes_allowed_(std::ssize(file) + max_repeated_bytes) {
+  Reader(std::string_view file, const std::optional<std::filesystem::path>& path)
+      : model_(file), tensors_(path), bytes_allowed_(std::ssize(file) + max_repeated_bytes) {
     for (const std::string_view function : model_.functions) {
       functions_.emplace(FunctionProto(function).name, function);
     }
@@ -52,7 +74,7 @@ class Reader {
       fail("the file is damaged or is not an ONNX model: it has no graph");
     }
     const GraphProto source(*model_.graph);
-    Scope scope{.opset = model_.opset};
+    Scope scope{.opset = known_opset(model_.opset)};
 
     add_initializers(source, scope);
     add_inputs(source, scope);
@@ -63,33 +85,12 @@ class Reader {
       add_terminal(graph_.outputs, "output", ValueInfoProto(output), scope);
     }
 
-    refuse_unsupported();
+    unsupported_.settle(graph_);
     drop_needless_casts(graph_);
     return std::move(graph_);
   }
 
  private:
-  /// Like `with_context`, but it notes what is unsupported and goes on.
-  void attempt(std::string_view kind, std::string_view name, FunctionRef<void()> body) {
-    try {
-      body();
-    } catch (const Unsupported& unsupported) {
-      unsupported_.insert(unsupported.feature());
-    } catch (const Error& error) {
-      fail(kind, " '", printable(name), "': ", error.what());
-    }
-  }
-
-  void refuse_unsupported() const {
-    std::string list;
-    for (const std::string& feature : unsupported_) {
-      list += concatenate(list.empty() ? "" : ", ", feature);
-    }
-    if (!list.empty()) {
-      throw Error(Unsupported(list));
-    }
-  }
-
   /// A name may be used before it is defined. Compiling finds those that never are.
   ValueId value_named(std::string_view name, Scope& scope) {
     if (name.empty()) {
@@ -122,34 +123,53 @@ class Reader {
   }
 
   void add_initializers(const GraphProto& source, Scope& scope) {
-    if (source.has_sparse_initializers) {
-      unsupported_.insert("sparse initializers");
+    for (const std::string_view name : source.sparse_initializer_names) {
+      unsupported_.add("sparse initializers", {}, {value_named(name, scope)});
     }
     for (const std::string_view message : source.initializers) {
       const TensorProto tensor(message);
-      attempt("initializer", tensor.name(), [&] {
+      const auto feature = attempt("initializer", tensor.name(), [&] {
         const ValueId value = required_value(tensor.name(), scope);
         define_constant(graph_, value, tensors_.read(tensor));
       });
+      if (feature) {
+        unsupported_.add(*feature, {}, {value_named(tensor.name(), scope)});
+      }
     }
   }
 
   /// Old files list every initializer as an input too. Those stay constants.
   void add_inputs(const GraphProto& source, Scope& scope) {
+    const auto initializers = static_cast<ValueId>(graph_.values.size());
     for (const std::string_view message : source.inputs) {
       const ValueInfoProto input(message);
       const auto known = scope.values.find(input.name);
-      if (known == scope.values.end() || !graph_.values[known->second].constant) {
-        add_terminal(graph_.inputs, "input", input, scope);
+      if (known != scope.values.end() && known->second < initializers) {
+        continue;
+      }
+      add_terminal(graph_.inputs, "input", input, scope);
+      if (!graph_.inputs.back().has_type) {
+        fail("input '", printable(input.name), "': the model does not declare its type");
       }
     }
   }
 
   void add_terminal(std::vector<graph::Terminal>& terminals, std::string_view kind,
                     const ValueInfoProto& info, Scope& scope) {
-    attempt(kind, info.name, [&] {
-      terminals.push_back({.port = info.read(), .value = required_value(info.name, scope)});
+    graph::Terminal& terminal = terminals.emplace_back();
+    const auto feature = attempt(kind, info.name, [&] {
+      required_value(info.name, scope);
+      terminal = info.read();
     });
+    terminal.value = value_named(info.name, scope);
+    if (feature) {
+      unsupported_.add(*feature);
+    }
+  }
+
+  void add_unsupported(std::string feature, const NodeProto& node, Scope& scope) {
+    unsupported_.add(std::move(feature), values_named(node.inputs, scope),
+                     values_named(node.outputs, scope));
   }
 
   void add(const NodeProto& node, Scope& scope) {
@@ -164,7 +184,7 @@ class Reader {
       spend(function->second.size());
       add_call(FunctionProto(function->second), node, scope);
     } else {
-      unsupported_.insert("operator " + describe(node.callee));
+      add_unsupported("operator " + describe(node.callee), node, scope);
     }
   }
 
@@ -177,7 +197,7 @@ class Reader {
     const std::string_view name =
         source.name.empty() && !source.outputs.empty() ? source.outputs[0] : source.name;
 
-    attempt(concatenate(source.callee.type, " node"), name, [&] {
+    const auto feature = attempt(concatenate(source.callee.type, " node"), name, [&] {
       graph::Node node{.name = printable(name),
                        .type = std::string(source.callee.type),
                        .inputs = values_named(source.inputs, scope),
@@ -188,13 +208,23 @@ class Reader {
       }
       add_node(graph_, std::move(node), *scope.opset);
     });
+    if (feature) {
+      add_unsupported(*feature, source, scope);
+    }
   }
 
-  /// One that refers to an argument which the call left out is left out too.
+  /// One that refers to an argument which the call left out is left out too. So is one whose name
+  /// starts with two underscores, which ONNX keeps for tools' own notes.
   AttributesByName attributes_of(const NodeProto& node, const Scope& scope) {
     AttributesByName attributes;
     for (const std::string_view message : node.attributes) {
       const AttributeProto attribute(message);
+      if (attributes.contains(attribute.name)) {
+        fail("attribute '", printable(attribute.name), "' is given twice");
+      }
+      if (attribute.name.starts_with("__")) {
+        continue;
+      }
       if (attribute.reference.empty()) {
         attributes.emplace(attribute.name, attribute);
       } else if (scope.arguments.contains(attribute.reference)) {
@@ -204,6 +234,24 @@ class Reader {
       }
     }
     return attributes;
+  }
+
+  AttributesByName arguments_of(const FunctionProto& function, const NodeProto& call,
+                                Scope& caller) {
+    AttributesByName arguments = attributes_of(call, caller);
+    std::set<std::string_view> declared(function.attributes.begin(), function.attributes.end());
+    for (const std::string_view message : function.default_attributes) {
+      const AttributeProto attribute(message);
+      arguments.emplace(attribute.name, attribute);
+      declared.insert(attribute.name);
+    }
+
+    for (const auto& [name, attribute] : arguments) {
+      if (!declared.contains(name)) {
+        fail("function ", describe(function.name), " has no attribute '", printable(name), "'");
+      }
+    }
+    return arguments;
   }
 
   void add_call(const FunctionProto& function, const NodeProto& call, Scope& caller) {
@@ -216,13 +264,9 @@ class Reader {
       fail("function ", describe(function.name), " is called with too many inputs or outputs");
     }
 
-    Scope scope{.opset = function.opset ? function.opset : model_.opset,
+    Scope scope{.opset = function.opset ? known_opset(function.opset) : model_.opset,
                 .depth = caller.depth + 1,
-                .arguments = attributes_of(call, caller)};
-    for (const std::string_view message : function.default_attributes) {
-      const AttributeProto attribute(message);
-      scope.arguments.emplace(attribute.name, attribute);
-    }
+                .arguments = arguments_of(function, call, caller)};
 
     std::vector<ValueId> inputs = values_named(call.inputs, caller);
     inputs.resize(function.inputs.size(), no_value);
@@ -258,7 +302,7 @@ class Reader {
   std::map<OperatorName, std::string_view> functions_;
   int64_t bytes_allowed_;
   int64_t node_count_ = 0;
-  std::set<std::string> unsupported_;
+  UnsupportedParts unsupported_;
   graph::Graph graph_;
 };
 
@@ -266,8 +310,8 @@ class Reader {
 }  // namespace onnx
 
 graph::Graph read_onnx(std::span<const std::byte> bytes,
-                       const std::optional<std::filesystem::path>& folder) {
-  return onnx::Reader(onnx::as_message(bytes), folder).read();
+                       const std::optional<std::filesystem::path>& path) {
+  return onnx::Reader(onnx::as_message(bytes), path).read();
 }
 
 }  // namespace stridewise::formats

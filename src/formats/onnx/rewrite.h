@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "formats/onnx/unsupported.h"
 #include "graph/graph.h"
 
 namespace stridewise::formats::onnx {
@@ -30,8 +31,10 @@ class Rewrite {
   using ValueId = graph::ValueId;
   using Settings = std::initializer_list<std::pair<const char*, graph::Attributes::Attribute>>;
 
-  Rewrite(graph::Graph& graph, graph::Node& node) : graph_(graph), node_(node) {}
+  Rewrite(graph::Graph& graph, graph::Node& node, int64_t opset)
+      : graph_(graph), node_(node), opset_(opset) {}
 
+  int64_t opset() const { return opset_; }
   graph::Node& node() const { return node_; }
   graph::Attributes& attributes() const { return node_.attributes; }
 
@@ -61,6 +64,18 @@ class Rewrite {
     std::optional<T> value = attributes().find<T>(name);
     attributes().erase(name);
     return value;
+  }
+
+  /// Sets an attribute that the node's opset lacks, so the file must not have given it.
+  void give(const std::string& name, graph::Attributes::Attribute value) const {
+    if (attributes().has(name)) {
+      refuse_attribute(name);
+    }
+    attributes().set(name, std::move(value));
+  }
+
+  [[noreturn]] void refuse_attribute(std::string_view name) const {
+    throw Unsupported("attribute ", name, " of ", node_.type, " in opset ", opset_);
   }
 
   template <class T>
@@ -93,6 +108,7 @@ class Rewrite {
 
   graph::Graph& graph_;
   graph::Node& node_;
+  int64_t opset_;
 };
 
 }  // namespace stridewise::formats::onnx

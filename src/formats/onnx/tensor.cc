@@ -129,7 +129,11 @@ TensorProto::TensorProto(std::string_view message) : message_(message) {
   for_each_field(message, [&](const Field& field) {
     switch (field.number) {
       case dims:
-        return field.for_each_integer([&](int64_t size) { shape_.push_back(size); });
+        return field.for_each_integer([&](int64_t size) {
+          if (++rank_ <= max_rank) {
+            shape_.push_back(size);
+          }
+        });
       case data_type:
         type_code_ = field.integer();
         return;
@@ -150,15 +154,22 @@ TensorProto::TensorProto(std::string_view message) : message_(message) {
   });
 }
 
-bool TensorProto::has_supported_type() const {
-  return type_code_ >= 1 && type_code_ <= std::ssize(element_types) &&
+Dims TensorProto::shape() const {
+  if (rank_ > max_rank) {
+    throw Unsupported("tensors of more than ", max_rank, " axes");
+  }
+  return shape_;
+}
+
+bool TensorProto::is_supported() const {
+  return rank_ <= max_rank && type_code_ >= 1 && type_code_ <= std::ssize(element_types) &&
          element_types[type_code_ - 1].dtype;
 }
 
 int64_t TensorProto::byte_count() const {
   // A view that repeats one element checks the shape without needing the memory.
   const std::array<std::byte, 8> element{};
-  const View repeated(element, dtype(), shape_, Dims::repeated(shape_.size(), 0));
+  const View repeated(element, dtype(), shape(), Dims::repeated(shape_.size(), 0));
 
   const auto bytes = narrow((Wide{repeated.size()} * element_bits(dtype()) + 7) / 8);
   if (!bytes) {

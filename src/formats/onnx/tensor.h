@@ -29,9 +29,9 @@ class TensorProto {
   explicit TensorProto(std::string_view message);
 
   std::string_view name() const { return name_; }
-  bool has_supported_type() const;
+  bool is_supported() const;
   DType dtype() const { return element_type(type_code_); }
-  Dims shape() const { return shape_; }
+  Dims shape() const;
 
   /// What the shape and type claim. Nothing says yet that the data is there.
   int64_t byte_count() const;
@@ -52,6 +52,7 @@ class TensorProto {
   std::string_view raw_data_;
   std::vector<std::string_view> external_entries_;
   Dims shape_;
+  int64_t rank_ = 0;
   int64_t type_code_ = 0;
   bool is_external_ = false;
 };

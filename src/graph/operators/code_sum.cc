@@ -47,7 +47,8 @@ void plan_code_sum(NodePlanner& planner) {
 }  // namespace
 
 std::span<const Operator> code_sum_operators() {
-  static constexpr Operator operators[] = {{"QLinearAdd", plan_code_sum}};
+  static constexpr Operator operators[] = {
+      {.type = "QLinearAdd", .plan = plan_code_sum, .result = like_input<7>}};
   return operators;
 }
 

@@ -209,10 +209,14 @@ void plan_q_linear_conv(NodePlanner& planner) {
   });
 }
 
-constexpr Operator convolution(std::string_view type, void (*plan)(NodePlanner&)) {
+constexpr Operator convolution(
+    std::string_view type, void (*plan)(NodePlanner&), TypeRule result,
+    std::string_view attributes = "auto_pad dilations group kernel_shape pads strides") {
   return {.type = type,
           .plan = plan,
+          .attributes = attributes,
           .planned_inputs = inputs_at(Fusion::pads, Fusion::pad_axes),
+          .result = result,
           .writes_any_layout = true};
 }
 
@@ -220,10 +224,11 @@ constexpr Operator convolution(std::string_view type, void (*plan)(NodePlanner&)
 
 std::span<const Operator> conv_operators() {
   static constexpr Operator operators[] = {
-      convolution("Conv", plan_conv),
-      convolution("ConvInteger", plan_conv_integer),
-      convolution("ConvTranspose", plan_conv_transpose),
-      convolution("QLinearConv", plan_q_linear_conv),
+      convolution("Conv", plan_conv, like_input<0>),
+      convolution("ConvInteger", plan_conv_integer, always<DType::int32>),
+      convolution("ConvTranspose", plan_conv_transpose, like_input<0>,
+                  "auto_pad dilations group kernel_shape output_padding output_shape pads strides"),
+      convolution("QLinearConv", plan_q_linear_conv, like_input<q_linear::y_zero_point>),
   };
   return operators;
 }

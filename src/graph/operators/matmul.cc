@@ -97,7 +97,8 @@ void plan_gemm(NodePlanner& planner) {
 }  // namespace
 
 std::span<const Operator> matmul_operators() {
-  static constexpr Operator operators[] = {{"Gemm", plan_gemm}, {"MatMul", plan_matmul}};
+  static constexpr Operator operators[] = {{"Gemm", plan_gemm, "alpha beta transA transB"},
+                                           {"MatMul", plan_matmul}};
   return operators;
 }
 

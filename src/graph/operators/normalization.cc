@@ -88,6 +88,10 @@ void instance_normalization(NodePlanner& planner) {
   plan_groups(planner, std::nullopt);
 }
 
+DType stash_type(const Node& node, InputTypes /*inputs*/, int /*output*/) {
+  return node.attributes.get<DType>("stash_type", DType::float32);
+}
+
 void layer_normalization(NodePlanner& planner) {
   if (!planner.has_output(0)) {
     fail("output 0 is missing");
@@ -100,8 +104,7 @@ void layer_normalization(NodePlanner& planner) {
     if (!planner.has_output(index)) {
       return std::nullopt;
     }
-    const auto dtype = planner.attributes().get<DType>("stash_type", DType::float32);
-    return planner.add_output(index, dtype, axes.collapse(x.shape));
+    return planner.add_output(index, planner.output_type(index), axes.collapse(x.shape));
   };
 
   const bool has_bias = planner.has_input(2);
@@ -123,13 +126,16 @@ void layer_normalization(NodePlanner& planner) {
 }
 
 constexpr Operator operators[] = {
-    {"BatchNormalization", batch_normalization},
-    {"GroupNormalization", group_normalization},
-    {"InstanceNormalization", instance_normalization},
-    {"LRN", local_response},
-    {"LayerNormalization", layer_normalization},
-    {"LogSoftmax", softmax<true>},
-    {"Softmax", softmax<false>},
+    {"BatchNormalization", batch_normalization, "epsilon momentum training_mode"},
+    {"GroupNormalization", group_normalization, "epsilon num_groups stash_type"},
+    {"InstanceNormalization", instance_normalization, "epsilon"},
+    {"LRN", local_response, "alpha beta bias size"},
+    {.type = "LayerNormalization",
+     .plan = layer_normalization,
+     .attributes = "axis epsilon stash_type",
+     .result = first_and_others<like_input<0>, stash_type>},
+    {"LogSoftmax", softmax<true>, "axis"},
+    {"Softmax", softmax<false>, "axis"},
 };
 
 }  // namespace

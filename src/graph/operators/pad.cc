@@ -34,6 +34,7 @@ void plan_pad(NodePlanner& planner) {
 constexpr Operator operators[] = {
     {.type = "Pad",
      .plan = plan_pad,
+     .attributes = "mode",
      .planned_inputs = inputs_at(PadInputs().pads, PadInputs().axes),
      .writes_any_layout = true},
 };
@@ -71,7 +72,7 @@ Pads read_pads(const NodePlanner& planner, const PadInputs& inputs) {
 
 AutoPad read_auto_pad(const Attributes& attributes) {
   const auto rule = attributes.get<std::string>("auto_pad", "NOTSET");
-  return rule == "NOTSET" ? AutoPad::none : parse_auto_pad(rule);
+  return rule == "NOTSET" || rule.empty() ? AutoPad::none : parse_auto_pad(rule);
 }
 
 PadMode read_pad_mode(const Attributes& attributes) {

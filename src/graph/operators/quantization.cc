@@ -15,9 +15,22 @@ ScaleSpecs read_scales(const NodePlanner& planner) {
   };
 }
 
-TensorSpec add_scaled_output(NodePlanner& planner, DType fallback) {
-  return planner.add_output(0, planner.attributes().get<DType>("output_dtype", fallback),
-                            planner.input(0).shape);
+template <TypeRule Fallback>
+DType stated_type(const Node& node, InputTypes inputs, int output) {
+  return node.attributes.get<DType>("output_dtype", Fallback(node, inputs, output));
+}
+
+DType code_type(const Node& /*node*/, InputTypes inputs, int /*output*/) {
+  return inputs.size() > 2 ? inputs[2].value_or(DType::uint8) : DType::uint8;
+}
+
+// The codes, the scale and the zero point.
+DType dynamic_types(const Node& /*node*/, InputTypes /*inputs*/, int output) {
+  return output == 1 ? DType::float32 : DType::uint8;
+}
+
+TensorSpec add_scaled_output(NodePlanner& planner) {
+  return planner.add_output(0, planner.output_type(0), planner.input(0).shape);
 }
 
 void set_scaling(NodePlanner& planner, const ScalingPlan& plan) {
@@ -29,8 +42,7 @@ void set_scaling(NodePlanner& planner, const ScalingPlan& plan) {
 
 void quantize(NodePlanner& planner) {
   const ScaleSpecs scales = read_scales(planner);
-  const TensorSpec out =
-      add_scaled_output(planner, scales.zero_point ? scales.zero_point->dtype : DType::uint8);
+  const TensorSpec out = add_scaled_output(planner);
   const bool saturates = planner.attributes().get<int64_t>("saturate", 1) != 0;
   const QuantizeOptions options = {planner.attributes().find<DType>("precision"),
                                    saturates ? Overflow::saturate : Overflow::natural};
@@ -48,13 +60,13 @@ void quantize_affinely(NodePlanner& planner) {
   const AffineOptions options = {.rounding = static_cast<Rounding>(rounding),
                                  .squares_scale = attributes.get<int64_t>("squares_scale", 0) != 0,
                                  .four_bits = attributes.get<int64_t>("four_bits", 0) != 0};
-  const TensorSpec out = add_scaled_output(planner, DType::int8);
+  const TensorSpec out = add_scaled_output(planner);
   set_scaling(planner, ScalingPlan::affine(planner.input(0), read_scales(planner), out, options));
 }
 
 void dequantize(NodePlanner& planner) {
   const ScaleSpecs scales = read_scales(planner);
-  const TensorSpec out = add_scaled_output(planner, scales.scale.dtype);
+  const TensorSpec out = add_scaled_output(planner);
   set_scaling(planner, ScalingPlan::dequantize(planner.input(0), scales, out));
 }
 
@@ -64,9 +76,9 @@ void quantize_dynamically(NodePlanner& planner) {
   }
 
   const TensorSpec x = planner.input(0);
-  const DynamicQuantizePlan plan(x, planner.add_output(0, DType::uint8, x.shape));
-  planner.add_output(1, DType::float32, {});
-  planner.add_output(2, DType::uint8, {});
+  const DynamicQuantizePlan plan(x, add_scaled_output(planner));
+  planner.add_output(1, planner.output_type(1), {});
+  planner.add_output(2, planner.output_type(2), {});
   const auto run = [plan](const Operands& operands) {
     plan.run(operands.inputs[0], operands.outputs[0], operands.outputs[1], operands.outputs[2],
              operands.scratch);
@@ -75,10 +87,18 @@ void quantize_dynamically(NodePlanner& planner) {
 }
 
 constexpr Operator operators[] = {
-    {"AffineQuantize", quantize_affinely},
-    {"DequantizeLinear", dequantize},
-    {"DynamicQuantizeLinear", quantize_dynamically},
-    {"QuantizeLinear", quantize},
+    {.type = "AffineQuantize",
+     .plan = quantize_affinely,
+     .result = stated_type<always<DType::int8>>},
+    {.type = "DequantizeLinear",
+     .plan = dequantize,
+     .attributes = "axis block_size output_dtype",
+     .result = stated_type<like_input<1>>},
+    {.type = "DynamicQuantizeLinear", .plan = quantize_dynamically, .result = dynamic_types},
+    {.type = "QuantizeLinear",
+     .plan = quantize,
+     .attributes = "axis block_size output_dtype precision saturate",
+     .result = stated_type<code_type>},
 };
 
 }  // namespace

@@ -54,21 +54,32 @@ void arg_reduce(NodePlanner& planner) {
       {[plan](const Operands& operands) { plan.run(operands.inputs[0], operands.outputs[0]); }});
 }
 
+template <Reduction Kind>
+constexpr Operator reduction(std::string_view type) {
+  return {type, reduce<Kind>, "keepdims noop_with_empty_axes", inputs_at(axes_input)};
+}
+
 constexpr Operator operators[] = {
-    {"ArgMax", arg_reduce<false>},
-    {"ArgMin", arg_reduce<true>},
+    {.type = "ArgMax",
+     .plan = arg_reduce<false>,
+     .attributes = "axis keepdims select_last_index",
+     .result = always<DType::int64>},
+    {.type = "ArgMin",
+     .plan = arg_reduce<true>,
+     .attributes = "axis keepdims select_last_index",
+     .result = always<DType::int64>},
     {"GlobalAveragePool", global_pool<Reduction::mean>},
     {"GlobalMaxPool", global_pool<Reduction::maximum>},
-    {"ReduceL1", reduce<Reduction::l1>, inputs_at(axes_input)},
-    {"ReduceL2", reduce<Reduction::l2>, inputs_at(axes_input)},
-    {"ReduceLogSum", reduce<Reduction::log_sum>, inputs_at(axes_input)},
-    {"ReduceLogSumExp", reduce<Reduction::log_sum_exp>, inputs_at(axes_input)},
-    {"ReduceMax", reduce<Reduction::maximum>, inputs_at(axes_input)},
-    {"ReduceMean", reduce<Reduction::mean>, inputs_at(axes_input)},
-    {"ReduceMin", reduce<Reduction::minimum>, inputs_at(axes_input)},
-    {"ReduceProd", reduce<Reduction::product>, inputs_at(axes_input)},
-    {"ReduceSum", reduce<Reduction::sum>, inputs_at(axes_input)},
-    {"ReduceSumSquare", reduce<Reduction::sum_of_squares>, inputs_at(axes_input)},
+    reduction<Reduction::l1>("ReduceL1"),
+    reduction<Reduction::l2>("ReduceL2"),
+    reduction<Reduction::log_sum>("ReduceLogSum"),
+    reduction<Reduction::log_sum_exp>("ReduceLogSumExp"),
+    reduction<Reduction::maximum>("ReduceMax"),
+    reduction<Reduction::mean>("ReduceMean"),
+    reduction<Reduction::minimum>("ReduceMin"),
+    reduction<Reduction::product>("ReduceProd"),
+    reduction<Reduction::sum>("ReduceSum"),
+    reduction<Reduction::sum_of_squares>("ReduceSumSquare"),
 };
 
 }  // namespace

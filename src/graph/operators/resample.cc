@@ -154,10 +154,16 @@ void plan_resize(NodePlanner& planner) {
 
 std::span<const Operator> resample_operators() {
   static constexpr Operator operators[] = {
-      {"AveragePool", plan_average_pool},
-      {"MaxPool", plan_max_pool},
+      {"AveragePool", plan_average_pool,
+       "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
+      {.type = "MaxPool",
+       .plan = plan_max_pool,
+       .attributes = "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+       .result = first_and_others<like_input<0>, always<DType::int64>>},
       {.type = "Resize",
        .plan = plan_resize,
+       .attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
+                     "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
        .planned_inputs = inputs_at(1, 2, 3),
        .writes_any_layout = true},
   };

@@ -36,8 +36,16 @@ void plan_size(NodePlanner& planner) {
   planner.add_value(0, Tensor::of({element_count(planner.input(0).shape)}).reshape({}));
 }
 
+Tensor fill_of(const Node& node) {
+  return node.attributes.get<Tensor>("value", Tensor::of({0.0F}));
+}
+
+DType fill_type(const Node& node, InputTypes /*inputs*/, int /*output*/) {
+  return fill_of(node).dtype();
+}
+
 void plan_constant_of_shape(NodePlanner& planner) {
-  const auto value = planner.attributes().get<Tensor>("value", Tensor::of({0.0F}));
+  const Tensor value = fill_of(planner.node());
   if (value.size() != 1) {
     fail("value must have one element, got shape ", value.shape());
   }
@@ -136,16 +144,31 @@ void plan_blocks(NodePlanner& planner) {
 
 std::span<const Operator> shape_operators() {
   static constexpr Operator operators[] = {
-      {"Concat", plan_concat},
-      {"ConstantOfShape", plan_constant_of_shape, inputs_at(0)},
-      {"DepthToSpace", plan_blocks<depth_to_space_shape, depth_to_space_into>},
-      {"Dropout", plan_dropout, inputs_at(1, 2)},
-      {"Gather", plan_gather},
-      {"Range", plan_range, inputs_at(0, 1, 2)},
-      {.type = "Shape", .plan = plan_shape, .reads_only_shapes = true},
-      {.type = "Size", .plan = plan_size, .reads_only_shapes = true},
-      {"SpaceToDepth", plan_blocks<space_to_depth_shape, space_to_depth_into>},
-      {"Tile", plan_tile, inputs_at(1)},
+      {"Concat", plan_concat, "axis"},
+      {.type = "ConstantOfShape",
+       .plan = plan_constant_of_shape,
+       .attributes = "value",
+       .planned_inputs = inputs_at(0),
+       .result = fill_type},
+      {"DepthToSpace", plan_blocks<depth_to_space_shape, depth_to_space_into>, "blocksize mode"},
+      {.type = "Dropout",
+       .plan = plan_dropout,
+       .attributes = "seed",
+       .planned_inputs = inputs_at(1, 2),
+       .result = first_and_others<like_input<0>, always<DType::boolean>>},
+      {"Gather", plan_gather, "axis"},
+      {"Range", plan_range, "stash_type", inputs_at(0, 1, 2)},
+      {.type = "Shape",
+       .plan = plan_shape,
+       .attributes = "end start",
+       .result = always<DType::int64>,
+       .reads_only_shapes = true},
+      {.type = "Size",
+       .plan = plan_size,
+       .result = always<DType::int64>,
+       .reads_only_shapes = true},
+      {"SpaceToDepth", plan_blocks<space_to_depth_shape, space_to_depth_into>, "blocksize mode"},
+      {"Tile", plan_tile, "", inputs_at(1)},
   };
   return operators;
 }

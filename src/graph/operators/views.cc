@@ -108,15 +108,15 @@ void plan_split(NodePlanner& planner) {
 
 std::span<const Operator> view_operators() {
   static constexpr Operator operators[] = {
-      {"Expand", plan_expand, inputs_at(1)},
-      {"Flatten", plan_flatten},
+      {"Expand", plan_expand, "", inputs_at(1)},
+      {"Flatten", plan_flatten, "axis"},
       {"Identity", plan_identity},
-      {"Reshape", plan_reshape, inputs_at(1)},
-      {"Slice", plan_slice, inputs_at(1, 2, 3, 4)},
-      {"Split", plan_split, inputs_at(1)},
-      {"Squeeze", plan_squeeze, inputs_at(1)},
-      {"Transpose", plan_transpose},
-      {"Unsqueeze", plan_unsqueeze, inputs_at(1)},
+      {"Reshape", plan_reshape, "allowzero", inputs_at(1)},
+      {"Slice", plan_slice, "", inputs_at(1, 2, 3, 4)},
+      {"Split", plan_split, "axis num_outputs", inputs_at(1)},
+      {"Squeeze", plan_squeeze, "", inputs_at(1)},
+      {"Transpose", plan_transpose, "perm"},
+      {"Unsqueeze", plan_unsqueeze, "", inputs_at(1)},
   };
   return operators;
 }

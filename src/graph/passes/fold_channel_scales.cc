@@ -1,12 +1,16 @@
 // `scale * layer(x) + shift`, with one scale and one shift per output channel, is a layer with
 // other weights. Only float32 weights are changed: narrower ones would lose too much in rounding.
+//
+// A chain of such maps is composed first, so the weights are scaled once however long it is.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <limits>
+#include <map>
 
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
-#include "ops/finite.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::graph {
@@ -131,79 +135,141 @@ std::vector<Affine> arithmetic_map(const Rewriter& rewriter, const Node& node, i
   return map;
 }
 
-Tensor scaled_weights(const Tensor& w, const Filters& filters, const std::vector<Affine>& map) {
+// Calls `visit(channel, weights)` for each run of one output channel's weights.
+template <class Visit>
+void for_each_run(const Tensor& dense, const Filters& filters, const Visit& visit) {
   const int64_t group_size = filters.count / filters.groups;
-  const int64_t run = w.size() / (filters.count * filters.repeats);
+  const int64_t run = dense.size() / (filters.count * filters.repeats);
 
-  Tensor scaled = copy(w);
-  auto* weight = static_cast<float*>(scaled.data());
+  auto* weight = static_cast<float*>(dense.data());
   for (int64_t slab = 0; slab < filters.groups * filters.repeats; ++slab) {
-    for (const Affine& affine :
-         std::span(map).subspan(slab / filters.repeats * group_size, group_size)) {
-      for (const float* end = weight + run; weight != end; ++weight) {
-        *weight = static_cast<float>(*weight * affine.scale);
-      }
+    for (int64_t member = 0; member < group_size; ++member, weight += run) {
+      visit(slab / filters.repeats * group_size + member, std::span(weight, run));
     }
   }
-  return scaled;
 }
 
-Tensor mapped_bias(const Floats& bias, const std::vector<Affine>& map) {
-  Tensor mapped = Tensor::empty(bias.size());
-  std::transform(bias.begin(), bias.end(), map.begin(), static_cast<float*>(mapped.data()),
-                 [](double value, const Affine& affine) {
-                   return static_cast<float>(value * affine.scale + affine.shift);
-                 });
-  return mapped;
-}
+// A layer and the maps that follow it so far.
+struct Chain {
+  // Infinite weights of both signs would sum to NaN where the graph as written gives infinity, so
+  // this refuses a map that would make any.
+  bool extend(const std::vector<Affine>& next, const Tensor& w) {
+    const auto is_finite = [](double value) {
+      return std::abs(value) <= std::numeric_limits<float>::max();
+    };
 
-std::optional<Node> fold_scale(Rewriter& rewriter, const Node& node) {
-  const bool normalizes = node.type == "BatchNormalization";
-  const bool is_arithmetic = node.inputs.size() == 2 && (node.type == "Add" || node.type == "Sub" ||
-                                                         node.type == "Mul" || node.type == "Div");
-  if (!normalizes && !is_arithmetic) {
-    return std::nullopt;
+    if (peaks.empty() && std::ranges::any_of(next, [](Affine step) { return step.scale != 1; })) {
+      find_peaks(w);
+    }
+    std::vector<Affine> composed(map.size());
+    for (size_t channel = 0; channel < map.size(); ++channel) {
+      const auto [scale, shift] = next[channel];
+      composed[channel] = {map[channel].scale * scale, map[channel].shift * scale + shift};
+      if (!is_finite(composed[channel].shift) ||
+          (!peaks.empty() && !is_finite(composed[channel].scale * peaks[channel]))) {
+        return false;
+      }
+    }
+    map = std::move(composed);
+    return true;
   }
 
-  const int side = is_arithmetic && rewriter.constant(node.inputs[0]) != nullptr ? 1 : 0;
-  const Node* layer = rewriter.layer_before(input_of(node, side));
+  // Less their signs, floats are in the order of their codes, with NaN last.
+  void find_peaks(const Tensor& w) {
+    peaks.resize(map.size());
+    for_each_run(w.is_contiguous() ? w : copy(w), filters, [&](int64_t channel, auto weights) {
+      auto peak = std::bit_cast<int32_t>(peaks[channel]);
+      for (const float weight : weights) {
+        peak = std::max(peak, std::bit_cast<int32_t>(weight) & std::numeric_limits<int32_t>::max());
+      }
+      peaks[channel] = std::bit_cast<float>(peak);
+    });
+  }
+
+  ValueId layer;  // Its output.
+  Filters filters;
+  std::string types;
+  std::vector<Affine> map;  // Of the layer's sums, so the shifts are the new bias.
+  Floats peaks = {};        // Each channel's largest weight. A chain of mere shifts needs none.
+};
+
+// By the value that each ends in.
+using Chains = std::map<ValueId, Chain>;
+
+std::optional<Chain> start_chain(const Rewriter& rewriter, ValueId value) {
+  const Node* layer = rewriter.layer_before(value);
   const Tensor* w = layer != nullptr ? rewriter.constant(layer->inputs[1]) : nullptr;
   const std::optional<Filters> filters = w != nullptr ? filters_of(*layer, *w) : std::nullopt;
   if (!filters) {
     return std::nullopt;
   }
 
-  const std::vector<Affine> map = normalizes ? normalization_map(rewriter, node, *filters)
-                                             : arithmetic_map(rewriter, node, side, *filters);
-  const ValueId old_bias = input_of(*layer, 2);
-  const std::optional<Floats> bias = old_bias == no_value
-                                         ? Floats(map.size())
-                                         : list_in(rewriter.constant(old_bias), filters->count);
-  if (map.empty() || !bias) {
+  const ValueId given = input_of(*layer, 2);
+  const std::optional<Floats> bias = given == no_value
+                                         ? Floats(filters->count)
+                                         : list_in(rewriter.constant(given), filters->count);
+  if (!bias) {
     return std::nullopt;
   }
 
-  // A mere shift leaves the weights as they are. Infinite ones of both signs would sum to NaN where
-  // the graph as written gives infinity.
-  std::optional<Tensor> new_w;
-  if (std::any_of(map.begin(), map.end(), [](const Affine& affine) { return affine.scale != 1; })) {
-    new_w = scaled_weights(*w, *filters, map);
+  Chain chain = {value, *filters, types_of(*layer), {}};
+  for (const float shift : *bias) {
+    chain.map.push_back({1, shift});
   }
-  Tensor new_bias = mapped_bias(*bias, map);
-  if ((new_w && !all_finite(*new_w)) || !all_finite(new_bias)) {
-    return std::nullopt;
+  return chain;
+}
+
+void add_to_chain(const Rewriter& rewriter, const Node& node, Chains& chains) {
+  const bool normalizes = node.type == "BatchNormalization";
+  const bool is_arithmetic = node.inputs.size() == 2 && (node.type == "Add" || node.type == "Sub" ||
+                                                         node.type == "Mul" || node.type == "Div");
+  if (!normalizes && !is_arithmetic) {
+    return;
   }
 
-  Fusion fusion = fusion_of(*layer);
-  fusion.types = types_of(*layer) + "+" + node.type;
-
-  Node folded = *layer;
-  folded.inputs = {layer->inputs[0], layer->inputs[1],
-                   rewriter.replace_constant(old_bias, std::move(new_bias))};
-  if (new_w) {
-    folded.inputs[1] = rewriter.replace_constant(layer->inputs[1], *std::move(new_w));
+  const int side = is_arithmetic && rewriter.constant(node.inputs[0]) != nullptr ? 1 : 0;
+  const ValueId source = input_of(node, side);
+  const bool continues = chains.contains(source) && rewriter.readers(source) == 1;
+  std::optional<Chain> started = continues ? std::nullopt : start_chain(rewriter, source);
+  if (!continues && !started) {
+    return;
   }
-  folded.outputs = node.outputs;
+
+  Chain& chain = continues ? chains.at(source) : *started;
+  const std::vector<Affine> map = normalizes ? normalization_map(rewriter, node, chain.filters)
+                                             : arithmetic_map(rewriter, node, side, chain.filters);
+  const Tensor& w = *rewriter.constant(rewriter.producer(chain.layer)->inputs[1]);
+  if (!map.empty() && chain.extend(map, w)) {
+    chain.types.append("+").append(node.type);
+    chains.emplace(node.outputs[0], std::move(chain));
+    if (continues) {
+      chains.erase(source);
+    }
+  }
+}
+
+Node fold(Rewriter& rewriter, const Chain& chain, const Node& last) {
+  const Node& layer = *rewriter.producer(chain.layer);
+  Tensor bias = Tensor::empty(chain.map.size());
+  std::ranges::transform(chain.map, static_cast<float*>(bias.data()),
+                         [](Affine affine) { return static_cast<float>(affine.shift); });
+
+  Node folded = layer;
+  folded.inputs = {layer.inputs[0], layer.inputs[1],
+                   rewriter.replace_constant(input_of(layer, 2), std::move(bias))};
+  if (!chain.peaks.empty()) {
+    Tensor w = copy(*rewriter.constant(layer.inputs[1]));
+    for_each_run(w, chain.filters, [&](int64_t channel, std::span<float> weights) {
+      for (float& weight : weights) {
+        weight = static_cast<float>(weight * chain.map[channel].scale);
+      }
+    });
+    folded.inputs[1] = rewriter.replace_constant(layer.inputs[1], std::move(w));
+  }
+
+  Fusion fusion = fusion_of(layer);
+  fusion.types = chain.types;
+  folded.outputs = last.outputs;
   folded.fusion = std::make_shared<const Fusion>(std::move(fusion));
   return folded;
 }
@@ -211,7 +277,16 @@ std::optional<Node> fold_scale(Rewriter& rewriter, const Node& node) {
 }  // namespace
 
 void fold_channel_scales(Graph& graph) {
-  Rewriter::apply(graph, fold_scale);
+  Chains chains;
+  Rewriter::apply(graph, [&](const Rewriter& rewriter, const Node& node) {
+    add_to_chain(rewriter, node, chains);
+    return std::nullopt;
+  });
+  Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
+    const auto chain = chains.find(node.outputs[0]);
+    return chain == chains.end() ? std::nullopt
+                                 : std::optional(fold(rewriter, chain->second, node));
+  });
 }
 
 }  // namespace stridewise::graph

@@ -16,7 +16,7 @@ Rewriter::Rewriter(Graph& graph)
   }
 }
 
-void Rewriter::apply(Graph& graph, Rule rule) {
+void Rewriter::apply(Graph& graph, const Rule& rule) {
   Rewriter rewriter(graph);
   for (Node& node : graph.nodes) {
     if (node.outputs.size() != 1) {

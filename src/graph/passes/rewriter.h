@@ -4,6 +4,7 @@
 
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -15,10 +16,10 @@ namespace stridewise::graph {
 
 class Rewriter {
  public:
-  using Rule = std::optional<Node> (*)(Rewriter& rewriter, const Node& last);
+  using Rule = std::function<std::optional<Node>(Rewriter& rewriter, const Node& last)>;
 
   /// Offers `rule` each node that has one output, in order.
-  static void apply(Graph& graph, Rule rule);
+  static void apply(Graph& graph, const Rule& rule);
 
   /// The node whose only output is `value`, if there is one.
   const Node* producer(ValueId value) const;
@@ -30,6 +31,8 @@ class Rewriter {
   /// The Conv, ConvTranspose or product with a constant matrix that produces `value`, if nothing
   /// but `readers` inputs of the pattern read it.
   const Node* layer_before(ValueId value, int readers = 1) const;
+
+  int readers(ValueId value) const { return readers_[value]; }
 
   /// Null if `value` is not a constant.
   const Tensor* constant(ValueId value) const;

@@ -56,8 +56,8 @@ struct Unary {
   MapPlan plan(const TensorSpec& x, const TensorSpec& out) const;
 
   Kind kind;
-  float alpha = 0;
-  float beta = 0;
+  double alpha = 0;
+  double beta = 0;
 };
 
 /// Converts `x` to the type of `out`. Integers that do not fit an integer type lose their high

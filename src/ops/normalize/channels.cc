@@ -27,7 +27,7 @@ TensorSpec per_channel(const TensorSpec& list, std::string_view name, const Tens
   return along_axis(list, std::min(1, x.rank() - 1), x.rank());
 }
 
-MapFunction factor_function(float epsilon) {
+MapFunction factor_function(double epsilon) {
   const auto factor = [](double scale, double variance, const MapConstants& given) {
     return scale / std::sqrt(variance + given.alpha);
   };
@@ -91,7 +91,7 @@ MapFunction damping_function(DType dtype, const LocalResponseOptions& options) {
 
 BatchNormalizationPlan BatchNormalizationPlan::of_lists(const TensorSpec& x,
                                                         const NormalizationTerms<TensorSpec>& lists,
-                                                        float epsilon, const TensorSpec& out,
+                                                        double epsilon, const TensorSpec& out,
                                                         const Activation& activation) {
   return {checked_real(x, "x"),
           {per_channel(lists.scale, "the scale", x), per_channel(lists.bias, "the bias", x),
@@ -103,7 +103,7 @@ BatchNormalizationPlan BatchNormalizationPlan::of_lists(const TensorSpec& x,
 
 BatchNormalizationPlan::BatchNormalizationPlan(const TensorSpec& x,
                                                const NormalizationTerms<TensorSpec>& terms,
-                                               float epsilon, const TensorSpec& out,
+                                               double epsilon, const TensorSpec& out,
                                                const Activation& activation)
     : factors_(TensorSpec::dense(compute_type(x.dtype), terms.variance.shape)),
       find_factors_(factor_function(epsilon), {terms.scale, terms.variance}, factors_),

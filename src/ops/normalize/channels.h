@@ -22,13 +22,14 @@ class BatchNormalizationPlan {
  public:
   /// Each of the terms is a list with one entry per channel. A tensor of rank 1 has one channel.
   static BatchNormalizationPlan of_lists(const TensorSpec& x,
-                                         const NormalizationTerms<TensorSpec>& lists, float epsilon,
-                                         const TensorSpec& out, const Activation& activation = {});
+                                         const NormalizationTerms<TensorSpec>& lists,
+                                         double epsilon, const TensorSpec& out,
+                                         const Activation& activation = {});
 
   /// The terms have the rank of `x` and broadcast to it, and the scale to the variance. An
   /// activation needs float32.
   BatchNormalizationPlan(const TensorSpec& x, const NormalizationTerms<TensorSpec>& terms,
-                         float epsilon, const TensorSpec& out, const Activation& activation = {});
+                         double epsilon, const TensorSpec& out, const Activation& activation = {});
 
   int64_t scratch_bytes() const { return byte_count(factors_.shape, factors_.dtype); }
   void run(Place x, const NormalizationTerms<Place>& terms, Place out, std::byte* scratch) const;
@@ -42,7 +43,7 @@ class BatchNormalizationPlan {
 struct GroupNormalizationOptions {
   /// By default each channel is its own group, which is instance normalisation.
   std::optional<int64_t> groups = std::nullopt;
-  float epsilon = 1e-5f;
+  double epsilon = 1e-5;
 };
 
 /// Normalises each group of channels in each image by its own statistics.

@@ -29,7 +29,7 @@ MapPlan plan_apply(const LayerTensors<TensorSpec>& specs, const TensorSpec& mome
 }  // namespace
 
 LayerNormalizationPlan::LayerNormalizationPlan(const LayerTensors<TensorSpec>& specs, AxisSet axes,
-                                               float epsilon)
+                                               double epsilon)
     : epsilon_(epsilon), moments_(specs.x, axes), apply_(plan_apply(specs, moments_.spec())) {
   if (specs.mean) {
     store_mean_ = plan_cast(moments_.spec(), checked_real(*specs.mean, "the mean"), {});

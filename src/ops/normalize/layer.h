@@ -26,13 +26,13 @@ class LayerNormalizationPlan {
     return AxisSet::from(axis == rank ? rank : normalize_axis(axis, rank));
   }
 
-  LayerNormalizationPlan(const LayerTensors<TensorSpec>& specs, AxisSet axes, float epsilon);
+  LayerNormalizationPlan(const LayerTensors<TensorSpec>& specs, AxisSet axes, double epsilon);
 
   int64_t scratch_bytes() const { return rows_ ? 0 : moments_.scratch_bytes(); }
   void run(const LayerTensors<Place>& tensors, std::byte* scratch) const;
 
  private:
-  float epsilon_;
+  double epsilon_;
   std::optional<ContiguousRows> rows_;
 
   // For every other case.

@@ -8,19 +8,28 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "core/shape.h"
 #include "kernels/resample.h"
+#include "runtime/memory.h"
 #include "stridewise/scalar.h"
 
 namespace stridewise {
 
 using kernels::Taps;
 
-/// Throws for a table so long that a few numbers in a model could use up all memory.
-inline void check_table_size(int64_t entries) {
+/// To be called before any table is filled, which can take seconds and gigabytes. Throws if the
+/// longest is so long that a few numbers in a model could use up all memory, or if it is long and
+/// serves an output that could never be allocated.
+inline void check_table_size(int64_t entries, const Dims& output_shape, DType dtype) {
   constexpr int64_t most_entries = int64_t{1} << 27;
+  constexpr int64_t trifling_entries = int64_t{1} << 16;
   if (entries > most_entries) {
     fail("an axis is too large: its table needs ", entries, " entries, and the limit is ",
          most_entries);
+  }
+  if (entries > trifling_entries) {
+    with_context(concatenate("an output of shape ", output_shape, " is too large"),
+                 [&] { check_allocation(byte_count(output_shape, dtype)); });
   }
 }
 

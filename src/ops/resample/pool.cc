@@ -51,7 +51,8 @@ Pads checked_pads(const PoolOptions& options, int spatial_rank) {
 
 }  // namespace
 
-Pooling::Pooling(const TensorSpec& x, const PoolOptions& options) : options_(options) {
+Pooling::Pooling(const TensorSpec& x, const PoolOptions& options)
+    : options_(options), dtype_(x.dtype) {
   const int spatial_rank = x.rank() - 2;
   if (spatial_rank < 1 || spatial_rank > max_spatial_rank) {
     fail("x must have rank 3 to 5, as [N, C, ...]; got shape ", x.shape);
@@ -103,7 +104,8 @@ AxisFilter Pooling::axis_filter(const Axis& axis, int64_t outputs) const {
 }
 
 SeparableFilter Pooling::filter() const {
-  std::for_each(output_shape_.begin() + 2, output_shape_.end(), check_table_size);
+  check_table_size(*std::max_element(output_shape_.begin() + 2, output_shape_.end()), output_shape_,
+                   dtype_);
 
   const bool is_maximum = options_.kind == PoolKind::maximum;
   SeparableFilter filter = {.combine = is_maximum ? Combine::maximum : Combine::sum,
@@ -127,10 +129,13 @@ SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape) 
     fail("x must not be empty, got shape ", x.shape);
   }
 
+  int64_t longest = 0;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const auto [smaller, larger] = std::minmax(x.shape[axis], output_shape[axis]);
-    check_table_size(smaller == larger ? 0 : larger);
+    if (x.shape[axis] != output_shape[axis]) {
+      longest = std::max({longest, x.shape[axis], output_shape[axis]});
+    }
   }
+  check_table_size(longest, output_shape, x.dtype);
 
   SeparableFilter filter = {.combine = Combine::sum, .axes = std::vector<AxisFilter>(x.rank())};
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -59,6 +59,7 @@ class Pooling {
   AxisFilter axis_filter(const Axis& axis, int64_t outputs) const;
 
   PoolOptions options_;
+  DType dtype_;
   PerAxis<Axis> axes_;
   Dims output_shape_;
 };

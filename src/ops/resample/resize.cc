@@ -1,8 +1,10 @@
 #include "ops/resample/resize.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "ops/shape/rules.h"
 
@@ -28,6 +30,13 @@ int64_t whole_size(double size) {
     fail("the output is too large: a size overflows 64 bits");
   }
   return static_cast<int64_t>(size);
+}
+
+// A scale is a float32, and only stands for a number such as 1/3 or 1.1. So a place that is within
+// that rounding of a whole or a half is taken to be on it: 1 / 0.33333334 is pixel 3, and not 2.
+double snapped(double place) {
+  const double half = std::round(2 * place) / 2;
+  return std::abs(place - half) <= place * 0x1p-23 ? half : place;
 }
 
 double nearest_place(double place, NearestRule rule) {
@@ -56,7 +65,8 @@ double filter_weight(const ResizeOptions& options, double distance) {
 
 }  // namespace
 
-Resizing::Resizing(const TensorSpec& x, const ResizeOptions& options) : options_(options) {
+Resizing::Resizing(const TensorSpec& x, const ResizeOptions& options)
+    : options_(options), dtype_(x.dtype) {
   check_type(x.dtype, options.interpolation);
   if (options.scales.empty() == options.sizes.empty()) {
     fail("exactly one of scales and sizes must be given");
@@ -149,7 +159,8 @@ double Resizing::coordinate(const ResizedAxis& axis, int64_t output) const {
   // Dividing last keeps exact the ties and whole numbers on which the nearest element turns.
   const bool is_ratio = axis.scale == outputs / size;
   const auto unscaled = [&](double length) {
-    return is_ratio ? length * size / outputs : length / axis.scale;
+    const double place = is_ratio ? length * size / outputs : length / axis.scale;
+    return is_ratio || options_.interpolation != Interpolation::nearest ? place : snapped(place);
   };
 
   switch (options_.coordinates) {
@@ -189,17 +200,26 @@ AxisFilter Resizing::nearest_filter(const ResizedAxis& axis) const {
   return filter;
 }
 
+double Resizing::squeeze(const ResizedAxis& axis) const {
+  return options_.antialias ? std::min(axis.scale, 1.0) : 1;
+}
+
+double Resizing::radius(const ResizedAxis& axis) const {
+  return (options_.interpolation == Interpolation::cubic ? 2 : 1) / squeeze(axis);
+}
+
+int64_t Resizing::width(const ResizedAxis& axis) const {
+  return whole_size(std::ceil(2 * radius(axis)));
+}
+
 AxisFilter Resizing::weighted_filter(const ResizedAxis& axis) const {
-  const double squeeze = options_.antialias ? std::min(axis.scale, 1.0) : 1;
-  const double radius = (options_.interpolation == Interpolation::cubic ? 2 : 1) / squeeze;
-  const int64_t width = whole_size(std::ceil(2 * radius));
-  check_table_size(width);
-  check_table_size(width * axis.outputs);
+  const double reach = radius(axis);
+  const int64_t most_taps = width(axis);
 
   AxisFilter filter;
   filter.taps.resize(axis.outputs);
   filter.weight_stride = axis.outputs;
-  filter.weights.resize(width * axis.outputs);
+  filter.weights.resize(most_taps * axis.outputs);
 
   const auto clamped = [&](int64_t index) { return std::clamp<int64_t>(index, 0, axis.size - 1); };
   std::vector<double> weights;
@@ -210,12 +230,13 @@ AxisFilter Resizing::weighted_filter(const ResizedAxis& axis) const {
     }
 
     // A tap beyond either end adds its weight to the end element's.
-    const int64_t start = static_cast<int64_t>(std::floor(place - radius)) + 1;
-    weights.assign(width, 0);
-    for (int64_t index = start; index < start + width; ++index) {
+    const int64_t start = static_cast<int64_t>(std::floor(place - reach)) + 1;
+    weights.assign(most_taps, 0);
+    for (int64_t index = start; index < start + most_taps; ++index) {
       const double distance = std::abs(static_cast<double>(index) - place);
-      if (distance < radius && (index == clamped(index) || !options_.exclude_outside)) {
-        weights[clamped(index) - clamped(start)] += filter_weight(options_, distance * squeeze);
+      if (distance < reach && (index == clamped(index) || !options_.exclude_outside)) {
+        weights[clamped(index) - clamped(start)] +=
+            filter_weight(options_, distance * squeeze(axis));
       }
     }
 
@@ -240,14 +261,23 @@ SeparableFilter Resizing::filter() const {
                             .axes = {},
                             .fill = options_.outside_value};
 
-  const auto is_kept = [](const ResizedAxis& axis) {
-    return axis.scale == 1 && axis.region_start == 0 && axis.region_end == 1;
+  // PyTorch and ONNX Runtime both copy an image that keeps its size, whatever the scales.
+  const bool copies =
+      is_nearest && options_.coordinates != Coordinates::crop &&
+      std::ranges::all_of(axes_, [](const ResizedAxis& axis) { return axis.outputs == axis.size; });
+  const auto is_kept = [&](const ResizedAxis& axis) {
+    return copies || (axis.scale == 1 && axis.region_start == 0 && axis.region_end == 1);
   };
 
-  // A table can take seconds to fill, so a refusal comes before any of them.
+  int64_t longest = 0;
   for (const ResizedAxis& axis : axes_) {
-    check_table_size(is_kept(axis) ? 0 : std::max(axis.size, axis.outputs));
+    if (!is_kept(axis)) {
+      const Wide weights = Wide{is_nearest ? 1 : width(axis)} * axis.outputs;
+      longest = std::max({longest, axis.size, narrow(weights).value_or(INT64_MAX)});
+    }
   }
+  check_table_size(longest, output_shape(), dtype_);
+
   for (const ResizedAxis& axis : axes_) {
     filter.axes.push_back(is_kept(axis) ? AxisFilter()
                           : is_nearest  ? nearest_filter(axis)

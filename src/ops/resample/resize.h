@@ -78,10 +78,14 @@ class Resizing {
 
   double coordinate(const ResizedAxis& axis, int64_t output) const;
   bool is_outside(const ResizedAxis& axis, double place) const;
+  double squeeze(const ResizedAxis& axis) const;
+  double radius(const ResizedAxis& axis) const;
+  int64_t width(const ResizedAxis& axis) const;
   AxisFilter nearest_filter(const ResizedAxis& axis) const;
   AxisFilter weighted_filter(const ResizedAxis& axis) const;
 
   ResizeOptions options_;
+  DType dtype_;
   std::vector<ResizedAxis> axes_;
 };
 
