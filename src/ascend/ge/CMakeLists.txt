@@ -21,6 +21,7 @@ stridewise_add_ascend_library(graph
     operator.cc
     outline.cc
     session.cc
+  settings.cc
     values.cc
   LIBRARIES ascendcl stridewise_internal
   EXPORTS ge::* stridewise::graph_mode::*

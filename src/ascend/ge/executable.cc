@@ -98,8 +98,8 @@ struct Executable::Variant {
   std::optional<graph::Program> program;  // None if there are no outputs.
 };
 
-Executable::Executable(std::shared_ptr<GraphState> graph, ascend::Product product)
-    : graph_(std::move(graph)), network_(graph_->network()), product_(std::move(product)) {
+Executable::Executable(std::shared_ptr<GraphState> graph, Settings settings)
+    : graph_(std::move(graph)), network_(graph_->network()), settings_(std::move(settings)) {
   if (network_.on_cycle != nullptr) {
     fail("graph '", graph_->name, "' has a cycle through ", network_.on_cycle->description());
   }
@@ -138,7 +138,7 @@ std::span<const ge::Tensor> Executable::checked(std::span<const ge::Tensor> inpu
 
 std::shared_ptr<const Executable::Variant> Executable::compile(
     std::span<const ge::Tensor> inputs) const {
-  Translation translation = translate(network_, inputs, product_);
+  Translation translation = translate(network_, inputs, settings_.product);
   const auto variant = std::make_shared<Variant>();
   variant->outputs = translation.outputs;
   variant->recipe = translation.builder.recipe();
@@ -158,7 +158,8 @@ std::shared_ptr<const Executable::Variant> Executable::compile(
   });
   const graph::Program& program = variant->program.emplace(
       twin != variants_.end() ? *(*twin)->program
-                              : graph::Program(std::move(translation.builder).finish()));
+                              : graph::Program(std::move(translation.builder).finish(),
+                                               {.strict = settings_.is_strict}));
 
   std::string plan = plan_text(*program.plan(Binding(program, variant->inputs, inputs).inputs()));
   const std::lock_guard lock(graph_->plan_mutex);

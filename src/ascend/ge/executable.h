@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "ascend/ge/network.h"
-#include "ascend/runtime/product.h"
+#include "ascend/ge/settings.h"
 
 namespace stridewise::graph_mode {
 
@@ -19,7 +19,7 @@ namespace stridewise::graph_mode {
 class Executable {
  public:
   /// Throws if the graph is not valid, or has a cycle.
-  Executable(std::shared_ptr<GraphState> graph, ascend::Product product);
+  Executable(std::shared_ptr<GraphState> graph, Settings settings);
 
   size_t output_count() const { return network_.outputs.size(); }
 
@@ -43,7 +43,7 @@ class Executable {
 
   std::shared_ptr<GraphState> graph_;
   Network network_;
-  ascend::Product product_;
+  Settings settings_;
 
   std::mutex mutex_;
   std::list<std::shared_ptr<const Variant>> variants_;  // The most recent first.

@@ -77,16 +77,27 @@ std::map<const Node*, Node*> copy_in_running_order(const GraphState& graph, Netw
   return copies;
 }
 
-// By index if the indices are 0 to n - 1, and otherwise as they are.
+// By index, unless all are left at their default of 0.
 std::vector<Node*> in_feeding_order(const std::vector<Node*>& data) {
+  const auto index_of = [](const Node* node) {
+    const auto* index = node->attribute<int64_t>("index");
+    if (index == nullptr && node->attributes.contains("index")) {
+      fail(node->description(), ": attribute 'index' must be an integer");
+    }
+    return index != nullptr ? *index : 0;
+  };
+  if (std::ranges::all_of(data, [&](const Node* node) { return index_of(node) == 0; })) {
+    return data;
+  }
+
   std::vector<Node*> ordered(data.size());
   for (Node* node : data) {
-    const auto* index = node->attribute<int64_t>("index");
-    if (index == nullptr || *index < 0 || *index >= std::ssize(data) ||
-        ordered[*index] != nullptr) {
-      return data;
+    const int64_t index = index_of(node);
+    if (index < 0 || index >= std::ssize(data) || ordered[index] != nullptr) {
+      fail(node->description(), " has index ", index, ", but the indices of the graph's ",
+           data.size(), " Data nodes must be 0 to ", data.size() - 1, ", each once, or else all 0");
     }
-    ordered[*index] = node;
+    ordered[index] = node;
   }
   return ordered;
 }

@@ -63,6 +63,11 @@ std::vector<std::string> Ports::slots(std::string_view name) const {
   return names;
 }
 
+bool Node::widens() const {
+  const ge::TensorDesc* y = outputs.find("y");
+  return is_layer() && y != nullptr && Access::stated_type(*y) == ge::DT_FLOAT;
+}
+
 std::vector<Node*> Wiring::predecessors() const {
   std::vector<Node*> nodes = controls;
   for (const auto& [input, source] : sources) {
@@ -120,7 +125,7 @@ void disconnect(Node& node) {
 
 void pass_on(const ge::TensorDesc& source, ge::TensorDesc& input) {
   input.SetShape(source.GetShape());
-  input.SetDataType(source.GetDataType());
+  Access::infer_type(input, source.GetDataType());
 }
 
 ge::TensorDesc declared_desc(const Node& data) {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -62,6 +63,14 @@ struct Node {
   bool is_data() const { return type == "Data"; }
   bool is_constant() const { return type == "Const" || type == "Constant"; }
 
+  /// A convolution or a matrix product.
+  bool is_layer() const {
+    return inputs.find("filter") != nullptr || type == "MatMul" || type == "MatMulV2";
+  }
+
+  /// Whether it is a layer whose output is described as float32, which 16-bit floats then give too.
+  bool widens() const;
+
   /// Null if the attribute is not set, or is of another kind.
   template <class Value>
   const Value* attribute(std::string_view key) const {
@@ -110,6 +119,12 @@ struct Access {
   static Node& node_of(const ge::Operator& handle);
 
   static const auto& state(const ge::Graph& handle) { return handle.state_; }
+
+  /// The type that the client chose, as against one that is the default or was inferred.
+  static std::optional<ge::DataType> stated_type(const ge::TensorDesc& desc) {
+    return desc.is_type_stated_ ? std::optional(desc.type_) : std::nullopt;
+  }
+  static void infer_type(ge::TensorDesc& desc, ge::DataType type) { desc.type_ = type; }
 };
 
 }  // namespace stridewise::graph_mode

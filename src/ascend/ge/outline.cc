@@ -51,12 +51,11 @@ ge::DataType result_type(const Node& node, const Inputs& inputs) {
     const DType other = engine_type(inputs.at("x2").GetDataType());
     return numbered_type(ascend::number_of(promoted_type(engine_type(type), other)));
   }
-  if (type == ge::DT_FLOAT16 && is_set(node, "half_to_float")) {
+  if ((type == ge::DT_FLOAT16 && is_set(node, "half_to_float")) ||
+      ((type == ge::DT_FLOAT16 || type == ge::DT_BF16) && node.widens())) {
     return ge::DT_FLOAT;
   }
-
-  const bool is_layer = inputs.contains("filter") || is_one_of(node, {"MatMul", "MatMulV2"});
-  return is_layer && (type == ge::DT_INT8 || type == ge::DT_INT4) ? ge::DT_INT32 : type;
+  return node.is_layer() && (type == ge::DT_INT8 || type == ge::DT_INT4) ? ge::DT_INT32 : type;
 }
 
 ge::Shape open_shape(size_t rank) {

@@ -9,20 +9,19 @@
 #include "ascend/ge/executable.h"
 #include "ascend/ge/queue.h"
 #include "ascend/runtime/launch.h"
-#include "core/names.h"
+#include "core/fail.h"
 #include "ge/ge_api.h"
 
 namespace stridewise::graph_mode {
 namespace {
 
-using ascend::Product;
 using Descs = std::vector<ge::TensorDesc>;
 using Tensors = std::vector<ge::Tensor>;
 
-// Between GEInitialize and GEFinalize, the product that was chosen there.
+// Between GEInitialize and GEFinalize, what was chosen there.
 struct Library {
   std::mutex mutex;
-  std::shared_ptr<const Product> product;
+  std::shared_ptr<const Settings> settings;
   uint64_t sessions = 0;
 };
 
@@ -30,21 +29,6 @@ struct Library {
 Library& library() {
   static auto* const instance = new Library;
   return *instance;
-}
-
-std::optional<Product> product_in(const Options& options) {
-  const auto entry = options.find(ge::ir_option::SOC_VERSION);
-  if (entry == options.end() || entry->second.GetLength() == 0) {
-    return std::nullopt;
-  }
-
-  // Graph programs often give the bare names of the first two chips, which have the fewest types.
-  std::string_view name = entry->second.GetString();
-  if (equal_ignoring_case(name, "Ascend310")) {
-    return Product{"Ascend310", "Atlas inference"};
-  }
-  name = equal_ignoring_case(name, "Ascend910") ? "Ascend910A" : name;
-  return ascend::find_product(name, ge::ir_option::SOC_VERSION);
 }
 
 bool is_on_device(const ge::Tensor& tensor) {
@@ -180,7 +164,7 @@ struct SessionState {
   void add(uint32_t graph_id, const ge::Graph& graph, const Options& options, bool copies) {
     check_usable();
     const std::shared_ptr<GraphState>& state = Access::state(graph);
-    auto executable = std::make_shared<Executable>(state, product_in(options).value_or(product));
+    auto executable = std::make_shared<Executable>(state, settings.with(options));
 
     const std::lock_guard lock(mutex);
     if (graphs.contains(graph_id)) {
@@ -205,8 +189,8 @@ struct SessionState {
   }
 
   uint64_t id = 0;
-  std::weak_ptr<const Product> initialization;
-  Product product;
+  std::weak_ptr<const Settings> initialization;
+  Settings settings;
   std::string refusal;
 
   std::mutex mutex;
@@ -227,28 +211,27 @@ using stridewise::fail;
 Status GEInitialize(const Options& options) {
   return guard("GEInitialize", [&] {
     const std::lock_guard lock(library().mutex);
-    if (!library().product) {
-      const std::optional<Product> chosen = product_in(options);
-      library().product = std::make_shared<Product>(chosen ? *chosen : ascend::selected_product());
+    if (!library().settings) {
+      library().settings = std::make_shared<Settings>(Settings::initial(options));
     }
   });
 }
 
 Status GEFinalize() {
   const std::lock_guard lock(library().mutex);
-  library().product.reset();
+  library().settings.reset();
   return SUCCESS;
 }
 
 Session::Session(const Options& options) : state_(std::make_unique<SessionState>()) {
   const std::lock_guard lock(library().mutex);
   state_->id = library().sessions++;
-  state_->initialization = library().product;
+  state_->initialization = library().settings;
   try {
-    if (!library().product) {
+    if (!library().settings) {
       fail("it came before GEInitialize");
     }
-    state_->product = product_in(options).value_or(*library().product);
+    state_->settings = library().settings->with(options);
   } catch (const stridewise::Error& error) {
     state_->refusal = stridewise::concatenate("the session cannot be used: ", error.what());
   }

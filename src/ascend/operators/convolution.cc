@@ -30,11 +30,12 @@ Layer read_layer(const Operand& input, const Operand& weight, const std::optiona
 
 template <class Options>
 Options read_window(const Operand& input, const Dims& stride, const Dims& padding,
-                    const Dims& dilation, int64_t groups) {
+                    const Dims& dilation, int64_t groups, parameter::CubeMath math) {
   return {.strides = stride,
           .pads = window_pads(padding, input.rank() - 2),
           .dilations = dilation,
-          .groups = groups};
+          .groups = groups,
+          .strict = math.is_strict};
 }
 
 Dims output_shape(const Layer& layer, const ConvOptions& options) {
@@ -132,11 +133,13 @@ OPERATOR(Convolution, (input, input), (input, weight), (optional_input, bias), (
   const Layer layer = in_one_type(call, read_layer(input, weight, bias, output));
   if (!transposed) {
     // Clients put anything in the output padding here.
-    add_layer(call, layer, read_window<ConvOptions>(input, stride, padding, dilation, groups));
+    add_layer(call, layer,
+              read_window<ConvOptions>(input, stride, padding, dilation, groups, cube_math_type));
     return;
   }
 
-  auto options = read_window<ConvTransposeOptions>(input, stride, padding, dilation, groups);
+  auto options =
+      read_window<ConvTransposeOptions>(input, stride, padding, dilation, groups, cube_math_type);
   const Dims extra = parameter::integers(call, output_padding, "output_padding");
   options.output_padding = extra.empty() ? 0 : extra;
   add_layer(call, layer, options);
@@ -148,8 +151,9 @@ OPERATOR(ConvDepthwise2d, (input, self), (input, weight), (integers, kernel_size
   const Layer layer = in_one_type(call, read_layer(self.expect_rank(4, 4), weight, bias, out));
   const Dims kernel = per_axis(kernel_size, 2, "kernel_size");
   layer.w.expect_shape({layer.w.shape[0], 1, kernel[0], kernel[1]});
-  add_layer(call, layer,
-            read_window<ConvOptions>(self, stride, padding, dilation, layer.x.shape[1]));
+  add_layer(
+      call, layer,
+      read_window<ConvOptions>(self, stride, padding, dilation, layer.x.shape[1], cube_math_type));
 }
 
 OPERATOR(ConvTbc, (input, self), (input, weight), (input, bias), (value<int64_t>, pad),
@@ -158,7 +162,8 @@ OPERATOR(ConvTbc, (input, self), (input, weight), (input, bias), (value<int64_t>
                  weight.expect_rank(3, 3).permute({2, 1, 0}), bias,
                  out.expect_rank(3, 3).permute({1, 2, 0})};
   layer.out.is_reordered = true;
-  add_layer(call, in_one_type(call, layer), read_window<ConvOptions>(self, 1, pad, 1, 1));
+  add_layer(call, in_one_type(call, layer),
+            read_window<ConvOptions>(self, 1, pad, 1, 1, cube_math_type));
 }
 
 OPERATOR(QuantConvolution, (input, input), (input, weight), (optional_input, bias), (input, scale),
@@ -179,8 +184,11 @@ OPERATOR(QuantConvolution, (input, input), (input, weight), (optional_input, bia
 
   const bool bias_is_real = bias && is_floating_point(bias->dtype);
   const Layer layer = read_layer(input, weight, bias_is_real ? std::nullopt : bias, output);
-  const Operand sums = add_code_sums(
-      call, layer, read_window<ConvOptions>(input, stride, padding, dilation, groups), offset_x);
+
+  // Products of 8-bit floats are exact in float32, and stay so only in plain sums.
+  const auto options =
+      read_window<ConvOptions>(input, stride, padding, dilation, groups, {.is_strict = true});
+  const Operand sums = add_code_sums(call, layer, options, offset_x);
 
   const Operand& out = layer.out;
   const Operand factors = per_channel(scale, out);

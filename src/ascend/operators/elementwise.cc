@@ -10,7 +10,7 @@ namespace {
 
 using Kind = Unary::Kind;
 
-constexpr Unary hard_sigmoid = {Kind::hard_sigmoid, 1.0f / 6, 0.5f};
+constexpr Unary hard_sigmoid = {Kind::hard_sigmoid, 1.0 / 6, 0.5};
 
 void add_unary(Call& call, const Unary& function, const Operand& self, const Operand& out) {
   out.expect_shape(self.shape);

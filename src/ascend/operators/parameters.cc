@@ -116,11 +116,11 @@ DType dtype(Call& /*call*/, aclDataType type, Name name) {
   fail(name, " has data type ", static_cast<int>(type), ", which this operator does not support");
 }
 
-int8_t cube_math(Call& /*call*/, int8_t type, Name name) {
+CubeMath cube_math(Call& /*call*/, int8_t type, Name name) {
   if (type < 0 || type > 4) {
     fail(name, " must be from 0 to 4, got ", type);
   }
-  return type;
+  return {.is_strict = type == 0};
 }
 
 }  // namespace stridewise::ascend::operators::parameter

@@ -50,8 +50,12 @@ std::vector<float> floats(Call& call, const aclFloatArray* array, Name name);
 std::string_view text(Call& call, const char* characters, Name name);
 DType dtype(Call& call, aclDataType type, Name name);
 
-/// How much precision the client would give up. It is checked, and none is given up.
-int8_t cube_math(Call& call, int8_t type, Name name);
+/// How much precision the client would give up. Arithmetic keeps its types whatever this says.
+struct CubeMath {
+  bool is_strict;  ///< It would give up none, and so gets plain sums.
+};
+
+CubeMath cube_math(Call& call, int8_t type, Name name);
 
 template <class T>
 T value(Call& /*call*/, T given, Name /*name*/) {

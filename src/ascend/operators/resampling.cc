@@ -77,20 +77,13 @@ void add_resize(Call& call, const Operand& x, const ResizeOptions& options, cons
 }
 
 // Clients say "unset" with 0, -1 or 1, so a scale counts only if it leads to the output's size.
-double effective_scale(int64_t size, int64_t outputs, double scale, Interpolation interpolation) {
+double effective_scale(int64_t size, int64_t outputs, double scale) {
   const double scaled = scale * static_cast<double>(size);
   const auto wanted = static_cast<double>(outputs);
   const double ratio = wanted / static_cast<double>(size);
   const bool fits = size != outputs && scaled >= wanted &&
                     scaled < std::nextafter(static_cast<float>(wanted + 1), 0.0f);
-  if (!fits) {
-    return ratio;
-  }
-
-  // A float32 may lie just above the number that it stands for, as 0.4f does. An output that falls
-  // exactly on an input would then take the one before it.
-  const double just_below = std::nextafter(static_cast<float>(scale), 0.0f);
-  return interpolation == Interpolation::nearest ? std::max(just_below, ratio) : scale;
+  return fits ? scale : ratio;
 }
 
 void add_upsample(Call& call, const Operand& self, const Dims& output_size, ResizeOptions options,
@@ -98,8 +91,8 @@ void add_upsample(Call& call, const Operand& self, const Dims& output_size, Resi
   const Operand x = self.as_images();
   const Dims shape = resized_shape(x, output_size);
   options.axes = {2, 3};
-  options.scales = {effective_scale(x.shape[2], shape[2], height_scale, options.interpolation),
-                    effective_scale(x.shape[3], shape[3], width_scale, options.interpolation)};
+  options.scales = {effective_scale(x.shape[2], shape[2], height_scale),
+                    effective_scale(x.shape[3], shape[3], width_scale)};
   add_resize(call, x, options, checked_images(out, self, shape));
 }
 

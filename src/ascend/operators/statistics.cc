@@ -62,11 +62,11 @@ Operand given_or(Call& call, const std::optional<Operand>& given, float value, c
   return filled;
 }
 
-float checked_epsilon(double eps) {
+double checked_epsilon(double eps) {
   if (!(eps >= 0)) {
     fail("eps must not be negative, got ", Scalar(eps));
   }
-  return static_cast<float>(eps);
+  return eps;
 }
 
 }  // namespace

@@ -162,6 +162,11 @@ Call& Call::in(const char* port, const ge::Tensor& value, ge::Format format) {
   return in(port, value);
 }
 
+Call& Call::out(const ge::TensorDesc& description) {
+  EXPECT_EQ(node_.UpdateOutputDesc("y", description), ge::GRAPH_SUCCESS);
+  return *this;
+}
+
 Call& Call::on(const char* product) {
   options_["ge.socVersion"] = product;
   return *this;

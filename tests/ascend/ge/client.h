@@ -80,6 +80,9 @@ class Call {
     return *this;
   }
 
+  /// Describes the output y.
+  Call& out(const ge::TensorDesc& description);
+
   Call& on(const char* product);
 
   Verdict gives(const ge::Tensor& expected, double tolerance = 0, size_t output = 0);

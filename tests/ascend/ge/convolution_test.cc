@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "ascend/ge/client.h"
 #include "ascend/ge/reference.h"
@@ -55,6 +56,57 @@ TEST(Conv2D, FallsBackOnItsSourcesFormatsAndThenOnDataFormat) {
                   .in("x", permuted(x, nhwc))
                   .in("filter", permuted(w, hwcn))
                   .gives(permuted(y, nhwc), rounding));
+}
+
+Call sum_of_two(ge::DataType type, const Numbers& values) {
+  return Call("Conv2D")
+      .with("strides", {1, 1, 1, 1})
+      .with("pads", {0, 0, 0, 0})
+      .in("x", tensor(type, {1, 1, 1, 2}, values), ge::FORMAT_NCHW)
+      .in("filter", tensor(type, {1, 1, 1, 2}, {1, 1}), ge::FORMAT_NCHW);
+}
+
+TEST(Conv2D, HonoursOrRefusesTheDescriptionOfItsOutput) {
+  const Sizes one = {1, 1, 1, 1};
+  const auto halves = [] { return sum_of_two(ge::DT_FLOAT16, {2048, 1}); };
+  EXPECT_TRUE(halves().out(desc({}, ge::DT_FLOAT)).gives(floats(one, {2049})));
+  EXPECT_TRUE(halves().out(desc({}, ge::DT_INT32)).refuses("described as DT_INT32"));
+  EXPECT_TRUE(halves().out(ge::TensorDesc(ge::Shape(), ge::FORMAT_NHWC)).refuses("as NHWC"));
+  EXPECT_TRUE(Call("Relu")
+                  .in("x", floats({1}, {1}))
+                  .out(desc({}, ge::DT_FLOAT16))
+                  .refuses("described as DT_FLOAT16, but the result is DT_FLOAT"));
+
+  // Placeholders, as the vendor's samples pass them.
+  EXPECT_TRUE(halves()
+                  .out(ge::TensorDesc(ge::Shape(), ge::FORMAT_NCHW))
+                  .gives(tensor(ge::DT_FLOAT16, one, {2048})));
+  EXPECT_TRUE(
+      sum_of_two(ge::DT_INT8, {100, 100}).out(desc({}, ge::DT_INT8)).gives(integers(one, {200})));
+}
+
+TEST(Conv2D, IsStrictInAPrecisionModeThatKeepsItsType) {
+  const auto uses_winograd = [](const Options& of_session, const Options& of_graph) {
+    Numbers weights(count_of({3, 3, 64, 64}));
+    std::ranges::generate(weights, [angle = 0.0]() mutable { return std::sin(angle += 0.37); });
+    const ge::Operator x = make("Data", "x");
+    ge::Operator conv = make("Conv2D", "conv", {x, constant("w", floats({3, 3, 64, 64}, weights))});
+    conv.SetAttr("strides", Sizes{1, 1, 1, 1}).SetAttr("pads", Sizes{1, 1, 1, 1});
+    const ge::Graph graph = ge::Graph().SetInputs({x}).SetOutputs({conv});
+
+    const Initialized initialized;
+    ge::Session session(of_session);
+    Tensors outputs;
+    EXPECT_EQ(session.AddGraph(0, graph, of_graph), ge::SUCCESS);
+    EXPECT_EQ(session.RunGraph(0, {sample({1, 28, 28, 64})}, outputs), ge::SUCCESS);
+    return static_cast<bool>(contains(dump_of(graph), "winograd"));
+  };
+
+  const Options keeps = {{"ge.exec.precision_mode", "must_keep_origin_dtype"}};
+  EXPECT_TRUE(uses_winograd({}, {}));
+  EXPECT_FALSE(uses_winograd(keeps, {}));
+  EXPECT_FALSE(uses_winograd({}, {{"ge.exec.precision_mode_v2", "origin"}}));
+  EXPECT_TRUE(uses_winograd(keeps, {{"ge.exec.precision_mode", "force_fp16"}}));
 }
 
 TEST(Conv2D, PadsCodesWithOffsetX) {

@@ -61,14 +61,18 @@ TEST(AscendQuant, MultipliesAddsRoundsAndSaturates) {
 }
 
 TEST(AscendDequant, ScalesEachChannel) {
-  // The floats 0.5 and 2, under upper halves that mean nothing.
+  // The floats 0.5 and 2, the first with the mark that clients put in bit 46.
   const ge::Tensor words =
-      from_bytes(ge::DT_UINT64, {2}, {0, 0, 0, 0x3F, 0, 0x40, 0, 0, 0, 0, 0, 0x40, 1, 2, 3, 4});
+      from_bytes(ge::DT_UINT64, {2}, {0, 0, 0, 0x3F, 0, 0x40, 0, 0, 0, 0, 0, 0x40, 0, 0, 0, 0});
   const Sizes shape = {1, 2, 1, 2};
   const ge::Tensor x = integers(shape, {2, -4, 6, 8});
 
   Call call = Call("AscendDequant").in("x", x).in("deq_scale", words);
   EXPECT_TRUE(call.gives(floats(shape, {1, -2, 12, 16})));
+  EXPECT_TRUE(Call("AscendDequant")
+                  .in("x", x)
+                  .in("deq_scale", from_bytes(ge::DT_UINT64, {1}, {0, 0, 0, 0x3F, 1, 0, 0, 0}))
+                  .refuses("no high bit but bit 46"));
   EXPECT_TRUE(call.in("x", x, ge::FORMAT_NHWC).gives(floats(shape, {1, -8, 3, 16})));
   EXPECT_TRUE(call.with("relu_flag", true).gives(floats(shape, {1, 0, 3, 16})));
   EXPECT_TRUE(call.in("deq_scale", tensor(ge::DT_FLOAT16, {1}, {3}))

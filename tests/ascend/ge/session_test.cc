@@ -52,6 +52,12 @@ TEST_F(GeSession, FeedsByIndexOrElseInTheOrderOfSetInputs) {
   other.SetAttr("index", 1);
   EXPECT_EQ(results(graph, inputs), (Results{{1}, {2}}));
   EXPECT_TRUE(refuses(graph, {pair}, "has 2 inputs but got 1, so nothing feeds node 'other'"));
+
+  other.SetAttr("index", 2);
+  EXPECT_TRUE(refuses(graph, inputs, "node 'other' (Data) has index 2"));
+  other.SetAttr("index", 1);
+  x.SetAttr("index", 1);
+  EXPECT_TRUE(refuses(graph, inputs, "must be 0 to 1, each once"));
 }
 
 TEST_F(GeSession, AGraphHasWhatWasConnectedAtSetInputs) {

@@ -239,6 +239,18 @@ TEST_P(AclnnOperators, Normalisations) {
           0, in(rows), nullptr, nullptr);
 }
 
+TEST_P(AclnnOperators, Float64KeepsEveryBitOfItsConstants) {
+  // With a variance of 0.01 in LayerNorm and of 0 in BatchNorm, a rounded eps would show.
+  const double scaled = 0.1 / std::sqrt(0.01 + 0.1);
+  COMPUTES(LayerNorm, in({{1, 2}, {-0.1, 0.1}, ACL_DOUBLE}), list({2}), nullptr, nullptr, 0.1,
+           out({{1, 2}, {-scaled, scaled}, ACL_DOUBLE}), nullptr, nullptr);
+
+  const Array zero = {{1}, {0}, ACL_DOUBLE};
+  COMPUTES(BatchNorm, in({{1, 1}, {1}, ACL_DOUBLE}), nullptr, nullptr, in(zero), in(zero), false,
+           0.1, 1e-60, out({{1, 1}, {1e30}, ACL_DOUBLE}), nullptr, nullptr);
+  COMPUTES(Hardsigmoid, in({{1}, {2}, ACL_DOUBLE}), out({{1}, {5.0 / 6}, ACL_DOUBLE}));
+}
+
 TEST_P(AclnnOperators, Conversions) {
   const Array x = {{2, 2}, {-1.75, 0, 0.5, 300}};
   COMPUTES(Cast, in(x), ACL_INT32, out({{2, 2}, {-1, 0, 0, 300}, ACL_INT32}));

@@ -1,6 +1,9 @@
 // Padding, convolution, pooling and resizing.
 
+#include <algorithm>
+#include <cmath>
 #include <map>
+#include <random>
 
 #include "client.h"
 
@@ -211,6 +214,30 @@ TEST_P(AclnnOperators, ConvolutionReadsLabelsAndMixesTypes) {
            in({{1, 1, 2, 2}, {1, 100, 10, 1000}, ACL_FLOAT16, ACL_FORMAT_HWCN}), nullptr, list({1}),
            list({0}), list({1}), false, nullptr, 1,
            out({{1, 1, 2, 2}, {21, 2100, 43, 4300}, ACL_FLOAT, ACL_FORMAT_NHWC}), 0);
+}
+
+// Sums of eighths are exact in float32, and a transform's fractions are not.
+TEST_F(Aclnn, ConvolutionIsStrictIfItMustKeepItsType) {
+  const Sizes shape = {1, 64, 28, 28};
+  const Sizes strides = {count_of(shape), count_of({28, 28}), 28, 1};
+  std::minstd_rand engine(1);
+  const auto eighths = [&](int64_t count) {
+    std::vector<float> values(count);
+    std::ranges::generate(values, [&] { return static_cast<float>(engine() % 33) / 8 - 2; });
+    return upload(values);
+  };
+  float* const x = eighths(count_of(shape));
+  float* const w = eighths(count_of({64, 64, 3, 3}));
+  float* const y = eighths(count_of(shape));
+
+  for (int8_t cube_math_type = 0; cube_math_type <= 4; ++cube_math_type) {
+    ok(PLAN(Convolution, view(x, shape, strides), view(w, {64, 64, 3, 3}, {576, 9, 3, 1}), nullptr,
+            list({1}), list({1}), list({1}), false, nullptr, 1, view(y, shape, strides),
+            cube_math_type));
+    ok(launch(aclnnConvolution));
+    const auto is_exact = [](float sum) { return sum * 64 == std::round(sum * 64); };
+    EXPECT_EQ(std::ranges::all_of(download(y, count_of(shape)), is_exact), cube_math_type == 0);
+  }
 }
 
 TEST_P(AclnnOperators, ConvolutionRefusals) {

@@ -133,7 +133,15 @@ ValueId scales_in(Builder& builder, const Operand& scale) {
     fail(scale.name, " must have type uint64 or float16, got ", scale.dtype);
   }
 
+  // The low half is a float32. Clients set bit 46 as a mark, and what the others do is not known.
+  constexpr uint64_t known_bits = 0xFFFF'FFFF | uint64_t{1} << 46;
   const Tensor words = copy(builder.data(list));
+  for (const uint64_t word : to_vector<uint64_t>(words)) {
+    if ((word & ~known_bits) != 0) {
+      fail(scale.name, " must have a float32 in its low 32 bits and no high bit but bit 46, got ",
+           word);
+    }
+  }
   return builder.constant(View(words.storage(), DType::float32, words.shape(), Dims{2}));
 }
 

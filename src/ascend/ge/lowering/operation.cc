@@ -2,10 +2,37 @@
 
 #include <algorithm>
 
+#include "ascend/ge/lowering/tensors.h"
+#include "ascend/ge/values.h"
 #include "core/names.h"
 #include "ops/shape/rules.h"
 
 namespace stridewise::graph_mode {
+namespace {
+
+// A client would read the bytes as its descriptor says, whatever they hold.
+void check_description(const Node& node, const ge::TensorDesc& declared, const Operand& result,
+                       ge::Format layout) {
+  const ge::DataType type =
+      client_desc(result.dtype, {}, ge::FORMAT_ND, result.is_int4).GetDataType();
+  const ge::DataType stated = Access::stated_type(declared).value_or(type);
+
+  // The vendor's samples describe a layer's int32 sums by the type of its codes.
+  const bool is_placeholder =
+      node.is_layer() && type == ge::DT_INT32 && (stated == ge::DT_INT8 || stated == ge::DT_INT4);
+  if (stated != type && !is_placeholder) {
+    fail("it is described as ", name_of(stated), ", but the result is ", name_of(type),
+         "; describe it so, and add a Cast if need be");
+  }
+
+  if (node.is_layer() && axes_of(layout) != Axes::unnamed &&
+      axes_of(result.format) != axes_of(layout)) {
+    fail("it is described as ", ge::GetFormatName(result.format), ", but the result is ",
+         ge::GetFormatName(layout), " like the input");
+  }
+}
+
+}  // namespace
 
 Axes axes_of(ge::Format format) {
   switch (format) {
@@ -79,6 +106,10 @@ Operand Operation::input_or_int4(std::string_view name) const {
     Operand operand = fetch_(edge->second);
     operand.format = preferred(node_.inputs.find(name)->GetFormat(), operand.format);
     operand.name = name;
+    if (node_.widens() && (operand.dtype == DType::float16 || operand.dtype == DType::bfloat16)) {
+      operand.dtype = DType::float32;
+      operand.id = builder.cast(operand.id, operand.dtype);
+    }
     return operand;
   });
 }
@@ -161,6 +192,10 @@ void Operation::set_output(ValueId value, const Operand& like, const std::string
   const ge::Format own = declared != nullptr ? declared->GetFormat() : ge::FORMAT_ND;
   outputs[name] = {value, builder.dtype(value), builder.shape(value), preferred(own, like.format),
                    like.is_int4};
+  if (declared != nullptr) {
+    with_context(concatenate("output '", name, "'"),
+                 [&] { check_description(node_, *declared, outputs[name], like.format); });
+  }
 }
 
 int64_t checked_offset_x(const Operation& operation, DType dtype) {

@@ -45,13 +45,20 @@ class STRIDEWISE_GE_API Shape {
 class STRIDEWISE_GE_API TensorDesc {
  public:
   TensorDesc() = default;
-  explicit TensorDesc(const Shape& shape, Format format = FORMAT_ND, DataType type = DT_FLOAT)
+  explicit TensorDesc(const Shape& shape, Format format = FORMAT_ND)
       : dims_(shape.GetDims()),
         format_(format),
-        type_(type),
         real_dim_count_(static_cast<int64_t>(shape.GetDimNum())) {}
+  explicit TensorDesc(const Shape& shape, Format format, DataType type)
+      : TensorDesc(shape, format) {
+    SetDataType(type);
+  }
 
-  void Update(const Shape& shape, Format format = FORMAT_ND, DataType type = DT_FLOAT) {
+  void Update(const Shape& shape, Format format = FORMAT_ND) {
+    Update(shape, format, DT_FLOAT);
+    is_type_stated_ = false;
+  }
+  void Update(const Shape& shape, Format format, DataType type) {
     SetShape(shape);
     SetFormat(format);
     SetDataType(type);
@@ -79,7 +86,10 @@ class STRIDEWISE_GE_API TensorDesc {
   void SetFormat(Format format) { format_ = format; }
 
   DataType GetDataType() const { return type_; }
-  void SetDataType(DataType type) { type_ = type; }
+  void SetDataType(DataType type) {
+    type_ = type;
+    is_type_stated_ = true;
+  }
 
   Placement GetPlacement() const { return placement_; }
   void SetPlacement(Placement placement) { placement_ = placement; }
@@ -107,6 +117,8 @@ class STRIDEWISE_GE_API TensorDesc {
   void SetName(stridewise::graph_mode::Text name) { name_ = name.characters; }
 
  private:
+  friend struct stridewise::graph_mode::Access;
+
   std::vector<int64_t> dims_;
   std::vector<int64_t> origin_dims_;
   std::vector<std::pair<int64_t, int64_t>> range_;
@@ -117,6 +129,7 @@ class STRIDEWISE_GE_API TensorDesc {
   int64_t size_ = 0;
   int64_t real_dim_count_ = 0;
   AscendString name_ = "";
+  bool is_type_stated_ = false;  // Clients often describe an output only to give it a format.
 };
 
 /// A descriptor and its row-major bytes. Copies share both. Whether the two agree is checked when

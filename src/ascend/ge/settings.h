@@ -1,0 +1,24 @@
+// What the options of GEInitialize, a session and AddGraph decide. Each overrides the one before.
+
+#pragma once
+
+#include <map>
+
+#include "ascend/ge/include/graph/ascend_string.h"
+#include "ascend/runtime/product.h"
+
+namespace stridewise::graph_mode {
+
+struct Settings {
+  using Options = std::map<ge::AscendString, ge::AscendString>;
+
+  /// For GEInitialize, whose product is by default that of the environment.
+  static Settings initial(const Options& options);
+
+  Settings with(const Options& options) const;
+
+  ascend::Product product;
+  bool is_strict = false;  ///< As `ModelOptions::strict`.
+};
+
+}  // namespace stridewise::graph_mode
