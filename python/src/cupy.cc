@@ -40,6 +40,7 @@ Array from_cupy(nb::handle array) {
   Array lent = from_capsule(capsule_for_stream(array, cupy_stream(array)), Devices::cpu_or_gpu,
                             to_dims(array.attr("strides"), "strides"));
   lent.framework = Framework::cupy;
+  lent.is_writable = true;
   return lent;
 }
 

@@ -216,8 +216,9 @@ nb::object capsule_for_stream(nb::handle object, uintptr_t stream) {
 }
 
 Array from_capsule(nb::handle capsule, Devices devices, const std::optional<Dims>& byte_strides) {
+  // The old form cannot say that its memory is read-only or a copy, as JAX's and TensorFlow's is.
   if (auto* managed = contents<Unversioned>(capsule)) {
-    return consume(capsule, managed, true, devices, byte_strides);
+    return consume(capsule, managed, false, devices, byte_strides);
   }
 
   auto* managed = contents<Versioned>(capsule);

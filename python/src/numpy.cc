@@ -102,6 +102,17 @@ PyArray_Descr* descriptor_of(DType dtype) {
   fail("NumPy has no ", dtype, " for the result; import ml_dtypes, or pass out");
 }
 
+// The memory under a mask holds leftovers or a no-data value, which would count like any other.
+void refuse_mask(nb::handle object) {
+  if (PyArray_CheckExact(object.ptr())) {
+    return;
+  }
+  const nb::object masks = loaded_module("numpy.ma");
+  if (!masks.is_none() && nb::bool_(masks.attr("is_masked")(object))) {
+    fail("the array has masked elements; say what they stand for with filled(value)");
+  }
+}
+
 }  // namespace
 
 bool is_numpy_array(nb::handle object) {
@@ -115,6 +126,7 @@ bool is_numpy_scalar(nb::handle object) {
 }
 
 Array from_numpy(nb::handle object) {
+  refuse_mask(object);
   nb::object owner = is_numpy_array(object) ? nb::borrow(object)
                                             : checked(PyArray_FromScalar(object.ptr(), nullptr));
   auto* array = reinterpret_cast<PyArrayObject*>(owner.ptr());

@@ -17,6 +17,16 @@ bool is_true(const nb::object& flag) {
   return flag.is(Py_True);
 }
 
+// A fake tensor, a wrapper such as DTensor, or one whose storage was freed exports a null address
+// plus its offset.
+void require_memory(nb::handle tensor, const View& view) {
+  const auto offset = nb::cast<uintptr_t>(tensor.attr("storage_offset")());
+  if (view.size() > 0 &&
+      reinterpret_cast<uintptr_t>(view.data()) == offset * element_bits(view.dtype()) / 8) {
+    fail("this ", class_name(tensor), " has no memory of its own; pass a plain tensor");
+  }
+}
+
 }  // namespace
 
 bool is_torch_tensor(nb::handle object) {
@@ -42,7 +52,9 @@ Array from_torch(nb::handle tensor, Devices devices) {
     // a stream other than the current one wait.
     Array array =
         from_capsule(torch().attr("utils").attr("dlpack").attr("to_dlpack")(tensor), devices);
+    require_memory(tensor, array.view);
     array.framework = Framework::torch;
+    array.is_writable = true;
     return array;
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_RuntimeError) && !error.matches(PyExc_BufferError)) {

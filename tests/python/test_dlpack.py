@@ -58,11 +58,17 @@ def test_the_tensor_is_given_back_once_even_after_an_error(producer):
     assert x.deletions == 2
 
 
-@either_version
-def test_out_is_written_and_returned(producer):
-    out = producer(six(), [3], [2])
+def test_out_is_written_and_returned():
+    out = Producer(six(), [3], [2])
     assert sw.pad(np.float32([9]), 1, out=out) is out
     assert_values(out.storage, [0, 2, 9, 4, 0, 6])
+
+
+def test_an_unversioned_tensor_cannot_say_that_it_is_writable():
+    out = OldProducer(six(), [3])
+    with pytest.raises(sw.Error, match="out is read-only"):
+        sw.pad(np.float32([9]), 1, out=out)
+    assert_values(out.storage, [1, 2, 3, 4, 5, 6])
 
 
 @pytest.mark.parametrize("flags", [READ_ONLY, COPIED])

@@ -109,3 +109,19 @@ def test_a_bad_thread_count_changes_nothing(count):
     with pytest.raises(sw.Error, match=f"set_num_threads.*{count}"):
         sw.set_num_threads(count)
     assert sw.get_num_threads() == 3
+
+
+def test_masked_elements_are_refused_in_any_argument():
+    plain = np.ones((1, 1, 3), np.float32)
+    masked = np.ma.masked_array(plain.copy(), [0, 1, 0])
+    for call in [
+        lambda: sw.conv(masked, plain),
+        lambda: sw.Conv(masked),
+        lambda: sw.pad(masked, 1),
+        lambda: sw.pad(plain, 0, out=masked),
+    ]:
+        with pytest.raises(sw.Error, match=r"masked elements.*filled\(value\)"):
+            call()
+
+    # Readers of netCDF wrap every array, though nothing be masked.
+    assert sw.conv(np.ma.masked_array(plain), plain).item() == 3

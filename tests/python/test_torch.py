@@ -1,9 +1,13 @@
-"""These run only where PyTorch is installed: it is too large a download to require."""
+"""These run where PyTorch is installed, as in CI. It is too large a download to require."""
+
+import io
+import os
 
 import numpy as np
 import pytest
 
 import stridewise as sw
+from interpreter import run_alone
 from oracles import assert_values
 
 torch = pytest.importorskip("torch")
@@ -90,3 +94,70 @@ def test_inference_mode():
 def test_refusals_name_the_cause(make, message):
     with pytest.raises(sw.Error, match=f"pad: x: .*{message}"):
         sw.pad(make(), 1)
+
+
+class Wrapper(torch.Tensor):
+    """Like DTensor, it keeps its elements in another tensor."""
+
+    def __new__(cls, inner):
+        wrapper = torch.Tensor._make_wrapper_subclass(
+            cls, inner.shape, inner.stride(), inner.storage_offset(), dtype=inner.dtype
+        )
+        wrapper.inner = inner
+        return wrapper
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, arguments=(), keywords=None):
+        return cls(function(arguments[0].inner, *arguments[1:], **keywords or {}))
+
+
+def fake(tensor):
+    return torch._subclasses.FakeTensorMode().from_tensor(tensor)
+
+
+def freed(tensor):
+    tensor.untyped_storage().resize_(0)
+    return tensor
+
+
+@pytest.mark.filterwarnings("ignore:.*data pointer of FakeTensor")
+@pytest.mark.parametrize("hollow", [Wrapper, fake, freed])
+@pytest.mark.parametrize("start", [0, 1, 5000])
+def test_a_tensor_with_no_memory_of_its_own_is_refused(hollow, start):
+    tensor = hollow(torch.ones(6000, 2)[start:])
+    with pytest.raises(sw.Error, match="pad: x: "):
+        sw.pad(tensor, 1)
+    with pytest.raises(sw.Error, match="pad: out: "):
+        sw.pad(torch.ones(tensor.shape), 0, out=tensor)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one processor")
+@pytest.mark.parametrize("imports", ["torch, stridewise", "stridewise, torch"])
+def test_workers_are_not_confined_with_the_main_thread(monkeypatch, imports):
+    monkeypatch.setenv("OMP_PROC_BIND", "true")
+    script = f"""
+        import os, pathlib
+        allowed = os.sched_getaffinity(0)
+        import {imports}
+        bound = os.sched_getaffinity(0)
+        default = stridewise.get_num_threads()
+
+        stridewise.set_num_threads(2)
+        stridewise.conv(torch.rand(1, 64, 64, 64), torch.rand(64, 64, 3, 3))
+        tasks = pathlib.Path("/proc/self/task").iterdir()
+        workers = [task for task in tasks if (task / "comm").read_text() == "stridewise\\n"]
+        print(len(bound), os.sched_getaffinity(0) == bound, default)
+        print(*[os.sched_getaffinity(int(task.name)) == allowed for task in workers])
+    """
+    assert run_alone(script, prelude="") == ["1", "True", str(sw.get_num_threads()), "True"]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("scale", [0.1, 0.2, 1 / 3, 0.4, 0.6, 0.7, 0.9, 1.1, 1.3, 1.7, 3.3])
+def test_an_exported_nearest_resize_takes_the_same_pixels(scale):
+    module = torch.nn.Upsample(scale_factor=scale)
+    # No size times a scale is whole, where PyTorch's float64 and the file's float32 round apart.
+    x = torch.arange(2.0 * 91 * 142).reshape(1, 2, 91, 142)
+    file = io.BytesIO()
+    torch.onnx.export(module, (x,), file, dynamo=False, input_names=["x"])
+    assert torch.equal(sw.Model(file.getvalue()).run({"x": x})[0], module(x))
