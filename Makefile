@@ -21,8 +21,8 @@ CMAKE_FLAGS ?=
 
 # Debian's names.
 LIBRARY_PACKAGES := g++ cmake ninja-build libhwy-dev libprotozero-dev
-TEST_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libstb-dev \
-                 libgtest-dev libgmock-dev libbenchmark-dev pkg-config
+TEST_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libjpeg-dev libpng-dev \
+                 libgtest-dev libgmock-dev libbenchmark-dev pkg-config qemu-user
 PYTHON_PACKAGES := ca-certificates python3-dev python3-venv
 GPU_PACKAGES := $(LIBRARY_PACKAGES) $(PYTHON_PACKAGES) libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy
@@ -32,13 +32,14 @@ CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 
 # CUDA's toolkit is the one thing that no target installs. These files need its headers.
 NVCC := $(shell command -v $(or $(CUDACXX),nvcc))
-TOOLKIT_FILES := src/cuda/runtime.cc tests/cuda/stream_test.cc
+TOOLKIT_FILES := src/cuda/runtime.cc tests/cuda/mock_driver.cc tests/cuda/runtime_test.cc \
+                 tests/cuda/stream_test.cc
 
 TIDY = .venv/bin/python scripts/tidy.py --build build/release --jobs $(JOBS)
 
 # The targets share a build folder, and each is parallel inside.
 .NOTPARALLEL:
-.PHONY: help demo build test lint format sanitize clean configure venv
+.PHONY: help demo build test lint format sanitize clean configure venv torch
 .PHONY: test-races test-clang test-aarch64 test-no-avx test-packages fuzz
 .PHONY: test-cuda gpu-check
 .PHONY: bench bench-build bench-kernels bench-rivals bench-report
@@ -47,6 +48,7 @@ help:
 	@echo 'make demo      build the library, then pad and convolve with it'
 	@echo 'make build     build everything into build/release'
 	@echo 'make test      run the C++, Python and command-line tests'
+	@echo 'make torch     install PyTorch, so that make test runs its tests too'
 	@echo 'make lint      run clang-format, clang-tidy, ruff and mypy'
 	@echo 'make format    reformat the C++ and Python code'
 	@echo 'make sanitize  run the C++ tests under ASan and UBSan, and the streams under TSan'
@@ -100,6 +102,7 @@ else
 	cmake --preset cuda
 	cmake --build --preset cuda --parallel $(JOBS)
 	$(RELEASE)/tests/cuda/cuda_library_test
+	$(RELEASE)/tests/cuda/cuda_runtime_test
 	$(NVCC) -ptx -arch=sm_90 -Isrc src/cuda/pad_kernel.cu -o $(RELEASE)/pad_kernel.ptx
 	scripts/check-kernels $(RELEASE)/pad_kernel.ptx
 	$(TIDY) $(TOOLKIT_FILES)
@@ -144,7 +147,6 @@ test-aarch64:
 	scripts/run-emulated build/aarch64 '*Integer*' qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu cortex-a72
 
 test-no-avx: build
-	@scripts/install-packages qemu-user
 	qemu-x86_64 -cpu Nehalem $(RELEASE)/bin/stridewise info | grep sse4
 	scripts/run-emulated $(RELEASE) '*' qemu-x86_64 -cpu Nehalem
 
@@ -186,3 +188,6 @@ configure: venv
 venv:
 	@scripts/install-packages $(TEST_PACKAGES) $(PYTHON_PACKAGES)
 	@scripts/update-venv $(PYTHON) .venv dev
+
+torch: venv
+	@scripts/update-venv $(PYTHON) .venv torch

@@ -4,6 +4,7 @@ add_executable(stridewise_cli
   command_line.cc
   conv.cc
   conv_parameters.cc
+  conv_type.cc
   explain.cc
   image_filter.cc
   image_input.cc
@@ -13,6 +14,7 @@ add_executable(stridewise_cli
   model_inputs.cc
   model_outputs.cc
   pad.cc
+  pixel_scale.cc
   ranking.cc
   run.cc
   shared_parameters.cc

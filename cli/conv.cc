@@ -1,10 +1,10 @@
 #include "stridewise/conv.h"
 
-#include <algorithm>
 #include <memory>
 
 #include "command.h"
 #include "conv_parameters.h"
+#include "conv_type.h"
 #include "formats/convert.h"
 #include "formats/tensor_file.h"
 #include "image_filter.h"
@@ -17,7 +17,7 @@ constexpr const char* notes =
     R"(A LIST has one number for each spatial axis, or one for all: 2 or 1,2 or 1x2.
 
 An image is [1, C, H, W], with values from 0 to 255. Weights of shape [R, S] filter
-each of its colours. A PNG result is rounded and clamped, never rescaled.
+each of its colours. A picture is rounded and clamped, never rescaled.
 
 Examples:
   stridewise conv x.npy w.npy --bias b.npy --strides 2 --pads 1 -o y.npy
@@ -33,20 +33,11 @@ struct Arguments {
   std::optional<DType> dtype;
 };
 
-// Unless all agree on a float type, x sets the precision. Weights typed into NumPy are float64 or
-// int64 by accident, which is no reason to double the size of the result.
-DType common_type(const std::vector<DType>& types) {
-  const DType x = types.front();
-  const bool all_agree = std::ranges::count(types, x) == std::ssize(types);
-  const bool is_half = x == DType::float16 || x == DType::bfloat16;
-  return x == DType::float64 || (is_half && all_agree) ? x : DType::float32;
-}
-
 Tensor as_type(const Tensor& tensor, DType dtype) {
   return tensor.dtype() == dtype ? tensor : formats::convert(tensor, dtype);
 }
 
-ConvOperands read_operands(const Arguments& arguments, const Tensor& x) {
+ConvOperands read_operands(const Arguments& arguments, const Tensor& x, const Scalar& pad_value) {
   const Tensor w = formats::read_tensor(arguments.w, arguments.dtype).tensor;
   std::vector types = {x.dtype(), w.dtype()};
 
@@ -57,7 +48,7 @@ ConvOperands read_operands(const Arguments& arguments, const Tensor& x) {
   }
   check_dtype_was_used(arguments.dtype, types);
 
-  const DType dtype = common_type(types);
+  const DType dtype = conv_type(x, w, bias, pad_value);
   if (bias) {
     bias = as_type(*bias, dtype);
   }
@@ -66,17 +57,17 @@ ConvOperands read_operands(const Arguments& arguments, const Tensor& x) {
 
 void run(const Arguments& arguments) {
   const auto [x, is_image] = formats::read_tensor(arguments.x, arguments.dtype);
-  ConvOperands operands = read_operands(arguments, x);
+  ConvOptions options = arguments.convolution.options_for(x.shape());
+  ConvOperands operands = read_operands(arguments, x, options.pad_value);
   if (is_image) {
     operands = fit_to_image(std::move(operands));
   }
 
-  ConvOptions options = arguments.convolution.options_for(x.shape());
   options.groups = operands.groups;
   const Tensor result = conv(operands.x, operands.w, operands.bias, options);
 
   const bool keeps_16_bits = x.dtype() == DType::uint16 &&
-                             formats::output_format(arguments.output) == formats::OutputFormat::png;
+                             formats::output_format(arguments.output) != formats::OutputFormat::npy;
   formats::write_tensor(arguments.output, keeps_16_bits ? as_type(result, DType::uint16) : result);
 }
 

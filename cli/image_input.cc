@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <span>
 
 #include "core/fail.h"
 #include "formats/convert.h"
 #include "formats/image.h"
-#include "formats/resample.h"
 #include "stridewise/copy.h"
+#include "stridewise/resize.h"
 
 namespace stridewise::cli {
 namespace {
@@ -85,20 +86,46 @@ Tensor luma(const std::vector<Tensor>& colours) {
   return grey;
 }
 
-// A plane for each of `channels`, of the new size and still in the image's own units.
-std::vector<Tensor> planes_of(const Tensor& image, int64_t channels, const Dims& size,
-                              double white) {
+// Each channel at the new size. Colours are weighted by alpha meanwhile, or else whatever a file
+// stores under its transparent pixels would bleed into their neighbours.
+std::vector<Tensor> resized_planes(const Tensor& image, const Dims& size) {
   const Dims& shape = image.shape();
-  const auto resized = [&](int64_t channel) {
-    const View plane = image.slice(1, {channel, channel + 1}).reshape({shape[2], shape[3]});
-    return formats::resample(plane, size[0], size[1]);
+  const auto plane = [&](int64_t channel) {
+    const View own = image.slice(1, {channel, channel + 1}).reshape({shape[2], shape[3]});
+    return formats::convert(own, DType::float32);
+  };
+  const auto combine = [](const Tensor& colour, const Tensor& alpha, const auto& function) {
+    std::ranges::transform(values_of(colour), values_of(alpha), values_of(colour).begin(),
+                           function);
+    return colour;
   };
 
-  const int64_t colours = formats::colour_channels(shape[1]);
   std::vector<Tensor> planes;
-  for (int64_t colour = 0; colour < colours; ++colour) {
-    planes.push_back(resized(colour));
+  const int64_t colours = formats::colour_channels(shape[1]);
+  if (shape[1] == colours || size == Dims{shape[2], shape[3]}) {
+    for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      planes.push_back(resize(plane(channel), size));
+    }
+    return planes;
   }
+
+  const Tensor alpha = plane(colours);
+  const Tensor new_alpha = resize(alpha, size);
+  for (int64_t colour = 0; colour < colours; ++colour) {
+    const Tensor weighted = resize(combine(plane(colour), alpha, std::multiplies()), size);
+    planes.push_back(combine(weighted, new_alpha, [](float sum, float weight) {
+      return weight > 0 ? sum / weight : 0;
+    }));
+  }
+  planes.push_back(new_alpha);
+  return planes;
+}
+
+// A plane for each of `channels`, of the new size and still in the image's own units.
+std::vector<Tensor> planes_of(const Tensor& image, int64_t channels, const Dims& size) {
+  const std::vector<Tensor> own = resized_planes(image, size);
+  const int64_t colours = formats::colour_channels(std::ssize(own));
+  std::vector<Tensor> planes(own.begin(), own.begin() + colours);
 
   const int64_t wanted_colours = formats::colour_channels(channels);
   if (wanted_colours != colours) {
@@ -106,7 +133,9 @@ std::vector<Tensor> planes_of(const Tensor& image, int64_t channels, const Dims&
     planes.assign(wanted_colours, grey);
   }
   if (channels > wanted_colours) {
-    planes.push_back(shape[1] > colours ? resized(colours) : Tensor::full(size, white));
+    planes.push_back(std::ssize(own) > colours
+                         ? own.back()
+                         : Tensor::full(size, formats::white_of(image.dtype())));
   }
   return planes;
 }
@@ -142,6 +171,19 @@ double range_for(const Port& port, const ImageOptions& options) {
   return range;
 }
 
+PixelScale scale_for(const Port& port, int64_t channels, DType depth, const ImageOptions& options) {
+  const double range = range_for(port, options);
+  const std::vector mean = per_channel(options.mean, channels, 0, "--mean");
+  const std::vector deviation = per_channel(options.deviation, channels, 1, "--std");
+
+  PixelScale scale = {.channels = {}, .otherwise = {0, range}, .depth = depth};
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    scale.channels.push_back(
+        {-mean[channel] / deviation[channel], (range - mean[channel]) / deviation[channel]});
+  }
+  return scale;
+}
+
 // Gives [1, C, H, W] the frame's order and number of axes.
 Tensor arrange(const Tensor& pixels, const Frame& frame) {
   const Tensor ordered = frame.channels_last ? copy(pixels.permute({0, 2, 3, 1})) : pixels;
@@ -150,25 +192,22 @@ Tensor arrange(const Tensor& pixels, const Frame& frame) {
 
 }  // namespace
 
-Tensor fit_image(const Tensor& image, const Port& port, const ImageOptions& options) {
+FittedImage fit_image(const Tensor& image, const Port& port, const ImageOptions& options) {
   const Frame frame = frame_of(port);
   const Dims size = target_size(frame, image.shape(), options.size);
   const int64_t channels = frame.channels.value_or(formats::colour_channels(image.shape()[1]));
-
-  const double white = image.dtype() == DType::uint16 ? 65535 : 255;
-  const double scale = range_for(port, options) / white;
-  const std::vector mean = per_channel(options.mean, channels, 0, "--mean");
-  const std::vector deviation = per_channel(options.deviation, channels, 1, "--std");
+  const PixelScale scale = scale_for(port, channels, image.dtype(), options);
 
   const Tensor pixels = Tensor::empty({1, channels, size[0], size[1]});
-  const std::vector<Tensor> planes = planes_of(image, channels, size, white);
+  const std::vector<Tensor> planes = planes_of(image, channels, size);
+  const double white = formats::white_of(image.dtype());
   float* next = values_of(pixels).data();
   for (int64_t channel = 0; channel < channels; ++channel) {
     for (const float value : values_of(planes[channel])) {
-      *next++ = static_cast<float>((value * scale - mean[channel]) / deviation[channel]);
+      *next++ = static_cast<float>(scale.channels[channel].value_of(value / white));
     }
   }
-  return formats::convert(arrange(pixels, frame), port.dtype);
+  return {formats::convert(arrange(pixels, frame), port.dtype), scale};
 }
 
 }  // namespace stridewise::cli

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "pixel_scale.h"
 #include "stridewise/model.h"
 #include "stridewise/tensor.h"
 
@@ -21,7 +22,12 @@ struct ImageOptions {
   std::vector<double> deviation;  ///< Likewise.
 };
 
+struct FittedImage {
+  Tensor tensor;
+  PixelScale scale;
+};
+
 /// Gives `image`, as formats/image.h describes it, the size, channels, layout and type of `port`.
-Tensor fit_image(const Tensor& image, const Port& port, const ImageOptions& options);
+FittedImage fit_image(const Tensor& image, const Port& port, const ImageOptions& options);
 
 }  // namespace stridewise::cli

@@ -1,6 +1,7 @@
 #include "layer_table.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/text_table.h"
 

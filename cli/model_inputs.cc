@@ -90,24 +90,30 @@ std::map<std::string, std::string> bind_to_inputs(const std::vector<std::string>
   return bound;
 }
 
-NamedTensors read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
-                         const ImageOptions& image_options) {
-  NamedTensors tensors;
-  bool has_image = false;
-  for (const auto& binding : bind_to_inputs(arguments, inputs)) {
-    const Port& input = *std::ranges::find(inputs, binding.first, &Port::name);
-    const std::string& path = binding.second;
+InputFiles read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
+                       const ImageOptions& image_options) {
+  const std::map<std::string, std::string> paths = bind_to_inputs(arguments, inputs);
 
-    const formats::TensorFile file = formats::read_tensor(path, input.dtype);
-    const auto fit = [&] { return fit_image(file.tensor, input, image_options); };
-    tensors.emplace(input.name, file.is_image ? with_context(path, fit) : file.tensor);
-    has_image |= file.is_image;
+  InputFiles files;
+  for (const Port& input : inputs) {
+    if (!paths.contains(input.name)) {
+      continue;
+    }
+    const std::string& path = paths.at(input.name);
+    formats::TensorFile file = formats::read_tensor(path, input.dtype);
+    if (file.is_image) {
+      const FittedImage fitted =
+          with_context(path, [&] { return fit_image(file.tensor, input, image_options); });
+      file.tensor = fitted.tensor;
+      files.scale = files.scale.value_or(fitted.scale);
+    }
+    files.tensors.emplace(input.name, file.tensor);
   }
 
-  if (!has_image && image_options != ImageOptions()) {
+  if (!files.scale && image_options != ImageOptions()) {
     fail("--mean, --std, --range and --size apply to images, but no input is a PNG or JPEG");
   }
-  return tensors;
+  return files;
 }
 
 std::map<std::string, Dims> input_shapes(const std::vector<std::string>& arguments,
@@ -130,7 +136,7 @@ std::map<std::string, Dims> input_shapes(const std::vector<std::string>& argumen
 NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
                                     const std::vector<std::string>& shapes,
                                     const std::vector<Port>& inputs) {
-  NamedTensors tensors = read_inputs(files, inputs);
+  NamedTensors tensors = read_inputs(files, inputs).tensors;
   std::vector<Port> others = inputs;
   std::erase_if(others, [&](const Port& input) { return tensors.contains(input.name); });
 

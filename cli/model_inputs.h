@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,9 +20,14 @@ using NamedTensors = std::map<std::string, Tensor>;
 std::map<std::string, std::string> bind_to_inputs(const std::vector<std::string>& arguments,
                                                   const std::vector<Port>& inputs);
 
+struct InputFiles {
+  NamedTensors tensors;
+  std::optional<PixelScale> scale;  ///< Of the first input that is an image.
+};
+
 /// Reads the files that `arguments` bind to `inputs`, and fits the images among them.
-NamedTensors read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
-                         const ImageOptions& image_options = {});
+InputFiles read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
+                       const ImageOptions& image_options = {});
 
 /// A shape for every input: the list that `arguments` binds to it, or else its declared one, with a
 /// batch of 1.

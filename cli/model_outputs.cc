@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 #include <filesystem>
@@ -36,9 +37,30 @@ std::string statistics(const View& output) {
 }
 
 bool is_single_file(const std::string& destination) {
-  return (formats::has_extension(destination, ".npy") ||
-          formats::has_extension(destination, ".png")) &&
-         !fs::is_directory(destination);
+  return formats::format_named_by(destination) && !fs::is_directory(destination);
+}
+
+// A dot alone does not make a file of "results.v2".
+bool names_another_format(const std::string& destination) {
+  constexpr std::array extensions = {
+      ".avif", ".bin", ".bmp", ".csv", ".exr", ".gif",  ".h5",  ".heic", ".jp2",  ".json",
+      ".jxl",  ".mat", ".mp3", ".mp4", ".npz", ".onnx", ".pb",  ".pdf",  ".pgm",  ".ppm",
+      ".pt",   ".raw", ".svg", ".tga", ".tif", ".tiff", ".txt", ".wav",  ".webp", ".zip"};
+  return std::ranges::any_of(extensions, [&](std::string_view extension) {
+    return formats::has_extension(destination, extension);
+  });
+}
+
+void write_single_file(const std::string& path, const Tensor& output,
+                       std::optional<PixelScale> scale) {
+  if (!scale || !is_picture(path) || !formats::is_arithmetic_float(output.dtype())) {
+    formats::write_tensor(path, output);
+    return;
+  }
+  if (formats::output_format(path) == formats::OutputFormat::jpeg) {
+    scale->depth = DType::uint8;
+  }
+  formats::write_tensor(path, with_context(path, [&] { return scale->image_of(output); }));
 }
 
 // A name comes from the model, so it could be "../../x", "-rf" or longer than any file's.
@@ -98,18 +120,24 @@ std::string summarise(const std::vector<Port>& ports, const std::vector<Tensor>&
 
 void check_destination(const std::string& destination, const std::vector<Port>& ports) {
   if (!is_single_file(destination)) {
-    if (fs::exists(destination) && !fs::is_directory(destination)) {
-      fail(destination, ": this is not a folder, and its name does not end in .npy or .png");
+    if (!fs::is_directory(destination) &&
+        (fs::exists(destination) || names_another_format(destination))) {
+      fail(destination, ": this is not a folder, and its name does not end in .npy, .png or .jpg");
     }
   } else if (ports.size() != 1) {
     fail(destination, ": the model has ", ports.size(), " outputs, so -o must name a folder");
   }
 }
 
+bool is_picture(const std::string& destination) {
+  return is_single_file(destination) &&
+         formats::output_format(destination) != formats::OutputFormat::npy;
+}
+
 void write_outputs(const std::string& destination, const std::vector<Port>& ports,
-                   const std::vector<Tensor>& outputs) {
+                   const std::vector<Tensor>& outputs, const std::optional<PixelScale>& scale) {
   if (is_single_file(destination)) {
-    formats::write_tensor(destination, outputs.front());
+    write_single_file(destination, outputs.front(), scale);
     return;
   }
 

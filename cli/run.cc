@@ -20,12 +20,14 @@ constexpr const char* notes =
 
 An image is stretched to the input's size and given its channels and layout. Its
 values run from 0 to 1 (0 to 255 for uint8), and then become (value - mean) / std.
+A picture of floats goes out on the scale that it came in on.
 
 With none of -o, --top and --labels, a summary of each output is printed.
 
 Examples:
   stridewise run model.onnx x.npy -o results
   stridewise run model.onnx image=photo.png mask=mask.npy -o results
+  stridewise run upscaler.onnx photo.jpg -o large.png
   stridewise run resnet.onnx photo.jpg --labels labels.txt \
       --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225)";
 
@@ -37,6 +39,7 @@ struct Arguments {
   std::vector<std::string> inputs;
   std::optional<std::string> destination;
   ImageOptions image;
+  std::optional<PixelScale::Range> output_range;
   std::optional<int64_t> top;
   std::optional<std::string> labels;
 };
@@ -64,6 +67,15 @@ double parse_range(std::string_view text) {
   return numbers[0];
 }
 
+PixelScale::Range parse_output_range(std::string_view text) {
+  const std::vector<double> numbers = parse_decimals(text);
+  const PixelScale::Range range = {numbers.size() > 1 ? numbers[0] : 0, numbers.back()};
+  if (numbers.size() > 2 || range.black == range.white) {
+    fail("expected the value of white, or those of black and white as in -1,1; got '", text, "'");
+  }
+  return range;
+}
+
 std::vector<int64_t> parse_size(std::string_view text) {
   std::vector<int64_t> size = parse_list(text);
   if (size.size() > 2 || std::ranges::min(size) < 1) {
@@ -82,8 +94,15 @@ std::string run(const Arguments& arguments) {
     check_destination(*arguments.destination, model.outputs());
   }
 
+  if (arguments.output_range && !is_picture(arguments.destination.value_or(""))) {
+    fail("--output-range applies to a picture, but -o names no .png or .jpg file");
+  }
+
   progress.update("Reading the inputs");
-  const NamedTensors inputs = read_inputs(arguments.inputs, model.inputs(), arguments.image);
+  auto [inputs, scale] = read_inputs(arguments.inputs, model.inputs(), arguments.image);
+  if (arguments.output_range) {
+    scale = PixelScale{{}, *arguments.output_range, scale ? scale->depth : DType::uint8};
+  }
 
   progress.update("Running");
   const std::vector<Tensor> outputs = model.run(views_of(inputs));
@@ -98,7 +117,7 @@ std::string run(const Arguments& arguments) {
 
   if (arguments.destination) {
     progress.update("Writing the outputs");
-    write_outputs(*arguments.destination, model.outputs(), outputs);
+    write_outputs(*arguments.destination, model.outputs(), outputs, scale);
   }
   return report;
 }
@@ -113,8 +132,12 @@ Command run_command() {
       model_parameter(arguments->model),
       inputs_parameter(arguments->inputs),
       {"-o,--output", "DIR",
-       "A folder for the outputs, each as NAME.npy; or a .npy or\n.png file for the only one",
+       "A folder for the outputs, each as NAME.npy; or a .npy,\n.png or .jpg file for the only one",
        store(arguments->destination, parse_destination)},
+      {"--output-range", "LIST",
+       "The values of black and white in a picture of floats,\nor of white alone (default: as in "
+       "the input)",
+       store(arguments->output_range, parse_output_range)},
       {"--top", "K", "Print the K highest scores (default with --labels: 5)",
        store(arguments->top, parse_count)},
       {"--labels", "FILE", "The names of the classes, one on each line", store(arguments->labels)},

@@ -1,12 +1,68 @@
-# What the command needs beyond the library. All of it is headers, so nothing more is linked.
+# What the command needs beyond the library. None of it is needed again when the command runs.
 
 stridewise_find_headers(cli11 HEADER CLI/CLI.hpp FOLDER include
   REPOSITORY https://github.com/CLIUtils/CLI11.git TAG v2.1.2)
 
-stridewise_find_headers(fmt HEADER fmt/format.h FOLDER include
-  REPOSITORY https://github.com/fmtlib/fmt.git TAG 10.2.1)
+# From version 20 on, Clang rejects the format strings of an fmt before 11.1.
+function(stridewise_check_fmt is_suitable folder)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 20)
+    file(STRINGS ${folder}/fmt/core.h line REGEX "^#define FMT_VERSION ")
+    if(EXISTS ${folder}/fmt/base.h)
+      file(STRINGS ${folder}/fmt/base.h line REGEX "^#define FMT_VERSION ")
+    endif()
+    string(REGEX MATCH "[0-9]+" version "${line}")
+    if(version LESS 110100)
+      set(${is_suitable} FALSE PARENT_SCOPE)
+    endif()
+  endif()
+endfunction()
+
+stridewise_find_headers(fmt HEADER fmt/format.h FOLDER include VALIDATOR stridewise_check_fmt
+  REPOSITORY https://github.com/fmtlib/fmt.git TAG 12.2.0)
 target_compile_definitions(stridewise_fmt INTERFACE FMT_HEADER_ONLY)
 
-# stb makes no releases. This commit has stb_image 2.30.
-stridewise_find_headers(stb HEADER stb_image.h FOLDER .
-  REPOSITORY https://github.com/nothings/stb.git TAG f75e8d1cad7d90d72ef7a4661f1b994ef78b4e31)
+include(ExternalProject)
+
+# Makes the target stridewise_<name> from the system's ARCHIVE and HEADER, or else builds a pinned
+# release with the remaining arguments. Archives put the code inside the command, and so inside a
+# wheel. libjpeg-turbo's build refuses to be part of another, so each is a project of its own.
+function(stridewise_find_archive name)
+  cmake_parse_arguments(PARSE_ARGV 1 argument "" "ARCHIVE;HEADER;REPOSITORY;TAG" "")
+  string(TOUPPER STRIDEWISE_${name} variable)
+  find_library(${variable}_ARCHIVE ${argument_ARCHIVE})
+  find_path(${variable}_INCLUDE ${argument_HEADER})
+  set(archive ${${variable}_ARCHIVE})
+  set(folder ${${variable}_INCLUDE})
+
+  add_library(stridewise_${name} INTERFACE)
+  if(NOT archive OR NOT folder)
+    message(STATUS "Fetching ${name} ${argument_TAG}: no ${argument_ARCHIVE} is installed")
+    set(prefix ${PROJECT_BINARY_DIR}/archives)
+    set(archive ${prefix}/lib/${argument_ARCHIVE})
+    set(folder ${prefix}/include)
+    ExternalProject_Add(stridewise_fetched_${name}
+      GIT_REPOSITORY ${argument_REPOSITORY} GIT_TAG ${argument_TAG} GIT_SHALLOW ON
+      UPDATE_DISCONNECTED ON BUILD_BYPRODUCTS ${archive} INSTALL_DIR ${prefix}
+      CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_POSITION_INDEPENDENT_CODE=ON
+        -DCMAKE_INSTALL_PREFIX=${prefix} -DCMAKE_INSTALL_LIBDIR:PATH=${prefix}/lib
+        -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}
+        ${argument_UNPARSED_ARGUMENTS})
+    add_dependencies(stridewise_${name} stridewise_fetched_${name})
+  endif()
+  target_include_directories(stridewise_${name} SYSTEM INTERFACE ${folder})
+  target_link_libraries(stridewise_${name} INTERFACE ${archive})
+endfunction()
+
+stridewise_find_archive(jpeg ARCHIVE libjpeg.a HEADER jpeglib.h
+  REPOSITORY https://github.com/libjpeg-turbo/libjpeg-turbo.git TAG 3.1.2
+  -DENABLE_SHARED=OFF -DWITH_TURBOJPEG=OFF)
+stridewise_find_archive(zlib ARCHIVE libz.a HEADER zlib.h
+  REPOSITORY https://github.com/madler/zlib.git TAG v1.3.1)
+stridewise_find_archive(png ARCHIVE libpng16.a HEADER png.h
+  REPOSITORY https://github.com/pnggroup/libpng.git TAG v1.6.50
+  -DPNG_SHARED=OFF -DPNG_TESTS=OFF)
+
+target_link_libraries(stridewise_png INTERFACE stridewise_zlib)
+if(TARGET stridewise_fetched_png AND TARGET stridewise_fetched_zlib)
+  add_dependencies(stridewise_fetched_png stridewise_fetched_zlib)
+endif()

@@ -3,6 +3,7 @@
 add_library(stridewise_formats STATIC
   codes.cc
   convert.cc
+  exif.cc
   image.cc
   input_file.cc
   jpeg.cc
@@ -12,10 +13,9 @@ add_library(stridewise_formats STATIC
   onnx/wire.cc
   output_file.cc
   png.cc
-  resample.cc
-  stb.cc
   tensor_file.cc
   text.cc
 )
 target_include_directories(stridewise_formats PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(stridewise_formats PUBLIC stridewise PRIVATE stridewise_protozero stridewise_stb)
+target_link_libraries(stridewise_formats PUBLIC stridewise
+  PRIVATE stridewise_protozero stridewise_jpeg stridewise_png)

@@ -1,40 +1,23 @@
 #include "formats/image.h"
 
-#include <stb_image.h>
+#include <algorithm>
 
-#include <climits>
-#include <memory>
-
+#include "core/arithmetic.h"
 #include "core/fail.h"
-#include "stridewise/copy.h"
 
 namespace stridewise::formats {
 
-Tensor decode_pixels(std::string_view file) {
-  if (file.size() > INT_MAX) {
-    fail("an image file must be smaller than 2 GiB, got ", file.size(), " bytes");
+// A file of a few kilobytes can claim any size.
+void check_image_size(const Dims& shape, DType dtype) {
+  constexpr int64_t most_bytes = int64_t{1} << 31;
+  if (Wide{shape[0]} * shape[1] * shape[2] * (element_bits(dtype) / 8) > most_bytes) {
+    fail("an image of ", shape[0], " by ", shape[1], " pixels is too large: the limit is 2 GiB");
   }
-  const auto* bytes = reinterpret_cast<const stbi_uc*>(file.data());
-  const auto size = static_cast<int>(file.size());
+}
 
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  const auto load = [&](auto* loader) -> void* {
-    return loader(bytes, size, &width, &height, &channels, 0);
-  };
-
-  const bool deep = stbi_is_16_bit_from_memory(bytes, size) != 0;
-  const std::unique_ptr<void, void (*)(void*)> pixels(
-      deep ? load(stbi_load_16_from_memory) : load(stbi_load_from_memory), stbi_image_free);
-  if (!pixels) {
-    const char* reason = stbi_failure_reason();
-    fail("cannot decode the image: ", reason != nullptr ? reason : "it is damaged");
-  }
-
-  const DType dtype = deep ? DType::uint16 : DType::uint8;
-  return copy(View::from_pointer(pixels.get(), dtype, {1, height, width, channels}))
-      .permute({0, 3, 1, 2});
+Tensor as_image(const Tensor& interleaved) {
+  const Dims& shape = interleaved.shape();
+  return interleaved.reshape({1, shape[0], shape[1], shape[2]}).permute({0, 3, 1, 2});
 }
 
 View interleave_channels(const View& image) {
@@ -53,11 +36,11 @@ View interleave_channels(const View& image) {
   if (image.rank() == 3 && shape[2] <= most_channels) {
     return image;
   }
-  if (image.rank() == 4 && shape[0] == 1 && shape[1] <= most_channels) {
-    return image.reshape({shape[1], shape[2], shape[3]}).permute({1, 2, 0});
+  if (image.rank() == 4 && shape[0] == 1 && std::min(shape[1], shape[3]) <= most_channels) {
+    return interleave_channels(image.reshape({shape[1], shape[2], shape[3]}));
   }
-  fail("an image must have shape [1, C, H, W], [C, H, W], [H, W, C] or [H, W] with 1 to 4 ",
-       "channels, got ", shape);
+  fail("an image must have shape [1, C, H, W], [1, H, W, C], [C, H, W], [H, W, C] or [H, W] with ",
+       "1 to 4 channels, got ", shape);
 }
 
 }  // namespace stridewise::formats

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "stridewise/tensor.h"
 
@@ -17,12 +16,19 @@ constexpr int64_t colour_channels(int64_t channels) {
   return channels < 3 ? 1 : 3;
 }
 
-/// The pixels of a PNG or JPEG file as it stores them, channels-last. This trusts the file to be
-/// whole, which `decode_png` and `decode_jpeg` check first.
-Tensor decode_pixels(std::string_view file);
+/// The value of white, and of an opaque alpha.
+constexpr double white_of(DType dtype) {
+  return dtype == DType::uint16 ? 65535 : 255;
+}
 
-/// Arranges [1, C, H, W], [C, H, W], [H, W, C] or [H, W] as [H, W, C]. Three axes are [C, H, W]
-/// if they can be.
+/// Throws if [H, W, C] pixels of this type pass the limit on an image's size.
+void check_image_size(const Dims& shape, DType dtype);
+
+/// Views [H, W, C] as an image.
+Tensor as_image(const Tensor& interleaved);
+
+/// Arranges [1, C, H, W], [1, H, W, C], either of those without its 1, or [H, W] as [H, W, C]. The
+/// channels come first if they can.
 View interleave_channels(const View& image);
 
 }  // namespace stridewise::formats

@@ -2,10 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
+#include <cstdio>  // libjpeg's header needs it.
+#include <cstdlib>
+#include <memory>
+
+// clang-format off
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
 
 #include "core/fail.h"
-#include "formats/bytes.h"
+#include "formats/convert.h"
+#include "formats/exif.h"
 #include "formats/image.h"
 
 namespace stridewise::formats {
@@ -13,124 +21,128 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// What brings stored pixels upright: first the transposition, then the steps along each axis.
-struct Orientation {
-  bool transposed = false;
-  int64_t row_step = 1;
-  int64_t column_step = 1;
-};
+constexpr int exif_marker = JPEG_APP0 + 1;
+constexpr int quality = 95;
 
-// EXIF numbers these from 1.
-constexpr std::array<Orientation, 8> orientations = {{
-    {false, 1, 1},
-    {false, 1, -1},
-    {false, -1, -1},
-    {false, -1, 1},
-    {true, 1, 1},
-    {true, 1, -1},
-    {true, -1, -1},
-    {true, -1, 1},
-}};
-
-// Like `substr`, but empty beyond the end.
-std::string_view part(std::string_view bytes, size_t start, size_t count = std::string_view::npos) {
-  return bytes.substr(std::min(start, bytes.size()), count);
+[[noreturn]] void throw_error(j_common_ptr codec) {
+  std::array<char, JMSG_LENGTH_MAX> message{};
+  codec->err->format_message(codec, message.data());
+  fail(codec->is_decompressor == FALSE         ? "cannot encode the JPEG: "
+       : codec->err->msg_code == JWRN_JPEG_EOF ? "the file is truncated: "
+                                               : "the file is damaged, or is a rare kind of JPEG: ",
+       message.data());
 }
 
-constexpr uint8_t huffman_tables_marker = 0xC4;
-constexpr uint8_t end_marker = 0xD9;
-constexpr uint8_t exif_marker = 0xE1;
-
-struct Segment {
-  uint8_t marker = 0;
-  std::string_view contents;
-};
-
-// After 0xFF, the other bytes are filler, or escapes and restarts inside the compressed pixels.
-bool starts_segment(uint8_t marker) {
-  return marker >= 0xC0 && marker != 0xFF && (marker < 0xD0 || marker > end_marker);
-}
-
-// A segment is 0xFF, a marker, a length that counts itself, and the contents.
-std::vector<Segment> split_segments(std::string_view rest) {
-  std::vector<Segment> segments;
-  while (true) {
-    rest = part(rest, rest.find('\xFF'));
-
-    // Some versions of stb_image would make up the missing pixels.
-    if (rest.size() < 2) {
-      fail("the file is truncated: the JPEG has no end marker");
-    }
-
-    const auto marker = static_cast<uint8_t>(rest[1]);
-    if (marker == end_marker) {
-      return segments;
-    }
-    if (starts_segment(marker)) {
-      const size_t length = decode_unsigned(part(rest, 2, 2), std::endian::big);
-      segments.push_back({marker, part(part(rest, 2, length), 2)});
-      rest = part(rest, 2 + length);
-    } else {
-      rest.remove_prefix(1);
-    }
+// After most warnings libjpeg makes up the pixels that it lacks. Cameras earn these harmlessly.
+void check_warning(j_common_ptr codec, int level) {
+  constexpr std::array harmless = {JWRN_ADOBE_XFORM, JWRN_EXTRANEOUS_DATA, JWRN_JFIF_MAJOR,
+                                   JWRN_NOT_SEQUENTIAL};
+  if (level < 0 && std::ranges::count(harmless, codec->err->msg_code) == 0) {
+    throw_error(codec);
   }
 }
 
-// A table is a name, 16 counts, and as many symbols as they add up to. Before version 2.28,
-// stb_image trusts those counts and writes beyond its arrays.
-void check_huffman_tables(std::string_view tables) {
-  while (!tables.empty()) {
-    size_t symbols = 0;
-    for (const char count : part(tables, 1, 16)) {
-      symbols += static_cast<uint8_t>(count);
-    }
-    if (symbols > 256 || 17 + symbols > tables.size()) {
-      fail("the file is damaged: a Huffman table has no room for its ", symbols, " symbols");
-    }
-    tables.remove_prefix(17 + symbols);
+// A compressor or a decompressor whose errors throw.
+template <class State>
+struct Codec : State {
+  Codec() : State{} {
+    this->err = jpeg_std_error(&errors);
+    errors.error_exit = throw_error;
+    errors.emit_message = check_warning;
   }
-}
+  ~Codec() { jpeg_destroy(reinterpret_cast<j_common_ptr>(this)); }
 
-// EXIF data is a TIFF file: a byte order, then the offset of a counted list of 12-byte entries.
-// Like other viewers, we take a picture with damaged metadata to be upright.
-Orientation find_orientation(std::string_view exif) {
-  constexpr uint32_t orientation_tag = 0x0112;
+  Codec(const Codec&) = delete;
+  Codec& operator=(const Codec&) = delete;
 
-  const std::endian order = exif.starts_with("II") ? std::endian::little : std::endian::big;
-  const auto number_at = [&](size_t start, size_t width) {
-    return decode_unsigned(part(exif, start, width), order);
-  };
+  jpeg_error_mgr errors{};
+};
 
-  const size_t list = number_at(4, 4);
-  for (size_t index = 0; index < number_at(list, 2); ++index) {
-    const size_t entry = list + 2 + 12 * index;
-    const uint32_t value = number_at(entry + 8, 2);
-    if (number_at(entry, 2) == orientation_tag && value >= 1 && value <= orientations.size()) {
-      return orientations[value - 1];
+std::string exif_of(const jpeg_decompress_struct& codec) {
+  constexpr std::string_view signature = "Exif\0\0"sv;
+  for (const jpeg_marker_struct* marker = codec.marker_list; marker != nullptr;
+       marker = marker->next) {
+    const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (data.starts_with(signature)) {
+      return std::string(data.substr(signature.size()));
     }
   }
   return {};
 }
 
+JSAMPROW row_of(const Tensor& pixels, JDIMENSION row) {
+  return static_cast<JSAMPROW>(pixels.data()) + row * pixels.strides()[0];
+}
+
+// libjpeg has no way from ink to light. Files hold each ink inverted, as Photoshop writes it.
+Tensor cmyk_to_rgb(const Tensor& inks) {
+  auto* pixel = static_cast<uint8_t*>(inks.data());
+  for (const uint8_t* end = pixel + inks.size(); pixel != end; pixel += 4) {
+    std::transform(pixel, pixel + 3, pixel, [&](int ink) { return (ink * pixel[3] + 127) / 255; });
+  }
+  return inks.slice(2, {.stop = 3});
+}
+
 }  // namespace
 
 Tensor decode_jpeg(std::string_view file) {
-  constexpr std::string_view exif_signature = "Exif\0\0"sv;
-
-  std::string_view exif;
-  for (const auto& [marker, contents] : split_segments(file)) {
-    if (marker == huffman_tables_marker) {
-      check_huffman_tables(contents);
-    } else if (marker == exif_marker && exif.empty() && contents.starts_with(exif_signature)) {
-      exif = contents.substr(exif_signature.size());
-    }
+  Codec<jpeg_decompress_struct> codec;
+  jpeg_create_decompress(&codec);
+  jpeg_mem_src(&codec, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+  jpeg_save_markers(&codec, exif_marker, 0xFFFF);
+  jpeg_read_header(&codec, TRUE);
+  if (codec.out_color_space == JCS_UNKNOWN) {
+    fail("the JPEG's ", codec.num_components, " components are not grey, colour or CMYK");
   }
 
-  const Orientation orientation = find_orientation(exif);
-  const Tensor stored = decode_pixels(file);
-  return (orientation.transposed ? stored.permute({0, 1, 3, 2}) : stored)
-      .slice(2, {.step = orientation.row_step})
-      .slice(3, {.step = orientation.column_step});
+  const std::string exif = exif_of(codec);
+  const Dims shape = {codec.image_height, codec.image_width, codec.num_components};
+  check_image_size(shape, DType::uint8);
+  const Tensor pixels = Tensor::empty(shape, DType::uint8);
+
+  jpeg_start_decompress(&codec);
+  while (codec.output_scanline < codec.output_height) {
+    JSAMPROW row = row_of(pixels, codec.output_scanline);
+    jpeg_read_scanlines(&codec, &row, 1);
+  }
+  jpeg_finish_decompress(&codec);
+  return turned_upright(as_image(shape[2] == 4 ? cmyk_to_rgb(pixels) : pixels), exif);
+}
+
+std::string encode_jpeg(const View& image) {
+  const View interleaved = interleave_channels(image);
+  const Dims& shape = interleaved.shape();
+  if (shape[2] != colour_channels(shape[2]) || image.dtype() == DType::uint16) {
+    fail("a JPEG holds neither alpha nor 16 bits, but the result is ", image.dtype(), image.shape(),
+         "; write a .png");
+  }
+  check_image_size(shape, DType::uint8);
+  const Tensor pixels = convert(interleaved, DType::uint8);
+
+  Codec<jpeg_compress_struct> codec;
+  jpeg_create_compress(&codec);
+  codec.image_height = shape[0];
+  codec.image_width = shape[1];
+  codec.input_components = static_cast<int>(shape[2]);
+  codec.in_color_space = shape[2] == 1 ? JCS_GRAYSCALE : JCS_RGB;
+  jpeg_set_defaults(&codec);
+  jpeg_set_quality(&codec, quality, TRUE);
+
+  // A network's result is looked at closely, so its colours keep their full resolution.
+  codec.comp_info[0].h_samp_factor = codec.comp_info[0].v_samp_factor = 1;
+
+  unsigned char* bytes = nullptr;
+  unsigned long size = 0;  // NOLINT(google-runtime-int): libjpeg's type.
+  jpeg_mem_dest(&codec, &bytes, &size);
+  jpeg_start_compress(&codec, TRUE);
+  while (codec.next_scanline < codec.image_height) {
+    JSAMPROW row = row_of(pixels, codec.next_scanline);
+    jpeg_write_scanlines(&codec, &row, 1);
+  }
+  jpeg_finish_compress(&codec);
+
+  const std::unique_ptr<void, void (*)(void*)> owner(bytes, std::free);
+  return {reinterpret_cast<const char*>(bytes), size};
 }
 
 }  // namespace stridewise::formats

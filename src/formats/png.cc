@@ -1,123 +1,134 @@
 #include "formats/png.h"
 
-#include <stb_image_write.h>
+#include <png.h>
 
 #include <array>
+#include <new>
 
 #include "core/fail.h"
-#include "formats/bytes.h"
-#include "formats/codes.h"
 #include "formats/convert.h"
+#include "formats/exif.h"
 #include "formats/image.h"
 
 namespace stridewise::formats {
 namespace {
 
-// A chunk is its data's length, a type, the data, and a checksum of the type and the data.
-constexpr size_t chunk_overhead = 12;
+// Owns libpng's state for one file.
+template <bool Reads>
+struct Codec {
+  Codec() {
+    const png_error_ptr on_error = [](png_structp /*png*/, const char* message) {
+      fail(Reads ? "the file is damaged: " : "cannot encode the PNG: ", message);
+    };
 
-// Beyond these, stb_image_write's 32-bit sums and sizes can overflow.
-constexpr int64_t most_row_bytes = (int64_t{1} << 24) - 1;
-constexpr int64_t most_image_bytes = int64_t{1} << 28;
-
-std::string big_endian(int64_t value, size_t width) {
-  return encode_unsigned(static_cast<uint32_t>(value), width, std::endian::big);
-}
-
-// CRC-32.
-std::string checksum(std::string_view bytes) {
-  static constexpr auto table = [] {
-    std::array<uint32_t, 256> remainders{};
-    for (uint32_t byte = 0; byte < remainders.size(); ++byte) {
-      remainders[byte] = byte;
-      for (int bit = 0; bit < 8; ++bit) {
-        remainders[byte] = (remainders[byte] >> 1) ^ (remainders[byte] % 2 * 0xEDB88320);
+    // libpng only warns as it drops a damaged chunk, and these two would change the picture.
+    const png_error_ptr on_warning = [](png_structp state, const char* message) {
+      if (message == std::string_view("tRNS: CRC error") ||
+          message == std::string_view("eXIf: CRC error")) {
+        png_error(state, message);
       }
-    }
-    return remainders;
-  }();
+    };
 
-  uint32_t remainder = ~uint32_t{0};
-  for (const char byte : bytes) {
-    remainder = (remainder >> 8) ^ table[static_cast<uint8_t>(remainder ^ byte)];
+    const auto create = Reads ? png_create_read_struct : png_create_write_struct;
+    png = create(PNG_LIBPNG_VER_STRING, nullptr, on_error, on_warning);
+    info = png_create_info_struct(png);
+    if (info == nullptr) {
+      destroy();
+      throw std::bad_alloc();
+    }
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
   }
-  return big_endian(~remainder, 4);
+  ~Codec() { destroy(); }
+
+  Codec(const Codec&) = delete;
+  Codec& operator=(const Codec&) = delete;
+
+  void destroy() {
+    Reads ? png_destroy_read_struct(&png, &info, nullptr) : png_destroy_write_struct(&png, &info);
+  }
+
+  png_structp png;
+  png_infop info;
+};
+
+png_bytep row_of(const Tensor& pixels, int64_t row) {
+  return static_cast<png_bytep>(pixels.data()) +
+         row * std::ssize(pixels.storage()) / pixels.shape()[0];
 }
 
-// stb_image skips the checksums, and so can turn a damaged file into a wrong picture.
-void check_chunks(std::string_view file) {
-  std::string_view rest = file.substr(png_signature.size());
-  std::string_view type;
-  while (type != "IEND") {
-    const size_t length = decode_unsigned(rest.substr(0, 4), std::endian::big);
-    if (rest.size() < length + chunk_overhead) {
-      fail("the file is truncated: the PNG has no end chunk");
-    }
-
-    type = rest.substr(4, 4);
-    const bool essential = type == "IHDR" || type == "PLTE" || type == "tRNS" || type == "IDAT";
-    if (essential && checksum(rest.substr(4, 4 + length)) != rest.substr(8 + length, 4)) {
-      fail("the file is damaged: its ", type, " chunk has a wrong checksum");
-    }
-    rest.remove_prefix(length + chunk_overhead);
+void read_bytes(png_structp png, png_bytep destination, size_t count) {
+  auto& rest = *static_cast<std::string_view*>(png_get_io_ptr(png));
+  if (count > rest.size()) {
+    fail("the file is truncated: the PNG has no end chunk");
   }
+  rest.remove_prefix(rest.copy(reinterpret_cast<char*>(destination), count));
 }
 
-// Without a `filter`, stb picks the best for each row.
-std::string encode_8_bit(const void* pixels, const Dims& shape, int filter = -1) {
-  const auto keep = [](void* context, void* bytes, int size) {
-    static_cast<std::string*>(context)->append(static_cast<const char*>(bytes), size);
-  };
-
-  std::string file;
-  stbi_write_force_png_filter = filter;
-  if (stbi_write_png_to_func(keep, &file, static_cast<int>(shape[1]), static_cast<int>(shape[0]),
-                             static_cast<int>(shape[2]), pixels, 0) == 0) {
-    fail("cannot encode the PNG: out of memory");
-  }
-  return file;
+void append_bytes(png_structp png, png_bytep source, size_t count) {
+  static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<char*>(source), count);
 }
 
-// stb writes only 8-bit samples. But the "up" filter works on bytes, whatever they mean, so a wide
-// grey image of the same bytes differs from the 16-bit one only in its header.
-std::string encode_16_bit(const Tensor& pixels) {
-  constexpr int up_filter = 2;
-  constexpr std::array colour_types = {0, 4, 2, 6};
-  const int64_t height = pixels.shape()[0];
-  const int64_t width = pixels.shape()[1];
-  const int64_t channels = pixels.shape()[2];
-
-  swap_bytes(pixels.storage(), 2);
-  std::string file = encode_8_bit(pixels.data(), {height, width * channels * 2, 1}, up_filter);
-
-  std::string header =
-      concatenate("IHDR", big_endian(width, 4), big_endian(height, 4), big_endian(16, 1),
-                  big_endian(colour_types[channels - 1], 1), big_endian(0, 3));
-  header += checksum(header);
-  file.replace(png_signature.size() + 4, header.size(), header);
-  return file;
+// Text and colour profiles are compressed, and would be inflated only to be dropped.
+void skip_metadata_but_exif(png_structp png) {
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                              reinterpret_cast<png_const_bytep>("eXIf"), 1);
 }
 
 }  // namespace
 
 Tensor decode_png(std::string_view file) {
-  check_chunks(file);
-  return decode_pixels(file);
+  const Codec<true> codec;
+  const auto& [png, info] = codec;
+  png_set_read_fn(png, &file, read_bytes);
+  skip_metadata_but_exif(png);
+  png_read_info(png, info);
+
+  // Updating the description allocates a row, so the size is checked on both sides of it.
+  const DType dtype = png_get_bit_depth(png, info) == 16 ? DType::uint16 : DType::uint8;
+  Dims shape = {png_get_image_height(png, info), png_get_image_width(png, info), 1};
+  check_image_size(shape, dtype);
+  png_set_expand(png);
+  png_set_swap(png);
+  const int passes = png_set_interlace_handling(png);
+  png_read_update_info(png, info);
+  shape[2] = png_get_channels(png, info);
+  check_image_size(shape, dtype);
+
+  const Tensor pixels = Tensor::empty(shape, dtype);
+  for (int64_t row = 0; row < passes * shape[0]; ++row) {
+    png_read_row(png, row_of(pixels, row % shape[0]), nullptr);
+  }
+  png_read_end(png, info);
+
+  png_bytep exif = nullptr;
+  png_uint_32 exif_bytes = 0;
+  png_get_eXIf_1(png, info, &exif_bytes, &exif);
+  return turned_upright(as_image(pixels), {reinterpret_cast<const char*>(exif), exif_bytes});
 }
 
 std::string encode_png(const View& image) {
+  constexpr std::array colour_types = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA,
+                                       PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGB_ALPHA};
   const View interleaved = interleave_channels(image);
+  const Dims& shape = interleaved.shape();
   const DType dtype = image.dtype() == DType::uint16 ? DType::uint16 : DType::uint8;
-
-  if (image.size() > most_image_bytes / code_bytes(dtype) ||
-      image.size() / interleaved.shape()[0] > most_row_bytes / code_bytes(dtype)) {
-    fail("shape ", image.shape(), " is too large for a PNG, which holds at most ", most_image_bytes,
-         " bytes, and ", most_row_bytes, " in a row");
-  }
-
+  check_image_size(shape, dtype);
   const Tensor pixels = convert(interleaved, dtype);
-  return dtype == DType::uint16 ? encode_16_bit(pixels)
-                                : encode_8_bit(pixels.data(), pixels.shape());
+
+  std::string file;
+  const Codec<false> codec;
+  const auto& [png, info] = codec;
+  png_set_write_fn(png, &file, append_bytes, [](png_structp /*png*/) {});
+  png_set_IHDR(png, info, shape[1], shape[0], element_bits(dtype), colour_types[shape[2] - 1],
+               PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  png_write_info(png, info);
+  png_set_swap(png);
+  for (int64_t row = 0; row < shape[0]; ++row) {
+    png_write_row(png, row_of(pixels, row));
+  }
+  png_write_end(png, nullptr);
+  return file;
 }
 
 }  // namespace stridewise::formats

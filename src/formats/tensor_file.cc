@@ -45,28 +45,36 @@ TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type)
   });
 }
 
+std::optional<OutputFormat> format_named_by(const std::string& path) {
+  if (has_extension(path, ".jpg") || has_extension(path, ".jpeg")) {
+    return OutputFormat::jpeg;
+  }
+  if (has_extension(path, ".png")) {
+    return OutputFormat::png;
+  }
+  return has_extension(path, ".npy") ? std::optional(OutputFormat::npy) : std::nullopt;
+}
+
 OutputFormat output_format(const std::string& path) {
   if (path.empty()) {
     fail("the output's name is empty");
   }
 
+  const std::optional<OutputFormat> format = format_named_by(path);
   const std::string extension = std::filesystem::path(path).extension();
-  if (has_extension(path, ".png")) {
-    return OutputFormat::png;
+  if (!format && !extension.empty()) {
+    fail(path, ": an output's extension must be .npy, .png or .jpg, got ", extension);
   }
-  if (has_extension(path, ".npy") || extension.empty()) {
-    return OutputFormat::npy;
-  }
-  fail(path, ": an output's extension must be .npy or .png, got ", extension);
+  return format.value_or(OutputFormat::npy);
 }
 
 void write_tensor(const std::string& path, const View& view) {
   const OutputFormat format = output_format(path);
   with_context(path, [&] {
-    if (format == OutputFormat::png) {
-      write_file(path, {encode_png(view)});
-    } else {
+    if (format == OutputFormat::npy) {
       write_npy(path, view);
+    } else {
+      write_file(path, {format == OutputFormat::png ? encode_png(view) : encode_jpeg(view)});
     }
   });
 }

@@ -26,9 +26,12 @@ bool has_extension(const std::string& path, std::string_view extension);
 /// extension. `coded_type` is as for `read_npy`.
 TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type = std::nullopt);
 
-enum class OutputFormat : uint8_t { npy, png };
+enum class OutputFormat : uint8_t { npy, png, jpeg };
 
-/// Follows the extension, in any case. A path with none, such as /dev/stdout, gets .npy.
+/// The format that a path's extension names, in any case, if we write it.
+std::optional<OutputFormat> format_named_by(const std::string& path);
+
+/// The same, or throws. A path with none, such as /dev/stdout, gets .npy.
 OutputFormat output_format(const std::string& path);
 
 void write_tensor(const std::string& path, const View& view);

@@ -37,7 +37,7 @@ std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
     fail("this system cannot convert from ", encoding, "; save the file as UTF-8");
   }
 
-  std::string text(3 * bytes.size(), '\0');  // The worst case is Windows-1252's punctuation.
+  std::string text(2 * bytes.size(), '\0');  // Two bytes of UTF-16 may become three.
   char* source = bytes.data();
   char* target = text.data();
   size_t unread = bytes.size();
@@ -56,13 +56,7 @@ std::optional<std::string> decode(const std::string& bytes) {
     }
   }
 
-  // Text has zero bytes only in UTF-16, as the upper halves of characters such as the line feed.
-  if (const size_t zero = bytes.find('\0'); zero != std::string::npos) {
-    return to_utf8(bytes, zero % 2 == 0 ? "UTF-16BE" : "UTF-16LE");
-  }
-
-  const std::optional<std::string> text = to_utf8(bytes, "UTF-8");
-  return text ? text : to_utf8(bytes, "WINDOWS-1252");
+  return to_utf8(bytes, "UTF-8");
 }
 
 std::string_view trim(std::string_view line) {
@@ -76,7 +70,8 @@ std::string_view trim(std::string_view line) {
 std::vector<std::string> read_lines(const std::string& path) {
   const std::optional text = with_context(path, [&] { return decode(InputFile(path).read()); });
   if (!text) {
-    fail(path, ": this is not text in UTF-8, UTF-16 or Windows-1252");
+    fail(path, ": this is not text in UTF-8, nor in an encoding that a byte-order mark names; ",
+         "save it as UTF-8");
   }
 
   std::vector<std::string> lines;

@@ -75,6 +75,27 @@ def test_a_float64_input_keeps_its_precision(command, x, w, w_type):
     assert_array_equal(y, reference(x, w, pads=1), strict=True)
 
 
+@pytest.mark.parametrize(
+    ("x", "w", "bias"),
+    [
+        (np.int32([2**24 + 1, 5]), [1.0, 0.0], 0),
+        (np.uint64([2**52 + 1, 2]), [1, 0], 0),
+        (np.uint16([65535, 65534]), [257, 1], 0),
+        (np.int8([1, 1]), [1, 1], 2**24 + 1),
+        (np.float32([1, 0]), [2**24 + 1, 1], 0),
+    ],
+)
+def test_large_integers_are_exact(command, x, w, bias):
+    y = command.result("conv x.npy w.npy --bias b.npy", x=x[None, None], w=[[w]], b=[bias])
+    assert y.tolist() == [[[int(x[0]) * int(w[0]) + int(x[1]) * int(w[1]) + bias]]]
+
+
+def test_integers_that_float64_would_round_are_refused(command):
+    np.save("x.npy", [[[2**53 + 1]]])
+    np.save("w.npy", [[[1]]])
+    assert "2^53" in command.error("conv x.npy w.npy -o y.npy")
+
+
 def test_float16_is_summed_in_float32(command):
     x, w = np.float16([[[2048, 1, 1, -2047]]]), np.ones((1, 1, 4), np.float16)
     y = command.result("conv x.npy w.npy --bias b.npy", x=x, w=w, b=np.float16([0.5]))
@@ -119,7 +140,7 @@ def test_refusals(command, x, w, flags, cause):
 @pytest.mark.parametrize("line", ["conv x.npy w.npy", "run model.onnx x.npy w.npy"])
 def test_only_strict_sums_are_exact(command, random, line):
     x = random.integers(-9, 9, (1, 64, 50, 50)).astype(np.float32)
-    w = random.integers(-9, 9, (64, 64, 3, 3)).astype(np.float32)
+    w = random.integers(-9, 9, (64, 64, 3, 3)).astype(np.float32) / 8
     save_model([("Conv", ["x", "w"], ["y"])], {"x": x.shape, "w": w.shape}, ["y"])
     assert_array_equal(command.result(f"{line} --strict", x=x, w=w), reference(x, w), strict=True)
     assert not np.array_equal(command.result(line), reference(x, w))

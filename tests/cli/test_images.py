@@ -79,19 +79,82 @@ def test_a_huge_claimed_size_is_refused(command, save_picture):
     assert "too large" in command.error("pad x.png --pads 0 -o y.png")
 
 
+@pytest.mark.parametrize("name", ["x.jpg", "x.png"])
 @pytest.mark.parametrize("byte_order", ["<", ">"])
 @pytest.mark.parametrize("orientation", range(10))
-def test_jpeg_is_turned_upright(command, save_picture, orientation, byte_order):
+def test_pictures_are_turned_upright(command, save_picture, orientation, byte_order, name):
     exif = Image.Exif()
     exif.endian = byte_order
     exif[ExifTags.Base.Make] = "An entry before the orientation"
     exif[ExifTags.Base.Orientation] = orientation
-    save_picture("x.jpg", "RGB", exif=exif, subsampling=0)
+    save_picture(name, "RGB", exif=exif, subsampling=0)
 
-    # Decoders may round differently.
+    with Image.open(name) as image:
+        upright = as_tensor(ImageOps.exif_transpose(image))
+    assert_array_equal(command.result(f"pad {name} --pads 0"), upright)
+
+
+def drop_segments(name, marker):
+    """Removes those of a kind that come before a JPEG's pixels."""
+    file = Path(name).read_bytes()
+    kept, start = file[:2], 2
+    while file[start + 1] != 0xDA:
+        end = start + 2 + int.from_bytes(file[start + 2 : start + 4], "big")
+        kept += file[start:end] if file[start + 1] != marker else b""
+        start = end
+    assert len(kept) < start
+    Path(name).write_bytes(kept + file[start:])
+
+
+def test_a_webcams_jpeg_uses_the_standard_huffman_tables(command, save_picture):
+    x = save_picture("x.jpg", "RGB", subsampling="4:2:2")
+    drop_segments("x.jpg", 0xC4)
+    assert_array_equal(command.result("pad x.jpg --pads 0"), as_tensor(x))
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_without_quantisation_tables_is_refused(command, save_picture, progressive):
+    save_picture("x.jpg", "RGB", progressive=progressive)
+    drop_segments("x.jpg", 0xDB)
+    assert "Quantization table" in command.error("pad x.jpg --pads 0 -o y.png")
+
+
+def test_missing_pixels_are_not_made_up(command, save_picture):
+    save_picture("x.jpg", "RGB")
+    Path("x.jpg").write_bytes(Path("x.jpg").read_bytes()[:-40] + b"\xff\xd9")
+    assert "damaged" in command.error("pad x.jpg --pads 0 -o y.png")
+
+
+def test_cmyk_becomes_rgb(command, save_picture):
+    save_picture("x.jpg", "CMYK")
     with Image.open("x.jpg") as image:
-        upright = as_tensor(ImageOps.exif_transpose(image)).astype(int)
-    assert_allclose(command.result("pad x.jpg --pads 0"), upright, atol=3)
+        expected = as_tensor(image.convert("RGB")).astype(int)
+    assert_allclose(command.result("pad x.jpg --pads 0"), expected, atol=1)
+
+
+def test_a_jpeg_is_written_only_if_it_can_hold_the_result(command, save_picture):
+    x = save_picture("x.png", "L")
+    command.run("pad x.png --pads 0 -o y.jpeg")
+    assert_allclose(pixels("y.jpeg"), x.astype(int), atol=8)
+
+    for mode in ["RGBA", "I;16"]:
+        save_picture("x.png", mode)
+        assert "write a .png" in command.error("pad x.png --pads 0 -o y.jpg")
+
+
+def test_a_damaged_png_chunk_matters_only_if_it_changes_the_picture(command, save_picture):
+    def damage(chunk):
+        file = bytearray(Path("x.png").read_bytes())
+        file[file.index(chunk) + 4] ^= 1
+        Path("x.png").write_bytes(file)
+
+    x = save_picture("x.png", "RGB", dpi=(72, 72))
+    damage(b"pHYs")
+    assert_array_equal(command.result("pad x.png --pads 0"), as_tensor(x))
+
+    save_picture("x.png", "RGB", transparency=(1, 2, 3))
+    damage(b"tRNS")
+    assert "tRNS" in command.error("pad x.png --pads 0 -o y.png")
 
 
 @pytest.mark.parametrize("options", [{"progressive": True}, {"restart_marker_blocks": 1}])

@@ -167,10 +167,7 @@ LABELS = "tabby, tabby cat\ncrème brûlée\nfox\n"
         LABELS.replace("\n", " \n\n").encode(),
         LABELS.replace("\n", "\r\n").encode("utf-16"),
         ("\ufeff" + LABELS).encode("utf-16-be"),
-        LABELS.encode("utf-16-le"),
-        LABELS.encode("utf-16-be"),
         LABELS.encode("utf-32"),
-        LABELS.encode("cp1252"),
     ],
 )
 def test_labels_as_people_save_them(command, contents):
@@ -203,6 +200,9 @@ def test_a_blank_label_keeps_its_place_and_escapes_are_disarmed(command):
         (b"background\na\nb\nc\n", "3 classes, but the file has 4"),
         (b"", "3 classes, but the file has 0"),
         (b"\x00\x00\x00\x00\x81", "not text"),
+        (LABELS.encode("cp1252"), "save it as UTF-8"),
+        ("кит\nщит\nдичь\n".encode("cp1251"), "save it as UTF-8"),
+        (LABELS.encode("utf-16-le"), "save it as UTF-8"),
     ],
 )
 def test_labels_that_do_not_fit(command, contents, cause):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from models import save_identity
+from models import save_identity, save_model
 
 
 @pytest.fixture
@@ -89,11 +89,74 @@ def test_normalisation(command, pixels, flags, formula, dtype):
     assert_allclose(actual, expected, rtol=max(np.finfo(dtype).eps, 1e-6), atol=1e-6, strict=True)
 
 
-def test_an_image_can_come_out_too(command, pixels):
+def test_transparent_pixels_do_not_bleed(command, random):
+    rgba = random.integers(0, 256, (12, 18, 4), np.uint8)
+    rgba[:, :9, 3] = 0
+    Image.fromarray(rgba).save("photo.png")
+
+    alpha = rgba[..., 3:].astype(float)
+    weights = resized(alpha, 5, 7)
+    colours = resized(rgba[..., :3] * alpha, 5, 7) / np.where(weights > 0, weights, 1)
+    assert_allclose(fed(command, [1, 4, 5, 7])[0], [*colours / 255, *weights / 255], atol=1e-6)
+    assert_allclose(fed(command, [1, 3, 5, 7])[0], colours / 255, atol=1e-6)
+
+
+def picture_from(command, flags="", name="out.png"):
+    command.run(f"run model.onnx photo.png {flags} -o {name}")
+    with Image.open(name) as image:
+        return np.array(image)
+
+
+@pytest.mark.parametrize("shape", [[1, 3, "h", "w"], [1, "h", "w", 3], [3, 12, 18]])
+@pytest.mark.parametrize(
+    ("dtype", "flags"),
+    [
+        (np.float32, ""),
+        (np.float32, "--range 255"),
+        (np.float32, "--mean 0.485,0.456,0.406 --std 0.229,0.224,0.225"),
+        (np.float16, "--mean 0.5 --std 0.5"),
+        (np.uint8, ""),
+    ],
+)
+def test_an_identity_model_returns_the_photograph(command, pixels, shape, dtype, flags):
+    save_identity(shape, dtype)
+    assert_array_equal(picture_from(command, flags), pixels, strict=True)
+
+
+def test_a_16_bit_photograph_keeps_its_depth(command, random):
+    deep = random.integers(0, 2**16, (6, 7), np.uint16)
+    Image.fromarray(deep).save("photo.png")
+    save_identity([1, 1, "h", "w"])
+    assert_array_equal(picture_from(command), deep, strict=True)
+    assert_allclose(picture_from(command, name="out.jpg"), deep / 257, atol=8)
+
+
+def test_a_mask_has_the_range_but_not_the_statistics(command, pixels):
+    nodes = [("Conv", ["x", "w"], ["z"]), ("Sigmoid", ["z"], ["y"])]
+    save_model(nodes, {"x": [1, 3, "h", "w"]}, ["y"], w=np.full((1, 3, 1, 1), 1e4, np.float32))
+    mask = picture_from(command, "--mean 0.5007 --std 0.2")
+    assert_array_equal(mask, 255 * (pixels.mean(axis=2) > 0.5007 * 255))
+
+
+def test_the_outputs_range_can_be_set(command, pixels):
     save_identity([1, 3, "h", "w"])
-    command.run("run model.onnx photo.png --range 255 -o copy.png")
-    with Image.open("copy.png") as copy:
-        assert_array_equal(copy, pixels)
+    assert_allclose(picture_from(command, "--output-range 3"), pixels / 3, atol=0.5)
+    assert_array_equal(picture_from(command, "--output-range 1,0"), 255 - pixels)
+    assert_allclose(picture_from(command, "--output-range -1,1"), (pixels + 255.0) / 2, atol=0.501)
+
+    line = "run model.onnx photo.png --output-range"
+    assert "applies to a picture" in command.error(f"{line} 2 -o y.npy")
+    assert "black and white" in command.error(f"{line} 1,1 -o y.png", status=2)
+
+
+def test_a_files_name_never_becomes_a_folder(command, pixels):
+    save_identity([1, 3, "h", "w"])
+    assert np.abs(picture_from(command, name="up.JPG") - pixels.astype(int)).mean() < 4
+    for name in ["up.webp", "up.tiff", "up.npz"]:
+        assert "not a folder" in command.error(f"run model.onnx photo.png -o {name}")
+
+    command.run("run model.onnx photo.png -o results.v2")
+    assert np.load("results.v2/y.npy").shape == (1, 3, 12, 18)
 
 
 @pytest.mark.usefixtures("pixels")

@@ -37,7 +37,7 @@ def test_help_has_examples(command, name):
         ("pad x.npy --pads 1 --dtype fp8 -o y.npy", "float8_e5m2"),
         ("pad x.npy --pads 1 --threads -1 -o y.npy", "--threads"),
         ("pad x.npy --pads 1 --threads 4294967297 -o y.npy", "--threads"),
-        ("pad x.npy --pads 1 -o y.jpg", ".npy or .png"),
+        ("pad x.npy --pads 1 -o y.gif", ".npy, .png or .jpg"),
         ("conv x.npy -o y.npy", "w is required"),
         ("conv x.npy w.npy --pads full -o y.npy", "'full'"),
         ("run", "model is required"),
