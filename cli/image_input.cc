@@ -94,11 +94,6 @@ std::vector<Tensor> resized_planes(const Tensor& image, const Dims& size) {
     const View own = image.slice(1, {channel, channel + 1}).reshape({shape[2], shape[3]});
     return formats::convert(own, DType::float32);
   };
-  const auto combine = [](const Tensor& colour, const Tensor& alpha, const auto& function) {
-    std::ranges::transform(values_of(colour), values_of(alpha), values_of(colour).begin(),
-                           function);
-    return colour;
-  };
 
   std::vector<Tensor> planes;
   const int64_t colours = formats::colour_channels(shape[1]);
@@ -112,10 +107,17 @@ std::vector<Tensor> resized_planes(const Tensor& image, const Dims& size) {
   const Tensor alpha = plane(colours);
   const Tensor new_alpha = resize(alpha, size);
   for (int64_t colour = 0; colour < colours; ++colour) {
-    const Tensor weighted = resize(combine(plane(colour), alpha, std::multiplies()), size);
-    planes.push_back(combine(weighted, new_alpha, [](float sum, float weight) {
-      return weight > 0 ? sum / weight : 0;
-    }));
+    const Tensor weighted = plane(colour);
+    const std::span result = values_of(planes.emplace_back(resize(weighted, size)));
+    std::ranges::transform(values_of(weighted), values_of(alpha), values_of(weighted).begin(),
+                           std::multiplies());
+
+    // Where all is transparent the stored colour stays, since a model without alpha sees it.
+    const Tensor sums = resize(weighted, size);
+    for (size_t index = 0; index < result.size(); ++index) {
+      const float weight = values_of(new_alpha)[index];
+      result[index] = weight > 0 ? values_of(sums)[index] / weight : result[index];
+    }
   }
   planes.push_back(new_alpha);
   return planes;

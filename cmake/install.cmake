@@ -43,6 +43,7 @@ install(FILES ${PROJECT_BINARY_DIR}/stridewise.pc DESTINATION ${CMAKE_INSTALL_LI
 
 if(TARGET stridewise_cli)
   stridewise_install_beside_library(stridewise_cli ${CMAKE_INSTALL_BINDIR})
+  install(FILES NOTICE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/stridewise)
 endif()
 
 if(SKBUILD AND STRIDEWISE_PYTHON)

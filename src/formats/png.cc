@@ -79,7 +79,8 @@ void skip_metadata_but_exif(png_structp png) {
 
 Tensor decode_png(std::string_view file) {
   const Codec<true> codec;
-  const auto& [png, info] = codec;
+  png_struct* const png = codec.png;
+  png_info* const info = codec.info;
   png_set_read_fn(png, &file, read_bytes);
   skip_metadata_but_exif(png);
   png_read_info(png, info);
@@ -118,7 +119,8 @@ std::string encode_png(const View& image) {
 
   std::string file;
   const Codec<false> codec;
-  const auto& [png, info] = codec;
+  png_struct* const png = codec.png;
+  png_info* const info = codec.info;
   png_set_write_fn(png, &file, append_bytes, [](png_structp /*png*/) {});
   png_set_IHDR(png, info, shape[1], shape[0], element_bits(dtype), colour_types[shape[2] - 1],
                PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);

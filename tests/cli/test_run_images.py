@@ -97,6 +97,7 @@ def test_transparent_pixels_do_not_bleed(command, random):
     alpha = rgba[..., 3:].astype(float)
     weights = resized(alpha, 5, 7)
     colours = resized(rgba[..., :3] * alpha, 5, 7) / np.where(weights > 0, weights, 1)
+    colours = np.where(weights > 0, colours, resized(rgba[..., :3].astype(float), 5, 7))
     assert_allclose(fed(command, [1, 4, 5, 7])[0], [*colours / 255, *weights / 255], atol=1e-6)
     assert_allclose(fed(command, [1, 3, 5, 7])[0], colours / 255, atol=1e-6)
 
