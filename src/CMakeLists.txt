@@ -62,6 +62,7 @@ add_library(stridewise_objects OBJECT
   graph/passes/fuse_residuals.cc
   graph/passes/fuse_transposes.cc
   graph/passes/keep_codes.cc
+  graph/passes/mark_causal_axes.cc
   graph/passes/passes.cc
   graph/passes/rewriter.cc
   graph/plan.cc

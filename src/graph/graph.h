@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <bitset>
 #include <memory>
 #include <optional>
 #include <string>
@@ -36,6 +37,9 @@ struct Node {
   std::vector<ValueId> outputs;
   Attributes attributes;
   std::shared_ptr<const Fusion> fusion{};  ///< Only passes set this.
+
+  /// For a Conv, the spatial axes that an earlier node has padded causally.
+  std::bitset<max_rank> causal_axes{};
 };
 
 /// Where the graph meets its caller.

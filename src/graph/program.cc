@@ -32,6 +32,7 @@ Graph compile(Graph graph, const ModelOptions& options) {
     optimize(graph);
   } else {
     fold_constants(graph);
+    mark_causal_axes(graph);
   }
   return graph;
 }

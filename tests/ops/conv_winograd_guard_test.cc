@@ -177,9 +177,10 @@ class WinogradPromise : public OnEveryIsa {
     return concatenate(layer.plan(specs)->name(), ": ", layer.reason(specs));
   }
 
-  Random random_{1};
+  Random& random() { return random_; }
 
  private:
+  Random random_{1};
   std::mt19937 engine_{1};
 };
 INSTANTIATE_ON_EVERY_ISA(WinogradPromise);
@@ -189,7 +190,7 @@ TEST_P(WinogradPromise, HoldsForEveryHazardLayoutRankAndTile) {
     SCOPED_TRACE(concatenate("hazard ", static_cast<int>(hazard)));
     double refused = 0;
     for (const auto& [x, w, options] : layers()) {
-      const Tensor bias = random_.one_in(3) ? normal(w[0]) : Tensor::full(w[0], 0);
+      const Tensor bias = random().one_in(3) ? normal(w[0]) : Tensor::full(w[0], 0);
       refused += check_every_scheme(input_with(hazard, x), normal(w), bias, options);
     }
 
@@ -205,13 +206,26 @@ TEST_P(WinogradPromise, HoldsWhereChannelsAndFiltersHaveScalesOfTheirOwn) {
     const Tensor x = input_with(hazard, layer.x);
     const Tensor w = normal(layer.w);
     for (int64_t channel = 0; channel < layer.x[1]; ++channel) {
-      const double unit = std::exp2(random_.between(-12, 12));
+      const double unit = std::exp2(random().between(-12, 12));
       scale(x.slice(1, {channel, channel + 1}), unit);
       scale(w.slice(1, {channel, channel + 1}), 1 / unit);
     }
     for (int64_t filter = 0; filter < layer.w[0]; ++filter) {
-      scale(w.slice(0, {filter, filter + 1}), std::exp2(random_.between(-3, 3)));
+      scale(w.slice(0, {filter, filter + 1}), std::exp2(random().between(-3, 3)));
     }
+    check_every_scheme(x, w, Tensor::full(layer.w[0], 0), layer.options);
+  }
+}
+
+TEST_P(WinogradPromise, HoldsWhereOneFilterMasksSomeChannels) {
+  const Layer& layer = layers()[3];
+  const Tensor w = normal(layer.w);
+  scale(w.slice(0, {.stop = 1}).slice(1, {.stop = 8}).slice(2, {.start = 1}), 0);
+  for (const Hazard hazard : hazards) {
+    const Tensor x = normal(layer.x);
+    const Tensor masked = x.slice(1, {.stop = 8});
+    copy_into(masked, input_with(hazard, masked.shape()));
+    scale(masked, factor());
     check_every_scheme(x, w, Tensor::full(layer.w[0], 0), layer.options);
   }
 }

@@ -101,7 +101,7 @@ TEST_P(Winograd, KeptTapsServeSeveralPanelsRoundsAndPasses) {
 // The other taps are as small as they can be without the layer getting plain sums.
 TEST_P(Winograd, EverySchemeKeepsTheErrorBoundOnACornerTap) {
   for (const int64_t taps : {3, 7}) {
-    const Tensor w = uniform({4, 128, taps, taps});
+    const Tensor w = uniform({16, 128, taps, taps});
     const Tensor corner = w.slice(2, {.stop = 1}).slice(3, {.stop = 1});
     for_each_index(corner.shape(), [&](const Dims& index) {
       corner.set(index, corner.at(index).as<float>() * static_cast<float>(3 * taps * taps));

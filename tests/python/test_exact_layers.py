@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import stridewise as sw
+from onnx_models import load, make_model, node
 from oracles import assert_same_bits, float64_conv
 
 RANDOM = np.random.default_rng(0)
@@ -73,3 +74,69 @@ def test_a_nan_leaves_other_images_alone(conv):
     y = conv(x, w, pads=1)
     assert_same_bits(y[::2], clean[::2])
     assert np.isnan(y).sum() == 32 * 9
+
+
+@pytest.mark.parametrize("filters", [slice(None), slice(1), slice(20)])
+@pytest.mark.parametrize("mask", ["centre", "blind spot", "soft"])
+@pytest.mark.parametrize("channels", [1, 8, 24])
+def test_no_data_under_the_masked_taps_of_some_channels(conv, filters, mask, channels):
+    centre = np.float32([[0, 0, 0], [0, 1, 0], [0, 0, 0]])
+    masks = {"centre": centre, "blind spot": 1 - centre, "soft": centre + np.float32(1e-7)}
+    w = normal(32, 32, 3, 3)
+    w[filters, :channels] *= masks[mask]
+    for share in (0.3, 0.7, 0.95):
+        x = normal(1, 32, 24, 24)
+        x[:, :channels, RANDOM.random((24, 24)) < share] = -1e6
+        assert np.all(abs(conv(x, w, pads=1) - exact(x, w, 1)) <= 1e-4 * exact(abs(x), abs(w), 1))
+
+
+def test_a_masked_input_beside_an_unmasked_one(conv):
+    x, w = normal(1, 32, 30, 30), normal(32, 32, 3, 3)
+    w[:, :8, 2] = 0
+    known = x.copy()
+    known[:, :8, 17:] = 0
+    assert_same_bits(conv(x, w, pads=1)[:, :, :17], conv(known, w, pads=1)[:, :, :17])
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [node("Pad", "x pads", "p")],
+        [node("Pad", "x pads", "p", mode="edge")],
+        [node("Pad", "x pads", "q"), node("LeakyRelu", "q", "p")],
+        [node("Concat", "past x", "p", axis=-2)],
+    ],
+)
+def test_an_earlier_node_may_make_a_layer_causal(earlier, optimize):
+    x = normal(1, 32, 30, 30)
+    constants = {
+        "pads": np.int64([0, 0, 2, 0, 0, 0, 0, 0]),
+        "past": normal(1, 32, 2, 30),
+        "w": normal(32, 32, 3, 3),
+    }
+    nodes = [*earlier, node("Conv", "p w", pads=[0, 1, 0, 1])]
+    model = load(make_model(nodes, {"x": x}, constants=constants), optimize=optimize)
+    [whole] = model.run({"x": x})
+    for known in range(19, 15, -1):
+        x[:, :, known:] = normal(1, 32, 30 - known, 30)
+        assert_same_bits(model.run({"x": x})[0][:, :, :known], whole[:, :, :known])
+
+
+def test_a_transposed_signal_layer_that_is_trimmed_afterwards_is_causal():
+    x, layer = normal(1, 64, 400), sw.ConvTranspose(normal(64, 64, 8), strides=2)
+    whole = layer(x)
+    x[..., 201:] = normal(1, 64, 199)
+    assert_same_bits(layer(x)[..., :402], whole[..., :402])
+
+
+@pytest.mark.parametrize("freedom", [1.5, 2, 3])
+def test_heavy_tailed_weights_on_data_with_holes(freedom):
+    random = np.random.default_rng(1)
+    for _ in range(8):
+        w = np.float32(random.standard_t(freedom, (32, 32, 3, 3)))
+        x = random.standard_normal((2, 32, 24, 24), np.float32)
+        x[0, :8, random.random((24, 24)) < 0.7] = -9999
+        x[1] *= random.random((24, 24)) < 0.8
+        error = abs(sw.Conv(w, pads=1)(x) - exact(x, w, 1))
+        assert np.all(error <= 1e-4 * exact(abs(x), abs(w), 1))

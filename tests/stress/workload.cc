@@ -44,8 +44,8 @@ bool is_refused(const Conv& layer, const View& x) {
 
 }  // namespace
 
-Tensor learned_looking_ones(int64_t filters, int64_t channels) {
-  Tensor w = Tensor::empty({filters, channels, 3, 3});
+Tensor learned_looking_ones(int64_t filters, int64_t inputs) {
+  Tensor w = Tensor::empty({filters, inputs, 3, 3});
   auto* const weights = static_cast<float*>(w.data());
   for (int64_t index = 0; index < w.size(); ++index) {
     weights[index] = index / 9 % 2 == 0 ? 3.5F : -1.5F;

@@ -10,7 +10,7 @@
 namespace stridewise::testing {
 
 /// 3x3 weights that are 1 on average over each pair of channels, but that Winograd accepts.
-Tensor learned_looking_ones(int64_t filters, int64_t channels);
+Tensor learned_looking_ones(int64_t filters, int64_t inputs);
 
 class Workload {
  public:

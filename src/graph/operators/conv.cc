@@ -96,9 +96,10 @@ void plan_conv(NodePlanner& planner) {
 
   const ConvOptions options = conv_options(planner, w, Scalar::from_code(w.dtype, 0));
   add_convolution_step(planner, border_of(options),
-                       [options, use = weight_use(planner)](const Parameters& parameters) {
+                       [options, use = weight_use(planner),
+                        causal = planner.node().causal_axes](const Parameters& parameters) {
                          return std::make_shared<const ConvLayer>(*parameters[1], parameters[2],
-                                                                  options, use);
+                                                                  options, use, nullptr, causal);
                        });
 }
 

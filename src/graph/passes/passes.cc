@@ -8,6 +8,7 @@ void optimize(Graph& graph) {
   fuse_quantized(graph);
   keep_codes(graph);
   fold_constants(graph);
+  mark_causal_axes(graph);
 
   // In the order in which a layer applies them. Scales may lie on either side of a Transpose.
   fold_channel_scales(graph);

@@ -15,6 +15,10 @@ void optimize(Graph& graph);
 /// `spared`.
 void fold_constants(Graph& graph, std::string_view spared = {});
 
+/// Tells each Conv which of its axes an earlier node has padded causally. It needs folded
+/// constants.
+void mark_causal_axes(Graph& graph);
+
 /// Turns a Conv between DequantizeLinear and QuantizeLinear into an integer convolution.
 void fuse_quantized(Graph& graph);
 

@@ -67,7 +67,7 @@ std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLay
     return nullptr;
   }
   const View& w = layer->weights().w();
-  const ConvGeometry whole(specs.x.shape, w.shape(), layer->options());
+  const ConvGeometry whole = layer->geometry(specs.x.shape);
   const PerAxis<Axis>& axes = whole.axes;
   if (!can_be_cut(axes[0], specs)) {
     return nullptr;

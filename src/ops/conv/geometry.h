@@ -10,6 +10,9 @@
 
 namespace stridewise {
 
+/// One bit for each spatial axis.
+using CausalAxes = std::bitset<max_rank>;
+
 struct ConvGeometry {
   ConvGeometry() = default;
 
@@ -29,7 +32,7 @@ struct ConvGeometry {
 
   /// Those along which no output may depend on a later input, not even in its last bit. A stream
   /// that is fed piece by piece relies on that.
-  std::bitset<max_rank> causal;
+  CausalAxes causal;
 };
 
 }  // namespace stridewise

@@ -5,16 +5,17 @@
 namespace stridewise {
 
 ConvLayer::ConvLayer(const View& w, const std::optional<View>& bias, const ConvOptions& options,
-                     WeightUse use, const ConvAlgorithm* forced)
+                     WeightUse use, const ConvAlgorithm* forced, CausalAxes causal)
     : options_(options),
       weight_shape_(w.shape()),
       weights_(w, bias, options.quantization, use),
-      forced_(forced) {
+      forced_(forced),
+      causal_(causal) {
   check_conv_weights(w, bias, options);
 }
 
 Dims ConvLayer::output_shape(const Dims& input_shape) const {
-  return ConvGeometry(input_shape, weight_shape_, options_).output_shape();
+  return geometry(input_shape).output_shape();
 }
 
 DType ConvLayer::output_dtype(DType input) const {
@@ -27,8 +28,14 @@ double ConvLayer::operations(const Dims& input_shape) const {
          static_cast<double>(depth);
 }
 
+ConvGeometry ConvLayer::geometry(const Dims& input_shape) const {
+  ConvGeometry result(input_shape, weight_shape_, options_);
+  result.causal |= causal_;
+  return result;
+}
+
 ConvProblem ConvLayer::problem(const ConvSpecs& specs) const {
-  return {ConvGeometry(specs.x.shape, weight_shape_, options_), specs, options_};
+  return {geometry(specs.x.shape), specs, options_};
 }
 
 std::unique_ptr<ConvPlan> ConvLayer::make_plan(const ConvSpecs& specs) const {

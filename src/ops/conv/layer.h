@@ -13,13 +13,17 @@ namespace stridewise {
 class ConvLayer final : public Convolution {
  public:
   /// Refers to the weights, which must not change while the layer lives. Tests force an algorithm,
-  /// which must then apply to every input.
+  /// which must then apply to every input. `causal` adds to the axes that the padding shows to be
+  /// so.
   ConvLayer(const View& w, const std::optional<View>& bias, const ConvOptions& options,
-            WeightUse use = WeightUse::repeated, const ConvAlgorithm* forced = nullptr);
+            WeightUse use = WeightUse::repeated, const ConvAlgorithm* forced = nullptr,
+            CausalAxes causal = {});
 
   Dims output_shape(const Dims& input_shape) const override;
   DType output_dtype(DType input) const override;
   double operations(const Dims& input_shape) const override;
+
+  ConvGeometry geometry(const Dims& input_shape) const;
 
   /// For an output that is not empty.
   ConvProblem problem(const ConvSpecs& specs) const;
@@ -34,6 +38,7 @@ class ConvLayer final : public Convolution {
   Dims weight_shape_;
   ConvWeights weights_;
   const ConvAlgorithm* forced_;
+  CausalAxes causal_;
 };
 
 }  // namespace stridewise

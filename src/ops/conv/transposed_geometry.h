@@ -21,8 +21,11 @@ struct TransposedAxis {
   /// The first output that a phase writes. It may lie past the end.
   int64_t first_output(int64_t phase) const;
 
-  /// Whether just the outputs that would depend on inputs yet to come are cut off.
-  bool is_causal() const { return before == 0 && outputs <= Wide{size} * stride; }
+  /// Whether just the outputs that would depend on inputs yet to come are cut off. Signal networks
+  /// from PyTorch cut them off afterwards.
+  bool is_causal(bool is_only_axis) const {
+    return before == 0 && (is_only_axis || outputs <= Wide{size} * stride);
+  }
 
   /// The convolution that gives a phase's outputs, of which there must be some.
   Axis phase_axis(int64_t phase) const;

@@ -168,7 +168,7 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
         return;
       }
       geometry.axes.push_back(axis.phase_axis(phase[number]));
-      geometry.causal[number] = axis.is_causal();
+      geometry.causal[number] = axis.is_causal(phase.size() == 1);
       output_bytes += take_phase(part.out, 2 + number, first, axis.stride);
       residual_bytes +=
           part.residual ? take_phase(*part.residual, 2 + number, first, axis.stride) : 0;

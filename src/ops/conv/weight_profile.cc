@@ -21,8 +21,16 @@ constexpr double most_negligible_share = 1.0 / 3;
 // With fewer channels, all of a tap's weights can be negligible by chance.
 constexpr int64_t fewest_channels_for_a_dead_tap = 8;
 
-// A trained channel's largest weight is up to about this many times its typical one.
-constexpr float usual_peak = 32;
+// A trained weight is this far under what is negligible about once in a million, so one that is has
+// been set to zero.
+constexpr float gap = 0x1p-16F;
+
+// Over all filters, the weakest tap of a trained channel has a fifth of the mean or more.
+constexpr float least_tap_share = 1.0F / 8;
+
+// A lone large weight rounds as a whole kernel would that had its root mean square. The guard's
+// margin covers kernels up to this many times the typical one.
+constexpr float covered_kernel = 3;
 
 // Even a channel that no filter reads must not overflow unseen.
 constexpr float least_leverage = 0x1p-40F;
@@ -63,7 +71,8 @@ class Group {
         stripes_(std::clamp<int64_t>(shape[0] * depth() / stripe_weights, 1, most_stripes)),
         filters_(shape[0]),
         sums_(stripes_ * depth()),
-        peaks_(stripes_ * depth()) {
+        peaks_(stripes_ * depth()),
+        gaps_(stripes_ * channels_) {
     for_each_filter([&](Filter& filter, int64_t index, int64_t stripe) {
       filter.weights = std::span(weights + index * depth(), depth());
       filter.mean = kernels_.total(filter.weights.data(), depth()) / static_cast<float>(depth());
@@ -86,10 +95,11 @@ class Group {
     }
 
     const std::vector<float> floors = add_channels_to(profile);
-    for_each_filter([&](Filter& filter, int64_t /*index*/, int64_t /*stripe*/) {
+    for_each_filter([&](Filter& filter, int64_t /*index*/, int64_t stripe) {
       filter.negligible =
           kernels_.count_under(filter.weights.data(), depth(), 1 / filter.mean, floors.data());
       filter.has_dead_tap = has_dead_tap(filter, floors);
+      count_gaps(filter, floors, &gaps_[stripe * channels_]);
     });
 
     for (const Filter& filter : filters_) {
@@ -105,7 +115,8 @@ class Group {
       profile.negligible_share += count / static_cast<double>(depth());
       profile.scale = std::max(profile.scale, filter.mean);
     }
-    return {};
+    return discount_uneven_channels(std::span(profile.typical).last(channels_),
+                                    std::span(profile.leverage).last(channels_));
   }
 
  private:
@@ -141,6 +152,8 @@ class Group {
     const double all = std::accumulate(sums_.begin(), sums_.end(), 0.0);
     const double to_relative = all > 0 ? static_cast<double>(channels_) / all : 0;
 
+    const float covered_peak = covered_kernel * std::sqrt(static_cast<float>(taps_));
+
     std::vector<float> floors;
     for (int64_t first = 0; first < depth(); first += taps_) {
       const auto sums = sums_.begin() + first;
@@ -150,7 +163,7 @@ class Group {
       const float peak = *std::max_element(peaks, peaks + taps_);
 
       profile.typical.push_back(typical);
-      profile.leverage.push_back(std::max({typical, peak / usual_peak, least_leverage}));
+      profile.leverage.push_back(std::max({typical, peak / covered_peak, least_leverage}));
       floors.insert(floors.end(), taps_, typical * negligible);
     }
     return floors;
@@ -170,6 +183,71 @@ class Group {
     return false;
   }
 
+  // A *gap* is a zero in a channel that the filter reads at some other tap.
+  void count_gaps(const Filter& filter, const std::vector<float>& floors, int64_t* gaps) const {
+    const float* const weights = filter.weights.data();
+    if (kernels_.count_under(weights, depth(), 1 / filter.mean / gap, floors.data()) == 0) {
+      return;
+    }
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      const float floor = floors[channel * taps_] * filter.mean;
+      int64_t zeros = 0;
+      bool is_read = false;
+      for (const float weight : filter.weights.subspan(channel * taps_, taps_)) {
+        zeros += std::abs(weight) < floor * gap ? 1 : 0;
+        is_read = is_read || std::abs(weight) >= floor;
+      }
+      gaps[channel] += is_read ? zeros : 0;
+    }
+  }
+
+  // Quantising or pruning leaves gaps in all channels alike, and by chance. A mask leaves them in a
+  // pattern, which the data may share.
+  std::vector<bool> have_many_gaps() const {
+    std::vector<int64_t> gaps(channels_);
+    for (int64_t index = 0; index < std::ssize(gaps_); ++index) {
+      gaps[index % channels_] += gaps_[index];
+    }
+    std::vector<int64_t> sorted = gaps;
+    std::ranges::sort(sorted);
+
+    std::vector<bool> verdicts;
+    for (const int64_t count : gaps) {
+      verdicts.push_back(count > 4 * sorted[channels_ / 8]);
+    }
+    return verdicts;
+  }
+
+  // An *uneven* channel has taps that count for little, in some filters or in all, as where a 1x1
+  // branch was merged into a 3x3. Its inputs spoil a tile, but a window cannot rely on them.
+  std::string_view discount_uneven_channels(std::span<float> typical,
+                                            std::span<float> leverage) const {
+    std::vector<bool> is_uneven = have_many_gaps();
+    float count = 0;
+    float lost = 0;
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      const std::span sums = std::span(sums_).subspan(channel * taps_, taps_);
+      const float mean = std::reduce(sums.begin(), sums.end()) / static_cast<float>(taps_);
+      const float weakest = std::ranges::min(sums);
+      if (weakest == 0 && typical[channel] >= negligible) {
+        return "a channel has a tap that is zero throughout";
+      }
+      is_uneven[channel] = is_uneven[channel] || weakest < least_tap_share * mean;
+      count += is_uneven[channel] && typical[channel] >= negligible ? 1 : 0;
+      lost += is_uneven[channel] ? typical[channel] : 0;
+    }
+
+    // They leave the totals too, so the peak must stand for the errors of them all.
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      if (is_uneven[channel]) {
+        typical[channel] = 0;
+        leverage[channel] *= std::sqrt(std::max(count, 1.0F));
+      }
+    }
+    return 2 * lost > static_cast<float>(channels_) ? "most channels have taps that hardly count"
+                                                    : std::string_view();
+  }
+
   const kernels::MagnitudeKernels& kernels_;
   int64_t channels_;
   int64_t taps_;
@@ -179,6 +257,8 @@ class Group {
   // Over the filters: the sum of each weight's magnitudes, and the largest relative one.
   std::vector<float> sums_;
   std::vector<float> peaks_;
+
+  std::vector<int64_t> gaps_;  // `[stripe][channel]`
 };
 
 }  // namespace

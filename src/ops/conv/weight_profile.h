@@ -30,10 +30,12 @@ struct WeightProfile {
   /// something only if this is empty.
   std::string_view objection;
 
-  /// For each input channel, the usual relative magnitude of its weights.
+  /// For each input channel, the usual relative magnitude of its weights, or zero if some of its
+  /// taps count for far less than the others.
   std::vector<float> typical;
 
-  /// The same, raised where some filter leans on the channel far more than the others do.
+  /// That magnitude again, raised where some filter leans on the channel far more than the others
+  /// do.
   std::vector<float> leverage;
 
   /// The share of all weights that are far below what is typical of their channel.
