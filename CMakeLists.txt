@@ -15,9 +15,14 @@ option(STRIDEWISE_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
 
 if(STRIDEWISE_CUDA)
   include(cmake/cuda.cmake)
+endif()
+
+if(STRIDEWISE_CLI)
+  include(cmake/cli_dependencies.cmake)
 endif()
 
 add_subdirectory(src)
@@ -27,8 +32,6 @@ if(STRIDEWISE_ASCEND)
 endif()
 
 if(STRIDEWISE_CLI)
-  include(cmake/cli_dependencies.cmake)
-  add_subdirectory(src/formats)
   add_subdirectory(cli)
 endif()
 

@@ -3,9 +3,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_executable(stridewise_quick_start quick_start.cc)
 target_link_libraries(stridewise_quick_start PRIVATE stridewise::stridewise)
 
-# The demo checks its result against the reference loop, which is not public.
 add_executable(stridewise_demo demo.cc)
-target_link_libraries(stridewise_demo PRIVATE stridewise_internal)
+target_link_libraries(stridewise_demo PRIVATE stridewise::stridewise)
 
 # The tests build these two again, by hand, against an installed copy.
 if(STRIDEWISE_ASCEND)

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "ops/conv/reference.h"
 #include "stridewise/stridewise.h"
 
 namespace sw = stridewise;
@@ -21,6 +20,13 @@ sw::Tensor random_tensor(const sw::Dims& shape, std::mt19937& engine) {
   std::generate_n(static_cast<float*>(tensor.data()), tensor.size(),
                   [&] { return normal(engine); });
   return tensor;
+}
+
+sw::Tensor in_float64(const sw::Tensor& tensor) {
+  const std::vector<float> values = sw::to_vector<float>(tensor);
+  sw::Tensor wide = sw::Tensor::empty(tensor.shape(), sw::DType::float64);
+  std::copy(values.begin(), values.end(), static_cast<double*>(wide.data()));
+  return wide;
 }
 
 double relative_error(const std::vector<float>& values, const std::vector<double>& expected) {
@@ -58,7 +64,7 @@ int main() {
   const sw::Conv layer(w, bias, {.pads = 1});
   const sw::Tensor y = layer(x);
 
-  const sw::Tensor expected = sw::reference_conv(x, w, bias, {.pads = 1});
+  const sw::Tensor expected = sw::conv(in_float64(x), in_float64(w), in_float64(bias), {.pads = 1});
   const double error = relative_error(sw::to_vector<float>(y), sw::to_vector<double>(expected));
   const bool matches = error <= 1e-5;
 

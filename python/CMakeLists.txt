@@ -13,9 +13,8 @@ nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS
   src/numpy.cc
   src/pad.cc
   src/torch.cc
-  ${PROJECT_SOURCE_DIR}/src/formats/codes.cc
 )
-target_link_libraries(stridewise_python PRIVATE stridewise::stridewise Python::NumPy)
+target_link_libraries(stridewise_python PRIVATE stridewise::stridewise stridewise_codes Python::NumPy)
 
 # nanobind's usual -Os copies views with slow string instructions, and -O3 only builds slower.
 target_compile_options(stridewise_python PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -7,6 +7,7 @@ its files use the same private name, is checked again in halves.
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -22,12 +23,20 @@ Flags = tuple[str, ...]
 Batch = tuple[Flags, list[Path]]
 
 
+def sources_of(unit: Path) -> list[Path]:
+    """CMake compiles some folders through a file that only includes their sources."""
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', unit.read_text())]
+
+
 def flags_by_file(build: Path) -> dict[Path, Flags]:
     """A kernel is compiled for each instruction set. Checking the last is enough."""
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = split(entry["command"])
-        flags[Path(entry["file"]).resolve()] = tuple(words[1 : words.index("-o")])
+        for file in sources_of(Path(entry["file"])):
+            flags[file.resolve()] = tuple(words[1 : words.index("-o")])
     return flags
 
 

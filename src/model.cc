@@ -11,7 +11,7 @@
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/wire.h"
-#include "graph/program.h"
+#include "graph/run/program.h"
 #include "runtime/memory.h"
 
 namespace stridewise {

@@ -1,6 +1,6 @@
 // The activations that a convolution can fuse, on one thread and within the first-level cache.
 
-#include "kernels/activation.h"
+#include "kernels/map/activation.h"
 
 #include <array>
 #include <utility>

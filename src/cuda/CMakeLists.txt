@@ -1,12 +1,12 @@
+stridewise_add_layer(cuda USES core SOURCES stream.cc)
+
 # The back ends. Each is a target of its own, so that changing STRIDEWISE_CUDA only links anew.
 
-add_library(stridewise_cuda_absent OBJECT absent.cc)
-target_include_directories(stridewise_cuda_absent PRIVATE ${PROJECT_SOURCE_DIR}/include ..)
+stridewise_add_objects(stridewise_cuda_absent absent.cc)
 
 if(STRIDEWISE_CUDA)
   add_library(stridewise_cuda OBJECT pad_kernel.cu runtime.cc)
-  target_include_directories(stridewise_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ..)
-  target_link_libraries(stridewise_cuda PUBLIC CUDA::cudart_static)
+  target_link_libraries(stridewise_cuda PRIVATE stridewise_headers PUBLIC CUDA::cudart_static)
 
   # With STRIDEWISE_WERROR, a kernel that spills registers or needs a stack does not build.
   set(warnings -Xcompiler=-Wall,-Wextra -Xptxas=--warn-on-spills,--warn-on-local-memory-usage

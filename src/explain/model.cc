@@ -19,8 +19,8 @@ using graph::StorageId;
 constexpr Style unused = {".", "#f4f4f4", "free"};
 constexpr Style waiting = {"-", pale_blue, "kept for a later step"};
 constexpr Style scratch = {"s", pale_orange, "scratch"};
-constexpr Style read = {"r", blue, "read"};
-constexpr Style written = {"W", orange, "written"};
+constexpr Style being_read = {"r", blue, "read"};
+constexpr Style being_written = {"W", orange, "written"};
 
 // The steps during which a part of the arena is in use.
 struct Life {
@@ -204,8 +204,8 @@ class ModelReport {
 
   const Style& role_of(const Life& life, int64_t number) const {
     const PlannedStep& planned = plan_.steps[number];
-    return lies_in(planned.outputs, life.storage)  ? written
-           : lies_in(planned.inputs, life.storage) ? read
+    return lies_in(planned.outputs, life.storage)  ? being_written
+           : lies_in(planned.inputs, life.storage) ? being_read
            : planned.scratch == life.storage       ? scratch
                                                    : waiting;
   }
@@ -224,7 +224,7 @@ class ModelReport {
     }
 
     // Where blocks share a column, the busier one shows.
-    for (const Style* style : {&waiting, &scratch, &read, &written}) {
+    for (const Style* style : {&waiting, &scratch, &being_read, &being_written}) {
       for (const Life& life : lives) {
         const Storage& storage = plan_.storages[life.storage];
         for (int64_t number = life.steps.first; number <= life.steps.last; ++number) {

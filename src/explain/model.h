@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 #include "stridewise/explain.h"
 #include "stridewise/model.h"
 

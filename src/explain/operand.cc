@@ -5,7 +5,7 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "explain/report.h"
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 namespace stridewise::explain {
 namespace {

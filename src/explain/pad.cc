@@ -7,7 +7,7 @@ namespace stridewise::explain {
 namespace {
 
 constexpr Style element = {"", pale_blue, "an element, with its address in x"};
-constexpr Style cropped = {"x", grey, "cropped"};
+constexpr Style cropped_element = {"x", grey, "cropped"};
 constexpr Style filled = {".", pale_orange, "padding that holds the fill"};
 constexpr Style repeated = {"~", pale_orange, "padding that repeats an element"};
 constexpr Style chosen = {"*", orange, "the chosen output"};
@@ -148,13 +148,13 @@ class PadReport {
       return index >= first && index < first + axis.size;
     };
 
-    report_.add_picture(
-        draw_plane("Addresses of " + plane.name("x"), plane.rows, plane.columns,
-                   [&](int64_t row, int64_t column) {
-                     const Dims index = plane.index(row, column);
-                     return Cell{std::ranges::equal(index, axes_, is_kept) ? &element : &cropped,
-                                 concatenate(x_.address(index))};
-                   }));
+    report_.add_picture(draw_plane(
+        "Addresses of " + plane.name("x"), plane.rows, plane.columns,
+        [&](int64_t row, int64_t column) {
+          const Dims index = plane.index(row, column);
+          return Cell{std::ranges::equal(index, axes_, is_kept) ? &element : &cropped_element,
+                      concatenate(x_.address(index))};
+        }));
   }
 
   void draw_output() {

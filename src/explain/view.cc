@@ -12,8 +12,8 @@
 namespace stridewise::explain {
 namespace {
 
-constexpr Style element = {"", pale_blue, "an element, with its address"};
-constexpr Style chosen = {"*", orange, "the chosen element"};
+constexpr Style view_element = {"", pale_blue, "an element, with its address"};
+constexpr Style chosen_element = {"*", orange, "the chosen element"};
 constexpr Style covered = {"#", blue, "a cell that the view covers"};
 constexpr Style uncovered = {".", grey, "a cell outside the view"};
 constexpr Style outside = {"!", red, "covered, but outside the storage"};
@@ -101,12 +101,12 @@ class ViewReport {
 
   void draw_elements() {
     const Plane plane(x_.shape(), at_);
-    report_.add_picture(
-        draw_plane("Addresses of " + plane.name("x"), plane.rows, plane.columns,
-                   [&](int64_t row, int64_t column) {
-                     const Dims index = plane.index(row, column);
-                     return Cell{index == at_ ? &chosen : &element, concatenate(x_.address(index))};
-                   }));
+    report_.add_picture(draw_plane("Addresses of " + plane.name("x"), plane.rows, plane.columns,
+                                   [&](int64_t row, int64_t column) {
+                                     const Dims index = plane.index(row, column);
+                                     return Cell{index == at_ ? &chosen_element : &view_element,
+                                                 concatenate(x_.address(index))};
+                                   }));
   }
 
   // Flat storage is folded where the view's own rows line up.
@@ -161,7 +161,9 @@ class ViewReport {
     if (address < 0 || address >= cells_) {
       return {covers(address) ? &outside : &blank};
     }
-    return {at_ && address == x_.address(*at_) ? &chosen : covers(address) ? &covered : &uncovered};
+    return {at_ && address == x_.address(*at_) ? &chosen_element
+            : covers(address)                  ? &covered
+                                               : &uncovered};
   }
 
   void draw_storage() {

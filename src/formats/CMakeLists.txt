@@ -1,21 +1,36 @@
-# File formats. They stand on the public API, so they link with the shared library as a user would.
-
-add_library(stridewise_formats STATIC
-  codes.cc
-  convert.cc
-  exif.cc
-  image.cc
-  input_file.cc
-  jpeg.cc
-  npy.cc
-  npy_header.cc
-  onnx/tensor.cc
-  onnx/wire.cc
-  output_file.cc
-  png.cc
-  tensor_file.cc
-  text.cc
+stridewise_add_layer(formats
+  USES graph
+  SOURCES
+    onnx/external_data.cc
+    onnx/messages.cc
+    onnx/nodes.cc
+    onnx/opsets.cc
+    onnx/reader.cc
+    onnx/unsupported_parts.cc
 )
-target_include_directories(stridewise_formats PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(stridewise_formats PUBLIC stridewise
-  PRIVATE stridewise_protozero stridewise_jpeg stridewise_png)
+target_link_libraries(stridewise_layer_formats PRIVATE stridewise_protozero)
+
+# The library hides these, so the front ends link them again. They stand on its public API.
+stridewise_add_objects(stridewise_onnx_tensors input_file.cc onnx/tensor.cc onnx/wire.cc)
+target_link_libraries(stridewise_onnx_tensors PRIVATE stridewise_protozero)
+
+stridewise_add_objects(stridewise_codes codes.cc)
+set_target_properties(stridewise_codes PROPERTIES EXCLUDE_FROM_ALL ON)
+
+# What only the command reads and writes. It links with the shared library as a user would.
+if(STRIDEWISE_CLI)
+  add_library(stridewise_formats STATIC
+    convert.cc
+    exif.cc
+    image.cc
+    jpeg.cc
+    npy.cc
+    npy_header.cc
+    output_file.cc
+    png.cc
+    tensor_file.cc
+    text.cc
+  )
+  target_link_libraries(stridewise_formats PUBLIC stridewise stridewise_headers
+    PRIVATE stridewise_codes stridewise_onnx_tensors stridewise_protozero stridewise_jpeg stridewise_png)
+endif()

@@ -1,24 +1,26 @@
 # Each kernel is written once and compiled once per instruction set. That takes only Highway's
 # headers, and src/runtime/isa.cc chooses among the results at run time.
 
+stridewise_add_layer(kernels USES runtime)
+
 set(kernel_sources
-  activation.cc
-  code_sum.cc
-  conv.cc
-  convert.cc
-  copy.cc
-  copy_packed.cc
-  fold.cc
-  integer_conv.cc
-  integer_winograd.cc
-  magnitudes.cc
-  map.cc
-  resample.cc
-  sliding.cc
-  stencil.cc
-  trigonometry.cc
-  vector_product.cc
-  winograd.cc
+  copy/copy.cc
+  copy/packed.cc
+  depthwise/sliding.cc
+  depthwise/stencil.cc
+  gemm/float.cc
+  gemm/integer.cc
+  gemm/vector_product.cc
+  map/activation.cc
+  map/code_sum.cc
+  map/convert.cc
+  map/map.cc
+  map/trigonometry.cc
+  reduce/fold.cc
+  resample/resample.cc
+  winograd/float.cc
+  winograd/integer.cc
+  winograd/magnitudes.cc
 )
 
 # Checking every pointer in an unrolled tile takes minutes to compile. AddressSanitizer and the
@@ -35,8 +37,8 @@ endif()
 
 function(stridewise_add_kernels isa)
   set(target stridewise_kernels_${isa})
-  add_library(${target} OBJECT ${kernel_sources})
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ..)
+  stridewise_add_objects(${target} ${kernel_sources})
+  add_dependencies(${target} stridewise_layer_kernels)
   target_link_libraries(${target} PRIVATE stridewise_highway)
   target_compile_definitions(${target} PRIVATE
     STRIDEWISE_ISA=${isa} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)

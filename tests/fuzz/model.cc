@@ -9,7 +9,7 @@
 
 #include "explain/model.h"
 #include "formats/onnx/reader.h"
-#include "graph/program.h"
+#include "graph/run/program.h"
 #include "stridewise/error.h"
 #include "target.h"
 

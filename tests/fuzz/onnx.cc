@@ -3,7 +3,7 @@
 #include <span>
 
 #include "formats/onnx/reader.h"
-#include "graph/structure.h"
+#include "graph/ir/structure.h"
 #include "stridewise/error.h"
 #include "target.h"
 

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "ops/formulas.h"
+#include "ops/elementwise/formulas.h"
 
 namespace stridewise::testing {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "graph/program.h"
+#include "graph/run/program.h"
 #include "stridewise/stridewise.h"
 
 namespace stridewise::testing {

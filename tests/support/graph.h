@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/run/program.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::testing {

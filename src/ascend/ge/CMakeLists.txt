@@ -21,13 +21,12 @@ stridewise_add_ascend_library(graph
     operator.cc
     outline.cc
     session.cc
-  settings.cc
+    settings.cc
     values.cc
   LIBRARIES ascendcl stridewise_internal
   EXPORTS ge::* stridewise::graph_mode::*
 )
 
-# These come after src, so "graph/graph.h" and "graph/operator.h" are still the engine's.
 target_include_directories(graph PUBLIC include op_proto)
 
 # These files only translate, so they are built to be small.

@@ -5,8 +5,8 @@
 #include "ascend/ge/lowering/tensors.h"
 #include "ascend/ge/lowering/translation.h"
 #include "ascend/ge/values.h"
-#include "graph/plan.h"
-#include "graph/program.h"
+#include "graph/plan/plan.h"
+#include "graph/run/program.h"
 
 namespace stridewise::graph_mode {
 namespace {

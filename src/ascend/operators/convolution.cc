@@ -4,7 +4,7 @@
 #include "ascend/operators/windows.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/geometry.h"
-#include "ops/conv/transposed_geometry.h"
+#include "ops/conv/transposed/geometry.h"
 #include "ops/elementwise/binary.h"
 #include "ops/pad/geometry.h"
 #include "ops/pad/pad.h"

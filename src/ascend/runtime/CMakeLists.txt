@@ -3,10 +3,6 @@
 
 stridewise_add_ascend_library(ascendcl
   SOURCES
-    ../../core/dtype.cc
-    ../../core/float_formats.cc
-    ../../runtime/affinity.cc
-    ../../runtime/environment.cc
     allocation.cc
     api/callbacks.cc
     api/copies.cc
@@ -33,5 +29,7 @@ stridewise_add_ascend_library(ascendcl
     stream.cc
     timeline.cc
     uses.cc
-  LIBRARIES Threads::Threads ${CMAKE_DL_LIBS}
+  LIBRARIES
+    stridewise_layer_core stridewise_layer_cuda stridewise_cuda_absent stridewise_layer_runtime
+    Threads::Threads ${CMAKE_DL_LIBS}
 )

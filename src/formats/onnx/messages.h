@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace stridewise::formats::onnx {
 

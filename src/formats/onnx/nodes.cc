@@ -6,7 +6,7 @@
 #include "formats/onnx/rewrite.h"
 #include "formats/onnx/tensor.h"
 #include "formats/onnx/unsupported.h"
-#include "graph/operator.h"
+#include "graph/operators/operator.h"
 
 namespace stridewise::formats::onnx {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace stridewise::formats::onnx {
 

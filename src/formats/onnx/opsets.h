@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "formats/onnx/rewrite.h"
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace stridewise::formats::onnx {
 

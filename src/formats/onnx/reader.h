@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace stridewise::formats {
 

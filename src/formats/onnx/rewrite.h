@@ -9,7 +9,7 @@
 
 #include "core/fail.h"
 #include "formats/onnx/unsupported.h"
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace stridewise::formats::onnx {
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "graph/attributes.h"
+#include "graph/ir/attributes.h"
 #include "stridewise/activation.h"
 
 namespace stridewise::graph {

@@ -5,8 +5,8 @@
 
 #include <cmath>
 
-#include "graph/fusion.h"
-#include "graph/operator.h"
+#include "graph/ir/fusion.h"
+#include "graph/operators/operator.h"
 #include "ops/elementwise/map.h"
 
 namespace stridewise::graph {

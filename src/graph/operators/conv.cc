@@ -7,8 +7,8 @@
 #include "graph/operators/pad.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/layer.h"
-#include "ops/conv/transposed_geometry.h"
-#include "ops/conv/transposed_layer.h"
+#include "ops/conv/transposed/geometry.h"
+#include "ops/conv/transposed/layer.h"
 
 namespace stridewise::graph {
 namespace {

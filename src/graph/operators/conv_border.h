@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "graph/operator.h"
+#include "graph/operators/operator.h"
 #include "stridewise/conv.h"
 
 namespace stridewise::graph {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <optional>
 
-#include "graph/fusion.h"
-#include "graph/operator.h"
+#include "graph/ir/fusion.h"
+#include "graph/operators/operator.h"
 #include "ops/conv/convolution.h"
 #include "stridewise/padding.h"
 

@@ -1,8 +1,8 @@
 // Operators that work element by element: activations, arithmetic, comparisons and casts.
 
 #include "core/names.h"
-#include "graph/operator.h"
 #include "graph/operators/activation.h"
+#include "graph/operators/operator.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 
@@ -191,7 +191,7 @@ DType cast_type(const Node& node, InputTypes /*inputs*/, int /*output*/) {
   return node.attributes.get<DType>("to");
 }
 
-constexpr Operator operators[] = {
+constexpr Operator elementwise_rows[] = {
     {"Abs", unary<Kind::abs>},
     {"Add", binary<Binary::add>},
     {"And", binary<Binary::logical_and>},
@@ -261,7 +261,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 std::span<const Operator> elementwise_operators() {
-  return operators;
+  return elementwise_rows;
 }
 
 }  // namespace stridewise::graph

@@ -4,9 +4,9 @@
 #include <memory>
 #include <utility>
 
-#include "graph/fusion.h"
-#include "graph/operator.h"
-#include "graph/plan.h"
+#include "graph/ir/fusion.h"
+#include "graph/operators/operator.h"
+#include "graph/plan/plan.h"
 #include "ops/matmul/plan.h"
 #include "ops/shape/rules.h"
 

@@ -1,7 +1,7 @@
 // The normalisations, and softmax.
 
-#include "graph/fusion.h"
-#include "graph/operator.h"
+#include "graph/ir/fusion.h"
+#include "graph/operators/operator.h"
 #include "ops/bands/row_layer.h"
 #include "ops/normalize/channels.h"
 #include "ops/normalize/layer.h"
@@ -125,7 +125,7 @@ void layer_normalization(NodePlanner& planner) {
   planner.set_step({run, plan.scratch_bytes()});
 }
 
-constexpr Operator operators[] = {
+constexpr Operator normalization_rows[] = {
     {"BatchNormalization", batch_normalization, "epsilon momentum training_mode"},
     {"GroupNormalization", group_normalization, "epsilon num_groups stash_type"},
     {"InstanceNormalization", instance_normalization, "epsilon"},
@@ -141,7 +141,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 std::span<const Operator> normalization_operators() {
-  return operators;
+  return normalization_rows;
 }
 
 }  // namespace stridewise::graph

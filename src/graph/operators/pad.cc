@@ -31,7 +31,7 @@ void plan_pad(NodePlanner& planner) {
   }});
 }
 
-constexpr Operator operators[] = {
+constexpr Operator pad_rows[] = {
     {.type = "Pad",
      .plan = plan_pad,
      .attributes = "mode",
@@ -97,7 +97,7 @@ Scalar pad_value(const View& value, DType dtype) {
 }
 
 std::span<const Operator> pad_operators() {
-  return operators;
+  return pad_rows;
 }
 
 }  // namespace stridewise::graph

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "graph/operator.h"
+#include "graph/operators/operator.h"
 #include "stridewise/padding.h"
 
 namespace stridewise::graph {

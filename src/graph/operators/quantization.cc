@@ -1,6 +1,6 @@
 // The operators that turn real numbers into codes and back.
 
-#include "graph/operator.h"
+#include "graph/operators/operator.h"
 #include "ops/elementwise/quantize.h"
 
 namespace stridewise::graph {
@@ -86,7 +86,7 @@ void quantize_dynamically(NodePlanner& planner) {
   planner.set_step({run, plan.scratch_bytes()});
 }
 
-constexpr Operator operators[] = {
+constexpr Operator quantization_rows[] = {
     {.type = "AffineQuantize",
      .plan = quantize_affinely,
      .result = stated_type<always<DType::int8>>},
@@ -104,7 +104,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 std::span<const Operator> quantization_operators() {
-  return operators;
+  return quantization_rows;
 }
 
 }  // namespace stridewise::graph

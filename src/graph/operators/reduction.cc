@@ -1,6 +1,6 @@
 // Reductions, and the global pools, which are reductions over the spatial axes.
 
-#include "graph/operator.h"
+#include "graph/operators/operator.h"
 #include "ops/reduce/reduce.h"
 
 namespace stridewise::graph {
@@ -59,7 +59,7 @@ constexpr Operator reduction(std::string_view type) {
   return {type, reduce<Kind>, "keepdims noop_with_empty_axes", inputs_at(axes_input)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator reduction_rows[] = {
     {.type = "ArgMax",
      .plan = arg_reduce<false>,
      .attributes = "axis keepdims select_last_index",
@@ -85,7 +85,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 std::span<const Operator> reduction_operators() {
-  return operators;
+  return reduction_rows;
 }
 
 }  // namespace stridewise::graph

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/names.h"
-#include "graph/operator.h"
+#include "graph/operators/operator.h"
 #include "graph/operators/pad.h"
 #include "ops/bands/row_layer.h"
 #include "ops/resample/plan.h"

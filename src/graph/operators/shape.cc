@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "graph/operator.h"
+#include "graph/operators/operator.h"
 #include "ops/shape/range.h"
 #include "ops/shape/rearrange.h"
 

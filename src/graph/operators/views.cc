@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/shape.h"
-#include "graph/operator.h"
+#include "graph/operators/operator.h"
 #include "ops/shape/rules.h"
 
 namespace stridewise::graph {

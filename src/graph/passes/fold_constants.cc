@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "graph/backwards.h"
+#include "graph/ir/backwards.h"
+#include "graph/ir/structure.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
-#include "graph/plan_node.h"
-#include "graph/structure.h"
+#include "graph/plan/node.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::graph {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/dtype.h"
-#include "graph/structure.h"
+#include "graph/ir/structure.h"
 
 namespace stridewise::graph {
 

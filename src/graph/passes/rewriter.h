@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/fusion.h"
-#include "graph/graph.h"
+#include "graph/ir/fusion.h"
+#include "graph/ir/graph.h"
 
 namespace stridewise::graph {
 

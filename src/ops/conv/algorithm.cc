@@ -6,15 +6,15 @@
 #include <limits>
 
 #include "core/fail.h"
-#include "ops/conv/bfloat16.h"
-#include "ops/conv/direct.h"
-#include "ops/conv/integer_direct.h"
-#include "ops/conv/integer_winograd.h"
-#include "ops/conv/plain.h"
-#include "ops/conv/sliding.h"
-#include "ops/conv/stencil.h"
+#include "ops/conv/depthwise/sliding.h"
+#include "ops/conv/depthwise/stencil.h"
+#include "ops/conv/direct/bfloat16.h"
+#include "ops/conv/direct/float.h"
+#include "ops/conv/direct/float64.h"
+#include "ops/conv/direct/integer.h"
 #include "ops/conv/trimmed.h"
-#include "ops/conv/winograd.h"
+#include "ops/conv/winograd/float.h"
+#include "ops/conv/winograd/integer.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {

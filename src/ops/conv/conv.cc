@@ -5,7 +5,7 @@
 #include "core/device.h"
 #include "core/fail.h"
 #include "ops/conv/layer.h"
-#include "ops/conv/transposed_layer.h"
+#include "ops/conv/transposed/layer.h"
 #include "ops/output.h"
 #include "stridewise/conv_transpose.h"
 #include "stridewise/copy.h"

@@ -4,9 +4,9 @@
 
 #include "core/shape.h"
 #include "ops/conv/arguments.h"
+#include "ops/conv/direct/float64.h"
 #include "ops/conv/geometry.h"
-#include "ops/conv/plain.h"
-#include "ops/conv/transposed_geometry.h"
+#include "ops/conv/transposed/geometry.h"
 #include "ops/pad/geometry.h"
 
 namespace stridewise {

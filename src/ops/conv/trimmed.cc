@@ -5,7 +5,7 @@
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "ops/conv/composite.h"
-#include "ops/conv/zero_padding.h"
+#include "ops/conv/tiling/zero_padding.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 

@@ -4,8 +4,8 @@
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
-#include "kernels/convert.h"
-#include "ops/conv/blocks.h"
+#include "kernels/map/convert.h"
+#include "ops/conv/tiling/blocks.h"
 #include "ops/pad/pad.h"
 #include "ops/tensor_spec.h"
 #include "stridewise/copy.h"

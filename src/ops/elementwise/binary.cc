@@ -10,12 +10,6 @@
 namespace stridewise {
 namespace {
 
-template <int Arity = 2, class Function>
-MapForms for_numbers(MapKernel vectorised, Function function) {
-  return {vectorised, plain::kernel<double, Arity>(function),
-          plain::kernel<int64_t, Arity>(function), plain::kernel<uint64_t, Arity>(function)};
-}
-
 MapForms and_for_bool(MapForms forms) {
   forms.boolean = forms.uint64;
   return forms;
@@ -95,35 +89,35 @@ MapForms forms_of(Binary function) {
   using enum Binary;
   switch (function) {
     case add:
-      return for_numbers(simd.add, plain::add);
+      return plain::for_numbers<2>(simd.add, plain::add);
     case subtract:
-      return for_numbers(simd.subtract, plain::subtract);
+      return plain::for_numbers<2>(simd.subtract, plain::subtract);
     case multiply:
-      return for_numbers(simd.multiply, plain::multiply);
+      return plain::for_numbers<2>(simd.multiply, plain::multiply);
     case divide:
-      return for_numbers(simd.divide, plain::divide);
+      return plain::for_numbers<2>(simd.divide, plain::divide);
     case modulo:
-      return for_numbers(nullptr, floored_remainder);
+      return plain::for_numbers<2>(nullptr, floored_remainder);
     case remainder:
-      return for_numbers(nullptr, truncated_remainder);
+      return plain::for_numbers<2>(nullptr, truncated_remainder);
     case minimum:
-      return for_numbers(simd.minimum, plain::minimum);
+      return plain::for_numbers<2>(simd.minimum, plain::minimum);
     case maximum:
-      return for_numbers(simd.maximum, plain::maximum);
+      return plain::for_numbers<2>(simd.maximum, plain::maximum);
     case prelu:
-      return for_numbers(simd.prelu, [](auto x, auto y) {
+      return plain::for_numbers<2>(simd.prelu, [](auto x, auto y) {
         return plain::is_negative(x) ? plain::multiply(x, y) : x;
       });
     case equal:
-      return and_for_bool(for_numbers(nullptr, [](auto x, auto y) { return x == y; }));
+      return and_for_bool(plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x == y; }));
     case less:
-      return for_numbers(nullptr, [](auto x, auto y) { return x < y; });
+      return plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x < y; });
     case less_or_equal:
-      return for_numbers(nullptr, [](auto x, auto y) { return x <= y; });
+      return plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x <= y; });
     case greater:
-      return for_numbers(nullptr, [](auto x, auto y) { return x > y; });
+      return plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x > y; });
     case greater_or_equal:
-      return for_numbers(nullptr, [](auto x, auto y) { return x >= y; });
+      return plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x >= y; });
     case logical_and:
       return for_bool([](uint64_t x, uint64_t y) { return x & y; });
     case logical_or:
@@ -198,7 +192,7 @@ MapPlan plan_scaled(Binary function, DType common, const TensorSpec& x, const Te
     const auto scaled = [](auto base, auto scale, auto term) {
       return decltype(combine)()(base, plain::multiply(scale, term));
     };
-    return for_numbers<3>(plain::kernel<float, 3>(scaled), scaled);
+    return plain::for_numbers<3>(plain::kernel<float, 3>(scaled), scaled);
   };
   return {MapFunction::choose(function == Binary::add ? forms(plain::add) : forms(plain::subtract),
                               as_number(common)),
@@ -211,15 +205,15 @@ MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,
   if (!lowest || !highest) {
     const auto& simd = kernels::table<kernels::MapKernels>();
     const MapForms forms =
-        lowest
-            ? for_numbers(simd.at_least, [](auto value, auto low) { return std::max(value, low); })
-            : for_numbers(simd.at_most,
-                          [](auto value, auto high) { return std::min(value, high); });
+        lowest ? plain::for_numbers<2>(simd.at_least,
+                                       [](auto value, auto low) { return std::max(value, low); })
+               : plain::for_numbers<2>(simd.at_most,
+                                       [](auto value, auto high) { return std::min(value, high); });
     return {
         MapFunction::choose(forms, x.dtype), {x, bound_of(x, lowest ? *lowest : *highest)}, out};
   }
 
-  const MapForms forms = for_numbers<3>(
+  const MapForms forms = plain::for_numbers<3>(
       kernels::table<kernels::MapKernels>().clip,
       [](auto value, auto low, auto high) { return std::min(std::max(value, low), high); });
   return {
@@ -233,7 +227,7 @@ MapPlan plan_where(const TensorSpec& condition, const TensorSpec& x, const Tenso
   }
   check_same_type(x, y);
   const auto pick = [](auto holds, auto first, auto second) { return holds != 0 ? first : second; };
-  const MapForms forms = and_for_bool(for_numbers<3>(plain::kernel<float, 3>(pick), pick));
+  const MapForms forms = and_for_bool(plain::for_numbers<3>(plain::kernel<float, 3>(pick), pick));
   return {MapFunction::choose(forms, x.dtype), {condition, x, y}, out};
 }
 

@@ -8,7 +8,7 @@
 namespace stridewise {
 namespace {
 
-constexpr int64_t tile_elements = 4096;
+constexpr int64_t tile_codes = 4096;
 constexpr double nanoseconds_per_element = 0.1;
 
 // Returns `count` adjacent codes: the row itself, or a copy in `buffer`.
@@ -29,7 +29,7 @@ CodeSumPlan::CodeSumPlan(const kernels::CodeSum& rule, const TensorSpec& first,
     : rule_(rule),
       walk_(out.shape, std::array{out.strides, broadcast_strides(first, out.shape),
                                   broadcast_strides(second, out.shape)}) {
-  walk_.set_tile_size(1, tile_elements);
+  walk_.set_tile_size(1, tile_codes);
 }
 
 void CodeSumPlan::run(const View& first, const View& second, const MutableView& out) const {
@@ -49,7 +49,7 @@ void CodeSumPlan::add_row(const std::byte* first, const std::byte* second, std::
   }
 
   const TileWalk::Offsets& strides = walk_.columns().strides;
-  std::byte buffers[3][tile_elements];
+  std::byte buffers[3][tile_codes];
   kernels_.add(rule_, adjacent(first, strides[1], count, buffers[1]),
                adjacent(second, strides[2], count, buffers[2]), strides[0] == 1 ? out : buffers[0],
                count);

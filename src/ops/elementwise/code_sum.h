@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "kernels/code_sum.h"
+#include "kernels/map/code_sum.h"
 #include "ops/elementwise/walk.h"
 #include "ops/tensor_spec.h"
 

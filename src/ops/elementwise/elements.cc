@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "core/dtype.h"
-#include "kernels/convert.h"
-#include "kernels/map.h"
+#include "kernels/map/convert.h"
+#include "kernels/map/map.h"
 
 namespace stridewise {
 namespace {

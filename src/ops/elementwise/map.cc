@@ -4,7 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
-#include "kernels/activation.h"
+#include "kernels/map/activation.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {

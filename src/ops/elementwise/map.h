@@ -10,7 +10,7 @@
 #include <initializer_list>
 #include <span>
 
-#include "kernels/map.h"
+#include "kernels/map/map.h"
 #include "ops/elementwise/elements.h"
 #include "ops/elementwise/walk.h"
 #include "ops/tensor_spec.h"

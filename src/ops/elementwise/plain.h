@@ -6,7 +6,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "kernels/map.h"
+#include "kernels/map/map.h"
+#include "ops/elementwise/map.h"
 
 namespace stridewise::plain {
 
@@ -76,6 +77,13 @@ constexpr kernels::MapKernel kernel(Function /*function*/) {
     return &map_rows<T, Function, Input...>;
   }
   (std::make_integer_sequence<int, Arity>());
+}
+
+/// For floats and integers alike. float32 has a kernel of its own, or null.
+template <int Arity, class Function>
+MapForms for_numbers(kernels::MapKernel vectorised, Function function) {
+  return {vectorised, kernel<double, Arity>(function), kernel<int64_t, Arity>(function),
+          kernel<uint64_t, Arity>(function)};
 }
 
 }  // namespace stridewise::plain

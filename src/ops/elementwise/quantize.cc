@@ -7,7 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "core/fail.h"
-#include "kernels/activation.h"
+#include "kernels/map/activation.h"
 #include "ops/elementwise/plain.h"
 
 namespace stridewise {

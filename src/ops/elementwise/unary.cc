@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/activation.h"
-#include "kernels/trigonometry.h"
+#include "kernels/map/activation.h"
+#include "kernels/map/trigonometry.h"
 #include "ops/elementwise/plain.h"
 
 namespace stridewise {
@@ -29,12 +29,6 @@ MapForms for_floats(MapKernel vectorised, Function function) {
   return {vectorised, plain::kernel<double, 1>(function)};
 }
 
-template <class Function>
-MapForms for_numbers(MapKernel vectorised, Function function) {
-  return {vectorised, plain::kernel<double, 1>(function), plain::kernel<int64_t, 1>(function),
-          plain::kernel<uint64_t, 1>(function)};
-}
-
 double logistic(double x) {
   return 1 / (1 + std::exp(-x));
 }
@@ -50,15 +44,16 @@ MapForms forms_of(Unary::Kind kind) {
   using enum Unary::Kind;
   switch (kind) {
     case abs:
-      return for_numbers(simd.abs, plain::magnitude);
+      return plain::for_numbers<1>(simd.abs, plain::magnitude);
     case negate:
-      return for_numbers(simd.negate, plain::negate);
+      return plain::for_numbers<1>(simd.negate, plain::negate);
     case sign:
-      return for_numbers(nullptr, []<class T>(T x) {
+      return plain::for_numbers<1>(nullptr, []<class T>(T x) {
         return plain::is_negative(x) ? static_cast<T>(-1) : x > 0 ? T{1} : x;
       });
     case relu:
-      return for_numbers(activate<Fused::clip>, []<class T>(T x) { return std::max(x, T{0}); });
+      return plain::for_numbers<1>(activate<Fused::clip>,
+                                   []<class T>(T x) { return std::max(x, T{0}); });
     case sqrt:
       return for_floats(simd.sqrt, [](double x) { return std::sqrt(x); });
     case reciprocal:

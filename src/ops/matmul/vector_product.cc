@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
-#include "kernels/activation.h"
-#include "kernels/convert.h"
-#include "kernels/vector_product.h"
-#include "ops/conv/zero_padding.h"
+#include "kernels/gemm/vector_product.h"
+#include "kernels/map/activation.h"
+#include "kernels/map/convert.h"
+#include "ops/conv/tiling/zero_padding.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "kernels/copy.h"
+#include "kernels/copy/copy.h"
 #include "ops/pad/geometry.h"
 #include "ops/pad/window.h"
 #include "ops/tensor_spec.h"

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "core/axis.h"
-#include "kernels/box.h"
+#include "kernels/copy/box.h"
 #include "stridewise/scalar.h"
 
 namespace stridewise {

@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/fold.h"
+#include "kernels/reduce/fold.h"
 #include "ops/elementwise/elements.h"
 #include "ops/elementwise/walk.h"
 #include "ops/reduce/axis_set.h"

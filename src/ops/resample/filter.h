@@ -9,7 +9,7 @@
 
 #include "core/fail.h"
 #include "core/shape.h"
-#include "kernels/resample.h"
+#include "kernels/resample/resample.h"
 #include "runtime/memory.h"
 #include "stridewise/scalar.h"
 

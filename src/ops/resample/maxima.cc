@@ -15,7 +15,7 @@ namespace {
 // A task takes this many columns of one channel, and works out their windows once for all its rows.
 constexpr int64_t block_columns = 128;
 
-constexpr double nanoseconds_per_tap = 1;
+constexpr double nanoseconds_per_comparison = 1;
 
 struct SearchAxis {
   Axis axis;
@@ -145,7 +145,7 @@ void Pooling::locate_maxima(const MutableView& indices, const View& x, Numbering
       });
     }
   };
-  parallel_for(output_shape_[0] * channels * blocks, threads_for(nanoseconds_per_tap * taps),
+  parallel_for(output_shape_[0] * channels * blocks, threads_for(nanoseconds_per_comparison * taps),
                locate);
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/plan_node.h"
+#include "graph/plan/node.h"
 #include "ops/shape/rules.h"
 #include "stridewise/copy.h"
 

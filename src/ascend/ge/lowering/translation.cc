@@ -7,7 +7,7 @@
 #include "ascend/ge/lowering/tensors.h"
 #include "ascend/ge/values.h"
 #include "core/shape.h"
-#include "graph/backwards.h"
+#include "graph/ir/backwards.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::graph_mode {

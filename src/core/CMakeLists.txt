@@ -1,0 +1,13 @@
+stridewise_add_layer(core
+  SOURCES
+    axis.cc
+    device.cc
+    dtype.cc
+    float_formats.cc
+    overlap.cc
+    scalar.cc
+    shape.cc
+    view.cc
+    view_text.cc
+    view_transforms.cc
+)

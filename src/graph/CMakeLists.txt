@@ -1,0 +1,42 @@
+stridewise_add_layer(graph
+  USES ops
+  SOURCES
+    ir/structure.cc
+    operators/code_sum.cc
+    operators/conv.cc
+    operators/conv_border.cc
+    operators/conv_step.cc
+    operators/elementwise.cc
+    operators/matmul.cc
+    operators/normalization.cc
+    operators/operator_table.cc
+    operators/pad.cc
+    operators/quantization.cc
+    operators/reduction.cc
+    operators/resample.cc
+    operators/shape.cc
+    operators/views.cc
+    passes/activation_patterns.cc
+    passes/fold_channel_scales.cc
+    passes/fold_constants.cc
+    passes/fuse_activations.cc
+    passes/fuse_pads.cc
+    passes/fuse_quantized.cc
+    passes/fuse_residuals.cc
+    passes/fuse_transposes.cc
+    passes/keep_codes.cc
+    passes/mark_causal_axes.cc
+    passes/passes.cc
+    passes/rewriter.cc
+    plan/arena.cc
+    plan/builder.cc
+    plan/chains.cc
+    plan/homes.cc
+    plan/key.cc
+    plan/node.cc
+    plan/plan.cc
+    plan/planner.cc
+    run/executor.cc
+    run/ports.cc
+    run/program.cc
+)

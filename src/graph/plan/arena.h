@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/plan/plan.h"
+
+namespace stridewise::graph {
+
+/// Gives each temporary and each step's scratch a place in the arena, and sets its size. Two share
+/// bytes only if no step lies in both their lives, or if that step works in place. A life ends when
+/// the last view of it is read.
+void lay_out_arena(Plan& plan);
+
+}  // namespace stridewise::graph

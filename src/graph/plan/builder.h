@@ -1,0 +1,69 @@
+// A plan while it grows: where each value lies so far, and which values are known already.
+
+#pragma once
+
+#include <unordered_map>
+#include <utility>
+
+#include "graph/plan/homes.h"
+#include "graph/plan/plan.h"
+
+namespace stridewise::graph {
+
+class PlanBuilder {
+ public:
+  explicit PlanBuilder(const Graph& graph, Homes homes = {})
+      : graph_(graph), homes_(std::move(homes)) {}
+
+  const Graph& graph() const { return graph_; }
+
+  // New storages.
+  Location add_input(int position, const TensorSpec& spec);
+  Location add_known(const Tensor& data);
+  Location add_temporary(const TensorSpec& spec);
+
+  /// Room for a value that a step writes: its home if it has one, with other strides than `spec`'s.
+  Location add_result(ValueId value, const TensorSpec& spec);
+
+  void place(ValueId value, const Location& location) { locations_[value] = location; }
+  bool is_placed(ValueId value) const { return locations_.contains(value); }
+
+  /// Of a constant, or of a value that has been placed.
+  const Location& location_of(ValueId value);
+
+  bool is_known(const Location& location) const;
+
+  /// The data at a known location. It shares the storage.
+  Tensor data_at(const Location& location) const;
+
+  void add_step(PlannedStep step);
+
+  /// Adds a step that copies `source`, and returns where the row-major copy lies.
+  Location add_copy(const Location& source, const std::string& name);
+
+  /// The steps that have not been evaluated.
+  const std::vector<PlannedStep>& steps() const { return plan_.steps; }
+
+  const Plan& draft() const { return plan_; }
+
+  /// Runs the steps from `first` on now instead of in every run. Their inputs must be known, and
+  /// their outputs become so.
+  void evaluate(size_t first);
+
+  /// Once the graph's outputs have been placed.
+  Plan finish() &&;
+
+ private:
+  StorageId add_storage(Storage storage);
+  void add_output(int position);
+  void drop_unused_steps();
+  void find_early_outputs();
+
+  const Graph& graph_;
+  Homes homes_;
+  Plan plan_;
+  std::unordered_map<ValueId, StorageId> wholes_;  // Of the homes in use so far.
+  std::unordered_map<ValueId, Location> locations_;
+};
+
+}  // namespace stridewise::graph

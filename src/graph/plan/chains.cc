@@ -1,0 +1,121 @@
+#include "graph/plan/chains.h"
+
+#include <algorithm>
+
+#include "graph/ir/fusion.h"
+#include "ops/bands/chain.h"
+
+namespace stridewise::graph {
+namespace {
+
+// Each window in a chain widens the bands before it, so longer chains would not pay.
+constexpr size_t longest_chain = 6;
+
+using Steps = std::span<const PlannedStep>;
+
+// For each storage, how many operands of steps lie in it.
+std::vector<int> count_uses(const Plan& plan) {
+  std::vector<int> uses(plan.storages.size());
+  for (const PlannedStep& step : plan.steps) {
+    for (const auto* operands : {&step.inputs, &step.outputs}) {
+      for (const Location& operand : *operands) {
+        if (operand.storage != no_storage) {
+          ++uses[operand.storage];
+        }
+      }
+    }
+  }
+  return uses;
+}
+
+// Whether the first step's output serves only as the second's input.
+bool are_linked(const PlannedStep& first, const PlannedStep& second, const Plan& plan,
+                const std::vector<int>& uses) {
+  if (!first.step.rows || !second.step.rows || first.step.rows->specs.residual) {
+    return false;
+  }
+  const Location& written = first.outputs[0];
+  const Location& read = second.inputs[0];
+  return written.spec == read.spec && written.storage == read.storage &&
+         written.offset == read.offset && uses[written.storage] == 2 &&
+         plan.storages[written.storage].kind == Storage::Kind::arena;
+}
+
+std::vector<RowLayer> layers_of(Steps steps) {
+  std::vector<RowLayer> layers;
+  for (const PlannedStep& planned : steps) {
+    layers.push_back(*planned.step.rows);
+  }
+  return layers;
+}
+
+// The best way to run the steps up to some point.
+struct Choice {
+  double saved_cycles = 0;
+  size_t last_length = 1;
+  int64_t last_bands = 0;
+};
+
+// Entry `n` is for the first `n` steps.
+std::vector<Choice> choose_chains(const Plan& plan) {
+  const std::vector<int> uses = count_uses(plan);
+  const Steps steps = plan.steps;
+
+  std::vector<Choice> best(steps.size() + 1);
+  for (size_t end = 1; end <= steps.size(); ++end) {
+    best[end].saved_cycles = best[end - 1].saved_cycles;
+    for (size_t length = 2; length <= std::min(end, longest_chain); ++length) {
+      const size_t start = end - length;
+      if (!are_linked(steps[start], steps[start + 1], plan, uses)) {
+        break;
+      }
+      const Banding banding = choose_bands(layers_of(steps.subspan(start, length)));
+      const double saved = best[start].saved_cycles + banding.saved_cycles;
+      if (banding.saved_cycles > 0 && saved > best[end].saved_cycles) {
+        best[end] = {saved, length, banding.bands};
+      }
+    }
+  }
+  return best;
+}
+
+PlannedStep joined(Steps steps, int64_t bands) {
+  const std::shared_ptr<const ConvPlan> plan = plan_bands(layers_of(steps), bands);
+  const PlannedStep& last = steps.back();
+
+  PlannedStep whole = {steps.front().name, "", {}, {steps.front().inputs[0]}, last.outputs};
+  if (last.step.rows->specs.residual) {
+    whole.inputs.push_back(last.inputs[Fusion::residual]);
+  }
+  for (const PlannedStep& part : steps) {
+    whole.type += (whole.type.empty() ? "" : "+") + part.type;
+    whole.step.operations += part.step.operations;
+  }
+
+  whole.step.run = [plan](const Operands& operands) {
+    const View* residual = operands.inputs.size() > 1 ? &operands.inputs[1] : nullptr;
+    plan->run(ConvOperands::of(operands.inputs[0], operands.outputs[0], residual),
+              operands.scratch);
+  };
+  whole.step.scratch_bytes = plan->scratch_bytes();
+  whole.step.algorithm = plan->name();
+  whole.step.reason = [] {
+    return "in bands of rows, what lies between the layers stays in cache";
+  };
+  return whole;
+}
+
+}  // namespace
+
+void join_chains(Plan& plan) {
+  const std::vector<Choice> best = choose_chains(plan);
+  for (size_t end = plan.steps.size(); end > 0; end -= best[end].last_length) {
+    if (const size_t length = best[end].last_length; length > 1) {
+      const auto first = plan.steps.begin() + static_cast<int64_t>(end - length);
+      *first = joined(Steps(first, length), best[end].last_bands);
+      plan.steps.erase(first + 1, first + static_cast<int64_t>(length));
+    }
+  }
+}
+
+}  // namespace stridewise::graph

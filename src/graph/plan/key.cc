@@ -1,0 +1,39 @@
+#include "graph/plan/key.h"
+
+#include <algorithm>
+
+#include "stridewise/copy.h"
+
+namespace stridewise::graph {
+namespace {
+
+bool have_same_bits(const View& left, const View& right) {
+  bool same = true;
+  for_each_index(left.shape(), [&](const Dims& index) {
+    same = same && left.at(index).code() == right.at(index).code();
+  });
+  return same;
+}
+
+}  // namespace
+
+PlanKey::PlanKey(const PlanQuery& query) : threads_(query.threads), isa_(query.isa) {
+  for (size_t position = 0; position < query.inputs.size(); ++position) {
+    const View& input = query.inputs[position];
+    inputs_.push_back({planned_spec(input), std::nullopt});
+    if (query.planner.reads_input(position)) {
+      inputs_.back().data = copy(input);
+    }
+  }
+}
+
+bool PlanKey::operator==(const PlanQuery& query) const {
+  const auto matches = [](const Input& planned, const View& given) {
+    return planned.spec == planned_spec(given) &&
+           (!planned.data || have_same_bits(*planned.data, given));
+  };
+  return threads_ == query.threads && isa_ == query.isa &&
+         std::equal(inputs_.begin(), inputs_.end(), query.inputs.begin(), matches);
+}
+
+}  // namespace stridewise::graph

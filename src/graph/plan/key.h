@@ -1,0 +1,39 @@
+// What a plan depends on besides its graph.
+
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graph/plan/planner.h"
+#include "runtime/isa.h"
+
+namespace stridewise::graph {
+
+/// A key that only refers to the inputs, so that finding a plan allocates nothing.
+struct PlanQuery {
+  const Planner& planner;
+  std::span<const View> inputs;
+  int threads;
+  Isa isa;
+};
+
+class PlanKey {
+ public:
+  explicit PlanKey(const PlanQuery& query);
+
+  bool operator==(const PlanQuery& query) const;
+
+ private:
+  struct Input {
+    TensorSpec spec;
+    std::optional<Tensor> data;  // If planning reads it.
+  };
+
+  std::vector<Input> inputs_;
+  int threads_;
+  Isa isa_;
+};
+
+}  // namespace stridewise::graph

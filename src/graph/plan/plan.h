@@ -1,0 +1,66 @@
+// A graph made ready for one set of input specs: a list of steps, and where their tensors lie.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/operators/operator.h"
+
+namespace stridewise::graph {
+
+/// An index into `Plan::storages`.
+using StorageId = int;
+inline constexpr StorageId no_storage = -1;
+
+/// The memory of one tensor, which its views share.
+struct Storage {
+  enum class Kind : uint8_t {
+    known,   ///< The plan holds the data.
+    input,   ///< The caller's input number `position`.
+    output,  ///< The caller's output number `position`.
+    arena,   ///< It starts `position` bytes into the arena.
+  };
+
+  Kind kind = Kind::arena;
+  int64_t position = 0;
+  int64_t bytes = 0;
+  std::optional<Tensor> data{};
+  ValueId value = no_value;  ///< If a node writes it.
+};
+
+/// A view that lacks only its storage's address.
+struct Location {
+  StorageId storage = no_storage;  ///< None for an operand that is left out.
+  TensorSpec spec{.shape = 0, .strides = 1};
+  int64_t offset = 0;  ///< In elements, from the first element of the storage's own tensor.
+
+  /// The view, given that tensor. Operators get writable views only of what they may write.
+  MutableView in(const View& whole) const;
+};
+
+struct PlannedStep {
+  std::string name;
+  std::string type;
+  Step step;
+  std::vector<Location> inputs;
+  std::vector<Location> outputs;
+  StorageId scratch = no_storage;
+};
+
+struct Plan {
+  std::vector<Storage> storages;
+  std::vector<PlannedStep> steps;
+  std::vector<OutputInfo> outputs;
+  std::vector<bool>
+      is_written_early;  ///< For each output, whether any step but the last writes it.
+  int64_t arena_bytes = 0;
+  int threads = 1;  ///< The most that a step was allowed.
+};
+
+/// A view with the right geometry and no data behind it. It must never be read.
+View stand_in(const TensorSpec& spec);
+
+}  // namespace stridewise::graph

@@ -1,0 +1,234 @@
+#include "kernels/depthwise/sliding.h"
+
+#include "kernels/simd/tiles.h"
+
+namespace stridewise::kernels {
+namespace {
+
+// Leaves registers for a run's taps and an input.
+constexpr int most_outputs = vector_registers == 32 ? 14 : 8;
+
+// Equal products round the same way each time, so the error of a long sum grows with its length.
+constexpr int64_t runs_per_sum = 32;
+
+constexpr bool masks_loads = vector_bytes == 64;
+
+// A reader is made for each run, and says how its weights and inputs become vectors.
+
+struct FilterLanes {
+  static constexpr int64_t unit_filters = float_lanes;
+  static constexpr int64_t results = float_lanes;
+
+  static HWY_INLINE Floats bias(const float* values) { return load_lanes(values); }
+  HWY_INLINE Floats weight(const float* values) const { return load_lanes(values); }
+};
+
+struct ChannelReader : FilterLanes {
+  HWY_INLINE ChannelReader(const TapRun& /*run*/, Integers /*context*/) {}
+  HWY_INLINE Floats input(const float* source) const { return load_lanes(source); }
+};
+
+struct GroupReader : FilterLanes {
+  HWY_INLINE GroupReader(const TapRun& run, Integers lane_sources)
+      : sources(hn::Add(lane_sources, hn::Set(integers, run.channel))) {}
+
+  HWY_INLINE Floats input(const float* source) const {
+    return hn::TableLookupLanes(load_lanes(source), hn::IndicesFromVec(floats, sources));
+  }
+
+  Integers sources;
+};
+
+// With a stride of 2 a column has two lanes, one for each of two neighbouring taps. That spares a
+// shuffle of every input, for one of every sum.
+template <int Stride>
+struct PixelReader {
+  static constexpr int64_t unit_filters = 1;
+  static constexpr int64_t results = float_lanes / Stride;
+
+  HWY_INLINE PixelReader(const TapRun& run, Integers columns)
+      : odd_weight(run.columns[1].count > 0 ? 1 : 0) {
+    const auto by_lane = [&](int32_t TapRun::Columns::*member) STRIDEWISE_INLINE {
+      const Integers even = hn::Set(integers, run.columns[0].*member);
+      return Stride == 1 ? even : hn::OddEven(hn::Set(integers, run.columns[1].*member), even);
+    };
+
+    // Without a sign, one comparison checks both ends of the range.
+    const hn::RebindToUnsigned<hn::ScalableTag<float>> naturals;
+    const Integers past_first = hn::Sub(columns, by_lane(&TapRun::Columns::first));
+    has_data =
+        hn::RebindMask(floats, hn::Lt(hn::BitCast(naturals, past_first),
+                                      hn::BitCast(naturals, by_lane(&TapRun::Columns::count))));
+  }
+
+  static HWY_INLINE Floats bias(const float* value) { return splat(*value); }
+
+  HWY_INLINE Floats weight(const float* value) const {
+    return Stride == 1 ? splat(*value) : hn::OddEven(splat(value[odd_weight]), splat(*value));
+  }
+
+  HWY_INLINE Floats input(const float* source) const {
+    return masks_loads ? hn::MaskedLoad(has_data, floats, source)
+                       : hn::IfThenElseZero(has_data, load_lanes(source));
+  }
+
+  int64_t odd_weight;
+  hn::Mask<hn::ScalableTag<float>> has_data;
+};
+
+template <int Taps, class Reader, int Outputs>
+HWY_INLINE void add_run(const Reader& reader, const float* input, int64_t input_step,
+                        uint32_t present, const float* weights, int64_t weight_step,
+                        Floats (&sums)[Outputs]) {
+  Floats taps[Taps];
+  repeat<Taps>([&](int tap)
+                   STRIDEWISE_INLINE { taps[tap] = reader.weight(weights + tap * weight_step); });
+
+  repeat<Outputs + Taps - 1>([&](int place) STRIDEWISE_INLINE {
+    if (HWY_LIKELY(present & (1U << place))) {
+      const Floats value = reader.input(input);
+      repeat<Taps>([&](int tap) STRIDEWISE_INLINE {
+        if (const int output = place - tap; output >= 0 && output < Outputs) {
+          sums[output] = add_product(value, taps[tap], sums[output]);
+        }
+      });
+    }
+    input = pinned(input + input_step);
+  });
+}
+
+// One unit on one line. Of each vector of results, `width` lanes exist.
+template <class Reader, int Outputs>
+HWY_INLINE void slide(const SlidingPanel& panel, int64_t unit, int64_t line, Integers context,
+                      int64_t width) {
+  constexpr int64_t filters = Reader::unit_filters;
+  const float* input = panel.input + panel.unit_offsets[unit] + line * panel.input_line_stride;
+  const float* weights = panel.weights + unit * panel.depth * filters;
+
+  Floats sums[Outputs];
+  repeat<Outputs>([&](int output) STRIDEWISE_INLINE { sums[output] = splat(0); });
+
+  HWY_ALIGN float earlier[Outputs * float_lanes];
+  for (int64_t first = 0; first < panel.run_count; first += runs_per_sum) {
+    if (first > 0) {
+      repeat<Outputs>([&](int output) STRIDEWISE_INLINE {
+        store_lanes(sums[output], earlier + output * float_lanes);
+        sums[output] = splat(0);
+      });
+    }
+
+    const TapRun* const end = panel.runs + HWY_MIN(first + runs_per_sum, panel.run_count);
+    for (const TapRun* run = panel.runs + first; run != end; ++run) {
+      const Reader reader(*run, context);
+      with_constant<TapRun::most_taps>(run->taps, [&](auto taps) STRIDEWISE_INLINE {
+        add_run<taps>(reader, input + run->input_offset, panel.input_step, run->present,
+                      weights + run->first_weight * filters, panel.weight_step * filters, sums);
+      });
+    }
+
+    if (first > 0) {
+      repeat<Outputs>([&](int output) STRIDEWISE_INLINE {
+        sums[output] = hn::Add(sums[output], load_lanes(pinned(earlier) + output * float_lanes));
+      });
+    }
+  }
+
+  const int64_t outputs = panel.outputs;
+  const int64_t step = panel.result_step;
+  const int64_t offset =
+      unit * filters * panel.result_filter_stride + line * panel.result_line_stride;
+  const auto for_each_output = [&](auto* place, const auto& body) STRIDEWISE_INLINE {
+    repeat<Outputs>([&](int output) STRIDEWISE_INLINE {
+      if (HWY_LIKELY(output < outputs)) {
+        body(sums[output], place);
+        place = pinned(place + step);
+      }
+    });
+  };
+
+  constexpr hn::CappedTag<float, Reader::results> results;
+  if constexpr (Reader::results < float_lanes) {
+    repeat<Outputs>([&](int output) STRIDEWISE_INLINE {
+      const Floats both = hn::Add(sums[output], hn::DupOdd(sums[output]));
+      sums[output] = hn::ConcatEven(floats, both, both);
+    });
+  }
+
+  const Floats bias = Reader::bias(panel.bias + unit * filters);
+  repeat<Outputs>([&](int output)
+                      STRIDEWISE_INLINE { sums[output] = hn::Add(sums[output], bias); });
+  if (const float* residual = panel.epilogue.residual) {
+    for_each_output(residual + offset, [&](Floats& sum, const float* place) STRIDEWISE_INLINE {
+      sum = hn::Add(sum, load_lanes(place, width));
+    });
+  }
+  activate(sums, panel.epilogue.activation);
+
+  const auto store_whole = [&](Floats sum, float* place) STRIDEWISE_INLINE {
+    if constexpr (Reader::results < float_lanes) {
+      hn::StoreU(hn::LowerHalf(results, sum), results, place);
+    } else {
+      hn::StoreU(sum, results, place);
+    }
+  };
+  if (width < Reader::results) {
+    for_each_output(panel.result + offset, [&](Floats sum, float* place) STRIDEWISE_INLINE {
+      store_first(sum, floats, place, width);
+    });
+  } else {
+    for_each_output(panel.result + offset, store_whole);
+  }
+}
+
+template <class Reader, int Outputs>
+HWY_NOINLINE void slide_all(const SlidingPanel panel) {
+  if constexpr (Reader::unit_filters == 1) {
+    const int64_t width = HWY_MIN(panel.lines, Reader::results);
+    const Integers lane = hn::Iota(integers, 0);
+    const Integers lane_columns = Reader::results < float_lanes ? hn::ShiftRight<1>(lane) : lane;
+    for (int64_t unit = 0; unit < panel.filters; ++unit) {
+      // The last vector steps back to end with the row.
+      for (int64_t next = 0; next < panel.lines; next += width) {
+        const auto column = static_cast<int32_t>(HWY_MIN(next, panel.lines - width));
+        slide<Reader, Outputs>(panel, unit, column,
+                               hn::Add(lane_columns, hn::Set(integers, column)), width);
+      }
+    }
+  } else {
+    for (int64_t line = 0; line < panel.lines; ++line) {
+      for (int64_t unit = 0; unit * float_lanes < panel.filters; ++unit) {
+        slide<Reader, Outputs>(panel, unit, line,
+                               hn::LoadU(integers, panel.lane_sources + unit * float_lanes),
+                               HWY_MIN(panel.filters - unit * float_lanes, float_lanes));
+      }
+    }
+  }
+}
+
+// Absent inputs cost next to nothing, so two sizes of tile serve every count.
+template <class Reader>
+void run(const SlidingPanel& panel) {
+  panel.outputs > most_outputs / 2 ? slide_all<Reader, most_outputs>(panel)
+                                   : slide_all<Reader, most_outputs / 2>(panel);
+}
+
+void across_pixels(const SlidingPanel& panel) {
+  panel.input_line_stride == 2 ? run<PixelReader<2>>(panel) : run<PixelReader<1>>(panel);
+}
+
+}  // namespace
+
+template <>
+const SlidingKernels& SlidingKernels::compiled_for<this_isa>() {
+  static constexpr SlidingKernels table = {
+      .lanes = kernels::float_lanes,
+      .most_outputs = kernels::most_outputs,
+      .masks_loads = kernels::masks_loads,
+      .across_channels = run<ChannelReader>,
+      .across_groups = run<GroupReader>,
+      .across_pixels = kernels::across_pixels,
+  };
+  return table;
+}
+
+}  // namespace stridewise::kernels

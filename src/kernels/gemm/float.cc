@@ -1,0 +1,310 @@
+#include "kernels/gemm/float.h"
+
+#include "kernels/simd/tiles.h"
+
+namespace stridewise::kernels {
+namespace {
+
+// A register tile is rows by vectors of sums. Two FMA units need eight in flight, and the operands
+// need a register per vector and one more: 6 by 4 fills 32 registers, and 6 by 2 fills 16.
+constexpr int max_vectors = vector_registers == 32 ? 4 : 2;
+constexpr int full_rows = 6;
+
+// A narrower tile can be taller, until the general registers for its lines run out.
+constexpr int rows_for(int vectors) {
+  return vectors == max_vectors ? full_rows : 8;
+}
+
+// On AVX-512 a tile of pixels can also be half as wide and twice as tall.
+constexpr int tallest_rows = vector_bytes == 64 ? 2 * full_rows : full_rows;
+
+// From this depth on a tile has time to fetch its outputs, and the instructions do not show.
+constexpr int64_t least_depth_to_prefetch = 48;
+
+using Product = Floats (*)(Floats input, Floats weight, Floats sum);
+
+HWY_INLINE Floats multiply_floats(Floats input, Floats weight, Floats sum) {
+  return add_product(input, weight, sum);
+}
+
+// As assembly, it needs no compiler flag that would let the instruction appear elsewhere.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+#define STRIDEWISE_BFLOAT16_PRODUCTS
+HWY_INLINE Floats multiply_pairs(Floats input, Floats weight, Floats sum) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(input.raw), "v"(weight.raw));
+  return sum;
+}
+#endif
+
+// The sums that live in registers.
+template <int Rows, int Vectors>
+struct Tile {
+  HWY_INLINE Tile() {
+    for_each([](Floats& sum, int, int) STRIDEWISE_INLINE { sum = splat(0); });
+  }
+
+  template <class Body>
+  HWY_INLINE void for_each(const Body& body) {
+    repeat<Rows * Vectors>(
+        [&](int index) STRIDEWISE_INLINE { body(sums[index], index / Vectors, index % Vectors); });
+  }
+
+  // Completes the sums and stores them. For each, `locate(where)(row, vector)` gives its offset
+  // and `bias(row, vector)` its bias; `count(vector)` is how many of its lanes exist.
+  template <class Locate, class Bias, class Count>
+  HWY_INLINE void finish(const GemmPanel& panel, const Locate& locate, const Bias& bias,
+                         const Count& count) {
+    // Without masks a partial vector takes a call, and code with calls keeps its sums on the stack.
+    bool is_whole = vector_bytes < 64;
+    repeat<Vectors>([&](int vector)
+                        STRIDEWISE_INLINE { is_whole &= count(vector) >= float_lanes; });
+    if (HWY_LIKELY(is_whole)) {
+      finish_lanes(panel, locate, bias,
+                   [](int /*vector*/) STRIDEWISE_INLINE { return float_lanes; });
+    } else {
+      finish_lanes(panel, locate, bias, count);
+    }
+  }
+
+  template <class Locate, class Bias, class Count>
+  HWY_INLINE void finish_lanes(const GemmPanel& panel, const Locate& locate, const Bias& bias,
+                               const Count& count) {
+    if (const Sums previous = panel.previous; previous.data != nullptr) {
+      const auto offset = locate(previous);
+      for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+        sum = hn::Add(sum, load_lanes(previous.data + offset(row, vector)));
+      });
+    } else {
+      for_each([&](Floats& sum, int row, int vector)
+                   STRIDEWISE_INLINE { sum = hn::Add(sum, bias(row, vector)); });
+    }
+
+    const Sums result = panel.result;
+    if (const float* residual = panel.epilogue.residual) {
+      const auto offset = locate(result);
+      for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+        sum = hn::Add(sum, load_lanes(residual + offset(row, vector), count(vector)));
+      });
+    }
+    activate(sums, panel.epilogue.activation);
+
+    const auto offset = locate(result);
+    for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+      store_lanes(sum, result.data + offset(row, vector), count(vector));
+    });
+  }
+
+  Floats sums[Rows * Vectors];
+};
+
+// A tile of pixels by vectors of filters.
+template <Product Multiply, int Rows, int Vectors>
+HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const float* upcoming,
+                             int64_t upcoming_step) {
+  const float* lines[Rows];
+  repeat<Rows>([&](int row) STRIDEWISE_INLINE {
+    lines[row] = pinned(panel.input + panel.line_offsets[first_line + row]);
+  });
+
+  // The tables are read once, since for all that the compiler knows any store could change them.
+  const auto locate = [&](const Sums& where) STRIDEWISE_INLINE {
+    const int64_t* const table = pinned(where.line_offsets + first_line);
+    int64_t starts[Rows];
+    repeat<Rows>([&](int row) STRIDEWISE_INLINE { starts[row] = table[row]; });
+    return [=](int row, int vector)
+               STRIDEWISE_INLINE { return starts[row] + vector * float_lanes; };
+  };
+
+  // A panel's outputs lie too far apart for the hardware's prefetchers.
+  const auto prefetch_outputs = [&](const float* first) STRIDEWISE_INLINE {
+    const auto offset = locate(panel.result);
+    repeat<Rows>([&](int row) STRIDEWISE_INLINE { __builtin_prefetch(first + offset(row, 0)); });
+  };
+  if (panel.depth >= least_depth_to_prefetch) {
+    prefetch_outputs(panel.result.data);
+    if (panel.epilogue.residual != nullptr) {
+      prefetch_outputs(panel.epilogue.residual);
+    }
+  }
+
+  Tile<Rows, Vectors> tile;
+  const float* weights = panel.weights;
+  const auto add_step = [&](int64_t offset) STRIDEWISE_INLINE {
+    Floats taps[Vectors];
+    repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+      taps[vector] = load_lanes(weights + vector * float_lanes);
+    });
+    weights += Vectors * float_lanes;
+
+    tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+      sum = Multiply(splat(lines[row][offset]), taps[vector], sum);
+    });
+  };
+  const auto prefetch = [&](int64_t steps) STRIDEWISE_INLINE {
+    __builtin_prefetch(upcoming, 0, 2);
+    upcoming += steps * upcoming_step;
+  };
+
+  const int64_t* offset = panel.depth_offsets;
+  const int64_t* const end = offset + panel.depth;
+
+  // Short tiles are rare, and a panel of few tiles waits for its weights whatever the loop does.
+  constexpr int steps_per_prefetch = Vectors * float_lanes > 32 ? 2 : steps_per_turn;
+  if (Rows >= full_rows - 1 && upcoming_step * steps_per_prefetch <= 16) {
+    const auto add_turn = [&](const auto& offset_of) STRIDEWISE_INLINE {
+      repeat<steps_per_turn>([&](int step) STRIDEWISE_INLINE {
+        if (step % steps_per_prefetch == 0) {
+          prefetch(steps_per_prefetch);
+        }
+        add_step(offset_of(step));
+      });
+    };
+
+    const int64_t whole = panel.depth & -steps_per_turn;
+    if (panel.is_depth_contiguous) {
+      for (int64_t first = *offset, last = first + whole; first != last; first += steps_per_turn) {
+        add_turn([&](int step) STRIDEWISE_INLINE { return first + step; });
+      }
+      offset += whole;
+    } else {
+      for (const int64_t* const last = offset + whole; offset != last; offset += steps_per_turn) {
+        add_turn([&](int step) STRIDEWISE_INLINE { return offset[step]; });
+      }
+    }
+  }
+  for (; offset != end; ++offset) {
+    prefetch(1);
+    add_step(*offset);
+  }
+
+  const int64_t last_lanes = panel.filters - (Vectors - 1) * float_lanes;
+  tile.finish(
+      panel, locate,
+      [&](int /*row*/, int vector)
+          STRIDEWISE_INLINE { return load_lanes(panel.bias + vector * float_lanes); },
+      [&](int vector)
+          STRIDEWISE_INLINE { return vector < Vectors - 1 ? float_lanes : last_lanes; });
+}
+
+// With short sums, even a call for each tile would show.
+template <Product Multiply, int Rows, int Vectors>
+HWY_NOINLINE void filters_tiles(const GemmPanel& panel, int64_t first_line, int64_t count,
+                                const float* upcoming, int64_t upcoming_step) {
+  for (; count > 0; --count) {
+    filters_tile<Multiply, Rows, Vectors>(panel, first_line, upcoming, upcoming_step);
+    first_line += Rows;
+    upcoming += panel.depth * upcoming_step;
+  }
+}
+
+template <Product Multiply>
+void across_filters(const GemmPanel& panel) {
+  with_constant<max_vectors>((panel.filters + float_lanes - 1) / float_lanes, [&](auto vectors) {
+    // Each tile prefetches its share of the next weights, up to a cache line per step.
+    const int64_t tiles = (panel.lines + rows_for(vectors) - 1) / rows_for(vectors);
+    const int64_t step = HWY_MIN((vectors * float_lanes + tiles - 1) / tiles, 16);
+    const float* upcoming = panel.next_weights;
+
+    for_each_run_of_tiles<rows_for(vectors)>(
+        panel.lines, [&](int64_t first, int64_t count, auto rows) {
+          filters_tiles<Multiply, rows, vectors>(panel, first, count, upcoming, step);
+          upcoming += count * panel.depth * step;
+        });
+  });
+}
+
+// Where a vector of pixels starts.
+struct Place {
+  int64_t line;
+  int64_t pixel;
+};
+
+// A tile of filters by vectors of pixels, which need not come from one line. Advances `next`.
+template <int Rows, int Vectors>
+HWY_INLINE void pixels_tile(const GemmPanel& panel, Place& next) {
+  const int64_t line_pixels = panel.line_pixels;
+  Place places[Vectors];
+  const float* columns[Vectors];
+  repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    places[vector] = next;
+    columns[vector] = pinned(panel.input + panel.line_offsets[next.line] + next.pixel);
+    next.pixel += float_lanes;
+    if (next.pixel >= line_pixels) {
+      next = {next.line + 1, 0};
+    }
+  });
+
+  Tile<Rows, Vectors> tile;
+  const float* weights = panel.weights;
+  for_each_step<Vectors == max_vectors && Rows >= 4>(
+      panel.depth_offsets, panel.depth, [&](int64_t offset) STRIDEWISE_INLINE {
+        Floats values[Vectors];
+        repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+          values[vector] = load_lanes(columns[vector] + offset);
+        });
+        if constexpr (Rows > full_rows) {
+          // Where the next tile's vectors end. No hardware follows so many planes.
+          repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+            __builtin_prefetch(columns[vector] + offset + (Vectors + 1) * float_lanes - 1, 0, 2);
+          });
+        }
+        tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+          sum = add_product(values[vector], splat(weights[row]), sum);
+        });
+        weights += Rows;
+      });
+
+  tile.finish(
+      panel,
+      [&](const Sums& where) STRIDEWISE_INLINE {
+        int64_t starts[Vectors];
+        repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+          starts[vector] = where.line_offsets[places[vector].line] + places[vector].pixel;
+        });
+        return [starts, stride = where.filter_stride](int row, int vector)
+                   STRIDEWISE_INLINE { return starts[vector] + row * stride; };
+      },
+      [&](int row, int /*vector*/) STRIDEWISE_INLINE { return splat(panel.bias[row]); },
+      [&](int vector) STRIDEWISE_INLINE { return line_pixels - places[vector].pixel; });
+}
+
+// Returns where the next tile starts.
+template <int Rows, int Vectors>
+HWY_NOINLINE Place pixels_tiles(const GemmPanel& panel, Place next, int64_t count) {
+  for (; count > 0; --count) {
+    pixels_tile<Rows, Vectors>(panel, next);
+  }
+  return next;
+}
+
+void across_pixels(const GemmPanel& panel) {
+  const int64_t count = panel.lines * ((panel.line_pixels + float_lanes - 1) / float_lanes);
+  with_constant<tallest_rows>(panel.filters, [&](auto rows) {
+    constexpr int most_vectors = rows > full_rows ? max_vectors / 2 : max_vectors;
+    Place next = {0, 0};
+    for_each_run_of_tiles<most_vectors>(count, [&](int64_t /*first*/, int64_t tiles, auto vectors) {
+      next = pixels_tiles<rows, vectors>(panel, next, tiles);
+    });
+  });
+}
+
+}  // namespace
+
+template <>
+const GemmKernels& GemmKernels::compiled_for<this_isa>() {
+  static constexpr GemmKernels table = {
+      .lanes = kernels::float_lanes,
+      .across_filters = {kernels::across_filters<multiply_floats>,
+                         max_vectors * kernels::float_lanes},
+      .across_pixels = {kernels::across_pixels, full_rows},
+      .tall_across_pixels = {tallest_rows > full_rows ? kernels::across_pixels : nullptr,
+                             tallest_rows},
+#ifdef STRIDEWISE_BFLOAT16_PRODUCTS
+      .pairs_across_filters = {kernels::across_filters<multiply_pairs>,
+                               max_vectors * kernels::float_lanes},
+#endif
+  };
+  return table;
+}
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,77 @@
+// Direct convolution of one panel of filters over one block of pixels.
+//
+// The kernels know nothing of rank, stride, dilation, padding or layout. Two tables of offsets say
+// it all: the input value for line `l` and depth step `k` (one channel at one tap) is
+//
+//     input[line_offsets[l] + depth_offsets[k]].
+//
+// They differ in what a vector's lanes hold, and so in what a line is.
+
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/dispatch.h"
+#include "kernels/epilogue.h"
+
+namespace stridewise::kernels {
+
+/// Where a panel's sums lie. Along the lanes they are contiguous.
+struct Sums {
+  float* data;
+  const int64_t* line_offsets;
+  int64_t filter_stride;
+};
+
+struct GemmPanel {
+  const float* input;
+  const int64_t* line_offsets;
+  int64_t lines;
+  int64_t line_pixels;
+  const int64_t* depth_offsets;
+  int64_t depth;
+  bool is_depth_contiguous;  ///< Whether each depth offset is one more than the last.
+
+  /// `[depth][filters]`, with filters that lie along lanes padded to whole vectors.
+  const float* weights;
+  int64_t filters;
+
+  /// Weights to bring into the cache meanwhile, as many as these.
+  const float* next_weights;
+
+  /// The result is the products' sum plus `previous`, or plus `bias` if that has no data. Whole
+  /// vectors are read from both, and from the input.
+  const float* bias;
+  Sums previous;
+  Sums result;
+
+  Epilogue epilogue = {};
+};
+
+struct GemmKernel {
+  void (*run)(const GemmPanel& panel);
+  int64_t max_filters;  ///< The widest panel.
+};
+
+struct GemmKernels {
+  template <Isa>
+  static const GemmKernels& compiled_for();
+
+  int64_t lanes;
+
+  /// Lanes are filters and a line is one pixel. Input values are broadcast, from any layout.
+  GemmKernel across_filters;
+
+  /// Lanes are pixels and a line is a row of them. Weights are broadcast.
+  GemmKernel across_pixels;
+
+  /// The same for more filters and fewer pixels at a time, which leaves it time to fetch its input
+  /// from afar. It exists only for AVX-512.
+  GemmKernel tall_across_pixels;
+
+  /// Like `across_filters`, where each input and weight is two bfloat16. It exists only where
+  /// `has_bfloat16_products` can be true.
+  GemmKernel pairs_across_filters = {};
+};
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,59 @@
+#include "kernels/gemm/integer.h"
+
+#include "kernels/depthwise/integer.h"
+#include "kernels/gemm/integer_dense.h"
+
+namespace stridewise::kernels {
+namespace {
+
+constexpr IntegerKernelSet plain_kernels = {
+    .across_filters = {across_filters<add_pairs>, DType::int16, DType::int16},
+    .across_filters_wide = {across_filters<add_pairs>, DType::int16, DType::int16},
+    .across_pixels = {across_pixels<WidenedQuads, 1>, DType::uint8, DType::int16},
+    .across_even_pixels = {across_pixels<WidenedQuads, 2>, DType::uint8, DType::int16},
+    .across_channels = {across_channels<WidenedQuads>, DType::uint8, DType::int16},
+};
+
+#if defined(STRIDEWISE_DOT_PRODUCTS)
+constexpr DType quad_dtype = quads_are_signed ? DType::int8 : DType::uint8;
+constexpr IntegerKernelSet dot_kernels = {
+    .across_filters = {across_filters<dot_quads>, quad_dtype, DType::int8},
+    .across_filters_wide = {across_filters<dot_pairs>, DType::int16, DType::int16},
+    .across_pixels = {across_pixels<DotQuads, 1>, quad_dtype, DType::int8},
+    .across_even_pixels = {across_pixels<DotQuads, 2>, quad_dtype, DType::int8},
+    .across_channels = {across_channels<DotQuads>, quad_dtype, DType::int8},
+};
+#else
+constexpr IntegerKernelSet dot_kernels = {};
+#endif
+
+#if HWY_ARCH_X86
+constexpr IntegerKernelSet small_kernels = {
+    .across_filters = {across_filters<add_small_quads>, DType::uint8, DType::int8}};
+#else
+constexpr IntegerKernelSet small_kernels = {};
+#endif
+
+void flip_signs(std::byte* codes, int64_t count) {
+  for (int64_t start = 0; start < count; start += vector_bytes) {
+    store_bytes(hn::Xor(load_bytes(uint8s, codes + start), hn::Set(uint8s, 0x80)), uint8s,
+                codes + start);
+  }
+}
+
+}  // namespace
+
+template <>
+const IntegerConvKernels& IntegerConvKernels::compiled_for<this_isa>() {
+  static constexpr IntegerConvKernels table = {
+      .lanes = word_lanes,
+      .max_filters = panel_vectors * word_lanes,
+      .plain = plain_kernels,
+      .dot = dot_kernels,
+      .small = small_kernels,
+      .flip_signs = kernels::flip_signs,
+  };
+  return table;
+}
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,51 @@
+#include "kernels/map/activation.h"
+
+#include "kernels/simd/vector_math.h"
+
+namespace stridewise::kernels {
+namespace {
+
+HWY_INLINE Floats hard_sigmoid(Floats x, Floats slope, Floats offset) {
+  return clamp(hn::Add(hn::Mul(x, slope), offset), splat(0), splat(1));
+}
+
+void apply(const Activation& activation, const float* source, float* destination, int64_t count) {
+  const Floats alpha = splat(activation.alpha);
+  const Floats beta = splat(activation.beta);
+  const auto map = [&](const auto& function)
+                       STRIDEWISE_INLINE { map_floats(source, destination, count, function); };
+
+  using enum Activation::Kind;
+  switch (activation.kind) {
+    case none:
+      return map([](Floats x) STRIDEWISE_INLINE { return x; });
+    case clip:
+      return map([&](Floats x) STRIDEWISE_INLINE { return clamp(x, alpha, beta); });
+    case leaky_relu:
+      return map([&](Floats x) STRIDEWISE_INLINE { return if_negative(x, hn::Mul(x, alpha), x); });
+    case sigmoid:
+      return map([](Floats x) STRIDEWISE_INLINE { return kernels::sigmoid(x); });
+    case tanh:
+      return map([](Floats x) STRIDEWISE_INLINE { return kernels::tanh(x); });
+    case silu:
+      return map([](Floats x) STRIDEWISE_INLINE { return hn::Mul(x, kernels::sigmoid(x)); });
+    case hard_sigmoid:
+      return map([&](Floats x) STRIDEWISE_INLINE { return kernels::hard_sigmoid(x, alpha, beta); });
+    case hard_swish:
+      return map([](Floats x) STRIDEWISE_INLINE {
+        return hn::Mul(x, kernels::hard_sigmoid(x, splat(1.0f / 6), splat(0.5f)));
+      });
+    case gelu:
+      return map([](Floats x) STRIDEWISE_INLINE { return hn::Mul(x, normal_distribution(x)); });
+  }
+}
+
+}  // namespace
+
+template <>
+const ActivationKernels& ActivationKernels::compiled_for<this_isa>() {
+  static constexpr ActivationKernels table = {.apply = kernels::apply};
+  return table;
+}
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,70 @@
+#include "kernels/map/code_sum.h"
+
+#include "kernels/simd/requantize.h"
+
+namespace stridewise::kernels {
+namespace {
+
+// Flipping the top bit turns int8 into uint8, 128 higher.
+class Decoder {
+ public:
+  HWY_INLINE explicit Decoder(const ByteCodec& codec)
+      : flip_(hn::Set(int32s, codec.is_signed ? 0x80 : 0)),
+        zero_point_(hn::Add(hn::Set(int32s, codec.zero_point), flip_)),
+        scale_(splat(codec.scale)) {}
+
+  HWY_INLINE Floats operator()(const std::byte* codes) const {
+    const hn::Rebind<uint8_t, hn::ScalableTag<float>> bytes;
+    const Words code = hn::Xor(hn::PromoteTo(int32s, load_bytes(bytes, codes)), flip_);
+    return hn::Mul(hn::ConvertTo(floats, hn::Sub(code, zero_point_)), scale_);
+  }
+
+ private:
+  Words flip_;
+  Words zero_point_;
+  Floats scale_;
+};
+
+void add(const CodeSum& rule, const std::byte* first, const std::byte* second, std::byte* result,
+         int64_t count) {
+  const Decoder decode_first(rule.first);
+  const Decoder decode_second(rule.second);
+  const Floats lowest = splat(rule.lowest);
+  const Floats highest = splat(rule.highest);
+  const Floats scale = splat(rule.result.scale);
+
+  const int32_t lowest_code = rule.result.is_signed ? -128 : 0;
+  const Requantizer requantizer(
+      {.zero_point = rule.result.zero_point, .lowest = lowest_code, .highest = lowest_code + 255});
+
+  const auto add_vector = [&](const std::byte* left, const std::byte* right) STRIDEWISE_INLINE {
+    Words parts[4];
+    unroll<4>([&](int part) STRIDEWISE_INLINE {
+      const Floats sum =
+          hn::Add(decode_first(left + part * word_lanes), decode_second(right + part * word_lanes));
+      parts[part] = requantizer.round(hn::Div(hn::Min(hn::Max(sum, lowest), highest), scale));
+    });
+    return join_blocks<1>(requantizer.pack(parts[0], parts[1], parts[2], parts[3]));
+  };
+
+  int64_t start = 0;
+  for (; start + vector_bytes <= count; start += vector_bytes) {
+    store_bytes(add_vector(first + start, second + start), uint8s, result + start);
+  }
+  if (start < count) {
+    std::byte rest[2][vector_bytes] = {};
+    std::memcpy(rest[0], first + start, count - start);
+    std::memcpy(rest[1], second + start, count - start);
+    store_leading<vector_bytes>(add_vector(rest[0], rest[1]), result + start, count - start);
+  }
+}
+
+}  // namespace
+
+template <>
+const CodeSumKernels& CodeSumKernels::compiled_for<this_isa>() {
+  static constexpr CodeSumKernels table = {kernels::add};
+  return table;
+}
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,195 @@
+#include "kernels/map/convert.h"
+
+#include <cstring>
+
+#include "kernels/simd/float_vectors.h"
+
+namespace stridewise::kernels {
+namespace {
+
+constexpr hn::RebindToSigned<decltype(floats)> words;
+constexpr hn::Rebind<uint16_t, decltype(floats)> halves;
+
+using WordVector = hn::Vec<decltype(words)>;
+
+HWY_INLINE WordVector word(int32_t bits) {
+  return hn::Set(words, bits);
+}
+
+HWY_INLINE WordVector load_halves(const std::byte* source) {
+  return hn::PromoteTo(words, load_bytes(halves, source));
+}
+
+HWY_INLINE void store_halves(WordVector codes, std::byte* destination) {
+  store_bytes(hn::DemoteTo(halves, codes), halves, destination);
+}
+
+// Each format loads and stores one vector of floats.
+
+struct Float32 {
+  static constexpr int64_t bytes = 4;
+  static HWY_INLINE Floats load(const std::byte* source) { return load_bytes(floats, source); }
+};
+
+// Highway 1.0.3 truncates to bfloat16, where this rounds.
+struct BFloat16 {
+  static constexpr int64_t bytes = 2;
+
+  static HWY_INLINE Floats load(const std::byte* source) {
+    return hn::BitCast(floats, hn::ShiftLeft<16>(load_halves(source)));
+  }
+
+  static HWY_INLINE void store(Floats value, std::byte* destination) {
+    const auto bits = hn::BitCast(words, value);
+    const auto odd = hn::And(hn::ShiftRight<16>(bits), word(1));
+    const auto rounded = hn::Add(bits, hn::Add(odd, word(0x7FFF)));
+
+    // Rounding could carry a NaN into infinity or zero, so it is made quiet instead.
+    const auto is_nan = hn::Gt(hn::And(bits, word(0x7FFFFFFF)), word(0x7F800000));
+    const auto kept = hn::IfThenElse(is_nan, hn::Or(bits, word(0x00400000)), rounded);
+    store_halves(hn::And(hn::ShiftRight<16>(kept), word(0xFFFF)), destination);
+  }
+};
+
+#if HWY_TARGET != HWY_SSE4
+struct Float16 {
+  static constexpr int64_t bytes = 2;
+  static constexpr hn::Rebind<hwy::float16_t, decltype(floats)> narrow{};
+
+  static HWY_INLINE Floats load(const std::byte* source) {
+    return hn::PromoteTo(floats, load_bytes(narrow, source));
+  }
+
+  static HWY_INLINE void store(Floats value, std::byte* destination) {
+    store_bytes(hn::DemoteTo(narrow, value), narrow, destination);
+  }
+};
+#else
+// There is no instruction for this, and Highway's stand-in loses infinities and does not round.
+struct Float16 {
+  static constexpr int64_t bytes = 2;
+  static constexpr int32_t bias_difference = (127 - 15) << 23;
+  static constexpr int32_t smallest_normal = (127 - 14) << 23;
+
+  static HWY_INLINE Floats load(const std::byte* source) {
+    const auto code = load_halves(source);
+    const auto magnitude = hn::And(code, word(0x7FFF));
+    const auto normal = hn::Add(hn::ShiftLeft<13>(magnitude), word(bias_difference));
+    const auto subnormal = hn::Mul(hn::ConvertTo(floats, magnitude), hn::Set(floats, 0x1p-24F));
+
+    auto bits =
+        hn::IfThenElse(hn::Lt(magnitude, word(0x400)), hn::BitCast(words, subnormal), normal);
+    bits = hn::IfThenElse(hn::Gt(magnitude, word(0x7BFF)), hn::Or(bits, word(0x7F800000)), bits);
+    return hn::BitCast(floats, hn::Or(bits, hn::ShiftLeft<16>(hn::Xor(code, magnitude))));
+  }
+
+  static HWY_INLINE void store(Floats value, std::byte* destination) {
+    const auto magnitude = hn::BitCast(words, hn::Abs(value));
+    const auto odd = hn::And(hn::ShiftRight<13>(magnitude), word(1));
+    const auto normal =
+        hn::ShiftRight<13>(hn::Add(magnitude, hn::Add(odd, word(0xFFF - bias_difference))));
+    const auto subnormal =
+        hn::ConvertTo(words, hn::Round(hn::Mul(hn::Abs(value), hn::Set(floats, 0x1p24F))));
+
+    auto code = hn::IfThenElse(hn::Lt(magnitude, word(smallest_normal)), subnormal,
+                               hn::Min(normal, word(0x7C00)));
+    code = hn::IfThenElse(hn::Gt(magnitude, word(0x7F800000)), word(0x7E00), code);
+    const auto sign = hn::And(hn::ShiftRight<16>(hn::BitCast(words, value)), word(0x8000));
+    store_halves(hn::Or(code, sign), destination);
+  }
+};
+#endif
+
+// Calls `convert(source, destination)` on each `Width` elements, and on a padded copy of the rest.
+template <int64_t Width, int64_t SourceBytes, int64_t DestinationBytes, class Convert>
+HWY_INLINE void convert_array(const void* source, void* destination, int64_t count,
+                              const Convert& convert) {
+  const auto* from = static_cast<const std::byte*>(source);
+  auto* to = static_cast<std::byte*>(destination);
+  for (; count >= Width; count -= Width) {
+    convert(from, to);
+    from += Width * SourceBytes;
+    to += Width * DestinationBytes;
+  }
+
+  if (count > 0) {
+    std::byte last_source[Width * SourceBytes] = {};
+    std::byte last_destination[Width * DestinationBytes] = {};
+    std::memcpy(last_source, from, count * SourceBytes);
+    std::memcpy(last_destination, to, count * DestinationBytes);
+    convert(last_source, last_destination);
+    std::memcpy(to, last_destination, count * DestinationBytes);
+  }
+}
+
+template <bool Adds>
+void widen(DType dtype, const std::byte* source, float* destination, int64_t count) {
+  const auto run = [&]<class Format>(Format) {
+    convert_array<float_lanes, Format::bytes, 4>(
+        source, destination, count, [](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
+          const Floats value = Format::load(from);
+          store_bytes(Adds ? hn::Add(load_bytes(floats, to), value) : value, floats, to);
+        });
+  };
+  dtype == DType::float16    ? run(Float16())
+  : dtype == DType::bfloat16 ? run(BFloat16())
+                             : run(Float32());
+}
+
+void narrow(DType dtype, const float* source, std::byte* destination, int64_t count) {
+  const auto run = [&]<class Format>(Format) {
+    convert_array<float_lanes, 4, Format::bytes>(
+        source, destination, count, [](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
+          Format::store(load_bytes(floats, from), to);
+        });
+  };
+  dtype == DType::float16 ? run(Float16()) : run(BFloat16());
+}
+
+bool has_small_codes(const std::byte* codes, int64_t count, uint16_t least) {
+  using D = hn::ScalableTag<uint16_t>;
+
+  // Doubling drops the sign, and subtracting one sends zero to the top.
+  auto lowest = hn::Set(D(), 0xFFFF);
+  const auto take = [&](const std::byte* from) STRIDEWISE_INLINE {
+    lowest = hn::Min(lowest, hn::Sub(hn::ShiftLeft<1>(load_bytes(D(), from)), hn::Set(D(), 1)));
+  };
+  for (; count >= lanes_of<D>; count -= lanes_of<D>, codes += bytes_of<D>) {
+    take(codes);
+  }
+  std::byte rest[bytes_of<D>] = {};
+  std::memcpy(rest, codes, count * sizeof(uint16_t));
+  take(rest);
+  return !hn::AllFalse(D(), hn::Lt(lowest, hn::Set(D(), static_cast<uint16_t>(2 * least - 1))));
+}
+
+void center_to_int16(DType dtype, const std::byte* source, int32_t zero_point, int16_t* destination,
+                     int64_t count) {
+  using D = hn::ScalableTag<int16_t>;
+  const hn::Rebind<uint8_t, D> codes;
+
+  // Flipping the top bit turns int8 into uint8, 128 higher.
+  const uint8_t flip = dtype == DType::int8 ? 0x80 : 0;
+  const auto offset = hn::Set(D(), static_cast<int16_t>(zero_point + flip));
+  convert_array<lanes_of<D>, 1, sizeof(int16_t)>(
+      source, destination, count, [&](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
+        const auto code = hn::Xor(load_bytes(codes, from), hn::Set(codes, flip));
+        store_bytes(hn::Sub(hn::PromoteTo(D(), code), offset), D(), to);
+      });
+}
+
+}  // namespace
+
+template <>
+const ConvertKernels& ConvertKernels::compiled_for<this_isa>() {
+  static constexpr ConvertKernels table = {
+      .widen = kernels::widen<false>,
+      .accumulate = kernels::widen<true>,
+      .narrow = kernels::narrow,
+      .has_small_codes = kernels::has_small_codes,
+      .center_to_int16 = kernels::center_to_int16,
+  };
+  return table;
+}
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,171 @@
+#include "kernels/map/map.h"
+
+#include "kernels/simd/vector_math.h"
+
+namespace stridewise::kernels {
+namespace {
+
+struct Constants {
+  Floats alpha;
+  Floats beta;
+  Floats gamma;
+};
+
+template <auto Function, int... Input>
+void map_rows(const MapRows& rows) {
+  const float* const inputs[] = {static_cast<const float*>(rows.inputs[Input])...};
+  auto* const output = static_cast<float*>(rows.output);
+  const Constants constants = {splat(rows.constants.alpha), splat(rows.constants.beta),
+                               splat(rows.constants.gamma)};
+
+  for_each_vector(rows.count, [&](auto place) STRIDEWISE_INLINE {
+    if constexpr (requires { Function(place.load(floats, inputs[Input])...); }) {
+      place.store(Function(place.load(floats, inputs[Input])...), floats, output);
+    } else {
+      place.store(Function(place.load(floats, inputs[Input])..., constants), floats, output);
+    }
+  });
+}
+
+template <auto Function>
+constexpr MapKernel unary = map_rows<Function, 0>;
+
+template <auto Function>
+constexpr MapKernel binary = map_rows<Function, 0, 1>;
+
+template <auto Function>
+constexpr MapKernel ternary = map_rows<Function, 0, 1, 2>;
+
+// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
+HWY_INLINE Floats gelu_tanh(Floats x) {
+  constexpr float slope = 1.5957691f;  // 2 sqrt(2 / pi)
+  return hn::Mul(x, sigmoid(hn::Mul(x, polynomial(hn::Mul(x, x), slope * 0.044715f, slope))));
+}
+
+// max(x, 0) + log(1 + e) for e = exp(-|x|), by the series of 2 atanh(e / (2 + e)).
+HWY_INLINE Floats softplus(Floats x) {
+  const Floats decay = exp(hn::Neg(hn::Abs(x)));
+  const Floats ratio = hn::Div(decay, hn::Add(decay, splat(2)));
+  const Floats series = polynomial(hn::Mul(ratio, ratio), 2.0f / 13, 2.0f / 11, 2.0f / 9, 2.0f / 7,
+                                   2.0f / 5, 2.0f / 3, 2.0f);
+  return hn::MulAdd(ratio, series, at_least(x, splat(0)));
+}
+
+HWY_INLINE Floats softsign(Floats x) {
+  return hn::Div(x, hn::Add(hn::Abs(x), splat(1)));
+}
+
+// tanh(log(1 + e)) is n / (n + 2) for n = e (e + 2).
+HWY_INLINE Floats mish(Floats x) {
+  const Floats growth = exp(at_most(x, splat(20)));
+  const Floats numerator = hn::Mul(growth, hn::Add(growth, splat(2)));
+  return hn::Mul(x, hn::Div(numerator, hn::Add(numerator, splat(2))));
+}
+
+HWY_INLINE Floats selu(Floats x, const Constants& constants) {
+  const Floats curve = hn::Mul(constants.alpha, expm1_of_negative(at_most(x, splat(0))));
+  return hn::Mul(constants.beta, if_negative(x, curve, x));
+}
+
+HWY_INLINE Floats swish(Floats x, const Constants& constants) {
+  return hn::Mul(x, sigmoid(hn::Mul(x, constants.alpha)));
+}
+
+HWY_INLINE Floats minimum(Floats x, Floats y) {
+  return hn::IfThenElse(hn::IsNaN(y), y, at_most(x, y));
+}
+
+HWY_INLINE Floats maximum(Floats x, Floats y) {
+  return hn::IfThenElse(hn::IsNaN(y), y, at_least(x, y));
+}
+
+HWY_INLINE Floats prelu(Floats x, Floats slope) {
+  return if_negative(x, hn::Mul(x, slope), x);
+}
+
+// Multiplying by the scale's reciprocal would be faster, but would move ties.
+HWY_INLINE Floats quantize(Floats x, Floats scale, Floats zero_point) {
+  return hn::Add(hn::Round(hn::Div(x, scale)), zero_point);
+}
+
+HWY_INLINE Floats dequantize(Floats x, Floats scale, Floats zero_point) {
+  return hn::Mul(hn::Sub(x, zero_point), scale);
+}
+
+HWY_INLINE Floats normalize(Floats x, Floats mean, Floats factor, Floats bias) {
+  return hn::MulAdd(hn::Sub(x, mean), factor, bias);
+}
+
+HWY_INLINE Floats exp_share(Floats x, Floats peak, Floats sum) {
+  return hn::Div(exp(hn::Sub(x, peak)), sum);
+}
+
+HWY_INLINE Floats damp(Floats x, Floats squares, const Constants& constants) {
+  const Floats root = hn::Sqrt(hn::MulAdd(squares, constants.alpha, constants.gamma));
+  return hn::Div(x, hn::Mul(root, hn::Sqrt(root)));
+}
+
+template <class Byte>
+void widen(const void* source, float* destination, int64_t count) {
+  const hn::Rebind<Byte, hn::ScalableTag<float>> bytes;
+  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+    const auto codes = place.load(bytes, static_cast<const Byte*>(source));
+    place.store(hn::ConvertTo(floats, hn::PromoteTo(integers, codes)), floats, destination);
+  });
+}
+
+template <class Byte>
+void narrow(const float* source, void* destination, int64_t count) {
+  const hn::Rebind<Byte, hn::ScalableTag<float>> bytes;
+  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+    const Floats x = place.load(floats, source);
+    const Floats inside = clamp(hn::IfThenZeroElse(hn::IsNaN(x), x), splat(hwy::LimitsMin<Byte>()),
+                                splat(hwy::LimitsMax<Byte>()));
+    place.store(hn::DemoteTo(bytes, hn::ConvertTo(integers, inside)), bytes,
+                static_cast<Byte*>(destination));
+  });
+}
+
+constexpr MapKernels all_kernels = {
+    .abs = unary<[](Floats x) { return hn::Abs(x); }>,
+    .negate = unary<[](Floats x) { return hn::Neg(x); }>,
+    .sqrt = unary<[](Floats x) { return hn::Sqrt(x); }>,
+    .reciprocal = unary<[](Floats x) { return hn::Div(splat(1), x); }>,
+    .exp = unary<exp>,
+    .erf = unary<erf>,
+    .floor = unary<[](Floats x) { return hn::Floor(x); }>,
+    .ceil = unary<[](Floats x) { return hn::Ceil(x); }>,
+    .round = unary<[](Floats x) { return hn::Round(x); }>,
+    .gelu_tanh = unary<gelu_tanh>,
+    .softplus = unary<softplus>,
+    .softsign = unary<softsign>,
+    .mish = unary<mish>,
+    .selu = unary<selu>,
+    .swish = unary<swish>,
+    .add = binary<[](Floats x, Floats y) { return hn::Add(x, y); }>,
+    .subtract = binary<[](Floats x, Floats y) { return hn::Sub(x, y); }>,
+    .multiply = binary<[](Floats x, Floats y) { return hn::Mul(x, y); }>,
+    .divide = binary<[](Floats x, Floats y) { return hn::Div(x, y); }>,
+    .minimum = binary<minimum>,
+    .maximum = binary<maximum>,
+    .prelu = binary<prelu>,
+    .at_least = binary<at_least>,
+    .at_most = binary<at_most>,
+    .clip = ternary<clamp>,
+    .quantize = ternary<quantize>,
+    .dequantize = ternary<dequantize>,
+    .normalize = map_rows<normalize, 0, 1, 2, 3>,
+    .exp_share = ternary<exp_share>,
+    .damp = binary<damp>,
+    .int8 = {widen<int8_t>, narrow<int8_t>},
+    .uint8 = {widen<uint8_t>, narrow<uint8_t>},
+};
+
+}  // namespace
+
+template <>
+const MapKernels& MapKernels::compiled_for<this_isa>() {
+  return all_kernels;
+}
+
+}  // namespace stridewise::kernels

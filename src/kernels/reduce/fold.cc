@@ -1,0 +1,205 @@
+#include "kernels/reduce/fold.h"
+
+#include "kernels/simd/vector_math.h"
+
+namespace stridewise::kernels {
+namespace {
+
+using Doubles = hn::Vec<hn::ScalableTag<double>>;
+constexpr hn::ScalableTag<double> doubles;
+constexpr int64_t double_lanes = float_lanes / 2;
+
+template <Fold Kind>
+constexpr float neutral = Kind == Fold::product   ? 1
+                          : Kind == Fold::maximum ? -__builtin_inff()
+                          : Kind == Fold::minimum ? __builtin_inff()
+                                                  : 0;
+
+// What an element contributes. Squaring waits for float64, where it cannot overflow.
+template <Fold Kind>
+HWY_INLINE Floats term(Floats x, Floats centre) {
+  if constexpr (Kind == Fold::sum_of_magnitudes) {
+    return hn::Abs(x);
+  } else if constexpr (Kind == Fold::sum_of_squares) {
+    return hn::Sub(x, centre);
+  } else if constexpr (Kind == Fold::sum_of_exponentials) {
+    return exp(hn::Sub(x, centre));
+  } else {
+    return x;
+  }
+}
+
+template <Fold Kind>
+HWY_INLINE Doubles combine(Doubles total, Doubles value) {
+  if constexpr (Kind == Fold::sum_of_squares) {
+    return hn::MulAdd(value, value, total);
+  } else if constexpr (Kind == Fold::product) {
+    return hn::Mul(total, value);
+  } else if constexpr (Kind == Fold::maximum) {
+    return hn::IfThenElse(hn::Or(hn::Gt(value, total), hn::IsNaN(value)), value, total);
+  } else if constexpr (Kind == Fold::minimum) {
+    return hn::IfThenElse(hn::Or(hn::Lt(value, total), hn::IsNaN(value)), value, total);
+  } else {
+    return hn::Add(total, value);
+  }
+}
+
+// A total for each lane of a vector of floats.
+template <Fold Kind>
+struct Totals {
+  HWY_INLINE void include(Floats terms) {
+    const hn::Half<hn::ScalableTag<float>> half;
+    low = combine<Kind>(low, hn::PromoteTo(doubles, hn::LowerHalf(half, terms)));
+    high = combine<Kind>(high, hn::PromoteTo(doubles, hn::UpperHalf(half, terms)));
+  }
+
+  HWY_INLINE double merged_with(double total) const {
+    if constexpr (neutral<Kind> == 0) {
+      return total + hn::GetLane(hn::SumOfLanes(doubles, hn::Add(low, high)));
+    } else {
+      HWY_ALIGN double lanes[double_lanes];
+      hn::Store(combine<Kind>(low, high), doubles, lanes);
+      Doubles merged = hn::Set(doubles, total);
+      for (const double lane : lanes) {
+        merged = combine<Kind>(merged, hn::Set(doubles, lane));
+      }
+      return hn::GetLane(merged);
+    }
+  }
+
+  Doubles low = hn::Set(doubles, neutral<Kind>);
+  Doubles high = low;
+};
+
+template <Fold Kind>
+HWY_INLINE double fold_row(const float* row, int64_t count, float centre = 0,
+                           double total = neutral<Kind>) {
+  Totals<Kind> totals;
+  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+    const Floats terms = term<Kind>(place.load(floats, row), splat(centre));
+    totals.include(place.fill_rest(terms, splat(neutral<Kind>)));
+  });
+  return totals.merged_with(total);
+}
+
+template <Fold Kind>
+void along(const FoldPatch& patch) {
+  for (int64_t output = 0; output < patch.outputs; ++output) {
+    patch.totals[output] = fold_row<Kind>(patch.data + output * patch.stride, patch.terms,
+                                          patch.centres[output], patch.totals[output]);
+  }
+}
+
+// Folds the terms into `Vectors` vectors of outputs. `place_of` gives the place of each.
+template <Fold Kind, int Vectors, class PlaceOf>
+HWY_INLINE void fold_columns(const FoldPatch& patch, const PlaceOf& place_of) {
+  Totals<Kind> totals[Vectors];
+  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    const double* const stored = patch.totals + place_of(vector).start;
+    totals[vector] = {hn::LoadU(doubles, stored), hn::LoadU(doubles, stored + double_lanes)};
+  });
+
+  for (int64_t index = 0; index < patch.terms; ++index) {
+    unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+      const auto place = place_of(vector);
+      totals[vector].include(term<Kind>(place.load(floats, patch.data + index * patch.stride),
+                                        hn::LoadU(floats, patch.centres + place.start)));
+    });
+  }
+
+  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    double* const stored = patch.totals + place_of(vector).start;
+    hn::StoreU(totals[vector].low, doubles, stored);
+    hn::StoreU(totals[vector].high, doubles, stored + double_lanes);
+  });
+}
+
+template <Fold Kind>
+void across(const FoldPatch& patch) {
+  // Enough separate totals to hide the latency of combining.
+  constexpr int together = 2;
+
+  int64_t start = 0;
+  for (; start + together * float_lanes <= patch.outputs; start += together * float_lanes) {
+    fold_columns<Kind, together>(patch, [&](int vector) STRIDEWISE_INLINE {
+      return WholeVector{start + vector * float_lanes};
+    });
+  }
+  for (; start < patch.outputs; start += float_lanes) {
+    fold_columns<Kind, 1>(patch, [&](int /*vector*/) STRIDEWISE_INLINE {
+      return PartialVector{start, HWY_MIN(float_lanes, patch.outputs - start)};
+    });
+  }
+}
+
+template <Fold Kind>
+constexpr FoldKernel both_ways = {along<Kind>, across<Kind>};
+
+void softmax(const float* x, float* out, int64_t count) {
+  // Whether the peak notices a NaN does not matter, since the sum will.
+  Floats peaks = splat(neutral<Fold::maximum>);
+  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+    peaks = hn::Max(peaks, place.fill_rest(place.load(floats, x), peaks));
+  });
+  const Floats peak = hn::MaxOfLanes(floats, peaks);
+
+  Totals<Fold::sum> sums;
+  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+    const Floats powers = exp(hn::Sub(place.load(floats, x), peak));
+    place.store(powers, floats, out);
+    sums.include(place.fill_rest(powers, splat(0)));
+  });
+
+  const Floats factor = splat(1 / sums.merged_with(0));
+  map_floats(out, out, count, [&](Floats powers) { return hn::Mul(powers, factor); });
+}
+
+// Each pass over a row waits for the one before. Taking several rows through each fills that time.
+void standardize(const StandardizedRows& given) {
+  const StandardizedRows batch = given;
+  const auto row_of = [](const auto& operand, int64_t row)
+                          STRIDEWISE_INLINE { return operand.first + row * operand.stride; };
+  const double share = 1.0 / batch.length;
+
+  float means[max_standardized_rows];
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    means[row] = fold_row<Fold::sum>(row_of(batch.x, row), batch.length) * share;
+  }
+
+  float factors[max_standardized_rows];
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    const double squares =
+        fold_row<Fold::sum_of_squares>(row_of(batch.x, row), batch.length, means[row]);
+    factors[row] = 1 / __builtin_sqrt(squares * share + batch.epsilon);
+  }
+
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    const Floats mean = splat(means[row]);
+    const Floats factor = splat(factors[row]);
+    const float* const bias = row_of(batch.bias, row);
+    for_each_vector(batch.length, [&](auto place) STRIDEWISE_INLINE {
+      const Floats standard =
+          hn::Mul(hn::Sub(place.load(floats, row_of(batch.x, row)), mean), factor);
+      const Floats shift = bias ? place.load(floats, bias) : splat(0);
+      place.store(hn::MulAdd(standard, place.load(floats, row_of(batch.scale, row)), shift), floats,
+                  row_of(batch.out, row));
+    });
+  }
+}
+
+}  // namespace
+
+template <>
+const FoldKernels& FoldKernels::compiled_for<this_isa>() {
+  using enum Fold;
+  static constexpr FoldKernels table = {
+      .folds = {both_ways<sum>, both_ways<sum_of_magnitudes>, both_ways<sum_of_squares>,
+                both_ways<sum_of_exponentials>, both_ways<product>, both_ways<maximum>,
+                both_ways<minimum>},
+      .softmax = kernels::softmax,
+      .standardize = kernels::standardize,
+  };
+  return table;
+}
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,256 @@
+#include "kernels/resample/resample.h"
+
+#include <limits>
+
+#include "kernels/simd/simd.h"
+
+namespace stridewise::kernels {
+namespace {
+
+// A rule folds taps into a total, which begins as `neutral`.
+
+struct Copy {
+  static constexpr bool weighted = false;
+
+  template <class T>
+  static constexpr T neutral = 0;
+
+  template <class V>
+  static HWY_INLINE V add(V /*nothing*/, V value, V /*weight*/) {
+    return value;
+  }
+};
+
+struct Maximum {
+  static constexpr bool weighted = false;
+
+  template <class T>
+  static constexpr T neutral = std::numeric_limits<T>::has_infinity
+                                   ? -std::numeric_limits<T>::infinity()
+                                   : std::numeric_limits<T>::lowest();
+
+  template <class V>
+  static HWY_INLINE V add(V best, V value, V /*weight*/) {
+    if constexpr (std::is_floating_point_v<hn::TFromV<V>>) {
+      // x86's instruction keeps a NaN in its second operand.
+      const V larger =
+          HWY_ARCH_X86 ? hn::Max(value, best) : hn::IfThenElse(hn::Gt(value, best), value, best);
+      return hn::IfThenElse(hn::Eq(value, value), larger, value);
+    } else {
+      return hn::Max(best, value);
+    }
+  }
+};
+
+struct WeightedSum {
+  static constexpr bool weighted = true;
+
+  template <class T>
+  static constexpr T neutral = -T{0};
+
+  template <class V>
+  static HWY_INLINE V add(V sum, V value, V weight) {
+    return hn::MulAdd(value, weight, sum);
+  }
+};
+
+template <class T>
+HWY_INLINE T element_with_bits(uint64_t bits) {
+  T element;
+  __builtin_memcpy(&element, &bits, sizeof(T));
+  return element;
+}
+
+// The same taps in each of some rows. Offsets count bytes.
+struct Window {
+  Rows rows;
+  int64_t offset;
+  int64_t taps = 1;
+  int64_t tap_bytes = 0;
+  const double* weights = nullptr;
+  int64_t weight_stride = 0;
+};
+
+// Combines the `Vectors` vectors that start `offset` bytes into each of a window's pixels.
+template <class Rule, int Vectors, class D>
+HWY_INLINE void combine_vectors(D d, const Window& window, int64_t offset, std::byte* destination) {
+  using T = hn::TFromD<D>;
+  hn::Vec<D> results[Vectors];
+  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    results[vector] = hn::Set(d, Rule::template neutral<T>);
+  });
+
+  for (int64_t row = 0; row < window.rows.count; ++row) {
+    const std::byte* const first = window.rows.starts[row] + window.offset + offset;
+    for (int64_t tap = 0; tap < window.taps; ++tap) {
+      const double weight =
+          Rule::weighted ? window.rows.weights[row] * window.weights[tap * window.weight_stride]
+                         : 0;
+      unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+        const auto value = load_bytes(d, first + tap * window.tap_bytes + vector * bytes_of<D>);
+        results[vector] = Rule::add(results[vector], value, hn::Set(d, static_cast<T>(weight)));
+      });
+    }
+  }
+
+  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    store_bytes(results[vector], d, destination + offset + vector * bytes_of<D>);
+  });
+}
+
+// Covers `length` elements with ever narrower vectors. Unless a source is updated in place, one
+// more whole vector that overlaps its neighbour does for the narrow ones.
+template <class Rule, class T, bool InPlace>
+HWY_INLINE void combine(const Window& window, int64_t length, std::byte* destination) {
+  const int64_t end = length * sizeof(T);
+  int64_t offset = 0;
+  const auto advance = [&]<class D, int Vectors>(
+                           D d, std::integral_constant<int, Vectors>) STRIDEWISE_INLINE {
+    for (; offset + Vectors * bytes_of<D> <= end; offset += Vectors * bytes_of<D>) {
+      combine_vectors<Rule, Vectors>(d, window, offset, destination);
+    }
+  };
+
+  constexpr hn::ScalableTag<T> whole;
+  constexpr std::integral_constant<int, 1> one;
+  advance(whole, std::integral_constant<int, 4>());
+  advance(whole, std::integral_constant<int, 2>());
+  advance(whole, one);
+  if (!InPlace && offset > 0 && offset < end) {
+    return combine_vectors<Rule, 1>(whole, window, end - vector_bytes, destination);
+  }
+  if constexpr (vector_bytes > block_bytes) {
+    advance(hn::Full128<T>(), one);
+  }
+  advance(hn::CappedTag<T, 1>(), one);
+}
+
+// These two copy what they are given, or every store of bytes would make the compiler read it
+// again.
+
+template <class Rule, class T>
+void merge_rows(const Rows& rows, const RowShape& given, std::byte* destination) {
+  static constexpr double one = 1;
+  const RowShape shape = given;
+  Window window = {.rows = rows, .offset = 0, .weights = &one};
+  for (int64_t pixel = 0; pixel < shape.pixels; ++pixel) {
+    window.offset = pixel * shape.pixel_stride * sizeof(T);
+    combine<Rule, T, /*InPlace=*/true>(window, shape.channels, destination + window.offset);
+  }
+}
+
+template <class Rule, class T>
+void filter_pixels(const PixelFilter& given, const Rows& rows, std::byte* destination) {
+  const PixelFilter filter = given;
+  const int64_t pixel_bytes = filter.input_stride * sizeof(T);
+  Window window = {.rows = rows,
+                   .offset = 0,
+                   .tap_bytes = filter.spacing * pixel_bytes,
+                   .weight_stride = filter.weight_stride};
+
+  for (int64_t pixel = 0; pixel < filter.output.pixels; ++pixel) {
+    std::byte* const place = destination + pixel * filter.output.pixel_stride * sizeof(T);
+    const Taps taps = filter.taps[pixel];
+    if (taps.count == 0) {
+      for (int64_t channel = 0; channel < filter.output.channels; ++channel) {
+        __builtin_memcpy(place + channel * sizeof(T), &filter.fill, sizeof(T));
+      }
+      continue;
+    }
+
+    window.offset = taps.first * pixel_bytes;
+    window.taps = taps.count;
+    window.weights = Rule::weighted ? filter.weights + pixel : nullptr;
+    combine<Rule, T, /*InPlace=*/false>(window, filter.output.channels, place);
+  }
+}
+
+// Gathers are slow. Where a row is being stretched, a shuffle of the vector at `start` often
+// serves.
+template <class D, class Indices>
+HWY_INLINE hn::Vec<D> pick(D d, const float* row, int32_t length, int32_t start, Indices indices) {
+  constexpr hn::RebindToSigned<D> integers;
+  constexpr int32_t lanes = lanes_of<D>;
+  if (length >= lanes) {
+    const int32_t first = HWY_MIN(start, length - lanes);
+    const Indices near = hn::Sub(indices, hn::Set(integers, first));
+    if (hn::AllFalse(integers,
+                     hn::Ne(hn::And(near, hn::Set(integers, -lanes)), hn::Zero(integers)))) {
+      return hn::TableLookupLanes(hn::LoadU(d, row + first), hn::IndicesFromVec(d, near));
+    }
+  }
+  return hn::GatherIndex(d, row, indices);
+}
+
+template <class Rule>
+void filter_elements(const ElementFilter& given, const std::byte* row, std::byte* destination) {
+  using D = hn::ScalableTag<float>;
+  constexpr D d;
+  constexpr hn::RebindToSigned<D> integers;
+  static_assert(gather_width % lanes_of<D> == 0);
+
+  const ElementFilter filter = given;
+  const auto* source = reinterpret_cast<const float*>(row);
+  const auto fill = hn::Set(d, element_with_bits<float>(filter.fill));
+  const auto spacing = hn::Set(integers, filter.spacing);
+
+  for (int64_t start = 0; start < filter.elements; start += lanes_of<D>) {
+    const auto counts = hn::LoadU(integers, filter.counts + start);
+    const auto has_tap = [&](int32_t tap)
+                             STRIDEWISE_INLINE { return hn::Gt(counts, hn::Set(integers, tap)); };
+    const auto weight_of = [&](int32_t tap) STRIDEWISE_INLINE {
+      return Rule::weighted ? hn::LoadU(d, filter.weights + tap * filter.weight_stride + start)
+                            : hn::Zero(d);
+    };
+
+    // A lane that has run out of taps stays on its last one, and ignores what it reads.
+    auto indices = hn::LoadU(integers, filter.firsts + start);
+    const auto add_tap = [&](hn::Vec<D> total, int32_t tap) STRIDEWISE_INLINE {
+      const int32_t lowest = filter.lowest_firsts[start] + tap * filter.spacing;
+      return Rule::add(total, pick(d, source, filter.input_elements, lowest, indices),
+                       weight_of(tap));
+    };
+
+    auto result = add_tap(hn::Set(d, Rule::template neutral<float>), 0);
+    for (int32_t tap = 1; tap < filter.most_taps; ++tap) {
+      indices = hn::Add(indices, hn::IfThenElseZero(has_tap(tap), spacing));
+      result = hn::IfThenElse(hn::RebindMask(d, has_tap(tap)), add_tap(result, tap), result);
+    }
+    result = hn::IfThenElse(hn::RebindMask(d, has_tap(0)), result, fill);
+
+    std::byte* place = destination + start * sizeof(float);
+    if (filter.elements - start >= lanes_of<D>) {
+      store_bytes(result, d, place);
+    } else {
+      store_first(result, d, reinterpret_cast<float*>(place), filter.elements - start);
+    }
+  }
+}
+
+template <class Rule, class T>
+constexpr Resampler resampler() {
+  return {.merge_rows = merge_rows<Rule, T>,
+          .filter_pixels = filter_pixels<Rule, T>,
+          .filter_elements = std::is_same_v<T, float> ? filter_elements<Rule> : nullptr};
+}
+
+}  // namespace
+
+template <>
+const ResampleKernels& ResampleKernels::compiled_for<this_isa>() {
+  static constexpr ResampleKernels table = {
+      .copy_8 = resampler<Copy, uint8_t>(),
+      .copy_16 = resampler<Copy, uint16_t>(),
+      .copy_32 = resampler<Copy, float>(),
+      .copy_64 = resampler<Copy, uint64_t>(),
+      .max_int8 = resampler<Maximum, int8_t>(),
+      .max_uint8 = resampler<Maximum, uint8_t>(),
+      .max_float32 = resampler<Maximum, float>(),
+      .max_float64 = resampler<Maximum, double>(),
+      .sum_float32 = resampler<WeightedSum, float>(),
+      .sum_float64 = resampler<WeightedSum, double>(),
+  };
+  return table;
+}
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,123 @@
+// The integer instructions that Highway 1.0.3 lacks: dot products and saturating packs.
+//
+// The dot products are extensions that a processor may or may not have. Spelling them in assembly
+// lets them into kernels that are compiled for the plain instruction set, and keeps the compiler
+// from using them anywhere else.
+
+#pragma once
+
+#include "kernels/simd/float_vectors.h"
+
+#if HWY_ARCH_X86 && HWY_MAX_BYTES == 64
+#define STRIDEWISE_X86(name) _mm512_##name
+#define STRIDEWISE_VNNI(name) name " %2, %1, %0"
+#elif HWY_ARCH_X86 && HWY_MAX_BYTES == 32
+#define STRIDEWISE_X86(name) _mm256_##name
+#define STRIDEWISE_VNNI(name) "%{vex%} " name " %2, %1, %0"
+#elif HWY_ARCH_X86
+#define STRIDEWISE_X86(name) _mm_##name
+#endif
+
+namespace stridewise::kernels {
+namespace {
+
+inline constexpr hn::ScalableTag<int32_t> int32s;
+inline constexpr hn::ScalableTag<int16_t> int16s;
+inline constexpr hn::ScalableTag<uint8_t> uint8s;
+
+/// A vector of sums, or of words that hold four bytes or two int16.
+using Words = hn::Vec<hn::ScalableTag<int32_t>>;
+using Shorts = hn::Vec<hn::ScalableTag<int16_t>>;
+using Bytes = hn::Vec<hn::ScalableTag<uint8_t>>;
+
+inline constexpr int64_t word_lanes = vector_bytes / 4;
+
+// `add_pairs`, `dot_pairs` and `dot_quads` each add all the products within a word to its sum. The
+// last two may need an extension, and `dot_quads` takes signed weights.
+
+#if HWY_ARCH_X86
+
+HWY_INLINE Words add_pairs(Words sums, Words input, Words weights) {
+  sums = hn::Add(sums, Words{STRIDEWISE_X86(madd_epi16)(input.raw, weights.raw)});
+
+  // Left to itself, GCC computes all of a step's products before adding any, and spills them.
+  asm volatile("" : "+v"(sums.raw));
+  return sums;
+}
+
+/// Like `dot_quads`. Each pair of products must fit int16.
+HWY_INLINE Words add_small_quads(Words sums, Words input, Words weights) {
+  const Words pairs{STRIDEWISE_X86(maddubs_epi16)(input.raw, weights.raw)};
+  return add_pairs(sums, pairs, hn::Set(int32s, 0x0001'0001));
+}
+
+/// Rounds half to even. Whatever is too low for int32 becomes its lowest value.
+HWY_INLINE Words nearest_integers(Floats values) {
+  return Words{STRIDEWISE_X86(cvtps_epi32)(values.raw)};
+}
+
+/// Narrows with saturation. Each 16-byte block holds that of `first`, then that of `second`.
+HWY_INLINE Shorts pack_blocks(Words first, Words second) {
+  return Shorts{STRIDEWISE_X86(packs_epi32)(first.raw, second.raw)};
+}
+
+HWY_INLINE Bytes pack_blocks(Shorts first, Shorts second) {
+  return Bytes{STRIDEWISE_X86(packus_epi16)(first.raw, second.raw)};
+}
+
+#else
+
+HWY_INLINE Words add_pairs(Words sums, Words input, Words weights) {
+  const int16x8_t left = vreinterpretq_s16_s32(input.raw);
+  const int16x8_t right = vreinterpretq_s16_s32(weights.raw);
+  const int32x4_t lower = vmull_s16(vget_low_s16(left), vget_low_s16(right));
+  return hn::Add(sums, Words(vpaddq_s32(lower, vmull_high_s16(left, right))));
+}
+
+HWY_INLINE Words nearest_integers(Floats values) {
+  return Words(vcvtnq_s32_f32(values.raw));
+}
+
+HWY_INLINE Shorts pack_blocks(Words first, Words second) {
+  return Shorts(vqmovn_high_s32(vqmovn_s32(first.raw), second.raw));
+}
+
+HWY_INLINE Bytes pack_blocks(Shorts first, Shorts second) {
+  return Bytes(vqmovun_high_s16(vqmovun_s16(first.raw), second.raw));
+}
+
+#endif
+
+#if defined(STRIDEWISE_VNNI)
+
+#define STRIDEWISE_DOT_PRODUCTS
+inline constexpr bool quads_are_signed = false;
+
+HWY_INLINE Words dot_quads(Words sums, Words input, Words weights) {
+  asm(STRIDEWISE_VNNI("vpdpbusd") : "+v"(sums.raw) : "v"(input.raw), "v"(weights.raw));
+  return sums;
+}
+
+HWY_INLINE Words dot_pairs(Words sums, Words input, Words weights) {
+  asm(STRIDEWISE_VNNI("vpdpwssd") : "+v"(sums.raw) : "v"(input.raw), "v"(weights.raw));
+  return sums;
+}
+
+#elif !HWY_ARCH_X86
+
+#define STRIDEWISE_DOT_PRODUCTS
+inline constexpr bool quads_are_signed = true;
+
+HWY_INLINE Words dot_quads(Words sums, Words input, Words weights) {
+  asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+      : "+w"(sums.raw)
+      : "w"(input.raw), "w"(weights.raw));
+  return sums;
+}
+
+inline constexpr auto dot_pairs = add_pairs;
+
+#endif
+
+}  // namespace
+}  // namespace stridewise::kernels

@@ -1,0 +1,123 @@
+// Takes finished int32 sums from registers to memory, as they are or as 8-bit codes.
+
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "kernels/gemm/integer.h"
+#include "kernels/simd/integer_vectors.h"
+
+namespace stridewise::kernels {
+namespace {
+
+/// Scales, rounds half to even, shifts and clamps.
+class Requantizer {
+ public:
+  // Codes are packed as distances from the lowest, so that saturation does the lower clamp for
+  // either type. Where the bounds cross, the highest wins.
+  HWY_INLINE explicit Requantizer(const IntegerEpilogue& rule) {
+    const int32_t lowest = HWY_MIN(rule.lowest, rule.highest);
+    ceiling_ = hn::Set(floats, static_cast<float>(rule.highest - rule.zero_point));
+    shift_ = hn::Set(int16s, static_cast<int16_t>(rule.zero_point - lowest));
+    lowest_ = hn::Set(uint8s, static_cast<uint8_t>(lowest));
+  }
+
+  HWY_INLINE Words round(Floats steps) const { return nearest_integers(hn::Min(steps, ceiling_)); }
+
+  HWY_INLINE Words round(Words sums, Floats scales) const {
+    return round(hn::Mul(hn::ConvertTo(floats, sums), scales));
+  }
+
+  /// Each 16-byte block of the codes comes from that block of the four rounded vectors in turn.
+  HWY_INLINE Bytes pack(Words first, Words second, Words third, Words fourth) const {
+    const Shorts lower = hn::SaturatedAdd(pack_blocks(first, second), shift_);
+    const Shorts upper = hn::SaturatedAdd(pack_blocks(third, fourth), shift_);
+    return hn::Add(pack_blocks(lower, upper), lowest_);
+  }
+
+ private:
+  Floats ceiling_;
+  Shorts shift_;
+  Bytes lowest_;
+};
+
+/// Reorders what `pack` gave, so that `Run` words from each block in turn make one stretch. With 1
+/// that is each vector's codes together.
+template <int Run>
+HWY_INLINE Bytes join_blocks(Bytes codes) {
+  constexpr int blocks = vector_bytes / block_bytes;
+  if constexpr (blocks == 1) {
+    return codes;
+  } else {
+    static constexpr auto order = [] {
+      std::array<int32_t, word_lanes> words{};
+      for (int word = 0; word < word_lanes; ++word) {
+        words[word] = word / Run % blocks * 4 + word / Run / blocks * Run + word % Run;
+      }
+      return words;
+    }();
+    return hn::BitCast(uint8s, hn::TableLookupLanes(hn::BitCast(int32s, codes),
+                                                    hn::SetTableIndices(int32s, order.data())));
+  }
+}
+
+template <int64_t Count, class D>
+HWY_INLINE void store_lowest(D d, hn::Vec<D> bytes, std::byte* destination) {
+  if constexpr (bytes_of<D> == Count) {
+    store_bytes(bytes, d, destination);
+  } else {
+    const hn::Half<D> half;
+    store_lowest<Count>(half, hn::LowerHalf(half, bytes), destination);
+  }
+}
+
+/// Stores the first `count` bytes, which are at most `Most`, and usually that.
+template <int64_t Most>
+HWY_INLINE void store_leading(Bytes bytes, std::byte* destination, int64_t count) {
+  if (count == Most && std::has_single_bit(uint64_t{Most})) {
+    store_lowest<std::bit_floor(uint64_t{Most})>(uint8s, bytes, destination);
+  } else if constexpr (vector_bytes == 64) {
+    store_first(bytes, uint8s, reinterpret_cast<uint8_t*>(destination), count);
+  } else {
+    // Pieces of constant size, since a call to memcpy would make the caller spill its sums.
+    HWY_ALIGN std::byte staged[vector_bytes];
+    store_bytes(bytes, uint8s, staged);
+    unroll<std::bit_width(uint64_t{Most - 1})>([&](auto bit) STRIDEWISE_INLINE {
+      constexpr int64_t size = 1 << bit;
+      if ((count & size) != 0) {
+        const int64_t start = count & -2 * size;
+        std::memcpy(destination + start, staged + start, size);
+      }
+    });
+  }
+}
+
+/// Stores the first `count` of a pixel's sums, which reach into the last vector.
+template <int Vectors>
+HWY_INLINE void store_sums(const Words* sums, std::byte* destination, int64_t count) {
+  constexpr int last = Vectors - 1;
+  unroll<last>([&](int vector) STRIDEWISE_INLINE {
+    store_bytes(sums[vector], int32s, destination + vector * vector_bytes);
+  });
+  store_leading<vector_bytes>(hn::BitCast(uint8s, sums[last]), destination + last * vector_bytes,
+                              (count - last * word_lanes) * 4);
+}
+
+/// The same as codes.
+template <int Vectors>
+HWY_INLINE void store_codes(const Words* sums, const Requantizer& requantizer, const float* scales,
+                            std::byte* destination, int64_t count) {
+  Words rounded[Vectors];
+  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    rounded[vector] =
+        requantizer.round(sums[vector], hn::LoadU(floats, scales + vector * word_lanes));
+  });
+  const Bytes codes = requantizer.pack(rounded[0], rounded[1 % Vectors], rounded[2 % Vectors],
+                                       rounded[3 % Vectors]);
+  store_leading<Vectors * word_lanes>(join_blocks<1>(codes), destination, count);
+}
+
+}  // namespace
+}  // namespace stridewise::kernels

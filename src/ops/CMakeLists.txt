@@ -1,0 +1,79 @@
+stridewise_add_layer(ops
+  USES kernels
+  SOURCES
+    bands/band.cc
+    bands/choice.cc
+    bands/plan.cc
+    bands/row_layer.cc
+    conv/algorithm.cc
+    conv/arguments.cc
+    conv/conv.cc
+    conv/convolution.cc
+    conv/depthwise/sliding.cc
+    conv/depthwise/sliding_layout.cc
+    conv/depthwise/sliding_runs.cc
+    conv/depthwise/stencil.cc
+    conv/direct/bfloat16.cc
+    conv/direct/float.cc
+    conv/direct/float64.cc
+    conv/direct/integer.cc
+    conv/direct/schedule.cc
+    conv/geometry.cc
+    conv/layer.cc
+    conv/problem.cc
+    conv/tiling/blocks.cc
+    conv/tiling/gather.cc
+    conv/tiling/integer_input.cc
+    conv/tiling/integer_output.cc
+    conv/tiling/integer_schedule.cc
+    conv/tiling/integer_weights.cc
+    conv/tiling/store.cc
+    conv/tiling/zero_padding.cc
+    conv/transposed/geometry.cc
+    conv/transposed/layer.cc
+    conv/trimmed.cc
+    conv/weights.cc
+    conv/winograd/float.cc
+    conv/winograd/guard.cc
+    conv/winograd/integer.cc
+    conv/winograd/patches.cc
+    conv/winograd/repair.cc
+    conv/winograd/schedule.cc
+    conv/winograd/weight_profile.cc
+    conv/winograd/weights.cc
+    elementwise/binary.cc
+    elementwise/code_sum.cc
+    elementwise/elements.cc
+    elementwise/map.cc
+    elementwise/quantize.cc
+    elementwise/unary.cc
+    elementwise/walk.cc
+    finite.cc
+    matmul/plan.cc
+    matmul/vector_product.cc
+    normalize/channels.cc
+    normalize/layer.cc
+    normalize/softmax.cc
+    output.cc
+    pad/cuda_plan.cc
+    pad/geometry.cc
+    pad/pad.cc
+    pad/plan.cc
+    pad/transfer.cc
+    reduce/fold.cc
+    reduce/reduce.cc
+    resample/image.cc
+    resample/maxima.cc
+    resample/plan.cc
+    resample/pool.cc
+    resample/resize.cc
+    resample/rows.cc
+    shape/range.cc
+    shape/rearrange.cc
+    shape/rules.cc
+    shape/unfold.cc
+)
+
+# The slow twins that tests compare with. They are no part of the library.
+add_library(stridewise_references OBJECT EXCLUDE_FROM_ALL conv/reference.cc pad/reference.cc)
+target_link_libraries(stridewise_references PRIVATE stridewise_headers)

@@ -1,0 +1,165 @@
+#include "ops/conv/depthwise/sliding_layout.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/shape.h"
+#include "ops/conv/tiling/gather.h"
+#include "ops/conv/tiling/store.h"
+#include "ops/conv/tiling/zero_padding.h"
+
+namespace stridewise {
+namespace {
+
+using kernels::SlidingKernels;
+
+// Keeps the list of runs short, and with it the rounding error.
+constexpr int64_t longest_sum = 8192;
+constexpr int64_t most_channels = 16;
+
+// A task's outputs, in floats: enough to repay its set-up, and few enough to stay in cache.
+constexpr int64_t task_outputs = 32 << 10;
+constexpr int64_t most_part_filters = 256;
+
+// Costs in cycles.
+constexpr double cycles_per_product = 0.55;
+constexpr double cycles_per_input = 1.3;
+constexpr double cycles_per_run = 8;
+constexpr double cycles_per_stored_vector = 2.5;
+constexpr double cycles_per_copied_float = 0.15;
+constexpr double cycles_per_transposed_vector = 4.8;
+constexpr double cycles_per_task = 400;
+
+// Strides, long kernels and spare lanes can make a block's input far larger than its output.
+constexpr double most_gathered_floats = 512 << 10;
+
+double unit_input_floats(const ConvProblem& problem, const BlockGrid& grid, Lanes lanes,
+                         int64_t lane_count) {
+  return InputGather::input_pixels(problem, grid.extents()) *
+         static_cast<double>(lanes == Lanes::pixels ? problem.channels : lane_count);
+}
+
+BlockGrid grid_for(const ConvProblem& problem, Lanes lanes, int64_t lane_count) {
+  const bool has_pixel_lanes = lanes == Lanes::pixels;
+  const int64_t filters =
+      has_pixel_lanes ? 1 : even_piece(problem.groups * problem.filters, most_part_filters);
+  for (int64_t pixels = task_outputs / filters;; pixels /= 2) {
+    const BlockGrid grid(problem, pixels, has_pixel_lanes ? lane_count : 1);
+    if (pixels <= 1 ||
+        unit_input_floats(problem, grid, lanes, lane_count) <= most_gathered_floats) {
+      return grid;
+    }
+  }
+}
+
+}  // namespace
+
+bool SlidingLayout::applies(const ConvProblem& problem, Lanes lanes) {
+  if (!problem.sums_in_float32() || problem.channels > most_channels ||
+      problem.channels * problem.taps() > longest_sum) {
+    return false;
+  }
+  if (lanes == Lanes::pixels) {
+    return problem.axes.size() > 1 && problem.allows_pixel_lanes();
+  }
+
+  // The groups that meet in a vector of filters must have all their channels in one vector too.
+  const int64_t lane_count = kernels::table<SlidingKernels>(problem.isa).lanes;
+  const int64_t latest_start = problem.filters - std::gcd(problem.filters, lane_count);
+  const int64_t groups = divide_up(latest_start + lane_count, problem.filters);
+  return std::min(groups, problem.groups) * problem.channels <= lane_count;
+}
+
+SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
+    : lanes(lanes_hold),
+      kernels(kernels::table<SlidingKernels>(problem.isa)),
+      sliding_axis(problem.axes.size() - (lanes == Lanes::pixels ? 2 : 1)),
+      line_axis(problem.axes.size() - (lanes == Lanes::pixels ? 1 : 2)),
+      filters(problem.groups * problem.filters),
+      unit_filters(lanes == Lanes::pixels ? 1 : kernels.lanes),
+      unit_channels(lanes == Lanes::pixels
+                        ? problem.channels
+                        : std::min(kernels.lanes, problem.groups * problem.channels)),
+      units(divide_up(filters, unit_filters)),
+      grid(grid_for(problem, lanes, kernels.lanes)) {
+  const int64_t fitting = task_outputs / element_count(grid.extents());
+  const auto gatherable = static_cast<int64_t>(
+      most_gathered_floats / unit_input_floats(problem, grid, lanes, kernels.lanes));
+  const int64_t most_units =
+      divide_up(std::clamp<int64_t>(fitting, 1, most_part_filters), unit_filters);
+  part_units = even_piece(units, std::clamp<int64_t>(gatherable, 1, most_units));
+
+  // Taps share their inputs only if a block holds several outputs of one sequence.
+  const Axis& axis = problem.axes[sliding_axis].axis;
+  tile_spacing = 1;
+  runs = {axis.kernel};
+  if (output_spacing(axis) < grid.extents()[sliding_axis] && tap_spacing(axis) < axis.kernel) {
+    tile_spacing = output_spacing(axis);
+    runs.spacing = tap_spacing(axis);
+    runs.length = even_piece(divide_up(axis.kernel, runs.spacing), kernels::TapRun::most_taps);
+  }
+
+  const PixelAxis& last = problem.axes.back();
+  suits_reading_in_place =
+      problem.input_dtype == DType::float32 && has_only_zero_padding(problem) &&
+      (lanes == Lanes::pixels
+           ? last.strides.input == 1 && last.axis.stride <= 2
+           : problem.channel_strides.input == 1 && unit_channels == kernels.lanes);
+}
+
+// The last vector of channels steps back to end with them.
+int64_t SlidingLayout::first_channel(const ConvProblem& problem, int64_t unit) const {
+  return std::min(unit * unit_filters / problem.filters * problem.channels,
+                  problem.groups * problem.channels - unit_channels);
+}
+
+double SlidingLayout::cycles(const ConvProblem& problem) const {
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  const PixelAxis& last = problem.axes.back();
+  // With a stride of 2, a vector holds half as many pixels and two taps of each.
+  const bool is_halved = lanes == Lanes::pixels && suits_reading_in_place && last.axis.stride == 2;
+  const int64_t row_vectors = lanes == Lanes::pixels
+                                  ? divide_up(last.outputs, kernels.lanes / (is_halved ? 2 : 1))
+                                  : last.outputs;
+  const double vectors = real(problem.pixels() / last.outputs) * real(row_vectors) * real(units);
+
+  double depth = real(problem.channels * problem.taps());
+  if (is_halved && last.axis.dilation == 1) {
+    depth *= real(divide_up(last.axis.kernel, 2)) / real(last.axis.kernel);
+  }
+  if (suits_reading_in_place) {
+    depth *= share_meeting_data(problem.axes[sliding_axis]);
+  }
+
+  const double tile =
+      real(even_piece(divide_up(grid.extents()[sliding_axis], tile_spacing), kernels.most_outputs));
+  const double run_count = depth / real(runs.count) * real(runs.pieces());
+  const double inputs = run_count * (1 + real(runs.length - 1) / tile);
+  const bool shuffles = lanes != Lanes::pixels && (problem.channels > 1 || problem.filters > 1);
+
+  // A short tile waits for each FMA in turn.
+  const double arithmetic =
+      (depth + (shuffles ? inputs : 0)) * std::max(cycles_per_product, 3.5 / tile);
+  double total = vectors * (std::max(arithmetic, inputs * cycles_per_input) +
+                            (run_count + 2) * cycles_per_run / tile + cycles_per_stored_vector);
+  total += real(grid.size()) * real(divide_up(units, part_units)) * cycles_per_task;
+
+  const auto cycles_per_move = [&](bool is_interleaved) {
+    return is_interleaved == (lanes == Lanes::pixels)
+               ? cycles_per_transposed_vector / real(kernels.lanes)
+               : cycles_per_copied_float;
+  };
+  if (!suits_reading_in_place) {
+    total += real(grid.size()) * InputGather::input_pixels(problem, grid.extents()) *
+             real(round_up(problem.groups * problem.channels, unit_filters)) *
+             cycles_per_move(problem.has_interleaved_input());
+  }
+  if (!OutputStore::is_direct(problem, lanes)) {
+    total += real(problem.pixels()) * real(filters) *
+             cycles_per_move(problem.channel_strides.output == 1);
+  }
+  return total;
+}
+
+}  // namespace stridewise

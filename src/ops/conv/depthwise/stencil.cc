@@ -1,0 +1,235 @@
+#include "ops/conv/depthwise/stencil.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "kernels/depthwise/stencil.h"
+#include "ops/conv/tiling/blocks.h"
+#include "ops/conv/tiling/zero_padding.h"
+#include "runtime/caches.h"
+#include "runtime/parallel.h"
+#include "runtime/worker_scratch.h"
+
+namespace stridewise {
+namespace {
+
+using kernels::StencilAxis;
+using kernels::StencilKernels;
+
+// A task's outputs: enough to repay handing it out, and few enough that threads finish together.
+constexpr int64_t stencil_task_outputs = 8 << 10;
+
+// The last results of a streamed task leave with no products to hide behind, so it is longer.
+constexpr int64_t streamed_task_outputs = 32 << 10;
+
+// A roll down a plane starts with rows that the band above has read too.
+constexpr int64_t fewest_plane_rows = 16;
+
+// Costs in cycles.
+constexpr double cycles_per_vector = 5;
+constexpr double cycles_per_strided_vector = 7;
+
+// The axes of a problem that has two, or a batch and two.
+struct Images {
+  explicit Images(const ConvProblem& problem)
+      : batch(problem.axes.size() > 2 ? problem.axes[0] : PixelAxis{}),
+        rows(problem.axes[problem.axes.size() - 2]),
+        columns(problem.axes.back()) {}
+
+  PixelAxis batch;
+  PixelAxis rows;
+  PixelAxis columns;
+};
+
+bool has_small_window(const Axis& axis) {
+  const auto is_slight = [](int64_t pad) { return pad == 0 || pad == 1; };
+  return axis.kernel == StencilAxis::taps && axis.dilation == 1 && axis.stride <= 2 &&
+         is_slight(axis.padding.before) && is_slight(axis.padding.after);
+}
+
+bool applies(const ConvProblem& problem, Lanes lanes) {
+  if (problem.channels != 1 || problem.filters != 1 || problem.input_dtype != DType::float32 ||
+      problem.output_dtype != DType::float32 || problem.has_residual || problem.axes.size() < 2 ||
+      problem.axes.size() > 3 || !has_only_zero_padding(problem)) {
+    return false;
+  }
+
+  const auto [batch, rows, columns] = Images(problem);
+  if (batch.axis.kernel != 1 || batch.axis.is_padded() || !has_small_window(rows.axis) ||
+      !has_small_window(columns.axis)) {
+    return false;
+  }
+
+  const int64_t lane_count = kernels::table<StencilKernels>(problem.isa).lanes;
+  const auto are_adjacent = [](const OperandStrides& strides) {
+    return strides.input == 1 && strides.output == 1;
+  };
+  return lanes == Lanes::pixels
+             ? are_adjacent(columns.strides) && columns.outputs > lane_count
+             : are_adjacent(problem.channel_strides) && problem.groups >= lane_count;
+}
+
+double output_bytes(const ConvProblem& problem) {
+  return static_cast<double>(problem.pixels() * problem.groups) * float_bytes;
+}
+
+// Of the input and the output together, roughly.
+double tensor_bytes(const ConvProblem& problem) {
+  const Images images(problem);
+  const int64_t inputs_per_output = images.rows.axis.stride * images.columns.axis.stride;
+  return output_bytes(problem) * static_cast<double>(inputs_per_output + 1);
+}
+
+// An output that no cache will hold need not pass through one, if its images have no gaps.
+bool suits_streaming(const ConvProblem& problem, Lanes lanes) {
+  const auto [batch, rows, columns] = Images(problem);
+  const int64_t pixel_floats = lanes == Lanes::pixels ? 1 : problem.groups;
+  const int64_t row_floats = columns.outputs * pixel_floats;
+  const bool is_dense =
+      columns.strides.output == pixel_floats && rows.strides.output == row_floats &&
+      (lanes == Lanes::channels || problem.channel_strides.output == rows.outputs * row_floats);
+  return is_dense && output_bytes(problem) > shared_cache_bytes &&
+         kernels::table<StencilKernels>(problem.isa).can_stream;
+}
+
+// For `count` outputs from `start` on.
+StencilAxis stencil_axis(const PixelAxis& source, int64_t start, int64_t count) {
+  return {.size = source.axis.size,
+          .first = source.axis.position(start, 0) - source.axis.padding.before,
+          .outputs = std::min(count, source.outputs - start),
+          .stride = source.axis.stride,
+          .input_step = source.strides.input,
+          .result_step = source.strides.output};
+}
+
+// A task is a band of rows, in some of one image's channels.
+class StencilPlan final : public ConvPlan {
+ public:
+  StencilPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes, int threads);
+
+  std::string_view name() const override {
+    return lanes_ == Lanes::pixels ? stencil_across_pixels.name : stencil_across_channels.name;
+  }
+
+  int64_t scratch_bytes() const override { return staged_.bytes(); }
+
+  void run(const ConvOperands& operands, std::byte* scratch) const override {
+    parallel_for(images_.batch.outputs * parts_ * bands_, threads_, [&](int64_t task, int worker) {
+      compute(task, operands, staged_.share<float>(scratch, worker));
+    });
+  }
+
+ private:
+  void compute(int64_t task, const ConvOperands& operands, float* scratch) const;
+
+  ConvProblem problem_;
+  Images images_;
+  Lanes lanes_;
+  std::shared_ptr<const PackedWeights> weights_;
+  int threads_;
+  bool prefetches_;
+
+  int64_t band_rows_;
+  int64_t bands_;
+  int64_t part_channels_;
+  int64_t parts_;
+
+  // If not empty, a task's outputs wait in scratch and are then streamed to their place.
+  WorkerScratch staged_;
+};
+
+StencilPlan::StencilPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes,
+                         int threads)
+    : problem_(problem),
+      images_(problem),
+      lanes_(lanes),
+      weights_(weights.packed<PackedWeights>({.width = problem.groups})),
+      threads_(threads),
+      prefetches_(tensor_bytes(problem) > shared_cache_bytes) {
+  const bool streams = suits_streaming(problem, lanes);
+  const int64_t wanted = streams ? streamed_task_outputs : stencil_task_outputs;
+  const auto piece_of = [&](int64_t count, int64_t outputs_each) {
+    return even_piece(count, divide_up(wanted, outputs_each));
+  };
+
+  const int64_t rows = images_.rows.outputs;
+  const int64_t columns = images_.columns.outputs;
+  if (lanes == Lanes::pixels) {
+    band_rows_ = piece_of(rows, std::min(columns, wanted / fewest_plane_rows));
+
+    // Only whole planes lie end to end.
+    part_channels_ =
+        streams && band_rows_ < rows ? 1 : piece_of(problem.groups, band_rows_ * columns);
+  } else {
+    band_rows_ = piece_of(rows, columns * problem.groups);
+    part_channels_ = problem.groups;
+  }
+  bands_ = divide_up(rows, band_rows_);
+  parts_ = divide_up(problem.groups, part_channels_);
+
+  const int64_t task_floats = band_rows_ * columns * part_channels_;
+  if (streams && task_floats <= cache_sizes().second / 2 / float_bytes) {
+    staged_ = {threads_, task_floats * float_bytes};
+  }
+}
+
+void StencilPlan::compute(int64_t task, const ConvOperands& operands, float* scratch) const {
+  const auto& [batch, rows, columns] = images_;
+  const OperandStrides& channel_strides = problem_.channel_strides;
+  const int64_t row = task % bands_ * band_rows_;
+  const int64_t channel = task / bands_ % parts_ * part_channels_;
+  const int64_t image = task / bands_ / parts_;
+
+  float* const result = reinterpret_cast<float*>(operands.out) + image * batch.strides.output +
+                        channel * channel_strides.output + row * rows.strides.output;
+  const bool streams = staged_.bytes() > 0 && is_float_aligned(operands.out);
+
+  const auto& table = kernels::table<StencilKernels>(problem_.isa);
+  (lanes_ == Lanes::pixels ? table.across_pixels : table.across_channels)(
+      {.rows = stencil_axis(rows, row, band_rows_),
+       .columns = stencil_axis(columns, 0, columns.outputs),
+       .channels = std::min(part_channels_, problem_.groups - channel),
+       .input_channel_step = channel_strides.input,
+       .result_channel_step = channel_strides.output,
+       .input = reinterpret_cast<const float*>(operands.x) +
+                batch.axis.position(image, 0) * batch.strides.input +
+                channel * channel_strides.input,
+       .result = streams ? scratch : result,
+       .weights = weights_->weights(0, 0, 0) + channel,
+       .tap_step = problem_.groups,
+       .bias = weights_->bias(0, channel),
+       .activation = problem_.epilogue.activation,
+       .prefetches = prefetches_,
+       .destination = streams ? result : nullptr});
+}
+
+template <Lanes Kind>
+std::optional<double> stencil_cost(const ConvProblem& problem, const ConvWeights& weights) {
+  if (!applies(problem, Kind) || !are_finite(weights)) {
+    return std::nullopt;
+  }
+
+  const int64_t lane_count = kernels::table<StencilKernels>(problem.isa).lanes;
+  const PixelAxis& columns = problem.axes.back();
+  const int64_t row_vectors = Kind == Lanes::pixels
+                                  ? divide_up(columns.outputs, lane_count) * problem.groups
+                                  : divide_up(problem.groups, lane_count) * columns.outputs;
+  const int64_t rows = problem.pixels() / columns.outputs;
+  return static_cast<double>(rows) * static_cast<double>(row_vectors) *
+         (columns.axis.stride == 1 ? cycles_per_vector : cycles_per_strided_vector);
+}
+
+template <Lanes Kind>
+std::unique_ptr<ConvPlan> stencil_plan(const ConvProblem& problem, const ConvWeights& weights,
+                                       int threads) {
+  return std::make_unique<StencilPlan>(problem, weights, Kind, threads);
+}
+
+}  // namespace
+
+const ConvAlgorithm stencil_across_channels = {"stencil/channels", stencil_cost<Lanes::channels>,
+                                               stencil_plan<Lanes::channels>};
+const ConvAlgorithm stencil_across_pixels = {"stencil/pixels", stencil_cost<Lanes::pixels>,
+                                             stencil_plan<Lanes::pixels>};
+
+}  // namespace stridewise

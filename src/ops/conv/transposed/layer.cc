@@ -1,0 +1,196 @@
+#include "ops/conv/transposed/layer.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "core/arithmetic.h"
+#include "core/dtype.h"
+#include "ops/conv/algorithm.h"
+#include "ops/conv/arguments.h"
+#include "ops/conv/composite.h"
+#include "ops/conv/tiling/zero_padding.h"
+#include "ops/conv/transposed/geometry.h"
+#include "ops/conv/trimmed.h"
+#include "stridewise/copy.h"
+
+namespace stridewise {
+namespace {
+
+// Checks the weights, and swaps the two channel axes within each group.
+Tensor forward_weights(const View& w, const std::optional<View>& bias,
+                       const ConvTransposeOptions& options) {
+  check_conv_weights(w, bias, options);
+
+  Dims grouped = {options.groups, w.shape()[0] / options.groups, w.shape()[1]};
+  Dims forward = {options.groups * grouped[2], grouped[1]};
+  Dims order = {0, 2, 1};
+  for (int axis = 2; axis < w.rank(); ++axis) {
+    order.push_back(grouped.size());
+    grouped.push_back(w.shape()[axis]);
+    forward.push_back(w.shape()[axis]);
+  }
+  return copy(w.reshape(grouped).permute(order)).reshape(forward);
+}
+
+// Row-major outputs would take the phases of their last axis one element at a time. Where those all
+// have the same window, they become neighbouring filters of one convolution instead, whose sums are
+// stored together. Returns how many phases that joins.
+int64_t fold_for(const TransposedAxis& last, const TensorSpec& out, int64_t filters) {
+  constexpr int64_t fewest_filters = 16;
+  const bool share_window = last.dilation == 1 && last.kernel % last.stride == 0 &&
+                            last.before % last.stride == 0 && last.outputs % last.stride == 0;
+  const bool folds = (last.stride == 2 || last.stride == 4) && share_window &&
+                     out.strides.back() == 1 && out.dtype != DType::float64 &&
+                     filters * last.stride >= fewest_filters;
+  return folds ? last.stride : 1;
+}
+
+// The taps of each phase, reversed, with the phases in row-major order.
+struct PhaseWeights {
+  struct Format {
+    Dims counts;
+    int64_t fold;
+
+    bool operator==(const Format&) const = default;
+  };
+
+  PhaseWeights(const ConvWeights& whole, const Format& format) {
+    View w = whole.w();
+    std::optional<View> bias = whole.bias();
+    if (format.fold > 1) {
+      Dims shape = w.shape();
+      shape.back() /= format.fold;
+      Dims split = shape;
+      split.push_back(format.fold);
+      Dims order = {0, w.rank()};
+      for (int axis = 1; axis < w.rank(); ++axis) {
+        order.push_back(axis);
+      }
+
+      shape[0] *= format.fold;
+      w = folded.emplace_back(copy(w.reshape(split).permute(order)).reshape(shape));
+      if (bias) {
+        const View repeated = bias->reshape({-1, 1}).broadcast_to({split[0], format.fold});
+        bias = folded.emplace_back(copy(repeated).reshape(-1));
+      }
+    }
+
+    for_each_index(format.counts, [&](const Dims& phase) {
+      View taps = w;
+      for (int axis = 0; axis < phase.size(); ++axis) {
+        taps = taps.slice(2 + axis, {.start = phase[axis], .step = format.counts[axis]})
+                   .slice(2 + axis, {.step = -1});
+      }
+      list.emplace_back(taps, bias, Quantization{}, whole.use());
+    });
+  }
+
+  std::deque<Tensor> folded;
+  std::deque<ConvWeights> list;
+};
+
+// Keeps every `step`th element of an axis from `first` on, and returns that one's offset in bytes.
+int64_t take_phase(TensorSpec& tensor, int axis, int64_t first, int64_t step) {
+  const int64_t stride = tensor.used_stride(axis);
+  tensor.shape[axis] = divide_up(tensor.shape[axis] - first, step);
+  tensor.strides[axis] = tensor.shape[axis] > 1 ? stride * step : 0;
+  return first * stride * element_bytes(tensor.dtype);
+}
+
+}  // namespace
+
+TransposedConvLayer::TransposedConvLayer(const View& w, const std::optional<View>& bias,
+                                         const ConvTransposeOptions& options, WeightUse use)
+    : options_(options),
+      weight_shape_(w.shape()),
+      w_(forward_weights(w, bias, options)),
+      bias_(bias ? std::optional(copy(*bias)) : std::nullopt),
+      weights_(w_, bias_, {}, use),
+      no_taps_(w_.slice(1, {.stop = 0}), bias_) {
+  for (int axis = 0; axis < w.rank() - 2; ++axis) {
+    phase_counts_.push_back(transposed_window(weight_shape_, options, axis).phases());
+  }
+  if (w_.size() == 0) {
+    phase_counts_[0] = 0;
+  }
+}
+
+Dims TransposedConvLayer::output_shape(const Dims& input_shape) const {
+  return TransposedGeometry(input_shape, weight_shape_, options_).output_shape;
+}
+
+DType TransposedConvLayer::output_dtype(DType input) const {
+  return conv_output_dtype(input, w_.dtype(), {});
+}
+
+double TransposedConvLayer::operations(const Dims& input_shape) const {
+  const int64_t fan_out = element_count({weight_shape_.begin() + 1, weight_shape_.end()});
+  return 2 * static_cast<double>(element_count(input_shape)) * static_cast<double>(fan_out);
+}
+
+std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs) const {
+  const TransposedGeometry transposed(specs.x.shape, weight_shape_, options_);
+  const ConvOptions epilogue = {.activation = options_.activation, .strict = options_.strict};
+  auto plan = std::make_unique<CompositePlan>("phases");
+
+  ConvGeometry geometry;
+  geometry.batch = specs.x.shape[0];
+  geometry.groups = options_.groups;
+  geometry.filters = weight_shape_[1];
+
+  // If some outputs have no taps, all start as the bias and the phases overwrite their own.
+  if (!std::equal(
+          phase_counts_.begin(), phase_counts_.end(), transposed.axes.begin(),
+          [](int64_t phases, const TransposedAxis& axis) { return phases == axis.stride; })) {
+    plan->add(plan_conv({geometry, specs, epilogue}, no_taps_), 0, 0);
+  }
+
+  geometry.channels = w_.shape()[1];
+  const int64_t fold =
+      w_.size() > 0 ? fold_for(transposed.axes.back(), specs.out, geometry.filters) : 1;
+  Dims counts = phase_counts_;
+  counts.back() /= fold;
+  const auto phases = weights_.packed<PhaseWeights>({counts, fold});
+  plan->keep(phases);
+
+  auto weights = phases->list.begin();
+  for_each_index(counts, [&](const Dims& phase) {
+    const ConvWeights& taps = *weights++;
+    ConvSpecs part = specs;
+    int64_t output_bytes = 0;
+    int64_t residual_bytes = 0;
+
+    geometry.axes = {};
+    for (int number = 0; number < phase.size(); ++number) {
+      const TransposedAxis& axis = transposed.axes[number];
+      const int64_t first = axis.first_output(phase[number]);
+      if (first >= axis.outputs) {
+        return;
+      }
+      geometry.axes.push_back(axis.phase_axis(phase[number]));
+      geometry.causal[number] = axis.is_causal(phase.size() == 1);
+      output_bytes += take_phase(part.out, 2 + number, first, axis.stride);
+      residual_bytes +=
+          part.residual ? take_phase(*part.residual, 2 + number, first, axis.stride) : 0;
+    }
+
+    ConvProblem problem(geometry, part, epilogue);
+    problem.filters *= fold;
+    problem.fold = {fold,
+                    {0, specs.out.used_stride(specs.out.rank() - 1),
+                     specs.residual ? specs.residual->used_stride(specs.out.rank() - 1) : 0}};
+
+    // A phase's padding stands for inputs that do not exist, and zero times infinity is NaN.
+    const auto is_padded = [](const Axis& axis) { return axis.is_padded(); };
+    const bool may_pad = std::ranges::none_of(geometry.axes, is_padded) || are_finite(weights_);
+    plan->add(may_pad ? plan_conv(problem, taps) : plan_without_padding(problem, taps),
+              output_bytes, residual_bytes);
+  });
+  return plan;
+}
+
+std::string TransposedConvLayer::justify(const ConvSpecs& /*specs*/) const {
+  return "each phase of the stride is a convolution, which takes its cheapest algorithm";
+}
+
+}  // namespace stridewise

@@ -1,0 +1,296 @@
+#include "ops/conv/winograd/integer.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/shape.h"
+#include "kernels/winograd/integer.h"
+#include "ops/conv/tiling/integer_plan.h"
+#include "ops/conv/tiling/integer_weights.h"
+
+namespace stridewise {
+namespace {
+
+using kernels::IntegerTileRow;
+
+constexpr int64_t side = IntegerTileRow::side;
+constexpr int64_t tile_points = IntegerTileRow::points;
+constexpr int64_t tile_outputs = IntegerTileRow::outputs;
+constexpr int64_t window_taps = 9;
+
+// For one vector in one tile.
+constexpr double cycles_per_input_transform = 130;
+constexpr double cycles_per_output_transform = 170;
+
+// The last two axes have the window, and at most one comes before them.
+bool applies(const ConvProblem& problem, const ConvWeights& weights) {
+  const auto has_window = [](const PixelAxis& pixel_axis) {
+    return pixel_axis.axis.kernel == 3 && pixel_axis.axis.stride == 1 &&
+           pixel_axis.axis.dilation == 1;
+  };
+  const int rank = problem.axes.size();
+  constexpr int64_t most_channels =
+      IntegerTileRow::largest_sum / (window_taps * 255 * IntegerTileRow::largest_weight);
+
+  return (rank == 2 || rank == 3) && problem.taps() == window_taps &&
+         has_window(problem.axes[rank - 2]) && has_window(problem.axes[rank - 1]) &&
+         problem.channels <= most_channels && is_symmetric(weights);
+}
+
+// From `[channel][tap]` to `[point][channel]`. Channels go innermost, so that the loops vectorise.
+void transform_weights(std::span<const int16_t> weights, std::span<int16_t> values) {
+  constexpr int64_t batch = 32;
+  const auto transform = [](int point, int first, int second, int third) {
+    const int16_t* factors = IntegerTileRow::weight_matrix[point];
+    return static_cast<int16_t>(factors[0] * first + factors[1] * second + factors[2] * third);
+  };
+
+  const int64_t channels = std::ssize(weights) / window_taps;
+  for (int64_t first = 0; first < channels; first += batch) {
+    const int64_t count = std::min(batch, channels - first);
+    int16_t window[window_taps][batch] = {};
+    for (int64_t channel = 0; channel < count; ++channel) {
+      for (int64_t tap = 0; tap < window_taps; ++tap) {
+        window[tap][channel] = weights[(first + channel) * window_taps + tap];
+      }
+    }
+
+    for (int row = 0; row < side; ++row) {
+      int16_t halfway[3][batch];
+      for (int tap = 0; tap < 3; ++tap) {
+        for (int64_t channel = 0; channel < batch; ++channel) {
+          halfway[tap][channel] = transform(row, window[tap][channel], window[3 + tap][channel],
+                                            window[6 + tap][channel]);
+        }
+      }
+      for (int column = 0; column < side; ++column) {
+        for (int64_t channel = 0; channel < count; ++channel) {
+          values[(row * side + column) * channels + first + channel] =
+              transform(column, halfway[0][channel], halfway[1][channel], halfway[2][channel]);
+        }
+      }
+    }
+  }
+}
+
+int64_t tiles_in(const Dims& counts) {
+  const int rank = counts.size();
+  return (rank == 3 ? counts[0] : 1) * divide_up(counts[rank - 2], tile_outputs) *
+         divide_up(counts[rank - 1], tile_outputs);
+}
+
+IntegerSchedule schedule(const ConvProblem& problem, int threads) {
+  const IntegerFormat format = dense_format(problem);
+  const int64_t steps = divide_up(problem.channels, 2);
+
+  const auto estimate = [&](const IntegerCut& cut) -> IntegerTaskCost {
+    const IntegerTaskCost input = IntegerInput::cost(problem, cut, Lanes::filters, DType::int16);
+    const IntegerTaskCost output = IntegerOutput::cost(problem, cut, Lanes::filters);
+    const int64_t tiles = tiles_in(cut.extents);
+    const auto input_vectors = static_cast<double>(tiles * divide_up(steps, format.granule));
+    const auto output_vectors = static_cast<double>(tiles * divide_up(cut.filters, format.granule));
+    const double per_group = input_vectors * cycles_per_input_transform +
+                             tile_points * dense_cycles(format, tiles, cut.filters, steps) +
+                             output_vectors * cycles_per_output_transform;
+
+    // The input and the output pass through the cache once, and count for less.
+    const int64_t workspace = tile_points * tiles * (steps + format.width) * integer_word_bytes;
+    return {input.cycles + static_cast<double>(cut.groups) * per_group + output.cycles,
+            static_cast<double>(workspace) + (input.cached_bytes + output.cached_bytes) / 2};
+  };
+
+  Dims tile = Dims::repeated(problem.axes.size(), tile_outputs);
+  tile[0] = tile.size() == 3 ? 1 : tile_outputs;
+  return {problem, {tile, 1, format.width}, threads, estimate};
+}
+
+// Neighbouring points lie an odd number of cache lines apart, to spread over all the cache's sets.
+int64_t spaced(int64_t bytes) {
+  return (divide_up(bytes, cache_line_bytes) | 1) * cache_line_bytes;
+}
+
+class IntegerWinogradPlan final : public IntegerPlan {
+ public:
+  IntegerWinogradPlan(std::string_view name, const ConvProblem& problem, const ConvWeights& weights,
+                      const kernels::IntegerKernel& kernel, int threads);
+
+  std::string_view name() const override { return name_; }
+
+ private:
+  // The workspace holds the transformed input, then one panel's sums, each as `[point][tile]`.
+  int64_t workspace_bytes() const override {
+    return tile_points * (input_point_bytes_ + sums_point_bytes_);
+  }
+
+  void compute(const IntegerShare& share, const std::byte* gathered, std::byte* target,
+               std::byte* workspace) const override;
+  void transform_input(const Dims& counts, const int16_t* codes, int16_t* values) const;
+  void multiply(int64_t tiles, const std::byte* weights, int64_t filters, const std::byte* values,
+                std::byte* sums) const;
+  void transform_output(const Dims& counts, int64_t group, int64_t first_filter, int64_t filters,
+                        const int32_t* sums, std::byte* target) const;
+
+  std::string_view name_;
+  kernels::IntegerKernel kernel_;
+  const kernels::IntegerWinogradKernels& transforms_;
+  ConvEpilogue epilogue_;
+  int64_t channels_;
+  int64_t padded_channels_;
+  int64_t width_;
+  int64_t granule_;
+  std::shared_ptr<const IntegerWeights> weights_;
+
+  Dims input_strides_ = input().strides();
+  int64_t input_point_bytes_;
+  int64_t sums_point_bytes_;
+  std::vector<int64_t> depth_offsets_;
+  std::vector<int64_t> input_lines_;
+  std::vector<int64_t> sums_lines_;
+};
+
+IntegerWinogradPlan::IntegerWinogradPlan(std::string_view name, const ConvProblem& problem,
+                                         const ConvWeights& weights,
+                                         const kernels::IntegerKernel& kernel, int threads)
+    : IntegerPlan(problem, schedule(problem, threads), Lanes::filters, DType::int16, threads),
+      name_(name),
+      kernel_(kernel),
+      transforms_(kernels::table<kernels::IntegerWinogradKernels>(problem.isa)),
+      epilogue_(problem.epilogue),
+      channels_(problem.channels) {
+  const int64_t steps = divide_up(channels_, 2);
+  IntegerFormat format = dense_format(problem);
+  format.dtype = DType::int16;
+  format.transform = transform_weights;
+  format.places = offset_table({tile_points, channels_}, {2 * steps, 1}, 2);
+  format.words = tile_points * steps;
+  weights_ = weights.packed<IntegerWeights>(format);
+
+  width_ = format.width;
+  granule_ = format.granule;
+  padded_channels_ = 2 * round_up(steps, granule_);
+
+  const int64_t tiles = tiles_in(cut().extents);
+  input_point_bytes_ = spaced(tiles * padded_channels_ * 2);
+  sums_point_bytes_ = spaced(tiles * width_ * integer_word_bytes);
+  depth_offsets_ = offset_table(steps, integer_word_bytes, 1);
+  input_lines_ = offset_table(tiles, padded_channels_ * 2, 1);
+  sums_lines_ = offset_table(tiles, width_ * integer_word_bytes, 1);
+}
+
+void IntegerWinogradPlan::compute(const IntegerShare& share, const std::byte* gathered,
+                                  std::byte* target, std::byte* workspace) const {
+  const Dims& counts = share.block.count;
+  std::byte* sums = workspace + tile_points * input_point_bytes_;
+
+  for (int64_t group = 0; group < share.groups; ++group) {
+    transform_input(counts, reinterpret_cast<const int16_t*>(gathered) + group * channels_,
+                    reinterpret_cast<int16_t*>(workspace));
+
+    for (int64_t filter = 0; filter < share.filters; filter += width_) {
+      const int64_t filters = std::min(width_, share.filters - filter);
+      multiply(tiles_in(counts),
+               weights_->weights(share.first_group + group, share.first_filter + filter),
+               round_up(filters, granule_), workspace, sums);
+      transform_output(counts, share.first_group + group, share.first_filter + filter, filters,
+                       reinterpret_cast<const int32_t*>(sums),
+                       target + (group * share.filters + filter) * output().strides().back());
+    }
+  }
+}
+
+// Calls `visit(tiles, offset, first_tile)` for each row of tiles in a block whose pixels have these
+// strides. The caller has set the members of `tiles` that are not about pixels.
+template <class Visit>
+void for_each_tile_row(const Dims& counts, const Dims& strides, IntegerTileRow tiles,
+                       const Visit& visit) {
+  const int rank = counts.size();
+  tiles.columns = counts[rank - 1];
+  tiles.row_stride = strides[rank - 2];
+  tiles.column_stride = strides[rank - 1];
+
+  int64_t first_tile = 0;
+  for (int64_t image = 0; image < (rank == 3 ? counts[0] : 1); ++image) {
+    for (int64_t row = 0; row < counts[rank - 2]; row += tile_outputs) {
+      tiles.rows = std::min(tile_outputs, counts[rank - 2] - row);
+      visit(tiles, image * strides[0] + row * tiles.row_stride, first_tile);
+      first_tile += divide_up(tiles.columns, tile_outputs);
+    }
+  }
+}
+
+// Where a tile overhangs the block it reads stale codes. Any code keeps the transform within int16,
+// so they cancel out of the outputs that exist.
+void IntegerWinogradPlan::transform_input(const Dims& counts, const int16_t* codes,
+                                          int16_t* values) const {
+  for_each_tile_row(counts, input_strides_,
+                    {.length = channels_,
+                     .point_stride = input_point_bytes_ / 2,
+                     .tile_stride = padded_channels_},
+                    [&](const IntegerTileRow& tiles, int64_t offset, int64_t first_tile) {
+                      transforms_.transform_input(tiles, codes + offset,
+                                                  values + first_tile * padded_channels_);
+                    });
+}
+
+// One matrix product for each point.
+void IntegerWinogradPlan::multiply(int64_t tiles, const std::byte* weights, int64_t filters,
+                                   const std::byte* values, std::byte* sums) const {
+  kernels::IntegerPanel panel = {.input = values,
+                                 .line_offsets = input_lines_.data(),
+                                 .lines = tiles,
+                                 .depth_offsets = depth_offsets_.data(),
+                                 .depth = std::ssize(depth_offsets_),
+                                 .length = filters,
+                                 .weights = weights,
+                                 .bias = weights_->zeros(),
+                                 .output = sums,
+                                 .output_offsets = sums_lines_.data()};
+  for (int64_t point = 0; point < tile_points; ++point) {
+    kernel_.run(panel);
+    panel.input += input_point_bytes_;
+    panel.weights += panel.depth * filters * integer_word_bytes;
+    panel.output += sums_point_bytes_;
+  }
+}
+
+void IntegerWinogradPlan::transform_output(const Dims& counts, int64_t group, int64_t first_filter,
+                                           int64_t filters, const int32_t* sums,
+                                           std::byte* target) const {
+  const kernels::IntegerEpilogue epilogue = weights_->epilogue(epilogue_, group, first_filter);
+  for_each_tile_row(counts, output().strides(),
+                    {.length = filters,
+                     .point_stride = sums_point_bytes_ / integer_word_bytes,
+                     .tile_stride = width_},
+                    [&](const IntegerTileRow& tiles, int64_t offset, int64_t first_tile) {
+                      transforms_.transform_output(tiles, sums + first_tile * width_,
+                                                   weights_->bias(group, first_filter), epilogue,
+                                                   target + offset);
+                    });
+}
+
+template <bool DotProducts>
+std::optional<double> integer_winograd_cost(const ConvProblem& problem,
+                                            const ConvWeights& weights) {
+  if (integer_kernels(problem, DotProducts) == nullptr || !applies(problem, weights)) {
+    return std::nullopt;
+  }
+  return schedule(problem, 1).cycles() +
+         IntegerWeights::cycles_per_call(weights, tile_points * problem.channels);
+}
+
+template <bool DotProducts>
+std::unique_ptr<ConvPlan> integer_winograd_plan(const ConvProblem& problem,
+                                                const ConvWeights& weights, int threads) {
+  return std::make_unique<IntegerWinogradPlan>(
+      DotProducts ? integer_winograd_dot.name : integer_winograd.name, problem, weights,
+      integer_kernels(problem, DotProducts)->across_filters_wide, threads);
+}
+
+}  // namespace
+
+const ConvAlgorithm integer_winograd = {"integer/winograd", integer_winograd_cost<false>,
+                                        integer_winograd_plan<false>};
+const ConvAlgorithm integer_winograd_dot = {"integer/winograd/dot", integer_winograd_cost<true>,
+                                            integer_winograd_plan<true>};
+
+}  // namespace stridewise

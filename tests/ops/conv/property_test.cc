@@ -1,0 +1,332 @@
+// Every convolution algorithm against the reference, on random views.
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "core/shape.h"
+#include "ops/conv/arguments.h"
+#include "ops/conv/cases.h"
+#include "ops/conv/direct/float64.h"
+#include "ops/conv/layer.h"
+#include "ops/conv/reference.h"
+#include "ops/conv/trimmed.h"
+#include "ops/conv/winograd/float.h"
+#include "support/checks.h"
+#include "support/random.h"
+
+namespace stridewise::testing {
+namespace {
+
+class ConvProperty : public OnEveryIsa {};
+INSTANTIATE_ON_EVERY_ISA(ConvProperty);
+
+using Judge = std::function<::testing::AssertionResult(const View& out, bool is_transformed)>;
+
+// Each algorithm must satisfy `judge`, give the same bits on more threads, and leave the output's
+// gaps alone.
+void check_algorithms(Random& random, const ConvCase& tested, const std::optional<View>& residual,
+                      const Judge& judge) {
+  // A stream of its own, so that listing another algorithm does not change the cases that follow.
+  Random choices(random.between(0, INT32_MAX));
+
+  int applicable = 0;
+  for (const ConvAlgorithm* algorithm : conv_algorithms()) {
+    const ConvLayer layer(tested.w, tested.given_bias(), tested.options, WeightUse::repeated,
+                          algorithm);
+    const GuardedView out =
+        choices.output(layer.output_shape(tested.x.shape()), layer.output_dtype(tested.x.dtype()));
+    const ConvSpecs specs = {TensorSpec::of(tested.x), TensorSpec::of(out),
+                             residual ? std::optional(TensorSpec::of(*residual)) : std::nullopt};
+    const ConvProblem problem = layer.problem(specs);
+    if (!algorithm->cost(problem, layer.weights()) || !algorithm->suits(problem, layer.weights())) {
+      continue;
+    }
+    ++applicable;
+    SCOPED_TRACE(concatenate(algorithm->name, ": ", tested.describe()));
+    const std::vector<std::byte> before = storage_of(out);
+
+    set_num_threads(1);
+    layer.run(out, tested.x, residual);
+    ASSERT_TRUE(judge(out, algorithm == &winograd || algorithm == &trimmed));
+
+    const Tensor first = copy(out);
+    std::copy(before.begin(), before.end(), out.storage().begin());
+    set_num_threads(static_cast<int>(choices.between(2, 5)));
+    layer.run(out, tested.x, residual);
+    ASSERT_TRUE(wrote_exactly(out, first, before));
+  }
+  EXPECT_GT(applicable, 0);
+}
+
+void check_algorithms(Random& random, const ConvCase& tested,
+                      const std::optional<View>& residual = std::nullopt) {
+  const Tensor expected =
+      reference_conv(tested.x, tested.w, tested.given_bias(), tested.options, residual);
+  const DType dtype = tested.x.dtype();
+  check_algorithms(random, tested, residual, [&](const View& out, bool is_transformed) {
+    return is_close(out, expected, is_quantized(dtype) ? 0 : tolerance_for(dtype, is_transformed),
+                    0.25);
+  });
+}
+
+void check_random_cases(uint64_t seed, int trials, const Limits& limits) {
+  Random random(seed);
+  for (int trial = 0; trial < trials && !::testing::Test::HasFailure(); ++trial) {
+    check_algorithms(random, random_conv_case(random, limits));
+  }
+}
+
+// Mostly small, but now and then depthwise, or deep and wide enough for several passes and panels.
+Limits varied_limits(Random& random) {
+  return random.pick<Limits>({{},
+                              {},
+                              {.spatial_rank = 1, .size = 70},
+                              {.spatial_rank = 3, .size = 4, .pad = 1},
+                              {.groups = 80, .channels = 1, .filters = 1},
+                              {.groups = 1, .channels = 300, .filters = 90, .size = 4, .pad = 1}});
+}
+
+// Symmetric weights and plain 3x3 windows have algorithms of their own, and are rare by chance.
+ConvCase random_quantized_case(Random& random) {
+  const bool is_plain = random.one_in(3);
+  const Limits limits =
+      is_plain ? random.pick<Limits>(
+                     {{.channels = 70, .filters = 80, .step = 1}, {.size = 40, .step = 1}})
+      : random.one_in(6)
+          ? Limits{.groups = 9, .channels = 1, .filters = 2, .size = 50, .kernel = 6, .step = 2}
+          : varied_limits(random);
+  const DType x_type = random.pick({DType::int8, DType::uint8});
+  const DType w_type = random.pick({DType::int8, DType::uint8});
+
+  ConvCase made = random_conv_case(random, limits, x_type, w_type);
+  while (is_plain && made.w.shape()[2] * made.w.shape()[3] != 9) {
+    made = random_conv_case(random, limits, x_type, w_type);
+  }
+  if (random.one_in(2)) {
+    made.options.quantization.w_zero_points = {w_type == DType::uint8 ? 128 : 0};
+  }
+  return made;
+}
+
+TEST_P(ConvProperty, OneDimension) {
+  check_random_cases(1, 300, {.spatial_rank = 1, .size = 150, .kernel = 9, .step = 7, .pad = 12});
+}
+
+TEST_P(ConvProperty, TwoDimensions) {
+  check_random_cases(2, 300, {.kernel = 4});
+}
+
+TEST_P(ConvProperty, ThreeDimensions) {
+  check_random_cases(3, 100, {.spatial_rank = 3, .size = 6, .pad = 2});
+}
+
+TEST_P(ConvProperty, Pointwise) {
+  check_random_cases(
+      4, 80, {.groups = 1, .channels = 40, .filters = 140, .size = 14, .kernel = 1, .pad = 0});
+}
+
+// Planes are read in place by the tall tiles, and transposed in squares for many filters.
+TEST_P(ConvProperty, PointwiseOnDensePlanes) {
+  Random random(17);
+  for (int trial = 0; trial < 80 && !HasFailure(); ++trial) {
+    const Dims shape = {random.between(1, 2), random.between(1, 60), random.between(1, 9),
+                        random.between(1, 40)};
+    const GuardedBytes storage(byte_count(shape, DType::float32), random.one_in(2));
+    const int64_t filters = trial % 4 == 0 ? 130 : random.between(5, 26);
+    const ConvCase tested = {
+        {MutableView(storage.bytes(), DType::float32, shape, dense_strides(shape)), storage},
+        random.input({filters, shape[1], 1, 1}, DType::float32),
+        random.input(filters, DType::float32),
+        true,
+        {.activation = random_activation(random)}};
+    for (const MutableView& view : {tested.x, tested.w, tested.bias}) {
+      random.fill_uniform(view);
+    }
+    check_algorithms(random, tested);
+  }
+}
+
+TEST_P(ConvProperty, Depthwise) {
+  check_random_cases(5, 100, {.groups = 100, .channels = 1, .filters = 1, .size = 14, .kernel = 5});
+}
+
+// Dense tensors with zero padding are read where they lie, right up to the guard pages.
+TEST_P(ConvProperty, DenseTensorsWithZeroPadding) {
+  Random random(14);
+  for (int trial = 0; trial < 200 && !HasFailure(); ++trial) {
+    const auto limits = random.pick<Limits>(
+        {{.groups = 70, .channels = 1, .filters = 1, .size = 20, .kernel = 4},
+         {.groups = 20, .channels = 1, .filters = 5, .size = 20, .kernel = 4},
+         {.groups = 12, .channels = 4, .filters = 4, .size = 12},
+         {.groups = 2, .channels = 1, .filters = 1, .size = 40, .kernel = 17, .step = 2, .pad = 9},
+         {.spatial_rank = 3, .groups = 20, .channels = 1, .filters = 1, .size = 6},
+         {.groups = 2, .channels = 20, .size = 12, .step = 14, .pad = 14}});
+    ConvCase tested = random_conv_case(random, limits);
+    tested.options.pad_mode = PadMode::constant;
+    tested.options.pad_value = 0;
+
+    const Dims shape = tested.x.shape();
+    const Layout layout = random.pick({Layout::row_major, Layout::channels_last});
+    const GuardedBytes storage(byte_count(shape, DType::float32), random.one_in(2));
+    const MutableView dense(storage.bytes(), DType::float32, shape, dense_strides(shape, layout));
+    copy_into(dense, tested.x);
+    static_cast<MutableView&>(tested.x) = dense;
+
+    if (random.one_in(8)) {
+      tested.w.set(Dims::repeated(shape.size(), 0), std::numeric_limits<float>::infinity());
+    }
+    check_algorithms(random, tested);
+  }
+}
+
+TEST_P(ConvProperty, ManyPanelsAndPasses) {
+  check_random_cases(6, 20, {.groups = 2, .channels = 200, .filters = 100, .size = 6, .pad = 1});
+  check_random_cases(7, 10,
+                     {.spatial_rank = 1, .channels = 2, .filters = 3, .size = 200, .kernel = 1500});
+}
+
+// Equal products are the worst case, since every addition rounds the same way.
+TEST_P(ConvProperty, ALargeBoxFilterOnAFlatImageKeepsTheBound) {
+  Random random(16);
+  const Tensor one = Tensor::empty(1);
+  for (int trial = 0; trial < 12 && !HasFailure(); ++trial) {
+    const ConvCase tested = {random.input({1, 2, 46, 50}, DType::float32),
+                             random.input({2, 1, 45, 45}, DType::float32),
+                             random.input(2, DType::float32),
+                             false,
+                             {.groups = 2}};
+    double sum = 45 * 45;
+    for (const MutableView& view : {tested.x, tested.w}) {
+      random.fill_uniform(one);
+      for_each_index(view.shape(), [&](const Dims& index) { view.set(index, one.at(0)); });
+      sum *= one.at(0).as<double>();
+    }
+    check_algorithms(random, tested, std::nullopt, [&](const View& out, bool /*is_transformed*/) {
+      return is_close(out, Tensor::full(out.shape(), sum, DType::float64), 1e-5);
+    });
+  }
+}
+
+TEST_P(ConvProperty, ManyBlocks) {
+  check_random_cases(8, 12, {.groups = 1, .channels = 4, .filters = 8, .size = 160});
+  check_random_cases(9, 12, {.spatial_rank = 1, .groups = 1, .filters = 8, .size = 20'000});
+}
+
+TEST_P(ConvProperty, NonFiniteValuesReachOnlyTheirWindows) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  Random random(10);
+  for (int trial = 0; trial < 100 && !HasFailure(); ++trial) {
+    const int64_t width = random.pick({1, 5});
+    const ConvCase tested = random_conv_case(random, {.channels = width, .filters = width});
+    const MutableView& spoiled = random.one_in(2) ? tested.x : tested.w;
+
+    Dims index;
+    for (const int64_t size : spoiled.shape()) {
+      index.push_back(random.between(0, size - 1));
+    }
+    spoiled.set(index, random.pick({infinity, -infinity, std::numeric_limits<float>::quiet_NaN()}));
+    check_algorithms(random, tested);
+  }
+}
+
+TEST_P(ConvProperty, EveryFloatTypeWithResidualAndActivation) {
+  Random random(11);
+  for (int trial = 0; trial < 300 && !HasFailure(); ++trial) {
+    const DType dtype = random.pick(
+        {DType::float16, DType::bfloat16, DType::float32, DType::float32, DType::float64});
+    ConvCase tested = random_conv_case(random, varied_limits(random), dtype, dtype);
+    tested.options.activation = random_activation(random);
+
+    const Dims shape = Conv(tested.w, {}, tested.options).output_shape(tested.x.shape());
+    const GuardedView residual = random.input(shape, dtype);
+    random.fill_uniform(residual);
+    check_algorithms(random, tested,
+                     random.one_in(3) ? std::nullopt : std::optional<View>(residual));
+  }
+}
+
+// Instructions for bfloat16 flush subnormal inputs, products and sums.
+TEST_P(ConvProperty, TinyBFloat16NumbersCount) {
+  Random random(15);
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    ConvCase tested = random_conv_case(random, {.channels = 8}, DType::bfloat16, DType::bfloat16);
+    tested.has_bias = false;
+    tested.options.pad_value = 0;
+
+    // Every product is a power of two, so the sums are exact.
+    const auto [x_value, w_value] = random.pick<std::pair<double, double>>(
+        {{0x1p-130, 0x1p40}, {0x1p40, 0x1p-130}, {0x1p-80, 0x1p-50}, {0x1p-55, 0x1p-55}});
+    const auto fill = [](const MutableView& view, double value) {
+      for_each_index(view.shape(), [&](const Dims& index) { view.set(index, value); });
+    };
+    fill(tested.x, x_value);
+    fill(tested.w, w_value);
+
+    const Tensor expected = reference_conv(tested.x, tested.w, {}, tested.options);
+    check_algorithms(random, tested, std::nullopt, [&](const View& out, bool is_transformed) {
+      return is_close(out, expected, is_transformed ? 0x1p-7 : 0);
+    });
+  }
+}
+
+TEST_P(ConvProperty, ATinyBFloat16NumberLeavesOtherImagesAlone) {
+  Random random(18);
+  for (const int64_t taps : {1, 3}) {
+    const Tensor x = Tensor::empty({3, 64, 6, 7}, DType::bfloat16, Layout::channels_last);
+    const Tensor w = Tensor::empty({48, 64, taps, taps}, DType::bfloat16);
+    random.fill_uniform(x);
+    random.fill_uniform(w);
+    const Conv layer(w, {}, {});
+    const Tensor before = layer(x);
+
+    x.set({1, 5, 2, 3}, 0x1p-130);
+    const Tensor after = layer(x);
+    EXPECT_TRUE(is_close(after.slice(0, {.step = 2}), before.slice(0, {.step = 2}), 0));
+    EXPECT_TRUE(is_close(after, reference_conv(x, w), tolerance_for(DType::bfloat16)));
+  }
+}
+
+TEST_P(ConvProperty, IntegerSumsAreExact) {
+  Random random(12);
+  for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
+    check_algorithms(random, random_quantized_case(random));
+  }
+}
+
+// Scales are powers of two, so the right code is beyond doubt and ties are common.
+TEST_P(ConvProperty, RequantisedCodesAreExact) {
+  Random random(13);
+  for (int trial = 0; trial < 100 && !HasFailure(); ++trial) {
+    ConvCase tested = random_quantized_case(random);
+    const Tensor sums = reference_conv(tested.x, tested.w, tested.given_bias(), tested.options);
+
+    Quantization& rule = tested.options.quantization;
+    rule.x_scale = 0.5;
+    rule.y_scale = 4;
+    rule.y_dtype = random.pick({DType::int8, DType::uint8});
+    rule.y_zero_point = random.element(rule.y_dtype).as<int32_t>();
+    while (std::ssize(rule.w_scales) < sums.shape()[1]) {
+      rule.w_scales.push_back(std::ldexp(1.0F, -static_cast<int>(random.between(0, 8))));
+    }
+    tested.options.activation =
+        random.pick<Activation>({{}, Activation::relu(), Activation::clip(-90, 202)});
+
+    const double lowest = rule.y_dtype == DType::int8 ? -128 : 0;
+    for_each_index(sums.shape(), [&](const Dims& index) {
+      const double real = sums.at(index).as<double>() * rule.x_scale * rule.w_scales[index[1]];
+      const double steps =
+          std::nearbyint(activate(tested.options.activation, real) / *rule.y_scale);
+      sums.set(index, std::clamp(steps + rule.y_zero_point, lowest, lowest + 255));
+    });
+    check_algorithms(random, tested, std::nullopt, [&](const View& out, bool /*is_transformed*/) {
+      return is_close(out, sums, 0);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace stridewise::testing
