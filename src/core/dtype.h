@@ -16,6 +16,10 @@ inline bool is_floating_point(DType dtype) {
   return number_kind(dtype) == NumberKind::floating_point;
 }
 
+inline bool is_quantized(DType dtype) {
+  return dtype == DType::int8 || dtype == DType::uint8;
+}
+
 /// Whether two elements share a byte.
 inline bool is_packed(DType dtype) {
   return element_bits(dtype) == 4;

@@ -49,8 +49,18 @@ stridewise_add_layer(ops
     elementwise/unary.cc
     elementwise/walk.cc
     finite.cc
+    gemm/algorithm.cc
+    gemm/blocked.cc
+    gemm/blocks.cc
+    gemm/dot.cc
+    gemm/integer.cc
+    gemm/integer_panels.cc
+    gemm/panels.cc
+    gemm/plain.cc
+    gemm/problem.cc
+    gemm/tiny.cc
+    gemm/vector.cc
     matmul/plan.cc
-    matmul/vector_product.cc
     normalize/channels.cc
     normalize/layer.cc
     normalize/softmax.cc

@@ -19,6 +19,7 @@ stridewise_add_tests(ops_test
 stridewise_add_tests(spatial_test
   SOURCES
     bands/bands_test.cc
+    gemm/gemm_test.cc
     matmul/matmul_test.cc
     resample/resample_test.cc
     shape/shape_test.cc

@@ -56,6 +56,9 @@ CORRECTED = {
     ),
     # NaN becomes 6 in float4. The files have the -0 that ml_dtypes gives.
     "test_cast*_to_FLOAT4E2M1*": lambda x, y: np.where(np.isnan(x), y.dtype.type(6), y),
+    # Results below -128 saturate. The files wrap them round.
+    "test_qlinearmatmul_2D_int8_*": lambda x, y: np.int8([[41, -12, -9], [1, -75, -128]]),
+    "test_qlinearmatmul_3D_int8_*": lambda x, y: np.int8([[[-86, -128, -128], y[0, 1]]] * 2),
 }
 
 

@@ -13,7 +13,7 @@ void add_product(Call& call, const Operand& left, const Operand& right,
   DType common = promoted_type(promoted_type(left.dtype, right.dtype), result.dtype);
   common = promoted_type(common, addend ? addend->dtype : common);
 
-  // The engine has no narrow integer product. A 16-bit one would be rounded before it is scaled.
+  // Narrow integers wrap as int32 does. A 16-bit product would be rounded before it is scaled.
   if (!is_floating_point(common) && element_bits(common) < 32) {
     common = DType::int32;
   } else if (is_floating_point(common) && (addend || element_bits(common) < 16)) {

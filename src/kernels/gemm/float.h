@@ -1,4 +1,5 @@
-// Direct convolution of one panel of filters over one block of pixels.
+// One panel of filters times one block of pixels, for convolutions and for matrix products, whose
+// columns and rows those are.
 //
 // The kernels know nothing of rank, stride, dilation, padding or layout. Two tables of offsets say
 // it all: the input value for line `l` and depth step `k` (one channel at one tap) is

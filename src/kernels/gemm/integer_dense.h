@@ -93,11 +93,12 @@ void across_filters(const IntegerPanel& panel) {
       const std::byte* upcoming =
           panel.weights + (tile < vectors ? (vectors + tile) * panel.depth * vector_bytes : 0);
 
-      // Three heights waste little, and keep the code small.
+      // Four heights waste little, and keep the code small.
       const int64_t left = panel.lines - first;
       const auto run = left > 4   ? dense_tile<Multiply, most_rows, vectors>
                        : left > 2 ? dense_tile<Multiply, 4, vectors>
-                                  : dense_tile<Multiply, 2, vectors>;
+                       : left > 1 ? dense_tile<Multiply, 2, vectors>
+                                  : dense_tile<Multiply, 1, vectors>;
       run(panel, first, upcoming);
     }
   });

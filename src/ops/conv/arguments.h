@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "core/dtype.h"
 #include "stridewise/conv.h"
 #include "stridewise/conv_transpose.h"
 
@@ -19,10 +20,6 @@ DType conv_output_dtype(DType x, DType w, const Quantization& quantization);
 
 /// Checks the input's rank against the weights'.
 void check_conv_input(const Dims& input_shape, const Dims& weight_shape);
-
-inline bool is_quantized(DType dtype) {
-  return dtype == DType::int8 || dtype == DType::uint8;
-}
 
 /// Entry `index` of a list in which a single entry stands for all.
 template <class List>

@@ -4,11 +4,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "ops/elementwise/plain.h"
-#include "ops/matmul/vector_product.h"
 
 namespace stridewise {
 namespace {
@@ -45,17 +43,17 @@ Dims batch_of(const TensorSpec& matrices) {
 }
 
 // Axes of size 1, and missing ones, get a stride of 0, which broadcasts them.
-MatrixStrides strides_of(const TensorSpec& matrices, int batch_rank) {
+MatrixLayout layout_of(const TensorSpec& matrices, int batch_rank) {
   const auto stride = [&](int from_end) {
     const int axis = matrices.rank() - from_end;
-    return axis < 0 || matrices.shape[axis] == 1 ? 0 : matrices.strides[axis];
+    return axis < 0 ? 0 : matrices.used_stride(axis);
   };
 
-  MatrixStrides strides = {.batch = {}, .row = stride(2), .column = stride(1)};
+  MatrixLayout layout = {.dtype = matrices.dtype, .row = stride(2), .column = stride(1)};
   for (int axis = 0; axis < batch_rank; ++axis) {
-    strides.batch.push_back(stride(batch_rank - axis + 2));
+    layout.batch.push_back(stride(batch_rank - axis + 2));
   }
-  return strides;
+  return layout;
 }
 
 // Gives a result back the axes that vector operands took from it.
@@ -70,32 +68,83 @@ TensorSpec with_matrix_axes(const TensorSpec& out, const MatMulSpecs& specs) {
   return as_matrices(matrices, true, specs.a.rank() == 1);
 }
 
-int64_t offset_of_matrix(const View& view, const MatrixStrides& strides, const Dims& index) {
-  int64_t offset = view.offset();
-  for (int axis = 0; axis < index.size() && view.size() > 0; ++axis) {
-    offset += index[axis] * strides.batch[axis];
+GemmProblem problem_of(const MatMulSpecs& specs, const TensorSpec& out,
+                       const MatMulOptions& options) {
+  const TensorSpec a = left_matrices(specs.a, options);
+  const TensorSpec result = with_matrix_axes(out, specs);
+  const int batch_rank = result.rank() - 2;
+  const TensorSpec* a_zero_point = specs.quantization.a_zero_point;
+
+  GemmProblem problem = {
+      .batch = batch_of(result),
+      .rows = rows_of(result),
+      .depth = a.shape.back(),
+      .columns = result.shape.back(),
+      .a = layout_of(a, batch_rank),
+      .b = layout_of(right_matrices(specs.b, options), batch_rank),
+      .out = layout_of(result, batch_rank),
+      .activation = options.activation,
+      .has_row_zero_points = a_zero_point != nullptr && element_count(a_zero_point->shape) > 1};
+  if (specs.residual) {
+    problem.residual = layout_of(with_matrix_axes(*specs.residual, specs), batch_rank);
   }
-  return offset;
+  problem.merge_batch();
+  return problem;
 }
 
-// One matrix of `b`, as the weights of a pointwise convolution.
-View as_filters(const View& b, const MatMulOptions& options, const Dims& index) {
-  const TensorSpec matrices = right_matrices(TensorSpec::of(b), options);
-  const MatrixStrides strides = strides_of(matrices, index.size());
-  return {b.storage(),
-          b.dtype(),
-          {matrices.shape.back(), rows_of(matrices), 1},
-          Dims{strides.column, strides.row, 0},
-          offset_of_matrix(b, strides, index)};
-}
-
-std::optional<Tensor> as_bias(const std::optional<Tensor>& c, int64_t columns,
-                              const MatMulOptions& options) {
+std::optional<View> as_bias(const std::optional<View>& c, int64_t columns,
+                            const MatMulOptions& options) {
   const bool is_row = c && c->rank() > 0 && c->shape().back() == columns && c->size() == columns;
   if (!is_row || options.alpha != 1 || options.beta != 1) {
     return std::nullopt;
   }
   return c->reshape(columns);
+}
+
+// One number, or `count` of them in a list or along the axis that is `from_end` places from the
+// end.
+void check_list(const TensorSpec* list, std::string_view name, int64_t count = 1,
+                int from_end = 1) {
+  const int64_t size = list != nullptr ? element_count(list->shape) : 1;
+  if (size != 1 && (size != count || list->shape[std::max(list->rank() - from_end, 0)] != count)) {
+    fail(name, " must be one number",
+         count == 1
+             ? ""
+             : concatenate(" or one for each of ", count, from_end == 1 ? " columns" : " rows"),
+         ", got shape ", list->shape);
+  }
+}
+
+void check_quantization(const MatMulSpecs& specs, int64_t rows, int64_t columns) {
+  const auto check_zero_point = [](const TensorSpec* zero_point, DType dtype,
+                                   std::string_view name) {
+    if (!is_quantized(dtype)) {
+      fail(name, " must have type int8 or uint8, got ", dtype);
+    }
+    if (zero_point != nullptr && zero_point->dtype != dtype) {
+      fail(name, "_zero_point must have the type of ", name, ", ", dtype, "; got ",
+           zero_point->dtype);
+    }
+  };
+  const GemmQuantization<TensorSpec>& given = specs.quantization;
+  check_zero_point(given.a_zero_point, specs.a.dtype, "a");
+  check_zero_point(given.b_zero_point, specs.b.dtype, "b");
+  check_list(given.a_zero_point, "a_zero_point", rows, 2);
+  check_list(given.b_zero_point, "b_zero_point", columns);
+  if (given.y_scale == nullptr) {
+    return;
+  }
+
+  check_zero_point(given.y_zero_point, matmul_dtype(specs), "y");
+  check_list(given.y_zero_point, "y_zero_point");
+  check_list(given.a_scale, "a_scale");
+  check_list(given.b_scale, "b_scale", columns);
+  check_list(given.y_scale, "y_scale");
+  for (const TensorSpec* scale : {given.a_scale, given.b_scale, given.y_scale}) {
+    if (compute_type(scale->dtype) != DType::float32) {
+      fail("scales must be float32 or a narrower float, got ", scale->dtype);
+    }
+  }
 }
 
 void check_types(const MatMulSpecs& specs, const MatMulOptions& options) {
@@ -146,7 +195,6 @@ MapPlan plan_scaled_sum(const TensorSpec& out, const TensorSpec& c, const MatMul
 }  // namespace
 
 Dims matmul_shape(const MatMulSpecs& specs, const MatMulOptions& options) {
-  check_types(specs, options);
   if (specs.a.rank() == 0 || specs.b.rank() == 0) {
     fail("a and b must each have an axis, got shapes ", specs.a.shape, " and ", specs.b.shape);
   }
@@ -156,6 +204,12 @@ Dims matmul_shape(const MatMulSpecs& specs, const MatMulOptions& options) {
   if (a.shape.back() != rows_of(b)) {
     fail("a of shape ", specs.a.shape, " has ", a.shape.back(), " columns, but b of shape ",
          specs.b.shape, " has ", rows_of(b), " rows");
+  }
+
+  if (is_quantized(specs.a.dtype) && !specs.c && options.alpha == 1) {
+    check_quantization(specs, rows_of(a), b.shape.back());
+  } else {
+    check_types(specs, options);
   }
 
   Dims shape = broadcast_shape(batch_of(a), batch_of(b));
@@ -176,162 +230,53 @@ Dims matmul_shape(const MatMulSpecs& specs, const MatMulOptions& options) {
   return shape;
 }
 
-bool MatMulWeights::suits(const TensorSpec& b) {
-  return is_floating_point(b.dtype) && (b.rank() == 1 || element_count(batch_of(b)) == 1);
+DType matmul_dtype(const MatMulSpecs& specs) {
+  if (!is_quantized(specs.a.dtype)) {
+    return specs.a.dtype;
+  }
+  const GemmQuantization<TensorSpec>& given = specs.quantization;
+  return given.y_scale != nullptr ? given.y_zero_point->dtype : DType::int32;
 }
 
-MatMulWeights::MatMulWeights(Tensor b, const std::optional<Tensor>& c, const MatMulOptions& options)
-    : b_(std::move(b)),
-      bias_(b_.rank() > 1 ? as_bias(c, as_filters(b_, options, {}).shape()[0], options)
-                          : std::nullopt),
-      layer_(as_filters(b_, options, {}), bias_, {.activation = options.activation}) {}
+bool suits_packing(const TensorSpec& b) {
+  return (is_floating_point(b.dtype) || is_quantized(b.dtype)) &&
+         (b.rank() == 1 || element_count(batch_of(b)) == 1);
+}
+
+std::shared_ptr<const GemmWeights> matmul_weights(const View& b, const std::optional<View>& c,
+                                                  const std::optional<View>& zero_point,
+                                                  const MatMulOptions& options) {
+  const TensorSpec matrices = right_matrices(TensorSpec::of(b), options);
+  const MatrixLayout layout = layout_of(matrices, 0);
+  const int64_t columns = matrices.shape.back();
+  return std::make_shared<const GemmWeights>(
+      b.as_strided({rows_of(matrices), columns}, {layout.row, layout.column}, b.offset()),
+      b.rank() > 1 ? as_bias(c, columns, options) : std::nullopt, zero_point);
+}
 
 MatMulPlan::MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out,
-                       const MatMulOptions& options, std::shared_ptr<const MatMulWeights> weights)
-    : options_(options), weights_(std::move(weights)) {
-  const TensorSpec a = left_matrices(specs.a, options);
-  const TensorSpec result = with_matrix_axes(out, specs);
-  batch_ = batch_of(result);
-  rows_ = rows_of(result);
-  depth_ = a.shape.back();
-  columns_ = result.shape.back();
-  a_ = strides_of(a, batch_.size());
-  b_ = strides_of(right_matrices(specs.b, options), batch_.size());
-  out_ = strides_of(result, batch_.size());
-  if (specs.residual) {
-    residual_ = strides_of(with_matrix_axes(*specs.residual, specs), batch_.size());
-  }
-
-  adds_c_ = specs.c && options.beta != 0 && !(weights_ && weights_->includes_c());
+                       const MatMulOptions& options, std::shared_ptr<const GemmWeights> weights)
+    : problem_(problem_of(specs, out, options)),
+      weights_(std::move(weights)),
+      product_(plan_gemm(problem_, weights_.get())),
+      adds_c_(specs.c && options.beta != 0 && !(weights_ && weights_->bias)) {
   if (adds_c_) {
     finish_ = plan_scaled_sum(out, *specs.c, options);
   } else if (options.alpha != 1) {
     finish_ = plan_scaling(out, options);
   }
-  if ((residual_ || options.activation != Activation()) && (finish_ || !weights_)) {
-    fail("a residual or an activation needs constant weights, and a bias at most");
+  if (problem_.has_epilogue() && finish_) {
+    fail("a residual or an activation allows a constant bias at most");
   }
-
-  fold_batch_into_rows();
-  plan_convolution(out.dtype);
-}
-
-// Matrices of `a` that meet one `b` and follow each other evenly are one tall matrix. A folded axis
-// stays, with size 1, so that a batch index still suits the operands as they were given.
-void MatMulPlan::fold_batch_into_rows() {
-  for (int axis = batch_.size() - 1; axis >= 0; --axis) {
-    const auto continues = [&](const MatrixStrides& strides) {
-      return rows_ == 1 || Wide{strides.row} * rows_ == strides.batch[axis];
-    };
-    if (batch_[axis] == 1 || b_.batch[axis] != 0 || !continues(a_) || !continues(out_) ||
-        (residual_ && !continues(*residual_))) {
-      continue;
-    }
-
-    if (rows_ == 1) {
-      a_.row = a_.batch[axis];
-      out_.row = out_.batch[axis];
-      if (residual_) {
-        residual_->row = residual_->batch[axis];
-      }
-    }
-    rows_ *= std::exchange(batch_[axis], 1);
-  }
-}
-
-void MatMulPlan::plan_convolution(DType dtype) {
-  const auto as_pixels = [&](int64_t channels, const MatrixStrides& strides) {
-    return TensorSpec{dtype, {1, channels, rows_}, {0, strides.column, strides.row}};
-  };
-  as_convolution_ = {as_pixels(depth_, a_), as_pixels(columns_, out_)};
-  if (residual_) {
-    as_convolution_.residual = as_pixels(columns_, *residual_);
-  }
-
-  if (weights_ && rows_ == 1) {
-    convolution_ =
-        plan_vector_product(weights_->layer().weights(), options_.activation, as_convolution_);
-    is_vector_product_ = convolution_ != nullptr;
-  }
-  if (weights_ && !convolution_) {
-    convolution_ = weights_->layer().plan(as_convolution_);
-  }
-}
-
-std::string_view MatMulPlan::name() const {
-  if (convolution_) {
-    return convolution_->name();
-  }
-  return is_floating_point(as_convolution_.out.dtype) ? "packed in each run" : "plain/integers";
-}
-
-std::string MatMulPlan::reason() const {
-  if (convolution_) {
-    return is_vector_product_ ? "a single row reads each weight once"
-                              : weights_->layer().reason(as_convolution_);
-  }
-  return is_floating_point(as_convolution_.out.dtype) ? "B is not one constant matrix"
-                                                      : "no other applies";
-}
-
-double MatMulPlan::operations() const {
-  return 2.0 * static_cast<double>(element_count(batch_) * rows_ * columns_) * depth_;
-}
-
-void MatMulPlan::multiply_floats(const MatMulInputs& inputs, const MutableView& out,
-                                 std::byte* scratch) const {
-  for_each_index(batch_, [&](const Dims& index) {
-    const auto matrix_in = [&](const View& view, const TensorSpec& spec,
-                               const MatrixStrides& strides) {
-      return View(view.storage(), spec.dtype, spec.shape, spec.strides,
-                  offset_of_matrix(view, strides, index));
-    };
-    const View pixels = matrix_in(inputs.a, as_convolution_.x, a_);
-    const MutableView sums(out.storage(), out.dtype(), as_convolution_.out.shape,
-                           as_convolution_.out.strides, offset_of_matrix(out, out_, index));
-
-    if (residual_) {
-      const View residual = matrix_in(*inputs.residual, *as_convolution_.residual, *residual_);
-      convolution_->run(ConvOperands::of(pixels, sums, &residual), scratch);
-    } else if (convolution_) {
-      convolution_->run(ConvOperands::of(pixels, sums), scratch);
-    } else {
-      ConvLayer(as_filters(inputs.b, options_, index), std::nullopt, {}, WeightUse::single)
-          .run(sums, pixels);
-    }
-  });
-}
-
-// Sums wrap round, so unsigned arithmetic gives the answer for either sign.
-void MatMulPlan::multiply_integers(const View& a, const View& b, const MutableView& out) const {
-  const RowConverter converter(out.dtype(), DType::uint64);
-  const auto load = [&](const View& view, int64_t offset) {
-    uint64_t value = 0;
-    converter.load({view.storage().data(), offset}, 1, &value, 1);
-    return value;
-  };
-
-  for_each_index(batch_, [&](const Dims& index) {
-    const int64_t left = offset_of_matrix(a, a_, index);
-    const int64_t right = offset_of_matrix(b, b_, index);
-    const Place result(out.storage().data(), offset_of_matrix(out, out_, index));
-    for_each_index({rows_, columns_}, [&](const Dims& at) {
-      uint64_t sum = 0;
-      for (int64_t step = 0; step < depth_; ++step) {
-        sum += load(a, left + at[0] * a_.row + step * a_.column) *
-               load(b, right + step * b_.row + at[1] * b_.column);
-      }
-      converter.store(&sum, result + at[0] * out_.row + at[1] * out_.column, 1, 1);
-    });
-  });
 }
 
 void MatMulPlan::run(const MatMulInputs& inputs, const MutableView& out, std::byte* scratch) const {
-  if (is_floating_point(out.dtype())) {
-    multiply_floats(inputs, out, scratch);
-  } else {
-    multiply_integers(inputs.a, inputs.b, out);
-  }
+  const auto first_of = [](const View* view) {
+    return static_cast<const std::byte*>(view != nullptr ? view->data() : nullptr);
+  };
+  product_.plan->run({first_of(&inputs.a), first_of(&inputs.b), static_cast<std::byte*>(out.data()),
+                      first_of(inputs.residual), inputs.quantization},
+                     scratch);
 
   if (adds_c_) {
     finish_->run({out, *inputs.c}, out);

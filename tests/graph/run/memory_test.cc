@@ -69,6 +69,24 @@ TEST(Memory, AWarmRunAllocatesOnlyItsOutputs) {
   }
 }
 
+TEST(Memory, AProductOfTwoInputsAllocatesNothing) {
+  for (const auto& [type, dtype] : {std::pair("MatMul", DType::float32),
+                                    {"MatMul", DType::float16},
+                                    {"MatMulInteger", DType::uint8}}) {
+    Network net;
+    const ValueId a = net.feed("a", Tensor::full({3, 50, 40}, 1, dtype));
+    const DType result = dtype == DType::uint8 ? DType::int32 : dtype;
+    net.output(net.node(type, {a, net.feed("b", Tensor::full({3, 40, 60}, 2, dtype))}));
+    net.graph.outputs[0].port.dtype = result;
+
+    const graph::Program program = net.compile();
+    const std::vector<MutableView> out = {Tensor::empty({3, 50, 60}, result)};
+    program.run_into(out, net.inputs);
+    EXPECT_EQ(allocations_in([&] { program.run_into(out, net.inputs); }), 0);
+    EXPECT_EQ(out[0].at({2, 49, 59}).as<int>(), 80);
+  }
+}
+
 TEST(Memory, AModelKeepsNeitherItsInputsNorItsOutputs) {
   constexpr int64_t count = 1 << 20;
   Network net;

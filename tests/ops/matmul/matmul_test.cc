@@ -17,10 +17,9 @@ MatMulSpecs specs_of(const View& a, const View& b, const View* c) {
 void multiply_into(const MutableView& out, const View& a, const View& b, const View* c,
                    const MatMulOptions& options, bool packs_once) {
   const MatMulSpecs specs = specs_of(a, b, c);
-  std::shared_ptr<const MatMulWeights> weights;
-  if (packs_once && MatMulWeights::suits(specs.b)) {
-    weights = std::make_shared<MatMulWeights>(
-        copy(b), c != nullptr ? std::optional(copy(*c)) : std::nullopt, options);
+  std::shared_ptr<const GemmWeights> weights;
+  if (packs_once && suits_packing(specs.b)) {
+    weights = matmul_weights(b, c != nullptr ? std::optional(*c) : std::nullopt, {}, options);
   }
   const MatMulPlan plan(specs, TensorSpec::of(out), options, weights);
   plan.run({a, b, c}, out, Buffer(plan.scratch_bytes()).data());
@@ -111,8 +110,7 @@ Tensor classify(const View& x, const Tensor& b, const Tensor& bias, const View& 
   specs.residual = TensorSpec::of(residual);
 
   Tensor out = Tensor::empty(matmul_shape(specs, options));
-  const MatMulPlan plan(specs, TensorSpec::of(out), options,
-                        std::make_shared<MatMulWeights>(b, bias, options));
+  const MatMulPlan plan(specs, TensorSpec::of(out), options, matmul_weights(b, bias, {}, options));
   EXPECT_EQ(plan.name(), "vector");
   plan.run({x, b, &bias, &residual}, out, nullptr);
   return out;

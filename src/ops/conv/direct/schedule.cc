@@ -151,8 +151,7 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold) : lanes
   filters = problem.filters;
   format.groups = problem.groups;
   format.granule = lanes == Lanes::pixels ? 1 : lane_count;
-  format.width = format.granule * even_piece(divide_up(filters, format.granule),
-                                             kernel.max_filters / format.granule);
+  format.width = even_panel_width(filters, format.granule, kernel.max_filters);
   panels = divide_up(filters, format.width);
 
   taps = problem.taps();

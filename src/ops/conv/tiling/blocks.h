@@ -10,22 +10,10 @@
 
 #include "core/arithmetic.h"
 #include "ops/conv/problem.h"
+#include "ops/floats.h"
 #include "runtime/memory.h"
 
 namespace stridewise {
-
-constexpr int64_t float_bytes = sizeof(float);
-constexpr int64_t floats_per_cache_line = cache_line_bytes / float_bytes;
-
-inline bool is_float_aligned(const std::byte* address) {
-  return reinterpret_cast<uintptr_t>(address) % alignof(float) == 0;
-}
-
-/// Room for `floats` that is an odd number of cache lines. Arrays that far apart spread over all
-/// the cache's sets.
-inline int64_t odd_cache_lines(int64_t floats) {
-  return (divide_up(floats, floats_per_cache_line) | 1) * floats_per_cache_line;
-}
 
 /// What a kernel's vectors run along, and therefore what it needs to find contiguous.
 enum class Lanes : uint8_t { filters, pixels, channels };

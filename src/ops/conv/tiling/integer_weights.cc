@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 #include <numeric>
 
 #include "core/arithmetic.h"
@@ -31,12 +30,10 @@ int32_t zero_point_of(const ConvWeights& source, int64_t filter) {
   return zero_points.empty() ? 0 : entry_for(zero_points, filter);
 }
 
-// An infinite scale would turn a zero sum into NaN; the largest finite one saturates as well.
 float scale_of(const Quantization& quantization, int64_t filter) {
   const float w_scale =
       quantization.w_scales.empty() ? 1 : entry_for(quantization.w_scales, filter);
-  return std::min(quantization.x_scale * w_scale / *quantization.y_scale,
-                  std::numeric_limits<float>::max());
+  return requantization_scale(quantization.x_scale, w_scale, *quantization.y_scale);
 }
 
 int64_t lane_of(int64_t filter, const IntegerFormat& format) {
@@ -120,9 +117,9 @@ const kernels::IntegerKernelSet* integer_kernels(const ConvProblem& problem, boo
 
 IntegerFormat dense_format(const ConvProblem& problem) {
   const auto& table = kernels::table<kernels::IntegerConvKernels>(problem.isa);
-  const int64_t vectors =
-      even_piece(divide_up(problem.filters, table.lanes), table.max_filters / table.lanes);
-  return {.groups = problem.groups, .width = vectors * table.lanes, .granule = table.lanes};
+  return {.groups = problem.groups,
+          .width = even_panel_width(problem.filters, table.lanes, table.max_filters),
+          .granule = table.lanes};
 }
 
 double dense_cycles(const IntegerFormat& format, int64_t lines, int64_t filters, int64_t steps) {

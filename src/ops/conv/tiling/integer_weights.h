@@ -17,11 +17,10 @@
 #include "kernels/gemm/integer.h"
 #include "ops/conv/problem.h"
 #include "ops/conv/weights.h"
+#include "ops/gemm/integer_panels.h"
 #include "runtime/memory.h"
 
 namespace stridewise {
-
-inline constexpr int64_t integer_word_bytes = 4;
 
 /// Whether every filter's zero point is the middle of its type, so that int8 holds `w - w0`.
 bool is_symmetric(const ConvWeights& weights);

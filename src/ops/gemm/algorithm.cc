@@ -1,0 +1,36 @@
+#include "ops/gemm/algorithm.h"
+
+#include <array>
+#include <limits>
+
+#include "core/fail.h"
+#include "runtime/parallel.h"
+
+namespace stridewise {
+
+std::span<const GemmAlgorithm* const> gemm_algorithms() {
+  static constexpr std::array algorithms = {&blocked_gemm, &vector_gemm,       &dot_gemm,
+                                            &tiny_gemm,    &wide_integer_gemm, &byte_gemm,
+                                            &plain_gemm};
+  return algorithms;
+}
+
+GemmChoice plan_gemm(const GemmProblem& problem, const GemmWeights* weights) {
+  constexpr double cycles_per_nanosecond = 3;
+
+  const GemmAlgorithm* best = nullptr;
+  double lowest = std::numeric_limits<double>::infinity();
+  for (const GemmAlgorithm* algorithm : gemm_algorithms()) {
+    if (const std::optional<double> cost = algorithm->cost(problem, weights);
+        cost && *cost < lowest) {
+      best = algorithm;
+      lowest = *cost;
+    }
+  }
+  if (best == nullptr) {
+    fail("no algorithm applies");
+  }
+  return {best, best->plan(problem, weights, threads_for(lowest / cycles_per_nanosecond))};
+}
+
+}  // namespace stridewise

@@ -1,0 +1,88 @@
+#include "ops/gemm/blocks.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/dtype.h"
+#include "kernels/copy/copy.h"
+
+namespace stridewise {
+namespace {
+
+// Threads never run quite evenly, and the last task is what the others wait for.
+constexpr int64_t tasks_per_thread = 6;
+
+int64_t piece_of(int64_t count, int64_t granule, int64_t limit) {
+  return granule * even_piece(divide_up(count, granule), std::max<int64_t>(limit / granule, 1));
+}
+
+}  // namespace
+
+GemmGrid::GemmGrid(const GemmProblem& problem, MatrixSize granule, MatrixSize limit, int threads)
+    : problem_(problem),
+      block_{piece_of(problem.rows, granule.rows, limit.rows),
+             piece_of(problem.columns, granule.columns, limit.columns)} {
+  // A square block fetches the least for its work.
+  while (threads > 1 && tasks() < tasks_per_thread * threads) {
+    const bool can_cut_rows = block_.rows > granule.rows;
+    if (block_.columns > granule.columns && (block_.columns >= block_.rows || !can_cut_rows)) {
+      block_.columns = piece_of(problem.columns, granule.columns, block_.columns / 2);
+    } else if (can_cut_rows) {
+      block_.rows = piece_of(problem.rows, granule.rows, block_.rows / 2);
+    } else {
+      break;
+    }
+  }
+  threads_ = static_cast<int>(std::min<int64_t>(threads, tasks()));
+}
+
+int64_t GemmGrid::tasks() const {
+  return problem_.matrices() * divide_up(problem_.rows, block_.rows) *
+         divide_up(problem_.columns, block_.columns);
+}
+
+// Neighbouring tasks go to one thread, and share their rows.
+GemmBlock GemmGrid::block(int64_t task, const GemmOperands& operands) const {
+  const int64_t across = divide_up(problem_.columns, block_.columns);
+  const int64_t down = divide_up(problem_.rows, block_.rows);
+  const int64_t row = task / across % down * block_.rows;
+  const int64_t column = task % across * block_.columns;
+
+  const auto bytes_to = [](const MatrixLayout& layout, int64_t row_index, int64_t column_index) {
+    return layout.offset(row_index, column_index) * element_bytes(layout.dtype);
+  };
+  GemmOperands moved = problem_.operands_of(task / across / down, operands);
+  moved.a += bytes_to(problem_.a, row, 0);
+  moved.b += bytes_to(problem_.b, 0, column);
+  moved.out += bytes_to(problem_.out, row, column);
+  moved.residual += problem_.residual ? bytes_to(*problem_.residual, row, column) : 0;
+
+  return {.size = {std::min(block_.rows, problem_.rows - row),
+                   std::min(block_.columns, problem_.columns - column)},
+          .operands = moved,
+          .first_row = row,
+          .first_column = column};
+}
+
+void copy_matrix(MatrixSize size, const MatrixLayout& from, const std::byte* source,
+                 const MatrixLayout& to, std::byte* destination, Isa isa) {
+  if (size.rows == 0 || size.columns == 0) {
+    return;
+  }
+  kernels::Box box;
+  box.cell = element_bytes(from.dtype);
+  box.rank = 2;
+  box.loops[0] = {size.rows, from.row * box.cell, to.row * box.cell};
+  box.loops[1] = {size.columns, from.column * box.cell, to.column * box.cell};
+  kernels::table<kernels::CopyKernels>(isa).copy(box, source, destination);
+}
+
+std::vector<int64_t> even_offsets(int64_t count, int64_t stride) {
+  std::vector<int64_t> offsets(count);
+  for (int64_t index = 0; index < count; ++index) {
+    offsets[index] = index * stride;
+  }
+  return offsets;
+}
+
+}  // namespace stridewise

@@ -1,0 +1,51 @@
+// Cuts a batch of products into blocks of the output, each a task, and moves such blocks.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "ops/gemm/problem.h"
+
+namespace stridewise {
+
+struct MatrixSize {
+  int64_t rows;
+  int64_t columns;
+};
+
+struct GemmBlock {
+  MatrixSize size;
+
+  /// Moved to the block: `a` to its first row, `b` to its first column, and the others to both.
+  GemmOperands operands;
+  int64_t first_row;
+  int64_t first_column;
+};
+
+class GemmGrid {
+ public:
+  /// Blocks are whole numbers of `granule`, and no larger than `limit` where that allows.
+  GemmGrid(const GemmProblem& problem, MatrixSize granule, MatrixSize limit, int threads);
+
+  MatrixSize block_size() const { return block_; }
+  int64_t tasks() const;
+  int threads() const { return threads_; }
+
+  GemmBlock block(int64_t task, const GemmOperands& operands) const;
+
+ private:
+  GemmProblem problem_;
+  MatrixSize block_;
+  int threads_;
+};
+
+/// Copies elements of `from.dtype`. The layouts' batches do not count.
+void copy_matrix(MatrixSize size, const MatrixLayout& from, const std::byte* source,
+                 const MatrixLayout& to, std::byte* destination, Isa isa);
+
+/// A kernel's table of offsets: 0, `stride`, and so on.
+std::vector<int64_t> even_offsets(int64_t count, int64_t stride);
+
+}  // namespace stridewise

@@ -1,0 +1,79 @@
+// A batch of matrix products, `out = activation(a @ b + bias + residual)`, as the algorithms see
+// it.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "runtime/isa.h"
+#include "stridewise/activation.h"
+#include "stridewise/view.h"
+
+namespace stridewise {
+
+/// Where a batch of matrices' elements lie. An axis that is broadcast has a stride of 0.
+struct MatrixLayout {
+  int64_t offset(int64_t row_index, int64_t column_index) const {
+    return row_index * row + column_index * column;
+  }
+
+  DType dtype = DType::float32;
+  Dims batch{};
+  int64_t row = 0;
+  int64_t column = 0;
+};
+
+/// What 8-bit operands stand for. Each is one number or a list, and null means 0 for a zero point.
+/// Without scales the output is the int32 sums.
+template <class Tensor>
+struct GemmQuantization {
+  const Tensor* a_zero_point = nullptr;  ///< Perhaps one for each row.
+  const Tensor* b_zero_point = nullptr;  ///< Perhaps one for each column.
+  const Tensor* a_scale = nullptr;
+  const Tensor* b_scale = nullptr;  ///< Perhaps one for each column.
+  const Tensor* y_scale = nullptr;
+  const Tensor* y_zero_point = nullptr;
+};
+
+/// The address of each operand's first element.
+struct GemmOperands {
+  const std::byte* a;
+  const std::byte* b;
+  std::byte* out;
+  const std::byte* residual = nullptr;
+  GemmQuantization<View> quantization = {};
+};
+
+/// No size is 0, but for the depth.
+struct GemmProblem {
+  /// Joins the axes of the batch that can be walked as one, to each other or to the rows.
+  void merge_batch();
+
+  int64_t matrices() const;
+
+  /// The operands of one product, counted in row-major order.
+  GemmOperands operands_of(int64_t matrix, const GemmOperands& first) const;
+
+  bool is_float32() const { return out.dtype == DType::float32; }
+  bool has_epilogue() const { return residual || activation != Activation(); }
+
+  /// Multiplications, each with its addition.
+  double products() const;
+
+  Dims batch;
+  int64_t rows = 0;
+  int64_t depth = 0;
+  int64_t columns = 0;
+
+  MatrixLayout a;
+  MatrixLayout b;
+  MatrixLayout out;
+  std::optional<MatrixLayout> residual{};
+  Activation activation{};
+  bool has_row_zero_points = false;
+  Isa isa = active_isa();
+};
+
+}  // namespace stridewise
