@@ -17,6 +17,7 @@ class Suite(str, Enum):
     NETWORKS = "networks"
     MORE_NETWORKS = "more-networks"
     ONE_OFF = "one-off"
+    PRODUCTS = "products"
     PADS = "pads"
     SCALING = "scaling"
     LOADING = "loading"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench import convolution, networks, padding
+from bench import convolution, networks, padding, products
 from bench.contest import Contest
 from bench.results import Suite
-from bench.workloads import read_layers, read_pads
+from bench.workloads import read_layers, read_pads, read_products
 
 NETWORKS = {
     Suite.NETWORKS: [
@@ -61,6 +61,9 @@ def entries(network_file: Callable[[str], Path]) -> Iterator[Entry]:
     ]:
         for layer in members:
             yield Entry(suite, layer.name, layer.family, partial(prepare, layer))
+
+    for product in read_products("products.csv"):
+        yield Entry(Suite.PRODUCTS, product.name, "product", partial(products.multiplied, product))
 
     for pad in read_pads("pads.csv"):
         yield Entry(Suite.PADS, pad.name, pad.mode, partial(padding.padded, pad))

@@ -24,6 +24,7 @@ GROUPS = {
     "Networks": (Suite.NETWORKS, None),
     "More networks": (Suite.MORE_NETWORKS, None),
     "One-off `conv`, against PyTorch": (Suite.ONE_OFF, None),
+    "Matrix products": (Suite.PRODUCTS, None),
     "Padding": (Suite.PADS, None),
 }
 

@@ -1,4 +1,4 @@
-"""The layers and pads in workloads/, whose files the kernels' benchmarks read too."""
+"""The layers, products and pads in workloads/, which the kernels' benchmarks read too."""
 
 import csv
 from dataclasses import dataclass
@@ -43,6 +43,19 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Product:
+    name: str
+    dtype: str
+    a: Shape
+    b: Shape
+    b_is_constant: bool
+
+    def __str__(self) -> str:
+        constant = "constant " if self.b_is_constant else ""
+        return f"{_tensor(self.dtype, self.a)} by {constant}{_text(self.b)}"
+
+
+@dataclass(frozen=True)
 class Pad:
     name: str
     mode: str
@@ -84,6 +97,13 @@ def read_layers(file: str) -> list[Layer]:
     return [
         Layer(name, family, dtype, _sizes(shape), int(filters), _sizes(kernel), *map(int, steps))
         for name, family, dtype, shape, filters, kernel, *steps in _rows(file)
+    ]
+
+
+def read_products(file: str) -> list[Product]:
+    return [
+        Product(name, dtype, _sizes(a), _sizes(b), is_constant == "yes")
+        for name, dtype, a, b, is_constant in _rows(file)
     ]
 
 
