@@ -56,6 +56,13 @@ Tiling::Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set,
 }
 
 // The words of input that a sum is made of, and where each weight goes to meet its element.
+//
+// Take three interleaved channels of bytes under three adjacent taps. The window's nine elements
+// lie side by side, so they take three words, and the last has three bytes whose weights are zero:
+//
+//     element   r0 g0 b0 r1   g1 b1 r2 g2   b2 .  .  .
+//     offsets   0             4             8
+//     places    r: 0 3 6      g: 1 4 7      b: 2 5 8
 struct Depth {
   Depth(const ConvProblem& problem, const Tiling& tiling, const IntegerInput& input);
 
