@@ -78,7 +78,8 @@ class PlainPlan final : public GemmPlan {
     const int64_t columns = block.size.columns;
     if (bias_) {
       const int64_t stride = problem_.columns > 1 ? bias_->strides()[0] : 0;
-      add(sums, 1, load(Place(*bias_) + block.first_column * stride, stride, columns), columns);
+      const Place first = *bias_;
+      add(sums, 1, load(first + block.first_column * stride, stride, columns), columns);
     }
     if (const std::optional<MatrixLayout>& residual = problem_.residual) {
       add(sums, 1,

@@ -211,9 +211,9 @@ class Group {
     std::vector<int64_t> sorted = gaps;
     std::ranges::sort(sorted);
 
-    std::vector<bool> verdicts;
-    for (const int64_t count : gaps) {
-      verdicts.push_back(count > 4 * sorted[channels_ / 8]);
+    std::vector<bool> verdicts(channels_);
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      verdicts[channel] = gaps[channel] > 4 * sorted[channels_ / 8];
     }
     return verdicts;
   }
