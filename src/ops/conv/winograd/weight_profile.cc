@@ -21,14 +21,15 @@ constexpr double most_negligible_share = 1.0 / 3;
 // With fewer channels, all of a tap's weights can be negligible by chance.
 constexpr int64_t fewest_channels_for_a_dead_tap = 8;
 
-// A trained weight is this far under what is negligible about once in a million, so one that is has
-// been set to zero.
+// Chance puts about one weight in a million this far under what is negligible, so it counts as
+// zero.
 constexpr float gap = 0x1p-16F;
 
-// Over all filters, the weakest tap of a trained channel has a fifth of the mean or more.
+// Over all filters, a channel's weakest tap may fall this far under its mean and still be relied
+// on.
 constexpr float least_tap_share = 1.0F / 8;
 
-// A lone large weight rounds as a whole kernel would that had its root mean square. The guard's
+// Rounding grows with a kernel's root mean square, which one large weight can dominate. The guard's
 // margin covers kernels up to this many times the typical one.
 constexpr float covered_kernel = 3;
 
@@ -39,16 +40,15 @@ constexpr float least_leverage = 0x1p-40F;
 constexpr float least_scale = 0x1p-100F;
 constexpr float most_scale = 0x1p100F;
 
-// Training lets unused filters decay this far, and beyond it their reciprocal overflows.
-constexpr float least_live_mean = 0x1p-120F;
+// Training lets unused filters decay far below the others. Under this they would lose bits too.
+constexpr float least_live_mean = 0x1p-112F;
 
 bool is_whole(float weight) {
   return weight == std::trunc(weight);
 }
 
 struct Filter {
-  bool is_in_range() const { return mean <= most_scale; }
-  bool is_dead() const { return mean < least_live_mean; }
+  bool is_in_range() const { return mean >= least_live_mean && mean <= most_scale; }
 
   bool has_one_sign() const {
     return std::ranges::none_of(weights, [](float weight) { return weight < 0; }) ||
@@ -57,6 +57,7 @@ struct Filter {
 
   std::span<const float> weights;  // `[channel][tap]`
   float mean = 0;                  // Of their magnitudes.
+  bool is_zero = false;
   int64_t negligible = 0;
   bool has_dead_tap = false;
 };
@@ -75,20 +76,22 @@ class Group {
         gaps_(stripes_ * channels_) {
     for_each_filter([&](Filter& filter, int64_t index, int64_t stripe) {
       filter.weights = std::span(weights + index * depth(), depth());
-      filter.mean = kernels_.total(filter.weights.data(), depth()) / static_cast<float>(depth());
-      if (filter.is_in_range() && !filter.is_dead()) {
+      const float total = kernels_.total(filter.weights.data(), depth());
+      filter.mean = total / static_cast<float>(depth());
+      filter.is_zero = total == 0;
+      if (filter.is_in_range()) {
         kernels_.accumulate(filter.weights.data(), depth(), 1 / filter.mean,
                             &sums_[stripe * depth()], &peaks_[stripe * depth()]);
       }
     });
     merge_stripes();
-    std::erase_if(filters_, std::mem_fn(&Filter::is_dead));
+    std::erase_if(filters_, std::mem_fn(&Filter::is_zero));
   }
 
   // Returns the objection, if there is one.
   std::string_view add_to(WeightProfile& profile) {
     if (!std::ranges::all_of(filters_, &Filter::is_in_range)) {
-      return "a weight is huge or not finite";
+      return "a filter is huge, nearly subnormal or not finite";
     }
     if (2 * std::ranges::count_if(filters_, &Filter::has_one_sign) > std::ssize(filters_)) {
       return "most filters have weights of one sign";

@@ -318,6 +318,10 @@ TEST_P(WinogradPromise, WeightsThatAreNotLearnedGetPlainSums) {
                 w.set({5, 6, 0, 1}, std::nan(""));
               }),
               is_direct_because("not finite"));
+  EXPECT_THAT(choice_after([](const Tensor& w) {
+                scale(w.slice(0, {3, 4}), 1e-39);
+              }),
+              is_direct_because("subnormal"));
   for (const double mask : {0.0, 1e-5}) {
     const auto mask_one_tap = [&](const Tensor& w) {
       scale(w.slice(0, {7, 8}).slice(2, {2, 3}).slice(3, {0, 1}), mask);
