@@ -1,6 +1,7 @@
 stridewise_add_layer(core
   SOURCES
     axis.cc
+    check.cc
     device.cc
     dtype.cc
     float_formats.cc

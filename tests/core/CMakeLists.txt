@@ -1,6 +1,7 @@
 stridewise_add_tests(core_tests
   SOURCES
     axis_test.cc
+    check_test.cc
     float_formats_test.cc
     overlap_test.cc
     scalar_test.cc
