@@ -41,7 +41,7 @@ TIDY = .venv/bin/python scripts/tidy.py --build build/release --jobs $(JOBS)
 .NOTPARALLEL:
 .PHONY: help demo build test lint format sanitize clean configure venv torch
 .PHONY: test-races test-clang test-aarch64 test-no-avx test-packages fuzz
-.PHONY: test-cuda gpu-check
+.PHONY: operator-table test-cuda gpu-check
 .PHONY: bench bench-build bench-kernels bench-rivals bench-report
 
 help:
@@ -70,6 +70,9 @@ test: build
 	ctest --preset release --parallel $(JOBS)
 	PYTHONPATH="$(RELEASE)/python" STRIDEWISE_COMMAND="$(RELEASE)/bin/stridewise" \
 	  .venv/bin/python -m pytest
+
+operator-table: build
+	STRIDEWISE_REWRITE_PAGE=1 "$(RELEASE)/tests/graph/engine_test" --gtest_filter='OperatorTable.*'
 
 lint: configure
 	@scripts/install-packages $(LINT_PACKAGES)

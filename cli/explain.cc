@@ -18,7 +18,8 @@ namespace stridewise::cli {
 namespace {
 
 constexpr const char* model_notes =
-    R"(For a network, nothing is run. Only an input whose values decide a shape needs a file.
+    R"(A network is planned, not run. A size that depends on an input's values is unknown unless a
+file gives them.
 
 Examples:
   stridewise explain model.onnx --shape 8,3,224,224 --svg arena.svg

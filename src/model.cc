@@ -85,24 +85,25 @@ std::vector<OutputInfo> Model::prepare_shapes(const std::map<std::string, Dims>&
   return implementation_->prepare_shapes(shapes);
 }
 
-std::vector<Tensor> Model::run(const Inputs& inputs) const {
-  return implementation_->run(inputs);
+std::vector<Tensor> Model::run(const Inputs& inputs, const RunOptions& options) const {
+  return implementation_->run(inputs, options);
 }
 
-void Model::run_into(const std::vector<MutableView>& outputs, const Inputs& inputs) const {
-  implementation_->run_into(outputs, inputs);
+void Model::run_into(const std::vector<MutableView>& outputs, const Inputs& inputs,
+                     const RunOptions& options) const {
+  implementation_->run_into(outputs, inputs, options);
 }
 
-std::vector<LayerProfile> Model::profile(const Inputs& inputs) const {
-  return implementation_->profile(inputs);
+std::vector<LayerProfile> Model::profile(const Inputs& inputs, const RunOptions& options) const {
+  return implementation_->profile(inputs, options);
 }
 
 Explanation Model::explain(const Inputs& inputs) const {
-  return explain::explain_plan(*implementation_->plan(inputs), inputs, outputs());
+  return explain::explain_preview(implementation_->preview(inputs), this->inputs(), outputs());
 }
 
 Explanation Model::explain_shapes(const std::map<std::string, Dims>& shapes) const {
-  return explain(implementation_->stand_ins(shapes));
+  return explain::explain_preview(implementation_->preview_shapes(shapes), inputs(), outputs());
 }
 
 }  // namespace stridewise

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -44,6 +45,17 @@ struct ModelOptions {
   bool strict = false;
 };
 
+struct RunOptions {
+  /// Called before each step, on the thread that runs the model. Whatever it throws ends the run.
+  std::function<void()> before_step{};
+};
+
+/// In an `OutputInfo`, a size that only a run can tell, such as how many boxes an image has.
+inline constexpr int64_t unknown_size = -1;
+
+/// The only entry of a shape whose very rank depends on the data.
+inline constexpr int64_t unknown_rank = -2;
+
 /// The type and shape that an output has for given inputs.
 struct OutputInfo {
   DType dtype = DType::float32;
@@ -79,20 +91,23 @@ class STRIDEWISE_API Model {
   const std::vector<Port>& outputs() const;
 
   /// Plans and packs weights for inputs like these, so that the first run is as quick as any. Only
-  /// inputs whose values decide a shape are read.
+  /// inputs whose values decide a shape are read. NonZero, NonMaxSuppression and Loop are not run,
+  /// so sizes that come from them are unknown.
   std::vector<OutputInfo> prepare(const Inputs& inputs) const;
 
-  /// The same for row-major inputs, given the shapes of those that have a dynamic size.
+  /// The same for row-major inputs, given the shapes of those that have a dynamic size. Any size
+  /// that depends on their values is unknown.
   std::vector<OutputInfo> prepare_shapes(const std::map<std::string, Dims>& shapes = {}) const;
 
   /// The outputs, row-major and in the model's order.
-  std::vector<Tensor> run(const Inputs& inputs) const;
+  std::vector<Tensor> run(const Inputs& inputs, const RunOptions& options = {}) const;
 
   /// The same into the caller's views, which overlap no input and not each other.
-  void run_into(const std::vector<MutableView>& outputs, const Inputs& inputs) const;
+  void run_into(const std::vector<MutableView>& outputs, const Inputs& inputs,
+                const RunOptions& options = {}) const;
 
-  /// Runs once, and times each step.
-  std::vector<LayerProfile> profile(const Inputs& inputs) const;
+  /// Runs once, and times each step. One in a loop is listed once, with all its turns added up.
+  std::vector<LayerProfile> profile(const Inputs& inputs, const RunOptions& options = {}) const;
 
   /// The steps, fusions, algorithms and memory of a run. These two take what `prepare` and
   /// `prepare_shapes` do.

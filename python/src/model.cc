@@ -18,6 +18,7 @@
 #include "core/fail.h"
 #include "formats/codes.h"
 #include "gil.h"
+#include "interrupts.h"
 #include "numpy.h"
 #include "objects.h"
 #include "stridewise/copy.h"
@@ -75,6 +76,18 @@ nb::object shape_of(const Port& port) {
   return nb::tuple(shape);
 }
 
+nb::object shape_of(const OutputInfo& output) {
+  if (output.shape == Dims{unknown_rank}) {
+    return nb::none();
+  }
+
+  nb::list shape;
+  for (const int64_t size : output.shape) {
+    shape.append(size == unknown_size ? nb::none() : nb::cast(size));
+  }
+  return nb::tuple(shape);
+}
+
 nb::list describe(const std::vector<Port>& ports) {
   nb::list list;
   for (const Port& port : ports) {
@@ -86,7 +99,7 @@ nb::list describe(const std::vector<Port>& ports) {
 nb::list describe(const std::vector<OutputInfo>& outputs) {
   nb::list list;
   for (const OutputInfo& output : outputs) {
-    list.append(nb::make_tuple(to_string(output.dtype), tuple_of(output.shape)));
+    list.append(nb::make_tuple(to_string(output.dtype), shape_of(output)));
   }
   return list;
 }
@@ -144,7 +157,8 @@ nb::list run(const Model& model, const nb::dict& inputs) {
   const Feeds feeds(inputs);
 
   nb::list results;
-  for (const Tensor& output : without_gil([&] { return model.run(feeds.views()); })) {
+  for (const Tensor& output :
+       without_gil([&] { return model.run(feeds.views(), {SignalCheck()}); })) {
     const Tensor stored = is_packed(output.dtype()) ? formats::unpack_codes(output) : output;
     results.append(to_python(stored, output.dtype(), feeds.framework()));
   }
@@ -169,7 +183,7 @@ void run_into(const Model& model, const nb::dict& inputs, const nb::tuple& out) 
   }
 
   without_gil([&] {
-    model.run_into(views, feeds.views());
+    model.run_into(views, feeds.views(), {SignalCheck()});
     for (const auto& [index, tensor] : packed) {
       copy_into(arrays[index].view, formats::unpack_codes(tensor));
     }
@@ -184,7 +198,8 @@ nb::list profile(const Model& model, const nb::dict& inputs) {
   const Feeds feeds(inputs);
 
   nb::list layers;
-  for (const LayerProfile& layer : without_gil([&] { return model.profile(feeds.views()); })) {
+  for (const LayerProfile& layer :
+       without_gil([&] { return model.profile(feeds.views(), {SignalCheck()}); })) {
     layers.append(nb::make_tuple(lenient_text(layer.name), layer.type, layer.algorithm,
                                  tuple_of(layer.output_shape), layer.operations, layer.seconds));
   }

@@ -110,6 +110,7 @@ class Model:
 
         Raises:
             Error: An input's name, shape or type is not what the model expects.
+            KeyboardInterrupt: Ctrl-C ends a run between two steps, and leaves `out` untouched.
         """
         if out is None:
             return self._model.run(self._by_name(inputs))
@@ -124,10 +125,11 @@ class Model:
 
         Args:
             inputs: Either a shape for each input that has a dynamic size, or arrays like those
-                that `run` will get. Arrays are needed if their values decide a shape.
+                that `run` will get. Only arrays can tell a size that their values decide.
 
         Returns:
-            The outputs, with the shapes that such inputs give them.
+            The outputs, with the shapes that such inputs give them. A size is None if it is not
+            known until the run, like a detector's count of boxes.
         """
         given = {} if inputs is None else self._by_name(inputs)
         found = (self._model.prepare_shapes if _are_shapes(given) else self._model.prepare)(given)

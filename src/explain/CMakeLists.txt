@@ -8,6 +8,7 @@ stridewise_add_layer(explain
     operand.cc
     pad.cc
     report.cc
+    stages.cc
     svg.cc
     terminal.cc
     view.cc

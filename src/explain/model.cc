@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "explain/report.h"
+#include "explain/stages.h"
 #include "runtime/memory.h"
 
 namespace stridewise::explain {
@@ -32,15 +33,38 @@ bool lies_in(const std::vector<Location>& operands, StorageId storage) {
   return std::ranges::count(operands, storage, &Location::storage) > 0;
 }
 
+// As in "float32[?, 4]".
+std::string partial_type_and_shape(const OutputInfo& tensor) {
+  std::string sizes;
+  for (const int64_t size : tensor.shape) {
+    sizes += concatenate(sizes.empty() ? "" : ", ", size == unknown_rank   ? "..."
+                                                    : size == unknown_size ? "?"
+                                                                           : concatenate(size));
+  }
+  return concatenate(tensor.dtype, "[", sizes, "]");
+}
+
+// What is unknown is null.
+Json partial_shape(const Dims& shape) {
+  Json::List sizes;
+  for (const int64_t size : shape) {
+    sizes.push_back(size < 0 ? Json() : Json(size));
+  }
+  return shape == Dims{unknown_rank} ? Json() : Json::list(sizes);
+}
+
 class ModelReport {
  public:
   ModelReport(const graph::Plan& plan, const std::string& headline)
       : plan_(plan), report_(headline) {}
 
-  Explanation write(const Model::Inputs& inputs, std::span<const Port> outputs) {
-    describe_ports(inputs, outputs);
+  Explanation write(const graph::Preview& preview, std::span<const Port> inputs,
+                    std::span<const Port> outputs) {
+    describe_ports(preview, inputs, outputs);
+    describe_stages(preview.stages, report_);
     describe_steps();
     describe_fusions();
+    describe_declined();
 
     const std::vector<Life> lives = find_lives();
     describe_arena(lives);
@@ -55,28 +79,29 @@ class ModelReport {
     return storage != graph::no_storage && plan_.storages[storage].kind == kind;
   }
 
-  void describe_ports(const Model::Inputs& inputs, std::span<const Port> outputs) {
+  void describe_ports(const graph::Preview& preview, std::span<const Port> inputs,
+                      std::span<const Port> outputs) {
     TextRows rows;
-    const auto describe = [&](const char* role, const std::string& name, DType dtype,
-                              const Dims& shape) {
-      rows.push_back({role, name, type_and_shape(dtype, shape)});
-      return Json::object({{"name", name}, {"dtype", to_string(dtype)}, {"shape", shape}});
+    const auto describe = [&](const char* role, std::span<const Port> ports,
+                              const std::vector<OutputInfo>& tensors) {
+      Json::List facts;
+      for (const OutputInfo& tensor : tensors) {
+        const std::string& name = ports[facts.size()].name;
+        rows.push_back({role, name, partial_type_and_shape(tensor)});
+        facts.push_back(Json::object({{"name", name},
+                                      {"dtype", to_string(tensor.dtype)},
+                                      {"shape", partial_shape(tensor.shape)}}));
+      }
+      return Json::list(facts);
     };
 
-    Json::List given;
-    for (const auto& [name, view] : inputs) {
-      given.push_back(describe("input", name, view.dtype(), view.shape()));
-    }
-    Json::List results;
-    for (const auto& [dtype, shape] : plan_.outputs) {
-      results.push_back(describe("output", outputs[results.size()].name, dtype, shape));
-    }
-
+    const Json given = describe("input", inputs, preview.inputs);
+    const Json results = describe("output", outputs, preview.outputs);
     report_.add_section("Tensors", rows);
     report_.add_facts({{"operation", "model"},
-                       {"inputs", Json::list(given)},
-                       {"outputs", Json::list(results)},
-                       {"output_shape", results.empty() ? Json() : plan_.outputs[0].shape}});
+                       {"inputs", given},
+                       {"outputs", results},
+                       {"output_shape", partial_shape(preview.outputs[0].shape)}});
   }
 
   // Constants are left out, since most are packed into another form.
@@ -109,7 +134,7 @@ class ModelReport {
 
       costs.push_back({number, shortened_name(planned.name), planned.type, to_string(shape),
                        with_commas(step.operations), with_commas(bytes),
-                       with_commas(static_cast<double>(step.scratch_bytes))});
+                       with_commas(static_cast<double>(step.work.scratch_bytes))});
       if (!step.algorithm.empty()) {
         choices.push_back({number, step.algorithm, reason});
       }
@@ -118,12 +143,12 @@ class ModelReport {
                                     {"output_shape", shape},
                                     {"operations", step.operations},
                                     {"bytes", bytes},
-                                    {"scratch_bytes", step.scratch_bytes},
+                                    {"scratch_bytes", step.work.scratch_bytes},
                                     {"algorithm", step.algorithm},
                                     {"reason", reason}}));
       all_operations += step.operations;
       all_bytes += bytes;
-      most_scratch = std::max(most_scratch, step.scratch_bytes);
+      most_scratch = std::max(most_scratch, step.work.scratch_bytes);
     }
 
     costs.push_back({"all", "", "", "", with_commas(all_operations), with_commas(all_bytes),
@@ -154,6 +179,20 @@ class ModelReport {
     }
     report_.add_section("Fusions", rows.empty() ? TextRows{{"none"}} : rows);
     report_.add_facts({{"fusions", Json::list(facts)}});
+  }
+
+  void describe_declined() {
+    TextRows rows = {{"node", "fusion", "why not"}};
+    Json::List facts;
+    for (const auto& [node, why] : plan_.declined) {
+      rows.push_back({shortened_name(node), std::string(why.fusion), why.reason});
+      facts.push_back(Json::object(
+          {{"node", node}, {"fusion", std::string(why.fusion)}, {"reason", why.reason}}));
+    }
+    if (!facts.empty()) {
+      report_.add_section("Fusions that were declined", rows);
+    }
+    report_.add_facts({{"declined", Json::list(facts)}});
   }
 
   std::vector<Life> find_lives() const {
@@ -245,12 +284,13 @@ class ModelReport {
 
 }  // namespace
 
-Explanation explain_plan(const graph::Plan& plan, const Model::Inputs& inputs,
-                         std::span<const Port> outputs) {
+Explanation explain_preview(const graph::Preview& preview, std::span<const Port> inputs,
+                            std::span<const Port> outputs) {
+  const graph::Plan plan = joined_plans(preview.stages);
   const std::string headline = concatenate("model with ", counted(std::ssize(inputs), "input"),
                                            ", ", counted(std::ssize(outputs), "output"), " and ",
                                            counted(std::ssize(plan.steps), "step"));
-  return ModelReport(plan, headline).write(inputs, outputs);
+  return ModelReport(plan, headline).write(preview, inputs, outputs);
 }
 
 }  // namespace stridewise::explain

@@ -2,14 +2,14 @@
 
 #include <span>
 
-#include "graph/plan/plan.h"
+#include "graph/run/preview.h"
 #include "stridewise/explain.h"
 #include "stridewise/model.h"
 
 namespace stridewise::explain {
 
-/// `plan` was made for `inputs`, and gives the outputs that `outputs` declare.
-Explanation explain_plan(const graph::Plan& plan, const Model::Inputs& inputs,
-                         std::span<const Port> outputs);
+/// The preview is of a program with these ports.
+Explanation explain_preview(const graph::Preview& preview, std::span<const Port> inputs,
+                            std::span<const Port> outputs);
 
 }  // namespace stridewise::explain

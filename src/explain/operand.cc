@@ -5,7 +5,7 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "explain/report.h"
-#include "graph/plan/plan.h"
+#include "graph/ir/stand_in.h"
 
 namespace stridewise::explain {
 namespace {

@@ -1,42 +1,50 @@
 stridewise_add_layer(graph
   USES ops
   SOURCES
+    ir/inference.cc
+    ir/schema.cc
     ir/structure.cc
-    operators/code_sum.cc
+    operators/control_flow.cc
     operators/conv.cc
     operators/conv_border.cc
     operators/conv_step.cc
     operators/elementwise.cc
     operators/matmul.cc
     operators/normalization.cc
-    operators/operator_table.cc
     operators/pad.cc
     operators/quantization.cc
+    operators/quantized_add.cc
     operators/reduction.cc
     operators/resample.cc
+    operators/selection.cc
     operators/shape.cc
+    operators/table.cc
     operators/views.cc
-    passes/activation_patterns.cc
     passes/fold_channel_scales.cc
     passes/fold_constants.cc
-    passes/fuse_activations.cc
+    passes/fuse_epilogues.cc
     passes/fuse_pads.cc
     passes/fuse_quantized.cc
-    passes/fuse_residuals.cc
-    passes/fuse_transposes.cc
-    passes/keep_codes.cc
     passes/mark_causal_axes.cc
     passes/passes.cc
+    passes/pattern.cc
+    passes/propagate_qdq.cc
+    passes/recognize_activations.cc
     passes/rewriter.cc
+    passes/sink_transposes.cc
     plan/arena.cc
     plan/builder.cc
     plan/chains.cc
-    plan/homes.cc
+    plan/concatenation.cc
     plan/key.cc
     plan/node.cc
     plan/plan.cc
     plan/planner.cc
+    plan/stages.cc
+    plan/tracer.cc
     run/executor.cc
+    run/frame.cc
+    run/pipeline.cc
     run/ports.cc
     run/program.cc
 )

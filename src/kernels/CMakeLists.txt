@@ -18,6 +18,7 @@ set(kernel_sources
   map/trigonometry.cc
   reduce/fold.cc
   resample/resample.cc
+  select/select.cc
   winograd/float.cc
   winograd/integer.cc
   winograd/magnitudes.cc

@@ -78,9 +78,12 @@ stridewise_add_layer(ops
     resample/pool.cc
     resample/resize.cc
     resample/rows.cc
+    select/nonzero.cc
+    select/suppression.cc
     shape/range.cc
     shape/rearrange.cc
     shape/rules.cc
+    shape/stack.cc
     shape/unfold.cc
 )
 

@@ -73,7 +73,7 @@ def test_a_models_input_may_be_larger_than_memory(command):
 
 def test_values_that_decide_a_shape_are_never_made_up(command):
     save_model([("Pad", ["x", "pads"], ["y"])], {"x": [3], "pads": [2]}, ["y"], np.int64)
-    assert "input 'pads' decide a shape" in command.error("explain model.onnx", 1)
+    assert facts(command, "explain model.onnx")["output_shape"] == [None]
 
     np.save("pads.npy", np.int64([1, 4]))
     assert facts(command, "explain model.onnx pads=pads.npy")["output_shape"] == [8]

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "explain/model.h"
+#include "explain/stages.h"
 #include "formats/onnx/reader.h"
 #include "graph/run/program.h"
 #include "stridewise/error.h"
@@ -37,11 +38,11 @@ sw::Tensor ones_for(const sw::Port& port) {
   return sw::Tensor::full(shape, 1, port.dtype);
 }
 
-bool is_quick(const sw::graph::Plan& plan) {
+bool is_quick(const sw::graph::Preview& preview) {
   constexpr double most_operations = 1e7;
 
   double operations = 0;
-  for (const sw::graph::PlannedStep& planned : plan.steps) {
+  for (const sw::graph::PlannedStep& planned : sw::explain::joined_plans(preview.stages).steps) {
     operations += planned.step.operations;
   }
   return operations <= most_operations;
@@ -56,12 +57,19 @@ void load_and_run(std::span<const std::byte> bytes, bool optimize) {
     inputs.emplace(port.name, tensors.emplace_back(ones_for(port)));
   }
 
-  const std::shared_ptr<const sw::graph::Plan> plan = program.plan(inputs);
+  const sw::graph::Preview preview = program.preview(inputs);
   if (optimize) {
-    sw::explain::explain_plan(*plan, inputs, program.outputs());
+    sw::explain::explain_preview(preview, program.inputs(), program.outputs());
   }
-  if (is_quick(*plan)) {
-    program.run(inputs);
+
+  // A loop may honestly never end.
+  const auto count_step = [steps = 0]() mutable {
+    if (++steps > 1000) {
+      throw sw::Error("enough");
+    }
+  };
+  if (is_quick(preview)) {
+    program.run(inputs, {count_step});
   }
 }
 

@@ -1,16 +1,22 @@
 stridewise_add_tests(engine_test
   SOURCES
+    ir/inference_test.cc
     operators/conv_test.cc
     operators/pad_test.cc
+    operators/table_test.cc
     passes/fusion_test.cc
-    passes/keep_codes_test.cc
     passes/product_fusion_test.cc
+    passes/propagate_qdq_test.cc
     passes/quantized_fusion_test.cc
+    passes/sink_transposes_test.cc
     plan/chain_test.cc
     plan/concatenation_test.cc
+    plan/stages_test.cc
     random_graph_test.cc
     run/program_test.cc
   LIBRARIES stridewise_test_support
 )
+set_source_files_properties(operators/table_test.cc PROPERTIES
+  COMPILE_DEFINITIONS OPERATOR_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 
 stridewise_add_tests(engine_memory_test SOURCES run/memory_test.cc LIBRARIES stridewise_test_support)

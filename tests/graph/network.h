@@ -30,7 +30,7 @@ class Network : public GraphBuilder {
 
   ValueId feed(const std::string& name, const Tensor& data) {
     inputs.emplace(name, fed_.emplace_back(data));
-    return input(name, data.dtype());
+    return input(name, data.dtype(), std::vector<Dimension>(data.rank()));
   }
 
   ValueId number(const Scalar& value, DType dtype = DType::float32) {

@@ -2,6 +2,7 @@
 // optimised.
 
 #include "graph/network.h"
+#include "ops/shape/rules.h"
 
 namespace stridewise::testing {
 namespace {
@@ -33,7 +34,7 @@ class RandomGraph : public Network {
   Shaped any_value() { return values_[random.between(0, std::ssize(values_) - 1)]; }
 
   Shaped grow(const Shaped& x) {
-    switch (random.between(0, 8)) {
+    switch (random.between(0, 10)) {
       case 0:
         return convolve(pad(x));
       case 1:
@@ -46,9 +47,28 @@ class RandomGraph : public Network {
       case 5:
       case 6:
         return combine(x);
+      case 7:
+        return transpose(x);
+      case 8:
+        return concatenate_with_any(x);
       default:
         return {activate(x.id), x.shape};
     }
+  }
+
+  Shaped transpose(const Shaped& x) {
+    const Dims last = channels_last_order(x.shape.size());
+    const Dims order = random.one_in(2) ? last : inverse_order(last);
+    return {node("Transpose", {x.id}, {{"perm", Integers(order.begin(), order.end())}}),
+            permuted(x.shape, order)};
+  }
+
+  Shaped concatenate_with_any(Shaped x) {
+    const Shaped other = any_value();
+    const ValueId second = other.shape == x.shape ? other.id : parameter(x.shape);
+    const int64_t axis = random.between(-x.shape.size(), x.shape.size() - 1);
+    x.shape[normalize_axis(axis, x.shape.size())] *= 2;
+    return {node("Concat", {x.id, second}, {{"axis", axis}}), x.shape};
   }
 
   Shaped pad(Shaped x) {
@@ -107,7 +127,10 @@ class RandomGraph : public Network {
           other.shape[axis] = 1;
         }
       }
-      other.id = parameter(other.shape);
+      const auto is_spanned = [](int64_t size) { return size != 1; };
+      other.id = parameter(random.one_in(2) ? other.shape
+                                            : Dims(std::ranges::find_if(other.shape, is_spanned),
+                                                   other.shape.end()));
     }
 
     const std::string type = random.pick({"Add", "Add", "Add", "Mul", "Sub"});

@@ -22,6 +22,7 @@ stridewise_add_tests(spatial_test
     gemm/gemm_test.cc
     matmul/matmul_test.cc
     resample/resample_test.cc
+    select/select_test.cc
     shape/shape_test.cc
   LIBRARIES stridewise_test_support
 )

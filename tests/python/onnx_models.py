@@ -1,9 +1,19 @@
 """Small ONNX models, made from arrays and nodes."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 import stridewise as sw
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+# Those that the manual lists.
+OPERATORS = {"Constant", "Upsample"} | set(
+    re.findall(r"^\| (\w+) \|", (DOCS / "operators.md").read_text(), re.MULTILINE)[1:]
+)
 
 
 def node(operator, inputs="x", outputs="y", **attributes):

@@ -1,6 +1,6 @@
 """ONNX's backend tests, which the onnx package ships as files.
 
-docs/onnx.md says which operators are supported. A case that has only those, and only supported
+docs/operators.md says which operators are supported. A case that has only those, and only supported
 types, must pass unless it is an exception below. Every other case must be refused at load.
 """
 
@@ -16,16 +16,13 @@ import pytest
 from onnx import TensorProto, numpy_helper
 
 import stridewise as sw
+from onnx_models import DOCS, OPERATORS
 from stridewise import backend
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 
-PAGE = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text()
-DOCUMENTED = {
-    operator: (int(passed), int(total))
-    for operator, passed, total in re.findall(r"\| (\w+) \| (\d+)/(\d+) ", PAGE)
-}
+PAGE = (DOCS / "onnx.md").read_text()
 
 TYPES = {
     TensorProto.DataType.Value(name)
@@ -62,6 +59,13 @@ CORRECTED = {
 }
 
 
+def nodes_in(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_in(attribute.g)
+
+
 @dataclass
 class Case:
     folder: Path
@@ -71,7 +75,7 @@ class Case:
     @classmethod
     def read(cls, folder):
         graph = onnx.load(folder / "model.onnx").graph
-        operators = {f"{node.domain}.{node.op_type}".lstrip(".") for node in graph.node}
+        operators = {f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes_in(graph)}
 
         types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
         types |= {tensor.data_type for tensor in graph.initializer}
@@ -79,7 +83,7 @@ class Case:
 
     @property
     def is_supported(self):
-        return self.has_supported_types and self.operators <= DOCUMENTED.keys()
+        return self.has_supported_types and self.operators <= OPERATORS
 
     def entry_in(self, table):
         entries = (entry for name, entry in table.items() if fnmatch(self.folder.name, name))
@@ -155,7 +159,7 @@ def test_the_other_cases_are_refused_at_load():
             with pytest.raises(sw.Error, match="not supported: ") as error:
                 sw.Model(case.folder / "model.onnx")
             listed = set(re.findall(r"operator ([\w.]+)", str(error.value)))
-            assert listed == case.operators - DOCUMENTED.keys(), case.folder.name
+            assert listed == case.operators - OPERATORS, case.folder.name
 
 
 @pytest.mark.parametrize(
@@ -163,14 +167,18 @@ def test_the_other_cases_are_refused_at_load():
     ["Pad", "Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "MaxPool", "AveragePool"],
 )
 def test_core_operators_have_no_exceptions(operator):
-    passed, total = DOCUMENTED[operator]
-    assert passed == total > 0
+    cases = [case for case in CASES if case.subject == operator]
+    assert cases
+    assert all(case.passes for case in cases)
 
 
 def test_the_documented_counts_are_true():
     total = Counter(case.subject for case in CASES)
     passed = Counter(case.subject for case in CASES if case.passes)
-    assert {name: (passed[name], total[name]) for name in DOCUMENTED} == DOCUMENTED
+    partial = {
+        name: f"{passed[name]}/{total[name]}" for name in OPERATORS if passed[name] < total[name]
+    }
+    assert dict(re.findall(r"`(\w+)`\s(\d+/\d+)", PAGE)) == partial
     assert f"{passed.total()} of the {total.total()} cases" in PAGE
 
 

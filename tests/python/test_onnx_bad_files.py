@@ -23,7 +23,9 @@ def with_constant(**fields):
 
 
 def test_everything_unsupported_is_listed_at_once():
-    branch = helper.make_graph([], "branch", [], [])
+    branch = helper.make_graph(
+        [node("StringSplit", "x", "s")], "branch", [], [declare("s", np.float32)]
+    )
     file = make_model(
         [
             node("If", "x", "a", then_branch=branch, else_branch=branch),
@@ -42,7 +44,7 @@ def test_everything_unsupported_is_listed_at_once():
         load(file)
     assert str(error.value).endswith(
         "not supported: element type complex64, element type int4, element type string, "
-        "operator Det, operator If, operator LSTM, operator com.example.Relu"
+        "operator Det, operator LSTM, operator StringSplit, operator com.example.Relu"
     )
 
 

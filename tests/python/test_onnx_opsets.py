@@ -1,14 +1,12 @@
 """Forms of operators from the oldest and newest opsets, which ONNX's backend tests hardly cover."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
 
 import stridewise as sw
 from onnx_models import (
+    OPERATORS,
     assert_equal,
     call,
     counting,
@@ -190,11 +188,12 @@ def test_an_attribute_that_nothing_reads_is_refused(unread, opset, name):
 
 
 def test_every_attribute_that_onnx_defines_is_known():
-    page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text()
-    supported = set(re.findall(r"\| (\w+) \| \d+/", page)) - {"Constant"}
     values = {"INT": 1, "INTS": [1], "FLOAT": 1.0, "FLOATS": [1.0], "STRING": "text"}
     values["TENSOR"] = onnx.numpy_helper.from_array(X)
+    values["STRINGS"] = ["text"]
+    values["GRAPH"] = onnx.helper.make_graph([], "body", [], [])
 
+    supported = OPERATORS - {"Constant"}
     schemas = [each for each in onnx.defs.get_all_schemas_with_history() if each.name in supported]
     assert len(schemas) > 300
     for schema in schemas:

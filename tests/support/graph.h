@@ -3,10 +3,13 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "graph/ir/schema.h"
+#include "graph/run/preview.h"
 #include "graph/run/program.h"
 #include "stridewise/copy.h"
 
@@ -31,7 +34,11 @@ class GraphBuilder {
   /// Adds a node, and returns its first output. The others follow it in number.
   ValueId node(const std::string& type, const std::vector<ValueId>& inputs,
                const AttributeList& attributes = {}, int output_count = 1) {
-    graph::Node added{"n" + std::to_string(graph.nodes.size()), type, inputs, {}, {}};
+    const graph::Operator* row = graph::find_operator(type);
+    if (row == nullptr) {
+      throw std::invalid_argument("no operator is called " + type);
+    }
+    graph::Node added{"n" + std::to_string(graph.nodes.size()), row->op, inputs, {}};
     for (const auto& [name, attribute] : attributes) {
       added.attributes.set(name, attribute);
     }
@@ -54,6 +61,12 @@ class GraphBuilder {
  private:
   std::string next_name() const { return "v" + std::to_string(graph.values.size()); }
 };
+
+/// That of the last stage, which most graphs' only one is.
+inline std::shared_ptr<const graph::Plan> last_plan(const graph::Program& program,
+                                                    const Model::Inputs& inputs) {
+  return program.preview(inputs).stages.back().plan;
+}
 
 /// Runs one node on inputs that arrive at run time, with their strides. `std::nullopt` leaves an
 /// input out.

@@ -5,7 +5,7 @@
 #include "ascend/ge/lowering/tensors.h"
 #include "ascend/ge/lowering/translation.h"
 #include "ascend/ge/values.h"
-#include "graph/plan/plan.h"
+#include "graph/run/preview.h"
 #include "graph/run/program.h"
 
 namespace stridewise::graph_mode {
@@ -72,13 +72,18 @@ void check_input(const ge::Tensor& tensor, bool needs_data) {
   }
 }
 
-std::string plan_text(const graph::Plan& plan) {
+std::string plan_text(const graph::Preview& preview) {
   std::string text = "plan\n";
-  for (const graph::PlannedStep& planned : plan.steps) {
-    const TensorSpec& output = planned.outputs[0].spec;
-    const std::string& algorithm = planned.step.algorithm;
-    text += concatenate("  step ", planned.name, " = ", planned.type, "  ", output.dtype,
-                        output.shape, algorithm.empty() ? "" : "  ", algorithm, "\n");
+  for (const graph::StagePreview& stage : preview.stages) {
+    if (!stage.plan) {
+      continue;
+    }
+    for (const graph::PlannedStep& planned : stage.plan->steps) {
+      const TensorSpec& output = planned.outputs[0].spec;
+      const std::string& algorithm = planned.step.algorithm;
+      text += concatenate("  step ", planned.name, " = ", planned.type, "  ", output.dtype,
+                          output.shape, algorithm.empty() ? "" : "  ", algorithm, "\n");
+    }
   }
   return text;
 }
@@ -94,7 +99,7 @@ struct Executable::Variant {
 
   std::vector<Assumption> inputs;  // One for each of the program's.
   std::vector<ge::TensorDesc> outputs;
-  std::string recipe;
+  std::string fingerprint;
   std::optional<graph::Program> program;  // None if there are no outputs.
 };
 
@@ -141,7 +146,7 @@ std::shared_ptr<const Executable::Variant> Executable::compile(
   Translation translation = translate(network_, inputs, settings_.product);
   const auto variant = std::make_shared<Variant>();
   variant->outputs = translation.outputs;
-  variant->recipe = translation.builder.recipe();
+  variant->fingerprint = translation.builder.fingerprint();
   for (const auto [position, value] : translation.inputs) {
     const ge::Tensor& tensor = inputs[position];
     variant->inputs.push_back({position, tensor.GetTensorDesc()});
@@ -154,14 +159,14 @@ std::shared_ptr<const Executable::Variant> Executable::compile(
   }
 
   const auto twin = std::find_if(variants_.begin(), variants_.end(), [&](const auto& earlier) {
-    return earlier->recipe == variant->recipe;
+    return earlier->fingerprint == variant->fingerprint;
   });
   const graph::Program& program = variant->program.emplace(
       twin != variants_.end() ? *(*twin)->program
                               : graph::Program(std::move(translation.builder).finish(),
                                                {.strict = settings_.is_strict}));
 
-  std::string plan = plan_text(*program.plan(Binding(program, variant->inputs, inputs).inputs()));
+  std::string plan = plan_text(program.preview(Binding(program, variant->inputs, inputs).inputs()));
   const std::lock_guard lock(graph_->plan_mutex);
   graph_->plan = std::move(plan);
   return variant;

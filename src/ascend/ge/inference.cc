@@ -1,6 +1,6 @@
 // Operator::InferShapeAndType, which translates the node as a network of its own.
 //
-// The engine knows no unknown sizes, so the node is translated twice, with different stand-ins.
+// The engine plans only for known sizes, so the node is translated twice, with different stand-ins.
 // The sizes of the outputs that differ between the two are unknown too.
 
 #include <algorithm>

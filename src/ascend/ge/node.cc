@@ -63,11 +63,6 @@ std::vector<std::string> Ports::slots(std::string_view name) const {
   return names;
 }
 
-bool Node::widens() const {
-  const ge::TensorDesc* y = outputs.find("y");
-  return is_layer() && y != nullptr && Access::stated_type(*y) == ge::DT_FLOAT;
-}
-
 std::vector<Node*> Wiring::predecessors() const {
   std::vector<Node*> nodes = controls;
   for (const auto& [input, source] : sources) {

@@ -63,14 +63,6 @@ struct Node {
   bool is_data() const { return type == "Data"; }
   bool is_constant() const { return type == "Const" || type == "Constant"; }
 
-  /// A convolution or a matrix product.
-  bool is_layer() const {
-    return inputs.find("filter") != nullptr || type == "MatMul" || type == "MatMulV2";
-  }
-
-  /// Whether it is a layer whose output is described as float32, which 16-bit floats then give too.
-  bool widens() const;
-
   /// Null if the attribute is not set, or is of another kind.
   template <class Value>
   const Value* attribute(std::string_view key) const {

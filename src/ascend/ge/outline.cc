@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ascend/ge/lowering/operation.h"
 #include "ascend/ge/lowering/tensors.h"
 #include "ascend/rules/element_types.h"
 #include "core/fail.h"
@@ -11,10 +12,7 @@ namespace stridewise::graph_mode {
 namespace {
 
 using Inputs = ByName<ge::TensorDesc>;
-
-bool is_one_of(const Node& node, std::initializer_list<std::string_view> types) {
-  return std::find(types.begin(), types.end(), node.type) != types.end();
-}
+using Result = Lowering::Result;
 
 bool is_set(const Node& node, std::string_view flag) {
   const bool* value = node.attribute<bool>(flag);
@@ -44,18 +42,20 @@ ge::DataType type_named(const Node& node, std::string_view attribute) {
 
 ge::DataType result_type(const Node& node, const Inputs& inputs) {
   const ge::DataType type = subject_of(node, inputs).GetDataType();
-  if (is_one_of(node, {"Cast", "AscendQuant", "AscendDequant"})) {
-    return type_named(node, node.type == "AscendDequant" ? "dtype" : "dst_type");
+  const Lowering& row = lowering_of(node);
+  if (!row.type_attribute.empty()) {
+    return type_named(node, row.type_attribute);
   }
-  if (node.type == "Mul" && inputs.contains("x2")) {
+  if (row.result == Result::broadcast && inputs.contains("x2")) {
     const DType other = engine_type(inputs.at("x2").GetDataType());
     return numbered_type(ascend::number_of(promoted_type(engine_type(type), other)));
   }
   if ((type == ge::DT_FLOAT16 && is_set(node, "half_to_float")) ||
-      ((type == ge::DT_FLOAT16 || type == ge::DT_BF16) && node.widens())) {
+      ((type == ge::DT_FLOAT16 || type == ge::DT_BF16) && widens(node))) {
     return ge::DT_FLOAT;
   }
-  return node.is_layer() && (type == ge::DT_INT8 || type == ge::DT_INT4) ? ge::DT_INT32 : type;
+  return row.result == Result::layer && (type == ge::DT_INT8 || type == ge::DT_INT4) ? ge::DT_INT32
+                                                                                     : type;
 }
 
 ge::Shape open_shape(size_t rank) {
@@ -63,16 +63,16 @@ ge::Shape open_shape(size_t rank) {
 }
 
 ge::Shape result_shape(const Node& node, const Inputs& inputs) {
-  if (node.type == "Flatten") {
+  const Result result = lowering_of(node).result;
+  if (result == Result::matrix) {
     return open_shape(2);
   }
 
-  const bool broadcasts = is_one_of(node, {"Add", "Mul", "ClipByValue"});
-  bool has_rank = node.type != "Reshape" &&
-                  (!is_one_of(node, {"ReduceMean", "ReduceMeanD"}) || is_set(node, "keep_dims"));
+  bool has_rank =
+      result != Result::reshaped && (result != Result::reduced || is_set(node, "keep_dims"));
   size_t rank = 0;
   for (const auto& [name, desc] : inputs) {
-    if (broadcasts || &desc == &subject_of(node, inputs)) {
+    if (result == Result::broadcast || &desc == &subject_of(node, inputs)) {
       has_rank = has_rank && desc.GetShape().GetDim(0) != ge::UNKNOWN_DIM_NUM;
       rank = std::max(rank, desc.GetShape().GetDimNum());
     }
@@ -92,8 +92,10 @@ std::vector<ge::TensorDesc> outline_outputs(const Node& node, const Inputs& inpu
   // Axes that have moved are no longer those that the format names.
   const ge::Shape shape = result_shape(node, inputs);
   const ge::TensorDesc& subject = subject_of(node, inputs);
+  const Result result = lowering_of(node).result;
   const bool keeps_axes = shape.GetDimNum() == subject.GetShape().GetDimNum() &&
-                          !is_one_of(node, {"Flatten", "Reshape", "Transpose", "TransposeD"});
+                          result != Result::matrix && result != Result::reshaped &&
+                          result != Result::moved_axes;
   outputs[0].Update(shape, keeps_axes ? subject.GetFormat() : ge::FORMAT_ND,
                     result_type(node, inputs));
   return outputs;

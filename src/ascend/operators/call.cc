@@ -88,6 +88,24 @@ void Call::add_step(Step step, int64_t scratch_bytes) {
   program_.scratch_bytes = std::max(program_.scratch_bytes, scratch_bytes);
 }
 
+void Call::add_plan(Computation work, OperandList inputs, OperandList outputs) {
+  const auto present = [](OperandList list) {
+    std::vector<Operand> operands;
+    for (const std::optional<Operand>& operand : list) {
+      if (operand) {
+        operands.push_back(*operand);
+      }
+    }
+    return operands;
+  };
+
+  const auto step = [run = std::move(work.run), read = present(inputs),
+                     written = present(outputs)](const Frame& frame) {
+    run({frame.views<View>(read), frame.views<MutableView>(written), frame.scratch});
+  };
+  add_step(step, work.scratch_bytes);
+}
+
 void Call::add_copy(const Operand& out, const Operand& source) {
   const Operand spread = source.broadcast_to(out.shape);
   if (out.is_empty()) {

@@ -30,9 +30,14 @@ class Call {
 
   void add_step(Step step, int64_t scratch_bytes = 0);
 
+  using OperandList = std::initializer_list<std::optional<Operand>>;
+
+  /// The operands are in the plan's order. One that is absent is passed over.
+  void add_plan(Computation work, OperandList inputs, OperandList outputs);
+
   template <class... Inputs>
   void add_map(const MapPlan& plan, const Operand& out, const Inputs&... inputs) {
-    add_step([=](const Frame& frame) { plan.run({frame[inputs]...}, frame[out]); });
+    add_plan(plan, {inputs...}, {out});
   }
 
   /// Broadcasts and converts.

@@ -37,12 +37,7 @@ void add_product(Call& call, const Operand& left, const Operand& right,
   }
 
   const Operand out = call.output_as(common, result);
-  const MatMulPlan plan(specs, out, options);
-  const auto multiply = [=](const Frame& frame) {
-    const View added = frame[c.value_or(out)];
-    plan.run({frame[a], frame[b], c ? &added : nullptr}, frame[out], frame.scratch);
-  };
-  call.add_step(multiply, plan.scratch_bytes());
+  call.add_plan(MatMulPlan(specs, out, options), {a, b, c}, {out});
 }
 
 }  // namespace

@@ -17,6 +17,16 @@ struct Frame {
     return {slots[operand.slot], operand.dtype, operand.shape, operand.strides, operand.offset};
   }
 
+  template <class ViewType>
+  std::vector<ViewType> views(std::span<const Operand> operands) const {
+    std::vector<ViewType> list;
+    list.reserve(operands.size());
+    for (const Operand& operand : operands) {
+      list.push_back((*this)[operand]);
+    }
+    return list;
+  }
+
   std::vector<std::span<std::byte>> slots;
 
   /// Starts a cache line, and keeps nothing from one step to the next.

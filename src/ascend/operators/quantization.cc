@@ -21,9 +21,7 @@ ScaleSpecs scale_specs(const Operand& scale, const std::optional<Operand>& offse
 
 void add_scaling(Call& call, const ScalingPlan& plan, const Operand& x, const Operand& scale,
                  const std::optional<Operand>& offset, const Operand& out) {
-  call.add_step([=](const Frame& frame) {
-    plan.run(frame[x], frame[scale], frame[offset.value_or(scale)], frame[out]);
-  });
+  call.add_plan(plan, {x, scale, offset}, {out});
 }
 
 // The lowest half-byte of each element.

@@ -23,8 +23,7 @@ void add_filter(Call& call, const Operand& x, const Operand& out,
     return;
   }
   const ResamplePlan plan(x, out, filter());
-  call.add_step([=](const Frame& frame) { plan.run(frame[x], frame[out], frame.scratch); },
-                plan.scratch_bytes());
+  call.add_plan(plan, {x}, {out});
 }
 
 PoolOptions read_window(const Dims& kernel, const Dims& stride, const Dims& padding,

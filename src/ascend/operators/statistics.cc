@@ -48,8 +48,7 @@ void add_softmax(Call& call, const Operand& self, const SoftmaxOptions& options,
   const Operand y = with_an_axis(out.expect_floats().expect_shape(self.shape));
   const SoftmaxPlan plan(x, options, y);
   call.allow_in_place();
-  call.add_step([=](const Frame& frame) { plan.run(frame[x], frame[y], frame.scratch); },
-                plan.scratch_bytes());
+  call.add_plan(plan, {x}, {y});
 }
 
 // Without gaps, which the fastest kernels need.
@@ -131,11 +130,7 @@ OPERATOR(BatchNorm, (input, input), (optional_input, weight), (optional_input, b
 
   const auto plan = BatchNormalizationPlan::of_lists(x, {scale, shift, mean, variance},
                                                      checked_epsilon(eps), out);
-  const auto normalize = [=](const Frame& frame) {
-    plan.run(frame[x], {frame[scale], frame[shift], frame[mean], frame[variance]}, frame[out],
-             frame.scratch);
-  };
-  call.add_step(normalize, plan.scratch_bytes());
+  call.add_plan(plan, {x, scale, shift, mean, variance}, {out});
 }
 
 OPERATOR(LayerNorm, (input, input), (integers, normalized_shape), (optional_input, weight),
@@ -168,16 +163,7 @@ OPERATOR(LayerNorm, (input, input), (integers, normalized_shape), (optional_inpu
   const LayerNormalizationPlan plan(
       {input, scale, bias, out, statistic(mean), statistic(inverse_deviation)}, axes,
       checked_epsilon(eps));
-
-  const auto normalize = [=](const Frame& frame) {
-    const auto place = [&](const std::optional<Operand>& given) {
-      return given ? std::optional<Place>(frame[*given]) : std::nullopt;
-    };
-    plan.run({frame[input], frame[scale], place(bias), frame[out], place(mean),
-              place(inverse_deviation)},
-             frame.scratch);
-  };
-  call.add_step(normalize, plan.scratch_bytes());
+  call.add_plan(plan, {input, scale, bias}, {out, mean, inverse_deviation});
 }
 
 }  // namespace stridewise::ascend::operators

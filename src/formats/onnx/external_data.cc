@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "formats/onnx/wire.h"
+#include "graph/ir/graph.h"
 
 namespace stridewise::formats::onnx {
 namespace {
@@ -90,16 +91,17 @@ fs::path resolve(const fs::path& model, std::string_view location) {
 
 enum class Message : uint8_t { model, graph, function, node, attribute, tensor };
 
-/// The ways from a model down to its tensors. Subgraphs are left out, as they are not supported.
+/// The ways from a model down to its tensors.
 constexpr struct {
   Message parent;
   uint32_t field;
   Message child;
 } nesting[] = {
-    {Message::model, 7, Message::graph},    {Message::model, 25, Message::function},
-    {Message::graph, 1, Message::node},     {Message::graph, 5, Message::tensor},
-    {Message::function, 7, Message::node},  {Message::function, 11, Message::attribute},
-    {Message::node, 5, Message::attribute}, {Message::attribute, 5, Message::tensor},
+    {Message::model, 7, Message::graph},     {Message::model, 25, Message::function},
+    {Message::graph, 1, Message::node},      {Message::graph, 5, Message::tensor},
+    {Message::function, 7, Message::node},   {Message::function, 11, Message::attribute},
+    {Message::node, 5, Message::attribute},  {Message::attribute, 5, Message::tensor},
+    {Message::attribute, 6, Message::graph},
 };
 
 std::optional<Message> child_at(Message parent, const Field& field) {
@@ -111,7 +113,11 @@ std::optional<Message> child_at(Message parent, const Field& field) {
   return std::nullopt;
 }
 
-bool needs_inlining(std::string_view message, Message kind) {
+bool needs_inlining(std::string_view message, Message kind, int depth) {
+  // Each graph takes three levels. One that is nested too deeply is left for loading to refuse.
+  if (depth > 3 * (graph::max_nesting + 2)) {
+    return false;
+  }
   if (kind == Message::tensor) {
     // One that is unsupported is left for loading to list with everything else.
     const TensorProto tensor(message);
@@ -121,12 +127,12 @@ bool needs_inlining(std::string_view message, Message kind) {
   bool found = false;
   for_each_field(message, [&](const Field& field) {
     const std::optional<Message> child = child_at(kind, field);
-    found = found || (child && needs_inlining(field.bytes(), *child));
+    found = found || (child && needs_inlining(field.bytes(), *child, depth + 1));
   });
   return found;
 }
 
-std::string inlined(std::string_view message, Message kind, TensorReader& reader) {
+std::string inlined(std::string_view message, Message kind, int depth, TensorReader& reader) {
   if (kind == Message::tensor) {
     const TensorProto tensor(message);
     return with_context(concatenate("tensor '", printable(tensor.name()), "'"),
@@ -136,8 +142,8 @@ std::string inlined(std::string_view message, Message kind, TensorReader& reader
   std::string result;
   for_each_field(message, [&](const Field& field) {
     const std::optional<Message> child = child_at(kind, field);
-    if (child && needs_inlining(field.bytes(), *child)) {
-      append_field(result, field.number, inlined(field.bytes(), *child, reader));
+    if (child && needs_inlining(field.bytes(), *child, depth + 1)) {
+      append_field(result, field.number, inlined(field.bytes(), *child, depth + 1, reader));
     } else {
       result += field.encoded;
     }
@@ -187,9 +193,9 @@ Tensor TensorReader::read(const TensorProto& tensor) {
 }
 
 std::vector<std::byte> inline_external_data(std::vector<std::byte> model, const fs::path& path) {
-  if (needs_inlining(as_message(model), Message::model)) {
+  if (needs_inlining(as_message(model), Message::model, 0)) {
     TensorReader reader(path);
-    const std::string whole = inlined(as_message(model), Message::model, reader);
+    const std::string whole = inlined(as_message(model), Message::model, 0, reader);
     const std::span bytes = std::as_bytes(std::span(whole));
     model.assign(bytes.begin(), bytes.end());
   }

@@ -14,6 +14,17 @@
 namespace stridewise::formats::onnx {
 namespace {
 
+enum class AttributeType : int64_t {
+  undefined,
+  real,
+  integer,
+  text,
+  tensor,
+  body,
+  reals,
+  integers
+};
+
 /// Where one field of a message goes.
 struct Binding {
   uint32_t number;
@@ -136,10 +147,14 @@ AttributeProto::AttributeProto(std::string_view message) : encoded(message) {
   parse(message, {{1, &name}, {20, &type}, {21, &reference}});
 }
 
-graph::Attributes::Attribute AttributeProto::read(TensorReader& tensors) const {
-  enum Type : uint8_t { undefined, real, integer, text, tensor, subgraph, reals, integers };
+std::optional<std::string_view> AttributeProto::subgraph() const {
+  const bool holds_graph = type == static_cast<int64_t>(AttributeType::body);
+  return holds_graph ? std::optional(field_of<std::string_view>(encoded, 6)) : std::nullopt;
+}
 
-  switch (type) {
+graph::Attributes::Attribute AttributeProto::read(TensorReader& tensors) const {
+  using enum AttributeType;
+  switch (static_cast<AttributeType>(type)) {
     case undefined:
       fail("attribute '", printable(name), "' has no type");
     case real:

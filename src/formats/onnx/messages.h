@@ -76,7 +76,10 @@ class TensorReader;
 struct AttributeProto {
   explicit AttributeProto(std::string_view message);
 
-  /// Throws `Unsupported` for a kind that graphs do not have, such as a subgraph.
+  /// The message of the graph that it holds, if it holds one.
+  std::optional<std::string_view> subgraph() const;
+
+  /// Throws `Unsupported` for a kind that `Attributes` do not have.
   graph::Attributes::Attribute read(TensorReader& tensors) const;
 
   std::string_view encoded;

@@ -1,12 +1,13 @@
 #include "formats/onnx/nodes.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/rewrite.h"
 #include "formats/onnx/tensor.h"
 #include "formats/onnx/unsupported.h"
-#include "graph/operators/operator.h"
+#include "graph/ir/schema.h"
 
 namespace stridewise::formats::onnx {
 namespace {
@@ -41,37 +42,69 @@ Tensor value_of_constant(const Rewrite& node) {
   return value;
 }
 
-/// One that nothing reads was meant to change the result, perhaps as it would in another opset.
-void refuse_unread_attributes(const Rewrite& node) {
-  const graph::Operator* reader = graph::find_operator(node.node().type);
-  for (const auto& [name, value] : node.attributes()) {
-    if (reader == nullptr || !reader->takes(name)) {
-      node.refuse_attribute(name);
+void add_constant(graph::Graph& graph, const Rewrite& node) {
+  if (node.node().outputs.size() != 1 || !node.has_output(0)) {
+    fail("it must have one output");
+  }
+  const Tensor value = value_of_constant(node);
+  for (const auto& entry : node.attributes()) {
+    node.refuse_attribute(entry.first);
+  }
+  define_constant(graph, node.node().outputs[0], value);
+}
+
+/// An attribute that nothing reads was meant to change the result, perhaps as it would in another
+/// opset. The engine would take a further input as one of its own, such as a residual.
+void refuse_what_onnx_lacks(const Rewrite& node) {
+  const graph::Operator& row = graph::schema_of(node.node().op);
+  for (const auto& entry : node.attributes()) {
+    if (std::ranges::none_of(row.attributes(), [&](const auto& asked) {
+          return asked.name == entry.first && !asked.is_extension;
+        })) {
+      node.refuse_attribute(entry.first);
+    }
+  }
+  for (int index = 0; index < node.node().own_input_count(); ++index) {
+    const graph::InputPort* port = row.inputs.find(index);
+    if (port != nullptr && port->is_extension && node.node().inputs[index] != graph::no_value) {
+      fail("it takes at most ",
+           std::ranges::count(row.inputs, false, &graph::InputPort::is_extension), " inputs, got ",
+           node.node().inputs.size());
     }
   }
 }
+
+// The two operators that files have and graphs do not.
+constexpr std::string_view constant_type = "Constant";
+constexpr std::string_view upsample_type = "Upsample";
 
 }  // namespace
 
 bool is_supported(std::string_view type) {
-  return type == "Constant" || type == "Upsample" || graph::find_operator(type) != nullptr;
+  const graph::Operator* row = graph::find_operator(type);
+  return row != nullptr ? !row->has(graph::not_in_onnx)
+                        : type == constant_type || type == upsample_type;
 }
 
-void add_node(graph::Graph& graph, graph::Node node, int64_t opset) {
-  const Rewrite rewrite(graph, node, opset);
+std::span<const std::string_view> body_names(std::string_view type) {
+  const graph::Operator* row = graph::find_operator(type);
+  return row != nullptr && row->control_flow != nullptr ? row->control_flow->bodies
+                                                        : std::span<const std::string_view>();
+}
 
-  if (node.type == "Constant") {
-    if (node.outputs.size() != 1 || !rewrite.has_output(0)) {
-      fail("it must have one output");
-    }
-    const Tensor value = value_of_constant(rewrite);
-    refuse_unread_attributes(rewrite);
-    define_constant(graph, node.outputs[0], value);
-    return;
+void add_node(graph::Graph& graph, graph::Node node, std::string_view type, int64_t opset) {
+  const Rewrite rewrite(graph, node, type, opset);
+  if (type == constant_type) {
+    return add_constant(graph, rewrite);
   }
 
-  restate(rewrite);
-  refuse_unread_attributes(rewrite);
+  if (type == upsample_type) {
+    restate_upsample(rewrite);
+  } else {
+    node.op = graph::find_operator(type)->op;
+    restate(rewrite);
+  }
+  refuse_what_onnx_lacks(rewrite);
   name_element_types(rewrite);
   graph.nodes.push_back(std::move(node));
 }

@@ -14,8 +14,7 @@ inline constexpr int64_t newest_opset = 29;
 /// Keeps the meaning that the node has in its opset. Throws `Unsupported` if nothing can.
 void restate(const Rewrite& node);
 
-/// Restating casts Clip's bounds and Pad's fill to the data's type, which hides from fusion that
-/// they are constant. This undoes that in a finished graph that computes only in float32.
-void drop_needless_casts(graph::Graph& graph);
+/// The same for Upsample, which Resize has replaced.
+void restate_upsample(const Rewrite& node);
 
 }  // namespace stridewise::formats::onnx

@@ -1,6 +1,7 @@
 #include "formats/onnx/reader.h"
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
@@ -26,12 +27,31 @@ using graph::ValueId;
 
 using AttributesByName = std::map<std::string_view, AttributeProto>;
 
-/// What names mean in the main graph, or in one call of a function.
+/// A graph while it is read: the main one, or a body.
+struct Draft {
+  graph::Graph graph{};
+  UnsupportedParts unsupported{};
+  int nesting = 0;
+};
+
+/// What names mean in a graph, or in one call of a function.
 struct Scope {
+  Draft& draft;
   std::optional<int64_t> opset;
   int depth = 0;
   std::map<std::string_view, ValueId> values{};
-  AttributesByName arguments{};
+
+  /// Those of the innermost call.
+  std::shared_ptr<const AttributesByName> arguments = std::make_shared<AttributesByName>();
+};
+
+/// A graph that has been read.
+struct ReadGraph {
+  graph::Graph graph;
+  Features unsupported;
+
+  /// The names that it uses and does not define, which belong to the graphs around it.
+  std::map<std::string_view, ValueId> free_names;
 };
 
 std::string describe(const OperatorName& name) {
@@ -73,24 +93,105 @@ class Reader {
     if (!model_.graph) {
       fail("the file is damaged or is not an ONNX model: it has no graph");
     }
-    const GraphProto source(*model_.graph);
-    Scope scope{.opset = known_opset(model_.opset)};
+    Draft draft;
+    ReadGraph main = read_graph(GraphProto(*model_.graph), {draft, known_opset(model_.opset)});
 
-    add_initializers(source, scope);
-    add_inputs(source, scope);
-    for (const std::string_view node : source.nodes) {
-      add(NodeProto(node), scope);
+    std::string list;
+    for (const std::string& feature : main.unsupported) {
+      list += concatenate(list.empty() ? "" : ", ", feature);
     }
-    for (const std::string_view output : source.outputs) {
-      add_terminal(graph_.outputs, "output", ValueInfoProto(output), scope);
+    if (!list.empty()) {
+      throw Error(Unsupported(list));
     }
-
-    unsupported_.settle(graph_);
-    drop_needless_casts(graph_);
-    return std::move(graph_);
+    return std::move(main.graph);
   }
 
  private:
+  ReadGraph read_graph(const GraphProto& source, Scope scope) {
+    Draft& draft = scope.draft;
+    add_initializers(source, scope);
+    add_inputs(source, scope);
+
+    std::set<std::string_view> defined;
+    for (const auto& entry : scope.values) {
+      defined.insert(entry.first);
+    }
+    for (const std::string_view message : source.nodes) {
+      const NodeProto node(message);
+      if (draft.nesting > 0) {
+        defined.insert(node.outputs.begin(), node.outputs.end());
+      }
+      add(node, scope);
+    }
+    for (const std::string_view output : source.outputs) {
+      add_terminal(draft.graph.outputs, "output", ValueInfoProto(output), scope);
+    }
+
+    std::erase_if(scope.values, [&](const auto& entry) { return defined.contains(entry.first); });
+    Features unsupported = draft.unsupported.settle(draft.graph);
+    return {std::move(draft.graph), std::move(unsupported), std::move(scope.values)};
+  }
+
+  ReadGraph read_body(std::string_view message, const Scope& outer) {
+    if (outer.draft.nesting == graph::max_nesting) {
+      fail("graphs are nested more than ", graph::max_nesting, " deep");
+    }
+    Draft draft = {.nesting = outer.draft.nesting + 1};
+    return read_graph(GraphProto(message), {draft, outer.opset, outer.depth, {}, outer.arguments});
+  }
+
+  /// Reads the graphs in a node's attributes. The names that any of them takes from outside become
+  /// further inputs of `node`, and of each of them.
+  std::map<std::string_view, graph::Graph> read_bodies(const NodeProto& source, Scope& scope,
+                                                       graph::Node& node, Features& unsupported) {
+    std::map<std::string_view, ReadGraph> bodies;
+    std::set<std::string_view> captures;
+    for (const std::string_view message : source.attributes) {
+      const AttributeProto attribute(message);
+      if (!attribute.subgraph()) {
+        continue;
+      }
+      if (!attribute.reference.empty()) {
+        unsupported.insert("graphs as arguments of functions");
+        continue;
+      }
+
+      ReadGraph body = with_context(printable(attribute.name),
+                                    [&] { return read_body(*attribute.subgraph(), scope); });
+      unsupported.merge(body.unsupported);
+      for (const auto& entry : body.free_names) {
+        captures.insert(entry.first);
+      }
+      bodies.emplace(attribute.name, std::move(body));
+    }
+
+    std::map<std::string_view, graph::Graph> graphs;
+    for (auto& [attribute, body] : bodies) {
+      for (const std::string_view name : captures) {
+        count_value();
+        const auto used = body.free_names.find(name);
+        const ValueId inner =
+            used != body.free_names.end() ? used->second : body.graph.add_value(printable(name));
+        body.graph.inputs.push_back({{printable(name), DType::float32, std::nullopt}, inner});
+      }
+      graphs.emplace(attribute, std::move(body.graph));
+    }
+    for (const std::string_view name : captures) {
+      node.inputs.push_back(value_named(name, scope));
+      if (node.inputs.back() == no_value) {
+        unsupported.insert("graphs that read an input which a function's call leaves out");
+      }
+    }
+    node.capture_count = static_cast<int>(captures.size());
+    return graphs;
+  }
+
+  void count_value() {
+    if (++value_count_ > max_list_size) {
+      fail("the model has more than ", max_list_size, " values");
+    }
+  }
+
   /// A name may be used before it is defined. Compiling finds those that never are.
   ValueId value_named(std::string_view name, Scope& scope) {
     if (name.empty()) {
@@ -99,10 +200,8 @@ class Reader {
 
     const auto [entry, is_new] = scope.values.try_emplace(name);
     if (is_new) {
-      if (std::ssize(graph_.values) >= max_list_size) {
-        fail("the model has more than ", max_list_size, " values");
-      }
-      entry->second = graph_.add_value(printable(name));
+      count_value();
+      entry->second = scope.draft.graph.add_value(printable(name));
     }
     return entry->second;
   }
@@ -124,31 +223,32 @@ class Reader {
 
   void add_initializers(const GraphProto& source, Scope& scope) {
     for (const std::string_view name : source.sparse_initializer_names) {
-      unsupported_.add("sparse initializers", {}, {value_named(name, scope)});
+      scope.draft.unsupported.add({"sparse initializers"}, {}, {value_named(name, scope)});
     }
     for (const std::string_view message : source.initializers) {
       const TensorProto tensor(message);
       const auto feature = attempt("initializer", tensor.name(), [&] {
         const ValueId value = required_value(tensor.name(), scope);
-        define_constant(graph_, value, tensors_.read(tensor));
+        define_constant(scope.draft.graph, value, tensors_.read(tensor));
       });
       if (feature) {
-        unsupported_.add(*feature, {}, {value_named(tensor.name(), scope)});
+        scope.draft.unsupported.add({*feature}, {}, {value_named(tensor.name(), scope)});
       }
     }
   }
 
   /// Old files list every initializer as an input too. Those stay constants.
   void add_inputs(const GraphProto& source, Scope& scope) {
-    const auto initializers = static_cast<ValueId>(graph_.values.size());
+    graph::Graph& graph = scope.draft.graph;
+    const auto initializers = static_cast<ValueId>(graph.values.size());
     for (const std::string_view message : source.inputs) {
       const ValueInfoProto input(message);
       const auto known = scope.values.find(input.name);
       if (known != scope.values.end() && known->second < initializers) {
         continue;
       }
-      add_terminal(graph_.inputs, "input", input, scope);
-      if (!graph_.inputs.back().has_type) {
+      add_terminal(graph.inputs, "input", input, scope);
+      if (!graph.inputs.back().has_type && scope.draft.nesting == 0) {
         fail("input '", printable(input.name), "': the model does not declare its type");
       }
     }
@@ -163,13 +263,8 @@ class Reader {
     });
     terminal.value = value_named(info.name, scope);
     if (feature) {
-      unsupported_.add(*feature);
+      scope.draft.unsupported.add(*feature);
     }
-  }
-
-  void add_unsupported(std::string feature, const NodeProto& node, Scope& scope) {
-    unsupported_.add(std::move(feature), values_named(node.inputs, scope),
-                     values_named(node.outputs, scope));
   }
 
   void add(const NodeProto& node, Scope& scope) {
@@ -178,38 +273,62 @@ class Reader {
     }
 
     // A file may define a standard operator for the sake of runtimes that lack it.
-    if (is_standard(node.callee.domain) && is_supported(node.callee.type)) {
-      add_operator(node, scope);
-    } else if (const auto function = functions_.find(node.callee); function != functions_.end()) {
+    const bool is_ours = is_standard(node.callee.domain) && is_supported(node.callee.type);
+    if (const auto function = functions_.find(node.callee);
+        !is_ours && function != functions_.end()) {
       spend(function->second.size());
       add_call(FunctionProto(function->second), node, scope);
     } else {
-      add_unsupported("operator " + describe(node.callee), node, scope);
+      add_operator(node, is_ours, scope);
     }
   }
 
-  void add_operator(const NodeProto& source, Scope& scope) {
-    if (!scope.opset) {
+  void add_operator(const NodeProto& source, bool is_ours, Scope& scope) {
+    if (is_ours && !scope.opset) {
       fail("the model does not say which opset it uses");
     }
 
     // Many exporters name only the values.
     const std::string_view name =
         source.name.empty() && !source.outputs.empty() ? source.outputs[0] : source.name;
+    graph::Node node{.name = printable(name),
+                     .inputs = values_named(source.inputs, scope),
+                     .outputs = values_named(source.outputs, scope)};
 
-    const auto feature = attempt(concatenate(source.callee.type, " node"), name, [&] {
-      graph::Node node{.name = printable(name),
-                       .type = std::string(source.callee.type),
-                       .inputs = values_named(source.inputs, scope),
-                       .outputs = values_named(source.outputs, scope),
-                       .attributes = {}};
-      for (const auto& [key, attribute] : attributes_of(source, scope)) {
-        node.attributes.set(printable(key), attribute.read(tensors_));
+    Features unsupported;
+    std::vector<ValueId> inputs;
+    const auto feature = attempt(concatenate(printable(source.callee.type), " node"), name, [&] {
+      auto bodies = read_bodies(source, scope, node, unsupported);
+      inputs = node.inputs;
+      if (!is_ours) {
+        throw Unsupported("operator ", describe(source.callee));
       }
-      add_node(graph_, std::move(node), *scope.opset);
+      if (unsupported.empty()) {
+        read_attributes(source, scope, std::move(bodies), node);
+        add_node(scope.draft.graph, std::move(node), source.callee.type, *scope.opset);
+      }
     });
     if (feature) {
-      add_unsupported(*feature, source, scope);
+      unsupported.insert(*feature);
+    }
+    if (!unsupported.empty()) {
+      scope.draft.unsupported.add(std::move(unsupported), std::move(inputs),
+                                  values_named(source.outputs, scope));
+    }
+  }
+
+  void read_attributes(const NodeProto& source, const Scope& scope,
+                       std::map<std::string_view, graph::Graph> bodies, graph::Node& node) {
+    AttributesByName attributes = attributes_of(source, scope);
+    for (const std::string_view name : body_names(source.callee.type)) {
+      if (!bodies.contains(name)) {
+        fail("attribute '", name, "' must be a graph");
+      }
+      node.bodies.push_back(std::move(bodies.at(name)));
+      attributes.erase(name);
+    }
+    for (const auto& [key, attribute] : attributes) {
+      node.attributes.set(printable(key), attribute.read(tensors_));
     }
   }
 
@@ -227,8 +346,8 @@ class Reader {
       }
       if (attribute.reference.empty()) {
         attributes.emplace(attribute.name, attribute);
-      } else if (scope.arguments.contains(attribute.reference)) {
-        const AttributeProto& argument = scope.arguments.at(attribute.reference);
+      } else if (scope.arguments->contains(attribute.reference)) {
+        const AttributeProto& argument = scope.arguments->at(attribute.reference);
         spend(argument.encoded.size());
         attributes.emplace(attribute.name, argument);
       }
@@ -264,9 +383,11 @@ class Reader {
       fail("function ", describe(function.name), " is called with too many inputs or outputs");
     }
 
-    Scope scope{.opset = function.opset ? known_opset(function.opset) : model_.opset,
-                .depth = caller.depth + 1,
-                .arguments = arguments_of(function, call, caller)};
+    Scope scope{
+        .draft = caller.draft,
+        .opset = function.opset ? known_opset(function.opset) : model_.opset,
+        .depth = caller.depth + 1,
+        .arguments = std::make_shared<AttributesByName>(arguments_of(function, call, caller))};
 
     std::vector<ValueId> inputs = values_named(call.inputs, caller);
     inputs.resize(function.inputs.size(), no_value);
@@ -285,7 +406,8 @@ class Reader {
   /// The body writes the caller's value directly, unless the name is an input or another output.
   void bind_output(std::string_view name, ValueId result, Scope& scope) {
     if (result != no_value && !scope.values.emplace(name, result).second) {
-      graph_.nodes.push_back({printable(name), "Identity", {scope.values.at(name)}, {result}, {}});
+      scope.draft.graph.nodes.push_back(
+          {printable(name), graph::Op::Identity, {scope.values.at(name)}, {result}});
     }
   }
 
@@ -302,8 +424,7 @@ class Reader {
   std::map<OperatorName, std::string_view> functions_;
   int64_t bytes_allowed_;
   int64_t node_count_ = 0;
-  UnsupportedParts unsupported_;
-  graph::Graph graph_;
+  int64_t value_count_ = 0;
 };
 
 }  // namespace

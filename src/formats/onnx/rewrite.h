@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <utility>
@@ -29,11 +28,13 @@ Tensor tensor_of(T scalar) {
 class Rewrite {
  public:
   using ValueId = graph::ValueId;
-  using Settings = std::initializer_list<std::pair<const char*, graph::Attributes::Attribute>>;
+  using Op = graph::Op;
 
-  Rewrite(graph::Graph& graph, graph::Node& node, int64_t opset)
-      : graph_(graph), node_(node), opset_(opset) {}
+  /// `type` is what the file calls the node's operator.
+  Rewrite(graph::Graph& graph, graph::Node& node, std::string_view type, int64_t opset)
+      : graph_(graph), node_(node), type_(type), opset_(opset) {}
 
+  std::string_view type() const { return type_; }
   int64_t opset() const { return opset_; }
   graph::Node& node() const { return node_; }
   graph::Attributes& attributes() const { return node_.attributes; }
@@ -75,7 +76,7 @@ class Rewrite {
   }
 
   [[noreturn]] void refuse_attribute(std::string_view name) const {
-    throw Unsupported("attribute ", name, " of ", node_.type, " in opset ", opset_);
+    throw Unsupported("attribute ", name, " of ", type_, " in opset ", opset_);
   }
 
   template <class T>
@@ -84,30 +85,25 @@ class Rewrite {
   }
 
   /// Adds a node, and returns its output.
-  ValueId compute(const char* type, std::vector<ValueId> inputs, Settings settings = {}) const {
+  ValueId compute(Op op, std::vector<ValueId> inputs, const graph::Attributes& given = {}) const {
     const ValueId output = graph_.add_value(node_.name);
-    add(type, std::move(inputs), output, settings);
+    graph_.nodes.push_back({node_.name, op, std::move(inputs), {output}, given});
     return output;
   }
 
   /// Passes an output through another node, which has `second` as its other input.
-  void pass_output(size_t index, const char* type, ValueId second, Settings settings = {}) const {
+  void pass_output(size_t index, Op op, ValueId second, const graph::Attributes& given = {}) const {
     if (has_output(index)) {
       const ValueId between = graph_.add_value(node_.name);
-      add(type, {between, second}, std::exchange(node_.outputs[index], between), settings);
+      const ValueId output = std::exchange(node_.outputs[index], between);
+      graph_.nodes.push_back({node_.name, op, {between, second}, {output}, given});
     }
   }
 
  private:
-  void add(const char* type, std::vector<ValueId> inputs, ValueId output, Settings settings) const {
-    graph_.nodes.push_back({node_.name, type, std::move(inputs), {output}, {}});
-    for (const auto& [name, value] : settings) {
-      graph_.nodes.back().attributes.set(name, value);
-    }
-  }
-
   graph::Graph& graph_;
   graph::Node& node_;
+  std::string_view type_;
   int64_t opset_;
 };
 

@@ -5,8 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "formats/onnx/unsupported.h"
-
 namespace stridewise::formats::onnx {
 namespace {
 
@@ -45,34 +43,30 @@ std::set<const Node*> nodes_in_use(const graph::Graph& graph, const std::vector<
 
 }  // namespace
 
-void UnsupportedParts::add(std::string feature, std::vector<ValueId> inputs,
+void UnsupportedParts::add(Features features, std::vector<ValueId> inputs,
                            std::vector<ValueId> outputs) {
-  stand_ins_.push_back({std::move(feature), "", std::move(inputs), std::move(outputs), {}});
+  stand_ins_.push_back({.name = "", .inputs = std::move(inputs), .outputs = std::move(outputs)});
+  needs_.push_back(std::move(features));
 }
 
 void UnsupportedParts::add(std::string feature) {
-  features_.push_back(std::move(feature));
+  features_.insert(std::move(feature));
 }
 
-void UnsupportedParts::settle(graph::Graph& graph) const {
-  if (stand_ins_.empty() && features_.empty()) {
-    return;
+Features UnsupportedParts::settle(graph::Graph& graph) const {
+  if (stand_ins_.empty()) {
+    return features_;
   }
 
   const std::set<const Node*> used = nodes_in_use(graph, stand_ins_);
-  std::set<std::string> features(features_.begin(), features_.end());
-  for (const Node& part : stand_ins_) {
-    if (used.contains(&part)) {
-      features.insert(part.name);
+  Features features = features_;
+  for (size_t index = 0; index < stand_ins_.size(); ++index) {
+    if (used.contains(&stand_ins_[index])) {
+      features.insert(needs_[index].begin(), needs_[index].end());
     }
   }
-
-  std::string list;
-  for (const std::string& feature : features) {
-    list += concatenate(list.empty() ? "" : ", ", feature);
-  }
-  if (!list.empty()) {
-    throw Error(Unsupported(list));
+  if (!features.empty()) {
+    return features;
   }
 
   std::vector<Node> kept;
@@ -82,6 +76,7 @@ void UnsupportedParts::settle(graph::Graph& graph) const {
     }
   }
   graph.nodes = std::move(kept);
+  return {};
 }
 
 }  // namespace stridewise::formats::onnx

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,21 +11,24 @@
 
 namespace stridewise::formats::onnx {
 
+using Features = std::set<std::string>;
+
 class UnsupportedParts {
  public:
   /// A node or an initializer, which would compute `outputs` from `inputs`.
-  void add(std::string feature, std::vector<graph::ValueId> inputs,
+  void add(Features features, std::vector<graph::ValueId> inputs,
            std::vector<graph::ValueId> outputs);
 
   /// One that matters whether it is used or not.
   void add(std::string feature);
 
-  /// Throws one error that lists all that matter. Otherwise drops the nodes that need the rest.
-  void settle(graph::Graph& graph) const;
+  /// The features of all that matter. If there are none, it drops the nodes that need the rest.
+  Features settle(graph::Graph& graph) const;
 
  private:
-  std::vector<graph::Node> stand_ins_;  // Each is named after its feature.
-  std::vector<std::string> features_;
+  std::vector<graph::Node> stand_ins_;
+  std::vector<Features> needs_;  // One for each of those.
+  Features features_;
 };
 
 }  // namespace stridewise::formats::onnx

@@ -1,3 +1,6 @@
+// A front end gives a node's settings by name. Compiling has the operator's row read them, once,
+// into a struct of its own.
+
 #pragma once
 
 #include <cstdint>
@@ -10,6 +13,7 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "core/names.h"
 #include "stridewise/tensor.h"
 
 namespace stridewise::graph {
@@ -17,10 +21,14 @@ namespace stridewise::graph {
 using Integers = std::vector<int64_t>;
 using Floats = std::vector<float>;
 
-/// A node's settings by name. An attribute that names an element type holds a `DType`.
+/// An attribute that names an element type holds a `DType`.
 class Attributes {
  public:
   using Attribute = std::variant<int64_t, float, std::string, Integers, Floats, Tensor, DType>;
+
+  Attributes() = default;
+  Attributes(std::initializer_list<std::pair<const std::string, Attribute>> entries)
+      : entries_(entries) {}
 
   bool has(std::string_view name) const { return entries_.contains(name); }
   void set(const std::string& name, Attribute value) {
@@ -44,11 +52,6 @@ class Attributes {
     return std::get<T>(entry->second);
   }
 
-  template <class T>
-  T get(std::string_view name, const std::type_identity_t<T>& fallback) const {
-    return find<T>(name).value_or(fallback);
-  }
-
   /// Throws if the attribute is missing.
   template <class T>
   T get(std::string_view name) const {
@@ -60,6 +63,71 @@ class Attributes {
 
  private:
   std::map<std::string, Attribute, std::less<>> entries_;
+};
+
+/// One value of an attribute that holds a word.
+template <class Value>
+struct Choice {
+  std::string_view name;
+  Value value;
+};
+
+/// Notes each name that a row asks for, so that no list of them has to be kept beside the code that
+/// reads them. A row therefore asks for all its attributes, whatever the others hold.
+class AttributeReader {
+ public:
+  struct Asked {
+    std::string_view name;
+    bool is_extension = false;
+  };
+
+  /// Without attributes this only takes notes, and nothing is required.
+  explicit AttributeReader(const Attributes* given = nullptr) : given_(given) {}
+
+  template <class T>
+  std::optional<T> find(std::string_view name) {
+    ignore(name);
+    return given_ != nullptr ? given_->find<T>(name) : std::nullopt;
+  }
+
+  template <class T>
+  T get(std::string_view name, const std::type_identity_t<T>& fallback) {
+    return find<T>(name).value_or(fallback);
+  }
+
+  template <class T>
+  T require(std::string_view name) {
+    ignore(name);
+    return given_ != nullptr ? given_->get<T>(name) : T();
+  }
+
+  bool flag(std::string_view name, bool fallback = false) {
+    return get<int64_t>(name, fallback) != 0;
+  }
+
+  /// The first is the default.
+  template <class Value, size_t Count>
+  Value choose(std::string_view name, const Choice<Value> (&choices)[Count]) {
+    const std::optional<std::string> word = find<std::string>(name);
+    return word ? find_by_name(choices, *word, name).value : choices[0].value;
+  }
+
+  /// One that ONNX lacks, and that no file may give.
+  template <class T>
+  T extension(std::string_view name, const std::type_identity_t<T>& fallback) {
+    const T value = get<T>(name, fallback);
+    asked_.back().is_extension = true;
+    return value;
+  }
+
+  /// Accepts one that makes no difference to the result.
+  void ignore(std::string_view name) { asked_.push_back({name}); }
+
+  const std::vector<Asked>& asked() const { return asked_; }
+
+ private:
+  const Attributes* given_;
+  std::vector<Asked> asked_;
 };
 
 }  // namespace stridewise::graph

@@ -1,53 +1,53 @@
-// How a pass tells a layer, which is a convolution or a matrix product, to do its neighbours' work.
+// How a pass tells a node to do its neighbours' work.
 //
-// Passes run before shapes are known, so they can only propose. A fused node keeps the nodes that
-// it stands for, and whenever it cannot be planned, as when its residual turns out to broadcast,
-// those are planned instead. They also report any real fault in the terms of the model as written.
+// Passes run before sizes are known, and some fusions hold only for some sizes, as when an Add may
+// turn out to broadcast. So a fused node keeps the nodes that it stands for, and its operator may
+// decline while it plans. They are then planned in its place.
 
 #pragma once
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "graph/ir/graph.h"
+#include "graph/ir/schema.h"
 #include "stridewise/activation.h"
+#include "stridewise/padding.h"
 
 namespace stridewise::graph {
 
+/// The tensors that it took over are inputs of the node, at the ports that have those roles.
 struct Fusion {
-  /// Where a fused node has the inputs that it took over. They follow those of any layer.
-  enum Input : int { residual = 9, pads, pad_value, pad_axes, input_count };
-
-  std::string types;        ///< As in "Pad+Conv+Relu".
-  std::vector<Node> parts;  ///< In running order. None if the node holds for every shape.
-  Activation activation;
-  std::optional<Attributes> pad_attributes;  ///< If a Pad was taken over.
-
-  /// If a product took over a Transpose that makes its columns the channels, the rank of that.
-  int transposed_rank = 0;
+  std::string label;          ///< As in "Pad+Conv+Relu".
+  std::vector<Node> parts{};  ///< In running order. None if the node holds for every shape.
+  Activation activation{};
+  std::optional<PadMode> border{};  ///< If a Pad was taken over.
 };
 
-inline bool is_product(const Node& node) {
-  return node.type == "MatMul" || node.type == "Gemm";
-}
+/// The names of the fusions that can be declined while planning as well as while compiling.
+namespace fusion_names {
+inline constexpr std::string_view activation = "activation";
+inline constexpr std::string_view border = "border";
+inline constexpr std::string_view residual = "residual";
+}  // namespace fusion_names
 
-/// The most inputs that a layer has before it is fused.
-inline int own_inputs(const Node& layer) {
-  if (layer.type == "MatMul") {
-    return 2;
-  }
-  return layer.type == "QLinearConv" ? 9 : layer.type == "ConvInteger" ? 5 : 3;
-}
-
-/// What a layer has taken over so far.
-inline Fusion fusion_of(const Node& layer) {
-  return layer.fusion ? *layer.fusion : Fusion();
+inline Declined broadcasting_residual(const Dims& residual, const Dims& output) {
+  return {fusion_names::residual,
+          concatenate("it has shape ", residual, ", and the layer's output ", output)};
 }
 
 /// What a profile calls the node's work.
-inline const std::string& types_of(const Node& node) {
-  return node.fusion ? node.fusion->types : node.type;
+inline std::string_view label_of(const Node& node) {
+  return node.fusion ? node.fusion->label : schema_of(node.op).name;
+}
+
+inline Activation fused_activation(const Node& node) {
+  return node.fusion ? node.fusion->activation : Activation();
+}
+
+inline std::span<const Node> parts_of(const Node& node) {
+  return node.fusion ? node.fusion->parts : std::span<const Node>();
 }
 
 }  // namespace stridewise::graph

@@ -5,14 +5,16 @@
 
 #pragma once
 
-#include <bitset>
+#include <any>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "graph/ir/attributes.h"
-#include "stridewise/model.h"
+#include "graph/ir/op.h"
+#include "graph/ir/tensor_type.h"
 #include "stridewise/tensor.h"
 
 namespace stridewise::graph {
@@ -23,23 +25,57 @@ using ValueId = int;
 /// Stands for an optional input or output that is left out.
 inline constexpr ValueId no_value = -1;
 
+/// How many bodies may lie inside one another. Compiling and running recurse through them.
+inline constexpr int max_nesting = 32;
+
 struct Value {
   std::string name;
   std::optional<Tensor> constant;
+  TensorType type{};  ///< Compiling infers it.
+};
+
+/// A fusion whose pattern was found, and why it was not made.
+struct Declined {
+  std::string_view fusion;
+  std::string reason;
+
+  bool operator==(const Declined&) const = default;
 };
 
 struct Fusion;
+struct Graph;
 
 struct Node {
+  /// `no_value` if it is left out.
+  ValueId input(int index) const {
+    return index >= 0 && index < std::ssize(inputs) ? inputs[index] : no_value;
+  }
+
+  /// The inputs that the operator's row describes, and those that only its bodies read.
+  int own_input_count() const { return static_cast<int>(inputs.size()) - capture_count; }
+  std::span<const ValueId> captures() const { return std::span(inputs).last(capture_count); }
+
+  template <class Options>
+  const Options& options_as() const {
+    return std::any_cast<const Options&>(options);
+  }
+
   std::string name;
-  std::string type;
+  Op op = Op::Identity;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
-  Attributes attributes;
-  std::shared_ptr<const Fusion> fusion{};  ///< Only passes set this.
+  Attributes attributes{};
 
-  /// For a Conv, the spatial axes that an earlier node has padded causally.
-  std::bitset<max_rank> causal_axes{};
+  /// The graphs of an If or a Loop. They share no values with this one: what they read from outside
+  /// comes last among the node's inputs, and last among each body's.
+  std::vector<Graph> bodies{};
+  int capture_count = 0;
+
+  // Compiling sets the rest.
+
+  std::any options{};  ///< What the operator's row made of `attributes`.
+  std::shared_ptr<const Fusion> fusion{};
+  std::vector<Declined> declined{};  ///< The fusions that would have ended in this node.
 };
 
 /// Where the graph meets its caller.
@@ -53,20 +89,27 @@ struct Terminal {
 /// no cycle.
 struct Graph {
   ValueId add_value(std::string name, std::optional<Tensor> constant = std::nullopt) {
-    values.push_back({std::move(name), std::move(constant)});
+    const TensorType type = constant ? TensorType::of(*constant) : TensorType();
+    values.push_back({std::move(name), std::move(constant), type});
     return static_cast<ValueId>(values.size()) - 1;
   }
+
+  /// Null unless `value` is a constant.
+  const Tensor* constant(ValueId value) const {
+    return value != no_value && values[value].constant ? &*values[value].constant : nullptr;
+  }
+
+  const TensorType& type(ValueId value) const { return values[value].type; }
 
   std::vector<Value> values;
   std::vector<Node> nodes;
   std::vector<Terminal> inputs;
   std::vector<Terminal> outputs;
 
-  /// `ModelOptions::strict`, for every node that is planned or folded. Compiling sets it.
-  bool is_strict = false;
+  // Compiling sets the rest.
 
-  /// Whether the passes have run, which also lets plans join their steps.
-  bool is_optimized = false;
+  ModelOptions options{};
+  bool is_body = false;  ///< It may never run, so its faults wait until it does.
 };
 
 }  // namespace stridewise::graph

@@ -7,29 +7,11 @@
 #include "core/fail.h"
 #include "graph/ir/backwards.h"
 #include "graph/ir/fusion.h"
-#include "graph/operators/operator.h"
 
 namespace stridewise::graph {
 namespace {
 
 constexpr int no_node = -1;
-
-void check_operators(const Graph& graph) {
-  std::set<std::string_view> unsupported;
-  for (const Node& node : graph.nodes) {
-    if (find_operator(node.type) == nullptr) {
-      unsupported.insert(node.type);
-    }
-  }
-
-  std::string list;
-  for (const std::string_view type : unsupported) {
-    list += concatenate(list.empty() ? "" : ", ", type);
-  }
-  if (!unsupported.empty()) {
-    fail("unsupported operator", unsupported.size() > 1 ? "s: " : ": ", list);
-  }
-}
 
 void check_indices(const Graph& graph) {
   const auto exists = [&](ValueId value) { return value >= 0 && value < std::ssize(graph.values); };
@@ -38,10 +20,10 @@ void check_indices(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     if (!std::all_of(node.inputs.begin(), node.inputs.end(), is_valid) ||
         !std::all_of(node.outputs.begin(), node.outputs.end(), is_valid)) {
-      fail("node '", node.name, "' (", node.type, ") refers to a value that does not exist");
+      fail("node '", node.name, "' (", label_of(node), ") refers to a value that does not exist");
     }
     if (std::none_of(node.outputs.begin(), node.outputs.end(), exists)) {
-      fail("node '", node.name, "' (", node.type, ") has no output");
+      fail("node '", node.name, "' (", label_of(node), ") has no output");
     }
   }
   for (const auto* terminals : {&graph.inputs, &graph.outputs}) {
@@ -139,10 +121,7 @@ int node_on_cycle(const std::vector<std::vector<int>>& predecessors,
 }
 
 void count_constants_of_parts(const Graph& graph, const Node& node, std::vector<int>& readers) {
-  if (!node.fusion) {
-    return;
-  }
-  for (const Node& part : node.fusion->parts) {
+  for (const Node& part : parts_of(node)) {
     for (const ValueId input : part.inputs) {
       if (input != no_value && graph.values[input].constant) {
         ++readers[input];
@@ -152,23 +131,7 @@ void count_constants_of_parts(const Graph& graph, const Node& node, std::vector<
   }
 }
 
-}  // namespace
-
-std::string describe(const Graph& graph, const Node& node) {
-  if (node.name.empty() && node.outputs[0] != no_value) {
-    return concatenate("the ", node.type, " node that produces '",
-                       graph.values[node.outputs[0]].name, "'");
-  }
-  return concatenate("node '", node.name, "' (", node.type, ")");
-}
-
-void check_structure(const Graph& graph) {
-  check_operators(graph);
-  check_indices(graph);
-  check_terminals(graph);
-  check_sources(graph);
-}
-
+// Otherwise the nodes keep their order.
 void sort_nodes(Graph& graph) {
   const std::vector<std::vector<int>> predecessors = predecessors_of(graph);
   std::vector<std::vector<int>> successors(graph.nodes.size());
@@ -204,36 +167,48 @@ void sort_nodes(Graph& graph) {
   graph.nodes = std::move(sorted);
 }
 
-void infer_output_types(Graph& graph) {
-  if (std::ranges::all_of(graph.outputs, &Terminal::has_type)) {
-    return;
+void check_at_depth(Graph& graph, int depth) {
+  if (depth > max_nesting) {
+    fail("graphs are nested more than ", max_nesting, " deep");
   }
+  check_indices(graph);
+  check_terminals(graph);
+  check_sources(graph);
+  sort_nodes(graph);
+  drop_unused(graph);
 
-  std::vector<DType> types;
-  for (const Value& value : graph.values) {
-    types.push_back(value.constant ? value.constant->dtype() : DType::float32);
-  }
-  for (const Terminal& input : graph.inputs) {
-    types[input.value] = input.port.dtype;
-  }
-
-  for (const Node& node : graph.nodes) {
-    std::vector<std::optional<DType>> inputs;
-    for (const ValueId input : node.inputs) {
-      inputs.push_back(input == no_value ? std::nullopt : std::optional(types[input]));
-    }
-    for (int index = 0; index < std::ssize(node.outputs); ++index) {
-      if (node.outputs[index] != no_value) {
-        types[node.outputs[index]] = with_context(describe(graph, node), [&] {
-          return find_operator(node.type)->result(node, inputs, index);
-        });
+  for (Node& node : graph.nodes) {
+    with_context(describe(graph, node), [&] {
+      parse_node(node);
+      for (Graph& body : node.bodies) {
+        check_at_depth(body, depth + 1);
       }
+    });
+
+    // Further outputs are by-products of the first.
+    if (node.outputs[0] == no_value && schema_of(node.op).most_outputs != Operator::any_number) {
+      node.outputs[0] = graph.add_value(node.name);
     }
   }
+}
 
-  for (Terminal& output : graph.outputs) {
-    output.port.dtype = output.has_type ? output.port.dtype : types[output.value];
+}  // namespace
+
+std::string describe(const Graph& graph, const Node& node) {
+  const std::string_view type = schema_of(node.op).name;
+  if (node.name.empty() && node.outputs[0] != no_value) {
+    return concatenate("the ", type, " node that produces '", name_of(graph, node), "'");
   }
+  return concatenate("node '", node.name, "' (", type, ")");
+}
+
+const std::string& name_of(const Graph& graph, const Node& node) {
+  return node.name.empty() && node.outputs[0] != no_value ? graph.values[node.outputs[0]].name
+                                                          : node.name;
+}
+
+void check_and_sort(Graph& graph) {
+  check_at_depth(graph, 0);
 }
 
 std::vector<int> count_readers(const Graph& graph) {

@@ -12,16 +12,13 @@ namespace stridewise::graph {
 /// For errors, as in "node 'stem' (Conv)".
 std::string describe(const Graph& graph, const Node& node);
 
-/// Throws unless every operator is supported, every value in use has exactly one source, and no two
+/// The node's own name, or else its first output's.
+const std::string& name_of(const Graph& graph, const Node& node);
+
+/// Puts each node after those that it reads, drops the unused ones and parses the rest, in bodies
+/// too. Throws unless every value in use has exactly one source, there is no cycle, and no two
 /// inputs share a name.
-void check_structure(const Graph& graph);
-
-/// Puts each node of a checked graph after those that it reads, and otherwise keeps their order.
-/// Throws if there is a cycle.
-void sort_nodes(Graph& graph);
-
-/// Gives each output of a sorted graph its type, if it has none.
-void infer_output_types(Graph& graph);
+void check_and_sort(Graph& graph);
 
 /// For each value, how many node inputs and graph outputs name it. The parts of a fused node may be
 /// planned in its place, so they count as readers of their constants.

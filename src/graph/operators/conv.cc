@@ -4,18 +4,21 @@
 #include "core/fail.h"
 #include "graph/operators/conv_border.h"
 #include "graph/operators/conv_step.h"
+#include "graph/operators/options.h"
 #include "graph/operators/pad.h"
+#include "graph/operators/row.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/transposed/geometry.h"
 #include "ops/conv/transposed/layer.h"
+#include "ops/elementwise/quantize.h"
 
 namespace stridewise::graph {
 namespace {
 
 // Where the integer operators have their inputs.
 namespace conv_integer {
-enum Input : int { x, w, x_zero_point, w_zero_point, bias };  // ONNX has no bias here.
+enum Input : int { x, w, x_zero_point, w_zero_point, bias };
 }
 namespace q_linear {
 enum Input : int {
@@ -31,51 +34,64 @@ enum Input : int {
 };
 }
 
-Dims per_axis(const Attributes& attributes, std::string_view name, int count, int64_t fallback) {
-  const auto list = attributes.get<Integers>(name, Integers(count, fallback));
-  if (std::ssize(list) != count) {
-    fail(name, " must have an entry for each of the ", count, " spatial axes, got ", list.size());
-  }
-  return list;
+ConvAttributes read_conv(AttributeReader& attributes) {
+  return {.kernel_shape = attributes.find<Integers>("kernel_shape"),
+          .strides = attributes.find<Integers>("strides"),
+          .dilations = attributes.find<Integers>("dilations"),
+          .pads = attributes.find<Integers>("pads"),
+          .auto_pad = read_auto_pad(attributes),
+          .groups = attributes.get<int64_t>("group", 1)};
 }
 
-// The attributes that all four operators have.
-template <class Options>
-Options window_options(const NodePlanner& planner, const TensorSpec& w) {
-  const Node& node = planner.node();
-  if (!node.fusion && planner.input_count() > own_inputs(node)) {
-    fail("it takes at most ", own_inputs(node), " inputs, got ", planner.input_count());
+ConvAttributes read_conv_transpose(AttributeReader& attributes) {
+  ConvAttributes given = read_conv(attributes);
+  given.output_padding = attributes.find<Integers>("output_padding");
+  given.output_shape = attributes.find<Integers>("output_shape");
+  return given;
+}
+
+Dims per_axis(const std::optional<Integers>& list, std::string_view name, const Dims& fallback) {
+  if (list && std::ssize(*list) != fallback.size()) {
+    fail(name, " must have an entry for each of the ", fallback.size(), " spatial axes, got ",
+         list->size());
   }
+  return list ? Dims(*list) : fallback;
+}
+
+template <class Options>
+Options window_options(const NodePlanner& planner, const ConvAttributes& given) {
+  const TensorSpec& w = planner.input(planner.port(Role::weights));
   if (w.rank() < 3) {
     fail("w must have two channel axes and a spatial one at least, got shape ", w.shape);
   }
 
-  const Attributes& attributes = node.attributes;
   const Dims kernel(w.shape.begin() + 2, w.shape.end());
   const int count = kernel.size();
-  if (attributes.has("kernel_shape") && per_axis(attributes, "kernel_shape", count, 1) != kernel) {
-    fail("kernel_shape is ", per_axis(attributes, "kernel_shape", count, 1), ", but w has shape ",
-         w.shape);
+  if (const Dims stated = per_axis(given.kernel_shape, "kernel_shape", kernel); stated != kernel) {
+    fail("kernel_shape is ", stated, ", but w has shape ", w.shape);
   }
 
   Options options;
-  options.strides = per_axis(attributes, "strides", count, 1);
-  options.dilations = per_axis(attributes, "dilations", count, 1);
-  options.groups = attributes.get<int64_t>("group", 1);
-  options.pads = paired_pads(attributes.get<Integers>("pads", Integers(2 * count)), count);
-  options.auto_pad = read_auto_pad(attributes);
+  options.strides = per_axis(given.strides, "strides", Dims::repeated(count, 1));
+  options.dilations = per_axis(given.dilations, "dilations", Dims::repeated(count, 1));
+  options.groups = given.groups;
+  options.pads = paired_pads(given.pads.value_or(Integers(2 * count)), count);
+  options.auto_pad = given.auto_pad;
   options.strict = planner.is_strict();
+  options.activation = fused_activation(planner.node());
   return options;
 }
 
-ConvOptions conv_options(const NodePlanner& planner, const TensorSpec& w,
-                         const std::optional<Scalar>& fill) {
-  auto options = window_options<ConvOptions>(planner, w);
-  if (const auto& fusion = planner.node().fusion) {
-    if (fusion->pad_attributes) {
-      merge_fused_pad(planner, w, fill, options);
+// Nothing if the node has declined the Pad that it took over. `fill` is what its own padding holds.
+std::optional<ConvOptions> conv_options(NodePlanner& planner, const ConvAttributes& given,
+                                        const std::optional<Scalar>& fill) {
+  auto options = window_options<ConvOptions>(planner, given);
+  const Node& node = planner.node();
+  if (node.fusion && node.fusion->border) {
+    if (std::optional<std::string> objection = merge_fused_pad(planner, fill, options)) {
+      planner.decline({fusion_names::border, *std::move(objection)});
+      return std::nullopt;
     }
-    options.activation = fusion->activation;
   }
   return options;
 }
@@ -88,37 +104,37 @@ WeightUse weight_use(const NodePlanner& planner) {
   return planner.has_open_sizes() ? WeightUse::varied : WeightUse::in_turn;
 }
 
-void plan_conv(NodePlanner& planner) {
-  const TensorSpec& w = planner.input(1);
-  if (!is_floating_point(w.dtype)) {
-    fail("w must have a floating-point type, got ", w.dtype);
+void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
+  const DType dtype = planner.input(1).dtype;
+  if (!is_floating_point(dtype)) {
+    fail("w must have a floating-point type, got ", dtype);
+  }
+  const auto options = conv_options(planner, given, Scalar::from_code(dtype, 0));
+  if (!options) {
+    return;
   }
 
-  const ConvOptions options = conv_options(planner, w, Scalar::from_code(w.dtype, 0));
-  add_convolution_step(planner, border_of(options),
-                       [options, use = weight_use(planner),
-                        causal = planner.node().causal_axes](const Parameters& parameters) {
+  add_convolution_step(planner, border_of(*options),
+                       [options = *options, use = weight_use(planner),
+                        causal = given.causal](const Parameters& parameters) {
                          return std::make_shared<const ConvLayer>(*parameters[1], parameters[2],
                                                                   options, use, nullptr, causal);
                        });
 }
 
-void plan_conv_transpose(NodePlanner& planner) {
-  const Attributes& attributes = planner.attributes();
+void plan_conv_transpose(NodePlanner& planner, const ConvAttributes& given) {
   const TensorSpec& w = planner.input(1);
-  auto options = window_options<ConvTransposeOptions>(planner, w);
-  options.output_padding = per_axis(attributes, "output_padding", w.rank() - 2, 0);
+  auto options = window_options<ConvTransposeOptions>(planner, given);
+  options.output_padding =
+      per_axis(given.output_padding, "output_padding", Dims::repeated(w.rank() - 2, 0));
 
-  if (std::optional<Integers> sizes = attributes.find<Integers>("output_shape")) {
+  if (std::optional<Integers> sizes = given.output_shape) {
     // Some exporters list the batch and the channels too.
     if (std::ssize(*sizes) == w.rank()) {
       sizes->erase(sizes->begin(), sizes->begin() + 2);
     }
     options.pads = pads_for_output_size(planner.input(0).shape, w.shape, options, *sizes);
     options.auto_pad = AutoPad::none;
-  }
-  if (const auto& fusion = planner.node().fusion) {
-    options.activation = fusion->activation;
   }
 
   add_convolution_step(planner, {options.pads},
@@ -150,35 +166,29 @@ T number_of(const std::optional<View>& parameter, std::string_view name) {
   return parameter ? parameter->reshape({}).at({}).as<T>() : 0;
 }
 
-void check_codes(const NodePlanner& planner, int codes, int zero_point, std::string_view name) {
-  const DType dtype = planner.input(codes).dtype;
-  if (!is_quantized(dtype)) {
-    fail(name, " must have type int8 or uint8, got ", dtype);
-  }
-  if (planner.has_input(zero_point) && planner.input(zero_point).dtype != dtype) {
-    fail(name, "_zero_point must have the type of ", name, ", ", dtype, "; got ",
-         planner.input(zero_point).dtype);
-  }
-}
-
-ConvOptions integer_options(const NodePlanner& planner, int w, int x_zero_point, int w_zero_point) {
-  check_codes(planner, 0, x_zero_point, "x");
-  check_codes(planner, w, w_zero_point, "w");
+std::optional<ConvOptions> integer_options(NodePlanner& planner, const ConvAttributes& given,
+                                           int x_zero_point, int w_zero_point) {
+  check_byte_operand(planner.input(0), planner.optional_input(x_zero_point), "x");
+  check_byte_operand(planner.input(planner.port(Role::weights)),
+                     planner.optional_input(w_zero_point), "w");
 
   std::optional<Scalar> fill;
   if (!planner.has_input(x_zero_point) || planner.constant(x_zero_point)) {
     const auto zero = number_of<int32_t>(planner.constant(x_zero_point), "x_zero_point");
     fill = Scalar(zero).to(planner.input(0).dtype);
   }
-  return conv_options(planner, planner.input(w), fill);
+  return conv_options(planner, given, fill);
 }
 
-void plan_conv_integer(NodePlanner& planner) {
+void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
   using enum conv_integer::Input;
-  const ConvOptions shared = integer_options(planner, w, x_zero_point, w_zero_point);
+  const auto shared = integer_options(planner, given, x_zero_point, w_zero_point);
+  if (!shared) {
+    return;
+  }
 
-  add_convolution_step(planner, border_of(shared), [shared](const Parameters& parameters) {
-    ConvOptions options = shared;
+  add_convolution_step(planner, border_of(*shared), [shared](const Parameters& parameters) {
+    ConvOptions options = *shared;
     options.quantization = {
         .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
         .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point")};
@@ -186,18 +196,21 @@ void plan_conv_integer(NodePlanner& planner) {
   });
 }
 
-void plan_q_linear_conv(NodePlanner& planner) {
+void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
   using enum q_linear::Input;
   for (const int scale : {x_scale, w_scale, y_scale}) {
     if (!is_floating_point(planner.input(scale).dtype)) {
       fail("scales must have a floating-point type, got ", planner.input(scale).dtype);
     }
   }
-  check_codes(planner, y_zero_point, y_zero_point, "y_zero_point");
-  const ConvOptions shared = integer_options(planner, w, x_zero_point, w_zero_point);
+  check_byte_operand(planner.input(y_zero_point), std::nullopt, "y_zero_point");
+  const auto shared = integer_options(planner, given, x_zero_point, w_zero_point);
+  if (!shared) {
+    return;
+  }
 
-  add_convolution_step(planner, border_of(shared), [shared](const Parameters& parameters) {
-    ConvOptions options = shared;
+  add_convolution_step(planner, border_of(*shared), [shared](const Parameters& parameters) {
+    ConvOptions options = *shared;
     options.quantization = {
         .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
         .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
@@ -210,28 +223,67 @@ void plan_q_linear_conv(NodePlanner& planner) {
   });
 }
 
-constexpr Operator convolution(
-    std::string_view type, void (*plan)(NodePlanner&), TypeRule result,
-    std::string_view attributes = "auto_pad dilations group kernel_shape pads strides") {
-  return {.type = type,
-          .plan = plan,
-          .attributes = attributes,
-          .planned_inputs = inputs_at(Fusion::pads, Fusion::pad_axes),
-          .result = result,
-          .writes_any_layout = true};
+// The weights tell the rank, even where nothing else does.
+PartialShape convolved_shape(const Inference& node, int /*output*/) {
+  const PartialShape x = node.input(0).shape;
+  const TensorType w = node.input(schema_of(node.node().op).inputs.find(Role::weights));
+  if (!x && !w.shape) {
+    return std::nullopt;
+  }
+
+  Dims shape = unknown_sizes(w.shape ? w.shape->size() : x->size());
+  if (x && !x->empty() && !shape.empty()) {
+    shape[0] = (*x)[0];
+  }
+  return shape;
 }
+
+constexpr InputPort conv_weights = {"w", Role::weights};
+constexpr InputPort conv_bias = InputPort("bias", Role::bias).optional();
+
+// What a convolution may take over from an Add and a Pad.
+constexpr InputPort conv_residual = InputPort("residual", Role::residual).fused();
+constexpr InputPort border_pads = shaping({"pads", Role::border_pads}).fused();
+constexpr InputPort border_fill = InputPort("fill", Role::border_fill).fused();
+constexpr InputPort border_axes = shaping({"axes", Role::border_axes}).fused();
+
+constexpr Operator conv_rows[] = {
+    {Op::Conv,
+     "Conv",
+     {"x", conv_weights, conv_bias, conv_residual, border_pads, border_fill, border_axes},
+     planned<plan_conv, read_conv>(),
+     convolved_shape,
+     type_of_first,
+     writes_any_layout},
+    {Op::ConvInteger,
+     "ConvInteger",
+     {"x", conv_weights, optional("x_zero_point"), optional("w_zero_point"), conv_bias.extension(),
+      border_pads, border_fill, border_axes},
+     planned<plan_conv_integer, read_conv>(),
+     convolved_shape,
+     always<DType::int32>,
+     writes_any_layout},
+    {Op::ConvTranspose,
+     "ConvTranspose",
+     {"x", conv_weights, conv_bias, conv_residual},
+     planned<plan_conv_transpose, read_conv_transpose>(),
+     convolved_shape,
+     type_of_first,
+     writes_any_layout},
+    {Op::QLinearConv,
+     "QLinearConv",
+     {"x", "x_scale", optional("x_zero_point"), conv_weights, "w_scale", optional("w_zero_point"),
+      "y_scale", "y_zero_point", conv_bias, border_pads, border_fill, border_axes},
+     planned<plan_q_linear_conv, read_conv>(),
+     convolved_shape,
+     type_of<q_linear::y_zero_point>,
+     writes_any_layout},
+};
 
 }  // namespace
 
 std::span<const Operator> conv_operators() {
-  static constexpr Operator operators[] = {
-      convolution("Conv", plan_conv, like_input<0>),
-      convolution("ConvInteger", plan_conv_integer, always<DType::int32>),
-      convolution("ConvTranspose", plan_conv_transpose, like_input<0>,
-                  "auto_pad dilations group kernel_shape output_padding output_shape pads strides"),
-      convolution("QLinearConv", plan_q_linear_conv, like_input<q_linear::y_zero_point>),
-  };
-  return operators;
+  return conv_rows;
 }
 
 }  // namespace stridewise::graph

@@ -4,8 +4,8 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "graph/ir/fusion.h"
+#include "graph/ir/stand_in.h"
 #include "graph/operators/pad.h"
-#include "graph/plan/plan.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/geometry.h"
 #include "ops/pad/geometry.h"
@@ -28,50 +28,62 @@ Pads own_pads(const Dims& input_shape, const TensorSpec& w, const ConvOptions& o
 }
 
 // Padding after a crop must not bring the cropped elements back.
-int64_t combined(int64_t first, int64_t second) {
-  const std::optional<int64_t> sum = narrow(Wide{first} + second);
-  if (!sum || (first < 0 && second > 0)) {
-    fail("pads of ", first, " and then ", second, " are not one pad");
+std::optional<int64_t> combined(int64_t first, int64_t second) {
+  return first < 0 && second > 0 ? std::nullopt : narrow(Wide{first} + second);
+}
+
+std::optional<std::string> add_pads(const Pads& first, Pads& second) {
+  for (int axis = 0; axis < second.size(); ++axis) {
+    const std::optional<int64_t> before = combined(first[axis].before, second[axis].before);
+    const std::optional<int64_t> after = combined(first[axis].after, second[axis].after);
+    if (!before || !after) {
+      return concatenate("the convolution pads axis ", axis + 2, " where the Pad crops it");
+    }
+    second[axis] = {*before, *after};
   }
-  return *sum;
+  return std::nullopt;
 }
 
 }  // namespace
 
-void merge_fused_pad(const NodePlanner& planner, const TensorSpec& w,
-                     const std::optional<Scalar>& own_fill, ConvOptions& options) {
-  constexpr PadInputs inputs = {Fusion::pads, Fusion::pad_value, Fusion::pad_axes};
+std::optional<std::string> merge_fused_pad(const NodePlanner& planner,
+                                           const std::optional<Scalar>& own_fill,
+                                           ConvOptions& options) {
+  const PadInputs inputs = {planner.port(Role::border_pads), planner.port(Role::border_fill),
+                            planner.port(Role::border_axes)};
   const TensorSpec& x = planner.input(0);
   const Pads all_pads = read_pads(planner, inputs);
-  const PadMode mode = read_pad_mode(*planner.node().fusion->pad_attributes);
-  const Pads own = own_pads(padded_shape(x.shape, all_pads, mode), w, options);
+  const PadMode mode = *planner.node().fusion->border;
+  const Pads own = own_pads(padded_shape(x.shape, all_pads, mode),
+                            planner.input(planner.port(Role::weights)), options);
   if (all_pads[0] != Padding() || all_pads[1] != Padding()) {
-    fail("a convolution cannot pad images or channels");
+    return "a convolution cannot pad images or channels";
   }
 
-  check_pad_value(planner, inputs);
-  const std::optional<Tensor> value = planner.constant(inputs.value);
-  const Scalar fill = value ? pad_value(*value, x.dtype) : Scalar::from_code(x.dtype, 0);
+  Scalar fill = Scalar::from_code(x.dtype, 0);
+  if (mode == PadMode::constant && planner.has_input(inputs.value)) {
+    check_pad_value(planner, inputs);
+    fill = pad_value(planner.constant(inputs.value).value(), x.dtype);
+  }
   const Pads pads(all_pads.begin() + 2, all_pads.end());
   const bool same_fill = mode == PadMode::constant && own_fill && fill.code() == own_fill->code();
 
   options.auto_pad = AutoPad::none;
   options.pads = own;
   if (same_fill || is_zero(pads)) {
-    for (int axis = 0; axis < own.size(); ++axis) {
-      options.pads[axis] = {combined(pads[axis].before, own[axis].before),
-                            combined(pads[axis].after, own[axis].after)};
-    }
-    return;
+    return add_pads(pads, options.pads);
   }
 
-  // An integer convolution's only fill is its zero point.
-  if (!is_zero(own) || (mode == PadMode::constant && !is_floating_point(x.dtype))) {
-    fail("the two borders hold different things");
+  if (!is_zero(own)) {
+    return "the convolution's own padding holds something else";
+  }
+  if (mode == PadMode::constant && !is_floating_point(x.dtype)) {
+    return "an integer convolution's only fill is its zero point";
   }
   options.pads = pads;
   options.pad_mode = mode;
   options.pad_value = mode == PadMode::constant ? fill : 0;
+  return std::nullopt;
 }
 
 }  // namespace stridewise::graph

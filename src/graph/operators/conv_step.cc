@@ -17,8 +17,10 @@ struct Layers {
 
 std::vector<int> parameter_positions(const NodePlanner& planner) {
   std::vector<int> positions;
-  for (int index = 1; index < Fusion::residual; ++index) {
-    if (planner.has_input(index)) {
+  for (int index = 1; index < planner.input_count(); ++index) {
+    const Role role = schema_of(planner.node().op).inputs.find(index)->role;
+    if (planner.has_input(index) &&
+        (role == Role::none || role == Role::weights || role == Role::bias)) {
       positions.push_back(index);
     }
   }
@@ -27,40 +29,44 @@ std::vector<int> parameter_positions(const NodePlanner& planner) {
 
 ConvOperands conv_operands(const Operands& operands, const ConvSpecs& specs) {
   return ConvOperands::of(operands.inputs[0], operands.outputs[0],
-                          specs.residual ? &operands.inputs[Fusion::residual] : nullptr);
+                          specs.residual ? &operands.inputs[1] : nullptr);
 }
 
-ConvSpecs add_output(NodePlanner& planner, const Convolution& layer) {
+// Nothing if the node has declined its residual.
+std::optional<ConvSpecs> add_conv_output(NodePlanner& planner, const Convolution& layer) {
   const TensorSpec& x = planner.input(0);
   const DType dtype = layer.output_dtype(x.dtype);
   const Dims shape = layer.output_shape(x.shape);
 
-  std::optional<TensorSpec> residual;
-  if (planner.has_input(Fusion::residual)) {
-    residual = planner.input(Fusion::residual);
-    if (residual->shape != shape || residual->dtype != dtype) {
-      fail("a residual must have the output's shape and type");
-    }
+  const std::optional<TensorSpec> residual = planner.optional_input(planner.port(Role::residual));
+  if (residual && residual->dtype != dtype) {
+    fail("a residual must have the output's type");
   }
-  return {x, planner.add_output(0, dtype, shape, Layout::channels_last), residual};
+  if (residual && residual->shape != shape) {
+    planner.decline(broadcasting_residual(residual->shape, shape));
+    return std::nullopt;
+  }
+  return ConvSpecs{x, planner.add_output(0, shape, Layout::channels_last), residual};
 }
 
 void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolution>& layer) {
-  const ConvSpecs specs = add_output(planner, *layer);
-  const std::shared_ptr<const ConvPlan> plan = layer->plan(specs);
+  const std::optional<ConvSpecs> specs = add_conv_output(planner, *layer);
+  if (!specs) {
+    return;
+  }
 
   // The step holds on to the layer, because the plan refers to its weights.
-  Step step{[layer, plan, specs](const Operands& operands) {
-    plan->run(conv_operands(operands, specs), operands.scratch);
-  }};
-  step.scratch_bytes = plan->scratch_bytes();
-  step.algorithm = plan->name();
-  step.reason = [layer, specs] { return layer->reason(specs); };
-  step.operations = layer->operations(specs.x.shape);
-  if (const auto forward = std::dynamic_pointer_cast<const ConvLayer>(layer)) {
-    step.rows = RowLayer::of(forward, specs);
-  }
-  planner.set_step(std::move(step));
+  const std::shared_ptr<const ConvPlan> plan = layer->plan(*specs);
+  const auto run = [layer, plan, specs](const Operands& operands) {
+    plan->run(conv_operands(operands, *specs), operands.scratch);
+  };
+  const auto forward = std::dynamic_pointer_cast<const ConvLayer>(layer);
+  planner.set_step({.work = {run, plan->scratch_bytes()},
+                    .inputs = {0, planner.port(Role::residual)},
+                    .algorithm = std::string(plan->name()),
+                    .operations = layer->operations(specs->x.shape),
+                    .rows = forward ? RowLayer::of(forward, *specs) : nullptr,
+                    .reason = [layer, specs] { return layer->reason(*specs); }});
 }
 
 // Weights must be packed in each run, so unlike other steps this one allocates.
@@ -74,22 +80,30 @@ void add_unprepared_step(NodePlanner& planner, const MakeLayer& make_layer) {
     stand_ins[index] = ones.emplace_back(Tensor::full({}, 1, spec.dtype)).broadcast_to(spec.shape);
   }
   const std::shared_ptr<const Convolution> sample = make_layer(stand_ins);
-  const ConvSpecs specs = add_output(planner, *sample);
+  const std::optional<ConvSpecs> specs = add_conv_output(planner, *sample);
+  if (!specs) {
+    return;
+  }
 
-  Step step{[make_layer, positions, specs](const Operands& operands) {
+  const auto run = [make_layer, positions, specs](const Operands& operands) {
+    const std::span<const View> given = operands.inputs.last(positions.size());
     Parameters parameters;
-    for (const int index : positions) {
-      parameters[index] = operands.inputs[index];
+    for (size_t entry = 0; entry < given.size(); ++entry) {
+      parameters[positions[entry]] = given[entry];
     }
     const std::shared_ptr<const Convolution> layer = make_layer(parameters);
-    const std::shared_ptr<const ConvPlan> plan = layer->plan(specs);
+    const std::shared_ptr<const ConvPlan> plan = layer->plan(*specs);
     const Buffer scratch(plan->scratch_bytes());
-    plan->run(conv_operands(operands, specs), scratch.data());
-  }};
-  step.algorithm = "packed in each run";
-  step.reason = [] { return "the weights are not constant"; };
-  step.operations = sample->operations(specs.x.shape);
-  planner.set_step(std::move(step));
+    plan->run(conv_operands(operands, *specs), scratch.data());
+  };
+
+  std::vector<int> inputs = {0, planner.port(Role::residual)};
+  inputs.insert(inputs.end(), positions.begin(), positions.end());
+  planner.set_step({.work = run,
+                    .inputs = std::move(inputs),
+                    .algorithm = "packed in each run",
+                    .operations = sample->operations(specs->x.shape),
+                    .reason = [] { return "the weights are not constant"; }});
 }
 
 }  // namespace

@@ -8,14 +8,14 @@
 #include <optional>
 
 #include "graph/ir/fusion.h"
-#include "graph/operators/operator.h"
+#include "graph/operators/planner.h"
 #include "ops/conv/convolution.h"
 #include "stridewise/padding.h"
 
 namespace stridewise::graph {
 
 /// A node's own inputs by position, without the data at 0: weights, bias, scales and zero points.
-using Parameters = std::array<std::optional<View>, Fusion::residual>;
+using Parameters = std::array<std::optional<View>, InputPorts::capacity>;
 
 using MakeLayer = std::function<std::shared_ptr<const Convolution>(const Parameters&)>;
 
@@ -28,6 +28,8 @@ struct Border {
   bool operator==(const Border&) const = default;
 };
 
+/// Declines a residual that has another shape than the output.
+///
 /// If all the parameters are constant, plans with the same border share a layer and so its packed
 /// weights. Otherwise each run makes its own.
 void add_convolution_step(NodePlanner& planner, const Border& border, const MakeLayer& make_layer);

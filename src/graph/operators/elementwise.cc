@@ -1,8 +1,9 @@
 // Operators that work element by element: activations, arithmetic, comparisons and casts.
 
-#include "core/names.h"
-#include "graph/operators/activation.h"
-#include "graph/operators/operator.h"
+#include <cmath>
+
+#include "graph/operators/options.h"
+#include "graph/operators/row.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 
@@ -11,251 +12,329 @@ namespace {
 
 using Kind = Unary::Kind;
 
-void pass_through(NodePlanner& planner) {
-  planner.add_view(0, 0, [](const View& view) { return view; });
+void set_map(NodePlanner& planner, MapPlan plan) {
+  planner.set_step({.work = std::move(plan), .works_in_place = true});
 }
 
-// A step that maps the inputs at these positions to output 0.
-template <int... Input>
-void set_map(NodePlanner& planner, const MapPlan& plan) {
-  const auto run = [plan](const Operands& operands) {
-    plan.run({operands.inputs[Input]...}, operands.outputs[0]);
-  };
-  planner.set_step({.run = run, .works_in_place = true});
-}
-
-// The output that the first `count` inputs broadcast to. It lies like the first that is as large.
-TensorSpec add_broadcast_output(NodePlanner& planner, DType dtype, int count) {
-  Dims shape;
-  for (int index = 0; index < count; ++index) {
-    shape = broadcast_shape(shape, planner.input(index).shape);
-  }
-  for (int index = 0; index < count; ++index) {
-    if (const TensorSpec& input = planner.input(index); input.shape == shape) {
-      return planner.add_output(0, dtype, shape, layout_like(shape, input.strides));
-    }
-  }
-  return planner.add_output(0, dtype, shape);
-}
+// Functions of one tensor. The options of each are a `Unary`.
 
 void plan_unary(NodePlanner& planner, const Unary& function) {
   const TensorSpec x = planner.input(0);
-  const TensorSpec out = planner.add_output(0, function.output_dtype(x.dtype), x.shape);
-  set_map<0>(planner, function.plan(x, out));
+  set_map(planner, function.plan(x, planner.add_output(0, x.shape)));
 }
 
 template <Kind Function>
-void unary(NodePlanner& planner) {
-  plan_unary(planner, {Function});
-}
-
-float alpha(const NodePlanner& planner, float fallback) {
-  return planner.attributes().get<float>("alpha", fallback);
-}
-
-void leaky_relu(NodePlanner& planner) {
-  plan_unary(planner, {Kind::leaky_relu, read_leaky_relu(planner.attributes()).alpha});
+Unary just(AttributeReader& /*attributes*/) {
+  return {Function};
 }
 
 template <Kind Function>
-void unary_with_alpha(NodePlanner& planner) {
-  plan_unary(planner, {Function, alpha(planner, 1)});
+Unary with_alpha(AttributeReader& attributes) {
+  return {Function, attributes.get<float>("alpha", 1)};
 }
 
-void hard_sigmoid(NodePlanner& planner) {
-  const Activation ramp = read_hard_sigmoid(planner.attributes());
-  plan_unary(planner, {Kind::hard_sigmoid, ramp.alpha, ramp.beta});
+Unary read_leaky_relu(AttributeReader& attributes) {
+  return {Kind::leaky_relu, attributes.get<float>("alpha", 0.01F)};
 }
 
-void elu(NodePlanner& planner) {
-  plan_unary(planner, {Kind::selu, alpha(planner, 1), 1});
+Unary read_hard_sigmoid(AttributeReader& attributes) {
+  return {Kind::hard_sigmoid, attributes.get<float>("alpha", 0.2F),
+          attributes.get<float>("beta", 0.5F)};
 }
 
-void selu(NodePlanner& planner) {
-  const auto gamma = planner.attributes().get<float>("gamma", 1.050701f);
-  plan_unary(planner, {Kind::selu, alpha(planner, 1.6732632f), gamma});
+Unary read_elu(AttributeReader& attributes) {
+  return {Kind::selu, attributes.get<float>("alpha", 1), 1};
 }
 
-void gelu(NodePlanner& planner) {
-  struct Form {
-    std::string_view name;
-    Kind kind;
+Unary read_selu(AttributeReader& attributes) {
+  return {Kind::selu, attributes.get<float>("alpha", 1.6732632F),
+          attributes.get<float>("gamma", 1.050701F)};
+}
+
+Unary read_gelu(AttributeReader& attributes) {
+  static constexpr Choice<Kind> forms[] = {{"none", Kind::gelu}, {"tanh", Kind::gelu_tanh}};
+  return {attributes.choose("approximate", forms)};
+}
+
+Unary read_is_infinite(AttributeReader& attributes) {
+  return {Kind::is_infinite, attributes.flag("detect_negative", true) ? 1.0 : 0.0,
+          attributes.flag("detect_positive", true) ? 1.0 : 0.0};
+}
+
+// The same functions as a layer applies them.
+
+template <Activation::Kind Fused>
+std::optional<Activation> fuses_as(const Graph& /*graph*/, const Node& node) {
+  const auto& function = node.options_as<Unary>();
+  return Activation{Fused, static_cast<float>(function.alpha), static_cast<float>(function.beta)};
+}
+
+std::optional<Activation> fused_relu(const Graph& /*graph*/, const Node& /*node*/) {
+  return Activation::relu();
+}
+
+std::optional<Activation> fused_swish(const Graph& /*graph*/, const Node& node) {
+  const bool is_silu = node.options_as<Unary>().alpha == 1;
+  return is_silu ? std::optional(Activation{Activation::Kind::silu}) : std::nullopt;
+}
+
+std::optional<Activation> fused_gelu(const Graph& /*graph*/, const Node& node) {
+  const bool is_exact = node.options_as<Unary>().kind == Kind::gelu;
+  return is_exact ? std::optional(Activation{Activation::Kind::gelu}) : std::nullopt;
+}
+
+std::optional<Activation> fused_clip(const Graph& graph, const Node& node) {
+  const auto bound = [&](int index, float fallback) {
+    const Tensor* given = graph.constant(node.input(index));
+    const bool is_number =
+        given != nullptr && given->size() == 1 && is_floating_point(given->dtype());
+    return node.input(index) == no_value ? fallback
+           : is_number                   ? given->reshape({}).at({}).as<float>()
+                                         : NAN;
   };
-  static constexpr Form forms[] = {{"none", Kind::gelu}, {"tanh", Kind::gelu_tanh}};
-  const auto name = planner.attributes().get<std::string>("approximate", "none");
-  plan_unary(planner, {find_by_name(forms, name, "approximate").kind});
+  const float lowest = bound(1, -INFINITY);
+  const float highest = bound(2, INFINITY);
+  return lowest <= highest ? std::optional(Activation::clip(lowest, highest)) : std::nullopt;
 }
 
-void is_infinite(NodePlanner& planner) {
-  const auto flag = [&](std::string_view name) {
-    return static_cast<float>(planner.attributes().get<int64_t>(name, 1));
-  };
-  plan_unary(planner, {Kind::is_infinite, flag("detect_negative"), flag("detect_positive")});
+// Functions of several tensors.
+
+// The output lies like the first input that is as large.
+TensorSpec add_broadcast_output(NodePlanner& planner) {
+  Dims shape;
+  for (int index = 0; index < planner.input_count(); ++index) {
+    shape = broadcast_shape(shape, planner.input(index).shape);
+  }
+  for (int index = 0; index < planner.input_count(); ++index) {
+    if (const TensorSpec& input = planner.input(index); input.shape == shape) {
+      return planner.add_output(0, shape, layout_like(shape, input.strides));
+    }
+  }
+  return planner.add_output(0, shape);
 }
 
 void plan_pair(NodePlanner& planner, Binary function) {
-  const TensorSpec out =
-      add_broadcast_output(planner, binary_dtype(function, planner.input(0).dtype), 2);
-  set_map<0, 1>(planner, plan_binary(function, planner.input(0), planner.input(1), out));
+  const TensorSpec out = add_broadcast_output(planner);
+  set_map(planner, plan_binary(function, planner.input(0), planner.input(1), out));
 }
 
 template <Binary Function>
-void binary(NodePlanner& planner) {
+void plan_pair_with(NodePlanner& planner) {
   plan_pair(planner, Function);
 }
 
-void modulo(NodePlanner& planner) {
-  const auto fmod = planner.attributes().get<int64_t>("fmod", 0);
+struct ModuloOption {
+  Binary kind;
+};
+
+ModuloOption read_modulo(AttributeReader& attributes) {
+  const auto fmod = attributes.get<int64_t>("fmod", 0);
   if (fmod != 0 && fmod != 1) {
     fail("fmod must be 0 or 1, got ", fmod);
   }
-  plan_pair(planner, fmod == 1 ? Binary::remainder : Binary::modulo);
+  return {fmod == 1 ? Binary::remainder : Binary::modulo};
+}
+
+void plan_modulo(NodePlanner& planner, ModuloOption option) {
+  plan_pair(planner, option.kind);
 }
 
 // Only the slope broadcasts.
-void prelu(NodePlanner& planner) {
+void plan_prelu(NodePlanner& planner) {
   const TensorSpec x = planner.input(0);
-  const TensorSpec out = planner.add_output(0, x.dtype, x.shape);
-  set_map<0, 1>(planner, plan_binary(Binary::prelu, x, planner.input(1), out));
+  set_map(planner, plan_binary(Binary::prelu, x, planner.input(1), planner.add_output(0, x.shape)));
+}
+
+template <Binary Function, bool Averages>
+void plan_chain(NodePlanner& planner) {
+  if (planner.input_count() == 1) {
+    return planner.pass_through();
+  }
+
+  std::vector<TensorSpec> inputs;
+  inputs.reserve(planner.input_count());
+  for (int index = 0; index < planner.input_count(); ++index) {
+    inputs.push_back(planner.input(index));
+  }
+  const TensorSpec out = add_broadcast_output(planner);
+  planner.set_step({Averages ? ChainPlan::mean(inputs, out) : ChainPlan(Function, inputs, out)});
+}
+
+void plan_bounds(NodePlanner& planner) {
+  if (planner.input_count() == 1) {
+    return planner.pass_through();
+  }
+  const TensorSpec x = planner.input(0);
+  set_map(planner, plan_clip(x, planner.optional_input(1), planner.optional_input(2),
+                             planner.add_output(0, x.shape)));
+}
+
+void plan_choice(NodePlanner& planner) {
+  const TensorSpec out = add_broadcast_output(planner);
+  set_map(planner, plan_where(planner.input(0), planner.input(1), planner.input(2), out));
+}
+
+// Casts.
+
+CastAttributes read_cast_like(AttributeReader& attributes) {
+  static constexpr Choice<PowerRounding> modes[] = {{"up", PowerRounding::up},
+                                                    {"down", PowerRounding::down},
+                                                    {"nearest", PowerRounding::nearest}};
+  return {std::nullopt,
+          {attributes.flag("saturate", true) ? Overflow::saturate : Overflow::natural,
+           attributes.choose("round_mode", modes)}};
+}
+
+CastAttributes read_cast(AttributeReader& attributes) {
+  return {attributes.require<DType>("to"), read_cast_like(attributes).narrowing};
+}
+
+DType cast_type(const Inference& node, int /*output*/) {
+  return node.options<CastAttributes>().to.value();
+}
+
+void plan_conversion(NodePlanner& planner, const CastAttributes& options) {
+  const TensorSpec x = planner.input(0);
+  if (x.dtype == planner.output_type(0)) {
+    return planner.pass_through();
+  }
+  set_map(planner, plan_cast(x, planner.add_output(0, x.shape), options.narrowing));
+}
+
+// The rows.
+
+template <auto Read>
+constexpr Operator unary(Op op, std::string_view name, TypeRule type = type_of_first) {
+  return {op, name, {"x"}, planned<plan_unary, Read>(), shape_of_first, type, elementwise};
+}
+
+constexpr Operator fusable(Operator row, decltype(Operator::activation) activation) {
+  row.activation = activation;
+  return row;
+}
+
+template <Binary Function>
+constexpr Operator binary(Op op, std::string_view name, Trait trait = no_traits) {
+  const TypeRule type = gives_bool(Function) ? always<DType::boolean> : type_of_first;
+  return {op,
+          name,
+          {"a", "b"},
+          planned<plan_pair_with<Function>>(),
+          broadcast_inputs,
+          type,
+          elementwise | trait};
 }
 
 template <Binary Function, bool Averages = false>
-void chain(NodePlanner& planner) {
-  std::vector<TensorSpec> inputs = {planner.input(0)};
-  for (int index = 1; index < planner.input_count(); ++index) {
-    inputs.push_back(planner.input(index));
-  }
-  if (inputs.size() == 1) {
-    return pass_through(planner);
-  }
-
-  const TensorSpec out = add_broadcast_output(planner, inputs[0].dtype, planner.input_count());
-  const ChainPlan plan = Averages ? ChainPlan::mean(inputs, out) : ChainPlan(Function, inputs, out);
-  planner.set_step(
-      {[plan](const Operands& operands) { plan.run(operands.inputs, operands.outputs[0]); }});
-}
-
-void clip(NodePlanner& planner) {
-  const auto bound = [&](int index) {
-    return planner.has_input(index) ? std::optional(planner.input(index)) : std::nullopt;
-  };
-  const TensorSpec x = planner.input(0);
-  if (!bound(1) && !bound(2)) {
-    return pass_through(planner);
-  }
-
-  const MapPlan plan = plan_clip(x, bound(1), bound(2), planner.add_output(0, x.dtype, x.shape));
-  if (!bound(1)) {
-    set_map<0, 2>(planner, plan);
-  } else if (!bound(2)) {
-    set_map<0, 1>(planner, plan);
-  } else {
-    set_map<0, 1, 2>(planner, plan);
-  }
-}
-
-void where(NodePlanner& planner) {
-  const TensorSpec out = add_broadcast_output(planner, planner.input(1).dtype, 3);
-  set_map<0, 1, 2>(planner, plan_where(planner.input(0), planner.input(1), planner.input(2), out));
-}
-
-void cast_to(NodePlanner& planner, DType dtype) {
-  struct Mode {
-    std::string_view name;
-    PowerRounding rounding;
-  };
-  static constexpr Mode modes[] = {{"up", PowerRounding::up},
-                                   {"down", PowerRounding::down},
-                                   {"nearest", PowerRounding::nearest}};
-  const Attributes& attributes = planner.attributes();
-  const Narrowing narrowing = {
-      attributes.get<int64_t>("saturate", 1) != 0 ? Overflow::saturate : Overflow::natural,
-      find_by_name(modes, attributes.get<std::string>("round_mode", "up"), "round_mode").rounding};
-
-  const TensorSpec x = planner.input(0);
-  if (x.dtype == dtype) {
-    return pass_through(planner);
-  }
-  set_map<0>(planner, plan_cast(x, planner.add_output(0, dtype, x.shape), narrowing));
-}
-
-void cast(NodePlanner& planner) {
-  cast_to(planner, planner.attributes().get<DType>("to"));
-}
-
-void cast_like(NodePlanner& planner) {
-  cast_to(planner, planner.input(1).dtype);
-}
-
-DType cast_type(const Node& node, InputTypes /*inputs*/, int /*output*/) {
-  return node.attributes.get<DType>("to");
+constexpr Operator chain(Op op, std::string_view name) {
+  return {op,
+          name,
+          {InputPort("x").variadic()},
+          planned<plan_chain<Function, Averages>>(),
+          broadcast_inputs,
+          type_of_first,
+          elementwise | commutative};
 }
 
 constexpr Operator elementwise_rows[] = {
-    {"Abs", unary<Kind::abs>},
-    {"Add", binary<Binary::add>},
-    {"And", binary<Binary::logical_and>},
-    {.type = "Cast", .plan = cast, .attributes = "round_mode saturate to", .result = cast_type},
-    {.type = "CastLike",
-     .plan = cast_like,
-     .attributes = "round_mode saturate",
-     .result = like_input<1>},
-    {"Ceil", unary<Kind::ceil>},
-    {"Celu", unary_with_alpha<Kind::celu>, "alpha"},
-    {"Clip", clip},
-    {"Cos", unary<Kind::cos>},
-    {"Div", binary<Binary::divide>},
-    {"Elu", elu, "alpha"},
-    {.type = "Equal", .plan = binary<Binary::equal>, .result = always<DType::boolean>},
-    {"Erf", unary<Kind::erf>},
-    {"Exp", unary<Kind::exp>},
-    {"Floor", unary<Kind::floor>},
-    {"Gelu", gelu, "approximate"},
-    {.type = "Greater", .plan = binary<Binary::greater>, .result = always<DType::boolean>},
-    {.type = "GreaterOrEqual",
-     .plan = binary<Binary::greater_or_equal>,
-     .result = always<DType::boolean>},
-    {"HardSigmoid", hard_sigmoid, "alpha beta"},
-    {"HardSwish", unary<Kind::hard_swish>},
-    {.type = "IsInf",
-     .plan = is_infinite,
-     .attributes = "detect_negative detect_positive",
-     .result = always<DType::boolean>},
-    {.type = "IsNaN", .plan = unary<Kind::is_nan>, .result = always<DType::boolean>},
-    {"LeakyRelu", leaky_relu, "alpha"},
-    {.type = "Less", .plan = binary<Binary::less>, .result = always<DType::boolean>},
-    {.type = "LessOrEqual",
-     .plan = binary<Binary::less_or_equal>,
-     .result = always<DType::boolean>},
-    {"Log", unary<Kind::log>},
-    {"Max", chain<Binary::maximum>},
-    {"Mean", chain<Binary::add, true>},
-    {"Min", chain<Binary::minimum>},
-    {"Mish", unary<Kind::mish>},
-    {"Mod", modulo, "fmod"},
-    {"Mul", binary<Binary::multiply>},
-    {"Neg", unary<Kind::negate>},
-    {"Not", unary<Kind::logical_not>},
-    {"Or", binary<Binary::logical_or>},
-    {"PRelu", prelu},
-    {"Pow", binary<Binary::power>},
-    {"Reciprocal", unary<Kind::reciprocal>},
-    {"Relu", unary<Kind::relu>},
-    {"Round", unary<Kind::round>},
-    {"Selu", selu, "alpha gamma"},
-    {"Sigmoid", unary<Kind::sigmoid>},
-    {"Sign", unary<Kind::sign>},
-    {"Sin", unary<Kind::sin>},
-    {"Softplus", unary<Kind::softplus>},
-    {"Softsign", unary<Kind::softsign>},
-    {"Sqrt", unary<Kind::sqrt>},
-    {"Sub", binary<Binary::subtract>},
-    {"Sum", chain<Binary::add>},
-    {"Swish", unary_with_alpha<Kind::swish>, "alpha"},
-    {"Tanh", unary<Kind::tanh>},
-    {"ThresholdedRelu", unary_with_alpha<Kind::thresholded_relu>, "alpha"},
-    {.type = "Where", .plan = where, .result = like_input<1>},
-    {"Xor", binary<Binary::logical_xor>},
+    unary<just<Kind::abs>>(Op::Abs, "Abs"),
+    unary<just<Kind::ceil>>(Op::Ceil, "Ceil"),
+    unary<just<Kind::cos>>(Op::Cos, "Cos"),
+    unary<just<Kind::erf>>(Op::Erf, "Erf"),
+    unary<just<Kind::exp>>(Op::Exp, "Exp"),
+    unary<just<Kind::floor>>(Op::Floor, "Floor"),
+    unary<just<Kind::log>>(Op::Log, "Log"),
+    unary<just<Kind::mish>>(Op::Mish, "Mish"),
+    unary<just<Kind::negate>>(Op::Neg, "Neg"),
+    unary<just<Kind::logical_not>>(Op::Not, "Not"),
+    unary<just<Kind::reciprocal>>(Op::Reciprocal, "Reciprocal"),
+    unary<just<Kind::round>>(Op::Round, "Round"),
+    unary<just<Kind::sign>>(Op::Sign, "Sign"),
+    unary<just<Kind::sin>>(Op::Sin, "Sin"),
+    unary<just<Kind::softplus>>(Op::Softplus, "Softplus"),
+    unary<just<Kind::softsign>>(Op::Softsign, "Softsign"),
+    unary<just<Kind::sqrt>>(Op::Sqrt, "Sqrt"),
+    unary<just<Kind::is_nan>>(Op::IsNaN, "IsNaN", always<DType::boolean>),
+    unary<read_is_infinite>(Op::IsInf, "IsInf", always<DType::boolean>),
+    unary<read_elu>(Op::Elu, "Elu"),
+    unary<read_selu>(Op::Selu, "Selu"),
+    unary<with_alpha<Kind::celu>>(Op::Celu, "Celu"),
+    unary<with_alpha<Kind::thresholded_relu>>(Op::ThresholdedRelu, "ThresholdedRelu"),
+
+    fusable(unary<read_gelu>(Op::Gelu, "Gelu"), fused_gelu),
+    fusable(unary<read_hard_sigmoid>(Op::HardSigmoid, "HardSigmoid"),
+            fuses_as<Activation::Kind::hard_sigmoid>),
+    fusable(unary<just<Kind::hard_swish>>(Op::HardSwish, "HardSwish"),
+            fuses_as<Activation::Kind::hard_swish>),
+    fusable(unary<read_leaky_relu>(Op::LeakyRelu, "LeakyRelu"),
+            fuses_as<Activation::Kind::leaky_relu>),
+    fusable(unary<just<Kind::relu>>(Op::Relu, "Relu"), fused_relu),
+    fusable(unary<just<Kind::sigmoid>>(Op::Sigmoid, "Sigmoid"),
+            fuses_as<Activation::Kind::sigmoid>),
+    fusable(unary<with_alpha<Kind::swish>>(Op::Swish, "Swish"), fused_swish),
+    fusable(unary<just<Kind::tanh>>(Op::Tanh, "Tanh"), fuses_as<Activation::Kind::tanh>),
+    fusable({Op::Clip,
+             "Clip",
+             {"x", optional("min"), optional("max")},
+             planned<plan_bounds>(),
+             shape_of_first,
+             type_of_first,
+             elementwise},
+            fused_clip),
+
+    binary<Binary::add>(Op::Add, "Add", commutative),
+    binary<Binary::multiply>(Op::Mul, "Mul", commutative),
+    binary<Binary::subtract>(Op::Sub, "Sub"),
+    binary<Binary::divide>(Op::Div, "Div"),
+    binary<Binary::power>(Op::Pow, "Pow"),
+    binary<Binary::logical_and>(Op::And, "And"),
+    binary<Binary::logical_or>(Op::Or, "Or"),
+    binary<Binary::logical_xor>(Op::Xor, "Xor"),
+    binary<Binary::equal>(Op::Equal, "Equal"),
+    binary<Binary::greater>(Op::Greater, "Greater"),
+    binary<Binary::greater_or_equal>(Op::GreaterOrEqual, "GreaterOrEqual"),
+    binary<Binary::less>(Op::Less, "Less"),
+    binary<Binary::less_or_equal>(Op::LessOrEqual, "LessOrEqual"),
+    {Op::Mod,
+     "Mod",
+     {"a", "b"},
+     planned<plan_modulo, read_modulo>(),
+     broadcast_inputs,
+     type_of_first,
+     elementwise},
+    {Op::PRelu,
+     "PRelu",
+     {"x", "slope"},
+     planned<plan_prelu>(),
+     shape_of_first,
+     type_of_first,
+     elementwise},
+    {Op::Where,
+     "Where",
+     {"condition", "x", "y"},
+     planned<plan_choice>(),
+     broadcast_inputs,
+     type_of<1>,
+     elementwise},
+
+    chain<Binary::maximum>(Op::Max, "Max"),
+    chain<Binary::add, true>(Op::Mean, "Mean"),
+    chain<Binary::minimum>(Op::Min, "Min"),
+    chain<Binary::add>(Op::Sum, "Sum"),
+
+    {Op::Cast,
+     "Cast",
+     {"x"},
+     planned<plan_conversion, read_cast>(),
+     shape_of_first,
+     cast_type,
+     elementwise},
+    {Op::CastLike,
+     "CastLike",
+     {"x", used_as(Use::measure, "target")},
+     planned<plan_conversion, read_cast_like>(),
+     shape_of_first,
+     type_of<1>},
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
 // The normalisations, and softmax.
 
 #include "graph/ir/fusion.h"
-#include "graph/operators/operator.h"
+#include "graph/operators/options.h"
+#include "graph/operators/row.h"
 #include "ops/bands/row_layer.h"
 #include "ops/normalize/channels.h"
 #include "ops/normalize/layer.h"
@@ -11,131 +12,140 @@ namespace stridewise::graph {
 namespace {
 
 TensorSpec add_output_like_input(NodePlanner& planner) {
-  return planner.add_output(0, planner.input(0).dtype, planner.input(0).shape);
+  return planner.add_output(0, planner.input(0).shape);
 }
 
-float epsilon(const NodePlanner& planner) {
-  return planner.attributes().get<float>("epsilon", 1e-5f);
-}
-
-// For a plan that takes one input, and scratch memory.
-template <class Plan>
-void set_plan(NodePlanner& planner, const Plan& plan) {
-  const auto run = [plan](const Operands& operands) {
-    plan.run(operands.inputs[0], operands.outputs[0], operands.scratch);
-  };
-  planner.set_step({run, plan.scratch_bytes()});
+float read_epsilon(AttributeReader& attributes) {
+  return attributes.get<float>("epsilon", 1e-5F);
 }
 
 template <bool Logarithm>
-void softmax(NodePlanner& planner) {
-  const SoftmaxOptions options = {planner.attributes().get<int64_t>("axis", -1), Logarithm};
-  set_plan(planner, SoftmaxPlan(planner.input(0), options, add_output_like_input(planner)));
+SoftmaxOptions read_softmax(AttributeReader& attributes) {
+  return {attributes.get<int64_t>("axis", -1), Logarithm};
 }
 
-void local_response(NodePlanner& planner) {
-  const Attributes& attributes = planner.attributes();
+void plan_softmax(NodePlanner& planner, const SoftmaxOptions& options) {
+  planner.set_step({SoftmaxPlan(planner.input(0), options, add_output_like_input(planner))});
+}
+
+LocalResponseOptions read_local_response(AttributeReader& attributes) {
   const LocalResponseOptions usual;
-  const LocalResponseOptions options = {
-      .size = attributes.get<int64_t>("size"),
-      .alpha = attributes.get<float>("alpha", usual.alpha),
-      .beta = attributes.get<float>("beta", usual.beta),
-      .bias = attributes.get<float>("bias", usual.bias),
-  };
-  set_plan(planner, LocalResponsePlan(planner.input(0), options, add_output_like_input(planner)));
+  return {.size = attributes.require<int64_t>("size"),
+          .alpha = attributes.get<float>("alpha", usual.alpha),
+          .beta = attributes.get<float>("beta", usual.beta),
+          .bias = attributes.get<float>("bias", usual.bias)};
 }
 
-void batch_normalization(NodePlanner& planner) {
-  if (planner.attributes().get<int64_t>("training_mode", 0) != 0) {
+void plan_local_response(NodePlanner& planner, const LocalResponseOptions& options) {
+  planner.set_step({LocalResponsePlan(planner.input(0), options, add_output_like_input(planner))});
+}
+
+BatchNormalizationAttributes read_batch_normalization(AttributeReader& attributes) {
+  attributes.ignore("momentum");
+  if (attributes.flag("training_mode")) {
     fail("training_mode is not supported; export the model for inference");
   }
+  return {read_epsilon(attributes)};
+}
 
-  const ConvSpecs specs = {planner.input(0), add_output_like_input(planner)};
-  const Activation activation = fusion_of(planner.node()).activation;
-  const auto plan = BatchNormalizationPlan::of_lists(
-      specs.x, {planner.input(1), planner.input(2), planner.input(3), planner.input(4)},
-      epsilon(planner), specs.out, activation);
-  const auto run = [plan](const Operands& operands) {
-    const std::span<const View> inputs = operands.inputs;
-    plan.run(inputs[0], {inputs[1], inputs[2], inputs[3], inputs[4]}, operands.outputs[0],
-             operands.scratch);
-  };
+// The plan knows tensors only by their strides, so any axis can be called the second.
+TensorSpec with_channels_second(TensorSpec spec, int64_t axis) {
+  if (axis != 1) {
+    std::swap(spec.shape[1], spec.shape[normalize_axis(axis, spec.rank())]);
+    std::swap(spec.strides[1], spec.strides[normalize_axis(axis, spec.rank())]);
+  }
+  return spec;
+}
 
-  Step step = {.run = run, .scratch_bytes = plan.scratch_bytes(), .works_in_place = true};
+void plan_batch_normalization(NodePlanner& planner, const BatchNormalizationAttributes& options) {
+  const auto [epsilon, axis] = options;
+  const ConvSpecs specs = {with_channels_second(planner.input(0), axis),
+                           with_channels_second(add_output_like_input(planner), axis)};
+  const Activation activation = fused_activation(planner.node());
+  const NormalizationTerms<TensorSpec> lists = {planner.input(1), planner.input(2),
+                                                planner.input(3), planner.input(4)};
+
+  Step step = {
+      .work = BatchNormalizationPlan::of_lists(specs.x, lists, epsilon, specs.out, activation),
+      .works_in_place = true};
   const auto list = [&](int index) { return planner.constant(index); };
-  if (list(1) && list(2) && list(3) && list(4)) {
-    step.rows =
-        RowLayer::of({*list(1), *list(2), *list(3), *list(4)}, epsilon(planner), activation, specs);
+  if (axis == 1 && list(1) && list(2) && list(3) && list(4)) {
+    step.rows = RowLayer::of({*list(1), *list(2), *list(3), *list(4)}, epsilon, activation, specs);
   }
   planner.set_step(std::move(step));
 }
 
-void plan_groups(NodePlanner& planner, std::optional<int64_t> groups) {
-  const GroupNormalizationPlan plan(planner.input(0), planner.input(1), planner.input(2),
-                                    {groups, epsilon(planner)}, add_output_like_input(planner));
-  const auto run = [plan](const Operands& operands) {
-    plan.run(operands.inputs[0], operands.inputs[1], operands.inputs[2], operands.outputs[0],
-             operands.scratch);
-  };
-  planner.set_step({run, plan.scratch_bytes()});
+GroupNormalizationOptions read_group_normalization(AttributeReader& attributes) {
+  attributes.ignore("stash_type");
+  return {attributes.require<int64_t>("num_groups"), read_epsilon(attributes)};
 }
 
-void group_normalization(NodePlanner& planner) {
-  plan_groups(planner, planner.attributes().get<int64_t>("num_groups"));
+GroupNormalizationOptions read_instance_normalization(AttributeReader& attributes) {
+  return {std::nullopt, read_epsilon(attributes)};
 }
 
-void instance_normalization(NodePlanner& planner) {
-  plan_groups(planner, std::nullopt);
+void plan_groups(NodePlanner& planner, const GroupNormalizationOptions& options) {
+  planner.set_step({GroupNormalizationPlan(planner.input(0), planner.input(1), planner.input(2),
+                                           options, add_output_like_input(planner))});
 }
 
-DType stash_type(const Node& node, InputTypes /*inputs*/, int /*output*/) {
-  return node.attributes.get<DType>("stash_type", DType::float32);
+struct LayerNormalizationAttributes {
+  int64_t axis;
+  float epsilon;
+  DType statistics_dtype;
+};
+
+LayerNormalizationAttributes read_layer_normalization(AttributeReader& attributes) {
+  return {attributes.get<int64_t>("axis", -1), read_epsilon(attributes),
+          attributes.get<DType>("stash_type", DType::float32)};
 }
 
-void layer_normalization(NodePlanner& planner) {
-  if (!planner.has_output(0)) {
-    fail("output 0 is missing");
-  }
+DType statistics_type(const Inference& node, int /*output*/) {
+  return node.options<LayerNormalizationAttributes>().statistics_dtype;
+}
 
+PartialShape layer_normalization_shape(const Inference& node, int output) {
+  return output == 0 ? shape_of_first(node, output) : keeping_sizes<0>(node, output);
+}
+
+void plan_layer_normalization(NodePlanner& planner, const LayerNormalizationAttributes& options) {
   const TensorSpec x = planner.input(0);
-  const AxisSet axes = LayerNormalizationPlan::normalized_axes(
-      planner.attributes().get<int64_t>("axis", -1), x.rank());
-  const auto statistic = [&](int index) -> std::optional<TensorSpec> {
-    if (!planner.has_output(index)) {
-      return std::nullopt;
-    }
-    return planner.add_output(index, planner.output_type(index), axes.collapse(x.shape));
+  const AxisSet axes = LayerNormalizationPlan::normalized_axes(options.axis, x.rank());
+  const auto statistic = [&](int index) {
+    return planner.has_output(index)
+               ? std::optional(planner.add_output(index, axes.collapse(x.shape)))
+               : std::nullopt;
   };
-
-  const bool has_bias = planner.has_input(2);
-  const LayerNormalizationPlan plan(
-      {x, planner.input(1), has_bias ? std::optional(planner.input(2)) : std::nullopt,
-       add_output_like_input(planner), statistic(1), statistic(2)},
-      axes, epsilon(planner));
-
-  const auto run = [plan, has_bias](const Operands& operands) {
-    const auto output = [&](size_t index) {
-      return index < operands.outputs.size() ? Place(operands.outputs[index]) : Place();
-    };
-    plan.run({operands.inputs[0], operands.inputs[1],
-              has_bias ? std::optional<Place>(operands.inputs[2]) : std::nullopt, output(0),
-              output(1), output(2)},
-             operands.scratch);
-  };
-  planner.set_step({run, plan.scratch_bytes()});
+  planner.set_step(
+      {LayerNormalizationPlan({x, planner.input(1), planner.optional_input(2),
+                               add_output_like_input(planner), statistic(1), statistic(2)},
+                              axes, options.epsilon)});
 }
 
 constexpr Operator normalization_rows[] = {
-    {"BatchNormalization", batch_normalization, "epsilon momentum training_mode"},
-    {"GroupNormalization", group_normalization, "epsilon num_groups stash_type"},
-    {"InstanceNormalization", instance_normalization, "epsilon"},
-    {"LRN", local_response, "alpha beta bias size"},
-    {.type = "LayerNormalization",
-     .plan = layer_normalization,
-     .attributes = "axis epsilon stash_type",
-     .result = first_and_others<like_input<0>, stash_type>},
-    {"LogSoftmax", softmax<true>, "axis"},
-    {"Softmax", softmax<false>, "axis"},
+    {.op = Op::BatchNormalization,
+     .name = "BatchNormalization",
+     .inputs = {"x", "scale", "bias", "mean", "variance"},
+     .implementation = planned<plan_batch_normalization, read_batch_normalization>(),
+     .axis = axis_in<BatchNormalizationAttributes>},
+    {Op::GroupNormalization,
+     "GroupNormalization",
+     {"x", "scale", "bias"},
+     planned<plan_groups, read_group_normalization>()},
+    {Op::InstanceNormalization,
+     "InstanceNormalization",
+     {"x", "scale", "bias"},
+     planned<plan_groups, read_instance_normalization>()},
+    {Op::LRN, "LRN", {"x"}, planned<plan_local_response, read_local_response>()},
+    {.op = Op::LayerNormalization,
+     .name = "LayerNormalization",
+     .inputs = {"x", "scale", optional("bias")},
+     .implementation = planned<plan_layer_normalization, read_layer_normalization>(),
+     .shape = layer_normalization_shape,
+     .type = first_and_others<type_of_first, statistics_type>,
+     .most_outputs = 3},
+    {Op::LogSoftmax, "LogSoftmax", {"x"}, planned<plan_softmax, read_softmax<true>>()},
+    {Op::Softmax, "Softmax", {"x"}, planned<plan_softmax, read_softmax<false>>()},
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "graph/operators/pad.h"
 
 #include "core/fail.h"
+#include "graph/operators/options.h"
+#include "graph/operators/row.h"
 #include "ops/pad/geometry.h"
 #include "ops/pad/pad.h"
 #include "ops/shape/rules.h"
@@ -8,35 +10,39 @@
 namespace stridewise::graph {
 namespace {
 
-void plan_pad(NodePlanner& planner) {
+PadAttributes read_pad_mode(AttributeReader& attributes) {
+  return {parse_pad_mode(attributes.get<std::string>("mode", "constant"))};
+}
+
+void plan_pad(NodePlanner& planner, PadAttributes given) {
   constexpr PadInputs inputs;
+  const PadMode mode = given.mode;
   const TensorSpec x = planner.input(0);
   const Pads pads = read_pads(planner, inputs);
-  const PadMode mode = read_pad_mode(planner.attributes());
   if (mode == PadMode::constant) {
     check_pad_value(planner, inputs);
   }
-
   if (pads == Pads::repeated(x.rank(), 0)) {
-    planner.add_view(0, 0, [](const View& view) { return view; });
-    return;
+    return planner.pass_through();
   }
 
   const bool has_value = mode == PadMode::constant && planner.has_input(inputs.value);
-  planner.add_output(0, x.dtype, padded_shape(x.shape, pads, mode));
+  planner.add_output(0, padded_shape(x.shape, pads, mode));
   planner.set_step({[=](const Operands& operands) {
-    const Scalar value = has_value ? pad_value(operands.inputs[inputs.value], x.dtype)
-                                   : Scalar::from_code(x.dtype, 0);
+    const Scalar value =
+        has_value ? pad_value(operands.inputs[1], x.dtype) : Scalar::from_code(x.dtype, 0);
     pad_unchecked(operands.outputs[0], operands.inputs[0], pads, {mode, value});
   }});
 }
 
 constexpr Operator pad_rows[] = {
-    {.type = "Pad",
-     .plan = plan_pad,
-     .attributes = "mode",
-     .planned_inputs = inputs_at(PadInputs().pads, PadInputs().axes),
-     .writes_any_layout = true},
+    {Op::Pad,
+     "Pad",
+     {"x", shaping("pads"), optional("constant_value"), shaping("axes").optional()},
+     planned<plan_pad, read_pad_mode>(),
+     keeping_sizes<0>,
+     type_of_first,
+     writes_any_layout},
 };
 
 }  // namespace
@@ -70,13 +76,9 @@ Pads read_pads(const NodePlanner& planner, const PadInputs& inputs) {
   return pads;
 }
 
-AutoPad read_auto_pad(const Attributes& attributes) {
+AutoPad read_auto_pad(AttributeReader& attributes) {
   const auto rule = attributes.get<std::string>("auto_pad", "NOTSET");
   return rule == "NOTSET" || rule.empty() ? AutoPad::none : parse_auto_pad(rule);
-}
-
-PadMode read_pad_mode(const Attributes& attributes) {
-  return parse_pad_mode(attributes.get<std::string>("mode", "constant"));
 }
 
 void check_pad_value(const NodePlanner& planner, const PadInputs& inputs) {

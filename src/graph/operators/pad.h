@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "graph/operators/operator.h"
+#include "graph/operators/planner.h"
 #include "stridewise/padding.h"
 
 namespace stridewise::graph {
@@ -20,8 +20,7 @@ Pads paired_pads(const Integers& list, int64_t axis_count);
 /// One entry for each axis of the data.
 Pads read_pads(const NodePlanner& planner, const PadInputs& inputs);
 
-AutoPad read_auto_pad(const Attributes& attributes);
-PadMode read_pad_mode(const Attributes& attributes);
+AutoPad read_auto_pad(AttributeReader& attributes);
 
 /// Throws unless the fill is left out, empty, or one element of the data's type.
 void check_pad_value(const NodePlanner& planner, const PadInputs& inputs);

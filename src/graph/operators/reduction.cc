@@ -1,85 +1,133 @@
 // Reductions, and the global pools, which are reductions over the spatial axes.
 
-#include "graph/operators/operator.h"
+#include "graph/operators/row.h"
 #include "ops/reduce/reduce.h"
 
 namespace stridewise::graph {
 namespace {
 
-constexpr int axes_input = 1;
-
-TensorSpec add_reduced_output(NodePlanner& planner, DType dtype, AxisSet axes) {
-  const Dims& shape = planner.input(0).shape;
-  const bool keeps_axes = planner.attributes().get<int64_t>("keepdims", 1) != 0;
-  return planner.add_output(0, dtype, keeps_axes ? axes.collapse(shape) : axes.remove(shape));
+Dims reduced_shape(const Dims& shape, AxisSet axes, bool keeps_axes) {
+  return keeps_axes ? axes.collapse(shape) : axes.remove(shape);
 }
 
-void plan_reduction(NodePlanner& planner, Reduction reduction, AxisSet axes) {
+void set_reduction(NodePlanner& planner, Reduction reduction, AxisSet axes, bool keeps_axes) {
   const TensorSpec x = planner.input(0);
-  const ReducePlan plan(reduction, x, axes, add_reduced_output(planner, x.dtype, axes));
+  const TensorSpec out = planner.add_output(0, reduced_shape(x.shape, axes, keeps_axes));
+  const ReducePlan plan(reduction, x, axes, out);
   const auto run = [plan](const Operands& operands) {
     plan.run(operands.inputs[0], operands.outputs[0], operands.scratch);
   };
-  planner.set_step({run, plan.scratch_bytes()});
+  planner.set_step({{run, plan.scratch_bytes()}});
+}
+
+struct ReduceAttributes {
+  AxisSet axes_among(const Dims& named, int rank) const {
+    return named.empty() && takes_all_by_default ? AxisSet::from(0) : AxisSet(named, rank);
+  }
+
+  Reduction reduction;
+  bool keeps_axes;
+  bool takes_all_by_default;
+};
+
+template <Reduction Kind>
+ReduceAttributes read_reduce(AttributeReader& attributes) {
+  return {Kind, attributes.flag("keepdims", true), !attributes.flag("noop_with_empty_axes")};
+}
+
+void plan_reduce(NodePlanner& planner, const ReduceAttributes& options) {
+  const Dims named = planner.has_input(1) ? Dims(planner.integers(1)) : Dims();
+  set_reduction(planner, options.reduction, options.axes_among(named, planner.input(0).rank()),
+                options.keeps_axes);
+}
+
+PartialShape reduce_shape(const Inference& node, Dims x) {
+  const auto& options = node.options<ReduceAttributes>();
+  if (const std::optional<Dims> named = node.has_input(1) ? node.integers(1) : Dims()) {
+    return reduced_shape(x, options.axes_among(*named, x.size()), options.keeps_axes);
+  }
+  return options.keeps_axes ? PartialShape(unknown_sizes(x.size())) : std::nullopt;
 }
 
 template <Reduction Kind>
-void reduce(NodePlanner& planner) {
-  const Integers axes = planner.has_input(axes_input) ? planner.integers(axes_input) : Integers();
-  const bool takes_all =
-      axes.empty() && planner.attributes().get<int64_t>("noop_with_empty_axes", 0) == 0;
-  plan_reduction(planner, Kind,
-                 takes_all ? AxisSet::from(0) : AxisSet(axes, planner.input(0).rank()));
-}
-
-template <Reduction Kind>
-void global_pool(NodePlanner& planner) {
+void plan_global_pool(NodePlanner& planner) {
   if (planner.input(0).rank() < 2) {
     fail("x must have shape [N, C, ...], got ", planner.input(0).shape);
   }
-  plan_reduction(planner, Kind, AxisSet::from(2));
+  set_reduction(planner, Kind, AxisSet::from(2), /*keeps_axes=*/true);
 }
 
+PartialShape global_pool_shape(const Inference& /*node*/, Dims x) {
+  return AxisSet::from(2).collapse(x);
+}
+
+struct ArgReduceAttributes {
+  Dims shape_for(const Dims& x) const {
+    return reduced_shape(x, AxisSet::only(search.axis, x.size()), keeps_axis);
+  }
+
+  ArgReduceOptions search;
+  bool keeps_axis;
+};
+
 template <bool FindsMinimum>
-void arg_reduce(NodePlanner& planner) {
+ArgReduceAttributes read_arg_reduce(AttributeReader& attributes) {
+  return {{.axis = attributes.get<int64_t>("axis", 0),
+           .finds_minimum = FindsMinimum,
+           .prefers_last = attributes.flag("select_last_index")},
+          attributes.flag("keepdims", true)};
+}
+
+void plan_arg_reduce(NodePlanner& planner, const ArgReduceAttributes& options) {
   const TensorSpec x = planner.input(0);
-  const ArgReduceOptions options = {
-      .axis = planner.attributes().get<int64_t>("axis", 0),
-      .finds_minimum = FindsMinimum,
-      .prefers_last = planner.attributes().get<int64_t>("select_last_index", 0) != 0,
-  };
-  const ArgReducePlan plan(
-      x, options, add_reduced_output(planner, DType::int64, AxisSet::only(options.axis, x.rank())));
+  const ArgReducePlan plan(x, options.search, planner.add_output(0, options.shape_for(x.shape)));
   planner.set_step(
       {[plan](const Operands& operands) { plan.run(operands.inputs[0], operands.outputs[0]); }});
 }
 
+PartialShape arg_reduce_shape(const Inference& node, Dims x) {
+  return node.options<ArgReduceAttributes>().shape_for(x);
+}
+
 template <Reduction Kind>
-constexpr Operator reduction(std::string_view type) {
-  return {type, reduce<Kind>, "keepdims noop_with_empty_axes", inputs_at(axes_input)};
+constexpr Operator reduction(Op op, std::string_view name) {
+  return {op,
+          name,
+          {"x", shaping("axes").optional()},
+          planned<plan_reduce, read_reduce<Kind>>(),
+          from_first<reduce_shape>};
+}
+
+template <Reduction Kind>
+constexpr Operator global_pool(Op op, std::string_view name) {
+  return {op, name, {"x"}, planned<plan_global_pool<Kind>>(), from_first<global_pool_shape>};
+}
+
+template <bool FindsMinimum>
+constexpr Operator arg_reduction(Op op, std::string_view name) {
+  return {op,
+          name,
+          {"x"},
+          planned<plan_arg_reduce, read_arg_reduce<FindsMinimum>>(),
+          from_first<arg_reduce_shape>,
+          always<DType::int64>};
 }
 
 constexpr Operator reduction_rows[] = {
-    {.type = "ArgMax",
-     .plan = arg_reduce<false>,
-     .attributes = "axis keepdims select_last_index",
-     .result = always<DType::int64>},
-    {.type = "ArgMin",
-     .plan = arg_reduce<true>,
-     .attributes = "axis keepdims select_last_index",
-     .result = always<DType::int64>},
-    {"GlobalAveragePool", global_pool<Reduction::mean>},
-    {"GlobalMaxPool", global_pool<Reduction::maximum>},
-    reduction<Reduction::l1>("ReduceL1"),
-    reduction<Reduction::l2>("ReduceL2"),
-    reduction<Reduction::log_sum>("ReduceLogSum"),
-    reduction<Reduction::log_sum_exp>("ReduceLogSumExp"),
-    reduction<Reduction::maximum>("ReduceMax"),
-    reduction<Reduction::mean>("ReduceMean"),
-    reduction<Reduction::minimum>("ReduceMin"),
-    reduction<Reduction::product>("ReduceProd"),
-    reduction<Reduction::sum>("ReduceSum"),
-    reduction<Reduction::sum_of_squares>("ReduceSumSquare"),
+    arg_reduction<false>(Op::ArgMax, "ArgMax"),
+    arg_reduction<true>(Op::ArgMin, "ArgMin"),
+    global_pool<Reduction::mean>(Op::GlobalAveragePool, "GlobalAveragePool"),
+    global_pool<Reduction::maximum>(Op::GlobalMaxPool, "GlobalMaxPool"),
+    reduction<Reduction::l1>(Op::ReduceL1, "ReduceL1"),
+    reduction<Reduction::l2>(Op::ReduceL2, "ReduceL2"),
+    reduction<Reduction::log_sum>(Op::ReduceLogSum, "ReduceLogSum"),
+    reduction<Reduction::log_sum_exp>(Op::ReduceLogSumExp, "ReduceLogSumExp"),
+    reduction<Reduction::maximum>(Op::ReduceMax, "ReduceMax"),
+    reduction<Reduction::mean>(Op::ReduceMean, "ReduceMean"),
+    reduction<Reduction::minimum>(Op::ReduceMin, "ReduceMin"),
+    reduction<Reduction::product>(Op::ReduceProd, "ReduceProd"),
+    reduction<Reduction::sum>(Op::ReduceSum, "ReduceSum"),
+    reduction<Reduction::sum_of_squares>(Op::ReduceSumSquare, "ReduceSumSquare"),
 };
 
 }  // namespace

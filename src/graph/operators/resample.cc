@@ -3,9 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/names.h"
-#include "graph/operators/operator.h"
 #include "graph/operators/pad.h"
+#include "graph/operators/row.h"
 #include "ops/bands/row_layer.h"
 #include "ops/resample/plan.h"
 #include "ops/resample/pool.h"
@@ -18,68 +17,63 @@ namespace {
 template <class Geometry>
 Step filter_step(NodePlanner& planner, const Geometry& geometry) {
   const TensorSpec x = planner.input(0);
-  const TensorSpec out = planner.add_output(0, x.dtype, geometry.output_shape());
+  const TensorSpec out = planner.add_output(0, geometry.output_shape());
   if (element_count(out.shape) == 0) {
     return {};
   }
 
-  const auto plan = std::make_shared<const ResamplePlan>(x, out, geometry.filter());
-  const auto run = [plan](const Operands& operands) {
-    plan->run(operands.inputs[0], operands.outputs[0], operands.scratch);
-  };
-  Step step = {run, plan->scratch_bytes(), std::string(ResamplePlan::name)};
-  step.reason = [] { return "no other applies"; };
+  Step step = {.work = std::make_shared<const ResamplePlan>(x, out, geometry.filter()),
+               .algorithm = std::string(ResamplePlan::name),
+               .reason = [] { return "no other applies"; }};
   if constexpr (std::is_same_v<Geometry, Pooling>) {
     step.rows = planner.has_output(1) ? nullptr : RowLayer::of(geometry, {x, out});
   }
   return step;
 }
 
-bool flag(const Attributes& attributes, std::string_view name) {
-  return attributes.get<int64_t>(name, 0) != 0;
-}
+struct PoolAttributes {
+  PoolOptions window;
+  Numbering numbering = Numbering::row_major;
+};
 
-Pooling read_pooling(const NodePlanner& planner, PoolKind kind) {
-  const Attributes& attributes = planner.attributes();
+PoolOptions read_window(AttributeReader& attributes, PoolKind kind) {
   PoolOptions options = {.kind = kind,
-                         .kernel = attributes.get<Integers>("kernel_shape"),
+                         .kernel = attributes.require<Integers>("kernel_shape"),
                          .strides = attributes.get<Integers>("strides", {}),
                          .dilations = attributes.get<Integers>("dilations", {}),
-                         .ceil_mode = flag(attributes, "ceil_mode"),
-                         .count_padding = flag(attributes, "count_include_pad"),
-                         .divisor = attributes.get<int64_t>("divisor", 0)};
+                         .auto_pad = read_auto_pad(attributes),
+                         .ceil_mode = attributes.flag("ceil_mode")};
   if (const std::optional<Integers> pads = attributes.find<Integers>("pads")) {
     options.pads = paired_pads(*pads, options.kernel.size());
   }
-  options.auto_pad = read_auto_pad(attributes);
-  return {planner.input(0), options};
+  return options;
 }
 
-void plan_average_pool(NodePlanner& planner) {
-  planner.set_step(filter_step(planner, read_pooling(planner, PoolKind::average)));
+PoolAttributes read_average_pool(AttributeReader& attributes) {
+  PoolOptions options = read_window(attributes, PoolKind::average);
+  options.count_padding = attributes.flag("count_include_pad");
+  options.divisor = attributes.extension<int64_t>("divisor", 0);
+  return {options};
 }
 
-void plan_max_pool(NodePlanner& planner) {
-  const Pooling pooling = read_pooling(planner, PoolKind::maximum);
+PoolAttributes read_max_pool(AttributeReader& attributes) {
+  return {read_window(attributes, PoolKind::maximum),
+          attributes.flag("storage_order") ? Numbering::column_major : Numbering::row_major};
+}
+
+void plan_pool(NodePlanner& planner, const PoolAttributes& options) {
+  const Pooling pooling(planner.input(0), options.window);
   Step step = filter_step(planner, pooling);
   if (planner.has_output(1)) {
-    planner.add_output(1, DType::int64, pooling.output_shape());
-    const Numbering numbering = flag(planner.attributes(), "storage_order")
-                                    ? Numbering::column_major
-                                    : Numbering::row_major;
-    step.run = [pool = step.run, pooling, numbering](const Operands& operands) {
+    planner.add_output(1, pooling.output_shape());
+    step.work.run = [pool = step.work.run, pooling,
+                     numbering = options.numbering](const Operands& operands) {
       pool(operands);
       pooling.locate_maxima(operands.outputs[1], operands.inputs[0], numbering);
     };
   }
   planner.set_step(std::move(step));
 }
-
-template <class Value>
-struct Choice {
-  std::string_view name;
-  Value value;
-};
 
 // In each list, the first is the default.
 
@@ -112,12 +106,6 @@ constexpr Choice<AspectRatio> aspect_ratios[] = {
     {"not_smaller", AspectRatio::not_smaller},
 };
 
-template <class Choices>
-auto choose(const Attributes& attributes, std::string_view name, const Choices& choices) {
-  const std::optional<std::string> given = attributes.find<std::string>(name);
-  return given ? find_by_name(choices, *given, name).value : choices[0].value;
-}
-
 // An input that is left out reads as an empty list.
 std::vector<double> numbers(const NodePlanner& planner, int index) {
   std::vector<double> list;
@@ -132,42 +120,51 @@ std::vector<double> numbers(const NodePlanner& planner, int index) {
   return list;
 }
 
-void plan_resize(NodePlanner& planner) {
-  const Attributes& attributes = planner.attributes();
-  const ResizeOptions options = {
-      .axes = attributes.get<Integers>("axes", {}),
-      .scales = numbers(planner, 2),
-      .sizes = planner.has_input(3) ? planner.integers(3) : Integers(),
-      .aspect_ratio = choose(attributes, "keep_aspect_ratio_policy", aspect_ratios),
-      .interpolation = choose(attributes, "mode", interpolations),
-      .coordinates = choose(attributes, "coordinate_transformation_mode", coordinate_modes),
-      .nearest = choose(attributes, "nearest_mode", nearest_rules),
-      .cubic_coefficient = attributes.get<float>("cubic_coeff_a", -0.75F),
-      .antialias = flag(attributes, "antialias"),
-      .exclude_outside = flag(attributes, "exclude_outside"),
-      .region = numbers(planner, 1),
-      .outside_value = attributes.get<float>("extrapolation_value", 0)};
+ResizeOptions read_resize(AttributeReader& attributes) {
+  return {.axes = attributes.get<Integers>("axes", {}),
+          .aspect_ratio = attributes.choose("keep_aspect_ratio_policy", aspect_ratios),
+          .interpolation = attributes.choose("mode", interpolations),
+          .coordinates = attributes.choose("coordinate_transformation_mode", coordinate_modes),
+          .nearest = attributes.choose("nearest_mode", nearest_rules),
+          .cubic_coefficient = attributes.get<float>("cubic_coeff_a", -0.75F),
+          .antialias = attributes.flag("antialias"),
+          .exclude_outside = attributes.flag("exclude_outside"),
+          .outside_value = attributes.get<float>("extrapolation_value", 0)};
+}
+
+void plan_resize(NodePlanner& planner, ResizeOptions options) {
+  options.region = numbers(planner, 1);
+  options.scales = numbers(planner, 2);
+  options.sizes = planner.has_input(3) ? planner.integers(3) : Integers();
   planner.set_step(filter_step(planner, Resizing(planner.input(0), options)));
 }
+
+constexpr Operator resample_rows[] = {
+    {Op::AveragePool,
+     "AveragePool",
+     {"x"},
+     planned<plan_pool, read_average_pool>(),
+     keeping_sizes<2>},
+    {.op = Op::MaxPool,
+     .name = "MaxPool",
+     .inputs = {"x"},
+     .implementation = planned<plan_pool, read_max_pool>(),
+     .shape = keeping_sizes<2>,
+     .type = first_and_others<type_of_first, always<DType::int64>>,
+     .most_outputs = 2},
+    {Op::Resize,
+     "Resize",
+     {"x", shaping("roi").optional(), shaping("scales").optional(), shaping("sizes").optional()},
+     planned<plan_resize, read_resize>(),
+     keeping_sizes<0>,
+     type_of_first,
+     writes_any_layout},
+};
 
 }  // namespace
 
 std::span<const Operator> resample_operators() {
-  static constexpr Operator operators[] = {
-      {"AveragePool", plan_average_pool,
-       "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
-      {.type = "MaxPool",
-       .plan = plan_max_pool,
-       .attributes = "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
-       .result = first_and_others<like_input<0>, always<DType::int64>>},
-      {.type = "Resize",
-       .plan = plan_resize,
-       .attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
-                     "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-       .planned_inputs = inputs_at(1, 2, 3),
-       .writes_any_layout = true},
-  };
-  return operators;
+  return resample_rows;
 }
 
 }  // namespace stridewise::graph

@@ -9,8 +9,11 @@
 #include <limits>
 #include <map>
 
+#include "graph/ir/structure.h"
+#include "graph/operators/options.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "ops/matmul/plan.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::graph {
@@ -31,38 +34,26 @@ struct Filters {
   int64_t repeats = 1;
 };
 
-std::optional<Filters> product_filters(const Node& product, const Tensor& b) {
-  if (product.type == "MatMul") {
-    const int rank = least_output_rank(product, b);
-    return Filters{rank, rank == 1 ? 0 : 1, b.shape()[1], 1, b.shape()[0]};
+std::optional<Filters> filters_of(const Graph& graph, const Node& layer, const Tensor& w) {
+  const Dims& shape = w.shape();
+  if (const auto* product = std::any_cast<MatMulOptions>(&layer.options)) {
+    if (product->alpha != 1 || product->beta != 1) {
+      return std::nullopt;
+    }
+    const int rank = std::max(graph.type(layer.outputs[0]).rank().value_or(1), 1);
+    return product->transpose_b ? Filters{rank, rank - 1, shape[0]}
+                                : Filters{rank, rank - 1, shape[1], 1, shape[0]};
   }
 
-  const Attributes& attributes = product.attributes;
-  if (attributes.get<float>("alpha", 1) != 1 || attributes.get<float>("beta", 1) != 1) {
-    return std::nullopt;
-  }
-  return attributes.get<int64_t>("transB", 0) != 0 ? Filters{2, 1, b.shape()[0]}
-                                                   : Filters{2, 1, b.shape()[1], 1, b.shape()[0]};
-}
-
-std::optional<Filters> filters_of(const Node& layer, const Tensor& w) {
-  if (w.dtype() != DType::float32 || w.size() == 0) {
-    return std::nullopt;
-  }
-  if (is_product(layer)) {
-    return product_filters(layer, w);
-  }
   if (w.rank() < 3) {
     return std::nullopt;
   }
-
-  const Dims& shape = w.shape();
-  if (layer.type == "Conv") {
+  if (layer.op == Op::Conv) {
     return Filters{w.rank(), 1, shape[0]};
   }
 
   // Transposed weights are [C, M / groups, ...].
-  const auto groups = layer.attributes.get<int64_t>("group", 1);
+  const int64_t groups = layer.options_as<ConvAttributes>().groups;
   if (groups < 1 || shape[0] % groups != 0) {
     return std::nullopt;
   }
@@ -93,44 +84,37 @@ std::optional<Floats> channels_in(const Tensor* data, const Filters& filters) {
 }
 
 // These two return nothing if the node is no such map.
-std::vector<Affine> normalization_map(const Rewriter& rewriter, const Node& node,
+std::vector<Affine> normalization_map(const Graph& graph, const Node& node,
                                       const Filters& filters) {
+  const auto [epsilon, axis] = node.options_as<BatchNormalizationAttributes>();
   const int64_t count = filters.count;
-  const auto list = [&](int index) {
-    return list_in(rewriter.constant(input_of(node, index)), count);
-  };
+  const auto list = [&](int index) { return list_in(graph.constant(node.inputs[index]), count); };
   const std::optional<Floats> gain = list(1);
   const std::optional<Floats> bias = list(2);
   const std::optional<Floats> mean = list(3);
   const std::optional<Floats> variance = list(4);
-  if (!gain || !bias || !mean || !variance || filters.channel_axis != 1 ||
-      node.attributes.get<int64_t>("training_mode", 0) != 0) {
+  if (!gain || !bias || !mean || !variance || filters.channel_axis != axis) {
     return {};
   }
 
-  const double epsilon = node.attributes.get<float>("epsilon", 1e-5F);
   std::vector<Affine> map(count);
   for (int64_t channel = 0; channel < count; ++channel) {
-    const double scale = (*gain)[channel] / std::sqrt((*variance)[channel] + epsilon);
+    const double scale = (*gain)[channel] / std::sqrt((*variance)[channel] + double{epsilon});
     map[channel] = {scale, (*bias)[channel] - (*mean)[channel] * scale};
   }
   return map;
 }
 
-std::vector<Affine> arithmetic_map(const Rewriter& rewriter, const Node& node, int layer_side,
-                                   const Filters& filters) {
-  const Tensor* operand = rewriter.constant(node.inputs[1 - layer_side]);
+std::vector<Affine> arithmetic_map(const Match& match, const Filters& filters) {
+  const Node& node = match.last();
+  const bool is_layer_first = node.inputs[0] == match.value("layer");
   std::vector<Affine> map;
-  for (const double number : channels_in(operand, filters).value_or(Floats())) {
-    if (node.type == "Add") {
-      map.push_back({1, number});
-    } else if (node.type == "Mul") {
-      map.push_back({number, 0});
-    } else if (node.type == "Sub") {
-      map.push_back(layer_side == 0 ? Affine{1, -number} : Affine{-1, number});
-    } else if (layer_side == 0) {
-      map.push_back({1 / number, 0});
-    }
+  for (const double number : channels_in(&match.constant("operand"), filters).value_or(Floats())) {
+    map.push_back(node.op == Op::Add   ? Affine{1, number}
+                  : node.op == Op::Mul ? Affine{number, 0}
+                  : node.op == Op::Div ? Affine{1 / number, 0}
+                  : is_layer_first     ? Affine{1, -number}
+                                       : Affine{-1, number});
   }
   return map;
 }
@@ -186,9 +170,8 @@ struct Chain {
     });
   }
 
-  ValueId layer;  // Its output.
   Filters filters;
-  std::string types;
+  std::string label;
   std::vector<Affine> map;  // Of the layer's sums, so the shifts are the new bias.
   Floats peaks = {};        // Each channel's largest weight. A chain of mere shifts needs none.
 };
@@ -196,97 +179,105 @@ struct Chain {
 // By the value that each ends in.
 using Chains = std::map<ValueId, Chain>;
 
-std::optional<Chain> start_chain(const Rewriter& rewriter, ValueId value) {
-  const Node* layer = rewriter.layer_before(value);
-  const Tensor* w = layer != nullptr ? rewriter.constant(layer->inputs[1]) : nullptr;
-  const std::optional<Filters> filters = w != nullptr ? filters_of(*layer, *w) : std::nullopt;
+std::optional<Chain> start_chain(const Graph& graph, const Node& layer, const Tensor& w) {
+  const std::optional<Filters> filters = filters_of(graph, layer, w);
   if (!filters) {
     return std::nullopt;
   }
 
-  const ValueId given = input_of(*layer, 2);
-  const std::optional<Floats> bias = given == no_value
-                                         ? Floats(filters->count)
-                                         : list_in(rewriter.constant(given), filters->count);
+  const ValueId given = input_of(layer, Role::bias);
+  const std::optional<Floats> bias =
+      given == no_value ? Floats(filters->count) : list_in(graph.constant(given), filters->count);
   if (!bias) {
     return std::nullopt;
   }
 
-  Chain chain = {value, *filters, types_of(*layer), {}};
+  Chain chain = {*filters, std::string(label_of(layer)), {}};
   for (const float shift : *bias) {
     chain.map.push_back({1, shift});
   }
   return chain;
 }
 
-void add_to_chain(const Rewriter& rewriter, const Node& node, Chains& chains) {
-  const bool normalizes = node.type == "BatchNormalization";
-  const bool is_arithmetic = node.inputs.size() == 2 && (node.type == "Add" || node.type == "Sub" ||
-                                                         node.type == "Mul" || node.type == "Div");
-  if (!normalizes && !is_arithmetic) {
-    return;
+// The layer takes the map's place as it is. Its chain holds what its weights still lack.
+Rewritten extend_chain(const Graph& graph, const Match& match, Chains& chains) {
+  const Node& layer = match.node("layer");
+  const Tensor* w = graph.constant(input_of(layer, Role::weights));
+  if (w == nullptr || w->dtype() != DType::float32 || w->size() == 0) {
+    return Objection{"it takes constant float32 weights"};
   }
 
-  const int side = is_arithmetic && rewriter.constant(node.inputs[0]) != nullptr ? 1 : 0;
-  const ValueId source = input_of(node, side);
-  const bool continues = chains.contains(source) && rewriter.readers(source) == 1;
-  std::optional<Chain> started = continues ? std::nullopt : start_chain(rewriter, source);
-  if (!continues && !started) {
-    return;
+  const auto earlier = chains.find(match.value("layer"));
+  std::optional<Chain> started =
+      earlier == chains.end() ? start_chain(graph, layer, *w) : std::nullopt;
+  if (earlier == chains.end() && !started) {
+    return Objection{"the layer has an alpha or a beta, or its bias is not a constant list"};
   }
 
-  Chain& chain = continues ? chains.at(source) : *started;
-  const std::vector<Affine> map = normalizes ? normalization_map(rewriter, node, chain.filters)
-                                             : arithmetic_map(rewriter, node, side, chain.filters);
-  const Tensor& w = *rewriter.constant(rewriter.producer(chain.layer)->inputs[1]);
-  if (!map.empty() && chain.extend(map, w)) {
-    chain.types.append("+").append(node.type);
-    chains.emplace(node.outputs[0], std::move(chain));
-    if (continues) {
-      chains.erase(source);
-    }
+  Chain& chain = started ? *started : earlier->second;
+  const std::vector<Affine> map = match.has("operand")
+                                      ? arithmetic_map(match, chain.filters)
+                                      : normalization_map(graph, match.last(), chain.filters);
+  if (map.empty()) {
+    return Objection{"it takes a float32 constant for each of the layer's channels"};
   }
+  if (!chain.extend(map, *w)) {
+    return Objection{"a weight or a bias would not be finite"};
+  }
+
+  chain.label.append("+").append(label_of(match.last()));
+  chains.emplace(match.last().outputs[0], std::move(chain));
+  chains.erase(match.value("layer"));
+  return layer;
 }
 
-Node fold(Rewriter& rewriter, const Chain& chain, const Node& last) {
-  const Node& layer = *rewriter.producer(chain.layer);
+void apply_chain(Graph& graph, const Chain& chain, Node& layer, std::vector<int>& readers) {
+  // Old weights go at once, so that only one layer's are ever held twice.
+  const auto replace = [&](Role role, Tensor data) {
+    if (const ValueId old = input_of(layer, role); old != no_value && --readers[old] == 0) {
+      graph.values[old].constant.reset();
+    }
+    set_input(layer, role, graph.add_value("", std::move(data)));
+  };
+
   Tensor bias = Tensor::empty(chain.map.size());
   std::ranges::transform(chain.map, static_cast<float*>(bias.data()),
                          [](Affine affine) { return static_cast<float>(affine.shift); });
+  replace(Role::bias, std::move(bias));
 
-  Node folded = layer;
-  folded.inputs = {layer.inputs[0], layer.inputs[1],
-                   rewriter.replace_constant(input_of(layer, 2), std::move(bias))};
   if (!chain.peaks.empty()) {
-    Tensor w = copy(*rewriter.constant(layer.inputs[1]));
+    Tensor w = copy(*graph.constant(input_of(layer, Role::weights)));
     for_each_run(w, chain.filters, [&](int64_t channel, std::span<float> weights) {
       for (float& weight : weights) {
         weight = static_cast<float>(weight * chain.map[channel].scale);
       }
     });
-    folded.inputs[1] = rewriter.replace_constant(layer.inputs[1], std::move(w));
+    replace(Role::weights, std::move(w));
   }
-
-  Fusion fusion = fusion_of(layer);
-  fusion.types = chain.types;
-  folded.outputs = last.outputs;
-  folded.fusion = std::make_shared<const Fusion>(std::move(fusion));
-  return folded;
+  layer.fusion = std::make_shared<const Fusion>(Fusion{chain.label});
 }
 
 }  // namespace
 
 void fold_channel_scales(Graph& graph) {
+  using namespace patterns;
+  const Pattern map =
+      either({node({Op::BatchNormalization}, {layer()}),
+              node({Op::Add, Op::Sub, Op::Mul, Op::Div}, {layer(), constant("operand")}),
+              node({Op::Sub}, {constant("operand"), layer()})});
+
   Chains chains;
-  Rewriter::apply(graph, [&](const Rewriter& rewriter, const Node& node) {
-    add_to_chain(rewriter, node, chains);
-    return std::nullopt;
-  });
-  Rewriter::apply(graph, [&](Rewriter& rewriter, const Node& node) {
-    const auto chain = chains.find(node.outputs[0]);
-    return chain == chains.end() ? std::nullopt
-                                 : std::optional(fold(rewriter, chain->second, node));
-  });
+  const auto extend = [&](Rewriter& /*rewriter*/, const Match& match) {
+    return extend_chain(graph, match, chains);
+  };
+  Rewriter::apply(graph, {{"scale into weights", map, extend}});
+
+  std::vector<int> readers = count_readers(graph);
+  for (Node& node : graph.nodes) {
+    if (const auto chain = chains.find(node.outputs[0]); chain != chains.end()) {
+      apply_chain(graph, chain->second, node, readers);
+    }
+  }
 }
 
 }  // namespace stridewise::graph

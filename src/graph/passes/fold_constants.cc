@@ -6,9 +6,9 @@
 
 #include "core/fail.h"
 #include "graph/ir/backwards.h"
+#include "graph/ir/inference.h"
 #include "graph/ir/structure.h"
 #include "graph/passes/passes.h"
-#include "graph/passes/rewriter.h"
 #include "graph/plan/node.h"
 #include "stridewise/copy.h"
 
@@ -27,12 +27,10 @@ constexpr double max_growth = 16;
 std::vector<bool> find_weights(const Graph& graph) {
   std::vector<bool> is_weight(graph.values.size());
   for (const Node& node : Backwards(graph.nodes)) {
-    const std::string& type = node.type;
-    const bool has_weights =
-        type == "Conv" || type == "ConvTranspose" || type == "Gemm" || type == "MatMul";
+    const ValueId weights = input_of(node, Role::weights);
     const bool makes_weights = node.outputs[0] != no_value && is_weight[node.outputs[0]];
-    const ValueId source = input_of(node, has_weights ? 1 : 0);
-    if ((has_weights || makes_weights) && source != no_value) {
+    const ValueId source = weights != no_value ? weights : makes_weights ? node.input(0) : no_value;
+    if (source != no_value) {
       is_weight[source] = true;
     }
   }
@@ -48,13 +46,13 @@ class Folder {
     const auto is_constant = [&](ValueId input) {
       return input == no_value || graph_.values[input].constant;
     };
-    if (!std::all_of(node.inputs.begin(), node.inputs.end(), is_constant)) {
+    if (schema_of(node.op).is_dynamic() || !std::ranges::all_of(node.inputs, is_constant)) {
       return false;
     }
 
     SharedObjects shared;
     PlanBuilder builder(graph_);
-    plan_node(node, /*row_major=*/true, shared, builder);
+    plan_node(node, {.row_major = true}, shared, builder);
     if (!is_worthwhile(node, builder)) {
       return false;
     }
@@ -120,19 +118,30 @@ class Folder {
 
 }  // namespace
 
-void fold_constants(Graph& graph, std::string_view spared) {
+void fold_constants(Graph& graph, std::optional<Op> spared) {
   Folder folder(graph);
+  const auto is_folded = [&](const Node& node) {
+    try {
+      // A fused node was left by an earlier folding, and only the planner can fall back on its
+      // parts.
+      return node.op != spared && !node.fusion && folder.fold(node);
+    } catch (const Error& error) {
+      if (!graph.is_body) {
+        fail(describe(graph, node), ": ", error.what());
+      }
+      return false;
+    }
+  };
+
   std::vector<Node> kept;
   for (Node& node : graph.nodes) {
-    // A fused node was left by an earlier folding, and only the planner can fall back on its parts.
-    const bool is_folded = node.type != spared && !node.fusion &&
-                           with_context(describe(graph, node), [&] { return folder.fold(node); });
-    if (!is_folded) {
+    if (!is_folded(node)) {
       kept.push_back(std::move(node));
     }
   }
   graph.nodes = std::move(kept);
   drop_unused(graph);
+  infer_types(graph);
 }
 
 }  // namespace stridewise::graph

@@ -1,42 +1,40 @@
 // Every Pad before a convolution is proposed. Whether the two borders can be one depends on the
 // pads, which may arrive at run time, so that is decided in operators/conv_border.cc.
 
+#include "graph/operators/options.h"
+#include "graph/operators/pad.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 
 namespace stridewise::graph {
 namespace {
 
-std::optional<Node> fuse_pad(Rewriter& rewriter, const Node& conv) {
-  const bool takes_border =
-      conv.type == "Conv" || conv.type == "ConvInteger" || conv.type == "QLinearConv";
-  const Node* pad = rewriter.producer(input_of(conv, 0), "Pad");
-  if (!takes_border || !has_valid_inputs(conv) || pad == nullptr) {
-    return std::nullopt;
+// The fill is part of a convolution's plan, and one computed from data would differ in each run.
+Rewritten add_border(Rewriter& rewriter, const Match& match) {
+  constexpr PadInputs inputs;
+  const Node& pad = match.node("pad");
+  const ValueId fill = pad.input(inputs.value);
+  if (fill != no_value && rewriter.graph().constant(fill) == nullptr) {
+    return Objection{"the Pad's fill is not constant"};
   }
 
-  // The fill is part of a convolution's plan, and one computed from data would differ in each run.
-  const ValueId value = input_of(*pad, 2);
-  if (value != no_value && rewriter.constant(value) == nullptr) {
-    return std::nullopt;
-  }
-
-  Fusion fusion = fusion_of(conv);
-  fusion.types = "Pad+" + types_of(conv);
-  fusion.pad_attributes = pad->attributes;
-
-  Node fused = fused_node(conv, std::move(fusion), {*pad, conv});
-  fused.inputs[0] = input_of(*pad, 0);
-  fused.inputs[Fusion::pads] = input_of(*pad, 1);
-  fused.inputs[Fusion::pad_value] = value;
-  fused.inputs[Fusion::pad_axes] = input_of(*pad, 3);
+  Node fused =
+      fused_node(match.last(), match, joined_labels(pad, match.last()),
+                 [&](Fusion& fusion) { fusion.border = pad.options_as<PadAttributes>().mode; });
+  fused.inputs[0] = pad.inputs[0];
+  set_input(fused, Role::border_pads, pad.input(inputs.pads));
+  set_input(fused, Role::border_fill, fill);
+  set_input(fused, Role::border_axes, pad.input(inputs.axes));
   return fused;
 }
 
 }  // namespace
 
 void fuse_pads(Graph& graph) {
-  Rewriter::apply(graph, fuse_pad);
+  using namespace patterns;
+  const Pattern padded =
+      node({Op::Conv, Op::ConvInteger, Op::QLinearConv}, {node({Op::Pad}).as("pad").shared()});
+  Rewriter::apply(graph, {{fusion_names::border, padded, add_border}});
 }
 
 }  // namespace stridewise::graph

@@ -5,8 +5,10 @@
 
 #include <cmath>
 
-#include "graph/passes/activation_patterns.h"
+#include "core/dtype.h"
+#include "graph/operators/options.h"
 #include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
 #include "ops/conv/arguments.h"
 
 namespace stridewise::graph {
@@ -35,26 +37,33 @@ struct Codec {
 };
 
 // `parameter` is the weights or bias that the node reads, which may have a scale per channel.
-std::optional<Codec> codec_of(const Rewriter& rewriter, const Node& node,
+std::optional<Codec> codec_of(const Graph& graph, const Node& node,
                               const Tensor* parameter = nullptr) {
-  const Codec codec = {rewriter.constant(input_of(node, 1)), rewriter.constant(input_of(node, 2))};
-  const Attributes& attributes = node.attributes;
+  const Codec codec = {graph.constant(node.input(1)), graph.constant(node.input(2))};
+  const auto& options = node.options_as<ScalingAttributes>();
   if (codec.scales == nullptr || codec.scales->dtype() != DType::float32 ||
-      codec.scales->rank() > 1 || attributes.get<int64_t>("block_size", 0) != 0 ||
-      attributes.has("precision") ||
-      (node.type == "DequantizeLinear" &&
-       attributes.get<DType>("output_dtype", DType::float32) != DType::float32)) {
+      codec.scales->rank() > 1 || options.block_size != 0 || options.quantize.precision) {
     return std::nullopt;
   }
-  if (input_of(node, 2) != no_value &&
-      (codec.zero_points == nullptr || codec.zero_points->size() != codec.scales->size())) {
+  if (node.input(2) != no_value &&
+      (codec.zero_points == nullptr || codec.zero_points->size() != codec.scales->size() ||
+       codec.zero_points->rank() > 1)) {
     return std::nullopt;
   }
 
-  const auto axis = attributes.get<int64_t>("axis", 1);
-  const bool is_per_channel = parameter != nullptr && (axis == 0 || axis == -parameter->rank()) &&
+  const bool is_per_channel = parameter != nullptr &&
+                              (options.axis == 0 || options.axis == -parameter->rank()) &&
                               codec.scales->size() == parameter->shape()[0];
   return codec.scales->size() == 1 || is_per_channel ? std::optional(codec) : std::nullopt;
+}
+
+bool has_positive_scales(const Codec& codec) {
+  for (int64_t channel = 0; channel < codec.scales->size(); ++channel) {
+    if (!(codec.scale(channel) > 0) || std::isinf(codec.scale(channel))) {
+      return false;
+    }
+  }
+  return true;
 }
 
 // The bias as real numbers, whether the model holds those or codes.
@@ -65,14 +74,14 @@ std::optional<std::vector<double>> real_bias(const Rewriter& rewriter, ValueId b
     return reals;
   }
 
-  const Node* decoder = rewriter.producer(bias, "DequantizeLinear");
-  const Tensor* data = rewriter.constant(decoder != nullptr ? input_of(*decoder, 0) : bias);
+  const Node* decoder = rewriter.producer(bias, Op::DequantizeLinear);
+  const Tensor* data = rewriter.graph().constant(decoder != nullptr ? decoder->inputs[0] : bias);
   if (data == nullptr || data->shape() != Dims{count} ||
-      (decoder == nullptr && data->dtype() != DType::float32)) {
+      rewriter.graph().type(bias).dtype != DType::float32) {
     return std::nullopt;
   }
   const std::optional<Codec> codec =
-      decoder != nullptr ? codec_of(rewriter, *decoder, data) : std::nullopt;
+      decoder != nullptr ? codec_of(rewriter.graph(), *decoder, data) : std::nullopt;
   if (decoder != nullptr && !codec) {
     return std::nullopt;
   }
@@ -103,80 +112,84 @@ std::optional<Tensor> integer_bias(const std::vector<double>& reals, const Codec
 
 // QLinearConv takes the output's type from its zero point, so it needs one.
 ValueId output_zero_point(Rewriter& rewriter, const Node& encoder) {
-  const DType dtype = encoder.attributes.get<DType>("output_dtype", DType::uint8);
-  return input_of(encoder, 2) != no_value ? encoder.inputs[2]
-                                          : rewriter.add_constant(Tensor::full({}, 0, dtype));
+  const DType dtype = rewriter.graph().type(encoder.outputs[0]).dtype;
+  return encoder.input(2) != no_value ? encoder.inputs[2]
+                                      : rewriter.add_constant(Tensor::full({}, 0, dtype));
 }
 
-std::optional<ActivationPattern> clip_before(const Rewriter& rewriter, ValueId value) {
-  for (const std::string_view type : {"Relu", "Clip"}) {
-    if (const Node* node = rewriter.private_producer(value, type)) {
-      return match_activation(rewriter, *node);
+bool turns_bytes_to_float32(const Graph& graph, const Node& decoder) {
+  return is_quantized(graph.type(decoder.inputs[0]).dtype) &&
+         graph.type(decoder.outputs[0]).dtype == DType::float32;
+}
+
+Rewritten make_integer_conv(Rewriter& rewriter, const Match& match) {
+  const Graph& graph = rewriter.graph();
+  const Node& x_decoder = match.node("x");
+  const Node& w_decoder = match.node("w");
+  const Node& conv = match.node("conv");
+  const Node& encoder = match.last();
+  const Tensor w = match.constant("weights");
+  if (!turns_bytes_to_float32(graph, x_decoder) || !turns_bytes_to_float32(graph, w_decoder) ||
+      !is_quantized(graph.type(encoder.outputs[0]).dtype)) {
+    return Objection{"it takes int8 or uint8 around float32"};
+  }
+  if (w.rank() < 3 || w.size() == 0) {
+    return Objection{"the weights are empty or have too few axes"};
+  }
+  const std::optional<Activation> activation = activation_in(graph, match);
+  if (!activation || activation->kind > Activation::Kind::clip) {
+    return Objection{unfit_activation};
+  }
+
+  const std::optional<Codec> x_codec = codec_of(graph, x_decoder);
+  const std::optional<Codec> w_codec = codec_of(graph, w_decoder, &w);
+  const std::optional<Codec> y_codec = codec_of(graph, encoder);
+  for (const std::optional<Codec>& codec : {x_codec, w_codec, y_codec}) {
+    if (!codec || !has_positive_scales(*codec)) {
+      return Objection{"it takes a constant positive scale for each tensor, or each filter"};
     }
   }
-  return std::nullopt;
-}
 
-std::optional<Node> fuse_group(Rewriter& rewriter, const Node& encoder) {
-  if (encoder.type != "QuantizeLinear") {
-    return std::nullopt;
+  const int64_t filters = w.shape()[0];
+  const auto reals = real_bias(rewriter, input_of(conv, Role::bias), filters);
+  if (!reals) {
+    return Objection{"the bias is not a constant list"};
   }
-
-  const std::optional<ActivationPattern> clip = clip_before(rewriter, input_of(encoder, 0));
-  const Node* conv = rewriter.layer_before(clip ? clip->x : input_of(encoder, 0));
-  if (conv == nullptr || conv->type != "Conv" || (clip && !clip->suits(DType::float32, 1))) {
-    return std::nullopt;
-  }
-
-  const Node* x_decoder = rewriter.producer(conv->inputs[0], "DequantizeLinear");
-  const Node* w_decoder = rewriter.producer(conv->inputs[1], "DequantizeLinear");
-  const Tensor* w = w_decoder != nullptr ? rewriter.constant(input_of(*w_decoder, 0)) : nullptr;
-  if (x_decoder == nullptr || w == nullptr || w->rank() < 3 || w->size() == 0 ||
-      !is_quantized(w->dtype())) {
-    return std::nullopt;
-  }
-
-  const int64_t filters = w->shape()[0];
-  const std::optional<Codec> x_codec = codec_of(rewriter, *x_decoder);
-  const std::optional<Codec> w_codec = codec_of(rewriter, *w_decoder, w);
-  const std::optional<Codec> y_codec = codec_of(rewriter, encoder);
-  const auto reals = real_bias(rewriter, input_of(*conv, 2), filters);
   const std::optional<Tensor> bias =
-      x_codec && w_codec && y_codec && reals
-          ? integer_bias(*reals, *x_codec, *w_codec, *y_codec, w->size() / filters)
-          : std::nullopt;
+      integer_bias(*reals, *x_codec, *w_codec, *y_codec, w.size() / filters);
   if (!bias) {
-    return std::nullopt;
+    return Objection{"int32 sums would be too coarse for the bias, or could overflow"};
   }
 
-  std::vector<Node> parts = {*x_decoder, *w_decoder};
-  if (const Node* bias_decoder = rewriter.producer(input_of(*conv, 2))) {
-    parts.push_back(*bias_decoder);
-  }
-  parts.push_back(*conv);
-
-  Fusion fusion;
-  if (clip) {
-    parts.push_back(clip->nodes[0]);
-    fusion.activation = clip->activation;
-  }
-  parts.push_back(encoder);
-  fusion.types = clip ? "QLinearConv+" + clip->name : "QLinearConv";
-
-  Node integer_conv = *conv;
-  integer_conv.type = "QLinearConv";
-  integer_conv.inputs = {x_decoder->inputs[0],        x_decoder->inputs[1],
-                         input_of(*x_decoder, 2),     w_decoder->inputs[0],
-                         w_decoder->inputs[1],        input_of(*w_decoder, 2),
+  Node integer_conv = conv;
+  integer_conv.op = Op::QLinearConv;
+  integer_conv.inputs = {x_decoder.inputs[0],         x_decoder.inputs[1],
+                         x_decoder.input(2),          w_decoder.inputs[0],
+                         w_decoder.inputs[1],         w_decoder.input(2),
                          encoder.inputs[1],           output_zero_point(rewriter, encoder),
                          rewriter.add_constant(*bias)};
-  return fused_node(integer_conv, std::move(fusion), std::move(parts));
+
+  const std::string label = match.has("activation")
+                                ? joined_labels(integer_conv, match.node("activation"))
+                                : std::string(label_of(integer_conv));
+  return fused_node(integer_conv, match, label, [&](Fusion& fusion) {
+    fusion.activation = *activation;
+    if (const Node* decoder = rewriter.producer(input_of(conv, Role::bias), Op::DequantizeLinear)) {
+      fusion.parts.insert(fusion.parts.begin(), *decoder);
+    }
+  });
 }
 
 }  // namespace
 
 void fuse_quantized(Graph& graph) {
-  Rewriter::apply(graph, fuse_group);
+  using namespace patterns;
+  const Pattern conv =
+      node({Op::Conv}, {node({Op::DequantizeLinear}).as("x").shared(),
+                        node({Op::DequantizeLinear}, {constant("weights")}).as("w").shared()})
+          .as("conv");
+  const Pattern group = node({Op::QuantizeLinear}, {either({conv, activation(conv)})});
+  Rewriter::apply(graph, {{"integer convolution", group, make_integer_conv}});
 }
 
 }  // namespace stridewise::graph

@@ -4,14 +4,18 @@
 #include <algorithm>
 
 #include "core/dtype.h"
+#include "graph/operators/options.h"
+#include "graph/operators/pad.h"
+#include "graph/operators/row.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "ops/shape/rules.h"
 
 namespace stridewise::graph {
 namespace {
 
-Integers constant_list(const Rewriter& rewriter, ValueId value) {
-  const Tensor* list = rewriter.constant(value);
+Integers constant_list(const Graph& graph, ValueId value) {
+  const Tensor* list = graph.constant(value);
   Integers integers;
   if (list != nullptr && list->rank() == 1 && !is_floating_point(list->dtype())) {
     for (int64_t index = 0; index < std::min<int64_t>(list->size(), 2 * max_rank); ++index) {
@@ -22,14 +26,14 @@ Integers constant_list(const Rewriter& rewriter, ValueId value) {
 }
 
 // The axes that a node extends only at their start. They may count from the end.
-Integers axes_given_a_past(const Rewriter& rewriter, const Node& node) {
-  if (node.type == "Concat") {
-    return {node.attributes.get<int64_t>("axis", 0)};
+Integers axes_given_a_past(const Graph& graph, const Node& node) {
+  if (node.op == Op::Concat) {
+    return {node.options_as<AxisOption>().axis};
   }
 
   Integers found;
-  const Integers pads = constant_list(rewriter, node.type == "Pad" ? input_of(node, 1) : no_value);
-  const Integers axes = constant_list(rewriter, input_of(node, 3));
+  const Integers pads = constant_list(graph, node.input(PadInputs().pads));
+  const Integers axes = constant_list(graph, node.input(PadInputs().axes));
   const size_t count = pads.size() / 2;
   for (size_t entry = 0; entry < count; ++entry) {
     if (pads[entry] > 0 && pads[count + entry] <= 0) {
@@ -39,32 +43,38 @@ Integers axes_given_a_past(const Rewriter& rewriter, const Node& node) {
   return found;
 }
 
-std::optional<Node> mark(Rewriter& rewriter, const Node& conv) {
-  const Tensor* w = conv.type == "Conv" ? rewriter.constant(input_of(conv, 1)) : nullptr;
-  const Node* source = rewriter.producer(input_of(conv, 0));
-
-  // An activation may lie between them.
-  if (source != nullptr && source->inputs.size() == 1) {
-    source = rewriter.producer(source->inputs[0]);
-  }
-  if (w == nullptr || source == nullptr) {
-    return std::nullopt;
+Rewritten mark(Rewriter& rewriter, const Match& match) {
+  const int rank = match.constant("w").rank();
+  Dims order = all_axes(rank);
+  if (match.has("transpose")) {
+    order = match.node("transpose").options_as<TransposeAttributes>().order.value_or(Dims());
   }
 
-  Node marked = conv;
-  for (const int64_t axis : axes_given_a_past(rewriter, *source)) {
-    const int64_t number = axis < 0 ? axis + w->rank() : axis;
-    if (number >= 2 && number < w->rank()) {
-      marked.causal_axes.set(number - 2);
+  Node marked = match.last();
+  for (const int64_t past : axes_given_a_past(rewriter.graph(), match.node("past"))) {
+    for (int axis = 2; axis < order.size(); ++axis) {
+      if (order[axis] == past || order[axis] - rank == past) {
+        std::any_cast<ConvAttributes&>(marked.options).causal.set(axis - 2);
+      }
     }
   }
   return marked;
 }
 
+bool keeps_axes(const Graph& /*graph*/, const Node& node) {
+  return node.inputs.size() == 1 && node.op != Op::Transpose;
+}
+
 }  // namespace
 
 void mark_causal_axes(Graph& graph) {
-  Rewriter::apply(graph, mark);
+  using namespace patterns;
+
+  // An activation may lie between them, and so may a change of layout.
+  const Pattern past = node({Op::Pad, Op::Concat}).as("past").shared();
+  const Pattern source = either({past, node({}, {past}).where(keeps_axes).shared()});
+  const Pattern x = either({source, node({Op::Transpose}, {source}).as("transpose").shared()});
+  Rewriter::apply(graph, {{"causal axes", node({Op::Conv}, {x, constant("w")}), mark}});
 }
 
 }  // namespace stridewise::graph

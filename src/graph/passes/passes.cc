@@ -1,25 +1,110 @@
 #include "graph/passes/passes.h"
 
-namespace stridewise::graph {
+#include "graph/ir/inference.h"
+#include "graph/ir/structure.h"
+#include "graph/operators/options.h"
+#include "graph/passes/rewriter.h"
 
+namespace stridewise::graph {
+namespace {
+
+// A CastLike needs only its target's type. Without the target itself, it folds if its data does.
+void resolve_cast_targets(Graph& graph) {
+  const auto to_cast = [](Rewriter& rewriter, const Match& match) -> Rewritten {
+    Node cast = match.last();
+    cast.op = Op::Cast;
+    cast.inputs.resize(1);
+    std::any_cast<CastAttributes&>(cast.options).to = rewriter.graph().type(cast.outputs[0]).dtype;
+    return cast;
+  };
+  Rewriter::apply(graph, {{"cast", patterns::node({Op::CastLike}), to_cast}});
+}
+
+// In the order in which they help each other.
 void optimize(Graph& graph) {
-  // Quantised weights must still be codes when their convolution is found.
-  fold_constants(graph, "DequantizeLinear");
+  // Quantised weights must still be integers when their convolution is found.
+  fold_constants(graph, Op::DequantizeLinear);
+  recognize_activations(graph);
+  sink_transposes(graph);
   fuse_quantized(graph);
-  keep_codes(graph);
+  propagate_qdq(graph);
   fold_constants(graph);
   mark_causal_axes(graph);
 
-  // In the order in which a layer applies them. Scales may lie on either side of a Transpose.
+  // In the order in which a layer applies them.
   fold_channel_scales(graph);
-  fuse_transposes(graph);
-  fold_channel_scales(graph);
-  fuse_residuals(graph);
-  fuse_activations(graph);
+  fuse_epilogues(graph);
 
   // Last, so that a Pad which cannot be fused for some shapes leaves the other fusions whole.
   fuse_pads(graph);
-  graph.is_optimized = true;
+}
+
+// A captured constant becomes the body's own, so that weights from outside are packed too.
+void pass_captures_in(const Graph& graph, Node& node) {
+  const std::vector<ValueId> captures(node.captures().begin(), node.captures().end());
+  for (Graph& body : node.bodies) {
+    const std::vector<Terminal> inner(body.inputs.end() - node.capture_count, body.inputs.end());
+    body.inputs.resize(body.inputs.size() - inner.size());
+    for (size_t index = 0; index < captures.size(); ++index) {
+      Value& value = body.values[inner[index].value];
+      value.type = graph.type(captures[index]);
+      value.constant = graph.values[captures[index]].constant;
+      if (!value.constant) {
+        body.inputs.push_back(inner[index]);
+      }
+    }
+  }
+
+  const auto first = node.inputs.end() - node.capture_count;
+  const auto kept = std::remove_if(first, node.inputs.end(),
+                                   [&](ValueId value) { return graph.constant(value) != nullptr; });
+  node.capture_count = static_cast<int>(kept - first);
+  node.inputs.erase(kept, node.inputs.end());
+}
+
+// Its inputs have their types.
+void run_passes(Graph& graph, const ModelOptions& options) {
+  graph.options = options;
+  infer_types(graph);
+  resolve_cast_targets(graph);
+  if (options.optimize) {
+    optimize(graph);
+  } else {
+    fold_constants(graph);
+    mark_causal_axes(graph);
+  }
+
+  const Forecasts forecasts(graph);
+  for (Node& node : graph.nodes) {
+    pass_captures_in(graph, node);
+    for (int index = 0; index < std::ssize(node.bodies); ++index) {
+      with_context(describe(graph, node), [&] {
+        Graph& body = node.bodies[index];
+        const auto types = Inference(forecasts, node).body_inputs(index, ControlFlow::Turn::any);
+        for (size_t position = 0; position < types.size(); ++position) {
+          body.values[body.inputs[position].value].type = types[position];
+        }
+        body.is_body = true;
+        run_passes(body, options);
+      });
+    }
+  }
+  drop_unused(graph);
+}
+
+}  // namespace
+
+Graph compile(Graph graph, const ModelOptions& options) {
+  check_and_sort(graph);
+  for (const Terminal& input : graph.inputs) {
+    graph.values[input.value].type = TensorType::of(input.port);
+  }
+
+  run_passes(graph, options);
+  for (Terminal& output : graph.outputs) {
+    output.port.dtype = output.has_type ? output.port.dtype : graph.type(output.value).dtype;
+  }
+  return graph;
 }
 
 }  // namespace stridewise::graph

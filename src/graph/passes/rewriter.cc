@@ -1,8 +1,5 @@
 #include "graph/passes/rewriter.h"
 
-#include <algorithm>
-
-#include "core/dtype.h"
 #include "graph/ir/structure.h"
 
 namespace stridewise::graph {
@@ -16,53 +13,71 @@ Rewriter::Rewriter(Graph& graph)
   }
 }
 
-void Rewriter::apply(Graph& graph, const Rule& rule) {
+void Rewriter::apply(Graph& graph, const std::vector<Rule>& rules) {
   Rewriter rewriter(graph);
   for (Node& node : graph.nodes) {
-    if (node.outputs.size() != 1) {
-      continue;
-    }
-
-    const auto rewrite = [&] { return rule(rewriter, node); };
-    if (std::optional<Node> replacement = with_context(describe(graph, node), rewrite)) {
-      node = *std::move(replacement);
+    for (const Rule& rule : rules) {
+      if (node.outputs.size() != 1 || rewriter.try_rule(rule, node)) {
+        break;
+      }
     }
   }
   drop_unused(graph);
 }
 
-const Node* Rewriter::producer(ValueId value) const {
-  return value == no_value ? nullptr : producers_[value];
-}
+bool Rewriter::try_rule(const Rule& rule, Node& last) {
+  // The outcome is the first match that is rewritten, or else the first objection.
+  std::optional<Rewritten> outcome;
+  const bool is_rewritten =
+      Match::find(graph_, producers_, rule.pattern, last, [&](const Match& match) {
+        const std::optional<ValueId> escaping = match.escaping_value(readers_);
+        Rewritten result =
+            escaping
+                ? Objection{concatenate("'", graph_.values[*escaping].name, "' has other readers")}
+                : with_context(describe(graph_, last), [&] { return rule.rewrite(*this, match); });
+        const bool is_node = std::holds_alternative<Node>(result);
+        if (is_node || !outcome) {
+          outcome = std::move(result);
+        }
+        return is_node;
+      });
 
-const Node* Rewriter::producer(ValueId value, std::string_view type) const {
-  const Node* node = producer(value);
-  return node != nullptr && node->type == type ? node : nullptr;
-}
-
-const Node* Rewriter::private_producer(ValueId value, std::string_view type, int readers) const {
-  return value != no_value && readers_[value] == readers ? producer(value, type) : nullptr;
-}
-
-const Node* Rewriter::layer_before(ValueId value, int readers) const {
-  const Node* node = producer(value);
-  if (node == nullptr || readers_[value] != readers || !has_valid_inputs(*node)) {
-    return nullptr;
+  if (is_rewritten) {
+    replace(last, std::get<Node>(*std::move(outcome)));
+  } else if (outcome) {
+    last.declined.push_back({rule.name, std::get<Objection>(*outcome).reason});
   }
-  if (is_product(*node)) {
-    const Tensor* b = constant(node->inputs[1]);
-    return b != nullptr && b->rank() == 2 && is_floating_point(b->dtype()) ? node : nullptr;
-  }
-  return node->type == "Conv" || node->type == "ConvTranspose" ? node : nullptr;
+  return is_rewritten;
 }
 
-const Tensor* Rewriter::constant(ValueId value) const {
-  return value != no_value && graph_.values[value].constant ? &*graph_.values[value].constant
-                                                            : nullptr;
+// Nodes that lose their last reader stop counting as readers at once, since a later match may turn
+// on that.
+void Rewriter::replace(Node& last, Node replacement) {
+  for (const ValueId input : replacement.inputs) {
+    if (input != no_value) {
+      ++readers_[input];
+    }
+  }
+  replacement.outputs = last.outputs;
+  std::vector<ValueId> unread = std::exchange(last, std::move(replacement)).inputs;
+
+  while (!unread.empty()) {
+    const ValueId value = unread.back();
+    unread.pop_back();
+    if (value != no_value && --readers_[value] == 0 && producers_[value] != nullptr) {
+      unread.insert(unread.end(), producers_[value]->inputs.begin(),
+                    producers_[value]->inputs.end());
+    }
+  }
+}
+
+const Node* Rewriter::producer(ValueId value, Op op) const {
+  const Node* node = value == no_value ? nullptr : producers_[value];
+  return node != nullptr && node->op == op ? node : nullptr;
 }
 
 std::optional<Scalar> Rewriter::scalar(ValueId value) const {
-  const Tensor* data = constant(value);
+  const Tensor* data = graph_.constant(value);
   if (data == nullptr || data->size() != 1) {
     return std::nullopt;
   }
@@ -71,39 +86,32 @@ std::optional<Scalar> Rewriter::scalar(ValueId value) const {
 
 ValueId Rewriter::add_constant(Tensor data) {
   producers_.push_back(nullptr);
-  readers_.push_back(1);
+  readers_.push_back(0);
   return graph_.add_value("", std::move(data));
 }
 
-ValueId Rewriter::replace_constant(ValueId old, Tensor data) {
-  if (old != no_value && --readers_[old] == 0) {
-    graph_.values[old].constant.reset();
-  }
-  return add_constant(std::move(data));
-}
+Node fused_node(const Node& host, const Match& match, std::string label,
+                FunctionRef<void(Fusion&)> change) {
+  Fusion fusion = host.fusion ? *host.fusion : Fusion();
+  fusion.label = std::move(label);
+  fusion.parts = match.nodes();
+  change(fusion);
 
-ValueId input_of(const Node& node, size_t index) {
-  return index < node.inputs.size() ? node.inputs[index] : no_value;
-}
-
-bool has_valid_inputs(const Node& layer) {
-  return layer.fusion ||
-         (layer.inputs.size() >= 2 && std::ssize(layer.inputs) <= own_inputs(layer));
-}
-
-int least_output_rank(const Node& layer, const Tensor& w) {
-  // A vector times a matrix is a vector.
-  return is_product(layer) ? std::max(layer.fusion ? layer.fusion->transposed_rank : 0, 1)
-                           : w.rank();
-}
-
-Node fused_node(const Node& layer, Fusion fusion, std::vector<Node> parts) {
-  Node fused = layer;
-  fused.inputs.resize(Fusion::input_count, no_value);
-  fused.outputs = parts.back().outputs;
-  fusion.parts = std::move(parts);
+  Node fused = host;
   fused.fusion = std::make_shared<const Fusion>(std::move(fusion));
   return fused;
+}
+
+std::string joined_labels(const Node& first, const Node& second) {
+  return concatenate(label_of(first), "+", label_of(second));
+}
+
+std::optional<Activation> activation_in(const Graph& graph, const Match& match) {
+  if (!match.has("activation")) {
+    return Activation();
+  }
+  const Node& node = match.node("activation");
+  return schema_of(node.op).activation(graph, node);
 }
 
 }  // namespace stridewise::graph

@@ -1,68 +1,78 @@
-// What the fusing passes share. A pass looks back from the last node of its pattern and returns a
-// node to put in that one's place, where all of the pattern's inputs are ready. The earlier nodes
-// are dropped afterwards, unless something else reads them.
+// Applies rules to a graph. A rule's node takes the place of the last one in its pattern, where all
+// of the pattern's inputs are ready. The earlier ones are dropped, unless something else reads
+// them.
 
 #pragma once
 
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "graph/ir/fusion.h"
-#include "graph/ir/graph.h"
+#include "graph/passes/pattern.h"
 
 namespace stridewise::graph {
 
+class Rewriter;
+
+/// Why a rule leaves a match alone, in words that `explain` shows.
+struct Objection {
+  std::string reason;
+};
+
+using Rewritten = std::variant<Node, Objection>;
+
+struct Rule {
+  std::string_view name;
+  Pattern pattern;
+
+  /// The node that it returns gets the outputs of the pattern's last.
+  std::function<Rewritten(Rewriter& rewriter, const Match& match)> rewrite;
+};
+
 class Rewriter {
  public:
-  using Rule = std::function<std::optional<Node>(Rewriter& rewriter, const Node& last)>;
+  /// Tries the rules on each node, in order. A node that they all decline keeps their reasons.
+  static void apply(Graph& graph, const std::vector<Rule>& rules);
 
-  /// Offers `rule` each node that has one output, in order.
-  static void apply(Graph& graph, const Rule& rule);
+  const Graph& graph() const { return graph_; }
 
-  /// The node whose only output is `value`, if there is one.
-  const Node* producer(ValueId value) const;
-  const Node* producer(ValueId value, std::string_view type) const;
-
-  /// The same, provided that `value` has just that many readers.
-  const Node* private_producer(ValueId value, std::string_view type, int readers = 1) const;
-
-  /// The Conv, ConvTranspose or product with a constant matrix that produces `value`, if nothing
-  /// but `readers` inputs of the pattern read it.
-  const Node* layer_before(ValueId value, int readers = 1) const;
-
-  int readers(ValueId value) const { return readers_[value]; }
-
-  /// Null if `value` is not a constant.
-  const Tensor* constant(ValueId value) const;
+  /// The node whose only output is `value`, if it is an `op`.
+  const Node* producer(ValueId value, Op op) const;
 
   /// The element of a constant that has just one.
   std::optional<Scalar> scalar(ValueId value) const;
 
   ValueId add_constant(Tensor data);
 
-  /// The same, but frees `old` at once if it has only the one reader.
-  ValueId replace_constant(ValueId old, Tensor data);
-
  private:
   explicit Rewriter(Graph& graph);
 
+  bool try_rule(const Rule& rule, Node& last);
+  void replace(Node& last, Node replacement);
+
   Graph& graph_;
-  std::vector<const Node*> producers_;
+  Match::Producers producers_;
   std::vector<int> readers_;
 };
 
-/// `no_value` if the input is left out.
-ValueId input_of(const Node& node, size_t index);
+/// A copy of `host` that stands for the whole match, with `label` for its work. `change` then adds
+/// to what it has taken over so far.
+Node fused_node(
+    const Node& host, const Match& match, std::string label,
+    FunctionRef<void(Fusion&)> change = [](Fusion& /*fusion*/) {});
 
-/// Whether a layer has as many inputs as its type allows.
-bool has_valid_inputs(const Node& layer);
+/// As in "Conv+Relu".
+std::string joined_labels(const Node& first, const Node& second);
 
-/// The fewest axes that the output of a layer with these weights can have.
-int least_output_rank(const Node& layer, const Tensor& w);
+/// What the match's "activation" does, or none if it has no such node. Nothing if a layer cannot do
+/// that.
+std::optional<Activation> activation_in(const Graph& graph, const Match& match);
 
-/// A copy of `layer` that stands for `parts` and gives the last one's output.
-Node fused_node(const Node& layer, Fusion fusion, std::vector<Node> parts);
+inline constexpr const char* unfit_activation =
+    "a layer has no such form of the activation, or its bounds are not constant";
 
 }  // namespace stridewise::graph

@@ -39,9 +39,7 @@ class ArenaLayout {
       : plan_(plan), last_read_(plan.storages.size()), is_placed_(plan.storages.size()) {
     for (size_t step = 0; step < plan.steps.size(); ++step) {
       for (const Location& input : plan.steps[step].inputs) {
-        if (input.storage != no_storage) {
-          last_read_[input.storage] = step;
-        }
+        last_read_[input.storage] = step;
       }
     }
   }

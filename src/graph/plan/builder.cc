@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "core/arithmetic.h"
+#include "graph/ir/stand_in.h"
 #include "graph/plan/arena.h"
 #include "graph/plan/chains.h"
 #include "ops/pad/pad.h"
@@ -32,15 +33,15 @@ Location PlanBuilder::add_result(ValueId value, const TensorSpec& spec) {
   const auto add_storage_for = [&](ValueId owner, const TensorSpec& dense) {
     return add_storage({.bytes = byte_count(dense.shape, dense.dtype), .value = owner});
   };
-  if (!homes_.contains(value)) {
+  if (!slots_.contains(value)) {
     return {add_storage_for(value, spec), spec};
   }
 
-  const Home& home = homes_.at(value);
-  if (!wholes_.contains(home.whole)) {
-    wholes_.emplace(home.whole, add_storage_for(home.whole, home.whole_spec));
+  const ConcatSlot& slot = slots_.at(value);
+  if (!wholes_.contains(slot.whole)) {
+    wholes_.emplace(slot.whole, add_storage_for(slot.whole, slot.whole_spec));
   }
-  return {wholes_.at(home.whole), {spec.dtype, spec.shape, home.whole_spec.strides}, home.offset};
+  return {wholes_.at(slot.whole), {spec.dtype, spec.shape, slot.whole_spec.strides}, slot.offset};
 }
 
 const Location& PlanBuilder::location_of(ValueId value) {
@@ -51,7 +52,7 @@ const Location& PlanBuilder::location_of(ValueId value) {
 }
 
 bool PlanBuilder::is_known(const Location& location) const {
-  return location.storage != no_storage && plan_.storages[location.storage].data;
+  return plan_.storages[location.storage].data.has_value();
 }
 
 Tensor PlanBuilder::data_at(const Location& location) const {
@@ -67,10 +68,8 @@ void PlanBuilder::add_step(PlannedStep step) {
   // With nothing to compute, the outputs are as good as known.
   if (std::all_of(step.outputs.begin(), step.outputs.end(), is_empty)) {
     for (const Location& output : step.outputs) {
-      if (output.storage != no_storage) {
-        plan_.storages[output.storage] = {.kind = Storage::Kind::known,
-                                          .data = Tensor::empty(0, output.spec.dtype)};
-      }
+      plan_.storages[output.storage] = {.kind = Storage::Kind::known,
+                                        .data = Tensor::empty(0, output.spec.dtype)};
     }
     return;
   }
@@ -85,46 +84,49 @@ Location PlanBuilder::add_copy(const Location& source, const std::string& name) 
   const auto run = [](const Operands& operands) {
     copy_unchecked(operands.outputs[0], operands.inputs[0]);
   };
-  Step step{run};
-  add_step({name, "Copy", std::move(step), {source}, {copy}});
+  add_step({name, "Copy", {run}, {source}, {copy}});
   return copy;
 }
 
-void PlanBuilder::evaluate(size_t first) {
-  const MutableView left_out(std::span<std::byte>(), DType::float32, 0);
-  const auto view_at = [&](const Location& location) -> MutableView {
-    return is_known(location) ? data_at(location) : left_out;
-  };
+void PlanBuilder::add_declined(DeclinedAt declined) {
+  // The parts of a node that has declined are fused nodes too, and may say the same.
+  if (plan_.declined.empty() || plan_.declined.back() != declined) {
+    plan_.declined.push_back(std::move(declined));
+  }
+}
 
+void PlanBuilder::evaluate(size_t first) {
   for (const PlannedStep& planned : std::span(plan_.steps).subspan(first)) {
     std::vector<View> inputs;
     inputs.reserve(planned.inputs.size());
     for (const Location& input : planned.inputs) {
-      inputs.push_back(view_at(input));
+      inputs.push_back(data_at(input));
     }
 
     std::vector<MutableView> outputs;
     for (const Location& output : planned.outputs) {
-      if (output.storage != no_storage) {
-        plan_.storages[output.storage] = {
-            .kind = Storage::Kind::known,
-            .data = Tensor::empty(output.spec.shape, output.spec.dtype)};
-      }
-      outputs.push_back(view_at(output));
+      plan_.storages[output.storage] = {
+          .kind = Storage::Kind::known,
+          .data = Tensor::empty(output.spec.shape, output.spec.dtype)};
+      outputs.push_back(data_at(output));
     }
 
-    const Buffer scratch(planned.step.scratch_bytes);
-    planned.step.run({inputs, outputs, scratch.data()});
+    const Buffer scratch(planned.step.work.scratch_bytes);
+    planned.step.work.run({inputs, outputs, scratch.data()});
   }
   plan_.steps.resize(first);
 }
 
 // A temporary that is exactly the output is written straight into the caller's memory.
-void PlanBuilder::add_output(int position) {
-  const Terminal& output = graph_.outputs[position];
-  Location location = location_of(output.value);
+void PlanBuilder::add_output(ValueId value, const std::string& name, bool may_be_channels_last) {
+  Location location = location_of(value);
   const TensorSpec spec = location.spec;
-  plan_.outputs.push_back({spec.dtype, spec.shape});
+  const auto position = std::ssize(plan_.outputs);
+  PlannedOutput& output =
+      plan_.outputs.emplace_back(PlannedOutput{TensorSpec::dense(spec.dtype, spec.shape)});
+  if (is_known(location)) {
+    output.data = data_at(location);
+  }
   if (element_count(spec.shape) == 0) {
     return;
   }
@@ -133,10 +135,14 @@ void PlanBuilder::add_output(int position) {
   const Storage& storage = plan_.storages[location.storage];
   const bool is_whole =
       storage.kind == Storage::Kind::arena && location.offset == 0 &&
-      Wide{element_count(spec.shape)} * element_bits(spec.dtype) == Wide{storage.bytes} * 8 &&
-      stand_in(spec).is_contiguous();
-  if (!is_whole) {
-    location = add_copy(location, output.port.name);
+      Wide{element_count(spec.shape)} * element_bits(spec.dtype) == Wide{storage.bytes} * 8;
+  const bool is_row_major = stand_in(spec).is_contiguous();
+  if (is_whole && !is_row_major && may_be_channels_last &&
+      spec.strides == dense_strides(spec.shape, Layout::channels_last)) {
+    output.spec = spec;
+    output.layout = Layout::channels_last;
+  } else if (!is_whole || !is_row_major) {
+    location = add_copy(location, name);
   }
   plan_.storages[location.storage] = {.kind = Storage::Kind::output, .position = position};
 }
@@ -148,10 +154,7 @@ void PlanBuilder::drop_unused_steps() {
     used[storage] = plan_.storages[storage].kind == Storage::Kind::output;
   }
 
-  const auto is_used = [&](const Location& output) {
-    return output.storage != no_storage && used[output.storage];
-  };
-
+  const auto is_used = [&](const Location& output) -> bool { return used[output.storage]; };
   std::vector<PlannedStep> kept;
   for (; !plan_.steps.empty(); plan_.steps.pop_back()) {
     PlannedStep& step = plan_.steps.back();
@@ -159,9 +162,7 @@ void PlanBuilder::drop_unused_steps() {
       continue;
     }
     for (const Location& input : step.inputs) {
-      if (input.storage != no_storage) {
-        used[input.storage] = true;
-      }
+      used[input.storage] = true;
     }
     kept.push_back(std::move(step));
   }
@@ -175,29 +176,25 @@ void PlanBuilder::drop_unused_steps() {
 }
 
 void PlanBuilder::find_early_outputs() {
-  plan_.is_written_early.resize(plan_.outputs.size());
   for (size_t step = 0; step + 1 < plan_.steps.size(); ++step) {
     for (const Location& output : plan_.steps[step].outputs) {
-      if (output.storage != no_storage &&
-          plan_.storages[output.storage].kind == Storage::Kind::output) {
-        plan_.is_written_early[plan_.storages[output.storage].position] = true;
+      if (const Storage& storage = plan_.storages[output.storage];
+          storage.kind == Storage::Kind::output) {
+        plan_.outputs[storage.position].is_written_early = true;
       }
     }
   }
 }
 
 Plan PlanBuilder::finish() && {
-  for (int position = 0; position < std::ssize(graph_.outputs); ++position) {
-    add_output(position);
-  }
   drop_unused_steps();
-  if (graph_.is_optimized) {
+  if (graph_.options.optimize) {
     join_chains(plan_);
   }
 
   for (PlannedStep& planned : plan_.steps) {
-    if (planned.step.scratch_bytes > 0) {
-      planned.scratch = add_storage({.bytes = planned.step.scratch_bytes});
+    if (planned.step.work.scratch_bytes > 0) {
+      planned.scratch = add_storage({.bytes = planned.step.work.scratch_bytes});
     }
   }
   find_early_outputs();

@@ -5,15 +5,15 @@
 #include <unordered_map>
 #include <utility>
 
-#include "graph/plan/homes.h"
+#include "graph/plan/concatenation.h"
 #include "graph/plan/plan.h"
 
 namespace stridewise::graph {
 
 class PlanBuilder {
  public:
-  explicit PlanBuilder(const Graph& graph, Homes homes = {})
-      : graph_(graph), homes_(std::move(homes)) {}
+  explicit PlanBuilder(const Graph& graph, ConcatSlots slots = {})
+      : graph_(graph), slots_(std::move(slots)) {}
 
   const Graph& graph() const { return graph_; }
 
@@ -22,7 +22,7 @@ class PlanBuilder {
   Location add_known(const Tensor& data);
   Location add_temporary(const TensorSpec& spec);
 
-  /// Room for a value that a step writes: its home if it has one, with other strides than `spec`'s.
+  /// Room for a value that a step writes: its slot if it has one, with other strides than `spec`'s.
   Location add_result(ValueId value, const TensorSpec& spec);
 
   void place(ValueId value, const Location& location) { locations_[value] = location; }
@@ -50,19 +50,24 @@ class PlanBuilder {
   /// their outputs become so.
   void evaluate(size_t first);
 
-  /// Once the graph's outputs have been placed.
+  /// Notes a fusion that a node has declined.
+  void add_declined(DeclinedAt declined);
+
+  /// Makes a value that has been placed the next output. It keeps its layout if
+  /// `may_be_channels_last`.
+  void add_output(ValueId value, const std::string& name, bool may_be_channels_last);
+
   Plan finish() &&;
 
  private:
   StorageId add_storage(Storage storage);
-  void add_output(int position);
   void drop_unused_steps();
   void find_early_outputs();
 
   const Graph& graph_;
-  Homes homes_;
+  ConcatSlots slots_;
   Plan plan_;
-  std::unordered_map<ValueId, StorageId> wholes_;  // Of the homes in use so far.
+  std::unordered_map<ValueId, StorageId> wholes_;  // Of the slots in use so far.
   std::unordered_map<ValueId, Location> locations_;
 };
 

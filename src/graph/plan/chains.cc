@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "graph/ir/fusion.h"
 #include "ops/bands/chain.h"
 
 namespace stridewise::graph {
@@ -19,9 +18,7 @@ std::vector<int> count_uses(const Plan& plan) {
   for (const PlannedStep& step : plan.steps) {
     for (const auto* operands : {&step.inputs, &step.outputs}) {
       for (const Location& operand : *operands) {
-        if (operand.storage != no_storage) {
-          ++uses[operand.storage];
-        }
+        ++uses[operand.storage];
       }
     }
   }
@@ -50,18 +47,18 @@ std::vector<RowLayer> layers_of(Steps steps) {
 }
 
 // The best way to run the steps up to some point.
-struct Choice {
+struct Chaining {
   double saved_cycles = 0;
   size_t last_length = 1;
   int64_t last_bands = 0;
 };
 
 // Entry `n` is for the first `n` steps.
-std::vector<Choice> choose_chains(const Plan& plan) {
+std::vector<Chaining> choose_chains(const Plan& plan) {
   const std::vector<int> uses = count_uses(plan);
   const Steps steps = plan.steps;
 
-  std::vector<Choice> best(steps.size() + 1);
+  std::vector<Chaining> best(steps.size() + 1);
   for (size_t end = 1; end <= steps.size(); ++end) {
     best[end].saved_cycles = best[end - 1].saved_cycles;
     for (size_t length = 2; length <= std::min(end, longest_chain); ++length) {
@@ -85,19 +82,19 @@ PlannedStep joined(Steps steps, int64_t bands) {
 
   PlannedStep whole = {steps.front().name, "", {}, {steps.front().inputs[0]}, last.outputs};
   if (last.step.rows->specs.residual) {
-    whole.inputs.push_back(last.inputs[Fusion::residual]);
+    whole.inputs.push_back(last.inputs[1]);
   }
   for (const PlannedStep& part : steps) {
     whole.type += (whole.type.empty() ? "" : "+") + part.type;
     whole.step.operations += part.step.operations;
   }
 
-  whole.step.run = [plan](const Operands& operands) {
+  whole.step.work.run = [plan](const Operands& operands) {
     const View* residual = operands.inputs.size() > 1 ? &operands.inputs[1] : nullptr;
     plan->run(ConvOperands::of(operands.inputs[0], operands.outputs[0], residual),
               operands.scratch);
   };
-  whole.step.scratch_bytes = plan->scratch_bytes();
+  whole.step.work.scratch_bytes = plan->scratch_bytes();
   whole.step.algorithm = plan->name();
   whole.step.reason = [] {
     return "in bands of rows, what lies between the layers stays in cache";
@@ -108,7 +105,7 @@ PlannedStep joined(Steps steps, int64_t bands) {
 }  // namespace
 
 void join_chains(Plan& plan) {
-  const std::vector<Choice> best = choose_chains(plan);
+  const std::vector<Chaining> best = choose_chains(plan);
   for (size_t end = plan.steps.size(); end > 0; end -= best[end].last_length) {
     if (const size_t length = best[end].last_length; length > 1) {
       const auto first = plan.steps.begin() + static_cast<int64_t>(end - length);

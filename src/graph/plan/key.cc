@@ -21,7 +21,7 @@ PlanKey::PlanKey(const PlanQuery& query) : threads_(query.threads), isa_(query.i
   for (size_t position = 0; position < query.inputs.size(); ++position) {
     const View& input = query.inputs[position];
     inputs_.push_back({planned_spec(input), std::nullopt});
-    if (query.planner.reads_input(position)) {
+    if (query.stage.inputs[position].is_read) {
       inputs_.back().data = copy(input);
     }
   }

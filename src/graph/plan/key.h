@@ -1,4 +1,4 @@
-// What a plan depends on besides its graph.
+// What a plan depends on besides its stage.
 
 #pragma once
 
@@ -13,7 +13,7 @@ namespace stridewise::graph {
 
 /// A key that only refers to the inputs, so that finding a plan allocates nothing.
 struct PlanQuery {
-  const Planner& planner;
+  const Stage& stage;
   std::span<const View> inputs;
   int threads;
   Isa isa;

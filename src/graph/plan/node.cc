@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "core/check.h"
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "graph/ir/fusion.h"
+#include "graph/ir/stand_in.h"
+#include "graph/ir/structure.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::graph {
@@ -15,50 +18,34 @@ constexpr int64_t max_planned_elements = int64_t{1} << 20;
 
 class Planning final : public NodePlanner {
  public:
-  Planning(const Node& node, bool row_major, SharedObjects& shared, PlanBuilder& builder)
+  Planning(const Node& node, const NodeSetting& setting, SharedObjects& shared,
+           PlanBuilder& builder)
       : node_(node),
-        row_major_(row_major),
+        setting_(setting),
         shared_(shared),
         builder_(builder),
         inputs_(node.inputs.size()),
         outputs_(node.outputs.size()),
-        written_(node.outputs.size()) {
-    for (size_t index = 0; index < node.inputs.size(); ++index) {
-      if (node.inputs[index] != no_value) {
+        is_written_(node.outputs.size()) {
+    for (int index = 0; index < input_count(); ++index) {
+      if (has_input(index)) {
         inputs_[index] = builder.location_of(node.inputs[index]);
       }
     }
   }
 
   const Node& node() const override { return node_; }
-  bool is_strict() const override { return builder_.graph().is_strict; }
+  bool is_strict() const override { return builder_.graph().options.strict; }
+  bool has_open_sizes() const override { return setting_.has_open_sizes; }
 
-  bool has_open_sizes() const override {
-    const auto& inputs = builder_.graph().inputs;
-    return std::any_of(inputs.begin(), inputs.end(), [](const Terminal& input) {
-      const auto& shape = input.port.shape;
-      return !shape || std::any_of(shape->begin() + (shape->empty() ? 0 : 1), shape->end(),
-                                   [](const Dimension& axis) { return !axis.size; });
-    });
+  const TensorSpec& input(int index) const override {
+    STRIDEWISE_DCHECK(has_input(index));
+    return inputs_[index].spec;
   }
-
-  int input_count() const override {
-    inputs_asked_ = static_cast<int>(node_.inputs.size());
-    return inputs_asked_;
-  }
-
-  bool has_input(int index) const override {
-    inputs_asked_ = std::max(inputs_asked_, index + 1);
-    return index < std::ssize(node_.inputs) && node_.inputs[index] != no_value;
-  }
-
-  const TensorSpec& input(int index) const override { return input_location(index).spec; }
 
   const Tensor& value(int index) const override {
-    const Location& location = input_location(index);
-    if (!builder_.is_known(location)) {
-      fail("input ", index, " is not known until the model runs");
-    }
+    const Location& location = inputs_[index];
+    STRIDEWISE_DCHECK(use_of(node_, index) == Use::shaping && builder_.is_known(location));
     if (element_count(location.spec.shape) > max_planned_elements) {
       fail("input ", index, " must have at most ", max_planned_elements, " elements, got shape ",
            location.spec.shape);
@@ -71,25 +58,20 @@ class Planning final : public NodePlanner {
   }
 
   DType output_type(int index) const override {
-    std::vector<std::optional<DType>> types;
-    for (const Location& input : inputs_) {
-      types.push_back(input.storage == no_storage ? std::nullopt : std::optional(input.spec.dtype));
-    }
-    return find_operator(node_.type)->result(node_, types, index);
+    return builder_.graph().type(node_.outputs[index]).dtype;
   }
 
-  TensorSpec add_output(int index, DType dtype, const Dims& shape,
-                        std::optional<Layout> preferred) override {
-    const Layout layout = row_major_ ? Layout::row_major : preferred.value_or(inherited(shape));
-    const TensorSpec spec = TensorSpec::dense(dtype, shape, layout);
-    if (!has_output(index)) {
-      return spec;
-    }
-    outputs_[index] = written_[index] = builder_.add_result(node_.outputs[index], spec);
+  TensorSpec add_output(int index, const Dims& shape, std::optional<Layout> preferred) override {
+    STRIDEWISE_DCHECK(has_output(index));
+    const Layout layout =
+        setting_.row_major ? Layout::row_major : preferred.value_or(inherited(shape));
+    outputs_[index] = builder_.add_result(node_.outputs[index],
+                                          TensorSpec::dense(output_type(index), shape, layout));
+    is_written_[index] = true;
     return outputs_[index].spec;
   }
 
-  void add_view(int index, int input, const std::function<View(const View&)>& transform) override {
+  void add_view(int index, const std::function<View(const View&)>& transform) override {
     const auto transformed = [&](const Location& source) {
       const View before = stand_in(source.spec);
       const View after = transform(before);
@@ -97,44 +79,36 @@ class Planning final : public NodePlanner {
                       source.offset + after.offset() - before.offset()};
     };
 
-    if (!has_output(index)) {
-      return;
-    }
-    const Location& source = input_location(input);
     try {
-      outputs_[index] = transformed(source);
+      outputs_[index] = transformed(inputs_[0]);
     } catch (const Error&) {
-      outputs_[index] = transformed(builder_.add_copy(source, name()));
+      outputs_[index] = transformed(builder_.add_copy(inputs_[0], name()));
     }
   }
 
-  void add_value(int index, Tensor value) override {
-    if (has_output(index)) {
-      outputs_[index] = builder_.add_known(value);
-    }
-  }
-
+  void add_value(int index, Tensor value) override { outputs_[index] = builder_.add_known(value); }
   void set_step(Step step) override { step_ = std::move(step); }
+  void decline(Declined why) override { declined_ = std::move(why); }
 
-  void commit() {
-    for (size_t index = inputs_asked_; index < node_.inputs.size(); ++index) {
-      if (node_.inputs[index] != no_value) {
-        fail("input ", index, " is given, but ", node_.type, " has no such input");
-      }
-    }
-    for (int index = 0; index < output_count(); ++index) {
-      if (has_output(index) && outputs_[index].storage == no_storage) {
-        fail("output ", index, " is asked for, but ", node_.type, " has no such output");
-      }
+  std::optional<Declined> commit() {
+    if (declined_) {
+      return declined_;
     }
 
+    std::vector<Location> written;
     for (int index = 0; index < output_count(); ++index) {
       if (has_output(index)) {
+        STRIDEWISE_DCHECK(is_as_inferred(index));
         builder_.place(node_.outputs[index], outputs_[index]);
       }
+      if (is_written_[index]) {
+        written.push_back(outputs_[index]);
+      }
     }
-    builder_.add_step(
-        {name(), types_of(node_), std::move(step_), std::move(inputs_), std::move(written_)});
+    std::vector<Location> read = step_inputs();
+    builder_.add_step({name(), std::string(label_of(node_)), std::move(step_), std::move(read),
+                       std::move(written)});
+    return std::nullopt;
   }
 
  private:
@@ -143,36 +117,48 @@ class Planning final : public NodePlanner {
     return shared_.get(&node_, make);
   }
 
-  const Location& input_location(int index) const {
-    if (!has_input(index)) {
-      fail("input ", index, " is missing");
+  std::vector<Location> step_inputs() const {
+    std::vector<int> ports = step_.inputs;
+    for (int index = 0; step_.inputs.empty() && index < input_count(); ++index) {
+      if (has_input(index) && use_of(node_, index) == Use::data) {
+        ports.push_back(index);
+      }
     }
-    return inputs_[index];
+
+    std::vector<Location> locations;
+    for (const int index : ports) {
+      if (has_input(index)) {
+        locations.push_back(inputs_[index]);
+      }
+    }
+    return locations;
+  }
+
+  // Passes have relied on the row's rules.
+  bool is_as_inferred(int index) const {
+    const TensorType& type = builder_.graph().type(node_.outputs[index]);
+    return type.dtype == outputs_[index].spec.dtype && type.admits(outputs_[index].spec.shape);
   }
 
   Layout inherited(const Dims& shape) const {
-    if (!has_input(0) || input(0).rank() != shape.size()) {
-      return Layout::row_major;
-    }
-    return layout_like(input(0).shape, input(0).strides);
+    const TensorSpec& first = input(0);
+    return first.rank() == shape.size() ? layout_like(first.shape, first.strides)
+                                        : Layout::row_major;
   }
 
-  const std::string& name() const {
-    return node_.name.empty() && has_output(0) ? builder_.graph().values[node_.outputs[0]].name
-                                               : node_.name;
-  }
+  const std::string& name() const { return name_of(builder_.graph(), node_); }
 
   const Node& node_;
-  bool row_major_;
+  NodeSetting setting_;
   SharedObjects& shared_;
   PlanBuilder& builder_;
 
   std::vector<Location> inputs_;
   std::vector<Location> outputs_;
-  std::vector<Location> written_;  // The outputs that are not views or known.
-  mutable int inputs_asked_ = 0;
+  std::vector<bool> is_written_;  // Whether an output is neither a view nor known.
   mutable std::map<int, Tensor> values_;
   Step step_;
+  std::optional<Declined> declined_;
 };
 
 }  // namespace
@@ -189,10 +175,11 @@ Integers NodePlanner::integers(int index) const {
   return list;
 }
 
-void plan_node(const Node& node, bool row_major, SharedObjects& shared, PlanBuilder& builder) {
-  Planning planning(node, row_major, shared, builder);
-  find_operator(node.type)->plan(planning);
-  planning.commit();
+std::optional<Declined> plan_node(const Node& node, const NodeSetting& setting,
+                                  SharedObjects& shared, PlanBuilder& builder) {
+  Planning planning(node, setting, shared, builder);
+  schema_of(node.op).implementation.plan(planning);
+  return planning.commit();
 }
 
 }  // namespace stridewise::graph

@@ -1,4 +1,4 @@
-// The engine's side of graph/operator.h.
+// The engine's side of graph/operators/planner.h.
 
 #pragma once
 
@@ -14,8 +14,14 @@ struct SharedObjects : RecentCache<const Node*, void> {
   SharedObjects() : RecentCache(std::numeric_limits<size_t>::max()) {}
 };
 
-/// Adds the node's steps, and places its outputs: row-major ones if `row_major` is set. Its inputs
-/// must have been placed. If this throws, it has placed nothing.
-void plan_node(const Node& node, bool row_major, SharedObjects& shared, PlanBuilder& builder);
+struct NodeSetting {
+  bool row_major = false;       ///< Whether the node's outputs must be.
+  bool has_open_sizes = false;  ///< See `NodePlanner::has_open_sizes`.
+};
+
+/// Adds the node's steps and places its outputs, unless it is fused and declines. Its inputs must
+/// have been placed. If it declines or throws, it has placed nothing.
+std::optional<Declined> plan_node(const Node& node, const NodeSetting& setting,
+                                  SharedObjects& shared, PlanBuilder& builder);
 
 }  // namespace stridewise::graph

@@ -8,10 +8,4 @@ MutableView Location::in(const View& whole) const {
   return {bytes, spec.dtype, spec.shape, spec.strides, is_empty ? 0 : whole.offset() + offset};
 }
 
-View stand_in(const TensorSpec& spec) {
-  // An address that is never mapped, with room below it for negative strides.
-  const auto* nowhere = reinterpret_cast<const void*>(uintptr_t{1} << 62);
-  return View::from_pointer(nowhere, spec.dtype, spec.shape, spec.strides);
-}
-
 }  // namespace stridewise::graph

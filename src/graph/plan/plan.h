@@ -1,4 +1,4 @@
-// A graph made ready for one set of input specs: a list of steps, and where their tensors lie.
+// A stage made ready for one set of input specs: a list of steps, and where their tensors lie.
 
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/operators/operator.h"
+#include "graph/operators/planner.h"
 
 namespace stridewise::graph {
 
@@ -33,7 +33,7 @@ struct Storage {
 
 /// A view that lacks only its storage's address.
 struct Location {
-  StorageId storage = no_storage;  ///< None for an operand that is left out.
+  StorageId storage = no_storage;
   TensorSpec spec{.shape = 0, .strides = 1};
   int64_t offset = 0;  ///< In elements, from the first element of the storage's own tensor.
 
@@ -50,17 +50,30 @@ struct PlannedStep {
   StorageId scratch = no_storage;
 };
 
+struct PlannedOutput {
+  TensorSpec spec;
+  Layout layout = Layout::row_major;
+  std::optional<Tensor> data{};   ///< If planning worked it out.
+  bool is_written_early = false;  ///< Whether any step but the last writes it.
+};
+
+struct DeclinedAt {
+  std::string node;
+  Declined why;
+
+  bool operator==(const DeclinedAt&) const = default;
+};
+
+struct Stage;
+
 struct Plan {
+  const Stage* stage = nullptr;
   std::vector<Storage> storages;
   std::vector<PlannedStep> steps;
-  std::vector<OutputInfo> outputs;
-  std::vector<bool>
-      is_written_early;  ///< For each output, whether any step but the last writes it.
+  std::vector<PlannedOutput> outputs;
+  std::vector<DeclinedAt> declined;
   int64_t arena_bytes = 0;
   int threads = 1;  ///< The most that a step was allowed.
 };
-
-/// A view with the right geometry and no data behind it. It must never be read.
-View stand_in(const TensorSpec& spec);
 
 }  // namespace stridewise::graph

@@ -24,10 +24,17 @@ bool is_small_and_known(const PlannedStep& step, const PlanBuilder& builder) {
     return element_count(location.spec.shape) <= max_evaluated_elements;
   };
   const auto is_at_hand = [&](const Location& input) {
-    return input.storage == no_storage || (builder.is_known(input) && is_small(input));
+    return builder.is_known(input) && is_small(input);
   };
   return std::all_of(step.inputs.begin(), step.inputs.end(), is_at_hand) &&
          std::all_of(step.outputs.begin(), step.outputs.end(), is_small);
+}
+
+bool leaves_sizes_open(const Graph& graph) {
+  return std::ranges::any_of(graph.inputs, [&](const Terminal& input) {
+    const PartialShape& shape = graph.type(input.value).shape;
+    return !shape || (!shape->empty() && !is_complete(Dims(shape->begin() + 1, shape->end())));
+  });
 }
 
 }  // namespace
@@ -38,83 +45,93 @@ TensorSpec planned_spec(const View& input) {
 }
 
 Planner::Planner(const Graph& graph)
-    : graph_(graph), is_read_(graph.values.size()), wants_row_major_(graph.values.size()) {
-  find_values_read();
+    : graph_(graph),
+      staging_(cut_into_stages(graph)),
+      has_open_sizes_(leaves_sizes_open(graph)),
+      wants_row_major_(graph.values.size()) {
   find_row_major_values();
-}
-
-void Planner::find_values_read() {
-  for (const Node& node : Backwards(graph_.nodes)) {
-    const Operator& operation = *find_operator(node.type);
-    const bool reads_all = any_of(node.outputs, is_read_) && !operation.reads_only_shapes;
-    for (size_t index = 0; index < node.inputs.size(); ++index) {
-      const bool is_planned = index < 32 && (operation.planned_inputs & inputs_at(index)) != 0;
-      if (node.inputs[index] != no_value && (reads_all || is_planned)) {
-        is_read_[node.inputs[index]] = true;
-      }
-    }
-  }
 }
 
 // These are the values that would otherwise be copied to make them row-major.
 void Planner::find_row_major_values() {
   for (const Terminal& output : graph_.outputs) {
-    wants_row_major_[output.value] = true;
+    wants_row_major_[output.value] = !graph_.is_body;
   }
   for (const Node& node : Backwards(graph_.nodes)) {
-    const std::string& type = node.type;
-    const bool merges_axes = type == "Reshape" || type == "Flatten";
-    const bool keeps_order =
-        type == "Identity" || type == "Dropout" || type == "Squeeze" || type == "Unsqueeze";
-    if (!node.inputs.empty() && node.inputs[0] != no_value &&
-        (merges_axes || (keeps_order && any_of(node.outputs, wants_row_major_)))) {
+    const Operator& row = schema_of(node.op);
+    if (row.has(merges_axes) || (row.has(keeps_order) && any_of(node.outputs, wants_row_major_))) {
       wants_row_major_[node.inputs[0]] = true;
     }
   }
 }
 
-void Planner::add_node(const Node& node, bool is_read, PlanBuilder& builder) const {
-  const bool row_major =
-      find_operator(node.type)->writes_any_layout && any_of(node.outputs, wants_row_major_);
+void Planner::add_node(const Node& node, bool is_evaluated, PlanBuilder& builder) const {
+  const NodeSetting setting = {.row_major = schema_of(node.op).has(writes_any_layout) &&
+                                            any_of(node.outputs, wants_row_major_),
+                               .has_open_sizes = has_open_sizes_};
   const size_t first_step = builder.steps().size();
+  std::optional<Declined> declined;
   try {
-    plan_node(node, row_major, shared_, builder);
-    if (is_read || (builder.steps().size() == first_step + 1 &&
-                    is_small_and_known(builder.steps().back(), builder))) {
+    declined = plan_node(node, setting, shared_, builder);
+    if (is_evaluated || (builder.steps().size() == first_step + 1 &&
+                         is_small_and_known(builder.steps().back(), builder))) {
       builder.evaluate(first_step);
     }
   } catch (const Error& error) {
-    if (!node.fusion || node.fusion->parts.empty() || builder.steps().size() > first_step) {
-      fail(describe(graph_, node), ": ", error.what());
-    }
+    // One of the parts will name the fault as the model's author would know it.
+    add_parts(node, /*is_evaluated=*/false, builder);
+    fail(describe(graph_, node), ": ", error.what());
+  }
 
-    // A part that has other readers too may have been planned for them.
-    for (const Node& part : node.fusion->parts) {
-      if (is_read || !builder.is_placed(part.outputs[0])) {
-        add_node(part, is_read, builder);
-      }
+  for (const Declined& earlier : node.declined) {
+    builder.add_declined({name_of(graph_, node), earlier});
+  }
+  if (declined) {
+    builder.add_declined({name_of(graph_, node), *declined});
+    add_parts(node, is_evaluated, builder);
+  }
+}
+
+void Planner::add_parts(const Node& node, bool is_evaluated, PlanBuilder& builder) const {
+  // A part that has other readers too may have been planned for them.
+  for (const Node& part : parts_of(node)) {
+    if (is_evaluated || !builder.is_placed(part.outputs[0])) {
+      add_node(part, is_evaluated, builder);
     }
   }
 }
 
-PlanBuilder Planner::visit_nodes(std::span<const View> inputs, Homes homes) const {
-  PlanBuilder builder(graph_, std::move(homes));
+PlanBuilder Planner::visit_nodes(const Stage& stage, std::span<const View> inputs,
+                                 ConcatSlots slots) const {
+  PlanBuilder builder(graph_, std::move(slots));
   for (int position = 0; position < std::ssize(inputs); ++position) {
-    builder.place(graph_.inputs[position].value,
-                  reads_input(position)
-                      ? builder.add_known(copy(inputs[position]))
-                      : builder.add_input(position, planned_spec(inputs[position])));
+    const auto [value, is_read] = stage.inputs[position];
+    builder.place(value, is_read ? builder.add_known(copy(inputs[position]))
+                                 : builder.add_input(position, planned_spec(inputs[position])));
   }
-  for (const Node& node : graph_.nodes) {
-    add_node(node, any_of(node.outputs, is_read_), builder);
+  for (const Node* node : stage.nodes) {
+    add_node(*node, any_of(node->outputs, staging_.is_evaluated), builder);
   }
   return builder;
 }
 
-Plan Planner::plan(std::span<const View> inputs) const {
-  PlanBuilder first = visit_nodes(inputs, {});
-  Homes homes = find_homes(first.draft());
-  return homes.empty() ? std::move(first).finish() : visit_nodes(inputs, std::move(homes)).finish();
+Plan Planner::plan(const Stage& stage, std::span<const View> inputs) const {
+  PlanBuilder draft = visit_nodes(stage, inputs, {});
+  ConcatSlots slots = find_concat_slots(draft.draft());
+  PlanBuilder builder =
+      slots.empty() ? std::move(draft) : visit_nodes(stage, inputs, std::move(slots));
+
+  const bool is_last = &stage == &stages().back();
+  for (size_t position = 0; position < stage.outputs.size(); ++position) {
+    const ValueId value = stage.outputs[position];
+    builder.add_output(value,
+                       is_last ? graph_.outputs[position].port.name : graph_.values[value].name,
+                       /*may_be_channels_last=*/!is_last || graph_.is_body);
+  }
+
+  Plan plan = std::move(builder).finish();
+  plan.stage = &stage;
+  return plan;
 }
 
 }  // namespace stridewise::graph

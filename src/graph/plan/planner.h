@@ -1,4 +1,4 @@
-// Makes a plan by visiting the nodes in order, which is also how shapes are inferred.
+// Plans a stage by visiting its nodes in order, which is also how their exact shapes are found.
 
 #pragma once
 
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/plan/node.h"
+#include "graph/plan/stages.h"
 
 namespace stridewise::graph {
 
@@ -14,27 +15,26 @@ TensorSpec planned_spec(const View& input);
 
 class Planner {
  public:
-  /// For a checked and sorted graph, which must outlive the planner and its plans.
+  /// For a compiled graph, which must outlive the planner and its plans.
   explicit Planner(const Graph& graph);
 
-  /// Whether a plan depends on the data of the graph's input number `position`.
-  bool reads_input(size_t position) const { return is_read_[graph_.inputs[position].value]; }
+  const std::vector<Stage>& stages() const { return staging_.stages; }
 
-  /// Many threads may call this at once.
-  Plan plan(std::span<const View> inputs) const;
+  /// For one of those that is not dynamic. Many threads may call this at once.
+  Plan plan(const Stage& stage, std::span<const View> inputs) const;
 
  private:
-  void find_values_read();
   void find_row_major_values();
-  void add_node(const Node& node, bool is_read, PlanBuilder& builder) const;
-  PlanBuilder visit_nodes(std::span<const View> inputs, Homes homes) const;
+  void add_node(const Node& node, bool is_evaluated, PlanBuilder& builder) const;
+  void add_parts(const Node& node, bool is_evaluated, PlanBuilder& builder) const;
+  PlanBuilder visit_nodes(const Stage& stage, std::span<const View> inputs,
+                          ConcatSlots slots) const;
 
   const Graph& graph_;
+  const Staging staging_;
+  const bool has_open_sizes_;
+  std::vector<bool> wants_row_major_;  // One entry per value.
   mutable SharedObjects shared_;
-
-  // One entry per value.
-  std::vector<bool> is_read_;  // Planning needs its data.
-  std::vector<bool> wants_row_major_;
 };
 
 }  // namespace stridewise::graph

@@ -1,6 +1,5 @@
 #include "graph/run/executor.h"
 
-#include <chrono>
 #include <mutex>
 
 #include "core/arithmetic.h"
@@ -17,18 +16,38 @@ int64_t staging_bytes(const View& output) {
 
 }  // namespace
 
-std::vector<Tensor> Executor::run(const Plan& plan, std::vector<LayerProfile>* profile) {
+void Executor::begin_run(const RunOptions* options, Profile* profile) {
+  options_ = options;
+  profile_ = profile;
+}
+
+void Executor::before_step() const {
+  if (options_ != nullptr && options_->before_step) {
+    options_->before_step();
+  }
+}
+
+std::vector<Tensor> Executor::run(const Plan& plan) {
   reserve(plan.arena_bytes);
 
   std::vector<Tensor> outputs;
   outputs.reserve(plan.outputs.size());
-  for (const OutputInfo& output : plan.outputs) {
-    outputs.push_back(Tensor::empty(output.shape, output.dtype));
+  for (const PlannedOutput& output : plan.outputs) {
+    outputs.push_back(Tensor::empty(output.spec.shape, output.spec.dtype, output.layout));
   }
 
   outputs_.assign(outputs.begin(), outputs.end());
-  run_steps(plan, profile);
+  run_steps(plan);
   return outputs;
+}
+
+void Executor::run_into(const Plan& plan, Frame& frame, std::span<const int> slots) {
+  reserve(plan.arena_bytes);
+  outputs_.clear();
+  for (size_t position = 0; position < slots.size(); ++position) {
+    outputs_.push_back(frame.add(slots[position], plan.outputs[position].spec));
+  }
+  run_steps(plan);
 }
 
 void Executor::run_into(const Plan& plan, std::span<const MutableView> outputs) {
@@ -36,7 +55,8 @@ void Executor::run_into(const Plan& plan, std::span<const MutableView> outputs) 
   // other outputs wait at the end of the arena.
   const auto is_staged = [&](int64_t position) {
     const MutableView& output = outputs[position];
-    return plan.is_written_early[position] || !output.is_contiguous() || is_packed(output.dtype());
+    return plan.outputs[position].is_written_early || !output.is_contiguous() ||
+           is_packed(output.dtype());
   };
 
   int64_t bytes = plan.arena_bytes;
@@ -55,7 +75,7 @@ void Executor::run_into(const Plan& plan, std::span<const MutableView> outputs) 
     }
   }
 
-  run_steps(plan, nullptr);
+  run_steps(plan);
   for (int64_t position = 0; position < std::ssize(outputs); ++position) {
     if (is_staged(position)) {
       copy_unchecked(outputs[position], outputs_[position]);
@@ -63,9 +83,13 @@ void Executor::run_into(const Plan& plan, std::span<const MutableView> outputs) 
   }
 }
 
-void Executor::forget_operands() {
+void Executor::forget_run() {
+  begin_run(nullptr, nullptr);
   inputs_.clear();
   outputs_.clear();
+  for (Frame& frame : frames_) {
+    frame.reset(0);
+  }
 }
 
 void Executor::reserve(int64_t bytes) {
@@ -78,16 +102,16 @@ void Executor::reserve(int64_t bytes) {
   }
 }
 
-void Executor::run_steps(const Plan& plan, std::vector<LayerProfile>* profile) {
-  using Clock = std::chrono::steady_clock;
-
-  for (const PlannedStep& planned : plan.steps) {
-    const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
+void Executor::run_steps(const Plan& plan) {
+  for (size_t number = 0; number < plan.steps.size(); ++number) {
+    const PlannedStep& planned = plan.steps[number];
+    before_step();
+    const auto start = profile_ != nullptr ? Profile::Clock::now() : Profile::Clock::time_point();
     run_step(plan, planned);
-    if (profile != nullptr) {
-      const std::chrono::duration<double> elapsed = Clock::now() - start;
-      profile->push_back({planned.name, planned.type, planned.step.algorithm,
-                          planned.outputs[0].spec.shape, planned.step.operations, elapsed.count()});
+    if (profile_ != nullptr) {
+      profile_->add(plan.stage, number, start,
+                    {planned.name, planned.type, planned.step.algorithm,
+                     planned.outputs[0].spec.shape, planned.step.operations});
     }
   }
 }
@@ -106,17 +130,13 @@ void Executor::run_step(const Plan& plan, const PlannedStep& planned) {
                            : arena_.data() + plan.storages[planned.scratch].position;
 
   try {
-    planned.step.run({step_inputs_, step_outputs_, scratch});
+    planned.step.work.run({step_inputs_, step_outputs_, scratch});
   } catch (const Error& error) {
     fail("node '", planned.name, "' (", planned.type, "): ", error.what());
   }
 }
 
 MutableView Executor::view_at(const Plan& plan, const Location& location) const {
-  if (location.storage == no_storage) {
-    return left_out_;
-  }
-
   const Storage& storage = plan.storages[location.storage];
   switch (storage.kind) {
     case Storage::Kind::known:
@@ -146,7 +166,7 @@ ExecutorPool::Loan ExecutorPool::borrow() {
 }
 
 void ExecutorPool::GiveBack::operator()(Executor* executor) const {
-  executor->forget_operands();
+  executor->forget_run();
   const std::lock_guard lock(pool->mutex_);
   pool->idle_.push_back(executor);
 }

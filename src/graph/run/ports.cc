@@ -6,7 +6,7 @@
 #include "core/device.h"
 #include "core/fail.h"
 #include "core/overlap.h"
-#include "graph/plan/plan.h"
+#include "graph/ir/stand_in.h"
 #include "ops/output.h"
 
 namespace stridewise {
@@ -66,13 +66,6 @@ std::optional<size_t> find_overlapping(std::span<const MutableView> outputs,
   return pair ? std::optional(pair->second - inputs.size()) : std::nullopt;
 }
 
-bool admits(const Port& port, const Dims& shape) {
-  return !port.shape || std::equal(port.shape->begin(), port.shape->end(), shape.begin(),
-                                   shape.end(), [](const Dimension& declared, int64_t size) {
-                                     return declared.size.value_or(size) == size;
-                                   });
-}
-
 }  // namespace
 
 void order_inputs(std::span<const Port> ports, const Model::Inputs& given,
@@ -97,7 +90,7 @@ void order_inputs(std::span<const Port> ports, const Model::Inputs& given,
     if (view.dtype() != port.dtype) {
       fail("input '", port.name, "' has type ", view.dtype(), ", but the model expects ", port);
     }
-    if (!admits(port, view.shape())) {
+    if (!TensorType::of(port).admits(view.shape())) {
       fail("input '", port.name, "' has shape ", view.shape(), ", but the model expects ", port);
     }
     ordered.push_back(view);
@@ -105,18 +98,8 @@ void order_inputs(std::span<const Port> ports, const Model::Inputs& given,
 }
 
 std::optional<Dims> static_shape(const Port& port) {
-  if (!port.shape) {
-    return std::nullopt;
-  }
-
-  Dims shape;
-  for (const Dimension& dimension : *port.shape) {
-    if (!dimension.size) {
-      return std::nullopt;
-    }
-    shape.push_back(*dimension.size);
-  }
-  return shape;
+  const PartialShape shape = TensorType::of(port).shape;
+  return is_complete(shape) ? shape : std::nullopt;
 }
 
 Model::Inputs stand_in_inputs(std::span<const Port> ports,
@@ -137,7 +120,7 @@ Model::Inputs stand_in_inputs(std::span<const Port> ports,
   return inputs;
 }
 
-void check_outputs(std::span<const Port> ports, std::span<const OutputInfo> expected,
+void check_outputs(std::span<const Port> ports, std::span<const PlannedOutput> expected,
                    std::span<const MutableView> outputs, const Model::Inputs& inputs) {
   if (outputs.size() != ports.size()) {
     fail("got ", outputs.size(), " outputs, but the model has ", ports.size(), ": ",
@@ -166,7 +149,7 @@ void check_outputs(std::span<const Port> ports, std::span<const OutputInfo> expe
   for (size_t position = 0; position < outputs.size(); ++position) {
     about_output(position, [&] {
       require_cpu(outputs[position], "out");
-      check_output(outputs[position], expected[position].shape, expected[position].dtype);
+      check_output(outputs[position], expected[position].spec.shape, expected[position].spec.dtype);
       if (are_few) {
         check_apart_from_earlier(position);
       }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/plan/plan.h"
 #include "stridewise/model.h"
 
 namespace stridewise::graph {
@@ -23,7 +24,7 @@ Model::Inputs stand_in_inputs(std::span<const Port> ports,
                               const std::map<std::string, Dims>& shapes);
 
 /// Throws unless `outputs` are as `expected`, and overlap no input and not each other.
-void check_outputs(std::span<const Port> ports, std::span<const OutputInfo> expected,
+void check_outputs(std::span<const Port> ports, std::span<const PlannedOutput> expected,
                    std::span<const MutableView> outputs, const Model::Inputs& inputs);
 
 }  // namespace stridewise::graph

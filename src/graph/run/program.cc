@@ -1,40 +1,25 @@
 #include "graph/run/program.h"
 
 #include "core/fail.h"
-#include "graph/ir/structure.h"
 #include "graph/passes/passes.h"
-#include "graph/plan/key.h"
-#include "graph/plan/planner.h"
-#include "graph/run/executor.h"
+#include "graph/run/pipeline.h"
 #include "graph/run/ports.h"
 #include "runtime/parallel.h"
-#include "runtime/recent_cache.h"
-#include "stridewise/runtime.h"
 
 namespace stridewise::graph {
 namespace {
 
-constexpr size_t plans_kept = 16;
-
-Graph compile(Graph graph, const ModelOptions& options) {
+Graph compile_on_its_threads(Graph graph, const ModelOptions& options) {
   if (options.threads < 0 || options.threads > max_threads) {
     fail("threads must be from 1 to ", max_threads, ", or 0 for the default; got ",
          options.threads);
   }
   const ThreadLimit limit(options.threads);
+  return compile(std::move(graph), options);
+}
 
-  graph.is_strict = options.strict;
-  check_structure(graph);
-  sort_nodes(graph);
-  drop_unused(graph);
-  infer_output_types(graph);
-  if (options.optimize) {
-    optimize(graph);
-  } else {
-    fold_constants(graph);
-    mark_causal_axes(graph);
-  }
-  return graph;
+OutputInfo info_of(const TensorType& type) {
+  return {type.dtype, type.shape.value_or(Dims{unknown_rank})};
 }
 
 std::vector<Port> ports_of(const std::vector<Terminal>& terminals) {
@@ -49,52 +34,55 @@ std::vector<Port> ports_of(const std::vector<Terminal>& terminals) {
 }  // namespace
 
 struct Program::State {
-  State(Graph source, const ModelOptions& options)
-      : graph(compile(std::move(source), options)), threads(options.threads) {}
-
   const Graph graph;
-  const int threads;
   const std::vector<Port> inputs = ports_of(graph.inputs);
   const std::vector<Port> outputs = ports_of(graph.outputs);
-  const Planner planner{graph};
-
-  RecentCache<PlanKey, Plan> plans{plans_kept};
-  ExecutorPool executors;
+  const Pipeline pipeline{graph};
+  ExecutorPool executors{};
 };
 
-// What each method starts with: the model's thread count, checked inputs, and their plan.
+// What each method starts with: the model's thread count, and an executor with the checked inputs.
 class Program::Call {
  public:
-  Call(State& state, const Inputs& inputs)
-      : limit_(state.threads), executor_(state.executors.borrow()) {
+  Call(State& state, const Inputs& inputs, const RunOptions* options = nullptr,
+       Profile* profile = nullptr)
+      : pipeline_(state.pipeline),
+        limit_(state.graph.options.threads),
+        executor_(state.executors.borrow()) {
     order_inputs(state.inputs, inputs, executor_->inputs());
-    const PlanQuery query{state.planner, executor_->inputs(), num_threads(), active_isa()};
-    plan_ = state.plans.get(query, [&] {
-      const auto plan = std::make_shared<Plan>(state.planner.plan(query.inputs));
-      plan->threads = query.threads;
-      return std::shared_ptr<const Plan>(plan);
-    });
+    executor_->begin_run(options, profile);
   }
 
   Executor& executor() const { return *executor_; }
-  const std::shared_ptr<const Plan>& plan() const { return plan_; }
+  std::shared_ptr<const Plan> run_up_to_last() const {
+    return pipeline_.run_up_to_last(*executor_);
+  }
+
+  Preview preview(bool has_data) const {
+    Preview preview;
+    std::vector<Forecast> given;
+    for (const View& input : executor_->inputs()) {
+      given.push_back(has_data ? Forecast::of(input) : Forecast{TensorType::of(input)});
+      preview.inputs.push_back(info_of(given.back().type));
+    }
+    for (const Forecast& output : pipeline_.preview(given, *executor_, preview.stages)) {
+      preview.outputs.push_back(info_of(output.type));
+    }
+    return preview;
+  }
 
  private:
+  const Pipeline& pipeline_;
   ThreadLimit limit_;
   ExecutorPool::Loan executor_;
-  std::shared_ptr<const Plan> plan_;
 };
 
 Program::Program(Graph graph, const ModelOptions& options)
-    : state_(std::make_shared<State>(std::move(graph), options)) {
-  // A static model needs this plan anyway, so its faults can be found now at no cost.
-  bool is_static = true;
-  for (size_t position = 0; position < inputs().size(); ++position) {
-    is_static =
-        is_static && static_shape(inputs()[position]) && !state_->planner.reads_input(position);
-  }
-  if (is_static) {
-    prepare_shapes();
+    : state_(new State{compile_on_its_threads(std::move(graph), options)}) {
+  // A static model needs these plans anyway, so its faults can be found now at no cost.
+  if (std::ranges::all_of(inputs(),
+                          [](const Port& port) { return static_shape(port).has_value(); })) {
+    preview_shapes();
   }
 }
 
@@ -106,44 +94,40 @@ const std::vector<Port>& Program::outputs() const {
   return state_->outputs;
 }
 
-std::shared_ptr<const Plan> Program::plan(const Inputs& inputs) const {
-  return Call(*state_, inputs).plan();
+Preview Program::preview(const Inputs& inputs) const {
+  return Call(*state_, inputs).preview(/*has_data=*/true);
+}
+
+Preview Program::preview_shapes(const std::map<std::string, Dims>& shapes) const {
+  return Call(*state_, stand_in_inputs(inputs(), shapes)).preview(/*has_data=*/false);
 }
 
 std::vector<OutputInfo> Program::prepare(const Inputs& inputs) const {
-  return plan(inputs)->outputs;
-}
-
-Program::Inputs Program::stand_ins(const std::map<std::string, Dims>& shapes) const {
-  for (size_t position = 0; position < inputs().size(); ++position) {
-    if (state_->planner.reads_input(position)) {
-      fail("the values of input '", inputs()[position].name,
-           "' decide a shape, so preparing needs the inputs themselves");
-    }
-  }
-  return stand_in_inputs(inputs(), shapes);
+  return preview(inputs).outputs;
 }
 
 std::vector<OutputInfo> Program::prepare_shapes(const std::map<std::string, Dims>& shapes) const {
-  return prepare(stand_ins(shapes));
+  return preview_shapes(shapes).outputs;
 }
 
-std::vector<Tensor> Program::run(const Inputs& inputs) const {
-  const Call call(*state_, inputs);
-  return call.executor().run(*call.plan());
+std::vector<Tensor> Program::run(const Inputs& inputs, const RunOptions& options) const {
+  const Call call(*state_, inputs, &options);
+  return call.executor().run(*call.run_up_to_last());
 }
 
-void Program::run_into(const std::vector<MutableView>& outputs, const Inputs& inputs) const {
-  const Call call(*state_, inputs);
-  check_outputs(state_->outputs, call.plan()->outputs, outputs, inputs);
-  call.executor().run_into(*call.plan(), outputs);
+void Program::run_into(const std::vector<MutableView>& outputs, const Inputs& inputs,
+                       const RunOptions& options) const {
+  const Call call(*state_, inputs, &options);
+  const std::shared_ptr<const Plan> last = call.run_up_to_last();
+  check_outputs(state_->outputs, last->outputs, outputs, inputs);
+  call.executor().run_into(*last, outputs);
 }
 
-std::vector<LayerProfile> Program::profile(const Inputs& inputs) const {
-  const Call call(*state_, inputs);
-  std::vector<LayerProfile> layers;
-  call.executor().run(*call.plan(), &layers);
-  return layers;
+std::vector<LayerProfile> Program::profile(const Inputs& inputs, const RunOptions& options) const {
+  Profile profile;
+  const Call call(*state_, inputs, &options, &profile);
+  call.executor().run(*call.run_up_to_last());
+  return std::move(profile).layers();
 }
 
 }  // namespace stridewise::graph

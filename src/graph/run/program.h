@@ -10,7 +10,7 @@
 
 namespace stridewise::graph {
 
-struct Plan;
+struct Preview;
 
 /// A compiled graph. Its methods mean what `Model`'s do: many threads may call them at once, and
 /// copies share their plans.
@@ -27,15 +27,14 @@ class Program {
   std::vector<OutputInfo> prepare(const Inputs& inputs) const;
   std::vector<OutputInfo> prepare_shapes(const std::map<std::string, Dims>& shapes = {}) const;
 
-  std::vector<Tensor> run(const Inputs& inputs) const;
-  void run_into(const std::vector<MutableView>& outputs, const Inputs& inputs) const;
-  std::vector<LayerProfile> profile(const Inputs& inputs) const;
+  std::vector<Tensor> run(const Inputs& inputs, const RunOptions& options = {}) const;
+  void run_into(const std::vector<MutableView>& outputs, const Inputs& inputs,
+                const RunOptions& options = {}) const;
+  std::vector<LayerProfile> profile(const Inputs& inputs, const RunOptions& options = {}) const;
 
-  /// The plan that a run on these inputs follows.
-  std::shared_ptr<const Plan> plan(const Inputs& inputs) const;
-
-  /// Inputs with no data, to plan with. Throws if a plan would need their values.
-  Inputs stand_ins(const std::map<std::string, Dims>& shapes) const;
+  /// What those two `prepare`s find. It must not outlive the program.
+  Preview preview(const Inputs& inputs) const;
+  Preview preview_shapes(const std::map<std::string, Dims>& shapes = {}) const;
 
  private:
   struct State;

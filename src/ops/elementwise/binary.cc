@@ -250,7 +250,9 @@ ChainPlan ChainPlan::mean(std::span<const TensorSpec> inputs, const TensorSpec& 
   return chain;
 }
 
-void ChainPlan::run(std::span<const View> inputs, Place out) const {
+void ChainPlan::run(const Operands& operands) const {
+  const std::span<const View> inputs = operands.inputs;
+  const Place out = operands.outputs[0];
   for (size_t index = 0; index < links_.size(); ++index) {
     links_[index].run({index == 0 ? inputs[0] : out, inputs[index + 1]}, out);
   }

@@ -36,8 +36,12 @@ enum class Binary : uint8_t {
   logical_xor,
 };
 
+constexpr bool gives_bool(Binary function) {
+  return function >= Binary::equal;
+}
+
 inline DType binary_dtype(Binary function, DType x) {
-  return function >= Binary::equal ? DType::boolean : x;
+  return gives_bool(function) ? DType::boolean : x;
 }
 
 /// Throws unless the types are the same and the function is defined for them.
@@ -73,7 +77,7 @@ class ChainPlan {
   /// The inputs' sum over their number.
   static ChainPlan mean(std::span<const TensorSpec> inputs, const TensorSpec& out);
 
-  void run(std::span<const View> inputs, Place out) const;
+  void run(const Operands& operands) const;
 
  private:
   std::vector<MapPlan> links_;

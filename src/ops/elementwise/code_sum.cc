@@ -32,7 +32,10 @@ CodeSumPlan::CodeSumPlan(const kernels::CodeSum& rule, const TensorSpec& first,
   walk_.set_tile_size(1, tile_codes);
 }
 
-void CodeSumPlan::run(const View& first, const View& second, const MutableView& out) const {
+void CodeSumPlan::run(const Operands& operands) const {
+  const View& first = operands.inputs[0];
+  const View& second = operands.inputs[1];
+  const MutableView& out = operands.outputs[0];
   const auto add_tile = [&](const TileWalk::Tile& tile) {
     add_row(static_cast<const std::byte*>(first.data()) + tile.offsets[1],
             static_cast<const std::byte*>(second.data()) + tile.offsets[2],

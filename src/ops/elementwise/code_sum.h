@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/map/code_sum.h"
+#include "ops/computation.h"
 #include "ops/elementwise/walk.h"
 #include "ops/tensor_spec.h"
 
@@ -13,7 +14,7 @@ class CodeSumPlan {
   CodeSumPlan(const kernels::CodeSum& rule, const TensorSpec& first, const TensorSpec& second,
               const TensorSpec& out);
 
-  void run(const View& first, const View& second, const MutableView& out) const;
+  void run(const Operands& operands) const;
 
  private:
   void add_row(const std::byte* first, const std::byte* second, std::byte* out,

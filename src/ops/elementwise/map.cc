@@ -92,7 +92,13 @@ MapPlan::MapPlan(const MapFunction& function, std::initializer_list<TensorSpec> 
   }
 }
 
-void MapPlan::run(std::initializer_list<Place> inputs, Place out) const {
+void MapPlan::run(const Operands& operands) const {
+  std::array<Place, TileWalk::max_tensors> inputs;
+  std::ranges::copy(operands.inputs, inputs.begin());
+  run_places(std::span(inputs).first(operands.inputs.size()), operands.outputs[0]);
+}
+
+void MapPlan::run_places(std::span<const Place> inputs, Place out) const {
   const double each = function_.compute == DType::float32 ? vector_nanoseconds : plain_nanoseconds;
   walk_.share(shares_bytes_ ? 1 : threads_for(each * walk_.size()),
               [&](int64_t first, int64_t last) { run_tiles(inputs, out, first, last); });

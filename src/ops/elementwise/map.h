@@ -11,6 +11,7 @@
 #include <span>
 
 #include "kernels/map/map.h"
+#include "ops/computation.h"
 #include "ops/elementwise/elements.h"
 #include "ops/elementwise/walk.h"
 #include "ops/tensor_spec.h"
@@ -53,7 +54,8 @@ class MapPlan {
           const TensorSpec& out);
 
   /// The output overlaps no input, unless the two are the very same view.
-  void run(std::initializer_list<Place> inputs, Place out) const;
+  void run(const Operands& operands) const;
+  void run(std::initializer_list<Place> inputs, Place out) const { run_places(inputs, out); }
 
  private:
   struct Operand {
@@ -61,6 +63,7 @@ class MapPlan {
     bool is_contiguous = false;  ///< Within a tile.
   };
 
+  void run_places(std::span<const Place> inputs, Place out) const;
   void run_tiles(std::span<const Place> inputs, Place out, int64_t first, int64_t last) const;
 
   MapFunction function_;

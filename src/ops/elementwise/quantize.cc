@@ -140,6 +140,17 @@ ReducePlan reduce_all(Reduction reduction, const TensorSpec& x) {
 
 }  // namespace
 
+void check_byte_operand(const TensorSpec& operand, const std::optional<TensorSpec>& zero_point,
+                        std::string_view name) {
+  if (!is_quantized(operand.dtype)) {
+    fail(name, " must have type int8 or uint8, got ", operand.dtype);
+  }
+  if (zero_point && zero_point->dtype != operand.dtype) {
+    fail(name, "_zero_point must have the type of ", name, ", ", operand.dtype, "; got ",
+         zero_point->dtype);
+  }
+}
+
 ScalingPlan ScalingPlan::quantize(const TensorSpec& x, const ScaleSpecs& scales,
                                   const TensorSpec& out, const QuantizeOptions& options) {
   check_real(x.dtype, "x");
@@ -235,12 +246,16 @@ DynamicQuantizePlan::DynamicQuantizePlan(const TensorSpec& x, const TensorSpec& 
       highest_(reduce_all(Reduction::maximum, x)),
       quantize_(ScalingPlan::quantize(x, {scalar_spec(x.dtype), scalar_spec(DType::uint8)}, out)) {}
 
-void DynamicQuantizePlan::run(Place x, Place out, Place scale, Place zero_point,
-                              std::byte* scratch) const {
+void DynamicQuantizePlan::run(const Operands& operands) const {
+  const Place x = operands.inputs[0];
+  const Place out = operands.outputs[0];
+  const Place scale = operands.outputs[1];
+  const Place zero_point = operands.outputs[2];
+
   float lowest = 0;
   float highest = 0;
-  lowest_.run(x, &lowest, scratch);
-  highest_.run(x, &highest, scratch);
+  lowest_.run(x, &lowest, operands.scratch);
+  highest_.run(x, &highest, operands.scratch);
   lowest = std::min(lowest, 0.0f);
   highest = std::max(highest, 0.0f);
 

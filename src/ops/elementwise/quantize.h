@@ -18,6 +18,10 @@ struct ScaleSpecs {
   int64_t block_size = 0;
 };
 
+/// Throws unless the operand called `name` is int8 or uint8, as is any zero point that it has.
+void check_byte_operand(const TensorSpec& operand, const std::optional<TensorSpec>& zero_point,
+                        std::string_view name);
+
 struct QuantizeOptions {
   /// The type in which to divide. By default it is the scale's.
   std::optional<DType> precision = std::nullopt;
@@ -56,6 +60,11 @@ class ScalingPlan {
   static ScalingPlan dequantize(const TensorSpec& x, const ScaleSpecs& scales,
                                 const TensorSpec& out);
 
+  void run(const Operands& operands) const {
+    const std::span<const View> inputs = operands.inputs;
+    run(inputs[0], inputs[1], inputs.back(), operands.outputs[0]);
+  }
+
   /// `zero_point` is ignored if the plan has none.
   void run(Place x, Place scale, Place zero_point, Place out) const;
 
@@ -80,8 +89,8 @@ class DynamicQuantizePlan {
 
   int64_t scratch_bytes() const { return lowest_.scratch_bytes(); }
 
-  /// Writes a float32 to `scale` and a uint8 to `zero_point`.
-  void run(Place x, Place out, Place scale, Place zero_point, std::byte* scratch) const;
+  /// The outputs are the codes, a float32 scale and a uint8 zero point.
+  void run(const Operands& operands) const;
 
  private:
   ReducePlan lowest_;

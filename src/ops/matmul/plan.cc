@@ -7,6 +7,7 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "ops/elementwise/plain.h"
+#include "ops/elementwise/quantize.h"
 
 namespace stridewise {
 namespace {
@@ -116,26 +117,19 @@ void check_list(const TensorSpec* list, std::string_view name, int64_t count = 1
 }
 
 void check_quantization(const MatMulSpecs& specs, int64_t rows, int64_t columns) {
-  const auto check_zero_point = [](const TensorSpec* zero_point, DType dtype,
-                                   std::string_view name) {
-    if (!is_quantized(dtype)) {
-      fail(name, " must have type int8 or uint8, got ", dtype);
-    }
-    if (zero_point != nullptr && zero_point->dtype != dtype) {
-      fail(name, "_zero_point must have the type of ", name, ", ", dtype, "; got ",
-           zero_point->dtype);
-    }
+  const auto optional = [](const TensorSpec* spec) {
+    return spec != nullptr ? std::optional(*spec) : std::nullopt;
   };
   const GemmQuantization<TensorSpec>& given = specs.quantization;
-  check_zero_point(given.a_zero_point, specs.a.dtype, "a");
-  check_zero_point(given.b_zero_point, specs.b.dtype, "b");
+  check_byte_operand(specs.a, optional(given.a_zero_point), "a");
+  check_byte_operand(specs.b, optional(given.b_zero_point), "b");
   check_list(given.a_zero_point, "a_zero_point", rows, 2);
   check_list(given.b_zero_point, "b_zero_point", columns);
   if (given.y_scale == nullptr) {
     return;
   }
 
-  check_zero_point(given.y_zero_point, matmul_dtype(specs), "y");
+  check_byte_operand(*given.y_zero_point, std::nullopt, "y");
   check_list(given.y_zero_point, "y_zero_point");
   check_list(given.a_scale, "a_scale");
   check_list(given.b_scale, "b_scale", columns);
@@ -190,6 +184,18 @@ MapPlan plan_scaled_sum(const TensorSpec& out, const TensorSpec& c, const MatMul
     return plain::add(scaled(product, factors.alpha), scaled(addend, factors.beta));
   };
   return {for_type<2>(out.dtype, options, sum), {out, c}, out};
+}
+
+bool adds_c_afterwards(const MatMulSpecs& specs, const MatMulOptions& options,
+                       const GemmWeights* weights) {
+  return specs.c && options.beta != 0 && (weights == nullptr || !weights->bias);
+}
+
+// `GemmQuantization`'s members, in order.
+template <class Quantization>
+auto members_of(Quantization& given) {
+  return std::array{&given.a_zero_point, &given.b_zero_point, &given.a_scale,
+                    &given.b_scale,      &given.y_scale,      &given.y_zero_point};
 }
 
 }  // namespace
@@ -254,12 +260,20 @@ std::shared_ptr<const GemmWeights> matmul_weights(const View& b, const std::opti
       b.rank() > 1 ? as_bias(c, columns, options) : std::nullopt, zero_point);
 }
 
+bool takes_epilogue(const MatMulSpecs& specs, const MatMulOptions& options,
+                    const GemmWeights* weights) {
+  return options.alpha == 1 && !adds_c_afterwards(specs, options, weights);
+}
+
 MatMulPlan::MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out,
                        const MatMulOptions& options, std::shared_ptr<const GemmWeights> weights)
     : problem_(problem_of(specs, out, options)),
       weights_(std::move(weights)),
       product_(plan_gemm(problem_, weights_.get())),
-      adds_c_(specs.c && options.beta != 0 && !(weights_ && weights_->bias)) {
+      adds_c_(adds_c_afterwards(specs, options, weights_.get())),
+      has_c_(specs.c.has_value()) {
+  std::ranges::transform(members_of(specs.quantization), has_quantization_.begin(),
+                         [](auto member) { return *member != nullptr; });
   if (adds_c_) {
     finish_ = plan_scaled_sum(out, *specs.c, options);
   } else if (options.alpha != 1) {
@@ -270,16 +284,24 @@ MatMulPlan::MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out,
   }
 }
 
-void MatMulPlan::run(const MatMulInputs& inputs, const MutableView& out, std::byte* scratch) const {
+void MatMulPlan::run(const Operands& operands) const {
   const auto first_of = [](const View* view) {
     return static_cast<const std::byte*>(view != nullptr ? view->data() : nullptr);
   };
-  product_.plan->run({first_of(&inputs.a), first_of(&inputs.b), static_cast<std::byte*>(out.data()),
-                      first_of(inputs.residual), inputs.quantization},
-                     scratch);
+  const View* next = operands.inputs.data();
+  const auto take_if = [&](bool is_given) { return is_given ? next++ : nullptr; };
+
+  const MutableView& out = operands.outputs[0];
+  GemmOperands product = {first_of(next++), first_of(next++), static_cast<std::byte*>(out.data())};
+  const View* c = take_if(has_c_);
+  product.residual = first_of(take_if(problem_.residual.has_value()));
+  for (size_t member = 0; member < has_quantization_.size(); ++member) {
+    *members_of(product.quantization)[member] = take_if(has_quantization_[member]);
+  }
+  product_.plan->run(product, operands.scratch);
 
   if (adds_c_) {
-    finish_->run({out, *inputs.c}, out);
+    finish_->run({out, *c}, out);
   } else if (finish_) {
     finish_->run({out}, out);
   }

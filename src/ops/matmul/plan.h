@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -36,15 +37,6 @@ struct MatMulSpecs {
   GemmQuantization<TensorSpec> quantization{};
 };
 
-/// Views laid out as planned. Those that the specs leave out are null.
-struct MatMulInputs {
-  const View& a;
-  const View& b;
-  const View* c = nullptr;
-  const View* residual = nullptr;
-  GemmQuantization<View> quantization{};
-};
-
 /// Checks the operands. They are each int8 or uint8, or else have one type: a float of 16 bits or
 /// more, or an integer of 32 or 64.
 Dims matmul_shape(const MatMulSpecs& specs, const MatMulOptions& options);
@@ -61,10 +53,14 @@ std::shared_ptr<const GemmWeights> matmul_weights(const View& b, const std::opti
                                                   const std::optional<View>& zero_point,
                                                   const MatMulOptions& options);
 
+/// Whether a residual or an activation is allowed: nothing of `alpha` and `c` is left for
+/// afterwards.
+bool takes_epilogue(const MatMulSpecs& specs, const MatMulOptions& options,
+                    const GemmWeights* weights);
+
 class MatMulPlan {
  public:
-  /// `out` has the shape that `matmul_shape` gave, and is not empty. A residual or an activation
-  /// needs nothing of `alpha` and `c` to be left for afterwards.
+  /// `out` has the shape that `matmul_shape` gave, and is not empty.
   MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out, const MatMulOptions& options,
              std::shared_ptr<const GemmWeights> weights = nullptr);
 
@@ -74,8 +70,8 @@ class MatMulPlan {
   int64_t scratch_bytes() const { return product_.plan->scratch_bytes(); }
   double operations() const { return 2 * problem_.products(); }
 
-  /// `scratch` starts a cache line.
-  void run(const MatMulInputs& inputs, const MutableView& out, std::byte* scratch) const;
+  /// The inputs are those that the specs have, in the order of their members.
+  void run(const Operands& operands) const;
 
  private:
   GemmProblem problem_;
@@ -85,6 +81,9 @@ class MatMulPlan {
   // Applies `alpha` and `beta` to the product in place, unless nothing is left to do.
   std::optional<MapPlan> finish_;
   bool adds_c_;
+
+  bool has_c_;
+  std::array<bool, 6> has_quantization_;  // For each member of `GemmQuantization`.
 };
 
 }  // namespace stridewise

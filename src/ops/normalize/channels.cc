@@ -127,13 +127,14 @@ GroupNormalizationPlan::GroupNormalizationPlan(const TensorSpec& x, const Tensor
                   moments_.spec(), moments_.spec()},
                  options.epsilon, out) {}
 
-void GroupNormalizationPlan::run(Place x, Place scale, Place bias, Place out,
-                                 std::byte* scratch) const {
+void GroupNormalizationPlan::run(const Operands& operands) const {
+  const auto& [inputs, outputs, scratch] = operands;
+  const Place x = inputs[0];
   const MomentsPlan::Results moments = moments_.run(x, scratch);
   if (group_size_ > 1) {
     pool_groups(moments);
   }
-  normalize_.run(x, {scale, bias, moments.means, moments.variances}, out,
+  normalize_.run(x, {inputs[1], inputs[2], moments.means, moments.variances}, outputs[0],
                  scratch + moments_.scratch_bytes());
 }
 
@@ -181,13 +182,15 @@ int64_t LocalResponsePlan::scratch_bytes() const {
   return add_scratch(squares_.scratch_bytes(), byte_count(padded_.shape, padded_.dtype));
 }
 
-void LocalResponsePlan::run(const View& x, Place out, std::byte* scratch) const {
+void LocalResponsePlan::run(const Operands& operands) const {
+  const auto& [inputs, outputs, scratch] = operands;
+  const View& x = inputs[0];
   const std::span room(scratch + squares_.scratch_bytes(),
                        byte_count(padded_.shape, padded_.dtype));
   const MutableView padded(room, padded_.dtype, padded_.shape, padded_.strides);
   pad_unchecked(padded, x, pads_, {});
   squares_.run(padded, scratch);
-  damp_.run({x, scratch}, out);
+  damp_.run({x, scratch}, outputs[0]);
 }
 
 }  // namespace stridewise

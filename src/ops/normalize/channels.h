@@ -33,6 +33,11 @@ class BatchNormalizationPlan {
 
   int64_t scratch_bytes() const { return byte_count(factors_.shape, factors_.dtype); }
   void run(Place x, const NormalizationTerms<Place>& terms, Place out, std::byte* scratch) const;
+  void run(const Operands& operands) const {
+    const std::span<const View> inputs = operands.inputs;
+    run(inputs[0], {inputs[1], inputs[2], inputs[3], inputs[4]}, operands.outputs[0],
+        operands.scratch);
+  }
 
  private:
   TensorSpec factors_;
@@ -55,7 +60,7 @@ class GroupNormalizationPlan {
   int64_t scratch_bytes() const {
     return add_scratch(moments_.scratch_bytes(), normalize_.scratch_bytes());
   }
-  void run(Place x, Place scale, Place bias, Place out, std::byte* scratch) const;
+  void run(const Operands& operands) const;
 
  private:
   void pool_groups(const MomentsPlan::Results& moments) const;
@@ -79,7 +84,7 @@ class LocalResponsePlan {
                     const TensorSpec& out);
 
   int64_t scratch_bytes() const;
-  void run(const View& x, Place out, std::byte* scratch) const;
+  void run(const Operands& operands) const;
 
  private:
   Pads pads_;

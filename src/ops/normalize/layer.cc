@@ -47,7 +47,18 @@ LayerNormalizationPlan::LayerNormalizationPlan(const LayerTensors<TensorSpec>& s
   }
 }
 
-void LayerNormalizationPlan::run(const LayerTensors<Place>& tensors, std::byte* scratch) const {
+LayerTensors<Place> LayerNormalizationPlan::places_of(const Operands& operands) const {
+  const auto& [inputs, outputs, scratch] = operands;
+  return {inputs[0],
+          inputs[1],
+          inputs.size() > 2 ? std::optional<Place>(inputs[2]) : std::nullopt,
+          outputs[0],
+          store_mean_ ? std::optional<Place>(outputs[1]) : std::nullopt,
+          store_inverse_deviation_ ? std::optional<Place>(outputs.back()) : std::nullopt};
+}
+
+void LayerNormalizationPlan::run(const Operands& operands) const {
+  const LayerTensors<Place> tensors = places_of(operands);
   if (rows_) {
     const auto standardize = kernels::table<kernels::FoldKernels>().standardize;
     rows_->for_each([&](const TileWalk::Tile& batch) {
@@ -67,7 +78,7 @@ void LayerNormalizationPlan::run(const LayerTensors<Place>& tensors, std::byte* 
     return;
   }
 
-  const auto [means, factors] = moments_.run(tensors.x, scratch);
+  const auto [means, factors] = moments_.run(tensors.x, operands.scratch);
   std::for_each_n(factors, element_count(moments_.spec().shape),
                   [&](double& variance) { variance = 1 / std::sqrt(variance + epsilon_); });
   apply_.run({tensors.x, means, factors, tensors.scale, tensors.bias.value_or(&no_bias)},

@@ -29,9 +29,11 @@ class LayerNormalizationPlan {
   LayerNormalizationPlan(const LayerTensors<TensorSpec>& specs, AxisSet axes, double epsilon);
 
   int64_t scratch_bytes() const { return rows_ ? 0 : moments_.scratch_bytes(); }
-  void run(const LayerTensors<Place>& tensors, std::byte* scratch) const;
+  void run(const Operands& operands) const;
 
  private:
+  LayerTensors<Place> places_of(const Operands& operands) const;
+
   double epsilon_;
   std::optional<ContiguousRows> rows_;
 

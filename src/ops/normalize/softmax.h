@@ -18,6 +18,9 @@ class SoftmaxPlan {
 
   int64_t scratch_bytes() const;
   void run(Place x, Place out, std::byte* scratch) const;
+  void run(const Operands& operands) const {
+    run(operands.inputs[0], operands.outputs[0], operands.scratch);
+  }
 
  private:
   AxisSet axes_;

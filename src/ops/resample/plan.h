@@ -24,6 +24,9 @@ class ResamplePlan {
 
   /// Views laid out as planned, which do not overlap. `scratch` starts a cache line.
   void run(const View& x, const MutableView& out, std::byte* scratch) const;
+  void run(const Operands& operands) const {
+    run(operands.inputs[0], operands.outputs[0], operands.scratch);
+  }
 
  private:
   // A tensor's dense stand-in. Without a conversion it is copied, which keeps every bit.

@@ -41,6 +41,22 @@ Dims channels_last_order(int rank) {
   return order;
 }
 
+Dims permuted(const Dims& list, const Dims& order) {
+  Dims moved;
+  for (const int64_t axis : order) {
+    moved.push_back(list[axis]);
+  }
+  return moved;
+}
+
+Dims inverse_order(const Dims& order) {
+  Dims undone = order;
+  for (int axis = 0; axis < order.size(); ++axis) {
+    undone[order[axis]] = axis;
+  }
+  return undone;
+}
+
 Dims reshaped_shape(const Dims& shape, const Dims& requested, bool allow_zero) {
   Dims sizes = requested;
   for (int axis = 0; axis < sizes.size() && !allow_zero; ++axis) {

@@ -20,6 +20,12 @@ Dims all_axes(int rank);
 /// 0, 2, 3, ... `rank - 1`, 1: the axes of a channels-last tensor, outermost in memory first.
 Dims channels_last_order(int rank);
 
+/// Entry `i` of the result is entry `order[i]` of `list`.
+Dims permuted(const Dims& list, const Dims& order);
+
+/// The order that undoes `order`.
+Dims inverse_order(const Dims& order);
+
 /// One size may be -1. A size of 0 stands for the input's on that axis, unless `allow_zero` is set.
 Dims reshaped_shape(const Dims& shape, const Dims& requested, bool allow_zero);
 

@@ -33,7 +33,8 @@ TEST(ConvOperator, RefusesBadArguments) {
 
   const Tensor x = row<float>({1});
   EXPECT_REFUSED(run_node("Conv", {x}), "input 1 is missing");
-  EXPECT_REFUSED(run_node("Conv", {x, x, std::nullopt, x}), "at most 3 inputs");
+  EXPECT_REFUSED(run_node("Conv", {x, x, std::nullopt, x}),
+                 "input 3 is given, but Conv has no such input");
   EXPECT_REFUSED(run_node("Conv", {row<int8_t>({1}), row<int8_t>({1})}), "floating-point");
 }
 

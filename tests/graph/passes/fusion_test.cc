@@ -74,7 +74,7 @@ TEST(PadFusion, IsDecidedAnewForEachSetOfRunTimePads) {
     }
     const std::vector<std::string> steps = Network::step_types(optimized, net.inputs);
     if (before < 0) {
-      EXPECT_THAT(steps, ElementsAre("Pad", "Conv+Relu", "Conv"));
+      EXPECT_THAT(steps, ElementsAre("Pad", "Conv+Relu", "Pad", "Conv"));
     } else {
       EXPECT_THAT(steps, ElementsAre("Pad+Conv+Relu", "Pad+Conv"));
     }

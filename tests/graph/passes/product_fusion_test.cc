@@ -39,7 +39,7 @@ TEST(ProductFusion, ReachesAcrossTheTransposeOfAConvNextBlock) {
     ValueId y = net.node("Gelu", {net.linear(net.transpose(x, {0, 2, 3, 1}), 4, 16)});
     y = net.transpose(net.linear(y, 16, 4), {0, 3, 1, 2});
     y = net.node("Add", {net.node("Mul", {net.weights({4, 1, 1}), y}), x});
-    EXPECT_THAT(net.steps_to(y), ElementsAre("MatMul+Add+Gelu", "MatMul+Add+Transpose+Mul+Add"));
+    EXPECT_THAT(net.steps_to(y), ElementsAre("MatMul+Add+Gelu", "MatMul+Add+Mul+Add"));
   }
 }
 
@@ -71,7 +71,7 @@ TEST(ProductFusion, StaysOutWhereTheResultWouldChange) {
   EXPECT_THAT(after([](Products& net, ValueId y) {
                 return net.node("Mul", {net.transpose(y, {0, 2, 1}), net.weights(4)});
               }),
-              ElementsAre("MatMul+Transpose", "Mul"));
+              ElementsAre("MatMul", "Mul"));
   EXPECT_THAT(after([](Products& net, ValueId y) {
                 return net.node("Mul", {net.transpose(y, {2, 1, 0}), net.weights({4, 1})});
               }),

@@ -118,7 +118,7 @@ TEST(Memory, AChainTakesTurnsInTwoTensors) {
     value = net.node("Softmax", {value});
   }
   net.output(value);
-  EXPECT_EQ(net.compile().plan(net.inputs)->arena_bytes, 2 * 4096);
+  EXPECT_EQ(last_plan(net.compile(), net.inputs)->arena_bytes, 2 * 4096);
 }
 
 TEST(Memory, ElementwiseStepsOverwriteWhatNothingElseReads) {
@@ -128,7 +128,7 @@ TEST(Memory, ElementwiseStepsOverwriteWhatNothingElseReads) {
     value = net.node("Neg", {value});
   }
   net.output(net.node("Neg", {net.node("Mul", {value, value})}));
-  EXPECT_EQ(net.compile().plan(net.inputs)->arena_bytes, 4096);
+  EXPECT_EQ(last_plan(net.compile(), net.inputs)->arena_bytes, 4096);
   EXPECT_THAT(to_vector<float>(net.compile().run(net.inputs)[0]), ::testing::Each(-9));
 }
 
@@ -192,7 +192,7 @@ TEST(Layouts, AreChannelsLastInsideAndRowMajorWhereThatSparesACopy) {
   net.output(net.node("Neg", {net.node("Flatten", {net.conv(hidden, {4, 4, 1, 1})})}));
 
   const graph::Program program = net.compile();
-  const std::shared_ptr<const graph::Plan> plan = program.plan(net.inputs);
+  const std::shared_ptr<const graph::Plan> plan = last_plan(program, net.inputs);
   std::vector<std::string> steps;
   for (const graph::PlannedStep& step : plan->steps) {
     steps.push_back(step.type + to_string(step.outputs[0].spec.strides));

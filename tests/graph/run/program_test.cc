@@ -19,12 +19,6 @@ Network one_relu() {
   return net;
 }
 
-TEST(Compile, ListsAllUnsupportedOperators) {
-  Network net;
-  net.output(net.node("Loop", {net.node("Relu", {net.node("If", {net.node("Loop", {})})})}));
-  EXPECT_REFUSED(net.compile(), "unsupported operators: If, Loop");
-}
-
 TEST(Compile, RefusesBadWiring) {
   Network net = one_relu();
   net.graph.nodes.push_back(net.graph.nodes[0]);
@@ -134,7 +128,7 @@ TEST(Program, KeysPlansOnTheValuesThatDecideShapes) {
   const Tensor x = Tensor::of<float>({1, 2, 3});
   const Tensor crops = Tensor::of<int64_t>({-1, 0});
   const Model::Inputs inputs = {{"x", x}, {"crops", crops}};
-  const auto first = program.plan(inputs);
+  const auto first = last_plan(program, inputs);
   EXPECT_THAT(to_vector<float>(program.run(inputs)[0]), ElementsAre(0, 1, 2, 3));
 
   // The same memory, and the same output shape.
@@ -143,8 +137,8 @@ TEST(Program, KeysPlansOnTheValuesThatDecideShapes) {
   EXPECT_THAT(to_vector<float>(program.run(inputs)[0]), ElementsAre(1, 2, 3, 0));
 
   const Tensor other = Tensor::of<float>({4, 5, 6});
-  EXPECT_EQ(program.plan({{"x", other}, {"crops", Tensor::of<int64_t>({-1, 0})}}), first);
-  EXPECT_REFUSED(program.prepare_shapes({{"x", 3}, {"crops", 2}}), "'crops' decide a shape");
+  EXPECT_EQ(last_plan(program, {{"x", other}, {"crops", Tensor::of<int64_t>({-1, 0})}}), first);
+  EXPECT_EQ(program.prepare_shapes({{"x", 3}, {"crops", 2}})[0].shape, Dims{unknown_size});
 }
 
 TEST(Program, DoesShapeArithmeticOncePerPlan) {
@@ -160,7 +154,7 @@ TEST(Program, DoesShapeArithmeticOncePerPlan) {
 
 TEST(Program, ForgetsOldPlans) {
   const graph::Program program = one_relu().compile();
-  const std::weak_ptr<const graph::Plan> first = program.plan({{"x", Tensor::empty(1)}});
+  const std::weak_ptr<const graph::Plan> first = last_plan(program, {{"x", Tensor::empty(1)}});
   EXPECT_FALSE(first.expired());
   for (int64_t size = 2; size < 100; ++size) {
     program.prepare_shapes({{"x", size}});
@@ -174,13 +168,13 @@ TEST(Program, PlansForItsOwnThreadCount) {
   const graph::Program fixed = one_relu().compile({.threads = 3});
 
   set_num_threads(1);
-  const auto followed = following.plan({{"x", x}});
-  const auto kept = fixed.plan({{"x", x}});
+  const auto followed = last_plan(following, {{"x", x}});
+  const auto kept = last_plan(fixed, {{"x", x}});
   EXPECT_EQ(num_threads(), 1);
 
   set_num_threads(2);
-  EXPECT_NE(following.plan({{"x", x}}), followed);
-  EXPECT_EQ(fixed.plan({{"x", x}}), kept);
+  EXPECT_NE(last_plan(following, {{"x", x}}), followed);
+  EXPECT_EQ(last_plan(fixed, {{"x", x}}), kept);
   {
     const ThreadLimit limit(5);
     EXPECT_EQ(num_threads(), 5);

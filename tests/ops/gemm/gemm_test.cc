@@ -74,11 +74,19 @@ Tensor tensor_of(const std::vector<double>& values, const Dims& shape) {
   return tensor;
 }
 
+struct GivenOperands {
+  const View& a;
+  const View& b;
+  const View* c = nullptr;
+  const View* residual = nullptr;
+  GemmQuantization<View> quantization{};
+};
+
 class Gemm : public OnEveryIsa {
  protected:
   void check_every_algorithm(const MatMulSpecs& specs, const MatMulOptions& options,
                              const std::shared_ptr<const GemmWeights>& weights,
-                             const MatMulInputs& inputs, const MutableView& out,
+                             const GivenOperands& inputs, const MutableView& out,
                              const Tensor& expected, double tolerance, double scale) {
     const GemmProblem problem = MatMulPlan(specs, TensorSpec::of(out), options, weights).problem();
     const auto first_of = [](const View* view) {
@@ -243,7 +251,8 @@ TEST_P(Gemm, ALongSumKeepsItsPrecision) {
   const Tensor ones = Tensor::full(tenths.shape(), 1);
   const Tensor out = Tensor::empty({});
   const MatMulPlan plan({TensorSpec::of(tenths), TensorSpec::of(ones)}, TensorSpec::of(out), {});
-  plan.run({tenths, ones}, out, Buffer(plan.scratch_bytes()).data());
+  plan.run({std::vector<View>{tenths, ones}, std::vector<MutableView>{out},
+            Buffer(plan.scratch_bytes()).data()});
   EXPECT_EQ(plan.name(), "gemm/dot");
   EXPECT_NEAR(out.at({}).as<double>(), 1e5, 3);
 }

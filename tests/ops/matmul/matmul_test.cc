@@ -22,7 +22,11 @@ void multiply_into(const MutableView& out, const View& a, const View& b, const V
     weights = matmul_weights(b, c != nullptr ? std::optional(*c) : std::nullopt, {}, options);
   }
   const MatMulPlan plan(specs, TensorSpec::of(out), options, weights);
-  plan.run({a, b, c}, out, Buffer(plan.scratch_bytes()).data());
+  std::vector<View> inputs = {a, b};
+  if (c != nullptr) {
+    inputs.push_back(*c);
+  }
+  plan.run({inputs, std::vector<MutableView>{out}, Buffer(plan.scratch_bytes()).data()});
 }
 
 std::string product(const View& a, const View& b, const View* c = nullptr,
@@ -112,7 +116,7 @@ Tensor classify(const View& x, const Tensor& b, const Tensor& bias, const View& 
   Tensor out = Tensor::empty(matmul_shape(specs, options));
   const MatMulPlan plan(specs, TensorSpec::of(out), options, matmul_weights(b, bias, {}, options));
   EXPECT_EQ(plan.name(), "vector");
-  plan.run({x, b, &bias, &residual}, out, nullptr);
+  plan.run({std::vector<View>{x, b, bias, residual}, std::vector<MutableView>{out}, nullptr});
   return out;
 }
 

@@ -82,8 +82,9 @@ TEST_P(Normalize, NormalisesByBatchGroupAndInstance) {
 
     const Groups groups(x, [&](const Dims& at) { return Dims{at[0], at[1] / group_size}; });
     const Tensor y =
-        result_of(trial % 3 == 0 ? "GroupNormalization" : "InstanceNormalization", {x, scale, bias},
-                  {{"num_groups", shape[1] / group_size}, {"epsilon", 1.5f}});
+        trial % 3 == 0 ? result_of("GroupNormalization", {x, scale, bias},
+                                   {{"num_groups", shape[1] / group_size}, {"epsilon", 1.5f}})
+                       : result_of("InstanceNormalization", {x, scale, bias}, {{"epsilon", 1.5f}});
     ASSERT_TRUE(check(y, groups.map(mean_of), groups.map(variance_of))) << describe(x);
   }
 }

@@ -38,7 +38,7 @@ const Operand& leading(const Operand& first, const Operand& second) {
 void add(Operation& operation) {
   const Operand x1 = operation.input("x1");
   const Operand x2 = operation.input("x2").expect_type(x1.dtype);
-  operation.set_output(operation.builder.elementwise("Add", {x1.id, x2.id}), leading(x1, x2));
+  operation.set_output(operation.builder.node(Op::Add, {x1.id, x2.id}), leading(x1, x2));
 }
 
 void multiply(Operation& operation) {
@@ -47,7 +47,7 @@ void multiply(Operation& operation) {
   const Operand x2 = operation.input("x2");
   const DType dtype = promoted_type(x1.dtype, x2.dtype);
   const std::vector<ValueId> factors = {builder.cast(x1.id, dtype), builder.cast(x2.id, dtype)};
-  operation.set_output(builder.elementwise("Mul", factors), leading(x1, x2));
+  operation.set_output(builder.node(Op::Mul, factors), leading(x1, x2));
 }
 
 void bias_add(Operation& operation) {
@@ -57,7 +57,7 @@ void bias_add(Operation& operation) {
   const Operand bias = operation.input("bias").expect_type(x.dtype).expect_shape(x.shape[axis]);
 
   const ValueId column = builder.aligned(bias.id, x.rank(), axis);
-  operation.set_output(builder.elementwise("Add", {x.id, column}), x);
+  operation.set_output(builder.node(Op::Add, {x.id, column}), x);
 }
 
 void clip_by_value(Operation& operation) {
@@ -68,12 +68,12 @@ void clip_by_value(Operation& operation) {
 
   // Only Clip fuses into a layer, and it takes only scalars.
   if (element_count(low.shape) == 1 && element_count(high.shape) == 1) {
-    const std::vector<ValueId> operands = {x.id, builder.node("Squeeze", {low.id}),
-                                           builder.node("Squeeze", {high.id})};
-    operation.set_output(builder.elementwise("Clip", operands), x);
+    const std::vector<ValueId> operands = {x.id, builder.node(Op::Squeeze, {low.id}),
+                                           builder.node(Op::Squeeze, {high.id})};
+    operation.set_output(builder.node(Op::Clip, operands), x);
   } else {
-    const ValueId raised = builder.elementwise("Max", {x.id, low.id});
-    operation.set_output(builder.elementwise("Min", {raised, high.id}), x);
+    const ValueId raised = builder.node(Op::Max, {x.id, low.id});
+    operation.set_output(builder.node(Op::Min, {raised, high.id}), x);
   }
 }
 
@@ -88,7 +88,7 @@ void cast(Operation& operation) {
 
 void relu(Operation& operation) {
   const Operand x = operation.input("x");
-  operation.set_output(operation.builder.elementwise("Relu", {x.id}), x);
+  operation.set_output(operation.builder.node(Op::Relu, {x.id}), x);
 }
 
 void relu6(Operation& operation) {
@@ -96,12 +96,12 @@ void relu6(Operation& operation) {
   const Operand x = operation.input("x");
   const std::vector<ValueId> operands = {x.id, builder.scalar(0, x.dtype),
                                          builder.scalar(6, x.dtype)};
-  operation.set_output(builder.elementwise("Clip", operands), x);
+  operation.set_output(builder.node(Op::Clip, operands), x);
 }
 
 void sigmoid(Operation& operation) {
   const Operand x = operation.input("x");
-  operation.set_output(operation.builder.elementwise("Sigmoid", {x.id}), x);
+  operation.set_output(operation.builder.node(Op::Sigmoid, {x.id}), x);
 }
 
 void quantize(Operation& operation) {
@@ -116,16 +116,16 @@ void quantize(Operation& operation) {
   const std::vector<ValueId> operands = {
       x.id, builder.scalar(operation.number("scale"), DType::float32),
       builder.scalar(operation.number("offset"), DType::float32)};
-  const ValueId codes = builder.elementwise("AffineQuantize", operands,
-                                            {{"rounding", static_cast<int64_t>(rounding)},
-                                             {"squares_scale", flag_of(operation, "sqrt_mode")},
-                                             {"four_bits", int64_t{type == ge::DT_INT4}}});
+  const ValueId codes = builder.node(Op::AffineQuantize, operands,
+                                     {{"rounding", static_cast<int64_t>(rounding)},
+                                      {"squares_scale", flag_of(operation, "sqrt_mode")},
+                                      {"four_bits", int64_t{type == ge::DT_INT4}}});
   operation.set_output(codes, {.format = x.format, .is_int4 = type == ge::DT_INT4});
 }
 
 // As a list of float32.
 ValueId scales_in(Builder& builder, const Operand& scale) {
-  const ValueId list = builder.node("Reshape", {scale.id, builder.list({-1})});
+  const ValueId list = builder.node(Op::Reshape, {scale.id, builder.list({-1})});
   if (scale.dtype == DType::float16) {
     return builder.cast(list, DType::float32);
   }
@@ -155,17 +155,13 @@ void dequantize(Operation& operation) {
 
   ValueId scales = scales_in(builder, operation.input("deq_scale"));
   if (operation.flag("sqrt_mode")) {
-    scales = builder.node("Mul", {scales, scales});
+    scales = builder.node(Op::Mul, {scales, scales});
   }
 
-  const Dims order = builder.transposition({x.id}, x.rank()).value_or(all_axes(x.rank()));
-  const int64_t axis = order[channel_axis(axes_of(x.format), x.rank())];
-  ValueId y = builder.node("DequantizeLinear", {builder.transposed(x.id, inverse(order)), scales},
-                           {{"axis", axis}, {"output_dtype", engine_type(type)}});
-  if (operation.flag("relu_flag")) {
-    y = builder.node("Relu", {y});
-  }
-  operation.set_output(builder.transposed(y, order), x);
+  const int64_t axis = channel_axis(axes_of(x.format), x.rank());
+  const ValueId y = builder.node(Op::DequantizeLinear, {x.id, scales},
+                                 {{"axis", axis}, {"output_dtype", engine_type(type)}});
+  operation.set_output(operation.flag("relu_flag") ? builder.node(Op::Relu, {y}) : y, x);
 }
 
 struct Statistics {
@@ -180,11 +176,11 @@ Statistics statistics_of(Builder& builder, ValueId x) {
   const ValueId axes = builder.list(others);
 
   const ValueId wide = builder.cast(x, DType::float32);
-  const ValueId mean = builder.node("ReduceMean", {wide, axes});
-  const ValueId deviation = builder.node("Sub", {wide, mean});
-  const ValueId square = builder.node("Mul", {deviation, deviation});
-  return {builder.node("Squeeze", {mean, axes}),
-          builder.node("ReduceMean", {square, axes}, {{"keepdims", int64_t{0}}})};
+  const ValueId mean = builder.node(Op::ReduceMean, {wide, axes});
+  const ValueId deviation = builder.node(Op::Sub, {wide, mean});
+  const ValueId square = builder.node(Op::Mul, {deviation, deviation});
+  return {builder.node(Op::Squeeze, {mean, axes}),
+          builder.node(Op::ReduceMean, {square, axes}, {{"keepdims", int64_t{0}}})};
 }
 
 Statistics normalize(Operation& operation, const Operand& x, Axes axes, bool measures_batch) {
@@ -198,9 +194,9 @@ Statistics normalize(Operation& operation, const Operand& x, Axes axes, bool mea
   const Statistics given =
       measures_batch ? statistics_of(builder, images) : Statistics{list("mean"), list("variance")};
   const ValueId y = builder.node(
-      "BatchNormalization", {images, list("scale"), list("offset"), given.mean, given.variance},
+      Op::BatchNormalization, {images, list("scale"), list("offset"), given.mean, given.variance},
       {{"epsilon", operation.number("epsilon")}});
-  operation.set_output(builder.transposed(y, inverse(order)), x);
+  operation.set_output(builder.transposed(y, inverse_order(order)), x);
   return given;
 }
 
@@ -229,10 +225,10 @@ void batch_norm(Operation& operation) {
 
 void add_mean(Operation& operation, ValueId axes) {
   const Operand x = operation.input("x");
-  const Builder::Settings settings = {
+  const Attributes settings = {
       {"keepdims", flag_of(operation, "keep_dims")},
       {"noop_with_empty_axes", flag_of(operation, "noop_with_empty_axes")}};
-  operation.set_output(operation.builder.node("ReduceMean", {x.id, axes}, settings),
+  operation.set_output(operation.builder.node(Op::ReduceMean, {x.id, axes}, settings),
                        operation.flag("keep_dims") ? x : Operand());
 }
 
@@ -253,11 +249,11 @@ ValueId joint_softmax(Builder& builder, ValueId x, const Dims& axes) {
 
   const ValueId moved = builder.transposed(x, order);
   const int64_t row_axes = order.size() - axes.size();
-  const ValueId rows = builder.node("Flatten", {moved}, {{"axis", row_axes}});
-  const ValueId y =
-      builder.node("Reshape", {builder.node("Softmax", {rows}), builder.node("Shape", {moved})},
-                   {{"allowzero", int64_t{1}}});
-  return builder.transposed(y, inverse(order));
+  const ValueId rows = builder.node(Op::Flatten, {moved}, {{"axis", row_axes}});
+  const ValueId y = builder.node(
+      Op::Reshape, {builder.node(Op::Softmax, {rows}), builder.node(Op::Shape, {moved})},
+      {{"allowzero", int64_t{1}}});
+  return builder.transposed(y, inverse_order(order));
 }
 
 void softmax(Operation& operation) {
@@ -271,19 +267,9 @@ void softmax(Operation& operation) {
 
   const bool widens = operation.flag("half_to_float") && x.dtype == DType::float16;
   const ValueId logits = widens ? builder.cast(x.id, DType::float32) : x.id;
-  operation.set_output(axes.size() == 1 ? builder.node("Softmax", {logits}, {{"axis", axes[0]}})
+  operation.set_output(axes.size() == 1 ? builder.node(Op::Softmax, {logits}, {{"axis", axes[0]}})
                                         : joint_softmax(builder, logits, axes),
                        x);
-}
-
-// As a pointwise convolution, which is what has kernels for codes. The rows of `a` are its pixels,
-// unless there are none, which only a batch may have.
-ValueId product_of_codes(Builder& builder, ValueId a, ValueId b, ValueId bias) {
-  const Dims order = builder.shape(a)[0] > 0 ? Dims{2, 1, 0} : Dims{0, 1, 2};
-  const ValueId pixels = builder.transposed(builder.aligned(a, 3, 0), order);
-  const ValueId filters = builder.aligned(builder.transposed(b, {1, 0}), 3, 0);
-  const ValueId sums = builder.node("ConvInteger", {pixels, filters, no_value, no_value, bias});
-  return builder.node("Squeeze", {builder.transposed(sums, order), builder.list({2})});
 }
 
 void matrix_product(Operation& operation) {
@@ -309,30 +295,32 @@ void matrix_product(Operation& operation) {
   if (has_codes) {
     const ValueId a = builder.transposed(x1.id, {flips_x1, 1 - flips_x1});
     const ValueId b = builder.transposed(x2.id, {flips_x2, 1 - flips_x2});
-    operation.set_output(product_of_codes(builder, a, b, bias));
+    const ValueId sums = builder.node(Op::MatMulInteger, {a, b});
+    operation.set_output(bias == no_value ? sums : builder.node(Op::Add, {sums, bias}));
   } else {
     operation.set_output(
-        builder.node("Gemm", {x1.id, x2.id, bias}, {{"transA", flips_x1}, {"transB", flips_x2}}));
+        builder.node(Op::Gemm, {x1.id, x2.id, bias}, {{"transA", flips_x1}, {"transB", flips_x2}}));
   }
 }
 
 }  // namespace
 
 std::span<const Lowering> arithmetic_lowerings() {
+  using enum Lowering::Result;
   static constexpr Lowering rows[] = {
-      {"Add", add},
-      {"AscendDequant", dequantize},
-      {"AscendQuant", quantize},
+      {"Add", add, broadcast},
+      {"AscendDequant", dequantize, same_axes, "dtype"},
+      {"AscendQuant", quantize, same_axes, "dst_type"},
       {"BNInfer", normalize_by_format},
       {"BatchNorm", batch_norm},
       {"BiasAdd", bias_add},
-      {"Cast", cast},
-      {"ClipByValue", clip_by_value},
-      {"MatMul", matrix_product},
-      {"MatMulV2", matrix_product},
-      {"Mul", multiply},
-      {"ReduceMean", mean},
-      {"ReduceMeanD", mean_by_attribute},
+      {"Cast", cast, same_axes, "dst_type"},
+      {"ClipByValue", clip_by_value, broadcast},
+      {"MatMul", matrix_product, layer},
+      {"MatMulV2", matrix_product, layer},
+      {"Mul", multiply, broadcast},
+      {"ReduceMean", mean, reduced},
+      {"ReduceMeanD", mean_by_attribute, reduced},
       {"Relu", relu},
       {"Relu6", relu6},
       {"Sigmoid", sigmoid},

@@ -32,20 +32,20 @@ void reshape(Operation& operation) {
   }
 
   if (count < x.rank()) {
-    const ValueId before = builder.node("Shape", {x.id}, {{"end", first}});
-    const ValueId after = builder.node("Shape", {x.id}, {{"start", first + count}});
-    shape = builder.node("Concat", {before, builder.cast(shape, DType::int64), after},
+    const ValueId before = builder.node(Op::Shape, {x.id}, {{"end", first}});
+    const ValueId after = builder.node(Op::Shape, {x.id}, {{"start", first + count}});
+    shape = builder.node(Op::Concat, {before, builder.cast(shape, DType::int64), after},
                          {{"axis", int64_t{0}}});
   }
 
   const int64_t is_empty = element_count(x.shape) == 0 ? 1 : 0;
-  set_rearranged(operation, builder.node("Reshape", {x.id, shape}, {{"allowzero", is_empty}}), x);
+  set_rearranged(operation, builder.node(Op::Reshape, {x.id, shape}, {{"allowzero", is_empty}}), x);
 }
 
 void flatten(Operation& operation) {
   const Operand x = operation.input_or_int4("x");
-  const Builder::Settings settings = {{"axis", operation.integer("axis")}};
-  set_rearranged(operation, operation.builder.node("Flatten", {x.id}, settings), x);
+  const Attributes settings = {{"axis", operation.integer("axis")}};
+  set_rearranged(operation, operation.builder.node(Op::Flatten, {x.id}, settings), x);
 }
 
 void add_transpose(Operation& operation, const Integers& perm) {
@@ -65,7 +65,6 @@ void transpose_by_attribute(Operation& operation) {
   add_transpose(operation, operation.list("perm"));
 }
 
-// Like an element-wise node, it goes before a transpose that made one of its parts.
 void add_concat(Operation& operation, int64_t given_axis) {
   Builder& builder = operation.builder;
   const std::vector<Operand> parts = operation.inputs("x");
@@ -79,12 +78,7 @@ void add_concat(Operation& operation, int64_t given_axis) {
     values.push_back(part.expect_shape(expected).expect_type(parts[0].dtype).id);
   }
 
-  const Dims order = builder.transposition(values, rank).value_or(all_axes(rank));
-  for (ValueId& value : values) {
-    value = builder.transposed(value, inverse(order));
-  }
-  const ValueId joined = builder.node("Concat", values, {{"axis", order[axis]}});
-  operation.set_output(builder.transposed(joined, order), parts[0]);
+  operation.set_output(builder.node(Op::Concat, values, {{"axis", int64_t{axis}}}), parts[0]);
 }
 
 void concat(Operation& operation) {
@@ -102,11 +96,16 @@ void concat_by_attribute(Operation& operation) {
 }  // namespace
 
 std::span<const Lowering> movement_lowerings() {
+  using enum Lowering::Result;
   static constexpr Lowering rows[] = {
-      {"Concat", concat},       {"ConcatD", concat_by_attribute},
-      {"ConcatV2", concat},     {"Flatten", flatten},
-      {"Identity", identity},   {"Reshape", reshape},
-      {"Transpose", transpose}, {"TransposeD", transpose_by_attribute},
+      {"Concat", concat},
+      {"ConcatD", concat_by_attribute},
+      {"ConcatV2", concat},
+      {"Flatten", flatten, matrix},
+      {"Identity", identity},
+      {"Reshape", reshape, reshaped},
+      {"Transpose", transpose, moved_axes},
+      {"TransposeD", transpose_by_attribute, moved_axes},
   };
   return rows;
 }

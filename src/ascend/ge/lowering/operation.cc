@@ -10,6 +10,10 @@
 namespace stridewise::graph_mode {
 namespace {
 
+bool is_layer(const Node& node) {
+  return lowering_of(node).result == Lowering::Result::layer;
+}
+
 // A client would read the bytes as its descriptor says, whatever they hold.
 void check_description(const Node& node, const ge::TensorDesc& declared, const Operand& result,
                        ge::Format layout) {
@@ -19,13 +23,13 @@ void check_description(const Node& node, const ge::TensorDesc& declared, const O
 
   // The vendor's samples describe a layer's int32 sums by the type of its codes.
   const bool is_placeholder =
-      node.is_layer() && type == ge::DT_INT32 && (stated == ge::DT_INT8 || stated == ge::DT_INT4);
+      is_layer(node) && type == ge::DT_INT32 && (stated == ge::DT_INT8 || stated == ge::DT_INT4);
   if (stated != type && !is_placeholder) {
     fail("it is described as ", name_of(stated), ", but the result is ", name_of(type),
          "; describe it so, and add a Cast if need be");
   }
 
-  if (node.is_layer() && axes_of(layout) != Axes::unnamed &&
+  if (is_layer(node) && axes_of(layout) != Axes::unnamed &&
       axes_of(result.format) != axes_of(layout)) {
     fail("it is described as ", ge::GetFormatName(result.format), ", but the result is ",
          ge::GetFormatName(layout), " like the input");
@@ -33,6 +37,23 @@ void check_description(const Node& node, const ge::TensorDesc& declared, const O
 }
 
 }  // namespace
+
+const Lowering& lowering_of(const Node& node) {
+  for (const auto family :
+       {arithmetic_lowerings(), movement_lowerings(), padding_lowerings(), window_lowerings()}) {
+    for (const Lowering& row : family) {
+      if (row.type == node.type) {
+        return row;
+      }
+    }
+  }
+  fail("the operator ", node.type, " is not supported");
+}
+
+bool widens(const Node& node) {
+  const ge::TensorDesc* y = node.outputs.find("y");
+  return is_layer(node) && y != nullptr && Access::stated_type(*y) == ge::DT_FLOAT;
+}
 
 Axes axes_of(ge::Format format) {
   switch (format) {
@@ -63,7 +84,7 @@ ge::Format preferred(ge::Format own, ge::Format inherited) {
 
 Dims channels_first_order(Axes axes, int rank) {
   if (axes == Axes::channels_last) {
-    return inverse(channels_last_order(rank));
+    return inverse_order(channels_last_order(rank));
   }
 
   Dims order = all_axes(rank);
@@ -106,7 +127,7 @@ Operand Operation::input_or_int4(std::string_view name) const {
     Operand operand = fetch_(edge->second);
     operand.format = preferred(node_.inputs.find(name)->GetFormat(), operand.format);
     operand.name = name;
-    if (node_.widens() && (operand.dtype == DType::float16 || operand.dtype == DType::bfloat16)) {
+    if (widens(node_) && (operand.dtype == DType::float16 || operand.dtype == DType::bfloat16)) {
       operand.dtype = DType::float32;
       operand.id = builder.cast(operand.id, operand.dtype);
     }

@@ -101,9 +101,30 @@ class Operation {
 int64_t checked_offset_x(const Operation& operation, DType dtype);
 
 struct Lowering {
+  /// What the result's axes are to the data's, for when nothing more can be known of them.
+  enum class Result : uint8_t {
+    same_axes,
+    moved_axes,
+    broadcast,
+    matrix,
+    reduced,  ///< The same axes if `keep_dims` is set.
+    reshaped,
+    layer,  ///< The same axes, from a convolution or a matrix product.
+  };
+
   std::string_view type;
   void (*lower)(Operation& operation);
+  Result result = Result::same_axes;
+
+  /// The attribute that states the result's type, if one does.
+  std::string_view type_attribute{};
 };
+
+/// Throws if the operator is not supported.
+const Lowering& lowering_of(const Node& node);
+
+/// Whether it is a layer whose output is described as float32, which 16-bit floats then give too.
+bool widens(const Node& node);
 
 std::span<const Lowering> arithmetic_lowerings();
 std::span<const Lowering> movement_lowerings();

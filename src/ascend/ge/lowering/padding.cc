@@ -61,7 +61,7 @@ ValueId fill_of(const Operand& value) {
 }
 
 ValueId reshaped(Builder& builder, ValueId value, const Integers& shape) {
-  return builder.node("Reshape", {value, builder.list(shape)});
+  return builder.node(Op::Reshape, {value, builder.list(shape)});
 }
 
 // The engine wants all the pads before, and then all those after. It gets them from the graph
@@ -71,8 +71,8 @@ ValueId by_side(Builder& builder, ValueId rows) {
 }
 
 void add_pad(Operation& operation, const Operand& x, ValueId sides, PadMode mode, ValueId fill) {
-  const Builder::Settings settings = {{"mode", std::string(to_string(mode))}};
-  operation.set_output(operation.builder.node("Pad", {x.id, sides, fill}, settings), x);
+  const Attributes settings = {{"mode", std::string(to_string(mode))}};
+  operation.set_output(operation.builder.node(Op::Pad, {x.id, sides, fill}, settings), x);
 }
 
 template <Given Paddings>

@@ -13,18 +13,6 @@
 namespace stridewise::graph_mode {
 namespace {
 
-const Lowering& lowering_of(const Node& node) {
-  for (const auto family :
-       {arithmetic_lowerings(), movement_lowerings(), padding_lowerings(), window_lowerings()}) {
-    for (const Lowering& row : family) {
-      if (row.type == node.type) {
-        return row;
-      }
-    }
-  }
-  fail("the operator ", node.type, " is not supported");
-}
-
 std::set<const Node*> needed_nodes(const Network& network) {
   std::set<const Node*> needed(network.targets.begin(), network.targets.end());
   for (const Outlet& output : network.outputs) {

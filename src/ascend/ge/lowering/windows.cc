@@ -68,17 +68,17 @@ class Images {
   }
 
   // The engine's errors give shapes in its own order, which they must then say.
-  ValueId node(const std::string& type, const std::vector<ValueId>& inputs,
-               const Builder::Settings& settings = {}) const {
+  ValueId node(Op op, const std::vector<ValueId>& inputs, const Attributes& settings = {}) const {
     return with_context("with the channels first",
-                        [&] { return operation_.builder.node(type, inputs, settings); });
+                        [&] { return operation_.builder.node(op, inputs, settings); });
   }
 
   void set_output(ValueId y) const {
     const bool is_last = axes_ == Axes::channels_last;
     const ge::Format format = x_.rank() == 4 ? (is_last ? ge::FORMAT_NHWC : ge::FORMAT_NCHW)
                                              : (is_last ? ge::FORMAT_NDHWC : ge::FORMAT_NCDHW);
-    operation_.set_output(operation_.builder.transposed(y, inverse(order_)), {.format = format});
+    operation_.set_output(operation_.builder.transposed(y, inverse_order(order_)),
+                          {.format = format});
   }
 
  private:
@@ -100,7 +100,7 @@ struct Layer {
 
   bool has_codes() const { return images.x().dtype == DType::int8; }
 
-  Builder::Settings settings() const {
+  Attributes settings() const {
     return {{"strides", strides},
             {"dilations", images.spatial("dilations")},
             {"pads", images.pads()},
@@ -143,36 +143,38 @@ ValueId bias_with_offset(Builder& builder, const Layer& layer) {
   Integers taps = as_list(all_axes(layer.images.x().rank()));
   taps.erase(taps.begin());
   const ValueId totals =
-      builder.node("ReduceSum", {builder.cast(layer.filter, DType::int32), builder.list(taps)},
+      builder.node(Op::ReduceSum, {builder.cast(layer.filter, DType::int32), builder.list(taps)},
                    {{"keepdims", int64_t{0}}});
 
-  const ValueId lost = builder.node("Mul", {totals, builder.scalar(layer.offset_x, DType::int32)});
+  const ValueId lost =
+      builder.node(Op::Mul, {totals, builder.scalar(layer.offset_x, DType::int32)});
   if (layer.bias == no_value) {
     return lost;
   }
   if (builder.shape(layer.bias) != builder.shape(lost)) {
     fail("bias must have shape ", builder.shape(lost), ", got ", builder.shape(layer.bias));
   }
-  return builder.node("Add", {lost, layer.bias});
+  return builder.node(Op::Add, {lost, layer.bias});
 }
 
 ValueId padding_code(Builder& builder, const Layer& layer) {
   return with_context("offset_x", [&] { return builder.scalar(layer.offset_x, DType::int8); });
 }
 
-ValueId sums_of_codes(Builder& builder, const Layer& layer, ValueId x,
-                      const Builder::Settings& settings) {
+ValueId sums_of_codes(Builder& builder, const Layer& layer, ValueId x, const Attributes& settings) {
   const ValueId zero_point = padding_code(builder, layer);
   const ValueId bias = layer.offset_x == 0 ? layer.bias : bias_with_offset(builder, layer);
-  return layer.images.node("ConvInteger", {x, layer.filter, zero_point, no_value, bias}, settings);
+  return layer.images.node(Op::ConvInteger, {x, layer.filter, zero_point, no_value, bias},
+                           settings);
 }
 
 void add_convolution(Builder& builder, Layer layer) {
   const Images& images = layer.images;
   layer.strides = images.spatial("strides");
-  images.set_output(layer.has_codes() ? sums_of_codes(builder, layer, images.id(), layer.settings())
-                                      : images.node("Conv", {images.id(), layer.filter, layer.bias},
-                                                    layer.settings()));
+  images.set_output(
+      layer.has_codes()
+          ? sums_of_codes(builder, layer, images.id(), layer.settings())
+          : images.node(Op::Conv, {images.id(), layer.filter, layer.bias}, layer.settings()));
 }
 
 template <int Rank>
@@ -192,7 +194,7 @@ void depthwise_convolution(Operation& operation) {
     fail("the filter has ", shape[1], " channels, but x has ", layer.groups);
   }
   const ValueId by_channel = builder.transposed(layer.filter, {1, 0, 2, 3});
-  layer.filter = builder.node("Reshape", {by_channel, builder.list({-1, 1, shape[2], shape[3]})});
+  layer.filter = builder.node(Op::Reshape, {by_channel, builder.list({-1, 1, shape[2], shape[3]})});
   add_convolution(builder, layer);
 }
 
@@ -203,9 +205,9 @@ ValueId transposed_floats(Builder& builder, const Layer& layer, const Integers& 
     input = input != no_value && layer.has_codes() ? builder.cast(input, DType::float32) : input;
   }
 
-  Builder::Settings settings = layer.settings();
-  settings.push_back({"output_padding", output_padding});
-  return layer.images.node("ConvTranspose", inputs, settings);
+  Attributes settings = layer.settings();
+  settings.set("output_padding", output_padding);
+  return layer.images.node(Op::ConvTranspose, inputs, settings);
 }
 
 // Follows each row and column of x with padding, until they lie a stride apart. The channels go
@@ -215,20 +217,20 @@ ValueId spread_by_strides(Builder& builder, const Layer& layer) {
   const int64_t across = layer.strides[1];
   const ValueId pixels = builder.transposed(layer.images.id(), {0, 2, 3, 1});
   const ValueId new_axes = builder.list({2, 4});
-  const ValueId blocks = builder.node(
-      "Pad", {builder.node("Unsqueeze", {pixels, new_axes}),
-              builder.list({0, 0, down - 1, across - 1}), padding_code(builder, layer), new_axes});
+  const ValueId blocks = builder.node(Op::Pad, {builder.node(Op::Unsqueeze, {pixels, new_axes}),
+                                                builder.list({0, 0, down - 1, across - 1}),
+                                                padding_code(builder, layer), new_axes});
 
-  const ValueId shape =
-      builder.node("Mul", {builder.node("Shape", {pixels}), builder.list({1, down, across, 1})});
-  return builder.transposed(builder.node("Reshape", {blocks, shape}, {{"allowzero", int64_t{1}}}),
+  const ValueId shape = builder.node(
+      Op::Mul, {builder.node(Op::Shape, {pixels}), builder.list({1, down, across, 1})});
+  return builder.transposed(builder.node(Op::Reshape, {blocks, shape}, {{"allowzero", int64_t{1}}}),
                             {0, 3, 1, 2});
 }
 
 // Swaps the two channel axes within each group, and reverses the taps.
 ValueId turned_filter(Builder& builder, const Layer& layer) {
   const auto reshaped = [&](ValueId value, const Integers& shape) {
-    return builder.node("Reshape", {value, builder.list(shape)}, {{"allowzero", int64_t{1}}});
+    return builder.node(Op::Reshape, {value, builder.list(shape)}, {{"allowzero", int64_t{1}}});
   };
 
   const Dims shape = builder.shape(layer.filter);
@@ -239,8 +241,8 @@ ValueId turned_filter(Builder& builder, const Layer& layer) {
                                    {layer.groups * shape[1], inputs, shape[2], shape[3]});
 
   const ValueId backwards = builder.list({-1, -1});
-  return builder.node("Slice", {swapped, backwards, builder.list({-1 - shape[2], -1 - shape[3]}),
-                                builder.list({2, 3}), backwards});
+  return builder.node(Op::Slice, {swapped, backwards, builder.list({-1 - shape[2], -1 - shape[3]}),
+                                  builder.list({2, 3}), backwards});
 }
 
 // As a forward convolution over the spread input, which is what has kernels for codes.
@@ -253,8 +255,8 @@ ValueId transposed_codes(Builder& builder, Layer layer, const Integers& output_p
     border[axis + 2] = span - layer.strides[axis] + output_padding[axis] - border[axis + 2];
   }
 
-  const ValueId x = builder.node("Pad", {spread_by_strides(builder, layer), builder.list(border),
-                                         padding_code(builder, layer), builder.list({2, 3})});
+  const ValueId x = builder.node(Op::Pad, {spread_by_strides(builder, layer), builder.list(border),
+                                           padding_code(builder, layer), builder.list({2, 3})});
   layer.filter = turned_filter(builder, layer);
   return sums_of_codes(builder, layer, x, {{"dilations", dilations}, {"group", layer.groups}});
 }
@@ -333,8 +335,7 @@ Images pooled_images(Operation& operation) {
 }
 
 // `rule` is the attribute that says how to pad.
-Builder::Settings pool_window(const Operation& operation, const Images& images,
-                              std::string_view rule) {
+Attributes pool_window(const Operation& operation, const Images& images, std::string_view rule) {
   struct Rule {
     std::string_view name;
     const char* automatic;
@@ -343,13 +344,13 @@ Builder::Settings pool_window(const Operation& operation, const Images& images,
       {"SAME", "SAME_UPPER"}, {"VALID", "VALID"}, {"CALCULATED", nullptr}};
   const std::span known(rules, operation.has_attribute("pads") ? 3 : 2);
 
-  Builder::Settings settings = {{"kernel_shape", images.spatial("ksize")},
-                                {"strides", images.spatial("strides")}};
+  Attributes settings = {{"kernel_shape", images.spatial("ksize")},
+                         {"strides", images.spatial("strides")}};
   if (const char* automatic = find_by_name(known, operation.text(rule), rule).automatic) {
-    settings.push_back({"auto_pad", automatic});
+    settings.set("auto_pad", automatic);
   } else {
-    settings.push_back({"pads", images.pads()});
-    settings.push_back({"ceil_mode", int64_t{operation.flag("ceil_mode")}});
+    settings.set("pads", images.pads());
+    settings.set("ceil_mode", int64_t{operation.flag("ceil_mode")});
   }
   return settings;
 }
@@ -357,16 +358,16 @@ Builder::Settings pool_window(const Operation& operation, const Images& images,
 template <bool Averages>
 void pool(Operation& operation) {
   const Images images = pooled_images(operation);
-  images.set_output(images.node(Averages ? "AveragePool" : "MaxPool", {images.id()},
+  images.set_output(images.node(Averages ? Op::AveragePool : Op::MaxPool, {images.id()},
                                 pool_window(operation, images, "padding")));
 }
 
 void max_pool_v3(Operation& operation) {
   const Images images = pooled_images(operation);
-  images.set_output(
-      operation.flag("global_pooling")
-          ? images.node("GlobalMaxPool", {images.id()})
-          : images.node("MaxPool", {images.id()}, pool_window(operation, images, "padding_mode")));
+  images.set_output(operation.flag("global_pooling")
+                        ? images.node(Op::GlobalMaxPool, {images.id()})
+                        : images.node(Op::MaxPool, {images.id()},
+                                      pool_window(operation, images, "padding_mode")));
 }
 
 void average_pool_v2(Operation& operation) {
@@ -374,33 +375,33 @@ void average_pool_v2(Operation& operation) {
   const int64_t divisor = operation.integer("divisor_override");
   const bool is_global = operation.flag("global_pooling");
   if (is_global && divisor == 0) {
-    images.set_output(images.node("GlobalAveragePool", {images.id()}));
+    images.set_output(images.node(Op::GlobalAveragePool, {images.id()}));
     return;
   }
 
   const Dims shape = images.shape();
-  Builder::Settings settings =
-      is_global ? Builder::Settings{{"kernel_shape", Integers{shape[2], shape[3]}}}
-                : pool_window(operation, images, "padding_mode");
-  settings.push_back({"count_include_pad", int64_t{!operation.flag("exclusive")}});
-  settings.push_back({"divisor", divisor});
-  images.set_output(images.node("AveragePool", {images.id()}, settings));
+  Attributes settings = is_global ? Attributes{{"kernel_shape", Integers{shape[2], shape[3]}}}
+                                  : pool_window(operation, images, "padding_mode");
+  settings.set("count_include_pad", int64_t{!operation.flag("exclusive")});
+  settings.set("divisor", divisor);
+  images.set_output(images.node(Op::AveragePool, {images.id()}, settings));
 }
 
 }  // namespace
 
 std::span<const Lowering> window_lowerings() {
+  using enum Lowering::Result;
   static constexpr Lowering rows[] = {
       {"AvgPool", pool<true>},
       {"AvgPoolV2", average_pool_v2},
-      {"Conv2D", convolution<4>},
-      {"Conv2DBackpropInput", input_gradient},
-      {"Conv2DBackpropInputD", input_gradient},
-      {"Conv2DTranspose", transposed_convolution},
-      {"Conv2DTransposeD", transposed_convolution},
-      {"Conv3D", convolution<5>},
-      {"Deconvolution", deconvolution},
-      {"DepthwiseConv2D", depthwise_convolution},
+      {"Conv2D", convolution<4>, layer},
+      {"Conv2DBackpropInput", input_gradient, layer},
+      {"Conv2DBackpropInputD", input_gradient, layer},
+      {"Conv2DTranspose", transposed_convolution, layer},
+      {"Conv2DTransposeD", transposed_convolution, layer},
+      {"Conv3D", convolution<5>, layer},
+      {"Deconvolution", deconvolution, layer},
+      {"DepthwiseConv2D", depthwise_convolution, layer},
       {"MaxPool", pool<false>},
       {"MaxPoolV3", max_pool_v3},
   };

@@ -1,7 +1,7 @@
-// Lets the parts of a concatenation be written where they belong, so that nothing is copied.
+// In-place concatenation: the parts are written where they belong, so that nothing is copied.
 //
 // A part is planned before the shape of the whole is known, and its strides depend on that. So a
-// graph with concatenations is planned twice, and the draft only tells the second plan these homes.
+// graph with concatenations is planned twice, and the draft only tells the second plan these slots.
 
 #pragma once
 
@@ -12,17 +12,17 @@
 namespace stridewise::graph {
 
 /// A value's place in the outermost concatenation that holds it, whose strides it takes.
-struct Home {
+struct ConcatSlot {
   ValueId whole;
   TensorSpec whole_spec;
   int64_t offset;
 };
 
 /// Has an entry for each value that shares its storage, the wholes included.
-using Homes = std::unordered_map<ValueId, Home>;
+using ConcatSlots = std::unordered_map<ValueId, ConcatSlot>;
 
-/// `draft` was planned without homes.
-Homes find_homes(const Plan& draft);
+/// `draft` was planned without slots.
+ConcatSlots find_concat_slots(const Plan& draft);
 
 /// Whether the step is a concatenation whose parts all lie in its output already.
 bool is_joined_already(const PlannedStep& step);

@@ -1,4 +1,4 @@
-#include "graph/plan/homes.h"
+#include "graph/plan/concatenation.h"
 
 #include <functional>
 #include <map>
@@ -39,7 +39,7 @@ class Nesting {
   explicit Nesting(const Plan& draft) : draft_(draft) {
     for (const PlannedStep& step : draft.steps) {
       for (const Location& output : step.outputs) {
-        if (output.storage != no_storage && draft.storages[output.storage].value != no_value &&
+        if (draft.storages[output.storage].value != no_value &&
             element_count(output.spec.shape) > 0) {
           results_.emplace(output.storage, output.spec);
         }
@@ -50,19 +50,19 @@ class Nesting {
     }
   }
 
-  Homes homes() && {
+  ConcatSlots slots() && {
     // Wholes are made after their parts, so going backwards each is settled before it is needed.
-    Homes homes;
+    ConcatSlots slots;
     for (auto& [storage, region] : places_) {
       region = outermost(region);
       const ValueId whole = draft_.storages[region.storage].value;
       const TensorSpec& spec = results_.at(region.storage);
       const int64_t offset = std::inner_product(region.origin.begin(), region.origin.end(),
                                                 spec.strides.begin(), int64_t{0});
-      homes.emplace(draft_.storages[storage].value, Home{whole, spec, offset});
-      homes.emplace(whole, Home{whole, spec, 0});
+      slots.emplace(draft_.storages[storage].value, ConcatSlot{whole, spec, offset});
+      slots.emplace(whole, ConcatSlot{whole, spec, 0});
     }
-    return homes;
+    return slots;
   }
 
  private:
@@ -135,8 +135,8 @@ class Nesting {
 
 }  // namespace
 
-Homes find_homes(const Plan& draft) {
-  return Nesting(draft).homes();
+ConcatSlots find_concat_slots(const Plan& draft) {
+  return Nesting(draft).slots();
 }
 
 bool is_joined_already(const PlannedStep& step) {

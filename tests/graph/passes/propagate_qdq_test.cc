@@ -6,8 +6,8 @@ namespace {
 using ::testing::Contains;
 using ::testing::ElementsAre;
 
-class KeepCodes : public OnEveryIsa {};
-INSTANTIATE_ON_EVERY_ISA(KeepCodes);
+class PropagateQdq : public OnEveryIsa {};
+INSTANTIATE_ON_EVERY_ISA(PropagateQdq);
 
 ValueId convert(Network& net, const std::string& type, ValueId x, double scale, int zero_point,
                 DType dtype) {
@@ -27,7 +27,7 @@ std::vector<std::string> pool_steps(DType dtype, double scale, double output_sca
   return net.checked_steps(0);
 }
 
-TEST_P(KeepCodes, PoolsCodesThatKeepTheirMeaning) {
+TEST_P(PropagateQdq, PoolsCodesThatKeepTheirMeaning) {
   for (const DType dtype : {DType::int8, DType::uint8}) {
     EXPECT_THAT(pool_steps(dtype, 0.07, 0.07), ElementsAre("Mul", "QuantizeLinear", "MaxPool"));
     EXPECT_THAT(pool_steps(dtype, 0.07, 0.08), Contains("DequantizeLinear"));
@@ -71,31 +71,27 @@ struct Sum {
 };
 
 // With these scales every other sum is within rounding of a tie.
-TEST_P(KeepCodes, AddsCodesAsTheFloatGraphDoes) {
+TEST_P(PropagateQdq, AddsCodesAsTheFloatGraphDoes) {
   for (uint64_t seed = 0; seed < 12; ++seed) {
     EXPECT_THAT(Sum{}.steps(seed), ElementsAre("QLinearAdd"));
   }
   EXPECT_THAT(Sum{.output_scale = 1e-20}.steps(), ElementsAre("QLinearAdd"));
 }
 
-TEST_P(KeepCodes, AddsCodesThatBroadcast) {
+TEST_P(PropagateQdq, AddsCodesThatBroadcast) {
   EXPECT_THAT((Sum{.second_shape = {7, 1, 1}}.steps()), ElementsAre("QLinearAdd"));
   EXPECT_THAT((Sum{.first_shape = {}, .second_shape = 5}.steps()), ElementsAre("QLinearAdd"));
   EXPECT_THAT((Sum{.first_shape = {}}.steps()), ElementsAre("QLinearAdd"));
 }
 
-TEST_P(KeepCodes, TakesAClipAlong) {
+TEST_P(PropagateQdq, TakesAClipAlong) {
   EXPECT_THAT(Sum{.activation = "Relu"}.steps(), ElementsAre("QLinearAdd+Relu"));
   EXPECT_THAT(Sum{.activation = "Clip"}.steps(), ElementsAre("QLinearAdd+Clip"));
   EXPECT_THAT(Sum{.activation = "Tanh"}.steps(), Contains("Add"));
 }
 
-TEST_P(KeepCodes, ReportsFaultsInTheModelsOwnTerms) {
+TEST_P(PropagateQdq, ReportsFaultsInTheModelsOwnTerms) {
   EXPECT_REFUSED(Sum{.second_shape = 5}.steps(), "(Add): shapes");
-
-  Network net;
-  net.output(net.node("QLinearAdd", {net.feed("x", net.codes(3, DType::uint8))}));
-  EXPECT_REFUSED(net.checked_steps(), "not an operator of ONNX");
 }
 
 }  // namespace
