@@ -3,7 +3,6 @@
 #include "kernels/map/activation.h"
 
 #include <array>
-#include <utility>
 
 #include "cases.h"
 #include "core/fail.h"
@@ -11,19 +10,6 @@
 
 namespace stridewise::bench {
 namespace {
-
-using Kind = Activation::Kind;
-
-constexpr auto activations = std::to_array<std::pair<const char*, Activation>>({
-    {"relu", Activation::relu()},
-    {"leaky_relu", {Kind::leaky_relu, 0.1F}},
-    {"sigmoid", {Kind::sigmoid}},
-    {"tanh", {Kind::tanh}},
-    {"silu", {Kind::silu}},
-    {"hard_sigmoid", {Kind::hard_sigmoid, 0.2F, 0.5F}},
-    {"hard_swish", {Kind::hard_swish}},
-    {"gelu", {Kind::gelu}},
-});
 
 void run_activation(benchmark::State& state, const Activation& activation) {
   constexpr int count = 2048;
@@ -43,9 +29,12 @@ void run_activation(benchmark::State& state, const Activation& activation) {
 }  // namespace
 
 void add_activation_cases() {
-  for (const auto& named : activations) {
-    add_case(concatenate("activation/", named.first),
-             [=](benchmark::State& state) { run_activation(state, named.second); });
+  for (const NamedActivation& named : named_activations) {
+    const Activation activation = named.parameters[0].empty()
+                                      ? named.activation
+                                      : Activation{named.activation.kind, 0.2F, 0.5F};
+    add_case(concatenate("activation/", named.name),
+             [=](benchmark::State& state) { run_activation(state, activation); });
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace stridewise {
 
@@ -29,5 +31,28 @@ struct Activation {
   float alpha = 0;
   float beta = 0;
 };
+
+/// An activation as front ends spell it.
+struct NamedActivation {
+  std::string_view name;
+  Activation activation;
+
+  /// What `alpha` and `beta` mean, for those that a caller must give. None has a default, since
+  /// ONNX and PyTorch disagree on them.
+  std::array<std::string_view, 2> parameters = {};
+};
+
+/// Every kind but `none`. The first row of a kind is its general form.
+inline constexpr auto named_activations = std::to_array<NamedActivation>({
+    {"clip", {Activation::Kind::clip}, {"lowest", "highest"}},
+    {"gelu", {Activation::Kind::gelu}},
+    {"hard_sigmoid", {Activation::Kind::hard_sigmoid}, {"slope", "offset"}},
+    {"hard_swish", {Activation::Kind::hard_swish}},
+    {"leaky_relu", {Activation::Kind::leaky_relu}, {"slope"}},
+    {"relu", Activation::relu()},
+    {"sigmoid", {Activation::Kind::sigmoid}},
+    {"silu", {Activation::Kind::silu}},
+    {"tanh", {Activation::Kind::tanh}},
+});
 
 }  // namespace stridewise

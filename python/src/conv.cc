@@ -35,8 +35,8 @@ Args:
     pad_value: The fill of constant mode. 8-bit data is padded with `x_zero_point` instead.
     allow_empty: Return an empty result, instead of raising, when the kernel spans more than the
         padded input.
-    activation: Applied last: "relu", "sigmoid", "tanh", "silu", "hard_swish", "gelu",
-        ("clip", lowest, highest), ("leaky_relu", slope) or ("hard_sigmoid", slope, offset).
+    activation: Applied last. A name, such as "relu", "silu" or "gelu", or a name and its
+        parameters, such as ("clip", lowest, highest). The error for an unknown name lists them all.
     x_scale, x_zero_point: An 8-bit `x` stands for (x - x_zero_point) * x_scale.
     w_scale, w_zero_point: The same for `w`: one number, or one per output channel.
     y_scale, y_zero_point: With `y_scale`, the int32 sums of 8-bit data are requantised, with ties

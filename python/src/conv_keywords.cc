@@ -2,7 +2,8 @@
 
 #include <nanobind/stl/string_view.h>
 
-#include <array>
+#include <algorithm>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,28 +15,6 @@
 
 namespace stridewise::python {
 namespace {
-
-struct NamedActivation {
-  std::string_view name;
-  Activation activation;
-  size_t parameters = 0;  ///< How many of alpha and beta follow the name.
-  std::string_view form = {};
-};
-
-using Kind = Activation::Kind;
-
-// No parameter has a default, since ONNX and PyTorch disagree on them.
-constexpr auto activations = std::to_array<NamedActivation>({
-    {"clip", {Kind::clip}, 2, "('clip', lowest, highest)"},
-    {"gelu", {Kind::gelu}},
-    {"hard_sigmoid", {Kind::hard_sigmoid}, 2, "('hard_sigmoid', slope, offset)"},
-    {"hard_swish", {Kind::hard_swish}},
-    {"leaky_relu", {Kind::leaky_relu}, 1, "('leaky_relu', slope)"},
-    {"relu", Activation::relu()},
-    {"sigmoid", {Kind::sigmoid}},
-    {"silu", {Kind::silu}},
-    {"tanh", {Kind::tanh}},
-});
 
 template <class Number>
 Number to_number(nb::handle object, std::string_view name) {
@@ -55,6 +34,19 @@ std::vector<Number> to_numbers(nb::handle object, std::string_view name) {
   return numbers;
 }
 
+size_t parameter_count(const NamedActivation& named) {
+  return named.parameters.size() - std::ranges::count(named.parameters, "");
+}
+
+// As in 'relu', or ('leaky_relu', slope).
+std::string form_of(const NamedActivation& named) {
+  std::string form = concatenate("'", named.name, "'");
+  for (size_t index = 0; index < parameter_count(named); ++index) {
+    form += concatenate(", ", named.parameters[index]);
+  }
+  return parameter_count(named) == 0 ? form : concatenate("(", form, ")");
+}
+
 Activation to_activation(nb::handle object) {
   if (object.is_none()) {
     return {};
@@ -62,28 +54,26 @@ Activation to_activation(nb::handle object) {
 
   const nb::list entries = to_entries(object);
   const std::string_view name = to_text(entries.empty() ? object : entries[0], "activation");
-  const NamedActivation& named = find_by_name(activations, name, "activation");
-  if (entries.size() != 1 + named.parameters) {
-    fail("activation: expected ",
-         named.form.empty() ? concatenate("'", named.name, "'") : std::string(named.form), ", got ",
-         text_of(nb::repr(object)));
+  const NamedActivation& named = find_by_name(named_activations, name, "activation");
+  if (entries.size() != 1 + parameter_count(named)) {
+    fail("activation: expected ", form_of(named), ", got ", text_of(nb::repr(object)));
   }
 
   Activation activation = named.activation;
-  if (named.parameters > 0) {
+  if (entries.size() > 1) {
     activation.alpha = to_number<float>(entries[1], "activation");
   }
-  if (named.parameters > 1) {
+  if (entries.size() > 2) {
     activation.beta = to_number<float>(entries[2], "activation");
   }
   return activation;
 }
 
 nb::object activation_to_python(const Activation& activation) {
-  for (const NamedActivation& named : activations) {
+  for (const NamedActivation& named : named_activations) {
     if (named.activation.kind == activation.kind) {
       const nb::object full = nb::make_tuple(named.name, activation.alpha, activation.beta);
-      return full[nb::slice(1 + named.parameters)];
+      return full[nb::slice(1 + parameter_count(named))];
     }
   }
   return nb::none();

@@ -1,5 +1,8 @@
 #include "kernels/map/activation.h"
 
+#include <cmath>
+#include <numbers>
+
 #include "kernels/simd/vector_math.h"
 
 namespace stridewise::kernels {
@@ -40,11 +43,43 @@ void apply(const Activation& activation, const float* source, float* destination
   }
 }
 
+// Lets NaN through, and gives `highest` if the bounds cross.
+double clipped(double x, double lowest, double highest) {
+  const double raised = x < lowest ? lowest : x;
+  return raised > highest ? highest : raised;
+}
+
+double evaluate(const Activation& activation, double x) {
+  using enum Activation::Kind;
+  switch (activation.kind) {
+    case none:
+      break;
+    case clip:
+      return clipped(x, activation.alpha, activation.beta);
+    case leaky_relu:
+      return x < 0 ? activation.alpha * x : x;
+    case sigmoid:
+      return 1 / (1 + std::exp(-x));
+    case tanh:
+      return std::tanh(x);
+    case silu:
+      return x / (1 + std::exp(-x));
+    case hard_sigmoid:
+      return clipped(activation.alpha * x + activation.beta, 0, 1);
+    case hard_swish:
+      return x * clipped(x / 6 + 0.5, 0, 1);
+    case gelu:
+      return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+  }
+  return x;
+}
+
 }  // namespace
 
 template <>
 const ActivationKernels& ActivationKernels::compiled_for<this_isa>() {
-  static constexpr ActivationKernels table = {.apply = kernels::apply};
+  static constexpr ActivationKernels table = {.apply = kernels::apply,
+                                              .evaluate = kernels::evaluate};
   return table;
 }
 

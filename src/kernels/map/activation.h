@@ -1,4 +1,5 @@
-// The activations that a convolution can fuse, over a row of float32.
+// The activations that a layer can fuse. To add one, give it a kind and a name in
+// stridewise/activation.h, and its two formulas in activation.cc.
 
 #pragma once
 
@@ -17,6 +18,9 @@ struct ActivationKernels {
   /// what the formulas in `Activation` give, so the products among them turn minus infinity to NaN.
   void (*apply)(const Activation& activation, const float* source, float* destination,
                 int64_t count);
+
+  /// The formula as it is written, for float64.
+  double (*evaluate)(const Activation& activation, double x);
 };
 
 }  // namespace stridewise::kernels

@@ -31,6 +31,13 @@ void check_at_least(int64_t least, const Dims& list, std::string_view name, cons
   }
 }
 
+void check_activation(Activation::Kind kind) {
+  const auto has_kind = [&](const NamedActivation& row) { return row.activation.kind == kind; };
+  if (kind != Activation::Kind::none && std::ranges::none_of(named_activations, has_kind)) {
+    fail("activation ", static_cast<int>(kind), " is not one of the kinds");
+  }
+}
+
 // What both directions share. `split` names the first axis of `w`, which the groups divide.
 template <class Options>
 void check_window(const View& w, const Options& options, std::string_view layout,
@@ -55,9 +62,7 @@ void check_window(const View& w, const Options& options, std::string_view layout
   if (options.auto_pad != AutoPad::none && options.pads != Pads::repeated(options.pads.size(), 0)) {
     fail("pads must be zero when auto_pad is set");
   }
-  if (options.activation.kind > Activation::Kind::gelu) {
-    fail("activation ", static_cast<int>(options.activation.kind), " is not one of the kinds");
-  }
+  check_activation(options.activation.kind);
 }
 
 void check_bias(const std::optional<View>& bias, int64_t filters, DType w) {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "core/shape.h"
+#include "kernels/map/activation.h"
 #include "ops/conv/arguments.h"
-#include "ops/conv/direct/float64.h"
 #include "ops/conv/geometry.h"
 #include "ops/conv/transposed/geometry.h"
 #include "ops/pad/geometry.h"
@@ -52,6 +52,10 @@ void finish(const MutableView& sums, const std::optional<View>& bias,
 }
 
 }  // namespace
+
+double activate(const Activation& activation, double value) {
+  return kernels::table<kernels::ActivationKernels>().evaluate(activation, value);
+}
 
 Tensor reference_conv(const View& x, const View& w, const std::optional<View>& bias,
                       const ConvOptions& options, const std::optional<View>& residual) {

@@ -7,6 +7,9 @@
 
 namespace stridewise {
 
+/// An activation in float64.
+double activate(const Activation& activation, double value);
+
 // Tests compare every algorithm with these. They add one product at a time in float64, and return
 // that: for codes, the exact sums before any requantising.
 

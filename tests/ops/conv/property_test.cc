@@ -10,7 +10,6 @@
 #include "core/shape.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/cases.h"
-#include "ops/conv/direct/float64.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"
 #include "ops/conv/trimmed.h"

@@ -1,11 +1,9 @@
 #include "ops/conv/direct/float64.h"
 
-#include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <numbers>
 
 #include "core/shape.h"
+#include "kernels/map/activation.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
 #include "stridewise/copy.h"
@@ -91,6 +89,7 @@ void PlainPlan::compute(int64_t pixel, const ConvOperands& operands, double* win
     offsets.residual += output[number] * along.strides.residual;
   }
 
+  const auto activate = kernels::table<kernels::ActivationKernels>(problem_.isa).evaluate;
   const auto* weights = static_cast<const double*>(w_.data());
   for (int64_t filter = 0; filter < problem_.groups * problem_.filters; ++filter) {
     if (filter % problem_.filters == 0) {
@@ -125,37 +124,8 @@ std::unique_ptr<ConvPlan> float64_plan(const ConvProblem& problem, const ConvWei
   return std::make_unique<PlainPlan>(problem, weights, threads);
 }
 
-// Lets NaN through, and gives `highest` if the bounds cross.
-double clip(double value, double lowest, double highest) {
-  return std::min(std::max(value, lowest), highest);
-}
-
 }  // namespace
 
 const ConvAlgorithm plain_float64 = {"plain/float64", float64_cost, float64_plan};
-
-double activate(const Activation& activation, double value) {
-  switch (activation.kind) {
-    case Activation::Kind::none:
-      break;
-    case Activation::Kind::clip:
-      return clip(value, activation.alpha, activation.beta);
-    case Activation::Kind::leaky_relu:
-      return value < 0 ? activation.alpha * value : value;
-    case Activation::Kind::sigmoid:
-      return 1 / (1 + std::exp(-value));
-    case Activation::Kind::tanh:
-      return std::tanh(value);
-    case Activation::Kind::silu:
-      return value / (1 + std::exp(-value));
-    case Activation::Kind::hard_sigmoid:
-      return clip(activation.alpha * value + activation.beta, 0, 1);
-    case Activation::Kind::hard_swish:
-      return value * clip(value / 6 + 0.5, 0, 1);
-    case Activation::Kind::gelu:
-      return value * std::erfc(-value / std::numbers::sqrt2) / 2;
-  }
-  return value;
-}
 
 }  // namespace stridewise
