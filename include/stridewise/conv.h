@@ -28,6 +28,10 @@ struct Quantization {
   int32_t y_zero_point = 0;
   DType y_dtype = DType::uint8;
 
+  /// What the padding holds in place of `x_zero_point`, and so do the gaps that a transposed
+  /// convolution's strides leave between its inputs. It is multiplied like any element of `x`.
+  std::optional<int32_t> x_padding = std::nullopt;
+
   bool operator==(const Quantization&) const = default;
 };
 
@@ -54,7 +58,7 @@ struct ConvOptions {
   /// Applied last. A requantised output takes only a clip, in real units, and int32 sums take none.
   Activation activation = {};
 
-  /// For int8 and uint8 tensors, whose bias is int32 and whose padding holds `x_zero_point`.
+  /// For int8 and uint8 tensors, whose bias is int32 and whose `pad_value` must be 0.
   Quantization quantization = {};
 
   /// Multiply inputs by weights as they are. Without this a layer may be computed through a

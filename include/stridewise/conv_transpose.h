@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "stridewise/activation.h"
+#include "stridewise/conv.h"
 #include "stridewise/dims.h"
 #include "stridewise/export.h"
 #include "stridewise/padding.h"
@@ -29,15 +30,15 @@ struct ConvTransposeOptions {
   /// Further outputs at the end of each axis.
   Dims output_padding = 0;
 
+  // These three are as in `ConvOptions`.
   Activation activation = {};
-
-  /// As in `ConvOptions`.
+  Quantization quantization = {};
   bool strict = false;
 };
 
 /// The transpose of `conv`: input `i` and tap `t` add to output `i * stride + t * dilation -
 /// before`. `x` has shape `[N, C, ...]` and `w` has shape `[C, M / groups, ...]`. Types, `bias`,
-/// `residual` and the result's layout are as for a floating-point `conv`.
+/// `residual` and the result's layout are as for `conv`.
 STRIDEWISE_API Tensor conv_transpose(const View& x, const View& w,
                                      const std::optional<View>& bias = std::nullopt,
                                      const ConvTransposeOptions& options = {},

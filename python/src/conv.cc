@@ -38,7 +38,8 @@ Args:
     activation: Applied last. A name, such as "relu", "silu" or "gelu", or a name and its
         parameters, such as ("clip", lowest, highest). The error for an unknown name lists them all.
     x_scale, x_zero_point: An 8-bit `x` stands for (x - x_zero_point) * x_scale.
-    w_scale, w_zero_point: The same for `w`: one number, or one per output channel.
+    x_padding: What 8-bit padding holds in place of `x_zero_point`.
+    w_scale, w_zero_point: As for `x`: one number, or one per output channel.
     y_scale, y_zero_point: With `y_scale`, the int32 sums of 8-bit data are requantised, with ties
         rounded to even. The activation may then be "relu" or a clip, in real units.
     y_dtype: That result's type, int8 or uint8. The default is int8 if `y_zero_point` is.
@@ -75,8 +76,8 @@ This is the transpose of `conv`. An axis of n elements gives
 (n - 1) * stride + (taps - 1) * dilation + 1 - before - after + output_padding.
 
 Args:
-    x: Floating-point data of shape [N, C, ...] with 1 to 3 spatial axes and any strides.
-    w: Weights of shape [C, M / groups, ...], as in ONNX and PyTorch, and of x's type.
+    x: Data of shape [N, C, ...] with 1 to 3 spatial axes and any strides. Types are as for `conv`.
+    w: Weights of shape [C, M / groups, ...], as in ONNX and PyTorch.
     bias: Shape [M], or None.
     strides: One number, or one per spatial axis.
     pads: How much to cut from the result, in the forms that `conv` takes. A negative count grows
@@ -84,6 +85,9 @@ Args:
     dilations: One number, or one per spatial axis.
     groups: How many groups the input and output channels are split into.
     output_padding: How much to add at the end of each axis.
+    x_padding: What the padding, and the gaps between strided 8-bit inputs, hold in place of
+        `x_zero_point`.
+    x_scale, x_zero_point, w_scale, w_zero_point, y_scale, y_zero_point, y_dtype: As for `conv`.
     activation, strict, residual, out: As for `conv`.
 
 Returns:

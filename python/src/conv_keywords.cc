@@ -80,7 +80,7 @@ nb::object activation_to_python(const Activation& activation) {
 }
 
 // As in ONNX, a zero point that has a type of its own gives it to the result.
-DType to_result_type(const ConvKeywords& keywords) {
+DType to_result_type(const QuantizationKeywords& keywords) {
   if (keywords.y_dtype.is_none()) {
     const DType given = to_scalar(keywords.y_zero_point, "y_zero_point").dtype();
     return given == DType::int8 ? DType::int8 : DType::uint8;
@@ -91,7 +91,7 @@ DType to_result_type(const ConvKeywords& keywords) {
   return with_context("y_dtype", [&] { return parse_dtype(text.substr(text.rfind('.') + 1)); });
 }
 
-Quantization to_quantization(const ConvKeywords& keywords) {
+Quantization to_quantization(const QuantizationKeywords& keywords) {
   Quantization quantization = {
       .x_zero_point = to_number<int32_t>(keywords.x_zero_point, "x_zero_point"),
       .w_zero_points = to_numbers<int32_t>(keywords.w_zero_point, "w_zero_point"),
@@ -100,6 +100,9 @@ Quantization to_quantization(const ConvKeywords& keywords) {
       .y_zero_point = to_number<int32_t>(keywords.y_zero_point, "y_zero_point"),
       .y_dtype = to_result_type(keywords)};
 
+  if (!keywords.x_padding.is_none()) {
+    quantization.x_padding = to_number<int32_t>(keywords.x_padding, "x_padding");
+  }
   if (!keywords.y_scale.is_none()) {
     quantization.y_scale = to_number<float>(keywords.y_scale, "y_scale");
   } else if (!keywords.y_dtype.is_none()) {
@@ -121,6 +124,7 @@ Options common_options(const Keywords& keywords) {
   options.dilations = to_dims(keywords.dilations, "dilations");
   options.groups = to_integer(keywords.groups, "groups");
   options.activation = to_activation(keywords.activation);
+  options.quantization = to_quantization(keywords.quantization);
   options.strict = to_flag(keywords.strict, "strict");
   return options;
 }
@@ -144,9 +148,26 @@ nb::object pads_to_python(const Pads& pads, AutoPad auto_pad) {
   return pairs;
 }
 
+nb::dict quantization_keywords(const Quantization& quantization) {
+  nb::dict keywords;
+  keywords["x_scale"] = quantization.x_scale;
+  keywords["x_zero_point"] = quantization.x_zero_point;
+  keywords["w_scale"] = tuple_of(quantization.w_scales);
+  keywords["w_zero_point"] = tuple_of(quantization.w_zero_points);
+  keywords["y_zero_point"] = quantization.y_zero_point;
+  if (quantization.x_padding) {
+    keywords["x_padding"] = *quantization.x_padding;
+  }
+  if (quantization.y_scale) {
+    keywords["y_scale"] = *quantization.y_scale;
+    keywords["y_dtype"] = to_string(quantization.y_dtype);
+  }
+  return keywords;
+}
+
 template <class Options>
 nb::dict common_keywords(const Options& options) {
-  nb::dict keywords;
+  nb::dict keywords = quantization_keywords(options.quantization);
   keywords["strides"] = tuple_of(options.strides);
   keywords["pads"] = pads_to_python(options.pads, options.auto_pad);
   keywords["dilations"] = tuple_of(options.dilations);
@@ -163,7 +184,6 @@ ConvOptions to_options(const ConvKeywords& keywords) {
   options.pad_mode = parse_pad_mode(to_text(keywords.pad_mode, "pad_mode"));
   options.pad_value = to_scalar(keywords.pad_value, "pad_value");
   options.allow_empty = to_flag(keywords.allow_empty, "allow_empty");
-  options.quantization = to_quantization(keywords);
   return options;
 }
 
@@ -175,23 +195,12 @@ ConvTransposeOptions to_options(const ConvTransposeKeywords& keywords) {
 
 nb::dict to_keywords(const ConvOptions& options) {
   const DType fill_type = options.pad_value.dtype();
-  const Quantization& quantization = options.quantization;
 
   nb::dict keywords = common_keywords(options);
   keywords["pad_mode"] = to_string(options.pad_mode);
   keywords["pad_value"] =
       to_python(Tensor::full({}, options.pad_value, fill_type), fill_type, Framework::numpy);
   keywords["allow_empty"] = options.allow_empty;
-
-  keywords["x_scale"] = quantization.x_scale;
-  keywords["x_zero_point"] = quantization.x_zero_point;
-  keywords["w_scale"] = tuple_of(quantization.w_scales);
-  keywords["w_zero_point"] = tuple_of(quantization.w_zero_points);
-  keywords["y_zero_point"] = quantization.y_zero_point;
-  if (quantization.y_scale) {
-    keywords["y_scale"] = *quantization.y_scale;
-    keywords["y_dtype"] = to_string(quantization.y_dtype);
-  }
   return keywords;
 }
 

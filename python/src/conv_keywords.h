@@ -11,35 +11,53 @@ namespace stridewise::python {
 
 namespace nb = nanobind;
 
-/// What `conv` and `Conv` share.
-struct ConvKeywords {
-  nb::handle strides, pads, dilations, groups, pad_mode, pad_value, allow_empty, activation;
-  nb::handle x_scale, x_zero_point, w_scale, w_zero_point, y_scale, y_zero_point, y_dtype;
-  nb::handle strict;
+/// What 8-bit tensors stand for.
+struct QuantizationKeywords {
+  nb::handle x_scale, x_zero_point, x_padding, w_scale, w_zero_point;
+  nb::handle y_scale, y_zero_point, y_dtype;
 
   /// Calls `define` with their names and defaults, in the same order.
   template <class Define>
   static void declare(const Define& define) {
     using namespace nb::literals;
-    define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
-           "groups"_a.none() = 1, "pad_mode"_a.none() = "constant", "pad_value"_a.none() = 0,
-           "allow_empty"_a.none() = false, "activation"_a = nb::none(), "x_scale"_a.none() = 1,
-           "x_zero_point"_a.none() = 0, "w_scale"_a = nb::none(), "w_zero_point"_a = nb::none(),
-           "y_scale"_a = nb::none(), "y_zero_point"_a.none() = 0, "y_dtype"_a = nb::none(),
-           "strict"_a.none() = false);
+    define("x_scale"_a.none() = 1, "x_zero_point"_a.none() = 0, "x_padding"_a = nb::none(),
+           "w_scale"_a = nb::none(), "w_zero_point"_a = nb::none(), "y_scale"_a = nb::none(),
+           "y_zero_point"_a.none() = 0, "y_dtype"_a = nb::none());
+  }
+};
+
+/// What `conv` and `Conv` share.
+struct ConvKeywords {
+  nb::handle strides, pads, dilations, groups, pad_mode, pad_value, allow_empty, activation;
+  QuantizationKeywords quantization;
+  nb::handle strict;
+
+  template <class Define>
+  static void declare(const Define& define) {
+    using namespace nb::literals;
+    QuantizationKeywords::declare([&](const auto&... quantization) {
+      define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
+             "groups"_a.none() = 1, "pad_mode"_a.none() = "constant", "pad_value"_a.none() = 0,
+             "allow_empty"_a.none() = false, "activation"_a = nb::none(), quantization...,
+             "strict"_a.none() = false);
+    });
   }
 };
 
 /// What `conv_transpose` and `ConvTranspose` share.
 struct ConvTransposeKeywords {
-  nb::handle strides, pads, dilations, groups, output_padding, activation, strict;
+  nb::handle strides, pads, dilations, groups, output_padding, activation;
+  QuantizationKeywords quantization;
+  nb::handle strict;
 
   template <class Define>
   static void declare(const Define& define) {
     using namespace nb::literals;
-    define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
-           "groups"_a.none() = 1, "output_padding"_a.none() = 0, "activation"_a = nb::none(),
-           "strict"_a.none() = false);
+    QuantizationKeywords::declare([&](const auto&... quantization) {
+      define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
+             "groups"_a.none() = 1, "output_padding"_a.none() = 0, "activation"_a = nb::none(),
+             quantization..., "strict"_a.none() = false);
+    });
   }
 };
 

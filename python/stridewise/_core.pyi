@@ -37,6 +37,14 @@ class _CommonOptions(TypedDict, total=False):
     dilations: _Integers
     groups: SupportsIndex
     activation: _Activation | None
+    x_scale: _Value
+    x_zero_point: _Value
+    x_padding: _Value | None
+    w_scale: _Values | None
+    w_zero_point: _Values | None
+    y_scale: _Value | None
+    y_zero_point: _Value
+    y_dtype: object
     strict: bool
 
 class _ConvTransposeOptions(_CommonOptions, total=False):
@@ -46,13 +54,6 @@ class _ConvOptions(_CommonOptions, total=False):
     pad_mode: str
     pad_value: _Value
     allow_empty: bool
-    x_scale: _Value
-    x_zero_point: _Value
-    w_scale: _Values | None
-    w_zero_point: _Values | None
-    y_scale: _Value | None
-    y_zero_point: _Value
-    y_dtype: object
 
 __version__: str
 

@@ -41,6 +41,7 @@ stridewise_add_layer(ops
     conv/winograd/schedule.cc
     conv/winograd/weight_profile.cc
     conv/winograd/weights.cc
+    conv/zero_points.cc
     elementwise/binary.cc
     elementwise/code_sum.cc
     elementwise/elements.cc

@@ -185,6 +185,33 @@ def test_requantisation(keywords, dtype, lowest):
         assert_array_equal(actual, expected, strict=True)
 
 
+@each_family
+def test_either_direction_takes_integers(function, layer, reference, weights):
+    x, w = random_codes(np.uint8, (2, 6, 7, 9)), random_codes(np.int8, weights)
+    bias = np.arange(-5000, 5000, 1000, np.int32)
+    sums = reference(np.float64(x) - 100, np.float64(w) - 3, bias)
+
+    options = {"x_zero_point": 100, "w_zero_point": 3, **GEOMETRY}
+    for actual in every_way(function, layer, x, w, bias, **options):
+        assert_array_equal(actual, np.int32(sums), strict=True)
+
+    expected = np.clip(np.rint(sums / 256) + 9, 0, 255).astype(np.uint8)
+    for actual in every_way(function, layer, x, w, bias, y_scale=256, y_zero_point=9, **options):
+        assert_array_equal(actual, expected, strict=True)
+
+
+def test_x_padding_fills_borders_and_gaps_and_is_not_subtracted():
+    x, w = np.int8([[[1, 2]]]), np.int8([[[1, 10]]])
+    for actual in every_way(sw.conv, sw.Conv, x, w, None, pads=1, x_padding=5):
+        assert_values(actual, [[[15, 21, 52]]])
+    for actual in every_way(
+        sw.conv_transpose, sw.ConvTranspose, x, w, None, strides=3, x_padding=5
+    ):
+        assert_values(actual, [[[51, 15, 55, 52, 25]]])
+    with pytest.raises(sw.Error, match="x_padding"):
+        sw.conv(x, w, x_padding=128)
+
+
 def test_ties_round_to_even():
     x, one = np.int8([[[-3, -1, 1, 3, 5]]]), np.int8([[[1]]])
     assert_values(sw.conv(x, one, y_scale=2, y_dtype="int8"), [[[-2, 0, 0, 2, 2]]])
@@ -231,5 +258,5 @@ def test_a_transposed_convolution_names_itself_in_errors():
     one = np.ones((1, 1, 1), np.float32)
     with pytest.raises(sw.Error, match=r"^conv_transpose: output_padding: expected an integer"):
         sw.conv_transpose(one, one, output_padding="1")
-    with pytest.raises(sw.Error, match=r"^conv_transpose: .*uint8"):
-        sw.conv_transpose(np.uint8(one), np.uint8(one))
+    with pytest.raises(sw.Error, match=r"^conv_transpose: .*int16"):
+        sw.conv_transpose(np.int16(one), np.int16(one))

@@ -6,8 +6,6 @@
 #include "ops/conv/geometry.h"
 #include "ops/conv/transposed/geometry.h"
 #include "ops/elementwise/binary.h"
-#include "ops/pad/geometry.h"
-#include "ops/pad/pad.h"
 #include "ops/shape/unfold.h"
 
 namespace stridewise::ascend::operators {
@@ -77,20 +75,6 @@ Layer in_one_type(Call& call, const Layer& layer) {
           call.output_as(common, layer.out)};
 }
 
-// Moves the padding from the options to a copy of the input, where it can hold any code.
-Operand padded_with(Call& call, int32_t code, const Operand& x, ConvOptions& options) {
-  Pads pads = {0, 0};
-  for (const Padding& padding : std::exchange(options.pads, 0)) {
-    pads.push_back(padding);
-  }
-
-  const Scalar fill = with_context("offset_x", [&] { return Scalar(code).to(x.dtype); });
-  Operand padded = call.temporary(x.dtype, padded_shape(x.shape, pads, PadMode::constant), x);
-  call.add_step(
-      [=](const Frame& frame) { pad_unchecked(frame[padded], frame[x], pads, {.value = fill}); });
-  return padded;
-}
-
 // The sums of products of 8-bit codes, with the bias if it is an integer too.
 Operand add_code_sums(Call& call, Layer layer, ConvOptions options, int32_t offset_x) {
   const bool is_integer = layer.x.dtype == DType::int8;
@@ -105,8 +89,9 @@ Operand add_code_sums(Call& call, Layer layer, ConvOptions options, int32_t offs
     }
     layer.x = call.input_as(DType::float32, layer.x);
     layer.w = call.input_as(DType::float32, layer.w);
-  } else if (offset_x != 0) {
-    layer.x = padded_with(call, offset_x, layer.x, options);
+  } else {
+    with_context("offset_x", [&] { return Scalar(offset_x).to(DType::int8); });
+    options.quantization.x_padding = offset_x;
   }
 
   const Operand out = layer.out;

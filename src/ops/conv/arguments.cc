@@ -98,24 +98,18 @@ void check_per_channel(size_t count, std::string_view name, int64_t filters) {
   }
 }
 
-void check_quantization(const View& w, const ConvOptions& options) {
-  const Quantization& quantization = options.quantization;
-  check_per_channel(quantization.w_zero_points.size(), "w_zero_points", w.shape()[0]);
-  check_per_channel(quantization.w_scales.size(), "w_scales", w.shape()[0]);
+void check_quantization(const Quantization& quantization, Activation::Kind activation, DType w,
+                        int64_t filters) {
+  check_per_channel(quantization.w_zero_points.size(), "w_zero_points", filters);
+  check_per_channel(quantization.w_scales.size(), "w_scales", filters);
   for (const int32_t zero_point : quantization.w_zero_points) {
-    check_zero_point(zero_point, "w_zero_points", w.dtype());
+    check_zero_point(zero_point, "w_zero_points", w);
   }
   for (const float scale : quantization.w_scales) {
     check_scale(scale, "w_scales");
   }
   check_scale(quantization.x_scale, "x_scale");
 
-  if (options.pad_mode == PadMode::constant && options.pad_value.as<double>() != 0) {
-    fail("pad_value must be 0 for ", w.dtype(), ", whose padding holds x_zero_point; got ",
-         options.pad_value);
-  }
-
-  const Activation::Kind activation = options.activation.kind;
   if (!quantization.y_scale) {
     if (activation != Activation::Kind::none) {
       fail("int32 sums take no activation; set y_scale to requantise them");
@@ -135,20 +129,30 @@ void check_quantization(const View& w, const ConvOptions& options) {
   }
 }
 
+template <class Options>
+void check_types(DType w, const std::optional<View>& bias, const Options& options,
+                 int64_t filters) {
+  if (is_quantized(w)) {
+    check_quantization(options.quantization, options.activation.kind, w, filters);
+  } else if (!is_wide_float(w)) {
+    fail("w must have type float16, bfloat16, float32, float64, int8 or uint8; got ", w);
+  } else if (options.quantization != Quantization{}) {
+    fail("quantization is for int8 and uint8, but w has type ", w);
+  }
+  check_bias(bias, filters, w);
+}
+
 }  // namespace
 
 void check_conv_weights(const View& w, const std::optional<View>& bias,
                         const ConvOptions& options) {
   check_window(w, options, "[M, C / groups, kernel...]", "output channels");
-  if (is_quantized(w.dtype())) {
-    check_quantization(w, options);
-  } else if (!is_wide_float(w.dtype())) {
-    fail("w must have type float16, bfloat16, float32, float64, int8 or uint8; got ", w.dtype());
-  } else if (options.quantization != Quantization{}) {
-    fail("quantization is for int8 and uint8, but w has type ", w.dtype());
+  check_types(w.dtype(), bias, options, w.shape()[0]);
+  if (is_quantized(w.dtype()) && options.pad_mode == PadMode::constant &&
+      options.pad_value.as<double>() != 0) {
+    fail("pad_value must be 0 for ", w.dtype(),
+         ", whose padding holds x_zero_point or x_padding; got ", options.pad_value);
   }
-
-  check_bias(bias, w.shape()[0], w.dtype());
   fill_element(options.pad_mode, options.pad_value, w.dtype());
 }
 
@@ -156,14 +160,10 @@ void check_conv_weights(const View& w, const std::optional<View>& bias,
                         const ConvTransposeOptions& options) {
   check_window(w, options, "[C, M / groups, kernel...]", "input channels");
   check_at_least(0, options.output_padding, "output_padding", w);
-  if (!is_wide_float(w.dtype())) {
-    fail("w must have type float16, bfloat16, float32 or float64; got ", w.dtype());
-  }
-
   const int64_t filters = with_context("w", [&] {
     return element_count({options.groups, w.shape()[1]});
   });
-  check_bias(bias, filters, w.dtype());
+  check_types(w.dtype(), bias, options, filters);
 }
 
 DType conv_output_dtype(DType x, DType w, const Quantization& quantization) {
@@ -178,6 +178,7 @@ DType conv_output_dtype(DType x, DType w, const Quantization& quantization) {
     fail("x must have type int8 or uint8 when w is ", w, ", got ", x);
   }
   check_zero_point(quantization.x_zero_point, "x_zero_point", x);
+  check_zero_point(quantization.x_padding.value_or(0), "x_padding", x);
   return quantization.y_scale ? quantization.y_dtype : DType::int32;
 }
 

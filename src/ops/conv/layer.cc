@@ -1,18 +1,26 @@
 #include "ops/conv/layer.h"
 
 #include "ops/conv/arguments.h"
+#include "ops/conv/zero_points.h"
 
 namespace stridewise {
+namespace {
+
+ConvWeights checked_weights(const View& w, const std::optional<View>& bias,
+                            const ConvOptions& options, WeightUse use) {
+  check_conv_weights(w, bias, options);
+  return {w, effective_bias(w, bias, options.quantization), options.quantization, use};
+}
+
+}  // namespace
 
 ConvLayer::ConvLayer(const View& w, const std::optional<View>& bias, const ConvOptions& options,
                      WeightUse use, const ConvAlgorithm* forced, CausalAxes causal)
     : options_(options),
       weight_shape_(w.shape()),
-      weights_(w, bias, options.quantization, use),
+      weights_(checked_weights(w, bias, options, use)),
       forced_(forced),
-      causal_(causal) {
-  check_conv_weights(w, bias, options);
-}
+      causal_(causal) {}
 
 Dims ConvLayer::output_shape(const Dims& input_shape) const {
   return geometry(input_shape).output_shape();

@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "ops/conv/arguments.h"
+#include "ops/conv/zero_points.h"
 #include "ops/pad/geometry.h"
 
 namespace stridewise {
@@ -77,7 +78,7 @@ ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
       channel_strides(strides_along(specs, 1)),
       input_dtype(specs.x.dtype),
       output_dtype(specs.out.dtype),
-      input_zero_point(options.quantization.x_zero_point),
+      input_zero_point(effective_zero_point(options.quantization)),
       has_residual(specs.residual.has_value()),
       epilogue(epilogue_of(options, output_dtype)),
       is_strict(options.strict) {

@@ -7,6 +7,7 @@
 #include "ops/conv/arguments.h"
 #include "ops/conv/geometry.h"
 #include "ops/conv/transposed/geometry.h"
+#include "ops/conv/zero_points.h"
 #include "ops/pad/geometry.h"
 
 namespace stridewise {
@@ -39,6 +40,10 @@ Dims spatial_part(const Dims& shape) {
   return {shape.begin() + 2, shape.end()};
 }
 
+double centered_padding(const Quantization& quantization) {
+  return quantization.x_padding ? *quantization.x_padding - quantization.x_zero_point : 0;
+}
+
 // Adds the bias and the residual to each sum, and applies the activation.
 void finish(const MutableView& sums, const std::optional<View>& bias,
             const std::optional<View>& residual, const Activation& activation) {
@@ -65,9 +70,9 @@ Tensor reference_conv(const View& x, const View& w, const std::optional<View>& b
 
   const std::vector<double> inputs = row_major_values(x);
   const std::vector<double> weights = row_major_values(w);
-  const auto fill = fill_element(options.pad_mode, options.pad_value, x.dtype()).as<double>();
+  const auto fill = fill_element(options.pad_mode, options.pad_value, x.dtype()).as<double>() +
+                    centered_padding(options.quantization);
   const double x_zero = options.quantization.x_zero_point;
-  const std::vector<int32_t>& w_zeros = options.quantization.w_zero_points;
   const int64_t input_plane = element_count(spatial_part(x.shape()));
   const int64_t output_plane = element_count(spatial_part(out.shape()));
   const int64_t filters = w.shape()[0];
@@ -80,7 +85,7 @@ Tensor reference_conv(const View& x, const View& w, const std::optional<View>& b
       const double* weight = weights.data();
       for (int64_t filter = 0; filter < filters; ++filter) {
         const int64_t first_channel = geometry.first_channel(filter);
-        const double w_zero = w_zeros.empty() ? 0 : entry_for(w_zeros, filter);
+        const double w_zero = filter_zero_point(options.quantization, filter);
 
         double sum = 0;
         for (int64_t channel = 0; channel < geometry.channels; ++channel) {
@@ -109,13 +114,14 @@ Tensor reference_conv_transpose(const View& x, const View& w, const std::optiona
 
   // Each input element adds its multiple of the weights to the outputs around it.
   for_each_index(x.shape(), [&](const Dims& input) {
-    const auto value = x.at(input).as<double>();
+    const double value = x.at(input).as<double>() - options.quantization.x_zero_point;
     const int64_t group = input[1] / (x.shape()[1] / options.groups);
     const double* weight = weights.data() + input[1] * element_count(fan_out);
 
     for_each_index(fan_out, [&](const Dims& filter_and_tap) {
-      const double product = value * *weight++;
       Dims output = {input[0], group * w.shape()[1] + filter_and_tap[0]};
+      const double product =
+          value * (*weight++ - filter_zero_point(options.quantization, output[1]));
       for (int number = 0; number < geometry.axes.size(); ++number) {
         const TransposedAxis& axis = geometry.axes[number];
         output.push_back(input[2 + number] * axis.stride +

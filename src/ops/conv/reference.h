@@ -17,6 +17,7 @@ Tensor reference_conv(const View& x, const View& w, const std::optional<View>& b
                       const ConvOptions& options = {},
                       const std::optional<View>& residual = std::nullopt);
 
+/// It scatters each input, and so knows nothing of `x_padding`.
 Tensor reference_conv_transpose(const View& x, const View& w,
                                 const std::optional<View>& bias = std::nullopt,
                                 const ConvTransposeOptions& options = {},

@@ -108,6 +108,9 @@ ConvCase random_quantized_case(Random& random) {
   if (random.one_in(2)) {
     made.options.quantization.w_zero_points = {w_type == DType::uint8 ? 128 : 0};
   }
+  if (random.one_in(4)) {
+    made.options.quantization.x_padding = random.element(x_type).as<int32_t>();
+  }
   return made;
 }
 

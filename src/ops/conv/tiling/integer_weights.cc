@@ -8,6 +8,7 @@
 #include "core/shape.h"
 #include "kernels/map/convert.h"
 #include "ops/conv/arguments.h"
+#include "ops/conv/zero_points.h"
 #include "runtime/dot_products.h"
 #include "runtime/parallel.h"
 #include "stridewise/copy.h"
@@ -23,11 +24,6 @@ constexpr int64_t filters_per_task = 64;
 
 int32_t middle_of(DType dtype) {
   return dtype == DType::uint8 ? 128 : 0;
-}
-
-int32_t zero_point_of(const ConvWeights& source, int64_t filter) {
-  const std::vector<int32_t>& zero_points = source.quantization().w_zero_points;
-  return zero_points.empty() ? 0 : entry_for(zero_points, filter);
 }
 
 float scale_of(const Quantization& quantization, int64_t filter) {
@@ -99,7 +95,7 @@ struct Smallness {
 bool is_symmetric(const ConvWeights& weights) {
   const std::vector<int32_t>& zero_points = weights.quantization().w_zero_points;
   const int32_t middle = middle_of(weights.w().dtype());
-  return zero_point_of(weights, 0) == middle &&
+  return filter_zero_point(weights.quantization(), 0) == middle &&
          std::count(zero_points.begin(), zero_points.end(), middle) == std::ssize(zero_points);
 }
 
@@ -203,7 +199,7 @@ template <class Element>
 void IntegerWeights::pack_filter(const ConvWeights& source, const IntegerFormat& format,
                                  int64_t number, const std::byte* codes, Stages<Element>& stages) {
   const DType dtype = source.w().dtype();
-  const int32_t zero_point = zero_point_of(source, number);
+  const int32_t zero_point = filter_zero_point(source.quantization(), number);
   kernels::table<kernels::ConvertKernels>().center_to_int16(
       dtype, codes, zero_point, stages.centered.data(), std::ssize(stages.centered));
   if (format.transform != nullptr) {

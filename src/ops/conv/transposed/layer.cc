@@ -11,6 +11,7 @@
 #include "ops/conv/tiling/zero_padding.h"
 #include "ops/conv/transposed/geometry.h"
 #include "ops/conv/trimmed.h"
+#include "ops/conv/zero_points.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
@@ -41,7 +42,7 @@ int64_t fold_for(const TransposedAxis& last, const TensorSpec& out, int64_t filt
                             last.before % last.stride == 0 && last.outputs % last.stride == 0;
   const bool folds = (last.stride == 2 || last.stride == 4) && share_window &&
                      out.strides.back() == 1 && out.dtype != DType::float64 &&
-                     filters * last.stride >= fewest_filters;
+                     is_floating_point(out.dtype) && filters * last.stride >= fewest_filters;
   return folds ? last.stride : 1;
 }
 
@@ -81,7 +82,7 @@ struct PhaseWeights {
         taps = taps.slice(2 + axis, {.start = phase[axis], .step = format.counts[axis]})
                    .slice(2 + axis, {.step = -1});
       }
-      list.emplace_back(taps, bias, Quantization{}, whole.use());
+      list.emplace_back(taps, bias, whole.quantization(), whole.use());
     });
   }
 
@@ -104,9 +105,10 @@ TransposedConvLayer::TransposedConvLayer(const View& w, const std::optional<View
     : options_(options),
       weight_shape_(w.shape()),
       w_(forward_weights(w, bias, options)),
-      bias_(bias ? std::optional(copy(*bias)) : std::nullopt),
-      weights_(w_, bias_, {}, use),
-      no_taps_(w_.slice(1, {.stop = 0}), bias_) {
+      bias_(effective_bias(w_, bias ? std::optional<View>(copy(*bias)) : std::nullopt,
+                           options.quantization)),
+      weights_(w_, bias_, options.quantization, use),
+      no_taps_(w_.slice(1, {.stop = 0}), bias_, options.quantization) {
   for (int axis = 0; axis < w.rank() - 2; ++axis) {
     phase_counts_.push_back(transposed_window(weight_shape_, options, axis).phases());
   }
@@ -120,7 +122,7 @@ Dims TransposedConvLayer::output_shape(const Dims& input_shape) const {
 }
 
 DType TransposedConvLayer::output_dtype(DType input) const {
-  return conv_output_dtype(input, w_.dtype(), {});
+  return conv_output_dtype(input, w_.dtype(), options_.quantization);
 }
 
 double TransposedConvLayer::operations(const Dims& input_shape) const {
@@ -130,7 +132,9 @@ double TransposedConvLayer::operations(const Dims& input_shape) const {
 
 std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs) const {
   const TransposedGeometry transposed(specs.x.shape, weight_shape_, options_);
-  const ConvOptions epilogue = {.activation = options_.activation, .strict = options_.strict};
+  const ConvOptions epilogue = {.activation = options_.activation,
+                                .quantization = options_.quantization,
+                                .strict = options_.strict};
   auto plan = std::make_unique<CompositePlan>("phases");
 
   ConvGeometry geometry;

@@ -27,7 +27,7 @@ class TransposedConvLayer final : public Convolution {
   ConvTransposeOptions options_;
   Dims weight_shape_;
   Tensor w_;  // As a forward convolution's: `[M, C / groups, kernel...]`.
-  std::optional<Tensor> bias_;
+  std::optional<View> bias_;
 
   ConvWeights weights_;
   ConvWeights no_taps_;  // For outputs that no phase reaches.

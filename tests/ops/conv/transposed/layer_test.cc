@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/shape.h"
 #include "ops/conv/cases.h"
 #include "ops/conv/reference.h"
 #include "ops/conv/transposed/geometry.h"
@@ -96,18 +98,27 @@ TEST(ConvTranspose, RefusesBadArguments) {
   EXPECT_REFUSED(conv_transpose(x, w, {}, {.output_padding = -1}),
                  "output_padding must be at least 0");
   EXPECT_REFUSED(conv_transpose(x, w, {}, {.strides = INT64_MAX}), "too large");
-  EXPECT_REFUSED(conv_transpose(x, Tensor::empty(w.shape(), DType::int8)), "got int8");
+  EXPECT_REFUSED(conv_transpose(x, Tensor::empty(w.shape(), DType::int16)), "got int16");
+  EXPECT_REFUSED(conv_transpose(x, Tensor::empty(w.shape(), DType::int8)),
+                 "x must have type int8 or uint8 when w is int8");
+  EXPECT_REFUSED(conv_transpose(x, Tensor::empty(w.shape(), DType::int8), {},
+                                {.groups = 2, .quantization = {.w_scales = {1, 2, 3, 4}}}),
+                 "one for each of the 6 output channels");
 }
 
-void check_random_case(Random& random, bool has_non_finite_weight = false) {
-  const DType dtype = random.pick(
-      {DType::float16, DType::bfloat16, DType::float32, DType::float32, DType::float64});
+struct RandomLayer {
+  Dims input;
+  Dims weight;
+  ConvTransposeOptions options;
+};
+
+RandomLayer random_layer(Random& random, const Activation& activation = {}) {
   ConvTransposeOptions options = {.strides = {},
                                   .pads = {},
                                   .dilations = {},
                                   .groups = random.between(1, 3),
                                   .output_padding = {},
-                                  .activation = random_activation(random)};
+                                  .activation = activation};
   Dims input = {random.between(1, 2), options.groups * random.between(1, 3)};
   Dims weight = {input[1], random.between(1, 5)};
 
@@ -121,6 +132,13 @@ void check_random_case(Random& random, bool has_non_finite_weight = false) {
     options.pads.push_back(
         {random.between(-1, weight.back() / 2), random.between(-1, (weight.back() - 1) / 2)});
   }
+  return {input, weight, options};
+}
+
+void check_random_case(Random& random, bool has_non_finite_weight = false) {
+  const DType dtype = random.pick(
+      {DType::float16, DType::bfloat16, DType::float32, DType::float32, DType::float64});
+  const auto [input, weight, options] = random_layer(random, random_activation(random));
 
   const GuardedView x = random.input(input, dtype);
   const GuardedView w = random.input(weight, dtype);
@@ -161,6 +179,73 @@ TEST_P(ConvTransposeProperty, ANonFiniteWeightReachesOnlyTheOutputsOfItsTap) {
   Random random(4);
   for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
     check_random_case(random, /*has_non_finite_weight=*/true);
+  }
+}
+
+// The same layer with a stride of 1, on a copy of `x` whose gaps and borders are filled in.
+Tensor reference_with_padding(const View& x, const View& w, const View& bias,
+                              ConvTransposeOptions options) {
+  Dims shape = x.shape();
+  Dims borders = {0, 0};
+  for (int axis = 0; axis < x.rank() - 2; ++axis) {
+    borders.push_back(options.dilations[axis] * w.shape()[2 + axis] + 2);
+    shape[2 + axis] = (shape[2 + axis] - 1) * options.strides[axis] + 1 + 2 * borders.back();
+    options.pads[axis].before += borders.back();
+    options.pads[axis].after += borders.back();
+  }
+
+  const Tensor filled = Tensor::full(shape, *options.quantization.x_padding, x.dtype());
+  Tensor inputs = filled;
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    inputs = inputs.slice(axis, {borders[axis], -borders[axis], options.strides[axis - 2]});
+  }
+  copy_into(inputs, x);
+  options.strides = 1;
+  return reference_conv_transpose(filled, w, bias, options);
+}
+
+TEST_P(ConvTransposeProperty, IntegersAreExact) {
+  Random random(5);
+  for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
+    auto [input, weight, options] = random_layer(random);
+    if (trial % 5 == 0) {
+      // Enough filters, with one window, for the phases of a row to be joined.
+      weight[1] *= 8;
+      weight.back() = options.strides.back() = 2;
+      options.dilations.back() = 1;
+      options.pads.back() = options.output_padding.back() = 0;
+    }
+    const GuardedView x = random.input(input, random.pick({DType::int8, DType::uint8}));
+    const GuardedView w = random.input(weight, random.pick({DType::int8, DType::uint8}));
+    const Tensor bias = Tensor::empty(weight[1] * options.groups, DType::int32);
+
+    Quantization& rule = options.quantization;
+    rule.x_zero_point = random.element(x.dtype()).as<int32_t>();
+    for (int64_t filter = 0; filter < bias.size(); ++filter) {
+      bias.set(filter, random.between(-50'000, 50'000));
+      rule.w_zero_points.push_back(random.element(w.dtype()).as<int32_t>());
+    }
+    if (input.size() < 5 && random.one_in(2)) {
+      rule.x_padding = random.element(x.dtype()).as<int32_t>();
+    }
+
+    const Tensor expected = rule.x_padding ? reference_with_padding(x, w, bias, options)
+                                           : reference_conv_transpose(x, w, bias, options);
+    const GuardedView out = random.output(expected.shape(), DType::int32);
+    conv_transpose_into(out, x, w, bias, options);
+    EXPECT_TRUE(is_close(out, expected, 0));
+
+    // Powers of two leave no doubt about the rounding.
+    rule.y_scale = 4;
+    rule.y_zero_point = 100;
+    while (std::ssize(rule.w_scales) < bias.size()) {
+      rule.w_scales.push_back(std::ldexp(1.0F, -static_cast<int>(random.between(4, 9))));
+    }
+    for_each_index(expected.shape(), [&](const Dims& index) {
+      const double real = expected.at(index).as<double>() * rule.w_scales[index[1]];
+      expected.set(index, std::clamp(std::nearbyint(real / 4) + 100, 0.0, 255.0));
+    });
+    EXPECT_TRUE(is_close(ConvTranspose(w, bias, options)(x), expected, 0));
   }
 }
 
