@@ -32,6 +32,10 @@ struct Quantization {
   /// convolution's strides leave between its inputs. It is multiplied like any element of `x`.
   std::optional<int32_t> x_padding = std::nullopt;
 
+  /// Of a requantised layer's residual, which is int8 or uint8.
+  float residual_scale = 1;
+  int32_t residual_zero_point = 0;
+
   bool operator==(const Quantization&) const = default;
 };
 
@@ -55,7 +59,7 @@ struct ConvOptions {
   /// Return an empty result, instead of throwing, when the kernel spans more than the padded input.
   bool allow_empty = false;
 
-  /// Applied last. A requantised output takes only a clip, in real units, and int32 sums take none.
+  /// Applied last. For a requantised output it works in real units, and int32 sums take none.
   Activation activation = {};
 
   /// For int8 and uint8 tensors, whose bias is int32 and whose `pad_value` must be 0.
@@ -69,8 +73,9 @@ struct ConvOptions {
 /// Convolves `x`, of shape `[N, C, ...]` with 1 to 3 spatial axes, with the weights `w`, of shape
 /// `[M, C / groups, ...]`, and adds `bias`, of shape `[M]`. As in ONNX, the kernel is not flipped.
 ///
-/// All have one floating-point type of 16 bits or more, or `x` and `w` are each int8 or uint8. A
-/// floating-point result may have `residual`, of its shape and type, added before the activation.
+/// All have one floating-point type of 16 bits or more, or `x` and `w` are each int8 or uint8.
+/// Unless the result is int32 it may have `residual`, of its shape, added before the activation.
+/// That has the result's type, or either 8-bit type if the result is requantised.
 ///
 /// The result is row-major, or channels-last if `x` is. Each call packs the weights anew; `Conv`
 /// does that once.

@@ -41,11 +41,13 @@ Args:
     x_padding: What 8-bit padding holds in place of `x_zero_point`.
     w_scale, w_zero_point: As for `x`: one number, or one per output channel.
     y_scale, y_zero_point: With `y_scale`, the int32 sums of 8-bit data are requantised, with ties
-        rounded to even. The activation may then be "relu" or a clip, in real units.
+        rounded to even. Any residual and activation come before that, in real units.
     y_dtype: That result's type, int8 or uint8. The default is int8 if `y_zero_point` is.
+    residual_scale, residual_zero_point: As for `x`, for the residual of a requantised result.
     strict: Sum the products as they are written, with no transform algorithm such as Winograd's.
         That is slower on some layers, and exact wherever float32 holds every partial sum.
-    residual: An array of the result's shape and floating-point type, added before the activation.
+    residual: An array of the result's shape and type, added before the activation. For a
+        requantised result it is int8 or uint8, and int32 sums take none.
     out: Where to write the result. It has the result's shape and type, and overlaps nothing.
 
 Returns:
@@ -88,7 +90,7 @@ Args:
     x_padding: What the padding, and the gaps between strided 8-bit inputs, hold in place of
         `x_zero_point`.
     x_scale, x_zero_point, w_scale, w_zero_point, y_scale, y_zero_point, y_dtype: As for `conv`.
-    activation, strict, residual, out: As for `conv`.
+    activation, strict, residual, residual_scale, residual_zero_point, out: As for `conv`.
 
 Returns:
     As for `conv`.

@@ -98,7 +98,10 @@ Quantization to_quantization(const QuantizationKeywords& keywords) {
       .x_scale = to_number<float>(keywords.x_scale, "x_scale"),
       .w_scales = to_numbers<float>(keywords.w_scale, "w_scale"),
       .y_zero_point = to_number<int32_t>(keywords.y_zero_point, "y_zero_point"),
-      .y_dtype = to_result_type(keywords)};
+      .y_dtype = to_result_type(keywords),
+      .residual_scale = to_number<float>(keywords.residual_scale, "residual_scale"),
+      .residual_zero_point =
+          to_number<int32_t>(keywords.residual_zero_point, "residual_zero_point")};
 
   if (!keywords.x_padding.is_none()) {
     quantization.x_padding = to_number<int32_t>(keywords.x_padding, "x_padding");
@@ -155,6 +158,8 @@ nb::dict quantization_keywords(const Quantization& quantization) {
   keywords["w_scale"] = tuple_of(quantization.w_scales);
   keywords["w_zero_point"] = tuple_of(quantization.w_zero_points);
   keywords["y_zero_point"] = quantization.y_zero_point;
+  keywords["residual_scale"] = quantization.residual_scale;
+  keywords["residual_zero_point"] = quantization.residual_zero_point;
   if (quantization.x_padding) {
     keywords["x_padding"] = *quantization.x_padding;
   }

@@ -14,7 +14,7 @@ namespace nb = nanobind;
 /// What 8-bit tensors stand for.
 struct QuantizationKeywords {
   nb::handle x_scale, x_zero_point, x_padding, w_scale, w_zero_point;
-  nb::handle y_scale, y_zero_point, y_dtype;
+  nb::handle y_scale, y_zero_point, y_dtype, residual_scale, residual_zero_point;
 
   /// Calls `define` with their names and defaults, in the same order.
   template <class Define>
@@ -22,7 +22,8 @@ struct QuantizationKeywords {
     using namespace nb::literals;
     define("x_scale"_a.none() = 1, "x_zero_point"_a.none() = 0, "x_padding"_a = nb::none(),
            "w_scale"_a = nb::none(), "w_zero_point"_a = nb::none(), "y_scale"_a = nb::none(),
-           "y_zero_point"_a.none() = 0, "y_dtype"_a = nb::none());
+           "y_zero_point"_a.none() = 0, "y_dtype"_a = nb::none(), "residual_scale"_a.none() = 1,
+           "residual_zero_point"_a.none() = 0);
   }
 };
 

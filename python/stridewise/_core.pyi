@@ -45,6 +45,8 @@ class _CommonOptions(TypedDict, total=False):
     y_scale: _Value | None
     y_zero_point: _Value
     y_dtype: object
+    residual_scale: _Value
+    residual_zero_point: _Value
     strict: bool
 
 class _ConvTransposeOptions(_CommonOptions, total=False):

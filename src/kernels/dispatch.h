@@ -1,8 +1,8 @@
 // Kernels come in families. A family's header declares a table of function pointers, and its source
 // file, compiled once per instruction set, fills that table in `compiled_for`.
 //
-// Kernels take pointers and sizes. They never validate, allocate or start threads, and they touch
-// no memory beyond the first and last elements that they are given.
+// Kernels take pointers and sizes. They never allocate or start threads, check their preconditions
+// only in debug builds, and touch no memory beyond the first and last elements that they are given.
 
 #pragma once
 

@@ -17,28 +17,29 @@ stridewise_add_layer(ops
     conv/direct/float.cc
     conv/direct/float64.cc
     conv/direct/integer.cc
-    conv/direct/schedule.cc
+    conv/direct/tiling.cc
     conv/geometry.cc
+    conv/integer_weights.cc
     conv/layer.cc
     conv/problem.cc
     conv/tiling/blocks.cc
+    conv/tiling/driver.cc
     conv/tiling/gather.cc
-    conv/tiling/integer_input.cc
-    conv/tiling/integer_output.cc
-    conv/tiling/integer_schedule.cc
-    conv/tiling/integer_weights.cc
+    conv/tiling/moves.cc
+    conv/tiling/schedule.cc
     conv/tiling/store.cc
     conv/tiling/zero_padding.cc
     conv/transposed/geometry.cc
     conv/transposed/layer.cc
     conv/trimmed.cc
     conv/weights.cc
+    conv/winograd/cost.cc
     conv/winograd/float.cc
     conv/winograd/guard.cc
     conv/winograd/integer.cc
     conv/winograd/patches.cc
     conv/winograd/repair.cc
-    conv/winograd/schedule.cc
+    conv/winograd/scheme.cc
     conv/winograd/weight_profile.cc
     conv/winograd/weights.cc
     conv/zero_points.cc
@@ -54,8 +55,11 @@ stridewise_add_layer(ops
     gemm/blocked.cc
     gemm/blocks.cc
     gemm/dot.cc
+    gemm/epilogue.cc
     gemm/integer.cc
     gemm/integer_panels.cc
+    gemm/multiply.cc
+    gemm/operand_types.cc
     gemm/panels.cc
     gemm/plain.cc
     gemm/problem.cc

@@ -3,11 +3,11 @@ stridewise_add_layer(runtime
   SOURCES
     affinity.cc
     borrowed_pool.cc
-    caches.cc
     dot_products.cc
     environment.cc
     fork_safe_mutex.cc
     isa.cc
+    machine.cc
     memory.cc
     parallel.cc
     tensor.cc

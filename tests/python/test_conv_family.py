@@ -200,6 +200,48 @@ def test_either_direction_takes_integers(function, layer, reference, weights):
         assert_array_equal(actual, expected, strict=True)
 
 
+@each_family
+@pytest.mark.parametrize(
+    ("activation", "formula"),
+    [
+        (None, lambda x: x),
+        ("relu", lambda x: np.maximum(x, 0)),
+        ("silu", lambda x: x / (1 + np.exp(-x))),
+    ],
+)
+def test_a_requantised_layer_adds_its_residual_before_any_activation(
+    function, layer, reference, weights, activation, formula
+):
+    x, w = random_codes(np.uint8, (2, 6, 7, 9)), random_codes(np.int8, weights)
+    sums = reference(np.float64(x) - 100, np.float64(w), None)
+    residual = random_codes(np.int8, sums.shape[::-1]).T
+    real = formula(sums * 0.02 * 0.003 + (np.float64(residual) + 7) * 0.015)
+    steps = np.clip(real / 0.03 + 120, 0, 255)
+    assert steps.std() > 20
+
+    options = {"x_scale": 0.02, "x_zero_point": 100, "w_scale": 0.003, "activation": activation}
+    options |= {"residual": residual, "residual_scale": 0.015, "residual_zero_point": -7}
+    options |= {"y_scale": 0.03, "y_zero_point": 120, **GEOMETRY}
+    for actual in every_way(function, layer, x, w, None, **options):
+        assert actual.dtype == np.uint8
+        assert_allclose(actual, steps, rtol=0, atol=0.501)
+
+
+@pytest.mark.parametrize(
+    ("options", "dtype", "message"),
+    [
+        ({}, np.int32, "int32 sums take no residual"),
+        ({"y_scale": 1}, np.float32, "type int8 or uint8; got"),
+        ({"y_scale": 1, "residual_zero_point": -1}, np.uint8, "residual_zero_point"),
+        ({"y_scale": 1, "residual_scale": -1}, np.uint8, "residual_scale must be finite"),
+    ],
+)
+def test_an_integer_residual_is_checked(options, dtype, message):
+    one = np.ones((1, 1, 1), np.uint8)
+    with pytest.raises(sw.Error, match=message):
+        sw.conv(one, one, residual=one.astype(dtype), **options)
+
+
 def test_x_padding_fills_borders_and_gaps_and_is_not_subtracted():
     x, w = np.int8([[[1, 2]]]), np.int8([[[1, 10]]])
     for actual in every_way(sw.conv, sw.Conv, x, w, None, pads=1, x_padding=5):
@@ -244,7 +286,7 @@ def test_pytorch_agrees():
         (np.uint8, {"y_scale": 0}, "y_scale"),
         (np.uint8, {"y_dtype": "int8"}, "needs y_scale"),
         (np.uint8, {"y_scale": 1, "y_dtype": np.int16}, "int16"),
-        (np.uint8, {"y_scale": 1, "activation": "tanh"}, "activation"),
+        (np.uint8, {"activation": "tanh"}, "activation"),
         (np.uint8, {"residual": np.ones((1, 1, 1), np.int32)}, "residual"),
     ],
 )

@@ -102,6 +102,7 @@ HWY_INLINE void run(Mover mover, const Box& box, const std::byte* source, std::b
 }
 
 void copy(const Box& original, const std::byte* source, std::byte* destination) {
+  STRIDEWISE_DCHECK(original.cell > 0 && original.rank <= max_rank);
   Box box = prepare(original, false);
   Mover mover = vector_mover(box);
   if (mover == nullptr) {

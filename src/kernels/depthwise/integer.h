@@ -52,6 +52,7 @@ struct DotQuads {
 /// results do.
 template <class Quads, int Stride>
 void across_pixels(const IntegerPanel& shared) {
+  STRIDEWISE_DCHECK(shared.depth > 0 && shared.window_sums == nullptr);
   constexpr int phases = 4 / Stride;
   static constexpr auto order = [] {
     std::array<uint8_t, block_bytes> bytes{};
@@ -89,14 +90,21 @@ void across_pixels(const IntegerPanel& shared) {
         });
       } while (++step != panel.depth);
 
-      if (panel.epilogue.scales != nullptr) {
+      if (panel.epilogue.result == Result::quantized) {
         const Floats scale = hn::Set(floats, panel.epilogue.scales[line]);
         unroll<4>([&](int part)
                       STRIDEWISE_INLINE { sums[part] = requantizer.round(sums[part], scale); });
         const Bytes codes =
             hn::TableLookupBytes(requantizer.pack(sums[0], sums[1], sums[2], sums[3]), shuffle);
         store_bytes(Stride == 1 ? codes : join_blocks<2>(codes), uint8s, output + pixel);
-      } else if (auto* words = reinterpret_cast<int32_t*>(output) + pixel; Stride == 1) {
+        continue;
+      }
+
+      if (panel.epilogue.result == Result::floats) {
+        const Floats scale = hn::Set(floats, panel.epilogue.scales[line]);
+        unroll<4>([&](int part) STRIDEWISE_INLINE { sums[part] = scaled_bits(sums[part], scale); });
+      }
+      if (auto* words = reinterpret_cast<int32_t*>(output) + pixel; Stride == 1) {
         hn::StoreInterleaved4(sums[0], sums[1], sums[2], sums[3], int32s, words);
       } else {
         hn::StoreInterleaved2(sums[0], sums[1], int32s, words);
@@ -142,6 +150,8 @@ HWY_INLINE void store_channel_sums(const Words (&sums)[4], std::byte* destinatio
 
 template <class Quads>
 void across_channels(const IntegerPanel& shared) {
+  STRIDEWISE_DCHECK(shared.depth > 0 && shared.window_sums == nullptr);
+  STRIDEWISE_DCHECK(shared.length > 0 && shared.length <= vector_bytes);
   // Pixels share their loads of weights, where there are registers for it.
   constexpr int rows = vector_registers / 16;
 
@@ -179,16 +189,23 @@ void across_channels(const IntegerPanel& shared) {
     unroll<rows>([&](int row) STRIDEWISE_INLINE {
       std::byte* const output = panel.output + panel.output_offsets[line_of(row)];
       Words(&parts)[4] = sums[row];
-      if (panel.epilogue.scales == nullptr) {
-        store_channel_sums(parts, output, panel.length);
+      const auto scales = [&](int part) STRIDEWISE_INLINE {
+        return hn::LoadU(floats, panel.epilogue.scales + part * word_lanes);
+      };
+      if (panel.epilogue.result == Result::quantized) {
+        unroll<4>([&](int part) STRIDEWISE_INLINE {
+          parts[part] = requantizer.round(parts[part], scales(part));
+        });
+        store_leading<vector_bytes>(requantizer.pack(parts[0], parts[1], parts[2], parts[3]),
+                                    output, panel.length);
         return;
       }
-      unroll<4>([&](int part) STRIDEWISE_INLINE {
-        const Floats scales = hn::LoadU(floats, panel.epilogue.scales + part * word_lanes);
-        parts[part] = requantizer.round(parts[part], scales);
-      });
-      store_leading<vector_bytes>(requantizer.pack(parts[0], parts[1], parts[2], parts[3]), output,
-                                  panel.length);
+
+      if (panel.epilogue.result == Result::floats) {
+        unroll<4>([&](int part)
+                      STRIDEWISE_INLINE { parts[part] = scaled_bits(parts[part], scales(part)); });
+      }
+      store_channel_sums(parts, output, panel.length);
     });
   }
 }

@@ -27,6 +27,17 @@ HWY_INLINE Floats multiply_floats(Floats input, Floats weight, Floats sum) {
   return add_product(input, weight, sum);
 }
 
+// A bfloat16 is the upper half of a float32.
+HWY_INLINE Floats multiply_widened_pairs(Floats input, Floats weight, Floats sum) {
+  const auto first = [](Floats pairs) STRIDEWISE_INLINE {
+    return hn::BitCast(floats, hn::ShiftLeft<16>(hn::BitCast(integers, pairs)));
+  };
+  const auto second = [](Floats pairs) STRIDEWISE_INLINE {
+    return hn::BitCast(floats, hn::And(hn::BitCast(integers, pairs), hn::Set(integers, -0x10000)));
+  };
+  return add_product(second(input), second(weight), add_product(first(input), first(weight), sum));
+}
+
 // As assembly, it needs no compiler flag that would let the instruction appear elsewhere.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
 #define STRIDEWISE_BFLOAT16_PRODUCTS
@@ -35,6 +46,11 @@ HWY_INLINE Floats multiply_pairs(Floats input, Floats weight, Floats sum) {
   return sum;
 }
 #endif
+
+// Words travel in the lanes of float vectors, whatever they hold.
+HWY_INLINE const float* as_lanes(const void* words) {
+  return static_cast<const float*>(words);
+}
 
 // The sums that live in registers.
 template <int Rows, int Vectors>
@@ -103,7 +119,7 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const f
                              int64_t upcoming_step) {
   const float* lines[Rows];
   repeat<Rows>([&](int row) STRIDEWISE_INLINE {
-    lines[row] = pinned(panel.input + panel.line_offsets[first_line + row]);
+    lines[row] = pinned(as_lanes(panel.input) + panel.line_offsets[first_line + row]);
   });
 
   // The tables are read once, since for all that the compiler knows any store could change them.
@@ -128,7 +144,7 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const f
   }
 
   Tile<Rows, Vectors> tile;
-  const float* weights = panel.weights;
+  const float* weights = as_lanes(panel.weights);
   const auto add_step = [&](int64_t offset) STRIDEWISE_INLINE {
     Floats taps[Vectors];
     repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
@@ -199,17 +215,33 @@ HWY_NOINLINE void filters_tiles(const GemmPanel& panel, int64_t first_line, int6
 
 template <Product Multiply>
 void across_filters(const GemmPanel& panel) {
+  STRIDEWISE_DCHECK(panel.lines > 0 && panel.depth > 0);
+  STRIDEWISE_DCHECK(panel.filters > 0 && panel.filters <= max_vectors * float_lanes);
   with_constant<max_vectors>((panel.filters + float_lanes - 1) / float_lanes, [&](auto vectors) {
     // Each tile prefetches its share of the next weights, up to a cache line per step.
     const int64_t tiles = (panel.lines + rows_for(vectors) - 1) / rows_for(vectors);
     const int64_t step = HWY_MIN((vectors * float_lanes + tiles - 1) / tiles, 16);
-    const float* upcoming = panel.next_weights;
+    const float* upcoming = as_lanes(panel.next_weights);
 
     for_each_run_of_tiles<rows_for(vectors)>(
         panel.lines, [&](int64_t first, int64_t count, auto rows) {
           filters_tiles<Multiply, rows, vectors>(panel, first, count, upcoming, step);
           upcoming += count * panel.depth * step;
         });
+  });
+}
+
+// Widened weights take twice the registers, which leaves room for four rows.
+void widening_across_filters(const GemmPanel& panel) {
+  STRIDEWISE_DCHECK(panel.filters > 0 && panel.filters <= max_vectors * float_lanes);
+  constexpr int rows = GemmKernels::widening_rows;
+  with_constant<max_vectors>((panel.filters + float_lanes - 1) / float_lanes, [&](auto vectors) {
+    const int64_t tiles = panel.lines / rows;
+    const int64_t step = HWY_MIN(vectors * float_lanes / HWY_MAX(tiles, 1), 16);
+    const float* const upcoming = as_lanes(panel.next_weights);
+    filters_tiles<multiply_widened_pairs, rows, vectors>(panel, 0, tiles, upcoming, step);
+    filters_tiles<multiply_widened_pairs, 1, vectors>(panel, tiles * rows, panel.lines % rows,
+                                                      upcoming, 0);
   });
 }
 
@@ -227,7 +259,7 @@ HWY_INLINE void pixels_tile(const GemmPanel& panel, Place& next) {
   const float* columns[Vectors];
   repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
     places[vector] = next;
-    columns[vector] = pinned(panel.input + panel.line_offsets[next.line] + next.pixel);
+    columns[vector] = pinned(as_lanes(panel.input) + panel.line_offsets[next.line] + next.pixel);
     next.pixel += float_lanes;
     if (next.pixel >= line_pixels) {
       next = {next.line + 1, 0};
@@ -235,7 +267,7 @@ HWY_INLINE void pixels_tile(const GemmPanel& panel, Place& next) {
   });
 
   Tile<Rows, Vectors> tile;
-  const float* weights = panel.weights;
+  const float* weights = as_lanes(panel.weights);
   for_each_step<Vectors == max_vectors && Rows >= 4>(
       panel.depth_offsets, panel.depth, [&](int64_t offset) STRIDEWISE_INLINE {
         Floats values[Vectors];
@@ -278,6 +310,8 @@ HWY_NOINLINE Place pixels_tiles(const GemmPanel& panel, Place next, int64_t coun
 }
 
 void across_pixels(const GemmPanel& panel) {
+  STRIDEWISE_DCHECK(panel.line_pixels > 0 && panel.depth > 0);
+  STRIDEWISE_DCHECK(panel.filters > 0 && panel.filters <= tallest_rows);
   const int64_t count = panel.lines * ((panel.line_pixels + float_lanes - 1) / float_lanes);
   with_constant<tallest_rows>(panel.filters, [&](auto rows) {
     constexpr int most_vectors = rows > full_rows ? max_vectors / 2 : max_vectors;
@@ -299,9 +333,12 @@ const GemmKernels& GemmKernels::compiled_for<this_isa>() {
       .across_pixels = {kernels::across_pixels, full_rows},
       .tall_across_pixels = {tallest_rows > full_rows ? kernels::across_pixels : nullptr,
                              tallest_rows},
+      .bfloat16_across_filters = {widening_across_filters, max_vectors * kernels::float_lanes},
 #ifdef STRIDEWISE_BFLOAT16_PRODUCTS
-      .pairs_across_filters = {kernels::across_filters<multiply_pairs>,
-                               max_vectors * kernels::float_lanes},
+      .bfloat16_dot_across_filters = {kernels::across_filters<multiply_pairs>,
+                                      max_vectors * kernels::float_lanes},
+#else
+      .bfloat16_dot_across_filters = {widening_across_filters, max_vectors * kernels::float_lanes},
 #endif
   };
   return table;

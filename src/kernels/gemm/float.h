@@ -6,7 +6,8 @@
 //
 //     input[line_offsets[l] + depth_offsets[k]].
 //
-// They differ in what a vector's lanes hold, and so in what a line is.
+// An offset counts *words* of four bytes, each a float32 or two neighbouring channels of bfloat16.
+// The kernels differ in that, and in what a vector's lanes hold, which decides what a line is.
 
 #pragma once
 
@@ -25,7 +26,7 @@ struct Sums {
 };
 
 struct GemmPanel {
-  const float* input;
+  const void* input;
   const int64_t* line_offsets;
   int64_t lines;
   int64_t line_pixels;
@@ -33,12 +34,12 @@ struct GemmPanel {
   int64_t depth;
   bool is_depth_contiguous;  ///< Whether each depth offset is one more than the last.
 
-  /// `[depth][filters]`, with filters that lie along lanes padded to whole vectors.
-  const float* weights;
+  /// `[depth][filters]` words, with filters that lie along lanes padded to whole vectors.
+  const void* weights;
   int64_t filters;
 
   /// Weights to bring into the cache meanwhile, as many as these.
-  const float* next_weights;
+  const void* next_weights;
 
   /// The result is the products' sum plus `previous`, or plus `bias` if that has no data. Whole
   /// vectors are read from both, and from the input.
@@ -70,9 +71,13 @@ struct GemmKernels {
   /// from afar. It exists only for AVX-512.
   GemmKernel tall_across_pixels;
 
-  /// Like `across_filters`, where each input and weight is two bfloat16. It exists only where
-  /// `has_bfloat16_products` can be true.
-  GemmKernel pairs_across_filters = {};
+  /// Like `across_filters`, on bfloat16. It widens each pair in registers.
+  GemmKernel bfloat16_across_filters;
+  static constexpr int widening_rows = 4;
+
+  /// The same for a machine that `has_bfloat16_products`, whose instruction takes subnormals for
+  /// zeros. An instruction set that never has those repeats the kernel above.
+  GemmKernel bfloat16_dot_across_filters;
 };
 
 }  // namespace stridewise::kernels

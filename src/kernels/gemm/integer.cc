@@ -44,8 +44,8 @@ void flip_signs(std::byte* codes, int64_t count) {
 }  // namespace
 
 template <>
-const IntegerConvKernels& IntegerConvKernels::compiled_for<this_isa>() {
-  static constexpr IntegerConvKernels table = {
+const IntegerGemmKernels& IntegerGemmKernels::compiled_for<this_isa>() {
+  static constexpr IntegerGemmKernels table = {
       .lanes = word_lanes,
       .max_filters = panel_vectors * word_lanes,
       .plain = plain_kernels,

@@ -1,4 +1,4 @@
-// Direct convolution of 8-bit codes, exact in int32.
+// Products and direct convolution of 8-bit integers, exact in int32.
 //
 // Each multiplication takes a word of input and a word of weights, four bytes or two int16 each,
 // and adds all their products to one sum. The input word for line `l` and depth step `k` starts at
@@ -20,8 +20,14 @@ namespace stridewise::kernels {
 
 /// What becomes of finished sums. Whole vectors are read from the scales.
 struct IntegerEpilogue {
-  /// One per filter. Without them the output is int32, and the rest means nothing.
-  const float* scales = nullptr;
+  enum class Result : uint8_t {
+    sums,       ///< int32, as they are.
+    floats,     ///< Scaled to float32, for an epilogue that goes on elsewhere.
+    quantized,  ///< Scaled, rounded and saturated to 8 bits.
+  };
+
+  Result result = Result::sums;
+  const float* scales = nullptr;  ///< One per filter.
 
   int32_t zero_point = 0;
   int32_t lowest = 0;
@@ -82,9 +88,9 @@ struct IntegerKernelSet {
   IntegerKernel across_channels = {};
 };
 
-struct IntegerConvKernels {
+struct IntegerGemmKernels {
   template <Isa>
-  static const IntegerConvKernels& compiled_for();
+  static const IntegerGemmKernels& compiled_for();
 
   int64_t lanes;        ///< The sums in a vector.
   int64_t max_filters;  ///< The widest panel of `across_filters`.

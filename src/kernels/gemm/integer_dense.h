@@ -71,13 +71,17 @@ HWY_NOINLINE void dense_tile(const IntegerPanel& panel, int64_t first_line,
   std::byte* const output = panel.output;
   const int64_t* const output_offsets = panel.output_offsets;
   const int64_t length = panel.length;
-  if (const float* scales = panel.epilogue.scales) {
+  const float* const scales = panel.epilogue.scales;
+  if (panel.epilogue.result == Result::quantized) {
     const Requantizer requantizer(panel.epilogue);
     repeat<Rows>([&](int row) STRIDEWISE_INLINE {
       store_codes<Vectors>(sums[row], requantizer, scales, output + output_offsets[line_of(row)],
                            length);
     });
   } else {
+    if (HWY_UNLIKELY(panel.epilogue.result == Result::floats)) {
+      repeat<Rows>([&](int row) STRIDEWISE_INLINE { scale_sums<Vectors>(sums[row], scales); });
+    }
     repeat<Rows>([&](int row) STRIDEWISE_INLINE {
       store_sums<Vectors>(sums[row], output + output_offsets[line_of(row)], length);
     });
@@ -86,6 +90,9 @@ HWY_NOINLINE void dense_tile(const IntegerPanel& panel, int64_t first_line,
 
 template <WordProduct Multiply>
 void across_filters(const IntegerPanel& panel) {
+  STRIDEWISE_DCHECK(panel.length > 0 && panel.length <= panel_vectors * word_lanes);
+  STRIDEWISE_DCHECK(panel.window_sums == nullptr || panel.weight_zero_points != nullptr);
+  STRIDEWISE_DCHECK(panel.epilogue.result == Result::sums || panel.epilogue.scales != nullptr);
   with_constant<panel_vectors>((panel.length + word_lanes - 1) / word_lanes, [&](auto vectors) {
     constexpr int most_rows = vectors == 1 ? 8 : 6;
     for (int64_t first = 0, tile = 0; first < panel.lines; first += most_rows, ++tile) {

@@ -5,30 +5,10 @@
 namespace stridewise::kernels {
 namespace {
 
-// Flipping the top bit turns int8 into uint8, 128 higher.
-class Decoder {
- public:
-  HWY_INLINE explicit Decoder(const ByteCodec& codec)
-      : flip_(hn::Set(int32s, codec.is_signed ? 0x80 : 0)),
-        zero_point_(hn::Add(hn::Set(int32s, codec.zero_point), flip_)),
-        scale_(splat(codec.scale)) {}
-
-  HWY_INLINE Floats operator()(const std::byte* codes) const {
-    const hn::Rebind<uint8_t, hn::ScalableTag<float>> bytes;
-    const Words code = hn::Xor(hn::PromoteTo(int32s, load_bytes(bytes, codes)), flip_);
-    return hn::Mul(hn::ConvertTo(floats, hn::Sub(code, zero_point_)), scale_);
-  }
-
- private:
-  Words flip_;
-  Words zero_point_;
-  Floats scale_;
-};
-
 void add(const CodeSum& rule, const std::byte* first, const std::byte* second, std::byte* result,
          int64_t count) {
-  const Decoder decode_first(rule.first);
-  const Decoder decode_second(rule.second);
+  const Dequantizer decode_first(rule.first);
+  const Dequantizer decode_second(rule.second);
   const Floats lowest = splat(rule.lowest);
   const Floats highest = splat(rule.highest);
   const Floats scale = splat(rule.result.scale);

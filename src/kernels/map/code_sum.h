@@ -6,15 +6,9 @@
 #include <cstdint>
 
 #include "kernels/dispatch.h"
+#include "kernels/map/convert.h"
 
 namespace stridewise::kernels {
-
-/// real = (code - zero_point) * scale
-struct ByteCodec {
-  float scale;
-  int32_t zero_point;
-  bool is_signed;
-};
 
 /// The very float32 operations of dequantising, adding, clipping and quantising.
 struct CodeSum {

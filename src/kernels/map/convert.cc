@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels/simd/float_vectors.h"
+#include "kernels/simd/requantize.h"
 
 namespace stridewise::kernels {
 namespace {
@@ -124,6 +125,7 @@ HWY_INLINE void convert_array(const void* source, void* destination, int64_t cou
 
 template <bool Adds>
 void widen(DType dtype, const std::byte* source, float* destination, int64_t count) {
+  STRIDEWISE_DCHECK(dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32);
   const auto run = [&]<class Format>(Format) {
     convert_array<float_lanes, Format::bytes, 4>(
         source, destination, count, [](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
@@ -137,6 +139,7 @@ void widen(DType dtype, const std::byte* source, float* destination, int64_t cou
 }
 
 void narrow(DType dtype, const float* source, std::byte* destination, int64_t count) {
+  STRIDEWISE_DCHECK(dtype == DType::float16 || dtype == DType::bfloat16);
   const auto run = [&]<class Format>(Format) {
     convert_array<float_lanes, 4, Format::bytes>(
         source, destination, count, [](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
@@ -144,6 +147,29 @@ void narrow(DType dtype, const float* source, std::byte* destination, int64_t co
         });
   };
   dtype == DType::float16 ? run(Float16()) : run(BFloat16());
+}
+
+void accumulate_quantized(const ByteCodec& codec, const std::byte* source, float* destination,
+                          int64_t count) {
+  const Dequantizer dequantize(codec);
+  convert_array<float_lanes, 1, 4>(
+      source, destination, count, [&](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
+        store_bytes(hn::Add(load_bytes(floats, to), dequantize(from)), floats, to);
+      });
+}
+
+void narrow_quantized(const IntegerEpilogue& rule, const float* source, std::byte* destination,
+                      int64_t count) {
+  const Requantizer requantizer(rule);
+  const Floats scale = splat(*rule.scales);
+  convert_array<vector_bytes, 4, 1>(
+      source, destination, count, [&](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
+        const auto part = [&](int index) STRIDEWISE_INLINE {
+          return requantizer.round(hn::Mul(load_bytes(floats, from + index * vector_bytes), scale));
+        };
+        store_bytes(join_blocks<1>(requantizer.pack(part(0), part(1), part(2), part(3))), uint8s,
+                    to);
+      });
 }
 
 bool has_small_codes(const std::byte* codes, int64_t count, uint16_t least) {
@@ -165,6 +191,7 @@ bool has_small_codes(const std::byte* codes, int64_t count, uint16_t least) {
 
 void center_to_int16(DType dtype, const std::byte* source, int32_t zero_point, int16_t* destination,
                      int64_t count) {
+  STRIDEWISE_DCHECK(dtype == DType::int8 || dtype == DType::uint8);
   using D = hn::ScalableTag<int16_t>;
   const hn::Rebind<uint8_t, D> codes;
 
@@ -186,6 +213,8 @@ const ConvertKernels& ConvertKernels::compiled_for<this_isa>() {
       .widen = kernels::widen<false>,
       .accumulate = kernels::widen<true>,
       .narrow = kernels::narrow,
+      .accumulate_quantized = kernels::accumulate_quantized,
+      .narrow_quantized = kernels::narrow_quantized,
       .has_small_codes = kernels::has_small_codes,
       .center_to_int16 = kernels::center_to_int16,
   };

@@ -11,6 +11,15 @@
 
 namespace stridewise::kernels {
 
+/// real = (code - zero_point) * scale
+struct ByteCodec {
+  float scale;
+  int32_t zero_point;
+  bool is_signed;
+};
+
+struct IntegerEpilogue;
+
 struct ConvertKernels {
   template <Isa>
   static const ConvertKernels& compiled_for();
@@ -23,6 +32,14 @@ struct ConvertKernels {
 
   /// To float16 or bfloat16, rounding to nearest even. The two arrays may start at one address.
   void (*narrow)(DType dtype, const float* source, std::byte* destination, int64_t count);
+
+  /// Adds the real values of 8-bit elements to what the destination holds.
+  void (*accumulate_quantized)(const ByteCodec& codec, const std::byte* source, float* destination,
+                               int64_t count);
+
+  /// To int8 or uint8, with one scale for all. The two arrays may start at one address.
+  void (*narrow_quantized)(const IntegerEpilogue& rule, const float* source, std::byte* destination,
+                           int64_t count);
 
   /// Whether any code of a 16-bit float is, less its sign, above zero and below `least`.
   bool (*has_small_codes)(const std::byte* codes, int64_t count, uint16_t least);

@@ -1,4 +1,5 @@
-// Takes finished int32 sums from registers to memory, as they are or as 8-bit codes.
+// Takes finished int32 sums from registers to memory, as they are, scaled to float32, or
+// requantised.
 
 #pragma once
 
@@ -7,10 +8,38 @@
 #include <cstring>
 
 #include "kernels/gemm/integer.h"
+#include "kernels/map/convert.h"
 #include "kernels/simd/integer_vectors.h"
 
 namespace stridewise::kernels {
 namespace {
+
+using Result = IntegerEpilogue::Result;
+
+/// Loads a vector of real values. Flipping the top bit turns int8 into uint8, 128 higher.
+class Dequantizer {
+ public:
+  HWY_INLINE explicit Dequantizer(const ByteCodec& codec)
+      : flip_(hn::Set(int32s, codec.is_signed ? 0x80 : 0)),
+        zero_point_(hn::Add(hn::Set(int32s, codec.zero_point), flip_)),
+        scale_(splat(codec.scale)) {}
+
+  HWY_INLINE Floats operator()(const std::byte* codes) const {
+    const hn::Rebind<uint8_t, hn::ScalableTag<float>> bytes;
+    const Words code = hn::Xor(hn::PromoteTo(int32s, load_bytes(bytes, codes)), flip_);
+    return hn::Mul(hn::ConvertTo(floats, hn::Sub(code, zero_point_)), scale_);
+  }
+
+ private:
+  Words flip_;
+  Words zero_point_;
+  Floats scale_;
+};
+
+/// The bits of scaled sums, which are then stored like any others.
+HWY_INLINE Words scaled_bits(Words sums, Floats scales) {
+  return hn::BitCast(int32s, hn::Mul(hn::ConvertTo(floats, sums), scales));
+}
 
 /// Scales, rounds half to even, shifts and clamps.
 class Requantizer {
@@ -92,6 +121,14 @@ HWY_INLINE void store_leading(Bytes bytes, std::byte* destination, int64_t count
       }
     });
   }
+}
+
+/// Turns a pixel's sums into `scaled_bits`.
+template <int Vectors>
+HWY_INLINE void scale_sums(Words* sums, const float* scales) {
+  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    sums[vector] = scaled_bits(sums[vector], hn::LoadU(floats, scales + vector * word_lanes));
+  });
 }
 
 /// Stores the first `count` of a pixel's sums, which reach into the last vector.

@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "core/check.h"
 #include "runtime/isa.h"
 
 // Lambdas in inner loops must vanish, or the vectors that they capture go through memory.

@@ -107,9 +107,12 @@ HWY_INLINE void interpolate_tile(const int32_t* points, int64_t point_stride, co
 
 void transform_output(const IntegerTileRow& shared, const int32_t* points, const int32_t* bias,
                       const IntegerEpilogue& epilogue, std::byte* output) {
+  STRIDEWISE_DCHECK(shared.rows > 0 && shared.rows <= outputs);
+  STRIDEWISE_DCHECK(shared.length > 0 && shared.length <= panel_vectors * word_lanes);
   const IntegerTileRow tiles = shared;
   const Requantizer requantizer(epilogue);
   const float* const scales = epilogue.scales;
+  const Result result = epilogue.result;
   const int64_t vectors = (tiles.length + word_lanes - 1) / word_lanes;
 
   for (int64_t first = 0; first < tiles.columns; first += outputs, points += tiles.tile_stride) {
@@ -127,9 +130,12 @@ void transform_output(const IntegerTileRow& shared, const int32_t* points, const
         for (int64_t column = 0; column < columns; ++column) {
           std::byte* pixel =
               output + row * tiles.row_stride + (first + column) * tiles.column_stride;
-          if (scales != nullptr) {
+          if (result == Result::quantized) {
             store_codes<count>(sums[row][column], requantizer, scales, pixel, tiles.length);
           } else {
+            if (result == Result::floats) {
+              scale_sums<count>(sums[row][column], scales);
+            }
             store_sums<count>(sums[row][column], pixel, tiles.length);
           }
         }

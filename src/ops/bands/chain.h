@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ops/bands/row_layer.h"
+#include "runtime/machine.h"
 
 namespace stridewise {
 
@@ -35,7 +36,7 @@ struct Banding {
 };
 
 /// Saves nothing if the chain is better left alone.
-Banding choose_bands(Chain chain);
+Banding choose_bands(Chain chain, const Machine& machine = active_machine());
 
 /// For no more bands than the last output has rows.
 std::unique_ptr<ConvPlan> plan_bands(Chain chain, int64_t bands);

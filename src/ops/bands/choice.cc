@@ -2,18 +2,16 @@
 // twice, and whatever a layer loses on so few rows, such as the use of a larger Winograd tile.
 
 #include <algorithm>
-#include <thread>
 
 #include "core/dtype.h"
 #include "ops/bands/chain.h"
-#include "runtime/caches.h"
+#include "runtime/machine.h"
 
 namespace stridewise {
 namespace {
 
-// Writing a byte out of the core and reading it back, measured roughly.
-constexpr double cycles_per_spilled_byte = 0.15;
-constexpr double cycles_per_call = 3000;
+// What starting one layer on one band takes, counted in gathers.
+constexpr double gathers_per_call = 5;
 
 // Shares of a core's second-level cache: what a band may fill, and how much of a tensor tends to
 // survive there from one whole layer to the next.
@@ -43,9 +41,9 @@ double cached_bytes(Chain chain, const Band& band) {
 }
 
 // Of the whole chain, if all its bands were like this one.
-double added_cycles(Chain chain, const Band& band) {
+double added_cycles(const Rates& rates, Chain chain, const Band& band) {
   const double tasks = bytes_of(chain.back().specs.out) / bytes_of(band.parts.back().specs.out);
-  double added = tasks * chain.size() * cycles_per_call;
+  double added = tasks * chain.size() * gathers_per_call * rates.gather_call;
   for (size_t index = 0; index < chain.size(); ++index) {
     if (const RowLayer& layer = chain[index]; layer.cycles) {
       const double whole = layer.cycles({layer.specs, layer.rows.padding});
@@ -57,10 +55,9 @@ double added_cycles(Chain chain, const Band& band) {
 
 }  // namespace
 
-Banding choose_bands(Chain chain) {
-  // The machine's own count, which unlike the thread count may have a say in the results.
-  static const int64_t cores = std::max(std::thread::hardware_concurrency(), 1U);
-  const auto cache_bytes = static_cast<double>(cache_sizes().second);
+Banding choose_bands(Chain chain, const Machine& machine) {
+  const int64_t cores = machine.cores;
+  const auto cache_bytes = static_cast<double>(machine.caches.second);
 
   double spilled_bytes = 0;
   for (const RowLayer& layer : chain.subspan(1)) {
@@ -73,7 +70,9 @@ Banding choose_bands(Chain chain) {
     const Band middle(chain, bands / 2, bands);
     if (shape[0] * bands >= tasks_per_core * cores &&
         cached_bytes(chain, middle) <= cache_bytes * band_share) {
-      return {bands, spilled_bytes * cycles_per_spilled_byte - added_cycles(chain, middle)};
+      // A spilled byte is written out of the core, and read back.
+      const double saved = 2 * spilled_bytes * machine.rates.fetched_byte;
+      return {bands, saved - added_cycles(machine.rates, chain, middle)};
     }
   }
   return {};

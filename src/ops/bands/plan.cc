@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "core/arithmetic.h"
+#include "core/check.h"
 #include "core/dtype.h"
 #include "ops/bands/chain.h"
 #include "runtime/memory.h"
@@ -118,6 +119,7 @@ void BandsPlan::run_band(int64_t image, const PlannedBand& band, const ConvOpera
 }  // namespace
 
 std::unique_ptr<ConvPlan> plan_bands(Chain chain, int64_t bands) {
+  STRIDEWISE_DCHECK(!chain.empty() && bands > 0 && bands <= chain.back().specs.out.shape[2]);
   return std::make_unique<BandsPlan>(chain, bands);
 }
 

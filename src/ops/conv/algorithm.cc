@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/check.h"
 #include "core/fail.h"
 #include "ops/conv/depthwise/sliding.h"
 #include "ops/conv/depthwise/stencil.h"
@@ -15,7 +16,6 @@
 #include "ops/conv/trimmed.h"
 #include "ops/conv/winograd/float.h"
 #include "ops/conv/winograd/integer.h"
-#include "runtime/parallel.h"
 
 namespace stridewise {
 namespace {
@@ -30,7 +30,7 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
       // 16-bit and 32-bit floats.
       &direct_across_filters, &direct_across_pixels, &stencil_across_channels,
       &stencil_across_pixels, &sliding_across_channels, &sliding_across_pixels, &winograd,
-      &bfloat16_dot,
+      &bfloat16_dot, &bfloat16_widening,
       // Integers.
       &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot, &integer_winograd_dot,
       &integer_filters_small, &integer_filters, &integer_pixels, &integer_channels,
@@ -95,10 +95,11 @@ std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights)
 
 std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
                                     const ConvAlgorithm* forced) {
-  constexpr double cycles_per_nanosecond = 3;
-
+  STRIDEWISE_DCHECK(weights.w().shape()[0] == problem.groups * problem.filters);
+  STRIDEWISE_DCHECK(weights.w().size() ==
+                    weights.w().shape()[0] * problem.channels * problem.taps());
   const auto [algorithm, cycles] = choose_conv(problem, weights, forced);
-  return algorithm->plan(problem, weights, threads_for(cycles / cycles_per_nanosecond));
+  return algorithm->plan(problem, weights, problem.machine.threads_for_cycles(cycles));
 }
 
 }  // namespace stridewise

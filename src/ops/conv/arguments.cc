@@ -109,6 +109,7 @@ void check_quantization(const Quantization& quantization, Activation::Kind activ
     check_scale(scale, "w_scales");
   }
   check_scale(quantization.x_scale, "x_scale");
+  check_scale(quantization.residual_scale, "residual_scale");
 
   if (!quantization.y_scale) {
     if (activation != Activation::Kind::none) {
@@ -124,9 +125,6 @@ void check_quantization(const Quantization& quantization, Activation::Kind activ
     fail("y_dtype must be int8 or uint8, got ", quantization.y_dtype);
   }
   check_zero_point(quantization.y_zero_point, "y_zero_point", quantization.y_dtype);
-  if (activation != Activation::Kind::none && activation != Activation::Kind::clip) {
-    fail("the activation of a requantised output must be a clip");
-  }
 }
 
 template <class Options>
@@ -180,6 +178,26 @@ DType conv_output_dtype(DType x, DType w, const Quantization& quantization) {
   check_zero_point(quantization.x_zero_point, "x_zero_point", x);
   check_zero_point(quantization.x_padding.value_or(0), "x_padding", x);
   return quantization.y_scale ? quantization.y_dtype : DType::int32;
+}
+
+void check_conv_residual(const TensorSpec& residual, const TensorSpec& out,
+                         const Quantization& quantization) {
+  if (out.dtype == DType::int32) {
+    fail("int32 sums take no residual; set y_scale to requantise them");
+  }
+  if (!is_quantized(out.dtype)) {
+    if (residual.shape != out.shape || residual.dtype != out.dtype) {
+      fail("residual must have the output's shape ", out.shape, " and type ", out.dtype, "; got ",
+           residual.shape, " and ", residual.dtype);
+    }
+    return;
+  }
+
+  if (residual.shape != out.shape || !is_quantized(residual.dtype)) {
+    fail("residual must have the output's shape ", out.shape, " and type int8 or uint8; got ",
+         residual.shape, " and ", residual.dtype);
+  }
+  check_zero_point(quantization.residual_zero_point, "residual_zero_point", residual.dtype);
 }
 
 void check_conv_input(const Dims& input_shape, const Dims& weight_shape) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/dtype.h"
+#include "ops/tensor_spec.h"
 #include "stridewise/conv.h"
 #include "stridewise/conv_transpose.h"
 
@@ -17,6 +18,9 @@ void check_conv_weights(const View& w, const std::optional<View>& bias,
 
 /// Checks the input's type against the weights', and returns the output's.
 DType conv_output_dtype(DType x, DType w, const Quantization& quantization);
+
+void check_conv_residual(const TensorSpec& residual, const TensorSpec& out,
+                         const Quantization& quantization);
 
 /// Checks the input's rank against the weights'.
 void check_conv_input(const Dims& input_shape, const Dims& weight_shape);

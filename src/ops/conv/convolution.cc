@@ -1,7 +1,6 @@
 #include "ops/conv/convolution.h"
 
-#include "core/dtype.h"
-#include "core/fail.h"
+#include "ops/conv/arguments.h"
 #include "runtime/memory.h"
 #include "stridewise/runtime.h"
 
@@ -15,21 +14,11 @@ class EmptyPlan final : public ConvPlan {
   void run(const ConvOperands& /*operands*/, std::byte* /*scratch*/) const override {}
 };
 
-void check_residual(const TensorSpec& residual, const TensorSpec& out) {
-  if (!is_floating_point(out.dtype)) {
-    fail("a residual needs a floating-point output, but that has type ", out.dtype);
-  }
-  if (residual.shape != out.shape || residual.dtype != out.dtype) {
-    fail("residual must have the output's shape ", out.shape, " and type ", out.dtype, "; got ",
-         residual.shape, " and ", residual.dtype);
-  }
-}
-
 }  // namespace
 
 std::shared_ptr<const ConvPlan> Convolution::plan(const ConvSpecs& specs) const {
   if (specs.residual) {
-    check_residual(*specs.residual, specs.out);
+    check_conv_residual(*specs.residual, specs.out, quantization());
   }
   if (element_count(specs.out.shape) == 0) {
     return std::make_shared<EmptyPlan>();

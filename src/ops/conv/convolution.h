@@ -9,6 +9,7 @@
 #include "ops/conv/plan.h"
 #include "runtime/isa.h"
 #include "runtime/recent_cache.h"
+#include "stridewise/conv.h"
 
 namespace stridewise {
 
@@ -42,6 +43,8 @@ class Convolution {
 
     bool operator==(const PlanKey&) const = default;
   };
+
+  virtual const Quantization& quantization() const = 0;
 
   /// For these two, the output is not empty.
   virtual std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const = 0;

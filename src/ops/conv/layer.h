@@ -31,6 +31,7 @@ class ConvLayer final : public Convolution {
   const ConvWeights& weights() const { return weights_; }
 
  private:
+  const Quantization& quantization() const override { return options_.quantization; }
   std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const override;
   std::string justify(const ConvSpecs& specs) const override;
 

@@ -1,10 +1,11 @@
 #include "ops/conv/problem.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 
 #include "core/arithmetic.h"
+#include "core/check.h"
+#include "core/shape.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/zero_points.h"
 #include "ops/pad/geometry.h"
@@ -44,27 +45,14 @@ void append(PerAxis<PixelAxis>& axes, PixelAxis inner) {
   axes.push_back(inner);
 }
 
-ConvEpilogue epilogue_of(const ConvOptions& options, DType dtype) {
-  if (!is_quantized(dtype)) {
-    return {.activation = options.activation};
+Epilogue epilogue_of(const ConvSpecs& specs, const ConvOptions& options) {
+  const Quantization& rule = options.quantization;
+  Epilogue epilogue = {.activation = options.activation,
+                       .output = {specs.out.dtype, rule.y_scale.value_or(1), rule.y_zero_point}};
+  if (specs.residual) {
+    epilogue.residual = {specs.residual->dtype, rule.residual_scale, rule.residual_zero_point};
   }
-
-  // Quantising is monotonic, so clipping before it is clipping its codes.
-  const Quantization& quantization = options.quantization;
-  const int32_t lowest = dtype == DType::int8 ? -128 : 0;
-  const int32_t highest = lowest + 255;
-  const auto code_of = [&](float bound, int32_t fallback) {
-    if (options.activation.kind == Activation::Kind::none || std::isnan(bound)) {
-      return fallback;
-    }
-    const double code = std::nearbyint(bound / *quantization.y_scale) +
-                        static_cast<double>(quantization.y_zero_point);
-    return static_cast<int32_t>(std::clamp<double>(code, lowest, highest));
-  };
-  return {.activation = {},
-          .zero_point = quantization.y_zero_point,
-          .lowest_code = code_of(options.activation.alpha, lowest),
-          .highest_code = code_of(options.activation.beta, highest)};
+  return epilogue;
 }
 
 }  // namespace
@@ -77,11 +65,11 @@ ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
       filters(geometry.filters),
       channel_strides(strides_along(specs, 1)),
       input_dtype(specs.x.dtype),
-      output_dtype(specs.out.dtype),
       input_zero_point(effective_zero_point(options.quantization)),
-      has_residual(specs.residual.has_value()),
-      epilogue(epilogue_of(options, output_dtype)),
+      epilogue(epilogue_of(specs, options)),
       is_strict(options.strict) {
+  STRIDEWISE_DCHECK(element_count(specs.out.shape) > 0);
+
   // With no channels each output is a sum of nothing. One channel that is all zero padding gives
   // the same, and spares every algorithm the case.
   const bool sums_nothing = geometry.channels == 0;
@@ -119,7 +107,7 @@ int64_t ConvProblem::pixels() const {
 
 bool ConvProblem::allows_pixel_lanes() const {
   const Axis& last = axes.back().axis;
-  return fold.count == 1 && narrow(last.padded_size() + Wide{last.stride} * 256);
+  return shuffle.factor == 1 && narrow(last.padded_size() + Wide{last.stride} * 256);
 }
 
 bool ConvProblem::has_interleaved_input() const {

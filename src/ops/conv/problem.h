@@ -7,7 +7,8 @@
 
 #include "ops/conv/geometry.h"
 #include "ops/conv/plan.h"
-#include "runtime/isa.h"
+#include "ops/gemm/epilogue.h"
+#include "runtime/machine.h"
 
 namespace stridewise {
 
@@ -28,22 +29,12 @@ struct PixelAxis {
   bool is_causal = false;  ///< As in `ConvGeometry`.
 };
 
-/// What happens to a sum on its way out.
-struct ConvEpilogue {
-  Activation activation;
-
-  // For a requantised output, whose activation is folded into the range of its codes.
-  int32_t zero_point = 0;
-  int32_t lowest_code = 0;
-  int32_t highest_code = 0;
-};
-
-/// Runs of `count` filters that share an output channel, and lie `strides` apart within it. The
-/// count divides any vector's lanes. Only sums that pass through scratch, with filters along their
-/// lanes, can be stored so.
-struct FilterFold {
-  int64_t count = 1;
-  OperandStrides strides = {};
+/// Runs of `factor` filters that are neighbouring pixels of one output channel, as in a sub-pixel
+/// convolution. The factor divides any vector's lanes. Only sums that pass through scratch, with
+/// filters along their lanes, can be stored so.
+struct PixelShuffle {
+  int64_t factor = 1;
+  OperandStrides strides = {};  ///< Between those pixels.
 };
 
 struct ConvProblem {
@@ -52,6 +43,9 @@ struct ConvProblem {
 
   int64_t taps() const;
   int64_t pixels() const;
+
+  DType output_dtype() const { return epilogue.output.dtype; }
+  bool has_residual() const { return epilogue.residual.has_value(); }
 
   bool sums_in_float32() const {
     return input_dtype == DType::float32 || input_dtype == DType::float16 ||
@@ -69,18 +63,15 @@ struct ConvProblem {
   int64_t channels;  ///< At least one.
   int64_t filters;
   OperandStrides channel_strides;
-  FilterFold fold;
+  PixelShuffle shuffle;
   PerAxis<PixelAxis> axes;  ///< At least one, outermost first.
 
   DType input_dtype;
-  DType output_dtype;
   Scalar fill;  ///< An element of the input's type.
   int32_t input_zero_point;
-  bool has_residual;
-  ConvEpilogue epilogue;
+  Epilogue epilogue;
   bool is_strict;
-  bool holds_pairs = false;  ///< Whether each float32 of input and weights is really two bfloat16.
-  Isa isa = active_isa();
+  Machine machine = active_machine();
 };
 
 }  // namespace stridewise

@@ -98,7 +98,7 @@ struct Region {
       return;
     }
 
-    const int64_t bytes = part.outputs.first * element_bytes(problem.output_dtype);
+    const int64_t bytes = part.outputs.first * element_bytes(problem.output_dtype());
     output_bytes += bytes * strides.output;
     residual_bytes += bytes * strides.residual;
     outputs = part.outputs.count();

@@ -3,8 +3,8 @@
 #include <array>
 #include <limits>
 
+#include "core/check.h"
 #include "core/fail.h"
-#include "runtime/parallel.h"
 
 namespace stridewise {
 
@@ -16,8 +16,9 @@ std::span<const GemmAlgorithm* const> gemm_algorithms() {
 }
 
 GemmChoice plan_gemm(const GemmProblem& problem, const GemmWeights* weights) {
-  constexpr double cycles_per_nanosecond = 3;
-
+  STRIDEWISE_DCHECK(problem.matrices() > 0 && problem.rows > 0 && problem.columns > 0);
+  STRIDEWISE_DCHECK(weights == nullptr ||
+                    weights->b.shape() == Dims{problem.depth, problem.columns});
   const GemmAlgorithm* best = nullptr;
   double lowest = std::numeric_limits<double>::infinity();
   for (const GemmAlgorithm* algorithm : gemm_algorithms()) {
@@ -30,7 +31,7 @@ GemmChoice plan_gemm(const GemmProblem& problem, const GemmWeights* weights) {
   if (best == nullptr) {
     fail("no algorithm applies");
   }
-  return {best, best->plan(problem, weights, threads_for(lowest / cycles_per_nanosecond))};
+  return {best, best->plan(problem, weights, problem.machine.threads_for_cycles(lowest))};
 }
 
 }  // namespace stridewise

@@ -1,21 +1,19 @@
 // The general product of float32 or 16-bit floats.
 //
-// A task takes its block of the output through *passes* along the depth. In each, the block's rows
-// of `a` stay in the second-level cache, and the panels of `b` go by one at a time. A `b` that is
-// not constant is packed a panel at a time too, just before the kernel reads it.
+// A task takes its block of the output through chunks of the depth, each a single pass. A `b` that
+// is not constant is packed a panel at a time, just before the kernel reads it.
 
 #include <algorithm>
 #include <vector>
 
 #include "core/dtype.h"
 #include "kernels/gemm/float.h"
-#include "kernels/map/activation.h"
-#include "kernels/map/convert.h"
 #include "ops/floats.h"
 #include "ops/gemm/algorithm.h"
 #include "ops/gemm/blocks.h"
-#include "ops/gemm/panels.h"
-#include "runtime/caches.h"
+#include "ops/gemm/epilogue.h"
+#include "ops/gemm/multiply.h"
+#include "ops/gemm/operand_types.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
 
@@ -51,16 +49,16 @@ class BlockedPlan final : public GemmPlan {
   }
 
  private:
-  MatrixSize block_limit(bool packs) const;
-  bool stores_directly(const GemmOperands& operands) const;
+  class VaryingOperand;
+  class Output;
 
+  MatrixSize block_limit(bool packs) const;
   void compute(const GemmBlock& block, float* scratch) const;
   void gather(MatrixSize size, const MatrixLayout& from, const std::byte* source, int64_t pitch,
               float* destination, float* scratch) const;
-  void finish(const GemmBlock& block, int64_t column, int64_t columns, float* sums,
-              float* scratch) const;
 
   GemmProblem problem_;
+  Epilogue epilogue_;
   const kernels::GemmKernels& kernels_;
   int64_t width_;
   int64_t pass_depth_;
@@ -87,9 +85,13 @@ class BlockedPlan final : public GemmPlan {
 
 BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights, int threads)
     : problem_(problem),
-      kernels_(kernels::table<kernels::GemmKernels>(problem.isa)),
-      width_(
-          even_panel_width(problem.columns, kernels_.lanes, kernels_.across_filters.max_filters)),
+      epilogue_{.residual = problem.residual ? std::optional(Encoding{problem.residual->dtype})
+                                             : std::nullopt,
+                .activation = problem.activation,
+                .output = {problem.out.dtype}},
+      kernels_(kernels::table<kernels::GemmKernels>(problem.machine.isa)),
+      width_(even_piece_of_granules(problem.columns, kernels_.lanes,
+                                    kernels_.across_filters.max_filters)),
       pass_depth_(even_piece(problem.depth, longest_pass)),
       grid_(problem, {tile_rows, width_}, block_limit(weights == nullptr), threads),
       weights_(weights != nullptr
@@ -119,82 +121,118 @@ BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights,
 // The rows of a pass take half of the cache, and the sums between passes a quarter. Every block
 // that packs `b` does so again, which costs more than its rows spilling to a quick shared cache.
 MatrixSize BlockedPlan::block_limit(bool packs) const {
-  const int64_t cached_floats =
-      cache_sizes().second / float_bytes * (packs && !has_slow_shared_cache() ? 3 : 1);
+  const int64_t cached_floats = problem_.machine.caches.second / float_bytes *
+                                (packs && !problem_.machine.has_slow_shared_cache() ? 3 : 1);
   const int64_t rows = std::min({cached_floats / 2 / pass_depth_, most_block_rows, problem_.rows});
   return {round_up(rows, tile_rows),
           pass_depth_ < problem_.depth ? cached_floats / 4 / rows : problem_.columns + width_};
 }
 
-bool BlockedPlan::stores_directly(const GemmOperands& operands) const {
-  const auto is_like_out = [&](const MatrixLayout& layout, const std::byte* first) {
+class BlockedPlan::VaryingOperand final : public RightOperand {
+ public:
+  VaryingOperand(const BlockedPlan& plan, const std::byte* b, float* scratch)
+      : plan_(plan), b_(b), scratch_(scratch) {}
+
+  const void* open(int64_t column, int64_t columns, int64_t step, int64_t steps) const override {
+    const MatrixLayout& layout = plan_.problem_.b;
+    plan_.gather({steps, columns}, layout,
+                 b_ + layout.offset(step, column) * element_bytes(layout.dtype),
+                 round_up(columns, plan_.kernels_.lanes), scratch_ + plan_.panel_start_, scratch_);
+    return locate(column, step);
+  }
+
+  const void* locate(int64_t /*column*/, int64_t /*step*/) const override {
+    return scratch_ + plan_.panel_start_;
+  }
+
+  const float* bias(int64_t /*column*/) const override { return plan_.no_bias_.data(); }
+
+ private:
+  const BlockedPlan& plan_;
+  const std::byte* b_;
+  float* scratch_;
+};
+
+class BlockedPlan::Output final : public ProductOutput {
+ public:
+  Output(const BlockedPlan& plan, const GemmBlock& block, float* scratch)
+      : plan_(plan), problem_(plan.problem_), block_(block), scratch_(scratch) {}
+
+  std::optional<Target> target(int64_t column, int64_t /*columns*/) const override {
+    const GemmOperands& operands = block_.operands;
+    if (!problem_.is_float32() || !is_like_out(problem_.out, operands.out) ||
+        (problem_.residual && !is_like_out(*problem_.residual, operands.residual))) {
+      return std::nullopt;
+    }
+    const kernels::Epilogue epilogue = {reinterpret_cast<const float*>(operands.residual),
+                                        problem_.activation};
+    return Target{{reinterpret_cast<float*>(operands.out) + column, plan_.out_rows_.data(), 1},
+                  epilogue.moved_by(column)};
+  }
+
+  void finish(int64_t column, int64_t columns, float* sums) const override {
+    const Isa isa = problem_.machine.isa;
+    const MatrixSize size = {block_.size.rows, columns};
+    const MatrixLayout staged = rows_of_length(plan_.width_, problem_.out.dtype);
+    const int64_t bytes = element_bytes(staged.dtype);
+
+    auto* const addends = reinterpret_cast<std::byte*>(scratch_ + plan_.panel_start_);
+    if (const std::optional<MatrixLayout>& residual = problem_.residual) {
+      copy_matrix(size, *residual, block_.operands.residual + residual->offset(0, column) * bytes,
+                  staged, addends, isa);
+    }
+    plan_.epilogue_.apply(sums, addends, size.rows * plan_.width_, isa);
+    copy_matrix(size, staged, reinterpret_cast<const std::byte*>(sums), problem_.out,
+                block_.operands.out + problem_.out.offset(0, column) * bytes, isa);
+  }
+
+ private:
+  bool is_like_out(const MatrixLayout& layout, const std::byte* first) const {
     return (layout.column == 1 || problem_.columns == 1) && layout.row == problem_.out.row &&
            is_float_aligned(first);
-  };
-  return problem_.is_float32() && is_like_out(problem_.out, operands.out) &&
-         (!problem_.residual || is_like_out(*problem_.residual, operands.residual));
-}
+  }
+
+  const BlockedPlan& plan_;
+  const GemmProblem& problem_;
+  const GemmBlock& block_;
+  float* scratch_;
+};
 
 void BlockedPlan::compute(const GemmBlock& block, float* scratch) const {
   const GemmOperands& operands = block.operands;
-  const int64_t bytes = element_bytes(problem_.a.dtype);
+  const Output output(*this, block, scratch);
+  const BlockProduct product = {.kernel = kernels_.across_filters,
+                                .columns = block.size.columns,
+                                .panel_width = width_,
+                                .depth = problem_.depth,
+                                .pass_depth = pass_depth_,
+                                .sums = {scratch, sum_rows_.data(), 1},
+                                .sums_spacing = sums_spacing_,
+                                .output = &output};
+
   const bool reads_in_place = problem_.is_float32() && is_float_aligned(operands.a) &&
                               (problem_.a.column == 1 || problem_.depth == 1);
-  const bool is_direct = stores_directly(operands);
-
-  kernels::GemmPanel panel = {.input = scratch + rows_start_,
-                              .line_offsets = (reads_in_place ? a_rows_ : gathered_rows_).data(),
-                              .lines = block.size.rows,
-                              .line_pixels = 1,
-                              .depth_offsets = steps_.data(),
-                              .depth = 0,
-                              .is_depth_contiguous = true,
-                              .weights = scratch + panel_start_,
-                              .filters = 0,
-                              .next_weights = scratch + panel_start_,
-                              .bias = no_bias_.data(),
-                              .previous = {},
-                              .result = {}};
+  LeftOperand a = {.data = scratch + rows_start_,
+                   .line_offsets = (reads_in_place ? a_rows_ : gathered_rows_).data(),
+                   .lines = block.size.rows,
+                   .depth_offsets = steps_.data(),
+                   .is_depth_contiguous = true};
 
   for (int64_t step = 0; step < problem_.depth; step += pass_depth_) {
-    panel.depth = std::min(pass_depth_, problem_.depth - step);
-    const int64_t next_step = (step + panel.depth) % problem_.depth;
-    const std::byte* const a = operands.a + problem_.a.offset(0, step) * bytes;
+    const int64_t end = std::min(step + pass_depth_, problem_.depth);
+    const std::byte* const rows =
+        operands.a + problem_.a.offset(0, step) * element_bytes(problem_.a.dtype);
     if (reads_in_place) {
-      panel.input = reinterpret_cast<const float*>(a);
+      a.data = rows;
     } else {
-      gather({panel.lines, panel.depth}, problem_.a, a, gathered_pitch_, scratch + rows_start_,
+      gather({a.lines, end - step}, problem_.a, rows, gathered_pitch_, scratch + rows_start_,
              scratch);
     }
 
-    float* sums = scratch;
-    for (int64_t column = 0; column < block.size.columns; column += width_, sums += sums_spacing_) {
-      panel.filters = std::min(width_, block.size.columns - column);
-      if (weights_) {
-        const int64_t first = block.first_column + column;
-        panel.weights = weights_->weights(0, first, step);
-        panel.bias = weights_->bias(0, first);
-        panel.next_weights = column + width_ < block.size.columns
-                                 ? weights_->weights(0, first + width_, step)
-                                 : weights_->weights(0, block.first_column, next_step);
-      } else {
-        gather({panel.depth, panel.filters}, problem_.b,
-               operands.b + problem_.b.offset(step, column) * bytes,
-               round_up(panel.filters, kernels_.lanes), scratch + panel_start_, scratch);
-      }
-
-      panel.previous = {step == 0 ? nullptr : sums, sum_rows_.data(), 1};
-      panel.result = {sums, sum_rows_.data(), 1};
-      if (next_step == 0 && is_direct) {
-        panel.result = {reinterpret_cast<float*>(operands.out) + column, out_rows_.data(), 1};
-        panel.epilogue = kernels::Epilogue{reinterpret_cast<const float*>(operands.residual),
-                                           problem_.activation}
-                             .moved_by(column);
-      }
-      kernels_.across_filters.run(panel);
-      if (next_step == 0 && !is_direct) {
-        finish(block, column, panel.filters, sums, scratch);
-      }
+    if (weights_) {
+      multiply_chunk(product, a, PackedOperand(*weights_, 0, block.first_column), step, end);
+    } else {
+      multiply_chunk(product, a, VaryingOperand(*this, operands.b, scratch), step, end);
     }
   }
 }
@@ -209,59 +247,28 @@ void BlockedPlan::gather(MatrixSize size, const MatrixLayout& from, const std::b
   if (destination == scratch + panel_start_ && size.columns < pitch) {
     std::fill_n(copied, size.rows * pitch * element_bytes(from.dtype), std::byte{0});
   }
-  copy_matrix(size, from, source, rows_of_length(pitch), copied, problem_.isa);
-  if (!problem_.is_float32()) {
-    kernels::table<kernels::ConvertKernels>(problem_.isa)
-        .widen(from.dtype, copied, destination, size.rows * pitch);
-  }
-}
-
-// The epilogue of one panel, for an output that the kernel cannot write.
-void BlockedPlan::finish(const GemmBlock& block, int64_t column, int64_t columns, float* sums,
-                         float* scratch) const {
-  const auto& convert = kernels::table<kernels::ConvertKernels>(problem_.isa);
-  const DType dtype = problem_.out.dtype;
-  const MatrixSize size = {block.size.rows, columns};
-  const int64_t count = size.rows * width_;
-
-  if (const std::optional<MatrixLayout>& residual = problem_.residual) {
-    auto* const copied = reinterpret_cast<std::byte*>(scratch + panel_start_);
-    copy_matrix(size, *residual,
-                block.operands.residual + residual->offset(0, column) * element_bytes(dtype),
-                rows_of_length(width_), copied, problem_.isa);
-    convert.accumulate(dtype, copied, sums, count);
-  }
-  kernels::table<kernels::ActivationKernels>(problem_.isa)
-      .apply(problem_.activation, sums, sums, count);
-
-  auto* const results = reinterpret_cast<std::byte*>(sums);
-  if (!problem_.is_float32()) {
-    convert.narrow(dtype, sums, results, count);
-  }
-  copy_matrix(size, rows_of_length(width_, dtype), results, problem_.out,
-              block.operands.out + problem_.out.offset(0, column) * element_bytes(dtype),
-              problem_.isa);
+  copy_matrix(size, from, source, rows_of_length(pitch), copied, problem_.machine.isa);
+  OperandConversion{from.dtype, DType::float32}.apply(
+      copied, reinterpret_cast<std::byte*>(destination), size.rows * pitch, problem_.machine.isa);
 }
 
 std::optional<double> blocked_cost(const GemmProblem& problem, const GemmWeights* weights) {
-  constexpr double cycles_per_matrix = 400;
-  constexpr double cycles_per_packed_float = 0.4;
-  constexpr double cycles_per_fetched_float = 0.3;
-
   const DType dtype = problem.a.dtype;
   if (!is_floating_point(dtype) || dtype == DType::float64 || problem.depth == 0) {
     return std::nullopt;
   }
 
-  // A tile that is one vector wide is bound by its loads.
-  const int64_t lanes = kernels::table<kernels::GemmKernels>(problem.isa).lanes;
+  const Rates& rates = problem.machine.rates;
+  const int64_t lanes = kernels::table<kernels::GemmKernels>(problem.machine.isa).lanes;
   const int64_t vectors = divide_up(problem.columns, lanes);
-  const double per_step =
-      static_cast<double>(problem.rows) * (vectors == 1 ? 0.85 : 0.53) +
-      static_cast<double>(lanes) *
-          (weights != nullptr ? cycles_per_fetched_float : cycles_per_packed_float);
+
+  // Packing writes what it has fetched.
+  const double per_byte = rates.fetched_byte + (weights != nullptr ? 0 : rates.cached_byte);
+  const double per_step = static_cast<double>(problem.rows) *
+                              (vectors == 1 ? rates.narrow_multiply_add : rates.multiply_add) +
+                          static_cast<double>(lanes * float_bytes) * per_byte;
   return static_cast<double>(problem.matrices()) *
-         (cycles_per_matrix + static_cast<double>(vectors * problem.depth) * per_step);
+         (4 * rates.kernel_call + static_cast<double>(vectors * problem.depth) * per_step);
 }
 
 std::unique_ptr<GemmPlan> blocked_plan(const GemmProblem& problem, const GemmWeights* weights,

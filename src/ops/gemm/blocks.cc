@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "core/check.h"
 #include "core/dtype.h"
 #include "kernels/copy/copy.h"
 
@@ -12,23 +13,23 @@ namespace {
 // Threads never run quite evenly, and the last task is what the others wait for.
 constexpr int64_t tasks_per_thread = 6;
 
-int64_t piece_of(int64_t count, int64_t granule, int64_t limit) {
+}  // namespace
+
+int64_t even_piece_of_granules(int64_t count, int64_t granule, int64_t limit) {
   return granule * even_piece(divide_up(count, granule), std::max<int64_t>(limit / granule, 1));
 }
 
-}  // namespace
-
 GemmGrid::GemmGrid(const GemmProblem& problem, MatrixSize granule, MatrixSize limit, int threads)
     : problem_(problem),
-      block_{piece_of(problem.rows, granule.rows, limit.rows),
-             piece_of(problem.columns, granule.columns, limit.columns)} {
+      block_{even_piece_of_granules(problem.rows, granule.rows, limit.rows),
+             even_piece_of_granules(problem.columns, granule.columns, limit.columns)} {
   // A square block fetches the least for its work.
   while (threads > 1 && tasks() < tasks_per_thread * threads) {
     const bool can_cut_rows = block_.rows > granule.rows;
     if (block_.columns > granule.columns && (block_.columns >= block_.rows || !can_cut_rows)) {
-      block_.columns = piece_of(problem.columns, granule.columns, block_.columns / 2);
+      block_.columns = even_piece_of_granules(problem.columns, granule.columns, block_.columns / 2);
     } else if (can_cut_rows) {
-      block_.rows = piece_of(problem.rows, granule.rows, block_.rows / 2);
+      block_.rows = even_piece_of_granules(problem.rows, granule.rows, block_.rows / 2);
     } else {
       break;
     }
@@ -43,6 +44,7 @@ int64_t GemmGrid::tasks() const {
 
 // Neighbouring tasks go to one thread, and share their rows.
 GemmBlock GemmGrid::block(int64_t task, const GemmOperands& operands) const {
+  STRIDEWISE_DCHECK(task >= 0 && task < tasks());
   const int64_t across = divide_up(problem_.columns, block_.columns);
   const int64_t down = divide_up(problem_.rows, block_.rows);
   const int64_t row = task / across % down * block_.rows;

@@ -24,6 +24,10 @@ struct GemmBlock {
   int64_t first_column;
 };
 
+/// The size that cuts `count` into the fewest pieces of at most `limit`, as evenly as whole
+/// granules allow. A piece has at least one.
+int64_t even_piece_of_granules(int64_t count, int64_t granule, int64_t limit);
+
 class GemmGrid {
  public:
   /// Blocks are whole numbers of `granule`, and no larger than `limit` where that allows.

@@ -89,7 +89,7 @@ void DotPlan::compute(const GemmOperands& first, int64_t matrix, int64_t first_l
   const int64_t count = std::min(task_lines_, lines_ - first_line);
   float sums[most_task_lines];
   for (int64_t vector = 0; vector < vectors_; ++vector) {
-    kernels::table<kernels::VectorProductKernels>(problem_.isa)
+    kernels::table<kernels::VectorProductKernels>(problem_.machine.isa)
         .dot_rows(lines + first_line * line_bytes, line_bytes, count,
                   vectors + vector * vector_bytes, std::min(chunk_depth, problem_.depth - start),
                   sums);
@@ -115,19 +115,19 @@ void DotPlan::add_up(const GemmOperands& first, const float* partial) const {
 }
 
 std::optional<double> dot_cost(const GemmProblem& problem, const GemmWeights* weights) {
-  constexpr double cycles_per_matrix = 60;
-  constexpr double cycles_per_output = 12;
-  constexpr double cycles_per_vector = 1.2;
-
   if (!problem.is_float32() || weights != nullptr || problem.has_epilogue() || problem.depth < 2 ||
       problem.a.column != 1 || problem.b.row != 1) {
     return std::nullopt;
   }
-  const int64_t lanes = kernels::table<kernels::GemmKernels>(problem.isa).lanes;
+  const int64_t lanes = kernels::table<kernels::GemmKernels>(problem.machine.isa).lanes;
+
+  // Each output ends by adding up its lanes and leaving alone.
+  const Rates& rates = problem.machine.rates;
   const double per_output =
-      cycles_per_output + static_cast<double>(divide_up(problem.depth, lanes)) * cycles_per_vector;
+      10 * rates.scattered_element +
+      static_cast<double>(divide_up(problem.depth, lanes)) * rates.unaligned_load;
   return static_cast<double>(problem.matrices()) *
-         (cycles_per_matrix + static_cast<double>(problem.rows * problem.columns) * per_output);
+         (rates.kernel_call / 2 + static_cast<double>(problem.rows * problem.columns) * per_output);
 }
 
 std::unique_ptr<GemmPlan> dot_plan(const GemmProblem& problem, const GemmWeights* /*weights*/,

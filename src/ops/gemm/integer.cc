@@ -15,24 +15,57 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "kernels/gemm/integer.h"
-#include "kernels/map/convert.h"
 #include "ops/elementwise/elements.h"
 #include "ops/gemm/algorithm.h"
+#include "ops/gemm/epilogue.h"
 #include "ops/gemm/integer_panels.h"
-#include "ops/gemm/panels.h"
-#include "runtime/caches.h"
-#include "runtime/dot_products.h"
+#include "ops/gemm/operand_types.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
 
 namespace stridewise {
 namespace {
 
-using kernels::IntegerConvKernels;
+using kernels::IntegerGemmKernels;
 using kernels::IntegerKernel;
 
 constexpr int64_t integer_tile_rows = 6;
 constexpr int64_t most_integer_rows = 768;
+
+// Between the entries of a list whose other axes have size 1, or 0 if it has just one.
+int64_t list_stride(const View& list) {
+  const Dims& shape = list.shape();
+  return list.size() > 1 ? list.strides()[std::ranges::max_element(shape) - shape.begin()] : 0;
+}
+
+// `list` is null for zeros, or may hold one for all.
+void load_zero_points(const View* list, int64_t count, int64_t* zero_points) {
+  if (list == nullptr) {
+    std::fill_n(zero_points, count, 0);
+  } else {
+    RowConverter(list->dtype(), DType::int64).load(*list, list_stride(*list), zero_points, count);
+  }
+}
+
+IntegerColumns columns_of(const GemmWeights& source) {
+  std::vector<int64_t> zero_points(source.b.shape()[1]);
+  load_zero_points(source.zero_point ? &*source.zero_point : nullptr, std::ssize(zero_points),
+                   zero_points.data());
+  return {source.b.permute({1, 0}), std::move(zero_points)};
+}
+
+struct PackedIntegerColumns : PackedWords {
+  PackedIntegerColumns(const GemmWeights& source, const WordFormat& format)
+      : PackedWords(columns_of(source), format) {}
+};
+
+struct ColumnRange : ValueRange {
+  struct Format {
+    bool operator==(const Format&) const = default;
+  };
+
+  ColumnRange(const GemmWeights& source, Format /*format*/) : ValueRange(columns_of(source)) {}
+};
 
 class IntegerGemmPlan final : public GemmPlan {
  public:
@@ -50,7 +83,7 @@ class IntegerGemmPlan final : public GemmPlan {
     kernels::IntegerEpilogue epilogue;
   };
 
-  int64_t padded_columns() const { return round_up(problem_.columns, format_.lanes); }
+  int64_t padded_columns() const { return round_up(problem_.columns, format_.granule); }
   int64_t a_zero_point_count() const { return problem_.has_row_zero_points ? problem_.rows : 1; }
   MatrixSize block_limit() const;
 
@@ -60,9 +93,8 @@ class IntegerGemmPlan final : public GemmPlan {
 
   GemmProblem problem_;
   IntegerKernel kernel_;
-  const IntegerConvKernels& kernels_;
+  const IntegerGemmKernels& kernels_;
   WordFormat format_;
-  int64_t words_;
   int64_t pitch_;  // Between the gathered rows, in elements.
   GemmGrid grid_;
   std::shared_ptr<const PackedWords> weights_;
@@ -86,16 +118,17 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
                                  const IntegerKernel& kernel, int threads)
     : problem_(problem),
       kernel_(kernel),
-      kernels_(kernels::table<IntegerConvKernels>(problem.isa)),
-      format_{kernel.weights,
-              even_panel_width(problem.columns, kernels_.lanes, kernels_.max_filters),
-              kernels_.lanes, problem.isa},
-      words_(format_.words(problem.depth)),
+      kernels_(kernels::table<IntegerGemmKernels>(problem.machine.isa)),
+      format_{
+          .dtype = kernel.weights,
+          .width = even_piece_of_granules(problem.columns, kernels_.lanes, kernels_.max_filters),
+          .granule = kernels_.lanes,
+          .words = divide_up(problem.depth * element_bytes(kernel.weights), integer_word_bytes)},
       pitch_((divide_up(problem.depth, cache_line_bytes) | 1) * cache_line_bytes),
       grid_(problem, {integer_tile_rows, format_.width}, block_limit(), threads),
-      weights_(weights != nullptr ? weights->packed<PackedWords>(format_) : nullptr),
+      weights_(weights != nullptr ? weights->packed<PackedIntegerColumns>(format_) : nullptr),
       stores_directly_(problem.out.column == 1 || problem.columns == 1),
-      steps_(even_offsets(words_, integer_word_bytes)) {
+      steps_(even_offsets(format_.words, integer_word_bytes)) {
   const int64_t rows = std::min(grid_.block_size().rows, problem.rows);
   const int64_t out_bytes = element_bytes(problem.out.dtype);
   const bool widens = kernel.input == DType::int16;
@@ -106,7 +139,7 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
   const int64_t row_of_words = round_up(format_.width * integer_word_bytes, cache_line_bytes);
   codes_start_ = widens ? 2 * rows * pitch_ : 0;
   panel_start_ = codes_start_ + rows * pitch_;
-  bias_start_ = panel_start_ + (weights_ ? 0 : words_ * row_of_words);
+  bias_start_ = panel_start_ + (weights_ ? 0 : format_.words * row_of_words);
   results_start_ = bias_start_ + row_of_words;
   workers_ = {grid_.threads(), results_start_ + (stores_directly_ ? 0 : rows * row_of_words)};
 
@@ -116,7 +149,7 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
 
 // The gathered rows take a quarter of the cache, and leave room for their codes and the panels.
 MatrixSize IntegerGemmPlan::block_limit() const {
-  const int64_t rows = cache_sizes().second / 4 / (pitch_ * element_bytes(kernel_.input));
+  const int64_t rows = problem_.machine.caches.second / 4 / (pitch_ * element_bytes(kernel_.input));
   return {std::min(rows, most_integer_rows), problem_.columns + format_.width};
 }
 
@@ -152,44 +185,34 @@ IntegerGemmPlan::Terms IntegerGemmPlan::resolve(const GemmQuantization<View>& qu
   load_scales(*quantization.a_scale, 1, &a_scale);
   load_scales(*quantization.y_scale, 1, &y_scale);
   load_scales(*quantization.b_scale, problem_.columns, scales);
-  for (int64_t column = 0; column < padded_columns(); ++column) {
-    scales[column] =
-        column < problem_.columns ? requantization_scale(a_scale, scales[column], y_scale) : 0;
-  }
-
   int64_t y_zero_point = 0;
   load_zero_points(quantization.y_zero_point, 1, &y_zero_point);
-  const int32_t lowest = problem_.out.dtype == DType::int8 ? -128 : 0;
-  return {a_zero_points,
-          b_zero_points,
-          {scales, static_cast<int32_t>(y_zero_point), lowest, lowest + 255}};
+
+  const Epilogue epilogue = {
+      .output = {problem_.out.dtype, y_scale, static_cast<int32_t>(y_zero_point)}};
+  for (int64_t column = 0; column < padded_columns(); ++column) {
+    scales[column] = column < problem_.columns ? epilogue.sum_scale(a_scale, scales[column]) : 0;
+  }
+  return {a_zero_points, b_zero_points, epilogue.for_integer_kernel(scales)};
 }
 
 // Returns the zero point that the rows still have. Their ends are stale, and meet zeros in `b`.
 int64_t IntegerGemmPlan::gather_rows(const GemmBlock& block, const Terms& terms,
                                      std::byte* scratch) const {
   const int64_t rows = block.size.rows;
-  const DType dtype = problem_.a.dtype;
   std::byte* const codes = scratch + codes_start_;
   copy_matrix({rows, problem_.depth}, problem_.a, block.operands.a, {.row = pitch_, .column = 1},
-              codes, problem_.isa);
+              codes, problem_.machine.isa);
 
-  if (kernel_.input == DType::int16) {
-    const int64_t together = problem_.has_row_zero_points ? 1 : rows;
-    for (int64_t row = 0; row < rows; row += together) {
-      const int64_t entry = problem_.has_row_zero_points ? block.first_row + row : 0;
-      kernels::table<kernels::ConvertKernels>(problem_.isa)
-          .center_to_int16(dtype, codes + row * pitch_,
-                           static_cast<int32_t>(terms.a_zero_points[entry]),
-                           reinterpret_cast<int16_t*>(scratch) + row * pitch_, together * pitch_);
-    }
-    return 0;
+  OperandConversion conversion = {problem_.a.dtype, kernel_.input};
+  const int64_t together = problem_.has_row_zero_points ? 1 : rows;
+  for (int64_t row = 0; row < rows; row += together) {
+    const int64_t entry = problem_.has_row_zero_points ? block.first_row + row : 0;
+    conversion.zero_point = static_cast<int32_t>(terms.a_zero_points[entry]);
+    conversion.apply(codes + row * pitch_, scratch + gathered_rows_[row], together * pitch_,
+                     problem_.machine.isa);
   }
-  if (kernel_.input == dtype) {
-    return terms.a_zero_points[0];
-  }
-  kernels_.flip_signs(codes, rows * pitch_);
-  return terms.a_zero_points[0] + (dtype == DType::int8 ? 128 : -128);
+  return conversion.remaining_zero_point();
 }
 
 void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
@@ -200,14 +223,15 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
   for (int64_t column = 0; column < block.size.columns; column += format_.width) {
     const int64_t first = block.first_column + column;
     const int64_t columns = std::min(format_.width, block.size.columns - column);
-    for (int64_t lane = 0; lane < round_up(columns, format_.lanes); ++lane) {
-      bias[lane] =
-          zero_point == 0 ? 0 : static_cast<int32_t>(-zero_point * weights_->totals(first)[lane]);
+    for (int64_t lane = 0; lane < round_up(columns, format_.granule); ++lane) {
+      bias[lane] = zero_point == 0
+                       ? 0
+                       : static_cast<int32_t>(-zero_point * weights_->totals()[first + lane]);
     }
     if (!weights_) {
-      pack_words(format_, {problem_.depth, columns}, problem_.b,
-                 block.operands.b + problem_.b.offset(0, column), terms.b_zero_points + first,
-                 scratch + panel_start_);
+      pack_varying_panel(format_, {problem_.depth, columns}, problem_.b,
+                         block.operands.b + problem_.b.offset(0, column),
+                         terms.b_zero_points + first, scratch + panel_start_, problem_.machine.isa);
     }
 
     std::byte* const out =
@@ -218,7 +242,7 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
                  .line_offsets = gathered_rows_.data(),
                  .lines = block.size.rows,
                  .depth_offsets = steps_.data(),
-                 .depth = words_,
+                 .depth = format_.words,
                  .length = columns,
                  .weights = weights_ ? weights_->panel(first) : scratch + panel_start_,
                  .bias = bias,
@@ -228,7 +252,7 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
     if (!stores_directly_) {
       copy_matrix({block.size.rows, columns},
                   {.dtype = problem_.out.dtype, .row = format_.width, .column = 1},
-                  scratch + results_start_, problem_.out, out, problem_.isa);
+                  scratch + results_start_, problem_.out, out, problem_.machine.isa);
     }
   }
 }
@@ -240,41 +264,39 @@ struct KernelChoice {
 
 std::optional<KernelChoice> wide_kernel(const GemmProblem& problem,
                                         const GemmWeights* /*weights*/) {
-  const auto& table = kernels::table<IntegerConvKernels>(problem.isa);
-  if (has_dot_products(problem.isa)) {
-    return KernelChoice{table.dot.across_filters_wide, 0.5};
+  const auto& table = kernels::table<IntegerGemmKernels>(problem.machine.isa);
+  if (problem.machine.has_dot_products) {
+    return KernelChoice{table.dot.across_filters_wide, problem.machine.rates.multiply_add};
   }
-  return KernelChoice{table.plain.across_filters_wide, 0.7};
+  return KernelChoice{table.plain.across_filters_wide, problem.machine.rates.vector_operation};
 }
 
 std::optional<KernelChoice> byte_kernel(const GemmProblem& problem, const GemmWeights* weights) {
   if (weights == nullptr || problem.has_row_zero_points) {
     return std::nullopt;
   }
-  const auto& table = kernels::table<IntegerConvKernels>(problem.isa);
-  const auto [lowest, highest] = *weights->packed<CodeRange>({});
-  if (has_dot_products(problem.isa) && lowest >= INT8_MIN && highest <= INT8_MAX) {
-    return KernelChoice{table.dot.across_filters, 0.5};
+  const auto& table = kernels::table<IntegerGemmKernels>(problem.machine.isa);
+  const ValueRange range = *weights->packed<ColumnRange>({});
+  if (problem.machine.has_dot_products && range.fits_int8()) {
+    return KernelChoice{table.dot.across_filters, problem.machine.rates.multiply_add};
   }
-  if (table.small.across_filters.run != nullptr &&
-      std::max(-lowest, highest) <= IntegerConvKernels::largest_small_weight) {
-    return KernelChoice{table.small.across_filters, 1};
+  if (table.small.across_filters.run != nullptr && range.is_small()) {
+    return KernelChoice{table.small.across_filters, 2 * problem.machine.rates.multiply_add};
   }
   return std::nullopt;
 }
 
 template <auto Choose>
 std::optional<double> integer_cost(const GemmProblem& problem, const GemmWeights* weights) {
-  constexpr double cycles_per_matrix = 400;
   const std::optional<KernelChoice> choice =
       is_quantized(problem.a.dtype) ? Choose(problem, weights) : std::nullopt;
   if (!choice) {
     return std::nullopt;
   }
-  const int64_t lanes = kernels::table<IntegerConvKernels>(problem.isa).lanes;
+  const int64_t lanes = kernels::table<IntegerGemmKernels>(problem.machine.isa).lanes;
   const double words =
       problem.products() * element_bytes(choice->kernel.weights) / integer_word_bytes;
-  return static_cast<double>(problem.matrices()) * cycles_per_matrix +
+  return static_cast<double>(problem.matrices()) * 4 * problem.machine.rates.kernel_call +
          words / static_cast<double>(std::min(lanes, problem.columns)) * choice->cycles_per_word;
 }
 

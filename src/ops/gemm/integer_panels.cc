@@ -1,13 +1,16 @@
 #include "ops/gemm/integer_panels.h"
 
 #include <algorithm>
-#include <limits>
+#include <cstring>
+#include <numeric>
 
 #include "core/arithmetic.h"
-#include "core/dtype.h"
-#include "ops/elementwise/elements.h"
-#include "ops/tensor_spec.h"
+#include "core/check.h"
+#include "core/shape.h"
+#include "kernels/gemm/integer.h"
+#include "kernels/map/convert.h"
 #include "runtime/parallel.h"
+#include "stridewise/copy.h"
 
 namespace stridewise {
 namespace {
@@ -15,19 +18,154 @@ namespace {
 constexpr int64_t widest_word_panel = 64;
 constexpr int64_t staged_steps = 64;
 
+// Enough that threads seldom write to the same cache line of a panel.
+constexpr int64_t columns_per_task = 64;
+
 // Flipping the top bit turns int8 into uint8, 128 higher.
 uint8_t sign_flip(DType dtype) {
   return dtype == DType::int8 ? 0x80 : 0;
 }
 
-// The codes pass through a dense copy, a few steps at a time, so that the compiler can vectorise
+View contiguous(const View& view) {
+  return view.is_contiguous() ? view : copy(view);
+}
+
+// Writes a column's words down one lane of a panel.
+void write_lane(const void* words, int64_t count, std::byte* panel, int64_t width, int64_t lane) {
+  for (int64_t word = 0; word < count; ++word) {
+    std::memcpy(panel + (word * width + lane) * integer_word_bytes,
+                static_cast<const std::byte*>(words) + word * integer_word_bytes,
+                integer_word_bytes);
+  }
+}
+
+}  // namespace
+
+// One worker's room for a column on its way.
+template <class Element>
+struct PackedWords::ColumnStages {
+  ColumnStages(int64_t depth, const WordFormat& format)
+      : centered(depth),
+        transformed(format.transform != nullptr ? format.places.size() : 0),
+        elements(format.words * integer_word_bytes / sizeof(Element)) {}
+
+  // From `centered` to `elements`.
+  void arrange(const WordFormat& format) {
+    if (format.transform != nullptr) {
+      format.transform(centered, transformed);
+    }
+
+    // Pointers of their own, since a store of bytes might change the vectors.
+    const int16_t* value = (format.transform != nullptr ? transformed : centered).data();
+    Element* const first = elements.data();
+    if (format.places.empty()) {
+      std::transform(value, value + centered.size(), first,
+                     [](int16_t wide) { return static_cast<Element>(wide); });
+    }
+    for (const int64_t place : format.places) {
+      first[place] = static_cast<Element>(*value++);
+    }
+  }
+
+  std::vector<int16_t> centered;
+  std::vector<int16_t> transformed;
+  std::vector<Element> elements;
+};
+
+ValueRange::ValueRange(const IntegerColumns& source) {
+  const View dense = contiguous(source.elements);
+  const int64_t depth = dense.size() / dense.shape()[0];
+  const uint8_t flip = sign_flip(dense.dtype());
+
+  const auto* column = static_cast<const uint8_t*>(dense.data());
+  for (const int64_t zero_point : source.zero_points) {
+    const auto middle = static_cast<uint8_t>(zero_point + flip);
+    uint8_t least = middle;
+    uint8_t most = middle;
+    for (const uint8_t element : std::span(column, depth)) {
+      least = std::min<uint8_t>(least, element ^ flip);
+      most = std::max<uint8_t>(most, element ^ flip);
+    }
+    lowest = std::min<int64_t>(lowest, least - middle);
+    highest = std::max<int64_t>(highest, most - middle);
+    column += depth;
+  }
+}
+
+bool ValueRange::is_small() const {
+  return std::max(-lowest, highest) <= kernels::IntegerGemmKernels::largest_small_weight;
+}
+
+PackedWords::PackedWords(const IntegerColumns& source, const WordFormat& format)
+    : words_(format.words),
+      width_(format.width),
+      shuffles_blocks_(format.shuffles_blocks),
+      group_columns_(source.elements.shape()[0] / format.groups),
+      padded_columns_(round_up(group_columns_, format.granule)),
+      totals_(format.groups * padded_columns_),
+      panels_(byte_count({entries(), words_}, DType::int32)) {
+  STRIDEWISE_DCHECK(std::ssize(source.zero_points) == source.elements.shape()[0]);
+  STRIDEWISE_DCHECK(format.width % format.granule == 0);
+  std::fill_n(panels_.data(), entries() * words_ * integer_word_bytes, std::byte{0});
+  if (format.dtype == DType::int16) {
+    pack<int16_t>(source, format);
+  } else {
+    pack<int8_t>(source, format);
+  }
+}
+
+// `across_channels` finds column `16 * a + 4 * b + c` in lane `4 * a + c` of vector `b`.
+int64_t PackedWords::entry_of(int64_t number) const {
+  const int64_t column = number % group_columns_;
+  const int64_t place = column % width_;
+  const int64_t lane =
+      shuffles_blocks_ ? place / 4 % 4 * (width_ / 4) + place / 16 * 4 + place % 4 : place;
+  return panel_entry(number / group_columns_, column - place) + lane;
+}
+
+template <class Element>
+void PackedWords::pack(const IntegerColumns& source, const WordFormat& format) {
+  const View dense = contiguous(source.elements);
+  const int64_t columns = dense.shape()[0];
+  const int64_t depth = dense.size() / columns;
+
+  const auto pack_column = [&](int64_t number, ColumnStages<Element>& stages) {
+    kernels::table<kernels::ConvertKernels>().center_to_int16(
+        dense.dtype(), static_cast<const std::byte*>(dense.data()) + number * depth,
+        static_cast<int32_t>(source.zero_points[number]), stages.centered.data(), depth);
+    stages.arrange(format);
+
+    const int64_t entry = entry_of(number);
+    const int64_t lane = entry % padded_columns_ % width_;
+    const int64_t first = entry % padded_columns_ - lane;
+    write_lane(stages.elements.data(), words_,
+               panels_.data() + (entry - lane) * words_ * integer_word_bytes,
+               std::min(width_, padded_columns_ - first), lane);
+    totals_[entry] = std::accumulate(stages.centered.begin(), stages.centered.end(), uint32_t{0});
+  };
+
+  const Machine machine = active_machine();
+  const int64_t values = columns * std::max(depth, std::ssize(format.places));
+  const int threads =
+      machine.threads_for_cycles(static_cast<double>(values) * cycles_per_value(machine.rates));
+  std::vector<ColumnStages<Element>> stages(threads, {depth, format});
+  parallel_for(divide_up(columns, columns_per_task), threads, [&](int64_t task, int worker) {
+    const int64_t end = std::min((task + 1) * columns_per_task, columns);
+    for (int64_t number = task * columns_per_task; number < end; ++number) {
+      pack_column(number, stages[worker]);
+    }
+  });
+}
+
+// The elements pass through a dense copy, a few steps at a time, so that the compiler can vectorise
 // the interleaving whatever their strides.
-template <class Value>
-void interleave(const WordFormat& format, MatrixSize size, const MatrixLayout& layout,
-                const std::byte* codes, const int64_t* zero_points, Value* panel) {
-  constexpr int64_t per_word = integer_word_bytes / sizeof(Value);
-  const int64_t width = round_up(size.columns, format.lanes);
+void pack_varying_panel(const WordFormat& format, MatrixSize size, const MatrixLayout& layout,
+                        const std::byte* elements, const int64_t* zero_points, std::byte* panel,
+                        Isa isa) {
+  constexpr int64_t per_word = integer_word_bytes / sizeof(int16_t);
+  const int64_t width = round_up(size.columns, format.granule);
   const uint8_t flip = sign_flip(layout.dtype);
+  STRIDEWISE_DCHECK(format.dtype == DType::int16 && width <= widest_word_panel);
 
   int16_t offsets[widest_word_panel];
   uint8_t zeros[widest_word_panel];
@@ -36,6 +174,7 @@ void interleave(const WordFormat& format, MatrixSize size, const MatrixLayout& l
     offsets[column] = static_cast<int16_t>(zeros[column] ^ flip);
   }
 
+  auto* values = reinterpret_cast<int16_t*>(panel);
   uint8_t staged[staged_steps * widest_word_panel];
   for (int64_t first = 0; first < size.rows; first += staged_steps) {
     const int64_t steps = std::min(staged_steps, size.rows - first);
@@ -43,109 +182,19 @@ void interleave(const WordFormat& format, MatrixSize size, const MatrixLayout& l
     for (int64_t step = width > size.columns ? 0 : steps; step < padded_steps; ++step) {
       std::copy_n(zeros, width, staged + step * width);
     }
-    copy_matrix({steps, size.columns}, layout, codes + layout.offset(first, 0),
-                {.row = width, .column = 1}, reinterpret_cast<std::byte*>(staged), format.isa);
+    copy_matrix({steps, size.columns}, layout, elements + layout.offset(first, 0),
+                {.row = width, .column = 1}, reinterpret_cast<std::byte*>(staged), isa);
 
-    for (int64_t step = 0; step < padded_steps; step += per_word, panel += width * per_word) {
+    for (int64_t step = 0; step < padded_steps; step += per_word, values += width * per_word) {
       for (int64_t column = 0; column < width; ++column) {
         for (int64_t place = 0; place < per_word; ++place) {
-          const uint8_t code = staged[(step + place) * width + column];
-          panel[column * per_word + place] = static_cast<Value>((code ^ flip) - offsets[column]);
+          const uint8_t element = staged[(step + place) * width + column];
+          values[column * per_word + place] =
+              static_cast<int16_t>((element ^ flip) - offsets[column]);
         }
       }
     }
   }
-}
-
-MatrixLayout layout_of(const View& matrix) {
-  const TensorSpec spec = TensorSpec::of(matrix);
-  return {.dtype = spec.dtype, .row = spec.used_stride(0), .column = spec.used_stride(1)};
-}
-
-std::vector<int64_t> zero_points_of(const GemmWeights& source) {
-  std::vector<int64_t> list(source.b.shape()[1]);
-  load_zero_points(source.zero_point ? &*source.zero_point : nullptr, std::ssize(list),
-                   list.data());
-  return list;
-}
-
-}  // namespace
-
-int64_t WordFormat::words(int64_t depth) const {
-  return divide_up(depth * element_bytes(dtype), integer_word_bytes);
-}
-
-// An infinite scale would turn a zero sum into NaN; the largest finite one saturates as well.
-float requantization_scale(float a_scale, float b_scale, float y_scale) {
-  return std::min(a_scale * b_scale / y_scale, std::numeric_limits<float>::max());
-}
-
-int64_t list_stride(const View& list) {
-  const Dims& shape = list.shape();
-  return list.size() > 1 ? list.strides()[std::ranges::max_element(shape) - shape.begin()] : 0;
-}
-
-void load_zero_points(const View* list, int64_t count, int64_t* zero_points) {
-  if (list == nullptr) {
-    std::fill_n(zero_points, count, 0);
-  } else {
-    RowConverter(list->dtype(), DType::int64).load(*list, list_stride(*list), zero_points, count);
-  }
-}
-
-void pack_words(const WordFormat& format, MatrixSize size, const MatrixLayout& layout,
-                const std::byte* codes, const int64_t* zero_points, std::byte* panel) {
-  if (format.dtype == DType::int16) {
-    interleave(format, size, layout, codes, zero_points, reinterpret_cast<int16_t*>(panel));
-  } else {
-    interleave(format, size, layout, codes, zero_points, reinterpret_cast<int8_t*>(panel));
-  }
-}
-
-CodeRange::CodeRange(const GemmWeights& source, Format /*format*/) {
-  const MatrixLayout layout = layout_of(source.b);
-  const std::vector<int64_t> zero_points = zero_points_of(source);
-  const RowConverter converter(layout.dtype, DType::int64);
-
-  std::vector<int64_t> codes(zero_points.size());
-  for (int64_t step = 0; step < source.b.shape()[0]; ++step) {
-    converter.load(Place(source.b) + layout.offset(step, 0), layout.column, codes.data(),
-                   std::ssize(codes));
-    for (size_t column = 0; column < codes.size(); ++column) {
-      lowest = std::min(lowest, codes[column] - zero_points[column]);
-      highest = std::max(highest, codes[column] - zero_points[column]);
-    }
-  }
-}
-
-PackedWords::PackedWords(const GemmWeights& source, const WordFormat& format)
-    : words_(format.words(source.b.shape()[0])),
-      panels_(round_up(source.b.shape()[1], format.lanes) * words_ * integer_word_bytes),
-      totals_(round_up(source.b.shape()[1], format.lanes)) {
-  constexpr double nanoseconds_per_code = 0.5;
-  const int64_t columns = source.b.shape()[1];
-  const MatrixLayout layout = layout_of(source.b);
-  const std::vector<int64_t> zero_points = zero_points_of(source);
-
-  const int threads = threads_for(static_cast<double>(source.b.size()) * nanoseconds_per_code);
-  parallel_for(divide_up(columns, format.width), threads, [&](int64_t task, int /*worker*/) {
-    const int64_t first = task * format.width;
-    const int64_t count = std::min(format.width, columns - first);
-    std::byte* const words = panels_.data() + first * words_ * integer_word_bytes;
-    pack_words(format, {source.b.shape()[0], count}, layout,
-               static_cast<const std::byte*>(source.b.data()) + layout.offset(0, first),
-               &zero_points[first], words);
-
-    // A total may wrap, and the kernel's sums then wrap back.
-    const int64_t width = round_up(count, format.lanes);
-    const auto* value = reinterpret_cast<const int8_t*>(words);
-    for (int64_t word = 0; word < words_ && format.dtype == DType::int8; ++word) {
-      for (int64_t column = first; column < first + width; ++column, value += integer_word_bytes) {
-        totals_[column] = static_cast<int32_t>(int64_t{totals_[column]} + value[0] + value[1] +
-                                               value[2] + value[3]);
-      }
-    }
-  });
 }
 
 }  // namespace stridewise

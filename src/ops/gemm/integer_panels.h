@@ -1,4 +1,5 @@
-// The right operand of an 8-bit product, as the integer kernels read it.
+// The right operand of an 8-bit product, as the integer kernels read it. Its columns are a layer's
+// filters.
 //
 // A *word* holds one column's values at two steps of the depth as int16, or at four as int8. A
 // panel is `[word][column]`, and its values have had their zero points taken off. With two columns,
@@ -10,48 +11,50 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "ops/gemm/blocks.h"
-#include "ops/gemm/weights.h"
 #include "runtime/memory.h"
 
 namespace stridewise {
 
 inline constexpr int64_t integer_word_bytes = 4;
 
+/// Each group's columns are cut into panels of `width`.
 struct WordFormat {
-  /// How many words hold this many values.
-  int64_t words(int64_t depth) const;
+  DType dtype = DType::int8;  ///< Or int16. The values must fit.
+  int64_t groups = 1;
+  int64_t width = 1;
+  int64_t granule = 1;           ///< Zeros round the last panel up to this.
+  bool shuffles_blocks = false;  ///< Whether columns go in the order of `across_channels`.
+  int64_t words = 0;             ///< In a column.
 
-  DType dtype;  ///< int16, or int8 if the values fit.
-  int64_t width;
-  int64_t lanes;  ///< Zeros round the last panel up to this.
-  Isa isa;
+  /// Where each of a column's values goes among the elements of its words, if not in order. The
+  /// other elements are zero.
+  std::vector<int64_t> places = {};
+
+  /// Turns a column's values into those that are stored, one for each place.
+  void (*transform)(std::span<const int16_t> column, std::span<int16_t> values) = nullptr;
 
   bool operator==(const WordFormat&) const = default;
 };
 
-/// What a sum of products of codes is multiplied by to give a code of the output.
-float requantization_scale(float a_scale, float b_scale, float y_scale);
+/// Constant 8-bit weights.
+struct IntegerColumns {
+  View elements;                     ///< `[columns, depth...]`
+  std::vector<int64_t> zero_points;  ///< One for each column.
+};
 
-/// Between the entries of a list whose other axes have size 1, or 0 if it has just one.
-int64_t list_stride(const View& list);
+/// The lowest and highest of some weights less their zero points, and of 0.
+struct ValueRange {
+  explicit ValueRange(const IntegerColumns& source);
 
-/// Writes `count` zero points. `list` is null for zeros, or holds one for all.
-void load_zero_points(const View* list, int64_t count, int64_t* zero_points);
+  bool fits_int8() const { return lowest >= INT8_MIN && highest <= INT8_MAX; }
 
-/// Packs the panel whose codes start at `codes`. `size` is its depth by its columns.
-void pack_words(const WordFormat& format, MatrixSize size, const MatrixLayout& layout,
-                const std::byte* codes, const int64_t* zero_points, std::byte* panel);
-
-/// The lowest and highest of constant codes, less their zero points.
-struct CodeRange {
-  struct Format {
-    bool operator==(const Format&) const = default;
-  };
-
-  CodeRange(const GemmWeights& source, Format format);
+  /// Whether they suit `IntegerGemmKernels::small`. Quantisers that aim at processors without dot
+  /// products make such weights, under the name of "reduced range".
+  bool is_small() const;
 
   int64_t lowest = 0;
   int64_t highest = 0;
@@ -61,19 +64,53 @@ class PackedWords {
  public:
   using Format = WordFormat;
 
-  PackedWords(const GemmWeights& source, const WordFormat& format);
+  PackedWords(const IntegerColumns& source, const WordFormat& format);
 
-  const std::byte* panel(int64_t first_column) const {
-    return panels_.data() + first_column * words_ * integer_word_bytes;
+  /// Roughly what packing one value takes.
+  static double cycles_per_value(const Rates& rates) {
+    return rates.scattered_element + rates.vector_operation;
   }
 
-  /// Of each column's values, in whole vectors. Only int8 has them.
-  const int32_t* totals(int64_t first_column) const { return &totals_[first_column]; }
+  // A kernel's lists, such as the bias, have an *entry* for each lane of each panel.
+
+  int64_t entries() const { return std::ssize(totals_); }
+
+  /// The first of the panel that starts at `column`.
+  int64_t panel_entry(int64_t group, int64_t column) const {
+    return group * padded_columns_ + column;
+  }
+
+  /// That of one column, counted over all groups.
+  int64_t entry_of(int64_t number) const;
+
+  const std::byte* panel(int64_t entry) const {
+    return panels_.data() + entry * words_ * integer_word_bytes;
+  }
+
+  /// The sum of each entry's values before any transform. It may wrap, and so may what it is used
+  /// for: the kernel's sums then wrap back.
+  std::span<const uint32_t> totals() const { return totals_; }
 
  private:
+  template <class Element>
+  struct ColumnStages;
+
+  template <class Element>
+  void pack(const IntegerColumns& source, const WordFormat& format);
+
   int64_t words_;
+  int64_t width_;
+  bool shuffles_blocks_;
+  int64_t group_columns_;
+  int64_t padded_columns_;
+  std::vector<uint32_t> totals_;
   Buffer panels_;
-  std::vector<int32_t> totals_;
 };
+
+/// Packs one panel of a right operand that varies, as int16 and in order. `size` is its depth by
+/// its columns.
+void pack_varying_panel(const WordFormat& format, MatrixSize size, const MatrixLayout& layout,
+                        const std::byte* elements, const int64_t* zero_points, std::byte* panel,
+                        Isa isa);
 
 }  // namespace stridewise

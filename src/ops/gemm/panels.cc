@@ -41,11 +41,31 @@ void pack_panels(const View& w, const MutableView& packed, int64_t first, int64_
   pad_unchecked({packed.storage(), w.dtype(), shape, to, first * depth}, source, pads, {});
 }
 
-Tensor pack_weights(const View& w, const PanelFormat& format) {
-  if (w.dtype() != DType::float32) {
-    return pack_weights(widened(w), format);
-  }
+// From bfloat16 `[filters, channels, taps...]` to words `[filters, channels / 2, taps]`.
+Tensor paired(const View& w) {
+  STRIDEWISE_DCHECK(w.dtype() == DType::bfloat16 && w.shape()[1] % 2 == 0);
+  const int64_t filters = w.shape()[0];
+  const int64_t pairs = w.shape()[1] / 2;
+  const int64_t taps = w.size() / filters / w.shape()[1];
 
+  Tensor words = Tensor::empty({filters, pairs, taps}, DType::uint32);
+  const MutableView halves(words.storage(), DType::bfloat16, {filters, pairs, taps, 2});
+  Dims shape = {filters, pairs, 2};
+  for (int axis = 2; axis < w.rank(); ++axis) {
+    shape.push_back(w.shape()[axis]);
+  }
+  copy_into(halves.permute({0, 1, 3, 2}).reshape(shape), w.reshape(shape));
+  return words;
+}
+
+View as_words(const View& w, DType dtype) {
+  if (dtype == DType::bfloat16) {
+    return paired(w);
+  }
+  return w.dtype() == DType::float32 ? w : widened(w);
+}
+
+Tensor pack_weights(const View& w, const PanelFormat& format) {
   const int64_t filters = w.shape()[0] / format.groups;
   const int64_t padded = round_up(filters, format.granule);
   const int64_t in_whole_panels = filters / format.width * format.width;
@@ -70,10 +90,6 @@ Tensor pack_bias(const std::optional<View>& bias, int64_t groups, int64_t stride
 
 }  // namespace
 
-int64_t even_panel_width(int64_t filters, int64_t granule, int64_t widest) {
-  return granule * even_piece(divide_up(filters, granule), widest / granule);
-}
-
 Tensor widened(const View& halves) {
   const Tensor dense = copy(halves);
   Tensor floats = Tensor::empty(halves.shape());
@@ -87,7 +103,7 @@ PackedPanels::PackedPanels(const View& w, const std::optional<View>& bias,
     : width_(format.width),
       padded_filters_(round_up(w.shape()[0] / format.groups, format.granule)),
       bias_stride_(round_up(padded_filters_, width_)),
-      weights_(pack_weights(w, format)),
+      weights_(pack_weights(as_words(w, format.dtype), format)),
       bias_(pack_bias(bias, format.groups, bias_stride_)) {}
 
 }  // namespace stridewise

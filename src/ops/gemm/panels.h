@@ -1,4 +1,4 @@
-// The right operand of a product, as the float32 kernels read it. Its columns are a layer's
+// The right operand of a product, as the floating-point kernels read it. Its columns are a layer's
 // filters.
 
 #pragma once
@@ -7,24 +7,24 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/check.h"
 #include "stridewise/tensor.h"
 
 namespace stridewise {
 
 /// Each group's filters are cut into panels of `width`, and a panel is stored in the order that a
 /// kernel reads it: `[depth][filter]`. Zeros round the last panel up to `granule`.
-/// Every type is stored as float32.
 struct PanelFormat {
   int64_t groups = 1;
   int64_t width = 1;
   int64_t granule = 1;
 
+  /// float32, to which any type is widened. Or bfloat16, whose steps each hold two neighbours along
+  /// the first axis of the depth.
+  DType dtype = DType::float32;
+
   bool operator==(const PanelFormat&) const = default;
 };
-
-/// The width that cuts `filters` into the fewest panels of at most `widest`, as evenly as whole
-/// granules allow.
-int64_t even_panel_width(int64_t filters, int64_t granule, int64_t widest);
 
 /// A row-major float32 copy of 16-bit floats.
 Tensor widened(const View& halves);
@@ -37,9 +37,16 @@ class PackedPanels {
   PackedPanels(const View& w, const std::optional<View>& bias, const PanelFormat& format);
 
   /// The weights from depth step `step` on, in the panel that starts at `filter`.
-  const float* weights(int64_t group, int64_t filter, int64_t step) const {
-    return weights_data_ + (group * padded_filters_ + filter) * depth_ +
+  const void* words(int64_t group, int64_t filter, int64_t step) const {
+    STRIDEWISE_DCHECK(filter % width_ == 0 && filter < padded_filters_ && step < depth_);
+    return words_ + (group * padded_filters_ + filter) * depth_ +
            step * std::min(width_, padded_filters_ - filter);
+  }
+
+  /// The same for a format of float32.
+  const float* weights(int64_t group, int64_t filter, int64_t step) const {
+    STRIDEWISE_DCHECK(weights_.dtype() == DType::float32);
+    return static_cast<const float*>(words(group, filter, step));
   }
 
   const float* bias(int64_t group, int64_t filter) const {
@@ -56,7 +63,7 @@ class PackedPanels {
   Tensor bias_;
 
   int64_t depth_ = weights_.shape()[2];
-  const float* weights_data_ = static_cast<const float*>(weights_.data());
+  const uint32_t* words_ = static_cast<const uint32_t*>(weights_.data());
   const float* bias_data_ = static_cast<const float*>(bias_.data());
 };
 

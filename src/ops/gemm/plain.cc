@@ -87,7 +87,7 @@ class PlainPlan final : public GemmPlan {
           columns);
     }
     if constexpr (std::is_same_v<T, float>) {
-      kernels::table<kernels::ActivationKernels>(problem_.isa)
+      kernels::table<kernels::ActivationKernels>(problem_.machine.isa)
           .apply(problem_.activation, sums.data(), sums.data(), columns);
     }
     converter_.store(sums.data(), {block.operands.out, problem_.out.offset(row, 0)},
@@ -105,7 +105,8 @@ std::optional<double> plain_cost(const GemmProblem& problem, const GemmWeights* 
   const bool applies = compute_type(dtype) == DType::float32
                            ? problem.depth == 0
                            : !is_quantized(dtype) && problem.activation == Activation();
-  return applies ? std::optional(problem.products()) : std::nullopt;
+  return applies ? std::optional(problem.products() * problem.machine.rates.scattered_element)
+                 : std::nullopt;
 }
 
 std::unique_ptr<GemmPlan> plain_plan(const GemmProblem& problem, const GemmWeights* weights,

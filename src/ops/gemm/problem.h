@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "runtime/isa.h"
+#include "runtime/machine.h"
 #include "stridewise/activation.h"
 #include "stridewise/view.h"
 
@@ -73,7 +73,7 @@ struct GemmProblem {
   std::optional<MatrixLayout> residual{};
   Activation activation{};
   bool has_row_zero_points = false;
-  Isa isa = active_isa();
+  Machine machine = active_machine();
 };
 
 }  // namespace stridewise

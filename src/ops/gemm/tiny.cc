@@ -68,7 +68,7 @@ class TinyPlan final : public GemmPlan {
 };
 
 void TinyPlan::compute(const GemmOperands& operands, int64_t count, float* scratch) const {
-  const auto copy = kernels::table<kernels::CopyKernels>(problem_.isa).copy;
+  const auto copy = kernels::table<kernels::CopyKernels>(problem_.machine.isa).copy;
   const int64_t rows = problem_.rows;
   const int64_t depth = problem_.depth;
   const int64_t columns = problem_.columns;
@@ -80,7 +80,7 @@ void TinyPlan::compute(const GemmOperands& operands, int64_t count, float* scrat
        reinterpret_cast<std::byte*>(a));
   copy(transposition({depth, columns}, problem_.b, count), operands.b,
        reinterpret_cast<std::byte*>(b));
-  kernels::table<kernels::VectorProductKernels>(problem_.isa)
+  kernels::table<kernels::VectorProductKernels>(problem_.machine.isa)
       .across_matrices({a, b, out, rows, depth, columns, count, run_});
 
   kernels::Box back = transposition({rows, columns}, problem_.out, count);
@@ -91,23 +91,22 @@ void TinyPlan::compute(const GemmOperands& operands, int64_t count, float* scrat
 }
 
 std::optional<double> tiny_cost(const GemmProblem& problem, const GemmWeights* weights) {
-  constexpr double cycles_per_run = 600;
-  constexpr double cycles_per_transposed_float = 0.6;
-  constexpr double cycles_per_product = 1.2;
-
   if (!problem.is_float32() || weights != nullptr || problem.has_epilogue() ||
       problem.batch.empty() || problem.depth == 0 ||
       std::max({problem.rows, problem.depth, problem.columns}) > longest_side) {
     return std::nullopt;
   }
-  const int64_t lanes = kernels::table<kernels::GemmKernels>(problem.isa).lanes;
+  const int64_t lanes = kernels::table<kernels::GemmKernels>(problem.machine.isa).lanes;
   const int64_t length = problem.batch.back();
   const int64_t products =
       divide_up(length, lanes) * problem.rows * problem.depth * problem.columns;
   const int64_t lines = problem.matrices() / length;
+
+  // Boxes this narrow are transposed only twice as fast as single elements move.
+  const Rates& rates = problem.machine.rates;
   return static_cast<double>(lines) *
-         (cycles_per_run + static_cast<double>(products) * cycles_per_product +
-          static_cast<double>(length * floats_per_product(problem)) * cycles_per_transposed_float);
+         (rates.gather_call + static_cast<double>(products) * rates.unaligned_load +
+          static_cast<double>(length * floats_per_product(problem)) * rates.scattered_element / 2);
 }
 
 std::unique_ptr<GemmPlan> tiny_plan(const GemmProblem& problem, const GemmWeights* /*weights*/,

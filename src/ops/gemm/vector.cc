@@ -96,7 +96,7 @@ void VectorPlan::compute(const GemmOperands& operands, int64_t first_column) con
   alignas(cache_line_bytes) float sums[widest_panel];
   kernels::ScaledRow rows[rows_per_pass];
 
-  const Isa isa = problem_.isa;
+  const Isa isa = problem_.machine.isa;
   const int64_t columns = std::min(width_, problem_.columns - first_column);
   const int64_t length = weights_ ? round_up(columns, floats_per_cache_line) : columns;
   const auto add_to_totals = [&](const void* terms) {
@@ -122,16 +122,16 @@ void VectorPlan::compute(const GemmOperands& operands, int64_t first_column) con
 }
 
 std::optional<double> vector_cost(const GemmProblem& problem, const GemmWeights* weights) {
-  constexpr double cycles_per_weight = 0.25;
-  constexpr double cycles_per_row = 4;
-
   if (!problem.is_float32() || problem.rows > 1 || problem.depth == 0 || problem.out.column != 1 ||
       (weights == nullptr && problem.b.column != 1) ||
       (problem.residual && problem.residual->column != 1)) {
     return std::nullopt;
   }
-  return problem.products() * cycles_per_weight +
-         static_cast<double>(problem.matrices() * problem.depth) * cycles_per_row;
+
+  // Listing a row takes a load, a test and a store.
+  const Rates& rates = problem.machine.rates;
+  return problem.products() * float_bytes * rates.fetched_byte +
+         static_cast<double>(problem.matrices() * problem.depth) * 3 * rates.scattered_element;
 }
 
 std::unique_ptr<GemmPlan> vector_plan(const GemmProblem& problem, const GemmWeights* weights,

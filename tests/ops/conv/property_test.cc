@@ -10,10 +10,12 @@
 #include "core/shape.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/cases.h"
+#include "ops/conv/direct/bfloat16.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/winograd/float.h"
+#include "runtime/memory.h"
 #include "support/checks.h"
 #include "support/random.h"
 
@@ -292,6 +294,40 @@ TEST_P(ConvProperty, ATinyBFloat16NumberLeavesOtherImagesAlone) {
   }
 }
 
+// Narrower instruction sets have a stand-in for the instruction, so all that surrounds it runs
+// there.
+TEST_P(ConvProperty, ThePlanForBFloat16ProductsRunsOnAnyMachineThatClaimsThem) {
+  if (to_string(GetParam()) == "avx512" && !active_machine().has_bfloat16_products) {
+    GTEST_SKIP() << "this processor lacks vdpbf16ps";
+  }
+
+  Random random(20);
+  int planned = 0;
+  for (int trial = 0; trial < 120 && !HasFailure(); ++trial) {
+    ConvCase tested =
+        random_conv_case(random, varied_limits(random), DType::bfloat16, DType::bfloat16);
+    tested.options.pad_value = 0;
+    tested.options.activation = random_activation(random);
+    if (random.one_in(3)) {
+      tested.x.set(Dims::repeated(tested.x.rank(), 0), 0x1p-130);
+    }
+
+    const ConvLayer layer(tested.w, tested.given_bias(), tested.options);
+    const GuardedView out = random.output(layer.output_shape(tested.x.shape()), DType::bfloat16);
+    ConvProblem problem = layer.problem({TensorSpec::of(tested.x), TensorSpec::of(out)});
+    problem.machine.has_bfloat16_products = true;
+    if (bfloat16_dot.cost(problem, layer.weights())) {
+      const std::unique_ptr<ConvPlan> plan = bfloat16_dot.plan(problem, layer.weights(), 3);
+      plan->run(ConvOperands::of(tested.x, out), Buffer(plan->scratch_bytes()).data());
+      EXPECT_TRUE(is_close(out,
+                           reference_conv(tested.x, tested.w, tested.given_bias(), tested.options),
+                           tolerance_for(DType::bfloat16), 0.25));
+      ++planned;
+    }
+  }
+  EXPECT_GT(planned, 20);
+}
+
 TEST_P(ConvProperty, IntegerSumsAreExact) {
   Random random(12);
   for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
@@ -326,6 +362,48 @@ TEST_P(ConvProperty, RequantisedCodesAreExact) {
     });
     check_algorithms(random, tested, std::nullopt, [&](const View& out, bool /*is_transformed*/) {
       return is_close(out, sums, 0);
+    });
+  }
+}
+
+// The scales are powers of two again, so only a curve's own rounding can move a result, and only
+// one that lies next to a tie.
+TEST_P(ConvProperty, RequantisedLayersTakeAResidualAndAnyActivation) {
+  Random random(19);
+  for (int trial = 0; trial < 100 && !HasFailure(); ++trial) {
+    ConvCase tested = random_quantized_case(random);
+    const Tensor steps = reference_conv(tested.x, tested.w, tested.given_bias(), tested.options);
+    const GuardedView added = random.input(steps.shape(), random.pick({DType::int8, DType::uint8}));
+    const auto residual = random.one_in(3) ? std::nullopt : std::optional<View>(added);
+
+    Quantization& rule = tested.options.quantization;
+    rule.x_scale = 0.25;
+    rule.y_scale = 0x1p-5F;
+    rule.y_dtype = random.pick({DType::int8, DType::uint8});
+    rule.y_zero_point = random.element(rule.y_dtype).as<int32_t>();
+    rule.residual_scale = 0x1p-6F;
+    rule.residual_zero_point = random.element(added.dtype()).as<int32_t>();
+    while (std::ssize(rule.w_scales) < steps.shape()[1]) {
+      rule.w_scales.push_back(std::ldexp(1.0F, -static_cast<int>(random.between(11, 16))));
+    }
+    tested.options.activation = random_activation(random);
+
+    const double lowest = rule.y_dtype == DType::int8 ? -128 : 0;
+    for_each_index(steps.shape(), [&](const Dims& index) {
+      double real = steps.at(index).as<double>() * rule.x_scale * rule.w_scales[index[1]];
+      if (residual) {
+        real += (added.at(index).as<double>() - rule.residual_zero_point) * rule.residual_scale;
+      }
+      const double unrounded = activate(tested.options.activation, real) / *rule.y_scale;
+      steps.set(index, std::clamp(unrounded + rule.y_zero_point, lowest, lowest + 255));
+    });
+    check_algorithms(random, tested, residual, [&](const View& out, bool /*is_transformed*/) {
+      double worst = 0;
+      for_each_index(steps.shape(), [&](const Dims& index) {
+        worst =
+            std::max(worst, std::abs(out.at(index).as<double>() - steps.at(index).as<double>()));
+      });
+      return ::testing::AssertionResult(worst <= 0.5001) << worst << " steps off";
     });
   }
 }

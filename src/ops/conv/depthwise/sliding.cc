@@ -5,9 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/shape.h"
 #include "ops/conv/depthwise/sliding_runs.h"
-#include "ops/conv/tiling/store.h"
-#include "runtime/parallel.h"
-#include "runtime/worker_scratch.h"
+#include "ops/conv/tiling/driver.h"
 
 namespace stridewise {
 namespace {
@@ -17,7 +15,7 @@ using kernels::TapRun;
 
 // What one task computes, from where, and to where.
 struct Share {
-  Block block;
+  const Block& block;
   int64_t first_unit;
   int64_t filters;
 
@@ -37,69 +35,44 @@ int64_t most_part_channels(const ConvProblem& problem, const SlidingLayout& layo
   return most + layout.unit_channels;
 }
 
-class SlidingPlan final : public ConvPlan {
+class SlidingPlan final : public TiledPlan {
  public:
-  SlidingPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes, int threads);
-
-  std::string_view name() const override {
-    return has_pixel_lanes() ? sliding_across_pixels.name : sliding_across_channels.name;
-  }
-
-  int64_t scratch_bytes() const override { return workers_.bytes(); }
-
-  void run(const ConvOperands& operands, std::byte* scratch) const override {
-    parallel_for(tasks_, threads_, [&](int64_t task, int worker) {
-      compute(task, operands, workers_.share<float>(scratch, worker));
-    });
-  }
+  SlidingPlan(std::string_view name, const ConvProblem& problem, const ConvWeights& weights,
+              const SlidingLayout& layout, int threads);
 
  private:
   bool has_pixel_lanes() const { return layout_.lanes == Lanes::pixels; }
 
-  void compute(int64_t task, const ConvOperands& operands, float* scratch) const;
-  void open_input(Share& share, const std::byte* x, float* scratch) const;
+  void compute(const ConvTask& task, const ConvOperands& operands,
+               const TaskScratch& scratch) const override;
+  void open_input(Share& share, const std::byte* x, std::byte* scratch) const;
   bool could_overrun(const Block& block, int64_t first_channel, int64_t channels) const;
   void slide(const Share& share, TapRun* selected) const;
   void run_kernels(SlidingPanel panel, int64_t first_unit) const;
 
-  ConvProblem problem_;
   SlidingLayout layout_;
-  InputGather gather_;
   SlidingRuns gathered_runs_;
   std::optional<SlidingRuns> runs_in_place_;
-  OutputStore store_;
   std::shared_ptr<const PackedWeights> weights_;
 
   std::vector<int32_t> lane_sources_;
   int64_t plain_units_ = 0;  // Those at the start whose lanes need no shuffle.
   int64_t weight_step_;
-
-  int64_t parts_;
-  int64_t tasks_;
-  int threads_;
-
-  // A worker's scratch holds the selected runs, the sums, what the store needs, and the input.
+  int64_t gathered_channel_stride_ = input().strides().back();
   Dims sum_strides_;
-  int64_t sums_start_;
-  int64_t store_start_;
-  int64_t input_start_;
-  WorkerScratch workers_;
 };
 
-SlidingPlan::SlidingPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes,
-                         int threads)
-    : problem_(problem),
-      layout_(problem, lanes),
-      gather_(problem, layout_.grid.extents(), most_part_channels(problem, layout_), lanes,
-              layout_.kernels.lanes),
-      gathered_runs_(problem, layout_, gather_),
-      store_(problem, lanes),
+SlidingPlan::SlidingPlan(std::string_view name, const ConvProblem& problem,
+                         const ConvWeights& weights, const SlidingLayout& layout, int threads)
+    : TiledPlan(name, problem,
+                {layout.tasks(problem), layout.lanes, layout.input(),
+                 most_part_channels(problem, layout)},
+                threads),
+      layout_(layout),
+      gathered_runs_(problem, layout_, input()),
       weights_(weights.packed<PackedWeights>({1, layout_.unit_filters, layout_.unit_filters})),
       weight_step_(layout_.runs.spacing *
-                   (has_pixel_lanes() ? problem.axes.back().axis.kernel : 1)),
-      parts_(divide_up(layout_.units, layout_.part_units)),
-      tasks_(layout_.grid.size() * parts_),
-      threads_(static_cast<int>(std::min<int64_t>(threads, tasks_))) {
+                   (has_pixel_lanes() ? problem.axes.back().axis.kernel : 1)) {
   if (layout_.suits_reading_in_place && are_finite(weights)) {
     runs_in_place_.emplace(problem, layout_);
   }
@@ -114,54 +87,41 @@ SlidingPlan::SlidingPlan(const ConvProblem& problem, const ConvWeights& weights,
     plain_units_ = problem.channels == 1 && problem.filters == 1 ? problem.groups / lane_count : 0;
   }
 
-  const int64_t width = layout_.part_units * layout_.unit_filters;
-  const int64_t sum_floats =
-      round_up(element_count(layout_.grid.extents()) * width, floats_per_cache_line);
-  sum_strides_ = scratch_strides(layout_.grid.extents(), width, lanes);
-  sums_start_ = round_up(gathered_runs_.size() * int64_t{sizeof(TapRun)} / float_bytes,
-                         floats_per_cache_line);
-  store_start_ = sums_start_ + sum_floats;
-  input_start_ = store_start_ + store_.scratch_floats(sum_floats);
-  workers_ = {threads_, (input_start_ + gather_.scratch_floats()) * float_bytes};
+  // The workspace holds the runs that a call selects.
+  const auto& [extents, groups, filters] = task_size();
+  sum_strides_ = scratch_strides(extents, filters, layout.lanes);
+  reserve_scratch(gathered_runs_.size() * int64_t{sizeof(TapRun)},
+                  element_count(extents) * filters);
 }
 
-void SlidingPlan::compute(int64_t task, const ConvOperands& operands, float* scratch) const {
-  // Neighbouring tasks go to one thread, and should be neighbours in memory.
-  const int64_t blocks = tasks_ / parts_;
-  const int64_t first_unit =
-      (has_pixel_lanes() ? task / blocks : task % parts_) * layout_.part_units;
-  const int64_t first_filter = first_unit * layout_.unit_filters;
-  Share share = {.block = layout_.grid[has_pixel_lanes() ? task % blocks : task / parts_],
-                 .first_unit = first_unit,
-                 .filters = std::min(layout_.part_units * layout_.unit_filters,
-                                     layout_.filters - first_filter)};
-  open_input(share, operands.x, scratch + input_start_);
-
-  const OutputPatch patch = {share.block, first_filter, share.filters};
-  const std::optional<OutputTarget> target = store_.target(operands, patch);
-  share.target = target.value_or(OutputTarget{scratch + sums_start_});
-  share.result_strides = target ? &store_.strides() : &sum_strides_;
-
-  slide(share, reinterpret_cast<TapRun*>(scratch));
-  if (!target) {
-    store_.finish(share.target.data, sum_strides_, operands, patch, scratch + store_start_);
-  }
+void SlidingPlan::compute(const ConvTask& task, const ConvOperands& operands,
+                          const TaskScratch& scratch) const {
+  Share share = {.block = task.block,
+                 .first_unit = task.first_filter / layout_.unit_filters,
+                 .filters = task.filters};
+  open_input(share, operands.x, scratch.input);
+  deliver(patch_of(task), sum_strides_, operands, scratch,
+          [&](const OutputTarget& target, const Dims& strides) {
+            share.target = target;
+            share.result_strides = &strides;
+            slide(share, reinterpret_cast<TapRun*>(scratch.workspace));
+          });
 }
 
-void SlidingPlan::open_input(Share& share, const std::byte* x, float* scratch) const {
+void SlidingPlan::open_input(Share& share, const std::byte* x, std::byte* scratch) const {
   const int64_t last_unit = share.first_unit + (share.filters - 1) / layout_.unit_filters;
-  const int64_t first_channel = layout_.first_channel(problem_, share.first_unit);
+  const int64_t first_channel = layout_.first_channel(problem(), share.first_unit);
   const int64_t channels =
-      layout_.first_channel(problem_, last_unit) + layout_.unit_channels - first_channel;
+      layout_.first_channel(problem(), last_unit) + layout_.unit_channels - first_channel;
 
   if (runs_in_place_ && !could_overrun(share.block, first_channel, channels)) {
     share.runs = &*runs_in_place_;
     share.input =
         reinterpret_cast<const float*>(x) + offset_of(share.block.start, share.runs->steps());
   } else {
-    gather_.gather(x, share.block, first_channel, channels, scratch);
+    input().gather(x, share.block, first_channel, channels, scratch);
     share.runs = &gathered_runs_;
-    share.input = scratch - first_channel * gather_.channel_stride();
+    share.input = reinterpret_cast<float*>(scratch) - first_channel * gathered_channel_stride_;
   }
 }
 
@@ -178,17 +138,17 @@ bool SlidingPlan::could_overrun(const Block& block, int64_t first_channel, int64
     below += std::max<int64_t>(stride < 0 ? after : before, 0) * std::abs(stride);
     above += std::max<int64_t>(stride < 0 ? before : after, 0) * std::abs(stride);
   };
-  add_axis(first_channel, problem_.groups * problem_.channels - first_channel - channels,
-           problem_.channel_strides.input);
+  add_axis(first_channel, problem().groups * problem().channels - first_channel - channels,
+           problem().channel_strides.input);
   for (int number = 0; number < layout_.line_axis; ++number) {
-    const auto& [axis, outputs, strides, is_causal] = problem_.axes[number];
+    const auto& [axis, outputs, strides, is_causal] = problem().axes[number];
     const int64_t last =
         axis.position(block.start[number] + block.count[number] - 1, axis.kernel - 1);
     add_axis(axis.position(block.start[number], 0) - axis.padding.before,
              axis.size - 1 - (last - axis.padding.before), strides.input);
   }
 
-  const Padding& padding = problem_.axes.back().axis.padding;
+  const Padding& padding = problem().axes.back().axis.padding;
   return below < padding.before || above < padding.after + 2 * layout_.kernels.lanes;
 }
 
@@ -204,7 +164,7 @@ void SlidingPlan::slide(const Share& share, TapRun* selected) const {
   panel.input_step = steps[sliding] * layout_.tile_spacing;
   panel.unit_offsets = share.runs->unit_offsets() + share.first_unit;
   panel.weights = weights_->weights(0, first_filter, 0);
-  panel.depth = problem_.channels * problem_.taps();
+  panel.depth = problem().channels * problem().taps();
   panel.weight_step = weight_step_;
   panel.bias = weights_->bias(0, first_filter);
   panel.filters = share.filters;
@@ -240,7 +200,7 @@ void SlidingPlan::slide(const Share& share, TapRun* selected) const {
 
       const int64_t offset = offset_of(index, strides);
       panel.input = share.input + offset_of(index, steps);
-      panel.result = share.target.data + offset;
+      panel.result = share.target.floats() + offset;
       panel.epilogue = share.target.epilogue.moved_by(offset);
       run_kernels(panel, share.first_unit);
     }
@@ -285,7 +245,10 @@ std::optional<double> sliding_cost(const ConvProblem& problem, const ConvWeights
 template <Lanes Kind>
 std::unique_ptr<ConvPlan> sliding_plan(const ConvProblem& problem, const ConvWeights& weights,
                                        int threads) {
-  return std::make_unique<SlidingPlan>(problem, weights, Kind, threads);
+  const ConvAlgorithm& self =
+      Kind == Lanes::pixels ? sliding_across_pixels : sliding_across_channels;
+  return std::make_unique<SlidingPlan>(self.name, problem, weights, SlidingLayout(problem, Kind),
+                                       threads);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/arithmetic.h"
+#include "core/check.h"
 #include "core/shape.h"
 #include "ops/conv/tiling/gather.h"
 #include "ops/conv/tiling/store.h"
@@ -22,14 +23,9 @@ constexpr int64_t most_channels = 16;
 constexpr int64_t task_outputs = 32 << 10;
 constexpr int64_t most_part_filters = 256;
 
-// Costs in cycles.
-constexpr double cycles_per_product = 0.55;
-constexpr double cycles_per_input = 1.3;
-constexpr double cycles_per_run = 8;
-constexpr double cycles_per_stored_vector = 2.5;
-constexpr double cycles_per_copied_float = 0.15;
-constexpr double cycles_per_transposed_vector = 4.8;
-constexpr double cycles_per_task = 400;
+// In multiply-adds: how many are in flight at a time, and what starting a run of taps takes.
+constexpr double multiply_add_latency = 6.5;
+constexpr double run_overhead = 15;
 
 // Strides, long kernels and spare lanes can make a block's input far larger than its output.
 constexpr double most_gathered_floats = 512 << 10;
@@ -45,7 +41,8 @@ BlockGrid grid_for(const ConvProblem& problem, Lanes lanes, int64_t lane_count) 
   const int64_t filters =
       has_pixel_lanes ? 1 : even_piece(problem.groups * problem.filters, most_part_filters);
   for (int64_t pixels = task_outputs / filters;; pixels /= 2) {
-    const BlockGrid grid(problem, pixels, has_pixel_lanes ? lane_count : 1);
+    const BlockGrid grid = BlockGrid::fitting(
+        problem, pixels, row_granules(problem, has_pixel_lanes ? lane_count : 1));
     if (pixels <= 1 ||
         unit_input_floats(problem, grid, lanes, lane_count) <= most_gathered_floats) {
       return grid;
@@ -65,7 +62,7 @@ bool SlidingLayout::applies(const ConvProblem& problem, Lanes lanes) {
   }
 
   // The groups that meet in a vector of filters must have all their channels in one vector too.
-  const int64_t lane_count = kernels::table<SlidingKernels>(problem.isa).lanes;
+  const int64_t lane_count = kernels::table<SlidingKernels>(problem.machine.isa).lanes;
   const int64_t latest_start = problem.filters - std::gcd(problem.filters, lane_count);
   const int64_t groups = divide_up(latest_start + lane_count, problem.filters);
   return std::min(groups, problem.groups) * problem.channels <= lane_count;
@@ -73,7 +70,7 @@ bool SlidingLayout::applies(const ConvProblem& problem, Lanes lanes) {
 
 SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
     : lanes(lanes_hold),
-      kernels(kernels::table<SlidingKernels>(problem.isa)),
+      kernels(kernels::table<SlidingKernels>(problem.machine.isa)),
       sliding_axis(problem.axes.size() - (lanes == Lanes::pixels ? 2 : 1)),
       line_axis(problem.axes.size() - (lanes == Lanes::pixels ? 1 : 2)),
       filters(problem.groups * problem.filters),
@@ -83,6 +80,7 @@ SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
                         : std::min(kernels.lanes, problem.groups * problem.channels)),
       units(divide_up(filters, unit_filters)),
       grid(grid_for(problem, lanes, kernels.lanes)) {
+  STRIDEWISE_DCHECK(applies(problem, lanes));
   const int64_t fitting = task_outputs / element_count(grid.extents());
   const auto gatherable = static_cast<int64_t>(
       most_gathered_floats / unit_input_floats(problem, grid, lanes, kernels.lanes));
@@ -108,6 +106,19 @@ SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
            : problem.channel_strides.input == 1 && unit_channels == kernels.lanes);
 }
 
+InputFormat SlidingLayout::input() const {
+  return lanes == Lanes::pixels
+             ? InputFormat{.is_planar = true, .row_granule = kernels.lanes, .pixel_step = 1}
+             : InputFormat{.channel_granule = kernels.lanes};
+}
+
+// Neighbouring tasks go to one thread, and should be neighbours in memory.
+TaskGrid SlidingLayout::tasks(ConvProblem problem) const {
+  problem.groups = 1;
+  problem.filters = filters;
+  return {problem, {grid.extents(), 1, part_units * unit_filters}, lanes == Lanes::pixels};
+}
+
 // The last vector of channels steps back to end with them.
 int64_t SlidingLayout::first_channel(const ConvProblem& problem, int64_t unit) const {
   return std::min(unit * unit_filters / problem.filters * problem.channels,
@@ -116,6 +127,7 @@ int64_t SlidingLayout::first_channel(const ConvProblem& problem, int64_t unit) c
 
 double SlidingLayout::cycles(const ConvProblem& problem) const {
   const auto real = [](int64_t count) { return static_cast<double>(count); };
+  const Rates& rates = problem.machine.rates;
   const PixelAxis& last = problem.axes.back();
   // With a stride of 2, a vector holds half as many pixels and two taps of each.
   const bool is_halved = lanes == Lanes::pixels && suits_reading_in_place && last.axis.stride == 2;
@@ -139,16 +151,17 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
   const bool shuffles = lanes != Lanes::pixels && (problem.channels > 1 || problem.filters > 1);
 
   // A short tile waits for each FMA in turn.
-  const double arithmetic =
-      (depth + (shuffles ? inputs : 0)) * std::max(cycles_per_product, 3.5 / tile);
-  double total = vectors * (std::max(arithmetic, inputs * cycles_per_input) +
-                            (run_count + 2) * cycles_per_run / tile + cycles_per_stored_vector);
-  total += real(grid.size()) * real(divide_up(units, part_units)) * cycles_per_task;
+  const double arithmetic = (depth + (shuffles ? inputs : 0)) * rates.multiply_add *
+                            std::max(1.0, multiply_add_latency / tile);
+  double total = vectors * (std::max(arithmetic, inputs * rates.unaligned_load) +
+                            (run_count + 2) * run_overhead * rates.multiply_add / tile +
+                            rates.vector_store + rates.multiply_add);
+  total += real(grid.size()) * real(divide_up(units, part_units)) * 4 * rates.kernel_call;
 
   const auto cycles_per_move = [&](bool is_interleaved) {
     return is_interleaved == (lanes == Lanes::pixels)
-               ? cycles_per_transposed_vector / real(kernels.lanes)
-               : cycles_per_copied_float;
+               ? rates.transposed_vector / real(kernels.lanes)
+               : float_bytes * rates.cached_byte;
   };
   if (!suits_reading_in_place) {
     total += real(grid.size()) * InputGather::input_pixels(problem, grid.extents()) *

@@ -9,6 +9,7 @@
 #include "kernels/depthwise/sliding.h"
 #include "ops/conv/problem.h"
 #include "ops/conv/tiling/blocks.h"
+#include "ops/conv/tiling/gather.h"
 #include "ops/conv/tiling/interleaving.h"
 
 namespace stridewise {
@@ -19,6 +20,11 @@ struct SlidingLayout {
   SlidingLayout(const ConvProblem& problem, Lanes lanes_hold);
 
   static bool applies(const ConvProblem& problem, Lanes lanes);
+
+  InputFormat input() const;
+
+  /// Units pay no heed to groups, so these tasks count all the filters as one group's.
+  TaskGrid tasks(ConvProblem problem) const;
 
   /// The first channel that a unit's kernel loads.
   int64_t first_channel(const ConvProblem& problem, int64_t unit) const;

@@ -26,12 +26,11 @@ SlidingRuns::SlidingRuns(const ConvProblem& problem, const SlidingLayout& layout
 
 SlidingRuns::SlidingRuns(const ConvProblem& problem, const SlidingLayout& layout,
                          const InputGather& gather) {
-  for (int number = 0; number < problem.axes.size(); ++number) {
-    steps_.push_back(gather.offset(number, 1, 0) - gather.offset(number, 0, 0));
-  }
+  const Dims strides = gather.strides();
+  steps_ = {strides.begin(), strides.end() - 1};
   list_runs(
-      problem, layout, gather.channel_stride(), false,
-      [&](int number, int64_t tap) { return gather.offset(number, 0, tap); },
+      problem, layout, strides.back(), false,
+      [&](int number, int64_t tap) { return gather.tap_offset(number, tap); },
       [](int /*number*/, int64_t /*tap*/) {
         return OutputRange{0, std::numeric_limits<int64_t>::max()};
       });

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "core/shape.h"
 #include "kernels/depthwise/stencil.h"
-#include "ops/conv/tiling/blocks.h"
+#include "ops/conv/tiling/schedule.h"
 #include "ops/conv/tiling/zero_padding.h"
-#include "runtime/caches.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
 
@@ -24,10 +24,6 @@ constexpr int64_t streamed_task_outputs = 32 << 10;
 
 // A roll down a plane starts with rows that the band above has read too.
 constexpr int64_t fewest_plane_rows = 16;
-
-// Costs in cycles.
-constexpr double cycles_per_vector = 5;
-constexpr double cycles_per_strided_vector = 7;
 
 // The axes of a problem that has two, or a batch and two.
 struct Images {
@@ -49,8 +45,8 @@ bool has_small_window(const Axis& axis) {
 
 bool applies(const ConvProblem& problem, Lanes lanes) {
   if (problem.channels != 1 || problem.filters != 1 || problem.input_dtype != DType::float32 ||
-      problem.output_dtype != DType::float32 || problem.has_residual || problem.axes.size() < 2 ||
-      problem.axes.size() > 3 || !has_only_zero_padding(problem)) {
+      problem.output_dtype() != DType::float32 || problem.has_residual() ||
+      problem.axes.size() < 2 || problem.axes.size() > 3 || !has_only_zero_padding(problem)) {
     return false;
   }
 
@@ -60,7 +56,7 @@ bool applies(const ConvProblem& problem, Lanes lanes) {
     return false;
   }
 
-  const int64_t lane_count = kernels::table<StencilKernels>(problem.isa).lanes;
+  const int64_t lane_count = kernels::table<StencilKernels>(problem.machine.isa).lanes;
   const auto are_adjacent = [](const OperandStrides& strides) {
     return strides.input == 1 && strides.output == 1;
   };
@@ -88,21 +84,45 @@ bool suits_streaming(const ConvProblem& problem, Lanes lanes) {
   const bool is_dense =
       columns.strides.output == pixel_floats && rows.strides.output == row_floats &&
       (lanes == Lanes::channels || problem.channel_strides.output == rows.outputs * row_floats);
-  return is_dense && output_bytes(problem) > shared_cache_bytes &&
-         kernels::table<StencilKernels>(problem.isa).can_stream;
+  return is_dense && output_bytes(problem) > static_cast<double>(problem.machine.caches.shared) &&
+         kernels::table<StencilKernels>(problem.machine.isa).can_stream;
 }
 
 // For `count` outputs from `start` on.
 StencilAxis stencil_axis(const PixelAxis& source, int64_t start, int64_t count) {
   return {.size = source.axis.size,
           .first = source.axis.position(start, 0) - source.axis.padding.before,
-          .outputs = std::min(count, source.outputs - start),
+          .outputs = count,
           .stride = source.axis.stride,
           .input_step = source.strides.input,
           .result_step = source.strides.output};
 }
 
-// A task is a band of rows, in some of one image's channels.
+// A task is a band of whole rows, in some of one image's channels.
+TaskGrid stencil_tasks(const ConvProblem& problem, Lanes lanes) {
+  const bool streams = suits_streaming(problem, lanes);
+  const int64_t wanted = streams ? streamed_task_outputs : stencil_task_outputs;
+  const auto piece_of = [&](int64_t count, int64_t outputs_each) {
+    return even_piece(count, divide_up(wanted, outputs_each));
+  };
+
+  const Images images(problem);
+  const int64_t rows = images.rows.outputs;
+  const int64_t columns = images.columns.outputs;
+  TaskSize size = {row_granules(problem, columns), problem.groups, 1};
+  int64_t& band_rows = size.extents[size.extents.size() - 2];
+  if (lanes == Lanes::pixels) {
+    band_rows = piece_of(rows, std::min(columns, wanted / fewest_plane_rows));
+
+    // Only whole planes lie end to end.
+    size.groups = streams && band_rows < rows ? 1 : piece_of(problem.groups, band_rows * columns);
+  } else {
+    band_rows = piece_of(rows, columns * problem.groups);
+  }
+  return {problem, size, /*blocks_first=*/true};
+}
+
+// Its kernels read and write the tensors where they lie, so it needs neither staging step.
 class StencilPlan final : public ConvPlan {
  public:
   StencilPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes, int threads);
@@ -114,13 +134,13 @@ class StencilPlan final : public ConvPlan {
   int64_t scratch_bytes() const override { return staged_.bytes(); }
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
-    parallel_for(images_.batch.outputs * parts_ * bands_, threads_, [&](int64_t task, int worker) {
-      compute(task, operands, staged_.share<float>(scratch, worker));
+    parallel_for(tasks_.count(), threads_, [&](int64_t index, int worker) {
+      compute(tasks_[index], operands, staged_.share<float>(scratch, worker));
     });
   }
 
  private:
-  void compute(int64_t task, const ConvOperands& operands, float* scratch) const;
+  void compute(const ConvTask& task, const ConvOperands& operands, float* scratch) const;
 
   ConvProblem problem_;
   Images images_;
@@ -128,11 +148,7 @@ class StencilPlan final : public ConvPlan {
   std::shared_ptr<const PackedWeights> weights_;
   int threads_;
   bool prefetches_;
-
-  int64_t band_rows_;
-  int64_t bands_;
-  int64_t part_channels_;
-  int64_t parts_;
+  TaskGrid tasks_;
 
   // If not empty, a task's outputs wait in scratch and are then streamed to their place.
   WorkerScratch staged_;
@@ -145,50 +161,33 @@ StencilPlan::StencilPlan(const ConvProblem& problem, const ConvWeights& weights,
       lanes_(lanes),
       weights_(weights.packed<PackedWeights>({.width = problem.groups})),
       threads_(threads),
-      prefetches_(tensor_bytes(problem) > shared_cache_bytes) {
-  const bool streams = suits_streaming(problem, lanes);
-  const int64_t wanted = streams ? streamed_task_outputs : stencil_task_outputs;
-  const auto piece_of = [&](int64_t count, int64_t outputs_each) {
-    return even_piece(count, divide_up(wanted, outputs_each));
-  };
-
-  const int64_t rows = images_.rows.outputs;
-  const int64_t columns = images_.columns.outputs;
-  if (lanes == Lanes::pixels) {
-    band_rows_ = piece_of(rows, std::min(columns, wanted / fewest_plane_rows));
-
-    // Only whole planes lie end to end.
-    part_channels_ =
-        streams && band_rows_ < rows ? 1 : piece_of(problem.groups, band_rows_ * columns);
-  } else {
-    band_rows_ = piece_of(rows, columns * problem.groups);
-    part_channels_ = problem.groups;
-  }
-  bands_ = divide_up(rows, band_rows_);
-  parts_ = divide_up(problem.groups, part_channels_);
-
-  const int64_t task_floats = band_rows_ * columns * part_channels_;
-  if (streams && task_floats <= cache_sizes().second / 2 / float_bytes) {
+      prefetches_(tensor_bytes(problem) > static_cast<double>(problem.machine.caches.shared)),
+      tasks_(stencil_tasks(problem, lanes)) {
+  const int64_t task_floats = element_count(tasks_.size().extents) * tasks_.size().groups;
+  if (suits_streaming(problem, lanes) &&
+      task_floats <= problem.machine.caches.second / 2 / float_bytes) {
     staged_ = {threads_, task_floats * float_bytes};
   }
 }
 
-void StencilPlan::compute(int64_t task, const ConvOperands& operands, float* scratch) const {
+void StencilPlan::compute(const ConvTask& task, const ConvOperands& operands,
+                          float* scratch) const {
   const auto& [batch, rows, columns] = images_;
   const OperandStrides& channel_strides = problem_.channel_strides;
-  const int64_t row = task % bands_ * band_rows_;
-  const int64_t channel = task / bands_ % parts_ * part_channels_;
-  const int64_t image = task / bands_ / parts_;
+  const int row_axis = task.block.start.size() - 2;
+  const int64_t image = row_axis > 0 ? task.block.start[0] : 0;
+  const int64_t row = task.block.start[row_axis];
+  const int64_t channel = task.first_group;
 
   float* const result = reinterpret_cast<float*>(operands.out) + image * batch.strides.output +
                         channel * channel_strides.output + row * rows.strides.output;
   const bool streams = staged_.bytes() > 0 && is_float_aligned(operands.out);
 
-  const auto& table = kernels::table<StencilKernels>(problem_.isa);
+  const auto& table = kernels::table<StencilKernels>(problem_.machine.isa);
   (lanes_ == Lanes::pixels ? table.across_pixels : table.across_channels)(
-      {.rows = stencil_axis(rows, row, band_rows_),
+      {.rows = stencil_axis(rows, row, task.block.count[row_axis]),
        .columns = stencil_axis(columns, 0, columns.outputs),
-       .channels = std::min(part_channels_, problem_.groups - channel),
+       .channels = task.groups,
        .input_channel_step = channel_strides.input,
        .result_channel_step = channel_strides.output,
        .input = reinterpret_cast<const float*>(operands.x) +
@@ -209,14 +208,19 @@ std::optional<double> stencil_cost(const ConvProblem& problem, const ConvWeights
     return std::nullopt;
   }
 
-  const int64_t lane_count = kernels::table<StencilKernels>(problem.isa).lanes;
+  const int64_t lane_count = kernels::table<StencilKernels>(problem.machine.isa).lanes;
   const PixelAxis& columns = problem.axes.back();
   const int64_t row_vectors = Kind == Lanes::pixels
                                   ? divide_up(columns.outputs, lane_count) * problem.groups
                                   : divide_up(problem.groups, lane_count) * columns.outputs;
   const int64_t rows = problem.pixels() / columns.outputs;
-  return static_cast<double>(rows) * static_cast<double>(row_vectors) *
-         (columns.axis.stride == 1 ? cycles_per_vector : cycles_per_strided_vector);
+
+  // A stride costs a shuffle or a further load in each row of the window.
+  const Rates& rates = problem.machine.rates;
+  const double per_vector =
+      static_cast<double>(problem.taps()) * rates.multiply_add +
+      (columns.axis.stride == 1 ? 0 : StencilAxis::taps * rates.vector_operation);
+  return static_cast<double>(rows) * static_cast<double>(row_vectors) * per_vector;
 }
 
 template <Lanes Kind>

@@ -7,7 +7,6 @@
 #include "kernels/map/convert.h"
 #include "ops/conv/direct/float.h"
 #include "ops/conv/tiling/blocks.h"
-#include "runtime/dot_products.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 #include "stridewise/copy.h"
@@ -15,12 +14,12 @@
 namespace stridewise {
 namespace {
 
-constexpr int64_t code_bytes = 2;
+constexpr int64_t bfloat16_bytes = 2;
 
 // Products of numbers from 2^-55 up are multiples of 2^-124, and so are their sums.
-bool has_tiny_numbers(const std::byte* codes, int64_t count, Isa isa) {
-  constexpr uint16_t least_code = (127 - 55) << 7;
-  return kernels::table<kernels::ConvertKernels>(isa).has_small_codes(codes, count, least_code);
+bool has_tiny_numbers(const std::byte* elements, int64_t count, Isa isa) {
+  constexpr uint16_t least_bits = (127 - 55) << 7;
+  return kernels::table<kernels::ConvertKernels>(isa).has_small_codes(elements, count, least_bits);
 }
 
 // Found once, and kept with the weights' packed forms.
@@ -37,33 +36,6 @@ struct Tininess {
   bool holds;
 };
 
-struct PairedWeights {
-  struct Format {
-    bool operator==(const Format&) const = default;
-  };
-
-  PairedWeights(const ConvWeights& source, Format /*format*/)
-      : words(pair_up(source.w())), weights(words, source.bias(), {}, source.use()) {}
-
-  static Tensor pair_up(const View& w) {
-    const int64_t filters = w.shape()[0];
-    const int64_t pairs = w.shape()[1] / 2;
-    const int64_t taps = w.size() / filters / w.shape()[1];
-
-    Tensor paired = Tensor::empty({filters, pairs, taps});
-    const MutableView codes(paired.storage(), DType::bfloat16, {filters, pairs, taps, 2});
-    Dims shape = {filters, pairs, 2};
-    for (int axis = 2; axis < w.rank(); ++axis) {
-      shape.push_back(w.shape()[axis]);
-    }
-    copy_into(codes.permute({0, 1, 3, 2}).reshape(shape), w.reshape(shape));
-    return paired;
-  }
-
-  Tensor words;
-  ConvWeights weights;
-};
-
 // The input's own pixels as outputs, with the strides of a dense channels-last copy.
 ConvProblem copying(ConvProblem problem) {
   int64_t stride = problem.groups * problem.channels;
@@ -76,31 +48,35 @@ ConvProblem copying(ConvProblem problem) {
   return problem;
 }
 
-// The convolution of that copy, in words.
-ConvProblem in_words(ConvProblem problem) {
+// The convolution of that copy.
+ConvProblem on_the_copy(ConvProblem problem) {
   const ConvProblem copied = copying(problem);
   for (int number = 0; number < problem.axes.size(); ++number) {
-    problem.axes[number].strides.input = copied.axes[number].strides.output / 2;
+    problem.axes[number].strides.input = copied.axes[number].strides.output;
   }
   problem.channel_strides.input = 1;
-  problem.channels /= 2;
-  problem.input_dtype = DType::float32;
-  problem.fill = Scalar(0).to(DType::float32);
-  problem.holds_pairs = true;
   return problem;
 }
 
-class PairedPlan final : public ConvPlan {
+DirectTiling dot_tiling(const ConvProblem& problem) {
+  return {on_the_copy(problem), Lanes::filters, FloatProducts::dot_pairs};
+}
+
+// Looks for tiny numbers while it makes a dense copy of the input. Which images have any must not
+// depend on how tasks are cut, so this cannot be left to the tasks' own gathers.
+class Bfloat16DotPlan final : public ConvPlan {
  public:
-  PairedPlan(const ConvProblem& problem, const ConvWeights& weights, int threads)
+  Bfloat16DotPlan(const ConvProblem& problem, const ConvWeights& weights, int threads)
       : problem_(problem),
         source_weights_(weights),
         copying_(copying(problem)),
         channels_(problem.groups * problem.channels),
-        grid_(copying_, std::max(block_codes / channels_, fewest_block_pixels), 1),
-        copy_bytes_(round_up(copying_.pixels() * channels_ * code_bytes, cache_line_bytes)),
-        weights_(weights.packed<PairedWeights>({})),
-        direct_(direct_across_filters.plan(in_words(problem), weights_->weights, threads)),
+        grid_(BlockGrid::fitting(copying_,
+                                 std::max(block_elements / channels_, fewest_block_pixels),
+                                 row_granules(problem))),
+        copy_bytes_(round_up(copying_.pixels() * channels_ * bfloat16_bytes, cache_line_bytes)),
+        direct_(plan_direct(bfloat16_dot.name, on_the_copy(problem), weights, dot_tiling(problem),
+                            threads)),
         threads_(threads) {}
 
   std::string_view name() const override { return bfloat16_dot.name; }
@@ -121,7 +97,7 @@ class PairedPlan final : public ConvPlan {
   }
 
  private:
-  static constexpr int64_t block_codes = 32 << 10;
+  static constexpr int64_t block_elements = 32 << 10;
   static constexpr int64_t fewest_block_pixels = 32;
 
   // The other images keep their bits. This is too rare to keep other packed weights ready for.
@@ -137,10 +113,11 @@ class PairedPlan final : public ConvPlan {
     const std::unique_ptr<ConvPlan> plan = plan_conv(one, source_weights_);
     const Buffer scratch(plan->scratch_bytes());
 
-    const int64_t codes = copying_.pixels() / problem_.batch * channels_;
+    const int64_t elements = copying_.pixels() / problem_.batch * channels_;
     for (int64_t image = 0; image < problem_.batch; ++image) {
-      const int64_t bytes = image * first.outputs * code_bytes;
-      if (has_tiny_numbers(copy + image * codes * code_bytes, codes, problem_.isa)) {
+      const int64_t bytes = image * first.outputs * bfloat16_bytes;
+      if (has_tiny_numbers(copy + image * elements * bfloat16_bytes, elements,
+                           problem_.machine.isa)) {
         plan->run(
             {operands.x + bytes * first.strides.input, operands.out + bytes * first.strides.output,
              operands.residual + bytes * first.strides.residual},
@@ -152,18 +129,19 @@ class PairedPlan final : public ConvPlan {
   // Returns whether the block has tiny numbers.
   bool copy_block(const Block& block, const std::byte* x, std::byte* copy) const {
     kernels::Box box;
-    box.cell = code_bytes;
+    box.cell = bfloat16_bytes;
     box.rank = block.count.size() + 1;
-    box.loops[box.rank - 1] = {channels_, problem_.channel_strides.input * code_bytes, code_bytes};
+    box.loops[box.rank - 1] = {channels_, problem_.channel_strides.input * bfloat16_bytes,
+                               bfloat16_bytes};
     for (int number = 0; number < block.count.size(); ++number) {
       const OperandStrides& strides = copying_.axes[number].strides;
-      box.loops[number] = {block.count[number], strides.input * code_bytes,
-                           strides.output * code_bytes};
+      box.loops[number] = {block.count[number], strides.input * bfloat16_bytes,
+                           strides.output * bfloat16_bytes};
       x += block.start[number] * box.loops[number].source_stride;
       copy += block.start[number] * box.loops[number].destination_stride;
     }
-    kernels::table<kernels::CopyKernels>(problem_.isa).copy(box, x, copy);
-    return has_tiny_numbers(copy, element_count(block.count) * channels_, problem_.isa);
+    kernels::table<kernels::CopyKernels>(problem_.machine.isa).copy(box, x, copy);
+    return has_tiny_numbers(copy, element_count(block.count) * channels_, problem_.machine.isa);
   }
 
   ConvProblem problem_;
@@ -172,33 +150,63 @@ class PairedPlan final : public ConvPlan {
   int64_t channels_;
   BlockGrid grid_;
   int64_t copy_bytes_;
-  std::shared_ptr<const PairedWeights> weights_;
   std::unique_ptr<ConvPlan> direct_;
   int threads_;
 };
 
-std::optional<double> bfloat16_cost(const ConvProblem& problem, const ConvWeights& weights) {
-  constexpr double cycles_per_copied_code = 0.4;
-  if (problem.input_dtype != DType::bfloat16 || !has_bfloat16_products(problem.isa) ||
-      problem.is_strict || problem.channels % 2 != 0 || problem.fill.code() != 0) {
-    return std::nullopt;
-  }
-
-  const int64_t codes = copying(problem).pixels() * problem.groups * problem.channels;
-  if (codes == 0 || weights.packed<Tininess>({problem.isa})->holds) {
-    return std::nullopt;
-  }
-  return *direct_across_filters.cost(in_words(problem), weights) +
-         static_cast<double>(codes) * cycles_per_copied_code;
+bool has_pairs(const ConvProblem& problem) {
+  return problem.input_dtype == DType::bfloat16 && problem.channels % 2 == 0;
 }
 
-std::unique_ptr<ConvPlan> bfloat16_plan(const ConvProblem& problem, const ConvWeights& weights,
+std::optional<double> bfloat16_dot_cost(const ConvProblem& problem,
+                                        const ConvWeights& /*weights*/) {
+  if (!has_pairs(problem) || !problem.machine.has_bfloat16_products || problem.is_strict ||
+      problem.fill.code() != 0) {
+    return std::nullopt;
+  }
+
+  const int64_t elements = copying(problem).pixels() * problem.groups * problem.channels;
+  if (elements == 0) {
+    return std::nullopt;
+  }
+
+  // The copy is written, searched, and read again.
+  const double copy_bytes = 3 * static_cast<double>(elements * bfloat16_bytes);
+  return dot_tiling(problem).schedule(on_the_copy(problem), 1).cycles +
+         copy_bytes * problem.machine.rates.fetched_byte;
+}
+
+std::unique_ptr<ConvPlan> bfloat16_dot_plan(const ConvProblem& problem, const ConvWeights& weights,
+                                            int threads) {
+  return std::make_unique<Bfloat16DotPlan>(problem, weights, threads);
+}
+
+std::string_view tiny_weights(const ConvProblem& problem, const ConvWeights& weights) {
+  return weights.packed<Tininess>({problem.machine.isa})->holds
+             ? "a weight is so small that its products could be flushed to zero"
+             : "";
+}
+
+DirectTiling widening_tiling(const ConvProblem& problem) {
+  return {problem, Lanes::filters, FloatProducts::widened_pairs};
+}
+
+std::optional<double> widening_cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {
+  if (!has_pairs(problem)) {
+    return std::nullopt;
+  }
+  return widening_tiling(problem).schedule(problem, 1).cycles;
+}
+
+std::unique_ptr<ConvPlan> widening_plan(const ConvProblem& problem, const ConvWeights& weights,
                                         int threads) {
-  return std::make_unique<PairedPlan>(problem, weights, threads);
+  return plan_direct(bfloat16_widening.name, problem, weights, widening_tiling(problem), threads);
 }
 
 }  // namespace
 
-const ConvAlgorithm bfloat16_dot = {"direct/bfloat16", bfloat16_cost, bfloat16_plan};
+const ConvAlgorithm bfloat16_dot = {"direct/bfloat16", bfloat16_dot_cost, bfloat16_dot_plan,
+                                    tiny_weights};
+const ConvAlgorithm bfloat16_widening = {"direct/bfloat16/widening", widening_cost, widening_plan};
 
 }  // namespace stridewise

@@ -1,9 +1,5 @@
-// Convolution on instructions that multiply two pairs of bfloat16 and add both products to a
-// float32.
-//
-// Two neighbouring channels make a word, and the direct algorithm moves words as if they were
-// floats. The instructions treat subnormals as zero, so they are used only on data that cannot make
-// any.
+// Direct convolution whose input and packed weights stay bfloat16 all the way to the registers.
+// Two neighbouring channels make a word, so each group needs an even number of them.
 
 #pragma once
 
@@ -11,6 +7,12 @@
 
 namespace stridewise {
 
+/// On the instruction that adds both of a word's products to a float32. It treats subnormals as
+/// zero, so images that could make any are computed again without it.
 extern const ConvAlgorithm bfloat16_dot;
+
+/// On any processor. It has more to do for each product than float32 has, and half the weights to
+/// fetch, so it suits only layers with a few pixels.
+extern const ConvAlgorithm bfloat16_widening;
 
 }  // namespace stridewise

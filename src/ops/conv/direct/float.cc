@@ -4,163 +4,134 @@
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
-#include "ops/conv/direct/schedule.h"
-#include "ops/conv/tiling/gather.h"
-#include "ops/conv/tiling/store.h"
-#include "runtime/parallel.h"
-#include "runtime/worker_scratch.h"
+#include "ops/conv/tiling/driver.h"
+#include "ops/gemm/multiply.h"
 
 namespace stridewise {
 namespace {
 
-// What one task computes.
-struct Share {
-  Block block;
-  int64_t group;
-  int64_t first_filter;
-  int64_t end_filter;
+// A task is a matrix product: its pixels' windows times its filters.
+class DirectPlan final : public TiledPlan {
+ public:
+  DirectPlan(std::string_view name, const ConvProblem& problem, const ConvWeights& weights,
+             const DirectTiling& tiling, int threads);
+
+ private:
+  class Output;
+
+  void compute(const ConvTask& task, const ConvOperands& operands,
+               const TaskScratch& scratch) const override;
+
+  // One chunk of a task's input. Gathers only if it must.
+  LeftOperand open_chunk(const ConvTask& task, const std::byte* x, int64_t channel,
+                         int64_t channels, std::byte* scratch) const;
+
+  DirectTiling tiling_;
+  std::shared_ptr<const PackedWeights> weights_;
+  WindowOffsets gathered_;
+  std::optional<WindowOffsets> in_place_;
+
+  Dims sum_strides_;
+  int64_t sums_spacing_;
+  std::vector<int64_t> sum_lines_;
+  std::vector<int64_t> output_lines_;
 };
 
-class DirectPlan final : public ConvPlan {
+class DirectPlan::Output final : public ProductOutput {
  public:
-  DirectPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes, int threads);
+  Output(const DirectPlan& plan, const ConvTask& task, const ConvOperands& operands,
+         std::byte* scratch)
+      : plan_(plan), patch_(plan.patch_of(task)), operands_(operands), scratch_(scratch) {}
 
-  std::string_view name() const override;
-  int64_t scratch_bytes() const override { return workers_.bytes(); }
+  std::optional<Target> target(int64_t column, int64_t columns) const override {
+    const auto place = plan_.output().target(operands_, panel(column, columns));
+    if (!place) {
+      return std::nullopt;
+    }
+    return Target{{place->floats(), plan_.output_lines_.data(), plan_.output().strides().back()},
+                  place->epilogue};
+  }
 
-  void run(const ConvOperands& operands, std::byte* scratch) const override {
-    parallel_for(schedule_.tasks, threads_, [&](int64_t task, int worker) {
-      compute(share_of(task), operands, workers_.share<float>(scratch, worker));
-    });
+  void finish(int64_t column, int64_t columns, float* sums) const override {
+    plan_.output().finish(sums, plan_.sum_strides_, operands_, panel(column, columns), scratch_);
   }
 
  private:
-  int64_t part_filters() const { return schedule_.part_panels * tiling_.format.width; }
+  OutputPatch panel(int64_t column, int64_t columns) const {
+    return {patch_.block, patch_.first_filter + column, columns};
+  }
 
-  Share share_of(int64_t task) const;
-  void compute(const Share& share, const ConvOperands& operands, float* scratch) const;
-  void add_chunk(const Share& share, const BlockInput& input, int64_t first_step, int64_t end_step,
-                 const ConvOperands& operands, float* scratch) const;
-
-  ConvProblem problem_;
-  DirectTiling tiling_;
-  DirectSchedule schedule_;
-  InputGather gather_;
-  OutputStore store_;
-  std::shared_ptr<const PackedWeights> weights_;
-  int threads_;
-
-  Dims sum_strides_;
-  std::vector<int64_t> sum_lines_;
-  std::vector<int64_t> output_lines_;
-
-  // A worker's scratch holds its panels' sums, then what the store needs, then the gathered input.
-  int64_t sums_spacing_;
-  int64_t store_start_;
-  int64_t input_start_;
-  WorkerScratch workers_;
+  const DirectPlan& plan_;
+  OutputPatch patch_;
+  const ConvOperands& operands_;
+  std::byte* scratch_;
 };
 
-DirectPlan::DirectPlan(const ConvProblem& problem, const ConvWeights& weights, Lanes lanes,
-                       int threads)
-    : problem_(problem),
-      tiling_(problem, lanes),
-      schedule_(schedule_direct(problem, tiling_, threads)),
-      gather_(problem, schedule_.grid.extents(), tiling_.chunk_channels, lanes, tiling_.lane_count),
-      store_(problem, lanes),
-      weights_(weights.packed<PackedWeights>(tiling_.format)),
-      threads_(static_cast<int>(std::min<int64_t>(threads, schedule_.tasks))) {
-  const Dims& extents = schedule_.grid.extents();
-  sum_strides_ = scratch_strides(extents, tiling_.format.width, lanes);
-  sum_lines_ = offset_table(extents, sum_strides_, line_rank(extents, lanes));
-  output_lines_ = offset_table(extents, store_.strides(), line_rank(extents, lanes));
+DirectPlan::DirectPlan(std::string_view name, const ConvProblem& problem,
+                       const ConvWeights& weights, const DirectTiling& tiling, int threads)
+    : TiledPlan(name, problem,
+                {tiling.schedule(problem, threads).tasks, tiling.lanes, tiling.input,
+                 tiling.chunk_channels},
+                threads),
+      tiling_(tiling),
+      weights_(weights.packed<PackedWeights>(tiling.format)),
+      gathered_(input().window_offsets(/*in_place=*/false)) {
+  const Dims& extents = task_size().extents;
+  if (tiling.reads_in_place(problem, extents)) {
+    in_place_ = input().window_offsets(/*in_place=*/true);
+  }
+
+  const int64_t width = tiling.format.width;
+  sum_strides_ = scratch_strides(extents, width, tiling.lanes);
+  sum_lines_ = offset_table(extents, sum_strides_, line_rank(extents, tiling.lanes));
+  output_lines_ = offset_table(extents, output().strides(), line_rank(extents, tiling.lanes));
 
   // After a single pass a panel is finished, and the next can reuse its room.
-  const int64_t panel_floats =
-      round_up(element_count(extents) * tiling_.format.width, floats_per_cache_line);
-  sums_spacing_ = tiling_.is_single_pass() ? 0 : panel_floats;
-  store_start_ = (schedule_.part_panels - 1) * sums_spacing_ + panel_floats;
-  input_start_ = store_start_ + store_.scratch_floats(panel_floats);
-  workers_ = {threads_, (input_start_ + gather_.scratch_floats()) * float_bytes};
+  const int64_t panel_sums = round_up(element_count(extents) * width, floats_per_cache_line);
+  sums_spacing_ = tiling.is_single_pass() ? 0 : panel_sums;
+  reserve_scratch(0, panel_sums,
+                  tiling.is_single_pass() ? 1 : divide_up(task_size().filters, width));
 }
 
-std::string_view DirectPlan::name() const {
-  return tiling_.lanes == Lanes::filters ? direct_across_filters.name : direct_across_pixels.name;
-}
+void DirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
+                         const TaskScratch& scratch) const {
+  const PackedOperand filters(*weights_, task.first_group, task.first_filter);
+  const Output results(*this, task, operands, scratch.store);
+  const BlockProduct product = {
+      .kernel = tiling_.kernel,
+      .columns = task.filters,
+      .panel_width = tiling_.format.width,
+      .depth = tiling_.depth,
+      .pass_depth = tiling_.pass_depth,
+      .sums = {reinterpret_cast<float*>(scratch.sums), sum_lines_.data(), sum_strides_.back()},
+      .sums_spacing = sums_spacing_,
+      .output = &results};
 
-Share DirectPlan::share_of(int64_t task) const {
-  const int64_t blocks = schedule_.grid.size();
-  const int64_t slices = schedule_.tasks / blocks;
-  const int64_t slice = schedule_.blocks_first ? task / blocks : task % slices;
-  const int64_t first_filter = slice % schedule_.parts * part_filters();
-  return {.block = schedule_.grid[schedule_.blocks_first ? task % blocks : task / slices],
-          .group = slice / schedule_.parts,
-          .first_filter = first_filter,
-          .end_filter = std::min(first_filter + part_filters(), tiling_.filters)};
-}
-
-void DirectPlan::compute(const Share& share, const ConvOperands& operands, float* scratch) const {
-  for (int64_t channel = 0; channel < problem_.channels; channel += tiling_.chunk_channels) {
-    const int64_t channels = std::min(tiling_.chunk_channels, problem_.channels - channel);
-    const BlockInput input =
-        gather_.open(operands.x, share.block, share.group * problem_.channels + channel, channels,
-                     scratch + input_start_);
-    add_chunk(share, input, channel * tiling_.taps, (channel + channels) * tiling_.taps, operands,
-              scratch);
+  for (int64_t channel = 0; channel < problem().channels; channel += tiling_.chunk_channels) {
+    const int64_t end = std::min(channel + tiling_.chunk_channels, problem().channels);
+    multiply_chunk(product, open_chunk(task, operands.x, channel, end - channel, scratch.input),
+                   filters, tiling_.step_of(channel), tiling_.step_of(end));
   }
 }
 
-// Adds the products of a range of depth steps to each of the share's panels.
-void DirectPlan::add_chunk(const Share& share, const BlockInput& input, int64_t first_step,
-                           int64_t end_step, const ConvOperands& operands, float* scratch) const {
-  const int64_t width = tiling_.format.width;
-  const Dims& counts = share.block.count;
-  const int64_t lines =
-      element_count({counts.begin(), counts.begin() + line_rank(counts, tiling_.lanes)});
-
-  float* sums = scratch;
-  for (int64_t filter = share.first_filter; filter < share.end_filter; filter += width) {
-    const OutputPatch output = {.block = share.block,
-                                .first_filter = share.group * tiling_.filters + filter,
-                                .filters = std::min(width, share.end_filter - filter)};
-
-    // The next panel in this chunk, or else the first in the next.
-    const float* next_panel =
-        filter + width < share.end_filter
-            ? weights_->weights(share.group, filter + width, first_step)
-            : weights_->weights(share.group, share.first_filter, end_step % tiling_.depth);
-
-    for (int64_t step = first_step; step < end_step;) {
-      const int64_t end = std::min(step + tiling_.pass_depth, end_step);
-      kernels::GemmPanel panel = {
-          .input = input.data,
-          .line_offsets = input.line_offsets,
-          .lines = lines,
-          .line_pixels = counts.back(),
-          .depth_offsets = input.depth_offsets + (step - first_step),
-          .depth = end - step,
-          .is_depth_contiguous = input.is_depth_contiguous,
-          .weights = weights_->weights(share.group, filter, step),
-          .filters = output.filters,
-          .next_weights = end < end_step ? weights_->weights(share.group, filter, end) : next_panel,
-          .bias = weights_->bias(share.group, filter),
-          .previous = {step == 0 ? nullptr : sums, sum_lines_.data(), sum_strides_.back()},
-          .result = {sums, sum_lines_.data(), sum_strides_.back()}};
-
-      const bool is_last = end == tiling_.depth;
-      const auto target = is_last ? store_.target(operands, output) : std::nullopt;
-      if (target) {
-        panel.result = {target->data, output_lines_.data(), store_.strides().back()};
-        panel.epilogue = target->epilogue;
-      }
-      tiling_.kernel.run(panel);
-      if (is_last && !target) {
-        store_.finish(sums, sum_strides_, operands, output, scratch + store_start_);
-      }
-      step = end;
-    }
-    sums += sums_spacing_;
+LeftOperand DirectPlan::open_chunk(const ConvTask& task, const std::byte* x, int64_t channel,
+                                   int64_t channels, std::byte* scratch) const {
+  const int64_t first = task.first_group * problem().channels + channel;
+  const std::byte* const found =
+      in_place_ && is_float_aligned(x) ? input().find_in_place(x, task.block, first) : nullptr;
+  if (found == nullptr) {
+    input().gather(x, task.block, first, channels, scratch);
   }
+
+  const WindowOffsets& offsets = found != nullptr ? *in_place_ : gathered_;
+  const Dims& counts = task.block.count;
+  return {
+      .data = found != nullptr ? found : scratch,
+      .line_offsets = offsets.lines.data(),
+      .lines = element_count({counts.begin(), counts.begin() + line_rank(counts, tiling_.lanes)}),
+      .line_pixels = counts.back(),
+      .depth_offsets = offsets.depth.data(),
+      .is_depth_contiguous = offsets.is_depth_contiguous};
 }
 
 template <Lanes Kind>
@@ -168,13 +139,14 @@ std::optional<double> direct_cost(const ConvProblem& problem, const ConvWeights&
   if (!problem.sums_in_float32() || (Kind == Lanes::pixels && !problem.allows_pixel_lanes())) {
     return std::nullopt;
   }
-  return schedule_direct(problem, DirectTiling(problem, Kind), 1).cycles;
+  return DirectTiling(problem, Kind).schedule(problem, 1).cycles;
 }
 
 template <Lanes Kind>
 std::unique_ptr<ConvPlan> direct_plan(const ConvProblem& problem, const ConvWeights& weights,
                                       int threads) {
-  return std::make_unique<DirectPlan>(problem, weights, Kind, threads);
+  const ConvAlgorithm& self = Kind == Lanes::filters ? direct_across_filters : direct_across_pixels;
+  return plan_direct(self.name, problem, weights, {problem, Kind}, threads);
 }
 
 }  // namespace
@@ -183,5 +155,11 @@ const ConvAlgorithm direct_across_filters = {"direct/filters", direct_cost<Lanes
                                              direct_plan<Lanes::filters>};
 const ConvAlgorithm direct_across_pixels = {"direct/pixels", direct_cost<Lanes::pixels>,
                                             direct_plan<Lanes::pixels>};
+
+std::unique_ptr<ConvPlan> plan_direct(std::string_view name, const ConvProblem& problem,
+                                      const ConvWeights& weights, const DirectTiling& tiling,
+                                      int threads) {
+  return std::make_unique<DirectPlan>(name, problem, weights, tiling, threads);
+}
 
 }  // namespace stridewise

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ops/conv/algorithm.h"
+#include "ops/conv/direct/tiling.h"
 
 namespace stridewise {
 
@@ -12,5 +13,10 @@ extern const ConvAlgorithm direct_across_filters;
 
 /// Suits row-major tensors with long rows, and needs no transposition however few the products.
 extern const ConvAlgorithm direct_across_pixels;
+
+/// `name` outlives the plan.
+std::unique_ptr<ConvPlan> plan_direct(std::string_view name, const ConvProblem& problem,
+                                      const ConvWeights& weights, const DirectTiling& tiling,
+                                      int threads);
 
 }  // namespace stridewise

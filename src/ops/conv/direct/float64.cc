@@ -89,7 +89,7 @@ void PlainPlan::compute(int64_t pixel, const ConvOperands& operands, double* win
     offsets.residual += output[number] * along.strides.residual;
   }
 
-  const auto activate = kernels::table<kernels::ActivationKernels>(problem_.isa).evaluate;
+  const auto activate = kernels::table<kernels::ActivationKernels>(problem_.machine.isa).evaluate;
   const auto* weights = static_cast<const double*>(w_.data());
   for (int64_t filter = 0; filter < problem_.groups * problem_.filters; ++filter) {
     if (filter % problem_.filters == 0) {
@@ -100,7 +100,7 @@ void PlainPlan::compute(int64_t pixel, const ConvOperands& operands, double* win
     for (int64_t step = 0; step < depth_; ++step) {
       sum += window[step] * weights[filter * depth_ + step];
     }
-    if (problem_.has_residual) {
+    if (problem_.has_residual()) {
       sum += load(operands.residual, offsets.residual + filter * problem_.channel_strides.residual);
     }
 
@@ -111,11 +111,12 @@ void PlainPlan::compute(int64_t pixel, const ConvOperands& operands, double* win
 }
 
 std::optional<double> float64_cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {
-  constexpr double cycles_per_product = 4;
   if (problem.input_dtype != DType::float64) {
     return std::nullopt;
   }
-  return cycles_per_product * static_cast<double>(problem.pixels()) *
+
+  // Each addition waits for the one before, where a tile keeps eight in flight.
+  return 8 * problem.machine.rates.multiply_add * static_cast<double>(problem.pixels()) *
          static_cast<double>(problem.groups * problem.filters * problem.channels * problem.taps());
 }
 

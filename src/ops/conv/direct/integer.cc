@@ -7,8 +7,8 @@
 #include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "core/shape.h"
-#include "ops/conv/tiling/integer_plan.h"
-#include "ops/conv/tiling/integer_weights.h"
+#include "ops/conv/integer_weights.h"
+#include "ops/conv/tiling/driver.h"
 
 namespace stridewise {
 namespace {
@@ -16,7 +16,11 @@ namespace {
 using kernels::IntegerKernel;
 using kernels::IntegerPanel;
 
-constexpr double cycles_per_stored_words = 2;
+// How far apart neighbouring outputs' windows lie in a gathered plane: 1 or 2.
+int64_t plane_step(const ConvProblem& problem) {
+  const Axis& last = problem.axes.back().axis;
+  return last.stride == 2 && last.dilation == 1 && last.kernel >= 2 ? 2 : 1;
+}
 
 // What follows from the problem alone.
 struct Tiling {
@@ -28,14 +32,15 @@ struct Tiling {
   Lanes lanes;
   int64_t lane_count;
   IntegerKernel kernel;
-  int64_t reach;         // How many of a word's elements may have weights.
-  IntegerFormat format;  // But for what depends on the gathered input.
+  InputFormat input;
+  int64_t reach;      // How many of a word's elements may have weights.
+  WordFormat format;  // But for what depends on the gathered input.
   bool multiplies_twice;
 };
 
 Tiling::Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set, Lanes lanes_hold)
     : lanes(lanes_hold) {
-  const auto& table = kernels::table<kernels::IntegerConvKernels>(problem.isa);
+  const auto& table = kernels::table<kernels::IntegerGemmKernels>(problem.machine.isa);
   lane_count = table.lanes;
   multiplies_twice = &set == &table.small;
   switch (lanes) {
@@ -44,13 +49,16 @@ Tiling::Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set,
       format = dense_format(problem);
       break;
     case Lanes::pixels:
-      kernel = IntegerInput::plane_step(problem) == 1 ? set.across_pixels : set.across_even_pixels;
+      kernel = plane_step(problem) == 1 ? set.across_pixels : set.across_even_pixels;
+      input = {.is_planar = true, .pixel_step = plane_step(problem), .joins_rows = true};
       break;
     case Lanes::channels:
       kernel = set.across_channels;
+      input = {.channel_granule = 4 * lane_count};
       format = {.width = 4 * lane_count, .granule = 4 * lane_count, .shuffles_blocks = true};
       break;
   }
+  input.dtype = kernel.input;
   format.dtype = kernel.weights;
   reach = word_elements() - (kernel.run == set.across_pixels.run ? 1 : 0);
 }
@@ -64,14 +72,14 @@ Tiling::Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set,
 //     offsets   0             4             8
 //     places    r: 0 3 6      g: 1 4 7      b: 2 5 8
 struct Depth {
-  Depth(const ConvProblem& problem, const Tiling& tiling, const IntegerInput& input);
+  Depth(const ConvProblem& problem, const Tiling& tiling, const InputGather& input);
 
   std::vector<int64_t> offsets;
   std::vector<int64_t> places;  // By `[channel][tap]`.
   int64_t steps;
 };
 
-Depth::Depth(const ConvProblem& problem, const Tiling& tiling, const IntegerInput& input)
+Depth::Depth(const ConvProblem& problem, const Tiling& tiling, const InputGather& input)
     : places(problem.channels * problem.taps()) {
   const std::vector<int64_t> taps = input.tap_offsets();
   const int64_t width = tiling.word_elements();
@@ -102,7 +110,8 @@ Depth::Depth(const ConvProblem& problem, const Tiling& tiling, const IntegerInpu
     steps = std::ssize(offsets);
   }
 
-  // Even bytes first, then odd ones.
+  // `pmaddwd` multiplies int16, so the kernel splits a word of input into its even bytes and its
+  // odd ones, and each half has a word of weights. Places 0 1 2 3 become 0 2 1 3.
   if (tiling.widens_bytes()) {
     for (int64_t& place : places) {
       place = place / 4 * 4 + place % 2 * 2 + place / 2 % 2;
@@ -122,7 +131,7 @@ int64_t estimate_steps(const ConvProblem& problem, const Tiling& tiling) {
                          : last.kernel * divide_up(problem.channels, width));
     case Lanes::pixels:
       return rows * problem.channels *
-             (last.stride == IntegerInput::plane_step(problem)
+             (last.stride == plane_step(problem)
                   ? divide_up(last.kernel, divide_up(width, last.dilation))
                   : last.kernel);
     case Lanes::channels:
@@ -137,139 +146,178 @@ double vectors_per_plane(const ConvProblem& problem, const Tiling& tiling, const
   one_row.back() = extents.back();
   const int64_t window_rows = problem.taps() / problem.axes.back().axis.kernel;
   const double pitch = InputGather::input_pixels(problem, one_row) /
-                       static_cast<double>(window_rows * IntegerInput::plane_step(problem));
+                       static_cast<double>(window_rows * plane_step(problem));
 
   const int64_t rows = element_count(extents) / extents.back();
   const double length = static_cast<double>(rows - 1) * pitch + static_cast<double>(extents.back());
   return 4 * std::ceil(length / static_cast<double>(4 * tiling.lane_count));
 }
 
-// Measured roughly on a core with two multipliers, two shufflers and two loads a cycle.
-double kernel_cycles(const ConvProblem& problem, const Tiling& tiling, const IntegerCut& cut,
+double kernel_cycles(const ConvProblem& problem, const Tiling& tiling, const TaskSize& size,
                      bool sums_windows) {
+  const Rates& rates = problem.machine.rates;
   const int64_t steps = estimate_steps(problem, tiling);
-  const int64_t pixels = element_count(cut.extents);
+  const int64_t pixels = element_count(size.extents);
   const auto per_vector = [&](double per_step) {
-    return static_cast<double>(steps) * (per_step + (tiling.widens_bytes() ? 0.8 : 0)) +
-           cycles_per_stored_words;
+    const double widening = tiling.widens_bytes() ? rates.vector_operation : 0;
+    return static_cast<double>(steps) * (per_step + widening) + rates.vector_store;
   };
 
   switch (tiling.lanes) {
     case Lanes::filters: {
-      const int64_t filters = cut.filters + (sums_windows ? tiling.lane_count : 0);
+      const int64_t filters = size.filters + (sums_windows ? tiling.lane_count : 0);
       const auto stored = static_cast<double>(pixels * divide_up(filters, tiling.lane_count));
-      return static_cast<double>(cut.groups) *
-             (dense_cycles(tiling.format, pixels, filters,
+      return static_cast<double>(size.groups) *
+             (dense_cycles(rates, tiling.format, pixels, filters,
                            steps + (tiling.multiplies_twice ? divide_up(steps, 2) : 0)) +
-              stored * cycles_per_stored_words);
+              stored * rates.vector_store);
     }
     case Lanes::pixels: {
-      // The wider a load, the more often it straddles two cache lines.
-      const double per_step = 0.6 + 0.02 * static_cast<double>(tiling.lane_count);
-      return static_cast<double>(cut.groups * cut.filters) *
-             vectors_per_plane(problem, tiling, cut.extents) * per_vector(per_step);
+      // The wider a load, the more often it straddles two cache lines. Each serves two vectors.
+      const double straddling =
+          static_cast<double>(tiling.lane_count * integer_word_bytes) / cache_line_bytes;
+      const double per_step = rates.unaligned_load / 2 * (1 + straddling / 2);
+      return static_cast<double>(size.groups * size.filters) *
+             vectors_per_plane(problem, tiling, size.extents) * per_vector(per_step);
     }
     case Lanes::channels:
       break;
   }
-  return static_cast<double>(pixels * 4 * divide_up(cut.groups, tiling.format.width)) *
-         per_vector(1.5);
+
+  // Each word takes two shuffles to put together.
+  return static_cast<double>(pixels * 4 * divide_up(size.groups, tiling.format.width)) *
+         per_vector(2 * rates.vector_operation);
 }
 
-IntegerSchedule schedule(const ConvProblem& problem, const ConvWeights& weights,
-                         const Tiling& tiling, int threads) {
+Schedule schedule(const ConvProblem& problem, const ConvWeights& weights, const Tiling& tiling,
+                  int threads) {
   const bool sums_windows = tiling.kernel.weights == DType::int8 && !is_symmetric(weights);
-  const auto estimate = [&](const IntegerCut& cut) -> IntegerTaskCost {
-    const IntegerTaskCost input =
-        IntegerInput::cost(problem, cut, tiling.lanes, tiling.kernel.input);
-    const IntegerTaskCost output = IntegerOutput::cost(problem, cut, tiling.lanes);
-    return {input.cycles + kernel_cycles(problem, tiling, cut, sums_windows) + output.cycles,
-            input.cached_bytes + output.cached_bytes};
+  const auto estimate = [&](const TaskSize& size) {
+    return InputGather::cost(problem, tiling.input, size.extents, size.groups * problem.channels) +
+           TaskCost{kernel_cycles(problem, tiling, size, sums_windows)} +
+           OutputStore::cost(problem, tiling.lanes, size);
   };
 
-  const IntegerCut granules = {Dims::repeated(problem.axes.size(), 1),
-                               tiling.lanes == Lanes::channels ? tiling.format.width : 1,
-                               tiling.format.width};
-  return {problem, granules, threads, estimate};
+  const TaskSize granule = {row_granules(problem),
+                            tiling.lanes == Lanes::channels ? tiling.format.width : 1,
+                            tiling.format.width};
+  return schedule_tasks(problem, integer_task_rules(problem, granule), threads, estimate);
 }
 
-class IntegerDirectPlan final : public IntegerPlan {
+WordFormat format_for(const Tiling& tiling, const Depth& depth) {
+  WordFormat format = tiling.format;
+  format.places = depth.places;
+  format.words = depth.steps * (tiling.widens_bytes() ? 2 : 1);
+  return format;
+}
+
+class IntegerDirectPlan final : public TiledPlan {
  public:
   IntegerDirectPlan(std::string_view name, const ConvProblem& problem, const ConvWeights& weights,
-                    const Tiling& tiling, int threads);
-
-  std::string_view name() const override { return name_; }
+                    const Tiling& tiling, const TaskGrid& tasks, int threads);
 
  private:
-  int64_t workspace_bytes() const override {
-    return round_up(std::ssize(window_lines_) * tiling_.lane_count * integer_word_bytes,
-                    cache_line_bytes);
-  }
+  // Lays out a task's staged sums, and returns the room that they take.
+  int64_t lay_out_sums();
 
-  void compute(const IntegerShare& share, const std::byte* gathered, std::byte* target,
-               std::byte* workspace) const override;
+  // The sums from a block's first to its last in one plane, gaps included.
+  int64_t plane_length(const Dims& counts) const;
 
-  /// Runs the kernel on the filters from `filter` on, which are counted as the weights' format
-  /// does.
+  void compute(const ConvTask& task, const ConvOperands& operands,
+               const TaskScratch& scratch) const override;
+  void multiply(const ConvTask& task, const TaskScratch& scratch, std::byte* target) const;
+
+  // Runs the kernel on the filters from `filter` on, which are counted as the weights' format does.
   void run_panel(IntegerPanel panel, int64_t group, int64_t filter) const;
 
-  /// Fills `workspace` with each line's sum of input, for weights that are not symmetric.
+  // Fills `workspace` with each line's sum of input, for weights that are not symmetric.
   const int32_t* sum_windows(IntegerPanel panel, std::byte* workspace) const;
 
-  std::string_view name_;
   Tiling tiling_;
-  ConvEpilogue epilogue_;
   Depth depth_;
-  std::shared_ptr<const IntegerWeights> weights_;
+  IntegerWeights weights_;
 
-  int64_t group_filters_;
-  int64_t group_bytes_;  // Between groups in the gathered input.
+  Dims sum_strides_;
+  int64_t group_bytes_;   // Between groups in the gathered input.
+  int64_t filter_bytes_;  // Between filters where the kernel writes.
   std::vector<int64_t> input_lines_;
   std::vector<int64_t> output_lines_;
   std::vector<int64_t> window_lines_;
 };
 
 IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& problem,
-                                     const ConvWeights& weights, const Tiling& tiling, int threads)
-    : IntegerPlan(problem, schedule(problem, weights, tiling, threads), tiling.lanes,
-                  tiling.kernel.input, threads),
-      name_(name),
+                                     const ConvWeights& weights, const Tiling& tiling,
+                                     const TaskGrid& tasks, int threads)
+    : TiledPlan(name, problem,
+                {tasks, tiling.lanes, tiling.input, tasks.size().groups * problem.channels},
+                threads),
       tiling_(tiling),
-      epilogue_(problem.epilogue),
       depth_(problem, tiling, input()),
-      group_filters_(problem.filters) {
-  IntegerFormat format = tiling.format;
-  format.input_zero_point = input().zero_point();
-  format.places = std::move(depth_.places);
-  format.words = depth_.steps * (tiling.widens_bytes() ? 2 : 1);
-  weights_ = weights.packed<IntegerWeights>(format);
-
-  Dims input_strides = input().strides();
-  for (int64_t& stride : input_strides) {
-    stride *= element_bytes(tiling.kernel.input);
-  }
+      weights_(weights, format_for(tiling, depth_), input().zero_point(), problem.epilogue) {
+  const int64_t sums = lay_out_sums();
+  const bool is_direct = OutputStore::is_direct(problem, tiling.lanes);
+  const Dims input_strides = in_bytes(input().strides(), tiling.input.dtype);
+  const Dims result_strides =
+      in_bytes(is_direct ? output().strides() : sum_strides_, OutputStore::staged_dtype(problem));
   group_bytes_ = problem.channels * input_strides.back();
+  filter_bytes_ = result_strides.back();
 
-  const Dims& extents = cut().extents;
+  const auto& [extents, groups, filters] = task_size();
   if (tiling.lanes == Lanes::pixels) {
-    input_lines_ = offset_table({cut().groups, cut().filters}, {group_bytes_, 0}, 2);
-    output_lines_ = offset_table(cut().groups * cut().filters, output().strides().back(), 1);
+    input_lines_ = offset_table({groups, filters}, {group_bytes_, 0}, 2);
+    output_lines_ = offset_table(groups * filters, filter_bytes_, 1);
   } else {
     input_lines_ = offset_table(extents, input_strides, extents.size());
-    output_lines_ = offset_table(extents, output().strides(), extents.size());
+    output_lines_ = offset_table(extents, result_strides, extents.size());
   }
-  if (weights_->ones() != nullptr) {
-    window_lines_ = offset_table(element_count(extents), tiling.lane_count * integer_word_bytes, 1);
+
+  const int64_t vector_bytes = tiling.lane_count * integer_word_bytes;
+  if (weights_.ones() != nullptr) {
+    window_lines_ = offset_table(element_count(extents), vector_bytes, 1);
   }
+  reserve_scratch(std::ssize(window_lines_) * vector_bytes, is_direct ? 0 : sums);
 }
 
-void IntegerDirectPlan::compute(const IntegerShare& share, const std::byte* gathered,
-                                std::byte* target, std::byte* workspace) const {
+int64_t IntegerDirectPlan::lay_out_sums() {
+  const auto& [extents, groups, filters] = task_size();
+  if (tiling_.lanes != Lanes::pixels) {
+    sum_strides_ = scratch_strides(extents, groups * filters, tiling_.lanes);
+    return element_count({element_count(extents), groups * filters});
+  }
+
+  // The kernel takes a plane as one long row, so its sums have the gaps that the input's rows have.
+  sum_strides_ = input().strides();
+  for (int64_t& stride : sum_strides_) {
+    stride /= tiling_.input.pixel_step;
+  }
+  sum_strides_.back() = round_up(plane_length(extents), cache_line_bytes);
+  return element_count({sum_strides_.back(), groups * filters});
+}
+
+int64_t IntegerDirectPlan::plane_length(const Dims& counts) const {
+  int64_t length = 1;
+  for (int axis = 0; axis < counts.size(); ++axis) {
+    length += (counts[axis] - 1) * sum_strides_[axis];
+  }
+  return length;
+}
+
+void IntegerDirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
+                                const TaskScratch& scratch) const {
+  input().gather(operands.x, task.block, task.first_group * problem().channels,
+                 task.groups * problem().channels, scratch.input);
+  deliver(patch_of(task), sum_strides_, operands, scratch,
+          [&](const OutputTarget& target, const Dims& /*strides*/) {
+            multiply(task, scratch, target.data);
+          });
+}
+
+void IntegerDirectPlan::multiply(const ConvTask& task, const TaskScratch& scratch,
+                                 std::byte* target) const {
   const int64_t width = tiling_.format.width;
-  const int64_t filter_bytes = output().strides().back();
-  IntegerPanel panel = {.input = gathered,
+  IntegerPanel panel = {.input = scratch.input,
                         .line_offsets = input_lines_.data(),
-                        .lines = element_count(share.block.count),
+                        .lines = element_count(task.block.count),
                         .depth_offsets = depth_.offsets.data(),
                         .depth = depth_.steps,
                         .output = target,
@@ -277,45 +325,47 @@ void IntegerDirectPlan::compute(const IntegerShare& share, const std::byte* gath
 
   switch (tiling_.lanes) {
     case Lanes::filters:
-      for (int64_t group = 0; group < share.groups; ++group, panel.input += group_bytes_) {
-        panel.window_sums = weights_->ones() != nullptr ? sum_windows(panel, workspace) : nullptr;
-        for (int64_t filter = 0; filter < share.filters; filter += width) {
-          panel.length = std::min(width, share.filters - filter);
-          panel.output = target + (group * share.filters + filter) * filter_bytes;
-          run_panel(panel, share.first_group + group, share.first_filter + filter);
+      for (int64_t group = 0; group < task.groups; ++group, panel.input += group_bytes_) {
+        panel.window_sums =
+            weights_.ones() != nullptr ? sum_windows(panel, scratch.workspace) : nullptr;
+        for (int64_t filter = 0; filter < task.filters; filter += width) {
+          panel.length = std::min(width, task.filters - filter);
+          panel.output = target + (group * task.filters + filter) * filter_bytes_;
+          run_panel(panel, task.first_group + group, task.first_filter + filter);
         }
       }
       break;
 
     case Lanes::pixels:
-      panel.lines = share.groups * share.filters;
-      panel.length = output().plane_length(share.block.count);
-      run_panel(panel, 0, share.first_group * group_filters_ + share.first_filter);
+      panel.lines = task.groups * task.filters;
+      panel.length = plane_length(task.block.count);
+      run_panel(panel, 0, patch_of(task).first_filter);
       break;
 
     case Lanes::channels:
-      for (int64_t channel = 0; channel < share.groups; channel += width) {
-        panel.input = gathered + channel;
-        panel.length = std::min(width, share.groups - channel);
-        panel.output = target + channel * filter_bytes;
-        run_panel(panel, 0, share.first_group + channel);
+      for (int64_t channel = 0; channel < task.groups; channel += width) {
+        panel.input = scratch.input + channel;
+        panel.length = std::min(width, task.groups - channel);
+        panel.output = target + channel * filter_bytes_;
+        run_panel(panel, 0, task.first_group + channel);
       }
       break;
   }
 }
 
 void IntegerDirectPlan::run_panel(IntegerPanel panel, int64_t group, int64_t filter) const {
-  panel.weights = weights_->weights(group, filter);
-  panel.bias = weights_->bias(group, filter);
-  panel.epilogue = weights_->epilogue(epilogue_, group, filter);
-  panel.weight_zero_points = weights_->zero_points(group, filter);
+  const IntegerWeights::Panel filters = weights_.panel(group, filter);
+  panel.weights = filters.words;
+  panel.bias = filters.bias;
+  panel.epilogue = filters.epilogue;
+  panel.weight_zero_points = filters.zero_points;
   tiling_.kernel.run(panel);
 }
 
 const int32_t* IntegerDirectPlan::sum_windows(IntegerPanel panel, std::byte* workspace) const {
   panel.length = tiling_.lane_count;
-  panel.weights = weights_->ones();
-  panel.bias = weights_->zeros();
+  panel.weights = weights_.ones();
+  panel.bias = weights_.zeros();
   panel.output = workspace;
   panel.output_offsets = window_lines_.data();
   panel.window_sums = nullptr;
@@ -333,13 +383,14 @@ const kernels::IntegerKernelSet* kernels_for(const ConvProblem& problem, const C
 
   // Summing the windows pays only where many filters share the result.
   if (set == nullptr || (lanes == Lanes::channels && !is_depthwise) ||
+      (lanes == Lanes::pixels && problem.shuffle.factor > 1) ||
       (lanes != Lanes::filters && products == Products::dot && !is_symmetric(weights))) {
     return nullptr;
   }
   if (products != Products::small) {
     return set;
   }
-  set = &kernels::table<kernels::IntegerConvKernels>(problem.isa).small;
+  set = &kernels::table<kernels::IntegerGemmKernels>(problem.machine.isa).small;
   return set->across_filters.run != nullptr && are_small(weights) ? set : nullptr;
 }
 
@@ -349,8 +400,8 @@ std::optional<double> integer_direct_cost(const ConvProblem& problem, const Conv
   if (set == nullptr) {
     return std::nullopt;
   }
-  return schedule(problem, weights, Tiling(problem, *set, Kind), 1).cycles() +
-         IntegerWeights::cycles_per_call(weights, problem.channels * problem.taps());
+  return schedule(problem, weights, Tiling(problem, *set, Kind), 1).cycles +
+         packing_cycles(problem.machine.rates, weights, problem.channels * problem.taps());
 }
 
 template <const ConvAlgorithm& Self, Lanes Kind, Products Form>
@@ -359,8 +410,9 @@ constexpr ConvAlgorithm algorithm(std::string_view name) {
           [](const ConvProblem& problem, const ConvWeights& weights,
              int threads) -> std::unique_ptr<ConvPlan> {
             const Tiling tiling(problem, *kernels_for(problem, weights, Kind, Form), Kind);
-            return std::make_unique<IntegerDirectPlan>(Self.name, problem, weights, tiling,
-                                                       threads);
+            return std::make_unique<IntegerDirectPlan>(
+                Self.name, problem, weights, tiling,
+                schedule(problem, weights, tiling, threads).tasks, threads);
           }};
 }
 

@@ -3,24 +3,31 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "core/check.h"
+#include "core/dtype.h"
 #include "core/shape.h"
+#include "ops/gemm/blocks.h"
 
 namespace stridewise {
 
-BlockGrid::BlockGrid(const ConvProblem& problem, int64_t pixels, int64_t granule) {
+BlockGrid::BlockGrid(const ConvProblem& problem, const Dims& extents) : extents_(extents) {
+  STRIDEWISE_DCHECK(extents.size() == problem.axes.size() && element_count(extents) > 0);
   for (const PixelAxis& pixel_axis : problem.axes) {
     outputs_.push_back(pixel_axis.outputs);
   }
+}
 
-  extents_ = Dims::repeated(outputs_.size(), 1);
-  for (int axis = outputs_.size() - 1; axis >= 0; --axis) {
-    extents_[axis] = round_up(even_piece(outputs_[axis], std::max<int64_t>(pixels, 1)), granule);
-    if (extents_[axis] < outputs_[axis]) {
+BlockGrid BlockGrid::fitting(const ConvProblem& problem, int64_t pixels, const Dims& granules) {
+  Dims extents = granules;
+  for (int axis = extents.size() - 1; axis >= 0; --axis) {
+    const int64_t outputs = problem.axes[axis].outputs;
+    const int64_t room = pixels / (element_count(extents) / extents[axis]);
+    extents[axis] = even_piece_of_granules(outputs, granules[axis], room);
+    if (extents[axis] < outputs) {
       break;
     }
-    pixels /= extents_[axis];
-    granule = 1;
   }
+  return {problem, extents};
 }
 
 int64_t BlockGrid::size() const {
@@ -44,12 +51,25 @@ Block BlockGrid::operator[](int64_t index) const {
   return block;
 }
 
+Dims row_granules(const ConvProblem& problem, int64_t row) {
+  Dims granules = Dims::repeated(problem.axes.size(), 1);
+  granules.back() = row;
+  return granules;
+}
+
 Dims scratch_strides(const Dims& extents, int64_t filters, Lanes lanes) {
   Dims strides = dense_strides(extents);
   for (int64_t& stride : strides) {
     stride *= lanes == Lanes::pixels ? 1 : filters;
   }
   strides.push_back(lanes == Lanes::pixels ? element_count(extents) : 1);
+  return strides;
+}
+
+Dims in_bytes(Dims strides, DType dtype) {
+  for (int64_t& stride : strides) {
+    stride *= element_bytes(dtype);
+  }
   return strides;
 }
 

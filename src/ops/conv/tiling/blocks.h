@@ -1,6 +1,6 @@
-// Cuts a convolution's output pixels into blocks: one position on the outer axes, part of one axis,
-// and all of the inner ones. A block at the end of that axis is then a prefix of a full one, so one
-// table of offsets serves them all.
+// Cuts a convolution's output pixels into blocks: one granule on the outer axes, part of one axis,
+// and all of the inner ones. With outer granules of 1, a block at the end of that axis is a prefix
+// of a full one, so one table of offsets serves them all.
 
 #pragma once
 
@@ -31,9 +31,11 @@ struct Block {
 
 class BlockGrid {
  public:
-  /// Blocks of about `pixels` at most. The extent on the last axis is a multiple of `granule`, even
-  /// where that passes the end.
-  BlockGrid(const ConvProblem& problem, int64_t pixels, int64_t granule);
+  BlockGrid(const ConvProblem& problem, const Dims& extents);
+
+  /// Blocks of about `pixels` at most. Each extent is a multiple of its granule, even where that
+  /// passes the end.
+  static BlockGrid fitting(const ConvProblem& problem, int64_t pixels, const Dims& granules);
 
   const Dims& extents() const { return extents_; }
   int64_t size() const;
@@ -43,6 +45,9 @@ class BlockGrid {
   Dims outputs_;
   Dims extents_;
 };
+
+/// Granules of single pixels, but for `row` along the last axis.
+Dims row_granules(const ConvProblem& problem, int64_t row = 1);
 
 /// Adds a faster axis to a table of offsets: each entry becomes `count`, the `i`th of them
 /// `offset(i)` further on.
@@ -65,6 +70,9 @@ inline int64_t offset_of(const Dims& index, const Dims& strides) {
 /// For a block's sums in scratch, as `[pixel axes..., filter]`. Along the lanes they are
 /// contiguous.
 Dims scratch_strides(const Dims& extents, int64_t filters, Lanes lanes);
+
+/// Strides that count elements of `dtype`, as the integer kernels take them.
+Dims in_bytes(Dims strides, DType dtype);
 
 /// The offset of each index of the first `rank` axes of `extents`, in row-major order.
 std::vector<int64_t> offset_table(const Dims& extents, const Dims& strides, int rank);

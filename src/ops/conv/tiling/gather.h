@@ -1,131 +1,125 @@
-// Presents a block's input to the kernels, which know nothing of borders.
+// Stages a block's input for the kernels, which know nothing of borders or of the tensor's layout.
 //
-// A block that lies inside a well laid-out input is read where it is. Any other is first gathered
-// into scratch by the pad engine, borders and all. Only positions that some tap reads are gathered,
-// each once, so huge strides, dilations and pads cost nothing. Elements narrower than float32 are
-// then widened in one sweep, while they are still in cache.
+// The pad engine gathers the block into scratch, borders and all. Only positions that some tap
+// reads are gathered, each once, so huge strides, dilations and pads cost nothing. The elements
+// then take the kernel's type in one sweep, while they are still in cache.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "ops/conv/problem.h"
 #include "ops/conv/tiling/blocks.h"
+#include "ops/conv/tiling/schedule.h"
+#include "ops/gemm/operand_types.h"
 
 namespace stridewise {
 
-/// Evenly spaced positions that serve one or more taps, stored side by side.
-struct Stretch {
-  int64_t position;  // Of its first, counted from the block's.
-  int64_t length;    // In a full block.
-  int64_t slot;      // Where it starts along the gathered axis.
+/// How a kernel wants its input. Integer ones may read a few vectors past the end.
+struct InputFormat {
+  DType dtype = DType::float32;
+
+  /// Whether each channel is a plane. If not, channels are interleaved.
+  bool is_planar = false;
+
+  // The kernel loads so many at a time.
+  int64_t channel_granule = 1;
+  int64_t row_granule = 1;
+
+  /// How far apart the windows of a row's outputs must lie, or 0 if that does not matter. It is 1,
+  /// or else the stride of windows that leave no gaps.
+  int64_t pixel_step = 0;
+
+  /// Whether the kernel takes a whole plane as one long row.
+  bool joins_rows = false;
 };
 
-struct GatheredAxis {
-  /// A block's outputs are `output_spacing` apart.
-  GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent,
-               int64_t output_spacing = 1);
-
-  PixelAxis source;
-  int64_t extent;
-  int64_t spacing;           // Between a stretch's positions.
-  int64_t slots_per_output;  // How far the window moves along the gathered axis.
-  int64_t slots = 0;
-  int64_t stride = 0;  // In scratch, in elements.
-  std::vector<Stretch> stretches;
-  std::vector<int64_t> tap_slots;
-};
-
-/// Channels on their way to scratch. Fill follows them, up to `padded_count`.
-struct GatheredChannels {
-  int64_t count;
-  int64_t padded_count;
-  int64_t source_stride;
-  int64_t stride;  // In scratch, in elements.
-};
-
-/// Copies what a block reads to scratch, borders and all, and converts nothing. `x` is the first
-/// channel's first element, and `fill` an element of the input's type.
-void gather_block(std::span<const GatheredAxis> axes, const GatheredChannels& channels,
-                  const Block& block, const Scalar& fill, Isa isa, const std::byte* x,
-                  std::byte* scratch);
-
-/// A block's input as `kernels::GemmPanel` takes it.
-struct BlockInput {
-  const float* data;
-  const int64_t* line_offsets;
-  const int64_t* depth_offsets;
-  bool is_depth_contiguous;
+/// The tables of a `LeftOperand`. The depth runs `[channel][tap]`.
+struct WindowOffsets {
+  std::vector<int64_t> lines;
+  std::vector<int64_t> depth;
+  bool is_depth_contiguous = false;
 };
 
 class InputGather {
  public:
-  /// For blocks of `extents` outputs, and up to `channels` channels at a time. If the outputs are
-  /// `spacing` apart along each axis, no block is read in place.
-  InputGather(const ConvProblem& problem, const Dims& extents, int64_t channels, Lanes lanes,
-              int64_t lane_count, const Dims& spacing = {});
+  /// For blocks of `extents` outputs, and up to `channels` channels at a time. The outputs may be
+  /// `spacing` apart along each axis.
+  InputGather(const ConvProblem& problem, const InputFormat& format, const Dims& extents,
+              int64_t channels, const Dims& spacing = {});
 
   /// About how many pixels of input a block of `extents` outputs needs.
   static double input_pixels(const ConvProblem& problem, const Dims& extents);
 
-  /// Whether blocks that have no border need not be gathered.
-  static bool reads_in_place(const ConvProblem& problem, const Dims& extents, Lanes lanes);
+  /// Of one call to `gather`.
+  static TaskCost cost(const ConvProblem& problem, const InputFormat& format, const Dims& extents,
+                       int64_t channels);
 
-  /// Whether planes are interleaved on their way to scratch although the kernel could read them.
-  static bool transposes(const ConvProblem& problem, Lanes lanes);
+  /// A whole number of cache lines.
+  int64_t scratch_bytes() const;
 
-  /// Whether vectors of pixels go to the tall kernel, which fetches them while it multiplies.
-  static bool streams(const ConvProblem& problem);
-
-  /// Whether vectors of pixels are copied so that each load of them is aligned.
-  static bool aligns(const ConvProblem& problem);
-
-  int64_t scratch_floats() const;
-
-  // Where things lie in scratch, in floats.
-  int64_t offset(int axis, int64_t output, int64_t tap) const;
-  int64_t channel_stride() const { return scratch_channel_stride_; }
-
+  /// The result starts where `scratch` does.
   void gather(const std::byte* x, const Block& block, int64_t first_channel, int64_t channels,
-              float* scratch) const;
+              std::byte* scratch) const;
 
-  /// What `gather` has left in `scratch`.
-  BlockInput gathered(const float* scratch) const;
+  /// Of the gathered elements.
+  int32_t zero_point() const { return conversion_.remaining_zero_point(); }
 
-  /// Gathers only if it must.
-  BlockInput open(const std::byte* x, const Block& block, int64_t first_channel, int64_t channels,
-                  float* scratch) const;
+  // Where things lie in scratch, in elements.
+
+  /// For `[outputs along each pixel axis..., channel]`.
+  Dims strides() const;
+  int64_t tap_offset(int axis, int64_t tap) const;
+  std::vector<int64_t> tap_offsets() const;
+
+  /// For a floating-point kernel, in its words. They lead into scratch, or else into the input.
+  WindowOffsets window_offsets(bool in_place) const;
+
+  /// Where a block's input starts in the tensor, or null if the block crosses a border.
+  const std::byte* find_in_place(const std::byte* x, const Block& block,
+                                 int64_t first_channel) const;
 
  private:
-  struct Offsets {
-    std::vector<int64_t> lines;
-    std::vector<int64_t> depth;
-    bool is_depth_contiguous = false;
+  // Evenly spaced positions that serve one or more taps, stored side by side.
+  struct Stretch {
+    int64_t position;  // Of its first, counted from the block's.
+    int64_t length;    // In a full block.
+    int64_t slot;      // Where it starts along the gathered axis.
   };
 
-  void lay_out_scratch(int64_t channels, bool interleaved);
-  Offsets offsets(int64_t channels, bool in_place) const;
+  struct GatheredAxis {
+    GatheredAxis(const PixelAxis& pixel_axis, int64_t block_extent, bool outputs_adjacent,
+                 int64_t output_spacing);
 
-  const std::byte* find_in_place(const std::byte* x, const Block& block) const;
+    PixelAxis source;
+    int64_t extent;
+    int64_t spacing;           // Between a stretch's positions.
+    int64_t slots_per_output;  // How far the window moves along the gathered axis.
+    int64_t slots = 0;
+    int64_t stride = 0;  // In scratch, in elements.
+    std::vector<Stretch> stretches;
+    std::vector<int64_t> tap_slots;
+  };
+
+  void lay_out_scratch();
+  int64_t room() const;
   Block with_whole_vectors(Block block) const;
+  void copy_block(const std::byte* x, const Block& block, int64_t channels,
+                  std::byte* destination) const;
 
-  Lanes lanes_;
-  int64_t lane_count_;
+  InputFormat format_;
+  OperandConversion conversion_;
   Isa isa_;
-  DType dtype_;
-  int64_t element_bytes_;
-  int64_t channel_granule_;
-  int64_t input_channel_stride_;
   Scalar fill_;
+  int64_t element_bytes_;  // In the input.
+  int64_t input_channel_stride_;
+  int64_t most_channels_;
 
   std::vector<GatheredAxis> axes_;
-  int64_t scratch_channel_stride_ = 1;
-  int64_t scratch_elements_ = 0;
-  Offsets gathered_;
-  Offsets in_place_;  // Empty if no block is read in place.
+  int64_t channel_stride_ = 1;
+  int64_t elements_ = 0;
 };
 
 }  // namespace stridewise

@@ -2,21 +2,22 @@
 
 #include <algorithm>
 
+#include "core/check.h"
 #include "core/dtype.h"
+#include "core/shape.h"
 #include "kernels/copy/copy.h"
-#include "kernels/map/activation.h"
-#include "kernels/map/convert.h"
+#include "ops/conv/tiling/moves.h"
 
 namespace stridewise {
 
 OutputStore::OutputStore(const ConvProblem& problem, Lanes lanes, const Dims& spacing)
-    : isa_(problem.isa),
-      dtype_(problem.output_dtype),
-      element_bytes_(element_bytes(dtype_)),
-      activation_(problem.epilogue.activation),
-      has_residual_(problem.has_residual),
+    : isa_(problem.machine.isa),
+      epilogue_(problem.epilogue),
+      element_bytes_(element_bytes(problem.output_dtype())),
+      stages_floats_(staged_dtype(problem) == DType::float32),
       is_direct_(is_direct(problem, lanes)),
-      fold_(problem.fold) {
+      shuffle_(problem.shuffle) {
+  STRIDEWISE_DCHECK(shuffle_.factor == 1 || lanes != Lanes::pixels);
   const auto add_axis = [&](const OperandStrides& strides, int64_t step) {
     output_.in_tensor.push_back(strides.output);
     output_.in_patch.push_back(strides.output * step);
@@ -30,74 +31,123 @@ OutputStore::OutputStore(const ConvProblem& problem, Lanes lanes, const Dims& sp
 }
 
 bool OutputStore::is_direct(const ConvProblem& problem, Lanes lanes) {
-  const auto residual_matches = [&](const OperandStrides& strides) {
-    return !problem.has_residual || strides.residual == strides.output;
-  };
   const PixelAxis& last = problem.axes.back();
   const bool lanes_adjacent = lanes == Lanes::pixels
                                   ? last.strides.output == 1 || last.outputs == 1
                                   : problem.channel_strides.output == 1 ||
                                         (lanes == Lanes::filters && problem.filters == 1);
+  if (!lanes_adjacent || problem.shuffle.factor > 1 ||
+      staged_dtype(problem) != problem.output_dtype()) {
+    return false;
+  }
 
-  return lanes_adjacent && problem.fold.count == 1 &&
-         element_bytes(problem.output_dtype) == sizeof(float) &&
-         residual_matches(problem.channel_strides) &&
+  // The integer kernel for pixels writes whole vectors, on through the ends of rows.
+  if (is_quantized(problem.input_dtype)) {
+    return lanes != Lanes::pixels;
+  }
+
+  const auto residual_matches = [&](const OperandStrides& strides) {
+    return !problem.has_residual() || strides.residual == strides.output;
+  };
+  return residual_matches(problem.channel_strides) &&
          std::all_of(problem.axes.begin(), problem.axes.end(),
                      [&](const PixelAxis& axis) { return residual_matches(axis.strides); });
 }
 
+DType OutputStore::staged_dtype(const ConvProblem& problem) {
+  return is_quantized(problem.input_dtype) && problem.epilogue.suits_integer_kernel()
+             ? problem.output_dtype()
+             : DType::float32;
+}
+
+double OutputStore::cycles_per_output(const ConvProblem& problem, Lanes lanes, const Dims& extents,
+                                      int64_t filters) {
+  if (is_direct(problem, lanes)) {
+    return 0;
+  }
+
+  const Rates& rates = problem.machine.rates;
+  const int64_t bytes = element_bytes(problem.output_dtype());
+  const int64_t row = extents.back();
+  if (problem.axes.back().strides.output == problem.shuffle.factor) {
+    // Stores to many planes wait for their lines, unless the elements are single bytes.
+    return lanes == Lanes::pixels
+               ? copy_cycles(rates, bytes, row)
+               : transposition_cycles(rates, bytes, element_count(extents), filters) +
+                     (bytes > 1 ? rates.fetched_byte * static_cast<double>(bytes) : 0);
+  }
+  if (problem.channel_strides.output != 1) {
+    return rates.scattered_element;
+  }
+  if (lanes != Lanes::pixels) {
+    return copy_cycles(rates, bytes, filters);
+  }
+  return filters > 1 ? transposition_cycles(rates, bytes, row, filters) : rates.scattered_element;
+}
+
+TaskCost OutputStore::cost(const ConvProblem& problem, Lanes lanes, const TaskSize& size) {
+  if (is_direct(problem, lanes)) {
+    return {};
+  }
+  const int64_t filters = size.groups * size.filters;
+  const auto outputs = static_cast<double>(element_count(size.extents) * filters);
+  return {outputs * cycles_per_output(problem, lanes, size.extents, filters),
+          outputs * element_bytes(staged_dtype(problem))};
+}
+
 int64_t OutputStore::start_of(const OutputPatch& patch, const Addressing& tensor) const {
-  return patch.first_filter / fold_.count * tensor.in_tensor.back() +
+  return patch.first_filter / shuffle_.factor * tensor.in_tensor.back() +
          offset_of(patch.block.start, tensor.in_tensor);
 }
 
 std::optional<OutputTarget> OutputStore::target(const ConvOperands& operands,
                                                 const OutputPatch& patch) const {
-  if (!is_direct_ || !is_float_aligned(operands.out) || !is_float_aligned(operands.residual)) {
+  const bool is_aligned = is_float_aligned(operands.out) && is_float_aligned(operands.residual);
+  if (!is_direct_ || (stages_floats_ && !is_aligned)) {
     return std::nullopt;
   }
 
   const int64_t offset = start_of(patch, output_);
   const auto* residual = reinterpret_cast<const float*>(operands.residual);
-  return OutputTarget{reinterpret_cast<float*>(operands.out) + offset,
-                      {has_residual_ ? residual + offset : nullptr, activation_}};
+  return OutputTarget{operands.out + offset * element_bytes_,
+                      {epilogue_.residual ? residual + offset : nullptr, epilogue_.activation}};
 }
 
-void OutputStore::finish(float* sums, const Dims& sum_strides, const ConvOperands& operands,
-                         const OutputPatch& patch, float* scratch) const {
-  const auto& convert = kernels::table<kernels::ConvertKernels>(isa_);
+int64_t OutputStore::scratch_bytes(int64_t sums) const {
+  return epilogue_.residual ? round_up(sums * element_bytes_, cache_line_bytes) : 0;
+}
+
+void OutputStore::finish(void* sums, const Dims& sum_strides, const ConvOperands& operands,
+                         const OutputPatch& patch, void* scratch) const {
+  STRIDEWISE_DCHECK(patch.first_filter % shuffle_.factor == 0 &&
+                    patch.filters % shuffle_.factor == 0);
   const auto& mover = kernels::table<kernels::CopyKernels>(isa_);
-  auto* bytes = reinterpret_cast<std::byte*>(sums);
+  auto* const addends = static_cast<std::byte*>(scratch);
 
-  // Converting the gaps too is quicker than stepping over them.
-  int64_t count = 1 + (patch.filters - 1) * sum_strides.back();
-  for (int axis = 0; axis < patch.block.count.size(); ++axis) {
-    count += (patch.block.count[axis] - 1) * sum_strides[axis];
-  }
-
-  if (has_residual_) {
-    auto* gathered = reinterpret_cast<std::byte*>(scratch);
-    kernels::Box box = box_for(patch, sum_strides, residual_, fold_.strides.residual);
+  if (epilogue_.residual) {
+    kernels::Box box = box_for(patch, sum_strides, residual_, shuffle_.strides.residual);
     for (int loop = 0; loop < box.rank; ++loop) {
       std::swap(box.loops[loop].source_stride, box.loops[loop].destination_stride);
     }
-    mover.copy(box, operands.residual + start_of(patch, residual_) * element_bytes_, gathered);
-    convert.accumulate(dtype_, gathered, sums, count);
+    mover.copy(box, operands.residual + start_of(patch, residual_) * element_bytes_, addends);
   }
 
-  if (activation_.kind != Activation::Kind::none) {
-    kernels::table<kernels::ActivationKernels>(isa_).apply(activation_, sums, sums, count);
-  }
-  if (element_bytes_ == 2) {
-    convert.narrow(dtype_, sums, bytes, count);
+  if (stages_floats_) {
+    // Converting the gaps too is quicker than stepping over them.
+    int64_t count = 1 + (patch.filters - 1) * sum_strides.back();
+    for (int axis = 0; axis < patch.block.count.size(); ++axis) {
+      count += (patch.block.count[axis] - 1) * sum_strides[axis];
+    }
+    epilogue_.apply(static_cast<float*>(sums), addends, count, isa_);
   }
 
-  mover.copy(box_for(patch, sum_strides, output_, fold_.strides.output), bytes,
+  mover.copy(box_for(patch, sum_strides, output_, shuffle_.strides.output),
+             static_cast<const std::byte*>(sums),
              operands.out + start_of(patch, output_) * element_bytes_);
 }
 
 kernels::Box OutputStore::box_for(const OutputPatch& patch, const Dims& sum_strides,
-                                  const Addressing& tensor, int64_t fold_stride) const {
+                                  const Addressing& tensor, int64_t shuffle_stride) const {
   kernels::Box box;
   box.cell = element_bytes_;
   box.rank = 0;
@@ -108,8 +158,9 @@ kernels::Box OutputStore::box_for(const OutputPatch& patch, const Dims& sum_stri
   for (int axis = 0; axis < patch.block.count.size(); ++axis) {
     add_loop(patch.block.count[axis], sum_strides[axis], tensor.in_patch[axis]);
   }
-  add_loop(patch.filters / fold_.count, sum_strides.back() * fold_.count, tensor.in_patch.back());
-  add_loop(fold_.count, sum_strides.back(), fold_stride);
+  add_loop(patch.filters / shuffle_.factor, sum_strides.back() * shuffle_.factor,
+           tensor.in_patch.back());
+  add_loop(shuffle_.factor, sum_strides.back(), shuffle_stride);
   return box;
 }
 

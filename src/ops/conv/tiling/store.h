@@ -1,10 +1,12 @@
-// Takes finished sums to the output: residual, activation, conversion and layout.
+// Takes finished sums to the output, through the epilogue and into the output's layout.
 //
-// Where a kernel's vectors fit the output as they are, it writes there itself. Any other sums are
-// finished in scratch while they are still in cache, and then copied out.
+// Where a kernel can do all of the epilogue, and its vectors fit the output as they are, it writes
+// there itself. Any other sums are *staged*: finished in scratch while they are still in cache, and
+// then copied out.
 
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
@@ -13,6 +15,7 @@
 #include "ops/conv/plan.h"
 #include "ops/conv/problem.h"
 #include "ops/conv/tiling/blocks.h"
+#include "ops/conv/tiling/schedule.h"
 
 namespace stridewise {
 
@@ -23,20 +26,33 @@ struct OutputPatch {
   int64_t filters;
 };
 
-/// Where a kernel puts a patch's first output, and what it does on the way.
+/// Where a kernel puts a patch's first output, and what a floating-point one does on the way.
 struct OutputTarget {
-  float* data;
+  float* floats() const { return reinterpret_cast<float*>(data); }
+
+  std::byte* data;
   kernels::Epilogue epilogue = {};
 };
 
-/// Lists of strides run `[pixel axes..., filter]`.
+/// Lists of strides count elements, and run `[pixel axes..., filter]`.
 class OutputStore {
  public:
   /// A patch's outputs are `spacing` apart along each pixel axis, or adjacent.
   OutputStore(const ConvProblem& problem, Lanes lanes, const Dims& spacing = {});
 
-  /// Whether the kernel can do it all, given aligned operands.
+  /// Whether the kernel can do it all. A floating-point one also needs aligned operands.
   static bool is_direct(const ConvProblem& problem, Lanes lanes);
+
+  /// What a kernel leaves in scratch: the output's own type if it needs only to be copied, and
+  /// otherwise float32.
+  static DType staged_dtype(const ConvProblem& problem);
+
+  /// For each output, in patches of this size.
+  static double cycles_per_output(const ConvProblem& problem, Lanes lanes, const Dims& extents,
+                                  int64_t filters);
+
+  /// Of a task that delivers all its outputs at once.
+  static TaskCost cost(const ConvProblem& problem, Lanes lanes, const TaskSize& size);
 
   /// Between a patch's elements in the output.
   const Dims& strides() const { return output_.in_patch; }
@@ -44,12 +60,12 @@ class OutputStore {
   /// The patch's place in the output, if a kernel can write there.
   std::optional<OutputTarget> target(const ConvOperands& operands, const OutputPatch& patch) const;
 
-  /// The room that `finish` needs for sums that take `sum_floats`.
-  int64_t scratch_floats(int64_t sum_floats) const { return has_residual_ ? sum_floats : 0; }
+  /// The room that `finish` needs for so many staged sums, in whole cache lines.
+  int64_t scratch_bytes(int64_t sums) const;
 
-  /// For sums that went to scratch. Overwrites them, and the gaps between them.
-  void finish(float* sums, const Dims& sum_strides, const ConvOperands& operands,
-              const OutputPatch& patch, float* scratch) const;
+  /// For staged sums. Overwrites them, and the gaps between them.
+  void finish(void* sums, const Dims& sum_strides, const ConvOperands& operands,
+              const OutputPatch& patch, void* scratch) const;
 
  private:
   struct Addressing {
@@ -61,15 +77,14 @@ class OutputStore {
 
   // The moves from scratch to a tensor.
   kernels::Box box_for(const OutputPatch& patch, const Dims& sum_strides, const Addressing& tensor,
-                       int64_t fold_stride) const;
+                       int64_t shuffle_stride) const;
 
   Isa isa_;
-  DType dtype_;
-  int64_t element_bytes_;
-  Activation activation_;
-  bool has_residual_;
+  Epilogue epilogue_;
+  int64_t element_bytes_;  // In the output, and in the residual.
+  bool stages_floats_;
   bool is_direct_;
-  FilterFold fold_;
+  PixelShuffle shuffle_;
   Addressing output_;
   Addressing residual_;
 };

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/arithmetic.h"
+#include "core/check.h"
 #include "core/fail.h"
 #include "core/shape.h"
 #include "ops/conv/arguments.h"
@@ -51,6 +52,7 @@ int64_t TransposedAxis::first_output(int64_t phase) const {
 }
 
 Axis TransposedAxis::phase_axis(int64_t phase) const {
+  STRIDEWISE_DCHECK(phase < phases() && first_output(phase) < outputs);
   Axis axis{.size = size,
             .kernel = divide_up(kernel - phase, phases()),
             .dilation = dilation / std::gcd(stride, dilation)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <vector>
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
@@ -36,21 +37,33 @@ Tensor forward_weights(const View& w, const std::optional<View>& bias,
 // Row-major outputs would take the phases of their last axis one element at a time. Where those all
 // have the same window, they become neighbouring filters of one convolution instead, whose sums are
 // stored together. Returns how many phases that joins.
-int64_t fold_for(const TransposedAxis& last, const TensorSpec& out, int64_t filters) {
+int64_t shuffle_factor(const TransposedAxis& last, const TensorSpec& out, int64_t filters) {
   constexpr int64_t fewest_filters = 16;
   const bool share_window = last.dilation == 1 && last.kernel % last.stride == 0 &&
                             last.before % last.stride == 0 && last.outputs % last.stride == 0;
-  const bool folds = (last.stride == 2 || last.stride == 4) && share_window &&
+  const bool joins = (last.stride == 2 || last.stride == 4) && share_window &&
                      out.strides.back() == 1 && out.dtype != DType::float64 &&
-                     is_floating_point(out.dtype) && filters * last.stride >= fewest_filters;
-  return folds ? last.stride : 1;
+                     filters * last.stride >= fewest_filters;
+  return joins ? last.stride : 1;
+}
+
+// For a list that has an entry for each filter, or one for all.
+template <class Entry>
+void repeat_entries(std::vector<Entry>& list, int64_t times) {
+  if (list.size() > 1) {
+    std::vector<Entry> repeated;
+    for (const Entry entry : list) {
+      repeated.insert(repeated.end(), times, entry);
+    }
+    list = std::move(repeated);
+  }
 }
 
 // The taps of each phase, reversed, with the phases in row-major order.
 struct PhaseWeights {
   struct Format {
     Dims counts;
-    int64_t fold;
+    int64_t joined;
 
     bool operator==(const Format&) const = default;
   };
@@ -58,22 +71,25 @@ struct PhaseWeights {
   PhaseWeights(const ConvWeights& whole, const Format& format) {
     View w = whole.w();
     std::optional<View> bias = whole.bias();
-    if (format.fold > 1) {
+    Quantization quantization = whole.quantization();
+    if (format.joined > 1) {
       Dims shape = w.shape();
-      shape.back() /= format.fold;
+      shape.back() /= format.joined;
       Dims split = shape;
-      split.push_back(format.fold);
+      split.push_back(format.joined);
       Dims order = {0, w.rank()};
       for (int axis = 1; axis < w.rank(); ++axis) {
         order.push_back(axis);
       }
 
-      shape[0] *= format.fold;
-      w = folded.emplace_back(copy(w.reshape(split).permute(order)).reshape(shape));
+      shape[0] *= format.joined;
+      w = copy(w.reshape(split).permute(order)).reshape(shape);
       if (bias) {
-        const View repeated = bias->reshape({-1, 1}).broadcast_to({split[0], format.fold});
-        bias = folded.emplace_back(copy(repeated).reshape(-1));
+        const View repeated = bias->reshape({-1, 1}).broadcast_to({split[0], format.joined});
+        bias = copy(repeated).reshape(-1);
       }
+      repeat_entries(quantization.w_zero_points, format.joined);
+      repeat_entries(quantization.w_scales, format.joined);
     }
 
     for_each_index(format.counts, [&](const Dims& phase) {
@@ -82,11 +98,10 @@ struct PhaseWeights {
         taps = taps.slice(2 + axis, {.start = phase[axis], .step = format.counts[axis]})
                    .slice(2 + axis, {.step = -1});
       }
-      list.emplace_back(taps, bias, whole.quantization(), whole.use());
+      list.emplace_back(taps, bias, quantization, whole.use());
     });
   }
 
-  std::deque<Tensor> folded;
   std::deque<ConvWeights> list;
 };
 
@@ -150,11 +165,11 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
   }
 
   geometry.channels = w_.shape()[1];
-  const int64_t fold =
-      w_.size() > 0 ? fold_for(transposed.axes.back(), specs.out, geometry.filters) : 1;
+  const int64_t joined =
+      w_.size() > 0 ? shuffle_factor(transposed.axes.back(), specs.out, geometry.filters) : 1;
   Dims counts = phase_counts_;
-  counts.back() /= fold;
-  const auto phases = weights_.packed<PhaseWeights>({counts, fold});
+  counts.back() /= joined;
+  const auto phases = weights_.packed<PhaseWeights>({counts, joined});
   plan->keep(phases);
 
   auto weights = phases->list.begin();
@@ -179,10 +194,10 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
     }
 
     ConvProblem problem(geometry, part, epilogue);
-    problem.filters *= fold;
-    problem.fold = {fold,
-                    {0, specs.out.used_stride(specs.out.rank() - 1),
-                     specs.residual ? specs.residual->used_stride(specs.out.rank() - 1) : 0}};
+    problem.filters *= joined;
+    problem.shuffle = {joined,
+                       {0, specs.out.used_stride(specs.out.rank() - 1),
+                        specs.residual ? specs.residual->used_stride(specs.out.rank() - 1) : 0}};
 
     // A phase's padding stands for inputs that do not exist, and zero times infinity is NaN.
     const auto is_padded = [](const Axis& axis) { return axis.is_padded(); };

@@ -21,6 +21,7 @@ class TransposedConvLayer final : public Convolution {
   double operations(const Dims& input_shape) const override;
 
  private:
+  const Quantization& quantization() const override { return options_.quantization; }
   std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const override;
   std::string justify(const ConvSpecs& specs) const override;
 

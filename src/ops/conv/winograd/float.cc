@@ -5,7 +5,9 @@
 #include <string>
 
 #include "core/arithmetic.h"
+#include "core/check.h"
 #include "core/fail.h"
+#include "ops/conv/winograd/cost.h"
 #include "ops/conv/winograd/patches.h"
 #include "ops/conv/winograd/repair.h"
 #include "ops/conv/winograd/weights.h"
@@ -28,14 +30,14 @@ std::string name_of(const WinogradScheme& scheme) {
 
 std::shared_ptr<const WeightProfile> profile_of(const ConvProblem& problem,
                                                 const ConvWeights& weights) {
-  return weights.packed<WeightProfile>({problem.groups, problem.isa});
+  return weights.packed<WeightProfile>({problem.groups, problem.machine.isa});
 }
 
 // Scratch holds the guard's verdict on every tile, and after that the workers' shares.
 class WinogradPlan final : public ConvPlan {
  public:
   WinogradPlan(const ConvProblem& problem, const ConvWeights& weights,
-               const WinogradSchedule& schedule, int threads);
+               const WinogradEstimate& estimate, int threads);
 
   std::string_view name() const override { return name_; }
   int64_t scratch_bytes() const override {
@@ -79,15 +81,15 @@ class WinogradPlan final : public ConvPlan {
 };
 
 WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weights,
-                           const WinogradSchedule& schedule, int threads)
+                           const WinogradEstimate& estimate, int threads)
     : problem_(problem),
       source_weights_(weights),
-      name_(name_of(schedule.scheme)),
-      shape_(problem, schedule.scheme),
-      patches_(problem, schedule.scheme, *profile_of(problem, weights)),
-      repair_(problem, weights, schedule.scheme, threads),
-      format_(problem, schedule.scheme),
-      block_steps_(schedule.block_steps),
+      name_(name_of(estimate.scheme)),
+      shape_(problem, estimate.scheme),
+      patches_(problem, estimate.scheme, *profile_of(problem, weights)),
+      repair_(problem, weights, estimate.scheme, threads),
+      format_(problem, estimate.scheme),
+      block_steps_(estimate.block_steps),
       blocks_(divide_up(shape_.steps, block_steps_)),
       tasks_(problem.groups * blocks_ * shape_.panels),
       threads_(static_cast<int>(std::min<int64_t>(threads, tasks_))) {
@@ -150,7 +152,7 @@ void WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
 
   const int64_t filter = task % shape_.panels * shape_.panel_width;
   const int64_t filters = std::min(shape_.panel_width, problem_.filters - filter);
-  kernels::table<kernels::WinogradKernels>(problem_.isa)
+  kernels::table<kernels::WinogradKernels>(problem_.machine.isa)
       .multiply({.points = shape_.points,
                  .tiles = steps * shape_.step_tiles,
                  .depth = shape_.depth,
@@ -170,7 +172,7 @@ std::optional<double> winograd_cost(const ConvProblem& problem, const ConvWeight
   if (problem.is_strict || !problem.sums_in_float32()) {
     return std::nullopt;
   }
-  const std::optional<WinogradSchedule> best = choose_winograd(problem, weights.use());
+  const std::optional<WinogradEstimate> best = choose_winograd(problem, weights.use());
   return best ? std::optional(best->cycles) : std::nullopt;
 }
 
@@ -187,8 +189,10 @@ std::string_view objection(const ConvProblem& problem, const ConvWeights& weight
 
 std::unique_ptr<ConvPlan> plan_winograd(const ConvProblem& problem, const ConvWeights& weights,
                                         const WinogradScheme& scheme, int threads) {
+  STRIDEWISE_DCHECK(scheme.size() == problem.axes.size());
+  STRIDEWISE_DCHECK(std::ranges::any_of(scheme, &WinogradAxis::is_transformed));
   return std::make_unique<WinogradPlan>(
-      problem, weights, *schedule_winograd(problem, scheme, weights.use(), threads), threads);
+      problem, weights, *estimate_winograd(problem, scheme, weights.use(), threads), threads);
 }
 
 const ConvAlgorithm winograd = {"winograd", winograd_cost, winograd_plan, objection};

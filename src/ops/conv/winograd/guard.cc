@@ -49,7 +49,7 @@ WinogradGuard::WinogradGuard(const ConvProblem& problem, const WinogradScheme& s
                              const WeightProfile& profile)
     : scheme_(scheme),
       shape_(problem, scheme),
-      kernels_(kernels::table<kernels::MagnitudeKernels>(problem.isa)),
+      kernels_(kernels::table<kernels::MagnitudeKernels>(problem.machine.isa)),
       total_strides_(Dims::repeated(scheme.size(), scheme.back().tiles.spacing)),
       taps_{0},
       typical_(by_depth(profile.typical, problem, shape_)),

@@ -16,7 +16,7 @@
 
 #include "kernels/winograd/magnitudes.h"
 #include "ops/conv/tiling/blocks.h"
-#include "ops/conv/winograd/schedule.h"
+#include "ops/conv/winograd/scheme.h"
 #include "ops/conv/winograd/weight_profile.h"
 
 namespace stridewise {

@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "core/dtype.h"
 #include "core/shape.h"
 #include "kernels/winograd/integer.h"
-#include "ops/conv/tiling/integer_plan.h"
-#include "ops/conv/tiling/integer_weights.h"
+#include "ops/conv/integer_weights.h"
+#include "ops/conv/tiling/driver.h"
 
 namespace stridewise {
 namespace {
@@ -18,9 +19,11 @@ constexpr int64_t tile_points = IntegerTileRow::points;
 constexpr int64_t tile_outputs = IntegerTileRow::outputs;
 constexpr int64_t window_taps = 9;
 
-// For one vector in one tile.
-constexpr double cycles_per_input_transform = 130;
-constexpr double cycles_per_output_transform = 170;
+// Vector operations, for one vector in one tile.
+constexpr double input_transform_operations = 175;
+constexpr double output_transform_operations = 225;
+
+constexpr InputFormat centered_input = {.dtype = DType::int16};
 
 // The last two axes have the window, and at most one comes before them.
 bool applies(const ConvProblem& problem, const ConvWeights& weights) {
@@ -79,29 +82,44 @@ int64_t tiles_in(const Dims& counts) {
          divide_up(counts[rank - 1], tile_outputs);
 }
 
-IntegerSchedule schedule(const ConvProblem& problem, int threads) {
-  const IntegerFormat format = dense_format(problem);
+Schedule schedule(const ConvProblem& problem, int threads) {
+  const Rates& rates = problem.machine.rates;
+  const WordFormat format = dense_format(problem);
   const int64_t steps = divide_up(problem.channels, 2);
 
-  const auto estimate = [&](const IntegerCut& cut) -> IntegerTaskCost {
-    const IntegerTaskCost input = IntegerInput::cost(problem, cut, Lanes::filters, DType::int16);
-    const IntegerTaskCost output = IntegerOutput::cost(problem, cut, Lanes::filters);
-    const int64_t tiles = tiles_in(cut.extents);
-    const auto input_vectors = static_cast<double>(tiles * divide_up(steps, format.granule));
-    const auto output_vectors = static_cast<double>(tiles * divide_up(cut.filters, format.granule));
-    const double per_group = input_vectors * cycles_per_input_transform +
-                             tile_points * dense_cycles(format, tiles, cut.filters, steps) +
-                             output_vectors * cycles_per_output_transform;
+  const auto estimate = [&](const TaskSize& size) -> TaskCost {
+    const TaskCost staging =
+        InputGather::cost(problem, centered_input, size.extents, size.groups * problem.channels) +
+        OutputStore::cost(problem, Lanes::filters, size);
+    const int64_t tiles = tiles_in(size.extents);
+    const auto inputs = static_cast<double>(tiles * divide_up(steps, format.granule));
+    const auto outputs = static_cast<double>(tiles * divide_up(size.filters, format.granule));
+    const double per_group =
+        (inputs * input_transform_operations + outputs * output_transform_operations) *
+            rates.vector_operation +
+        tile_points * dense_cycles(rates, format, tiles, size.filters, steps);
 
     // The input and the output pass through the cache once, and count for less.
     const int64_t workspace = tile_points * tiles * (steps + format.width) * integer_word_bytes;
-    return {input.cycles + static_cast<double>(cut.groups) * per_group + output.cycles,
-            static_cast<double>(workspace) + (input.cached_bytes + output.cached_bytes) / 2};
+    return {staging.cycles + static_cast<double>(size.groups) * per_group,
+            static_cast<double>(workspace) + staging.cached_bytes / 2};
   };
 
   Dims tile = Dims::repeated(problem.axes.size(), tile_outputs);
   tile[0] = tile.size() == 3 ? 1 : tile_outputs;
-  return {problem, {tile, 1, format.width}, threads, estimate};
+  return schedule_tasks(problem, integer_task_rules(problem, {tile, 1, format.width}), threads,
+                        estimate);
+}
+
+// A filter's words run `[point][pair of channels]`.
+WordFormat transformed_format(const ConvProblem& problem) {
+  const int64_t steps = divide_up(problem.channels, 2);
+  WordFormat format = dense_format(problem);
+  format.dtype = DType::int16;
+  format.words = tile_points * steps;
+  format.places = offset_table({tile_points, problem.channels}, {2 * steps, 1}, 2);
+  format.transform = transform_weights;
+  return format;
 }
 
 // Neighbouring points lie an odd number of cache lines apart, to spread over all the cache's sets.
@@ -109,38 +127,34 @@ int64_t spaced(int64_t bytes) {
   return (divide_up(bytes, cache_line_bytes) | 1) * cache_line_bytes;
 }
 
-class IntegerWinogradPlan final : public IntegerPlan {
+// The workspace holds the transformed input, then one panel's sums, each as `[point][tile]`.
+class IntegerWinogradPlan final : public TiledPlan {
  public:
   IntegerWinogradPlan(std::string_view name, const ConvProblem& problem, const ConvWeights& weights,
-                      const kernels::IntegerKernel& kernel, int threads);
-
-  std::string_view name() const override { return name_; }
+                      const kernels::IntegerKernel& kernel, const TaskGrid& tasks, int threads);
 
  private:
-  // The workspace holds the transformed input, then one panel's sums, each as `[point][tile]`.
-  int64_t workspace_bytes() const override {
-    return tile_points * (input_point_bytes_ + sums_point_bytes_);
-  }
+  void compute(const ConvTask& task, const ConvOperands& operands,
+               const TaskScratch& scratch) const override;
 
-  void compute(const IntegerShare& share, const std::byte* gathered, std::byte* target,
-               std::byte* workspace) const override;
-  void transform_input(const Dims& counts, const int16_t* codes, int16_t* values) const;
+  // `strides` are the target's, in bytes.
+  void compute_group(const ConvTask& task, int64_t group, const TaskScratch& scratch,
+                     std::byte* target, const Dims& strides) const;
+  void transform_input(const Dims& counts, const int16_t* inputs, int16_t* values) const;
   void multiply(int64_t tiles, const std::byte* weights, int64_t filters, const std::byte* values,
                 std::byte* sums) const;
-  void transform_output(const Dims& counts, int64_t group, int64_t first_filter, int64_t filters,
-                        const int32_t* sums, std::byte* target) const;
+  void transform_output(const Dims& counts, const IntegerWeights::Panel& panel, int64_t filters,
+                        const int32_t* sums, std::byte* target, const Dims& strides) const;
 
-  std::string_view name_;
   kernels::IntegerKernel kernel_;
   const kernels::IntegerWinogradKernels& transforms_;
-  ConvEpilogue epilogue_;
-  int64_t channels_;
+  IntegerWeights weights_;
   int64_t padded_channels_;
   int64_t width_;
   int64_t granule_;
-  std::shared_ptr<const IntegerWeights> weights_;
 
   Dims input_strides_ = input().strides();
+  Dims sum_strides_;
   int64_t input_point_bytes_;
   int64_t sums_point_bytes_;
   std::vector<int64_t> depth_offsets_;
@@ -150,51 +164,63 @@ class IntegerWinogradPlan final : public IntegerPlan {
 
 IntegerWinogradPlan::IntegerWinogradPlan(std::string_view name, const ConvProblem& problem,
                                          const ConvWeights& weights,
-                                         const kernels::IntegerKernel& kernel, int threads)
-    : IntegerPlan(problem, schedule(problem, threads), Lanes::filters, DType::int16, threads),
-      name_(name),
+                                         const kernels::IntegerKernel& kernel,
+                                         const TaskGrid& tasks, int threads)
+    : TiledPlan(name, problem,
+                {tasks, Lanes::filters, centered_input, tasks.size().groups * problem.channels},
+                threads),
       kernel_(kernel),
-      transforms_(kernels::table<kernels::IntegerWinogradKernels>(problem.isa)),
-      epilogue_(problem.epilogue),
-      channels_(problem.channels) {
-  const int64_t steps = divide_up(channels_, 2);
-  IntegerFormat format = dense_format(problem);
-  format.dtype = DType::int16;
-  format.transform = transform_weights;
-  format.places = offset_table({tile_points, channels_}, {2 * steps, 1}, 2);
-  format.words = tile_points * steps;
-  weights_ = weights.packed<IntegerWeights>(format);
-
+      transforms_(kernels::table<kernels::IntegerWinogradKernels>(problem.machine.isa)),
+      weights_(weights, transformed_format(problem), input().zero_point(), problem.epilogue) {
+  const int64_t steps = divide_up(problem.channels, 2);
+  const WordFormat format = dense_format(problem);
   width_ = format.width;
   granule_ = format.granule;
   padded_channels_ = 2 * round_up(steps, granule_);
 
-  const int64_t tiles = tiles_in(cut().extents);
+  const auto& [extents, groups, filters] = task_size();
+  const int64_t tiles = tiles_in(extents);
   input_point_bytes_ = spaced(tiles * padded_channels_ * 2);
   sums_point_bytes_ = spaced(tiles * width_ * integer_word_bytes);
   depth_offsets_ = offset_table(steps, integer_word_bytes, 1);
   input_lines_ = offset_table(tiles, padded_channels_ * 2, 1);
   sums_lines_ = offset_table(tiles, width_ * integer_word_bytes, 1);
+
+  sum_strides_ = scratch_strides(extents, groups * filters, Lanes::filters);
+  const int64_t sums = element_count({element_count(extents), groups * filters});
+  reserve_scratch(tile_points * (input_point_bytes_ + sums_point_bytes_),
+                  OutputStore::is_direct(problem, Lanes::filters) ? 0 : sums);
 }
 
-void IntegerWinogradPlan::compute(const IntegerShare& share, const std::byte* gathered,
-                                  std::byte* target, std::byte* workspace) const {
-  const Dims& counts = share.block.count;
-  std::byte* sums = workspace + tile_points * input_point_bytes_;
+void IntegerWinogradPlan::compute(const ConvTask& task, const ConvOperands& operands,
+                                  const TaskScratch& scratch) const {
+  input().gather(operands.x, task.block, task.first_group * problem().channels,
+                 task.groups * problem().channels, scratch.input);
+  deliver(patch_of(task), sum_strides_, operands, scratch,
+          [&](const OutputTarget& target, const Dims& strides) {
+            const Dims bytes = in_bytes(strides, OutputStore::staged_dtype(problem()));
+            for (int64_t group = 0; group < task.groups; ++group) {
+              compute_group(task, group, scratch, target.data + group * task.filters * bytes.back(),
+                            bytes);
+            }
+          });
+}
 
-  for (int64_t group = 0; group < share.groups; ++group) {
-    transform_input(counts, reinterpret_cast<const int16_t*>(gathered) + group * channels_,
-                    reinterpret_cast<int16_t*>(workspace));
+void IntegerWinogradPlan::compute_group(const ConvTask& task, int64_t group,
+                                        const TaskScratch& scratch, std::byte* target,
+                                        const Dims& strides) const {
+  const Dims& counts = task.block.count;
+  std::byte* const sums = scratch.workspace + tile_points * input_point_bytes_;
+  transform_input(counts,
+                  reinterpret_cast<const int16_t*>(scratch.input) + group * problem().channels,
+                  reinterpret_cast<int16_t*>(scratch.workspace));
 
-    for (int64_t filter = 0; filter < share.filters; filter += width_) {
-      const int64_t filters = std::min(width_, share.filters - filter);
-      multiply(tiles_in(counts),
-               weights_->weights(share.first_group + group, share.first_filter + filter),
-               round_up(filters, granule_), workspace, sums);
-      transform_output(counts, share.first_group + group, share.first_filter + filter, filters,
-                       reinterpret_cast<const int32_t*>(sums),
-                       target + (group * share.filters + filter) * output().strides().back());
-    }
+  for (int64_t filter = 0; filter < task.filters; filter += width_) {
+    const int64_t filters = std::min(width_, task.filters - filter);
+    const auto panel = weights_.panel(task.first_group + group, task.first_filter + filter);
+    multiply(tiles_in(counts), panel.words, round_up(filters, granule_), scratch.workspace, sums);
+    transform_output(counts, panel, filters, reinterpret_cast<const int32_t*>(sums),
+                     target + filter * strides.back(), strides);
   }
 }
 
@@ -218,16 +244,16 @@ void for_each_tile_row(const Dims& counts, const Dims& strides, IntegerTileRow t
   }
 }
 
-// Where a tile overhangs the block it reads stale codes. Any code keeps the transform within int16,
-// so they cancel out of the outputs that exist.
-void IntegerWinogradPlan::transform_input(const Dims& counts, const int16_t* codes,
+// Where a tile overhangs the block it reads stale inputs. Any 8-bit value keeps the transform
+// within int16, so they cancel out of the outputs that exist.
+void IntegerWinogradPlan::transform_input(const Dims& counts, const int16_t* inputs,
                                           int16_t* values) const {
   for_each_tile_row(counts, input_strides_,
-                    {.length = channels_,
+                    {.length = problem().channels,
                      .point_stride = input_point_bytes_ / 2,
                      .tile_stride = padded_channels_},
                     [&](const IntegerTileRow& tiles, int64_t offset, int64_t first_tile) {
-                      transforms_.transform_input(tiles, codes + offset,
+                      transforms_.transform_input(tiles, inputs + offset,
                                                   values + first_tile * padded_channels_);
                     });
 }
@@ -242,7 +268,7 @@ void IntegerWinogradPlan::multiply(int64_t tiles, const std::byte* weights, int6
                                  .depth = std::ssize(depth_offsets_),
                                  .length = filters,
                                  .weights = weights,
-                                 .bias = weights_->zeros(),
+                                 .bias = weights_.zeros(),
                                  .output = sums,
                                  .output_offsets = sums_lines_.data()};
   for (int64_t point = 0; point < tile_points; ++point) {
@@ -253,18 +279,16 @@ void IntegerWinogradPlan::multiply(int64_t tiles, const std::byte* weights, int6
   }
 }
 
-void IntegerWinogradPlan::transform_output(const Dims& counts, int64_t group, int64_t first_filter,
-                                           int64_t filters, const int32_t* sums,
-                                           std::byte* target) const {
-  const kernels::IntegerEpilogue epilogue = weights_->epilogue(epilogue_, group, first_filter);
-  for_each_tile_row(counts, output().strides(),
+void IntegerWinogradPlan::transform_output(const Dims& counts, const IntegerWeights::Panel& panel,
+                                           int64_t filters, const int32_t* sums, std::byte* target,
+                                           const Dims& strides) const {
+  for_each_tile_row(counts, strides,
                     {.length = filters,
                      .point_stride = sums_point_bytes_ / integer_word_bytes,
                      .tile_stride = width_},
                     [&](const IntegerTileRow& tiles, int64_t offset, int64_t first_tile) {
-                      transforms_.transform_output(tiles, sums + first_tile * width_,
-                                                   weights_->bias(group, first_filter), epilogue,
-                                                   target + offset);
+                      transforms_.transform_output(tiles, sums + first_tile * width_, panel.bias,
+                                                   panel.epilogue, target + offset);
                     });
 }
 
@@ -274,8 +298,8 @@ std::optional<double> integer_winograd_cost(const ConvProblem& problem,
   if (integer_kernels(problem, DotProducts) == nullptr || !applies(problem, weights)) {
     return std::nullopt;
   }
-  return schedule(problem, 1).cycles() +
-         IntegerWeights::cycles_per_call(weights, tile_points * problem.channels);
+  return schedule(problem, 1).cycles +
+         packing_cycles(problem.machine.rates, weights, tile_points * problem.channels);
 }
 
 template <bool DotProducts>
@@ -283,7 +307,8 @@ std::unique_ptr<ConvPlan> integer_winograd_plan(const ConvProblem& problem,
                                                 const ConvWeights& weights, int threads) {
   return std::make_unique<IntegerWinogradPlan>(
       DotProducts ? integer_winograd_dot.name : integer_winograd.name, problem, weights,
-      integer_kernels(problem, DotProducts)->across_filters_wide, threads);
+      integer_kernels(problem, DotProducts)->across_filters_wide, schedule(problem, threads).tasks,
+      threads);
 }
 
 }  // namespace

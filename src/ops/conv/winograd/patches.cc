@@ -31,7 +31,7 @@ WinogradPatches::WinogradPatches(const ConvProblem& problem, const WinogradSchem
     : problem_(problem),
       scheme_(scheme),
       shape_(problem, scheme),
-      kernels_(kernels::table<kernels::WinogradKernels>(problem.isa)),
+      kernels_(kernels::table<kernels::WinogradKernels>(problem.machine.isa)),
       store_(problem, Lanes::filters, patch_spacing(scheme)),
       guard_(problem, scheme, profile),
       last_(scheme.size() - 1),
@@ -138,7 +138,7 @@ bool WinogradPatches::transform_input(const std::byte* x, int64_t group, const T
       }
       gather(x, patch, first, end, strides, on_the_way, gathered);
       if (is_narrow) {
-        kernels::table<kernels::ConvertKernels>(problem_.isa)
+        kernels::table<kernels::ConvertKernels>(problem_.machine.isa)
             .widen(problem_.input_dtype, gathered, scratch, pixels * width);
       }
       if (!on_the_way) {
@@ -229,7 +229,7 @@ void WinogradPatches::for_each_input_box(const std::byte* x, const Patch& patch,
 void WinogradPatches::gather(const std::byte* x, const Patch& patch, int64_t first_depth,
                              int64_t end_depth, const Dims& strides, bool transforms,
                              std::byte* destination) const {
-  const auto& mover = kernels::table<kernels::CopyKernels>(problem_.isa);
+  const auto& mover = kernels::table<kernels::CopyKernels>(problem_.machine.isa);
   for_each_input_box(
       x, patch, first_depth, end_depth, strides,
       [&](const kernels::Box& box, const std::byte* source, int64_t to) {
@@ -340,7 +340,7 @@ void WinogradPatches::transform_output(const TileBlock& block, int64_t first_fil
 
       if (axis == outermost_transformed_) {
         const Dims& to = target ? store_.strides() : strides;
-        LineSweep sweep = {scratch, strides[axis], target ? target->data : scratch, to[axis]};
+        LineSweep sweep = {scratch, strides[axis], target ? target->floats() : scratch, to[axis]};
         for (int inner = last_; inner > axis; --inner) {
           sweep.over(count[inner], strides[inner], to[inner]);
         }

@@ -11,7 +11,7 @@
 #include "kernels/winograd/float.h"
 #include "ops/conv/tiling/store.h"
 #include "ops/conv/winograd/guard.h"
-#include "ops/conv/winograd/schedule.h"
+#include "ops/conv/winograd/scheme.h"
 
 namespace stridewise {
 

@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
+#include "ops/gemm/multiply.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -31,20 +32,22 @@ WinogradRepair::WinogradRepair(const ConvProblem& problem, const ConvWeights& we
       shape_(problem, scheme),
       extents_(of_tiles(scheme, &Interleaving::length)),
       tiling_(problem, Lanes::filters),
-      gather_(problem, extents_, tiling_.chunk_channels, Lanes::filters, tiling_.lane_count,
+      gather_(problem, tiling_.input, extents_, tiling_.chunk_channels,
               of_tiles(scheme, &Interleaving::spacing)),
+      offsets_(gather_.window_offsets(/*in_place=*/false)),
       store_(problem, Lanes::filters, of_tiles(scheme, &Interleaving::spacing)),
       threads_(threads),
       batch_tiles_(divide_up(batch_pixels, element_count(extents_))),
       part_filters_(tiling_.format.width *
-                    even_piece(tiling_.panels, most_part_filters / tiling_.format.width)),
+                    even_piece(divide_up(problem.filters, tiling_.format.width),
+                               most_part_filters / tiling_.format.width)),
       sum_strides_(scratch_strides(extents_, part_filters_, Lanes::filters)),
       tile_sum_floats_(element_count(extents_) * part_filters_),
-      tile_input_floats_(odd_cache_lines(gather_.scratch_floats())),
+      tile_input_floats_(odd_cache_lines(gather_.scratch_bytes() / float_bytes)),
       table_entries_(round_up(batch_tiles_ * element_count(extents_), cache_line_bytes)) {
-  const int64_t floats = batch_tiles_ * (tile_sum_floats_ + tile_input_floats_) +
-                         store_.scratch_floats(tile_sum_floats_);
-  workers_ = {threads, 2 * table_entries_ * int64_t{sizeof(int64_t)} + floats * float_bytes};
+  workers_ = {threads, 2 * table_entries_ * int64_t{sizeof(int64_t)} +
+                           batch_tiles_ * (tile_sum_floats_ + tile_input_floats_) * float_bytes +
+                           store_.scratch_bytes(tile_sum_floats_)};
 }
 
 void WinogradRepair::run(const bool* refused, const ConvOperands& operands,
@@ -85,14 +88,28 @@ void WinogradRepair::compute(const Share& share, const PackedWeights& weights,
   Lines lines = {.inputs = tables, .sums = tables + table_entries_};
   list_lines(share.tiles, lines);
 
+  const LeftOperand windows = {.data = inputs,
+                               .line_offsets = lines.inputs,
+                               .lines = lines.count,
+                               .depth_offsets = offsets_.depth.data(),
+                               .is_depth_contiguous = offsets_.is_depth_contiguous};
+  const BlockProduct product = {.kernel = tiling_.kernel,
+                                .columns = share.filters,
+                                .panel_width = tiling_.format.width,
+                                .depth = tiling_.depth,
+                                .pass_depth = tiling_.pass_depth,
+                                .sums = {sums, lines.sums, 1},
+                                .sums_spacing = tiling_.format.width,
+                                .output = nullptr};
+
   for (int64_t channel = 0; channel < problem_.channels; channel += tiling_.chunk_channels) {
     const int64_t channels = std::min(tiling_.chunk_channels, problem_.channels - channel);
     for (int64_t slot = 0; slot < std::ssize(share.tiles); ++slot) {
       gather_.gather(operands.x, share.tiles[slot], share.group * problem_.channels + channel,
-                     channels, inputs + slot * tile_input_floats_);
+                     channels, reinterpret_cast<std::byte*>(inputs + slot * tile_input_floats_));
     }
-    add_chunk(share, weights, lines, channel * tiling_.taps, (channel + channels) * tiling_.taps,
-              sums);
+    multiply_chunk(product, windows, PackedOperand(weights, share.group, share.first_filter),
+                   tiling_.step_of(channel), tiling_.step_of(channel + channels));
   }
 
   for (int64_t slot = 0; slot < std::ssize(share.tiles); ++slot) {
@@ -104,45 +121,13 @@ void WinogradRepair::compute(const Share& share, const PackedWeights& weights,
 }
 
 void WinogradRepair::list_lines(std::span<const Block> tiles, Lines& lines) const {
-  Dims input_strides;
-  for (int axis = 0; axis < extents_.size(); ++axis) {
-    input_strides.push_back(gather_.offset(axis, 1, 0) - gather_.offset(axis, 0, 0));
-  }
-
+  const Dims input_strides = gather_.strides();
   for (int64_t slot = 0; slot < std::ssize(tiles); ++slot) {
     for_each_index(tiles[slot].count, [&](const Dims& output) {
       lines.inputs[lines.count] = slot * tile_input_floats_ + offset_of(output, input_strides);
       lines.sums[lines.count] = slot * tile_sum_floats_ + offset_of(output, sum_strides_);
       ++lines.count;
     });
-  }
-}
-
-// Adds the products of a range of depth steps to each of the share's panels.
-void WinogradRepair::add_chunk(const Share& share, const PackedWeights& weights, const Lines& lines,
-                               int64_t first_step, int64_t end_step, float* sums) const {
-  const BlockInput input = gather_.gathered(sums + batch_tiles_ * tile_sum_floats_);
-  const int64_t width = tiling_.format.width;
-
-  for (int64_t done = 0; done < share.filters; done += width) {
-    const int64_t filter = share.first_filter + done;
-    const int64_t next = done + width < share.filters ? filter + width : share.first_filter;
-    for (int64_t step = first_step; step < end_step; step += tiling_.pass_depth) {
-      tiling_.kernel.run({.input = input.data,
-                          .line_offsets = lines.inputs,
-                          .lines = lines.count,
-                          .line_pixels = 1,
-                          .depth_offsets = input.depth_offsets + (step - first_step),
-                          .depth = std::min(tiling_.pass_depth, end_step - step),
-                          .is_depth_contiguous = input.is_depth_contiguous,
-                          .weights = weights.weights(share.group, filter, step),
-                          .filters = std::min(width, share.filters - done),
-                          .next_weights = weights.weights(
-                              share.group, next, next > filter ? step : end_step % tiling_.depth),
-                          .bias = weights.bias(share.group, filter),
-                          .previous = {step == 0 ? nullptr : sums + done, lines.sums, 1},
-                          .result = {sums + done, lines.sums, 1}});
-    }
   }
 }
 

@@ -8,12 +8,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
 
-#include "ops/conv/direct/schedule.h"
+#include "ops/conv/direct/tiling.h"
 #include "ops/conv/tiling/gather.h"
 #include "ops/conv/tiling/store.h"
-#include "ops/conv/winograd/schedule.h"
+#include "ops/conv/winograd/scheme.h"
 #include "runtime/recent_cache.h"
 #include "runtime/worker_scratch.h"
 
@@ -52,8 +51,6 @@ class WinogradRepair {
   void compute(const Share& share, const PackedWeights& weights, const ConvOperands& operands,
                std::byte* scratch) const;
   void list_lines(std::span<const Block> tiles, Lines& lines) const;
-  void add_chunk(const Share& share, const PackedWeights& weights, const Lines& lines,
-                 int64_t first_step, int64_t end_step, float* sums) const;
 
   ConvProblem problem_;
   const ConvWeights& source_weights_;
@@ -62,6 +59,7 @@ class WinogradRepair {
   Dims extents_;
   DirectTiling tiling_;
   InputGather gather_;
+  WindowOffsets offsets_;
   OutputStore store_;
   int threads_;
 

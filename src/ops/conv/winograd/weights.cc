@@ -96,7 +96,7 @@ class PanelTransform {
 }  // namespace
 
 WinogradWeights::Format::Format(const ConvProblem& problem, const WinogradScheme& scheme)
-    : groups(problem.groups), isa(problem.isa) {
+    : groups(problem.groups), isa(problem.machine.isa) {
   for (const WinogradAxis& axis : scheme) {
     if (axis.segments.count > 1) {
       windows.push_back({axis.segments, axis.packed_points(), axis.keeps_taps});

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "ops/conv/winograd/float.h"
-#include "ops/conv/winograd/schedule.h"
+#include "ops/conv/winograd/scheme.h"
 #include "ops/output.h"
 #include "runtime/memory.h"
 #include "stridewise/copy.h"

@@ -10,7 +10,7 @@
 #include "ops/conv/reference.h"
 #include "ops/conv/winograd/cases.h"
 #include "ops/conv/winograd/float.h"
-#include "ops/conv/winograd/schedule.h"
+#include "ops/conv/winograd/scheme.h"
 #include "runtime/memory.h"
 #include "support/checks.h"
 #include "support/random.h"

@@ -1,10 +1,8 @@
-// Which tiles a Winograd convolution uses, how they are shared out, and what that is likely to
-// cost.
+// The ways to cut a convolution into Winograd tiles, and the sizes that follow from each.
 
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "ops/conv/tiling/blocks.h"
 #include "ops/conv/weights.h"
@@ -42,24 +40,8 @@ Block outputs_of_tile(const WinogradScheme& scheme, int64_t tile);
 /// How many times more an output errs than a plain sum does.
 double amplification(const WinogradScheme& scheme);
 
-/// A task is one panel of one group over one block of steps. The cuts here depend on the thread
-/// count, and change no result.
-struct WinogradSchedule {
-  WinogradScheme scheme;
-  int64_t block_steps;
-  double cycles;  ///< Until the last thread finishes.
-};
-
 /// Visits each scheme that keeps within the bound on rounding errors.
 void for_each_winograd_scheme(const ConvProblem& problem,
                               FunctionRef<void(const WinogradScheme&)> visit);
-
-/// Nothing if the scheme would need too much memory.
-std::optional<WinogradSchedule> schedule_winograd(const ConvProblem& problem,
-                                                  const WinogradScheme& scheme, WeightUse use,
-                                                  int threads);
-
-/// The scheme that is cheapest on one thread.
-std::optional<WinogradSchedule> choose_winograd(const ConvProblem& problem, WeightUse use);
 
 }  // namespace stridewise

@@ -1,0 +1,200 @@
+#include "ops/conv/direct/tiling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/check.h"
+#include "core/dtype.h"
+#include "core/shape.h"
+#include "ops/conv/tiling/store.h"
+#include "ops/gemm/blocks.h"
+
+namespace stridewise {
+namespace {
+
+// Long enough that reloading the sums is a small part of a pass. Short enough that its weights stay
+// in cache, and that rounding errors grow with the number of passes rather than of products.
+constexpr int64_t longest_pass = 640;
+constexpr int64_t chunk_depth = 512;
+
+// Planes a multiple of this stride apart share a few sets of the cache. With more of them than it
+// has ways, reading them in step evicts what is still needed.
+constexpr int64_t most_planes_read_in_place = 8;
+constexpr int64_t crowding_stride = 256;
+
+// Single floats can be broadcast from any layout, but from planes each step of a tile touches
+// another cache line. Interleaving them pays once enough products read the result.
+bool repays_interleaving(const ConvProblem& problem) {
+  return problem.channels >= 32 && problem.filters * problem.taps() >= 128;
+}
+
+// With few filters, a copy of the input would take about as long as the products. The tall kernel
+// fetches its vectors of pixels while it multiplies.
+bool streams_pixels(const ConvProblem& problem) {
+  const auto& tall = kernels::table<kernels::GemmKernels>(problem.machine.isa).tall_across_pixels;
+  return tall.run != nullptr && problem.taps() == 1 && problem.filters <= 2 * tall.max_filters;
+}
+
+// In place, most vectors straddle two cache lines, and every panel of filters pays for that again.
+bool aligns_pixels(const ConvProblem& problem) {
+  return problem.taps() == 1 && problem.filters >= 16 && !streams_pixels(problem);
+}
+
+// One step for one vector of sums, in a tile that is limited by its FMAs or by its loads.
+double step_cycles(const ConvProblem& problem, const DirectTiling& tiling) {
+  const Rates& rates = problem.machine.rates;
+  if (tiling.lanes == Lanes::pixels) {
+    constexpr double straddling = 1.1;
+    return std::max(rates.multiply_add * (aligns_pixels(problem) ? 1 : straddling),
+                    rates.unaligned_load / static_cast<double>(tiling.format.width));
+  }
+
+  const double multiply_add =
+      tiling.format.width == tiling.lane_count ? rates.narrow_multiply_add : rates.multiply_add;
+  return tiling.products == FloatProducts::widened_pairs
+             ? 2 * multiply_add + rates.vector_operation / 2
+             : multiply_add;
+}
+
+// Reading one chunk of the input where it lies.
+TaskCost in_place_cost(const ConvProblem& problem, const DirectTiling& tiling, const Dims& extents,
+                       int64_t panels) {
+  const Rates& rates = problem.machine.rates;
+  const bool interleaved = problem.has_interleaved_input();
+  const double pixels = InputGather::input_pixels(problem, extents);
+  const int64_t width = element_bytes(problem.input_dtype);
+  const int64_t bytes = tiling.chunk_channels * width;
+
+  // A pointwise tile of filters finds each step in another plane, and every panel waits for that.
+  const bool crosses_planes = tiling.lanes == Lanes::filters && tiling.taps == 1 && !interleaved;
+  const int64_t read = bytes * (crosses_planes ? panels : 1);
+
+  // The cache holds whole lines, however few of their channels a chunk reads.
+  const int64_t held =
+      interleaved ? std::max(bytes, std::min(problem.channels * width, cache_line_bytes)) : bytes;
+  return {rates.kernel_call + pixels * static_cast<double>(read) * rates.cached_byte,
+          pixels * static_cast<double>(held)};
+}
+
+// A row that ends within a vector is filled up on its way in, and stored lane by lane.
+double ragged_cycles(const ConvProblem& problem, const DirectTiling& tiling, const TaskSize& size) {
+  const int64_t row = problem.axes.back().outputs;
+  if (tiling.lanes != Lanes::pixels || row % tiling.lane_count == 0) {
+    return 0;
+  }
+  const double row_ends = static_cast<double>(element_count(size.extents)) /
+                          static_cast<double>(round_up(row, tiling.lane_count));
+  return row_ends * static_cast<double>(problem.channels + size.filters) * 4 *
+         problem.machine.rates.scattered_element;
+}
+
+TaskCost estimate_task(const ConvProblem& problem, const DirectTiling& tiling,
+                       const TaskSize& size) {
+  const Rates& rates = problem.machine.rates;
+  const int64_t panels = divide_up(size.filters, tiling.format.width);
+  const auto pixels = static_cast<double>(element_count(size.extents));
+  const auto depth = static_cast<double>(tiling.depth);
+  const auto filters = static_cast<double>(round_up(size.filters, tiling.format.granule));
+  const double passes = std::ceil(depth / static_cast<double>(tiling.pass_depth));
+
+  // The widening kernel takes leftover pixels one at a time, each waiting as long as a whole tile.
+  const double leftover = tiling.products == FloatProducts::widened_pairs
+                              ? std::fmod(pixels, kernels::GemmKernels::widening_rows)
+                              : 0;
+  const double vectors = (pixels + leftover * (kernels::GemmKernels::widening_rows - 1)) * filters /
+                         static_cast<double>(tiling.lane_count);
+
+  const TaskCost chunk =
+      tiling.reads_in_place(problem, size.extents)
+          ? in_place_cost(problem, tiling, size.extents, panels)
+          : InputGather::cost(problem, tiling.input, size.extents, tiling.chunk_channels);
+  const double chunks =
+      static_cast<double>(problem.channels) / static_cast<double>(tiling.chunk_channels);
+
+  const double arithmetic =
+      vectors * (depth * step_cycles(problem, tiling) + passes * rates.vector_store) +
+      passes * static_cast<double>(panels) * rates.kernel_call;
+  const double weights = filters * depth * float_bytes * rates.fetched_byte;
+  const double stores = pixels * filters *
+                        OutputStore::cycles_per_output(problem, tiling.lanes, size.extents,
+                                                       std::min(tiling.format.width, size.filters));
+
+  const double waiting_sums = !tiling.is_single_pass() ? filters
+                              : OutputStore::is_direct(problem, tiling.lanes)
+                                  ? 0
+                                  : static_cast<double>(tiling.format.width);
+  return {
+      chunks * chunk.cycles + arithmetic + weights + stores + ragged_cycles(problem, tiling, size),
+      chunk.cached_bytes + pixels * waiting_sums * float_bytes};
+}
+
+}  // namespace
+
+DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatProducts multiplied)
+    : lanes(lanes_hold), products(multiplied), taps(problem.taps()) {
+  const auto& table = kernels::table<kernels::GemmKernels>(problem.machine.isa);
+  lane_count = table.lanes;
+  if (lanes == Lanes::pixels) {
+    kernel = streams_pixels(problem) ? table.tall_across_pixels : table.across_pixels;
+    input = {.is_planar = true, .row_granule = lane_count, .pixel_step = 1};
+  } else if (products == FloatProducts::float32) {
+    kernel = table.across_filters;
+    input = {.is_planar = !problem.has_interleaved_input() && !repays_interleaving(problem)};
+  } else {
+    STRIDEWISE_DCHECK(problem.input_dtype == DType::bfloat16 && problem.channels % 2 == 0);
+    kernel = products == FloatProducts::dot_pairs ? table.bfloat16_dot_across_filters
+                                                  : table.bfloat16_across_filters;
+    input = {.dtype = DType::bfloat16};
+  }
+
+  format.groups = problem.groups;
+  format.granule = lanes == Lanes::pixels ? 1 : lane_count;
+  format.width = even_piece_of_granules(problem.filters, format.granule, kernel.max_filters);
+  format.dtype = input.dtype;
+
+  word_channels = float_bytes / element_bytes(input.dtype);
+  depth = step_of(problem.channels);
+
+  // A chunk of interleaved channels should be whole cache lines.
+  const int64_t words = problem.channels / word_channels;
+  const int64_t fitting = std::max<int64_t>(chunk_depth / taps, 1);
+  const int64_t granule = fitting >= floats_per_cache_line / 2 ? floats_per_cache_line : 1;
+  chunk_channels = word_channels * std::min(words, round_up(even_piece(words, fitting), granule));
+  pass_depth = even_piece(step_of(chunk_channels), longest_pass);
+}
+
+bool DirectTiling::reads_in_place(const ConvProblem& problem, const Dims& extents) const {
+  if (problem.input_dtype != input.dtype || input.is_planar == problem.has_interleaved_input()) {
+    return false;
+  }
+  for (int number = 0; number < extents.size(); ++number) {
+    const auto& [axis, outputs, strides, is_causal] = problem.axes[number];
+    if (Wide{extents[number] - 1} * axis.stride + axis.span() > axis.size ||
+        strides.input % word_channels != 0) {
+      return false;
+    }
+  }
+
+  const PixelAxis& last = problem.axes.back();
+  if (lanes == Lanes::pixels) {
+    return last.strides.input == 1 && last.axis.stride == 1 && !aligns_pixels(problem);
+  }
+  if (!input.is_planar) {
+    return word_channels == 1 || problem.channel_strides.input == 1;
+  }
+  return problem.channels <= most_planes_read_in_place ||
+         problem.channel_strides.input % crowding_stride != 0;
+}
+
+// A tile of pixels is four vectors wide at most.
+Schedule DirectTiling::schedule(const ConvProblem& problem, int threads) const {
+  const TaskRules rules = {.granule = {row_granules(problem, input.row_granule), 1, format.width},
+                           .resident_bytes = problem.machine.resident_bytes(),
+                           .row_piece = lanes == Lanes::pixels ? 4 * lane_count : 1,
+                           .joins_groups = false};
+  return schedule_tasks(problem, rules, threads,
+                        [&](const TaskSize& size) { return estimate_task(problem, *this, size); });
+}
+
+}  // namespace stridewise

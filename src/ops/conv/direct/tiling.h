@@ -1,0 +1,53 @@
+// How a direct floating-point convolution is cut up for the registers and the caches, and what that
+// is likely to cost.
+
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/gemm/float.h"
+#include "ops/conv/problem.h"
+#include "ops/conv/tiling/gather.h"
+#include "ops/conv/tiling/schedule.h"
+#include "ops/gemm/panels.h"
+
+namespace stridewise {
+
+/// What a kernel multiplies.
+enum class FloatProducts : uint8_t {
+  float32,        ///< To which any other type is widened beforehand.
+  widened_pairs,  ///< Two channels of bfloat16, widened in registers.
+  dot_pairs,      ///< Two channels of bfloat16, on the processor's own instruction.
+};
+
+/// The cuts that follow from the problem alone. They fix the order of every sum.
+struct DirectTiling {
+  /// For bfloat16 products, lanes are filters and each group has an even number of channels.
+  DirectTiling(const ConvProblem& problem, Lanes lanes_hold,
+               FloatProducts multiplied = FloatProducts::float32);
+
+  bool is_single_pass() const { return pass_depth == depth; }
+
+  /// The step of the depth at which a channel starts.
+  int64_t step_of(int64_t channel) const { return channel / word_channels * taps; }
+
+  /// Whether blocks that have no border need not be gathered.
+  bool reads_in_place(const ConvProblem& problem, const Dims& extents) const;
+
+  Schedule schedule(const ConvProblem& problem, int threads) const;
+
+  Lanes lanes;
+  FloatProducts products;
+  int64_t lane_count;
+  kernels::GemmKernel kernel;
+  InputFormat input;
+  PanelFormat format;
+
+  int64_t word_channels;  ///< In one step.
+  int64_t taps;
+  int64_t depth;           ///< The steps in a whole sum.
+  int64_t chunk_channels;  ///< How many channels are gathered at a time.
+  int64_t pass_depth;      ///< How many steps a kernel call adds to each sum.
+};
+
+}  // namespace stridewise

@@ -1,0 +1,247 @@
+#include "ops/conv/winograd/cost.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "kernels/winograd/float.h"
+
+namespace stridewise {
+namespace {
+
+using kernels::WinogradKernels;
+
+constexpr double most_block_bytes = 4 << 20;
+
+// Transforms vary far more between processors than products do, and they round more. A close call
+// therefore goes to a direct algorithm.
+constexpr double caution = 1.17;
+
+// Prefetching hides all but this share of the shorter of fetching and arithmetic.
+constexpr double unhidden_share = 0.3;
+
+double real(int64_t count) {
+  return static_cast<double>(count);
+}
+
+// What one step of tiles costs to transform, in cycles.
+struct TransformCosts {
+  TransformCosts(const ConvProblem& problem, const WinogradScheme& scheme,
+                 const WinogradShape& shape) {
+    const Rates& rates = problem.machine.rates;
+    const double copied_vector = rates.vector_store + rates.multiply_add;
+    const double box = 2.5 * rates.kernel_call;  // A patch has fewer borders than a block.
+
+    const WinogradAxis& last = scheme.back();
+    const double at_points = real(shape.points * shape.step_tiles);
+    const double gathered =
+        real(shape.outer_points * last.inputs_of(shape.patch_steps)) / real(shape.patch_steps);
+
+    // A line of six points takes two operations for each, and a longer one more.
+    const auto per_vector = [&](const WinogradAxis& axis) {
+      return 2 * rates.vector_operation * std::max(1.0, axis.points() / 6.0);
+    };
+    double input_lines = at_points * (per_vector(last) + rates.vector_store);
+    double output_lines = input_lines;
+    double outputs = real(shape.outer_points * last.step_outputs());
+    for (int number = scheme.size() - 2; number >= 0; --number) {
+      if (const WinogradAxis& axis = scheme[number]; axis.is_transformed()) {
+        input_lines += gathered * per_vector(axis);
+        output_lines += outputs * per_vector(axis);
+        outputs *= real(axis.tiles.length) / axis.points();
+      }
+    }
+
+    // Channels too few for a vector are moved one by one.
+    const bool interleaved = problem.has_interleaved_input();
+    const double slabs = real(divide_up(shape.depth, shape.lanes));
+    const double segments = real(shape.depth / problem.channels);
+    const int64_t step = problem.axes.back().axis.stride;
+    const double moves =
+        (problem.channels < 4 || step > 2) && !interleaved
+            ? real(shape.depth)
+            : std::max(slabs, segments) *
+                  (interleaved ? copied_vector : rates.transposed_vector * real(step));
+    input = slabs * input_lines + gathered * moves +
+            std::max(slabs / 2, segments) * box / real(shape.patch_steps);
+
+    const bool planar_output = problem.channel_strides.output != 1;
+    output = real(divide_up(problem.filters, shape.lanes)) *
+             (output_lines + outputs * (planar_output ? rates.transposed_vector : copied_vector) +
+              box / 2 / real(shape.patch_steps));
+  }
+
+  double input;
+  double output;
+};
+
+double weight_count(const ConvProblem& problem, const WinogradShape& shape) {
+  return real(shape.packed_points) * real(shape.depth) *
+         real(round_up(problem.filters, shape.lanes));
+}
+
+// Two schemes that serve inputs of every size tolerably.
+bool is_common(const WinogradScheme& scheme) {
+  const auto has_only = [&](int points) {
+    return std::all_of(scheme.begin(), scheme.end(), [&](const WinogradAxis& axis) {
+      return !axis.keeps_taps && axis.points() == (axis.segments.count > 1 ? points : 1);
+    });
+  };
+  return has_only(4) || has_only(6);
+}
+
+// The products of one group over one block, if nothing had to be fetched.
+double arithmetic_cycles(const ConvProblem& problem, const WinogradShape& shape, int64_t tiles) {
+  const Rates& rates = problem.machine.rates;
+  const bool evaluates = shape.evaluated_points > 0;
+  const int64_t rounds =
+      divide_up(tiles, kernels::table<WinogradKernels>(problem.machine.isa).register_tiles);
+  const int64_t passes =
+      divide_up(shape.depth, evaluates ? WinogradKernels::longest_sum_of_kept_taps
+                                       : WinogradKernels::longest_sum);
+
+  // Fewer than five rows of sums cannot hide the latency of an FMA. Evaluating kept taps is like
+  // two more rows in each register tile.
+  const int64_t rows = std::max<int64_t>(tiles + (evaluates ? 2 * rounds : 0), 5);
+  const double vectors =
+      real(shape.points) * real(shape.depth) * real(divide_up(problem.filters, shape.lanes));
+  return vectors * real(rows) * rates.multiply_add +
+         real(shape.points * shape.panels * rounds * passes) * rates.kernel_call / 3;
+}
+
+// Fetching one group's weights for one of its `blocks`, each of which takes `block_bytes`.
+double weight_cycles(const ConvProblem& problem, const WinogradShape& shape, WeightUse use,
+                     double block_bytes, int64_t blocks) {
+  const Rates& rates = problem.machine.rates;
+  const double second_level = real(problem.machine.caches.second);
+  const double shared = real(problem.machine.caches.shared);
+  const double bytes = weight_count(problem, shape) * sizeof(float);
+  const double all_bytes = bytes * real(problem.groups);
+  if (bytes + block_bytes < 0.75 * second_level) {
+    return 0;
+  }
+
+  // Weights hardly larger than the second level mostly stay there, however slow the third is.
+  if (all_bytes < 1.5 * second_level) {
+    return bytes * std::min(rates.fetched_byte, rates.shared_cache_byte);
+  }
+  if (all_bytes < shared) {
+    return bytes * rates.shared_cache_byte;
+  }
+  if (all_bytes > 3 * shared) {
+    return bytes * rates.contended_memory_byte;
+  }
+
+  // After other layers have had their turn, the first block finds nothing in cache.
+  const bool starts_cold = use == WeightUse::in_turn || use == WeightUse::varied;
+  return bytes *
+         std::max(rates.memory_byte, starts_cold ? rates.contended_memory_byte / real(blocks) : 0);
+}
+
+// All the panels of one group over one of its `blocks`.
+double multiply_cycles(const ConvProblem& problem, const WinogradShape& shape, WeightUse use,
+                       int64_t tiles, int64_t blocks) {
+  const double arithmetic = arithmetic_cycles(problem, shape, tiles);
+  const double input_bytes = real(shape.points * tiles * sizeof(float)) * real(shape.depth);
+  const double sum_bytes = real(shape.points * tiles * shape.panel_width * sizeof(float));
+  const double overflow =
+      std::clamp((input_bytes + sum_bytes) / real(problem.machine.caches.second) * 2 - 1, 0.0, 1.0);
+
+  const double fetching =
+      weight_cycles(problem, shape, use, input_bytes + sum_bytes, blocks) +
+      overflow * (input_bytes * real(shape.panels + 1) + 2 * sum_bytes * real(shape.panels)) *
+          problem.machine.rates.shared_cache_byte;
+
+  // Prefetching hides much of the shorter one.
+  return std::max(arithmetic, fetching) + unhidden_share * std::min(arithmetic, fetching);
+}
+
+// The transforms have too little arithmetic to hide tensors that come from main memory.
+double streaming_cycles(const ConvProblem& problem) {
+  const double bytes = real(problem.pixels()) * real(problem.groups) *
+                       real(problem.channels + problem.filters) * sizeof(float);
+  return std::max(bytes - real(problem.machine.caches.shared), 0.0) *
+         problem.machine.rates.memory_byte;
+}
+
+}  // namespace
+
+// Smaller blocks fetch the weights more often, and larger ones overflow the cache. Tries doubling
+// the number of register tiles in a block, and keeps the quickest. Less than one may be, if that
+// gives more threads work.
+std::optional<WinogradEstimate> estimate_winograd(const ConvProblem& problem,
+                                                  const WinogradScheme& scheme, WeightUse use,
+                                                  int threads) {
+  const WinogradShape shape(problem, scheme);
+  const double step_bytes = real(shape.points * sizeof(float)) * real(shape.step_tiles) *
+                            real(shape.depth + shape.panel_width);
+  const double patch_bytes =
+      real(shape.outer_points * shape.panel_width * float_bytes) * real(scheme.back().inputs_of(1));
+  if (step_bytes + 2 * patch_bytes > most_block_bytes) {
+    return std::nullopt;
+  }
+
+  const TransformCosts transforms(problem, scheme, shape);
+  const int64_t most_steps = std::min(
+      shape.steps, static_cast<int64_t>((most_block_bytes - 2 * patch_bytes) / step_bytes));
+  const int64_t register_tiles =
+      kernels::table<WinogradKernels>(problem.machine.isa).register_tiles;
+
+  double lowest = 0;
+  int64_t best_steps = 0;
+  for (int64_t quarters = threads > 1 ? 1 : 4;; quarters *= 2) {
+    const int64_t tiles = divide_up(register_tiles * quarters, 4);
+    const int64_t limit = std::clamp<int64_t>(tiles / shape.step_tiles, 1, most_steps);
+    const int64_t steps = even_piece(shape.steps, limit);
+    const int64_t blocks = divide_up(shape.steps, steps) * problem.groups;
+
+    // A thread transforms the input of each block in which it has a task.
+    const int64_t tasks = divide_up(blocks * shape.panels, threads);
+    const int64_t opened = divide_up(tasks, shape.panels);
+    const double all_panels =
+        multiply_cycles(problem, shape, use, steps * shape.step_tiles, blocks / problem.groups) +
+        real(steps) * transforms.output;
+    const double cycles = real(opened * steps) * transforms.input +
+                          (real(tasks) + (threads > 1 ? 0.5 : 0)) / real(shape.panels) * all_panels;
+    if (best_steps == 0 || cycles < lowest) {
+      lowest = cycles;
+      best_steps = steps;
+    }
+    if (limit == most_steps || cycles > 1.1 * lowest) {
+      return WinogradEstimate{scheme, best_steps, lowest};
+    }
+  }
+}
+
+std::optional<WinogradEstimate> choose_winograd(const ConvProblem& problem, WeightUse use) {
+  // Packing fetches a weight and writes it. Judging whether weights look learned takes twice that.
+  const double per_packed_weight = 2 * float_bytes * problem.machine.rates.fetched_byte;
+
+  std::optional<WinogradEstimate> best;
+  for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
+    if (use == WeightUse::varied && !is_common(scheme) &&
+        real(problem.groups * float_bytes) * weight_count(problem, {problem, scheme}) >
+            ConvWeights::bulky_bytes) {
+      return;
+    }
+
+    std::optional<WinogradEstimate> estimate = estimate_winograd(problem, scheme, use, 1);
+    if (estimate && use == WeightUse::single) {
+      estimate->cycles +=
+          real(problem.groups) * weight_count(problem, {problem, scheme}) * per_packed_weight;
+    }
+    if (estimate && (!best || estimate->cycles < best->cycles)) {
+      best = estimate;
+    }
+  });
+
+  if (best) {
+    if (use == WeightUse::single) {
+      best->cycles += real(problem.groups * problem.filters) *
+                      real(problem.channels * problem.taps()) * 2 * per_packed_weight;
+    }
+    best->cycles = (best->cycles + streaming_cycles(problem)) * caution;
+  }
+  return best;
+}
+
+}  // namespace stridewise

@@ -1,0 +1,51 @@
+#include "ops/gemm/multiply.h"
+
+#include <algorithm>
+
+#include "core/check.h"
+
+namespace stridewise {
+
+void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const RightOperand& b,
+                    int64_t first_step, int64_t end_step) {
+  const int64_t width = product.panel_width;
+  STRIDEWISE_DCHECK(0 <= first_step && first_step < end_step && end_step <= product.depth);
+  STRIDEWISE_DCHECK(a.lines > 0 && width <= product.kernel.max_filters);
+
+  kernels::Sums sums = product.sums;
+  for (int64_t column = 0; column < product.columns;
+       column += width, sums.data += product.sums_spacing) {
+    const int64_t columns = std::min(width, product.columns - column);
+
+    for (int64_t step = first_step; step < end_step; step += product.pass_depth) {
+      const int64_t end = std::min(step + product.pass_depth, end_step);
+      const void* const next = end < end_step ? b.locate(column, end)
+                               : column + width < product.columns
+                                   ? b.locate(column + width, first_step)
+                                   : b.locate(0, end % product.depth);
+      const bool delivers = end == product.depth && product.output != nullptr;
+      const auto target = delivers ? product.output->target(column, columns) : std::nullopt;
+
+      product.kernel.run(
+          {.input = a.data,
+           .line_offsets = a.line_offsets,
+           .lines = a.lines,
+           .line_pixels = a.line_pixels,
+           .depth_offsets = a.depth_offsets + (step - first_step),
+           .depth = end - step,
+           .is_depth_contiguous = a.is_depth_contiguous,
+           .weights = b.open(column, columns, step, end - step),
+           .filters = columns,
+           .next_weights = next,
+           .bias = b.bias(column),
+           .previous = {step == 0 ? nullptr : sums.data, sums.line_offsets, sums.filter_stride},
+           .result = target ? target->place : sums,
+           .epilogue = target ? target->epilogue : kernels::Epilogue{}});
+      if (delivers && !target) {
+        product.output->finish(column, columns, sums.data);
+      }
+    }
+  }
+}
+
+}  // namespace stridewise
