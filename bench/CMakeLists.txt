@@ -19,6 +19,12 @@ set_target_properties(stridewise_benchmarks PROPERTIES
   EXCLUDE_FROM_ALL ON
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+add_executable(stridewise_fit_machine EXCLUDE_FROM_ALL fit_machine.cc)
+target_link_libraries(stridewise_fit_machine PRIVATE stridewise_internal)
+set_target_properties(stridewise_fit_machine PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(stridewise_benchmarks stridewise_fit_machine)
+
 # A program of its own, since the Ascend libraries are optional.
 if(STRIDEWISE_ASCEND)
   add_executable(aclnn_benchmarks EXCLUDE_FROM_ALL kernels/aclnn.cc)

@@ -5,6 +5,7 @@ stridewise_add_tests(ops_test
     conv/conv_test.cc
     conv/depthwise/stencil_test.cc
     conv/integer_test.cc
+    conv/machine_test.cc
     conv/property_test.cc
     conv/reuse_test.cc
     conv/transposed/layer_test.cc

@@ -58,7 +58,7 @@ struct TransformCosts {
     const int64_t step = problem.axes.back().axis.stride;
     const double moves =
         (problem.channels < 4 || step > 2) && !interleaved
-            ? real(shape.depth)
+            ? real(shape.depth) * rates.scattered_element
             : std::max(slabs, segments) *
                   (interleaved ? copied_vector : rates.transposed_vector * real(step));
     input = slabs * input_lines + gathered * moves +
