@@ -98,9 +98,9 @@ double dense_cycles(const Rates& rates, const WordFormat& format, int64_t lines,
 
 // An integer task gathers its whole depth at once. With less room than this, a deep layer's blocks
 // are too small to repay fetching its weights, and overflowing the cache is the lesser evil.
-TaskRules integer_task_rules(const ConvProblem& problem, const TaskSize& granule) {
+CacheBudget integer_cache_budget(const Machine& machine) {
   constexpr int64_t least_resident_bytes = 512 << 10;
-  return {granule, std::max(problem.machine.resident_bytes(), least_resident_bytes)};
+  return {std::max(machine.resident_bytes(), least_resident_bytes)};
 }
 
 double packing_cycles(const Rates& rates, const ConvWeights& source, int64_t values) {

@@ -39,7 +39,7 @@ WordFormat dense_format(const ConvProblem& problem);
 double dense_cycles(const Rates& rates, const WordFormat& format, int64_t lines, int64_t filters,
                     int64_t steps);
 
-TaskRules integer_task_rules(const ConvProblem& problem, const TaskSize& granule);
+CacheBudget integer_cache_budget(const Machine& machine);
 
 /// What packing filters of this many values takes from each call.
 double packing_cycles(const Rates& rates, const ConvWeights& source, int64_t values);

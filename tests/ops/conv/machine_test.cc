@@ -198,7 +198,7 @@ TEST(Profiles, TheWinogradExampleHolds) {
   const WinogradAxis axis = {.tiles = {56, 4}, .segments = {3, 3}};
   const auto estimate = estimate_winograd(Square{64, 64, 3, 56}.problem_on(desktop), {axis, axis},
                                           WeightUse::repeated, 1);
-  EXPECT_EQ(estimate->block_steps, 22);
+  EXPECT_EQ(estimate->tasks.size().extents.back(), 22);
   EXPECT_NEAR(estimate->cycles, 9 * (215'000 + 19'000 + 9'000 + 41'000 + 37'000), 15'000);
 }
 

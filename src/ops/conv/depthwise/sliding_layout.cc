@@ -30,24 +30,27 @@ constexpr double run_overhead = 15;
 // Strides, long kernels and spare lanes can make a block's input far larger than its output.
 constexpr double most_gathered_floats = 512 << 10;
 
-double unit_input_floats(const ConvProblem& problem, const BlockGrid& grid, Lanes lanes,
-                         int64_t lane_count) {
-  return InputGather::input_pixels(problem, grid.extents()) *
-         static_cast<double>(lanes == Lanes::pixels ? problem.channels : lane_count);
-}
-
-BlockGrid grid_for(const ConvProblem& problem, Lanes lanes, int64_t lane_count) {
+TaskGrid sliding_tasks(const ConvProblem& problem, Lanes lanes, int64_t lane_count) {
   const bool has_pixel_lanes = lanes == Lanes::pixels;
-  const int64_t filters =
-      has_pixel_lanes ? 1 : even_piece(problem.groups * problem.filters, most_part_filters);
-  for (int64_t pixels = task_outputs / filters;; pixels /= 2) {
-    const BlockGrid grid = BlockGrid::fitting(
-        problem, pixels, row_granules(problem, has_pixel_lanes ? lane_count : 1));
-    if (pixels <= 1 ||
-        unit_input_floats(problem, grid, lanes, lane_count) <= most_gathered_floats) {
-      return grid;
-    }
-  }
+  const int64_t unit_filters = has_pixel_lanes ? 1 : lane_count;
+  const int64_t unit_channels = has_pixel_lanes ? problem.channels : lane_count;
+
+  // Neighbouring tasks should be neighbours in memory.
+  const TaskSpace space = {.pixels = TaskSpace::of(problem).pixels,
+                           .filters = problem.groups * problem.filters,
+                           .blocks_first = has_pixel_lanes};
+  const TaskRules rules = {
+      .granule = {row_granules(problem, has_pixel_lanes ? lane_count : 1), 1, unit_filters},
+      .most_pixels =
+          task_outputs / (has_pixel_lanes ? 1 : even_piece(space.filters, most_part_filters))};
+
+  return largest_tasks(space, rules, [&](const TaskSize& size) {
+    const int64_t units = divide_up(size.filters, unit_filters);
+    const double gathered = InputGather::input_pixels(problem, size.extents) *
+                            static_cast<double>(units * unit_channels);
+    return gathered <= most_gathered_floats && size.filters <= most_part_filters &&
+           (units == 1 || element_count(size.extents) * size.filters <= task_outputs);
+  });
 }
 
 }  // namespace
@@ -79,20 +82,15 @@ SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
                         ? problem.channels
                         : std::min(kernels.lanes, problem.groups * problem.channels)),
       units(divide_up(filters, unit_filters)),
-      grid(grid_for(problem, lanes, kernels.lanes)) {
+      tasks(sliding_tasks(problem, lanes, kernels.lanes)),
+      part_units(divide_up(tasks.size().filters, unit_filters)) {
   STRIDEWISE_DCHECK(applies(problem, lanes));
-  const int64_t fitting = task_outputs / element_count(grid.extents());
-  const auto gatherable = static_cast<int64_t>(
-      most_gathered_floats / unit_input_floats(problem, grid, lanes, kernels.lanes));
-  const int64_t most_units =
-      divide_up(std::clamp<int64_t>(fitting, 1, most_part_filters), unit_filters);
-  part_units = even_piece(units, std::clamp<int64_t>(gatherable, 1, most_units));
 
   // Taps share their inputs only if a block holds several outputs of one sequence.
   const Axis& axis = problem.axes[sliding_axis].axis;
   tile_spacing = 1;
   runs = {axis.kernel};
-  if (output_spacing(axis) < grid.extents()[sliding_axis] && tap_spacing(axis) < axis.kernel) {
+  if (output_spacing(axis) < tasks.size().extents[sliding_axis] && tap_spacing(axis) < axis.kernel) {
     tile_spacing = output_spacing(axis);
     runs.spacing = tap_spacing(axis);
     runs.length = even_piece(divide_up(axis.kernel, runs.spacing), kernels::TapRun::most_taps);
@@ -110,13 +108,6 @@ InputFormat SlidingLayout::input() const {
   return lanes == Lanes::pixels
              ? InputFormat{.is_planar = true, .row_granule = kernels.lanes, .pixel_step = 1}
              : InputFormat{.channel_granule = kernels.lanes};
-}
-
-// Neighbouring tasks go to one thread, and should be neighbours in memory.
-TaskGrid SlidingLayout::tasks(ConvProblem problem) const {
-  problem.groups = 1;
-  problem.filters = filters;
-  return {problem, {grid.extents(), 1, part_units * unit_filters}, lanes == Lanes::pixels};
 }
 
 // The last vector of channels steps back to end with them.
@@ -145,7 +136,7 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
   }
 
   const double tile =
-      real(even_piece(divide_up(grid.extents()[sliding_axis], tile_spacing), kernels.most_outputs));
+      real(even_piece(divide_up(tasks.size().extents[sliding_axis], tile_spacing), kernels.most_outputs));
   const double run_count = depth / real(runs.count) * real(runs.pieces());
   const double inputs = run_count * (1 + real(runs.length - 1) / tile);
   const bool shuffles = lanes != Lanes::pixels && (problem.channels > 1 || problem.filters > 1);
@@ -156,7 +147,7 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
   double total = vectors * (std::max(arithmetic, inputs * rates.unaligned_load) +
                             (run_count + 2) * run_overhead * rates.multiply_add / tile +
                             rates.vector_store + rates.multiply_add);
-  total += real(grid.size()) * real(divide_up(units, part_units)) * 4 * rates.kernel_call;
+  total += real(tasks.count()) * 4 * rates.kernel_call;
 
   const auto cycles_per_move = [&](bool is_interleaved) {
     return is_interleaved == (lanes == Lanes::pixels)
@@ -164,7 +155,7 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
                : float_bytes * rates.cached_byte;
   };
   if (!suits_reading_in_place) {
-    total += real(grid.size()) * InputGather::input_pixels(problem, grid.extents()) *
+    total += real(tasks.blocks()) * InputGather::input_pixels(problem, tasks.size().extents) *
              real(round_up(problem.groups * problem.channels, unit_filters)) *
              cycles_per_move(problem.has_interleaved_input());
   }

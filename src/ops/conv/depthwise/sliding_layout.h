@@ -23,9 +23,6 @@ struct SlidingLayout {
 
   InputFormat input() const;
 
-  /// Units pay no heed to groups, so these tasks count all the filters as one group's.
-  TaskGrid tasks(ConvProblem problem) const;
-
   /// The first channel that a unit's kernel loads.
   int64_t first_channel(const ConvProblem& problem, int64_t unit) const;
 
@@ -40,8 +37,10 @@ struct SlidingLayout {
   int64_t unit_filters;
   int64_t unit_channels;  ///< How many are read, from the first on.
   int64_t units;
+
+  /// Units pay no heed to groups, so these count all the filters as one group's.
+  TaskGrid tasks;
   int64_t part_units;
-  BlockGrid grid;
 
   int64_t tile_spacing;
   Interleaving runs;  ///< Of the taps along the sliding axis.

@@ -7,7 +7,6 @@
 #include "kernels/depthwise/stencil.h"
 #include "ops/conv/tiling/schedule.h"
 #include "ops/conv/tiling/zero_padding.h"
-#include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
 
 namespace stridewise {
@@ -16,11 +15,11 @@ namespace {
 using kernels::StencilAxis;
 using kernels::StencilKernels;
 
-// A task's outputs: enough to repay handing it out, and few enough that threads finish together.
-constexpr int64_t stencil_task_outputs = 8 << 10;
+// A task's outputs at most: enough to repay handing it out, and few enough that threads finish together.
+constexpr int64_t stencil_task_outputs = 12 << 10;
 
 // The last results of a streamed task leave with no products to hide behind, so it is longer.
-constexpr int64_t streamed_task_outputs = 32 << 10;
+constexpr int64_t streamed_task_outputs = 48 << 10;
 
 // A roll down a plane starts with rows that the band above has read too.
 constexpr int64_t fewest_plane_rows = 16;
@@ -101,25 +100,28 @@ StencilAxis stencil_axis(const PixelAxis& source, int64_t start, int64_t count) 
 // A task is a band of whole rows, in some of one image's channels.
 TaskGrid stencil_tasks(const ConvProblem& problem, Lanes lanes) {
   const bool streams = suits_streaming(problem, lanes);
-  const int64_t wanted = streams ? streamed_task_outputs : stencil_task_outputs;
-  const auto piece_of = [&](int64_t count, int64_t outputs_each) {
-    return even_piece(count, divide_up(wanted, outputs_each));
-  };
-
+  const int64_t most_outputs = streams ? streamed_task_outputs : stencil_task_outputs;
   const Images images(problem);
-  const int64_t rows = images.rows.outputs;
-  const int64_t columns = images.columns.outputs;
-  TaskSize size = {row_granules(problem, columns), problem.groups, 1};
-  int64_t& band_rows = size.extents[size.extents.size() - 2];
+  const int64_t row = images.columns.outputs;
+  const int64_t plane = images.rows.outputs * row;
+
+  TaskRules rules = {.granule = {row_granules(problem, row), 1, 1}};
   if (lanes == Lanes::pixels) {
-    band_rows = piece_of(rows, std::min(columns, wanted / fewest_plane_rows));
+    rules.most_pixels = std::min(plane, std::max(most_outputs, fewest_plane_rows * row));
 
     // Only whole planes lie end to end.
-    size.groups = streams && band_rows < rows ? 1 : piece_of(problem.groups, band_rows * columns);
+    rules.joins_groups = !streams || rules.most_pixels == plane;
   } else {
-    band_rows = piece_of(rows, columns * problem.groups);
+    rules.granule.groups = problem.groups;
+    rules.most_pixels = std::clamp(most_outputs / problem.groups, row, plane);
   }
-  return {problem, size, /*blocks_first=*/true};
+
+  TaskSpace space = TaskSpace::of(problem);
+  space.blocks_first = true;
+  return largest_tasks(space, rules, [&](const TaskSize& size) {
+    return size.groups == rules.granule.groups ||
+           element_count(size.extents) * size.groups <= most_outputs;
+  });
 }
 
 // Its kernels read and write the tensors where they lie, so it needs neither staging step.
@@ -134,8 +136,8 @@ class StencilPlan final : public ConvPlan {
   int64_t scratch_bytes() const override { return staged_.bytes(); }
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
-    parallel_for(tasks_.count(), threads_, [&](int64_t index, int worker) {
-      compute(tasks_[index], operands, staged_.share<float>(scratch, worker));
+    tasks_.run(threads_, [&](const ConvTask& task, int worker) {
+      compute(task, operands, staged_.share<float>(scratch, worker));
     });
   }
 

@@ -58,6 +58,15 @@ ConvProblem on_the_copy(ConvProblem problem) {
   return problem;
 }
 
+TaskGrid copy_tasks(const ConvProblem& copy) {
+  constexpr int64_t block_elements = 32 << 10;
+  constexpr int64_t fewest_block_pixels = 32;
+  const int64_t pixels =
+      std::max(block_elements / (copy.groups * copy.channels), fewest_block_pixels);
+  const TaskSpace space = {TaskSpace::of(copy).pixels};
+  return {space, {fitting_extents(space.pixels, pixels, row_granules(copy)), 1, 1}};
+}
+
 DirectTiling dot_tiling(const ConvProblem& problem) {
   return {on_the_copy(problem), Lanes::filters, FloatProducts::dot_pairs};
 }
@@ -71,9 +80,7 @@ class Bfloat16DotPlan final : public ConvPlan {
         source_weights_(weights),
         copying_(copying(problem)),
         channels_(problem.groups * problem.channels),
-        grid_(BlockGrid::fitting(copying_,
-                                 std::max(block_elements / channels_, fewest_block_pixels),
-                                 row_granules(problem))),
+        copy_tasks_(copy_tasks(copying_)),
         copy_bytes_(round_up(copying_.pixels() * channels_ * bfloat16_bytes, cache_line_bytes)),
         direct_(plan_direct(bfloat16_dot.name, on_the_copy(problem), weights, dot_tiling(problem),
                             threads)),
@@ -84,8 +91,8 @@ class Bfloat16DotPlan final : public ConvPlan {
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
     std::atomic<bool> is_tiny = false;
-    parallel_for(grid_.size(), threads_, [&](int64_t task, int /*worker*/) {
-      if (copy_block(grid_[task], operands.x, scratch)) {
+    copy_tasks_.run(threads_, [&](const ConvTask& task, int /*worker*/) {
+      if (copy_block(task.block, operands.x, scratch)) {
         is_tiny = true;
       }
     });
@@ -97,9 +104,6 @@ class Bfloat16DotPlan final : public ConvPlan {
   }
 
  private:
-  static constexpr int64_t block_elements = 32 << 10;
-  static constexpr int64_t fewest_block_pixels = 32;
-
   // The other images keep their bits. This is too rare to keep other packed weights ready for.
   void redo_tiny_images(const ConvOperands& operands, const std::byte* copy) const {
     ConvProblem one = problem_;
@@ -148,7 +152,7 @@ class Bfloat16DotPlan final : public ConvPlan {
   const ConvWeights& source_weights_;
   ConvProblem copying_;
   int64_t channels_;
-  BlockGrid grid_;
+  TaskGrid copy_tasks_;
   int64_t copy_bytes_;
   std::unique_ptr<ConvPlan> direct_;
   int threads_;

@@ -1,11 +1,11 @@
 #include "ops/conv/direct/float64.h"
 
 #include <cstring>
+#include <vector>
 
 #include "core/shape.h"
 #include "kernels/map/activation.h"
-#include "runtime/parallel.h"
-#include "runtime/worker_scratch.h"
+#include "ops/conv/tiling/driver.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
@@ -19,105 +19,93 @@ double load(const std::byte* tensor, int64_t offset) {
   return value;
 }
 
-// Copies each pixel's window into scratch, where every filter takes a dot product with it.
-class PlainPlan final : public ConvPlan {
+constexpr InputFormat float64_input = {.dtype = DType::float64};
+
+// Each addition waits for the one before, where a tile keeps eight in flight.
+Schedule float64_schedule(const ConvProblem& problem, int threads) {
+  const auto estimate = [&](const TaskSize& size) {
+    const double products = static_cast<double>(element_count(size.extents) * size.filters) *
+                            static_cast<double>(problem.channels * problem.taps());
+    return InputGather::cost(problem, float64_input, size.extents, problem.channels) +
+           TaskCost{8 * problem.machine.rates.multiply_add * products};
+  };
+  return quickest_tasks(TaskSpace::of(problem),
+                        {.granule = {row_granules(problem), 1, 1}, .joins_groups = false},
+                        {problem.machine.resident_bytes()}, threads, estimate);
+}
+
+// One sum at a time. The shared epilogue works in float32, so each is finished here.
+class PlainPlan final : public TiledPlan {
  public:
   PlainPlan(const ConvProblem& problem, const ConvWeights& weights, int threads)
-      : problem_(problem),
+      : TiledPlan(plain_float64.name, problem,
+                  {float64_schedule(problem, threads).tasks, Lanes::filters, float64_input,
+                   problem.channels},
+                  threads),
         bias_(weights.bias()),
         w_(copy(weights.w())),
-        depth_(problem.channels * problem.taps()),
-        windows_(threads, byte_count(depth_, DType::float64)),
-        threads_(threads) {}
-
-  std::string_view name() const override { return plain_float64.name; }
-  int64_t scratch_bytes() const override { return windows_.bytes(); }
-
-  void run(const ConvOperands& operands, std::byte* scratch) const override {
-    parallel_for(problem_.pixels(), threads_, [&](int64_t pixel, int worker) {
-      compute(pixel, operands, windows_.share<double>(scratch, worker));
-    });
+        taps_(input().tap_offsets()) {
+    reserve_scratch(0, 0);
   }
 
  private:
-  void gather(const Dims& output, const std::byte* x, int64_t group, double* window) const;
-  void compute(int64_t pixel, const ConvOperands& operands, double* window) const;
+  void compute(const ConvTask& task, const ConvOperands& operands,
+               const TaskScratch& scratch) const override;
+  double sum_of(const double* window, int64_t filter) const;
 
-  ConvProblem problem_;
   std::optional<View> bias_;
   Tensor w_;
-  int64_t depth_;
-  WorkerScratch windows_;
-  int threads_;
+  std::vector<int64_t> taps_;
 };
 
-void PlainPlan::gather(const Dims& output, const std::byte* x, int64_t group,
-                       double* window) const {
-  Dims kernel;
-  for (const PixelAxis& pixel_axis : problem_.axes) {
-    kernel.push_back(pixel_axis.axis.kernel);
+double PlainPlan::sum_of(const double* window, int64_t filter) const {
+  const int64_t channels = problem().channels;
+  const double* weight =
+      static_cast<const double*>(w_.data()) + filter * channels * std::ssize(taps_);
+  double sum = bias_ ? bias_->at(filter).as<double>() : 0;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    for (const int64_t tap : taps_) {
+      sum += window[tap + channel] * *weight++;
+    }
   }
-
-  const int64_t taps = problem_.taps();
-  const auto fill = problem_.fill.as<double>();
-  for_each_index(kernel, [&](const Dims& tap) {
-    bool is_data = true;
-    int64_t offset = group * problem_.channels * problem_.channel_strides.input;
-    for (int number = 0; number < tap.size(); ++number) {
-      const PixelAxis& along = problem_.axes[number];
-      const std::optional<int64_t> index =
-          along.axis.index(along.axis.position(output[number], tap[number]));
-      is_data = is_data && index;
-      offset += index.value_or(0) * along.strides.input;
-    }
-    for (int64_t channel = 0; channel < problem_.channels; ++channel) {
-      window[channel * taps] =
-          is_data ? load(x, offset + channel * problem_.channel_strides.input) : fill;
-    }
-    ++window;
-  });
+  return sum;
 }
 
-void PlainPlan::compute(int64_t pixel, const ConvOperands& operands, double* window) const {
-  Dims output = Dims::repeated(problem_.axes.size(), 0);
-  OperandStrides offsets;
-  for (int number = output.size() - 1; number >= 0; --number) {
-    const PixelAxis& along = problem_.axes[number];
-    output[number] = pixel % along.outputs;
-    pixel /= along.outputs;
-    offsets.output += output[number] * along.strides.output;
-    offsets.residual += output[number] * along.strides.residual;
-  }
+void PlainPlan::compute(const ConvTask& task, const ConvOperands& operands,
+                        const TaskScratch& scratch) const {
+  input().gather(operands.x, task.block, task.first_group * problem().channels, problem().channels,
+                 scratch.input);
+  const auto* const gathered = reinterpret_cast<const double*>(scratch.input);
+  const Dims window_strides = input().strides();
+  const auto activate = kernels::table<kernels::ActivationKernels>(problem().machine.isa).evaluate;
+  const OperandStrides& filter_strides = problem().channel_strides;
+  const int64_t first_filter = patch_of(task).first_filter;
 
-  const auto activate = kernels::table<kernels::ActivationKernels>(problem_.machine.isa).evaluate;
-  const auto* weights = static_cast<const double*>(w_.data());
-  for (int64_t filter = 0; filter < problem_.groups * problem_.filters; ++filter) {
-    if (filter % problem_.filters == 0) {
-      gather(output, operands.x, filter / problem_.filters, window);
+  for_each_index(task.block.count, [&](const Dims& pixel) {
+    OperandStrides offsets;
+    for (int axis = 0; axis < pixel.size(); ++axis) {
+      const int64_t output = task.block.start[axis] + pixel[axis];
+      offsets.output += output * problem().axes[axis].strides.output;
+      offsets.residual += output * problem().axes[axis].strides.residual;
     }
 
-    double sum = bias_ ? bias_->at(filter).as<double>() : 0;
-    for (int64_t step = 0; step < depth_; ++step) {
-      sum += window[step] * weights[filter * depth_ + step];
+    for (int64_t filter = first_filter; filter < first_filter + task.filters; ++filter) {
+      double sum = sum_of(gathered + offset_of(pixel, window_strides), filter);
+      if (problem().has_residual()) {
+        sum += load(operands.residual, offsets.residual + filter * filter_strides.residual);
+      }
+      const double result = activate(problem().epilogue.activation, sum);
+      std::memcpy(operands.out + (offsets.output + filter * filter_strides.output) * double_bytes,
+                  &result, sizeof(result));
     }
-    if (problem_.has_residual()) {
-      sum += load(operands.residual, offsets.residual + filter * problem_.channel_strides.residual);
-    }
-
-    const double result = activate(problem_.epilogue.activation, sum);
-    const int64_t offset = offsets.output + filter * problem_.channel_strides.output;
-    std::memcpy(operands.out + offset * double_bytes, &result, sizeof(result));
-  }
+  });
 }
 
 std::optional<double> float64_cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {
   if (problem.input_dtype != DType::float64) {
     return std::nullopt;
   }
-
-  // Each addition waits for the one before, where a tile keeps eight in flight.
-  return 8 * problem.machine.rates.multiply_add * static_cast<double>(problem.pixels()) *
-         static_cast<double>(problem.groups * problem.filters * problem.channels * problem.taps());
+  return float64_schedule(problem, 1).cycles;
 }
 
 std::unique_ptr<ConvPlan> float64_plan(const ConvProblem& problem, const ConvWeights& weights,

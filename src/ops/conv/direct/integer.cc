@@ -201,7 +201,7 @@ Schedule schedule(const ConvProblem& problem, const ConvWeights& weights, const 
   const TaskSize granule = {row_granules(problem),
                             tiling.lanes == Lanes::channels ? tiling.format.width : 1,
                             tiling.format.width};
-  return schedule_tasks(problem, integer_task_rules(problem, granule), threads, estimate);
+  return quickest_tasks(TaskSpace::of(problem), {granule}, integer_cache_budget(problem.machine), threads, estimate);
 }
 
 WordFormat format_for(const Tiling& tiling, const Depth& depth) {

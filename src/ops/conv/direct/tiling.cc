@@ -190,10 +190,9 @@ bool DirectTiling::reads_in_place(const ConvProblem& problem, const Dims& extent
 // A tile of pixels is four vectors wide at most.
 Schedule DirectTiling::schedule(const ConvProblem& problem, int threads) const {
   const TaskRules rules = {.granule = {row_granules(problem, input.row_granule), 1, format.width},
-                           .resident_bytes = problem.machine.resident_bytes(),
                            .row_piece = lanes == Lanes::pixels ? 4 * lane_count : 1,
                            .joins_groups = false};
-  return schedule_tasks(problem, rules, threads,
+  return quickest_tasks(TaskSpace::of(problem), rules, {problem.machine.resident_bytes()}, threads,
                         [&](const TaskSize& size) { return estimate_task(problem, *this, size); });
 }
 

@@ -10,24 +10,9 @@
 
 namespace stridewise {
 
-BlockGrid::BlockGrid(const ConvProblem& problem, const Dims& extents) : extents_(extents) {
-  STRIDEWISE_DCHECK(extents.size() == problem.axes.size() && element_count(extents) > 0);
-  for (const PixelAxis& pixel_axis : problem.axes) {
-    outputs_.push_back(pixel_axis.outputs);
-  }
-}
-
-BlockGrid BlockGrid::fitting(const ConvProblem& problem, int64_t pixels, const Dims& granules) {
-  Dims extents = granules;
-  for (int axis = extents.size() - 1; axis >= 0; --axis) {
-    const int64_t outputs = problem.axes[axis].outputs;
-    const int64_t room = pixels / (element_count(extents) / extents[axis]);
-    extents[axis] = even_piece_of_granules(outputs, granules[axis], room);
-    if (extents[axis] < outputs) {
-      break;
-    }
-  }
-  return {problem, extents};
+BlockGrid::BlockGrid(const Dims& outputs, const Dims& extents)
+    : outputs_(outputs), extents_(extents) {
+  STRIDEWISE_DCHECK(extents.size() == outputs.size() && element_count(extents) > 0);
 }
 
 int64_t BlockGrid::size() const {
@@ -49,6 +34,18 @@ Block BlockGrid::operator[](int64_t index) const {
     }
   }
   return block;
+}
+
+Dims fitting_extents(const Dims& outputs, int64_t pixels, const Dims& granules) {
+  Dims extents = granules;
+  for (int axis = extents.size() - 1; axis >= 0; --axis) {
+    const int64_t room = pixels / (element_count(extents) / extents[axis]);
+    extents[axis] = even_piece_of_granules(outputs[axis], granules[axis], room);
+    if (extents[axis] < outputs[axis]) {
+      break;
+    }
+  }
+  return extents;
 }
 
 Dims row_granules(const ConvProblem& problem, int64_t row) {

@@ -31,13 +31,8 @@ struct Block {
 
 class BlockGrid {
  public:
-  BlockGrid(const ConvProblem& problem, const Dims& extents);
+  BlockGrid(const Dims& outputs, const Dims& extents);
 
-  /// Blocks of about `pixels` at most. Each extent is a multiple of its granule, even where that
-  /// passes the end.
-  static BlockGrid fitting(const ConvProblem& problem, int64_t pixels, const Dims& granules);
-
-  const Dims& extents() const { return extents_; }
   int64_t size() const;
   Block operator[](int64_t index) const;
 
@@ -45,6 +40,10 @@ class BlockGrid {
   Dims outputs_;
   Dims extents_;
 };
+
+/// The extents of blocks of about `pixels` at most. Each is a multiple of its granule, even where
+/// that passes the end.
+Dims fitting_extents(const Dims& outputs, int64_t pixels, const Dims& granules);
 
 /// Granules of single pixels, but for `row` along the last axis.
 Dims row_granules(const ConvProblem& problem, int64_t row = 1);

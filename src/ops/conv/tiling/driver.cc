@@ -1,10 +1,7 @@
 #include "ops/conv/tiling/driver.h"
 
-#include <algorithm>
-
 #include "core/check.h"
 #include "core/shape.h"
-#include "runtime/parallel.h"
 
 namespace stridewise {
 
@@ -15,7 +12,7 @@ TiledPlan::TiledPlan(std::string_view name, const ConvProblem& problem, const La
       tasks_(layout.tasks),
       input_(problem, layout.input, tasks_.size().extents, layout.gathered_channels),
       output_(problem, layout.lanes),
-      threads_(static_cast<int>(std::min<int64_t>(threads, tasks_.count()))) {}
+      threads_(tasks_.workers(threads)) {}
 
 void TiledPlan::reserve_scratch(int64_t workspace_bytes, int64_t patch_sums, int64_t patches) {
   const int64_t sum_bytes = byte_count({patches, patch_sums}, OutputStore::staged_dtype(problem_));
@@ -29,9 +26,9 @@ void TiledPlan::run(const ConvOperands& operands, std::byte* scratch) const {
   STRIDEWISE_DCHECK(workers_.bytes() > 0);
   STRIDEWISE_DCHECK(reinterpret_cast<uintptr_t>(scratch) % cache_line_bytes == 0);
   STRIDEWISE_DCHECK(!problem_.has_residual() || operands.residual != nullptr);
-  parallel_for(tasks_.count(), threads_, [&](int64_t index, int worker) {
+  tasks_.run(threads_, [&](const ConvTask& task, int worker) {
     std::byte* const own = workers_.share(scratch, worker);
-    compute(tasks_[index], operands,
+    compute(task, operands,
             {own, own + sums_start_, own + store_start_, own + input_start_});
   });
 }

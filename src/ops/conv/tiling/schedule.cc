@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "core/check.h"
 #include "core/shape.h"
+#include "runtime/parallel.h"
 
 namespace stridewise {
 namespace {
-
-// Keeps the tables of offsets small.
-constexpr int64_t most_block_pixels = 4096;
 
 // Threads never run quite evenly, and the last task is what the others wait for.
 constexpr double lag_in_tasks = 0.15;
@@ -24,36 +23,77 @@ bool halve(int64_t& count, int64_t granule) {
   return count < before;
 }
 
-int64_t padded_pixels(const ConvProblem& problem, const Dims& granules) {
+int64_t padded_pixels(const TaskSpace& space, const Dims& granules) {
   int64_t pixels = 1;
   for (int axis = 0; axis < granules.size(); ++axis) {
-    pixels *= round_up(problem.axes[axis].outputs, granules[axis]);
+    pixels *= round_up(space.pixels[axis], granules[axis]);
   }
   return pixels;
 }
 
-Dims block_extents(const ConvProblem& problem, const TaskRules& rules, int64_t pixels) {
+Dims block_extents(const TaskSpace& space, const TaskRules& rules, int64_t pixels) {
   Dims granules = rules.granule.extents;
-  if (pixels > rules.row_piece && pixels < problem.axes.back().outputs) {
+  if (pixels > rules.row_piece && pixels < space.pixels.back()) {
     granules.back() = std::max(granules.back(), rules.row_piece);
   }
-  return BlockGrid::fitting(problem, pixels, granules).extents();
+  return fitting_extents(space.pixels, pixels, granules);
+}
+
+enum class Next : uint8_t { fewer_filters, smaller_block, stop };
+
+template <class Visit>
+void for_each_task_size(const TaskSpace& space, const TaskRules& rules, const Visit& visit) {
+  STRIDEWISE_DCHECK(rules.most_pixels > 0);
+  Dims previous;
+  for (int64_t limit = std::min(padded_pixels(space, rules.granule.extents), rules.most_pixels);
+       limit > 0; limit = limit * 2 / 3) {
+    TaskSize size = {block_extents(space, rules, limit), rules.joins_groups ? space.groups : 1,
+                     space.filters};
+    if (std::exchange(previous, size.extents) == size.extents) {
+      continue;
+    }
+
+    Next next = visit(size);
+    while (next == Next::fewer_filters && (halve(size.groups, rules.granule.groups) ||
+                                           halve(size.filters, rules.granule.filters))) {
+      next = visit(size);
+    }
+    if (next == Next::stop) {
+      return;
+    }
+  }
 }
 
 }  // namespace
 
-TaskGrid::TaskGrid(const ConvProblem& problem, const TaskSize& size, bool blocks_first)
-    : size_(size),
-      blocks_(problem, size.extents),
-      groups_(problem.groups),
-      filters_(problem.filters),
-      parts_(divide_up(groups_, size.groups) * divide_up(filters_, size.filters)),
-      blocks_first_(blocks_first) {
-  STRIDEWISE_DCHECK(size.groups == 1 || size.filters == problem.filters);
+TaskSpace TaskSpace::of(const ConvProblem& problem) {
+  Dims pixels;
+  for (const PixelAxis& axis : problem.axes) {
+    pixels.push_back(axis.outputs);
+  }
+
+  // A thread should keep the weights if those outweigh the input. Groups that lie in separate
+  // planes share nothing, and are best taken one at a time.
+  return {pixels, problem.groups, problem.filters,
+          problem.filters * problem.taps() > problem.pixels() ||
+              (problem.groups > 1 && !problem.has_interleaved_input())};
 }
 
-ConvTask TaskGrid::operator[](int64_t index) const {
-  STRIDEWISE_DCHECK(index >= 0 && index < count());
+TaskGrid::TaskGrid(const TaskSpace& space, const TaskSize& size)
+    : size_(size),
+      blocks_(space.pixels, size.extents),
+      groups_(space.groups),
+      filters_(space.filters),
+      parts_(divide_up(groups_, size.groups) * divide_up(filters_, size.filters)),
+      blocks_first_(space.blocks_first) {
+  STRIDEWISE_DCHECK(size.groups == 1 || size.filters == space.filters);
+}
+
+void TaskGrid::run(int threads, FunctionRef<void(const ConvTask&, int worker)> compute) const {
+  parallel_for(count(), threads, [&](int64_t index, int worker) { compute(task(index), worker); });
+}
+
+ConvTask TaskGrid::task(int64_t index) const {
   const int64_t blocks = blocks_.size();
   const int64_t part = blocks_first_ ? index / blocks : index % parts_;
   const int64_t parts_per_group = divide_up(filters_, size_.filters);
@@ -68,48 +108,47 @@ ConvTask TaskGrid::operator[](int64_t index) const {
 
 // Smaller blocks fetch the weights more often, and fewer filters gather the input more often. Tries
 // shrinking each, until a task fits the cache and there are plenty for every thread.
-Schedule schedule_tasks(const ConvProblem& problem, const TaskRules& rules, int threads,
-                        FunctionRef<TaskCost(const TaskSize&)> estimate) {
-  // A thread should keep the weights if those outweigh the input. Groups that lie in separate
-  // planes share nothing, and are best taken one at a time.
-  const bool blocks_first = problem.filters * problem.taps() > problem.pixels() ||
-                            (problem.groups > 1 && !problem.has_interleaved_input());
-  const int64_t pixels = padded_pixels(problem, rules.granule.extents);
-  const double outputs =
-      static_cast<double>(pixels) * static_cast<double>(problem.groups * problem.filters);
-  const int64_t most_groups = rules.joins_groups ? problem.groups : 1;
+Schedule quickest_tasks(const TaskSpace& space, const TaskRules& rules, const CacheBudget& cache,
+                        int threads, FunctionRef<TaskCost(const TaskSize&)> estimate) {
+  const double outputs = static_cast<double>(padded_pixels(space, rules.granule.extents)) *
+                         static_cast<double>(space.groups * space.filters);
 
   std::optional<Schedule> best;
-  for (int64_t limit = std::min(pixels, most_block_pixels); limit > 0; limit = limit * 2 / 3) {
-    TaskSize size = {block_extents(problem, rules, limit), most_groups, problem.filters};
-    do {
-      const TaskGrid tasks(problem, size, blocks_first);
-      const TaskCost cost = estimate(size);
+  for_each_task_size(space, rules, [&](const TaskSize& size) {
+    const TaskGrid tasks(space, size);
+    const int64_t count = tasks.count();
+    const TaskCost cost = estimate(size);
 
-      // Tasks at the ends are smaller.
-      const double fullness =
-          outputs / static_cast<double>(tasks.count()) /
-          static_cast<double>(element_count(size.extents) * size.groups * size.filters);
-      const double rounds = 1 +
-                            static_cast<double>(divide_up(tasks.count(), threads) - 1) * fullness +
-                            (threads > 1 ? lag_in_tasks : 0);
-      const double overflow =
-          std::max(cost.cached_bytes / static_cast<double>(rules.resident_bytes), 1.0);
-      if (const double cycles = rounds * cost.cycles * overflow; !best || cycles < best->cycles) {
-        best = {tasks, cycles};
-      }
+    // Tasks at the ends are smaller.
+    const double fullness =
+        outputs / static_cast<double>(count) /
+        static_cast<double>(element_count(size.extents) * size.groups * size.filters);
+    const double rounds = 1 + static_cast<double>(divide_up(count, threads) - 1) * fullness +
+                          (threads > 1 ? lag_in_tasks : 0);
+    const double overflow = std::max(cost.cached_bytes / static_cast<double>(cache.bytes), 1.0);
+    const double cycles = rounds * cost.cycles * (cache.is_in_estimates ? 1 : overflow);
+    if (!best || cycles < best->cycles) {
+      best = {tasks, cycles};
+    }
 
-      if (overflow == 1 &&
-          (threads == 1 || tasks.count() >= plenty_of_tasks_per_thread * threads)) {
-        if (size.groups == most_groups && size.filters == problem.filters) {
-          return *best;
-        }
-        break;
-      }
-    } while (halve(size.groups, rules.granule.groups) ||
-             halve(size.filters, rules.granule.filters));
-  }
+    if (overflow > 1 || (threads > 1 && count < plenty_of_tasks_per_thread * threads)) {
+      return Next::fewer_filters;
+    }
+    const bool is_uncut =
+        size.filters == space.filters && (size.groups == space.groups || !rules.joins_groups);
+    return is_uncut ? Next::stop : Next::smaller_block;
+  });
   return *best;
+}
+
+TaskGrid largest_tasks(const TaskSpace& space, const TaskRules& rules,
+                       FunctionRef<bool(const TaskSize&)> fits) {
+  TaskSize last = {};
+  for_each_task_size(space, rules, [&](const TaskSize& size) {
+    last = size;
+    return fits(size) ? Next::stop : Next::fewer_filters;
+  });
+  return {space, last};
 }
 
 }  // namespace stridewise

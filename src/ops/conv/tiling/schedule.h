@@ -1,10 +1,11 @@
-// Cuts a convolution into tasks, for every element type.
+// Cuts a convolution into tasks and runs them, for every algorithm and element type.
 //
 // A task computes whole sums, in an order that its algorithm fixes. So the cut may depend on the
 // thread count, and changes no result.
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "ops/conv/problem.h"
@@ -12,6 +13,20 @@
 #include "runtime/function_ref.h"
 
 namespace stridewise {
+
+/// What the tasks divide among them.
+struct TaskSpace {
+  /// The output's pixels and channels.
+  static TaskSpace of(const ConvProblem& problem);
+
+  Dims pixels;
+  int64_t groups = 1;
+  int64_t filters = 1;  ///< In each group.
+
+  /// Neighbouring tasks go to one thread. With this they share their filters, and otherwise their
+  /// block.
+  bool blocks_first = false;
+};
 
 /// A block of pixels, and either whole groups or some filters of one.
 struct TaskSize {
@@ -31,15 +46,20 @@ struct ConvTask {
 /// Tasks of one size, but for those at the ends, that cover the output.
 class TaskGrid {
  public:
-  /// Neighbouring tasks go to one thread. They share their filters if `blocks_first`, and otherwise
-  /// their block.
-  TaskGrid(const ConvProblem& problem, const TaskSize& size, bool blocks_first);
+  TaskGrid(const TaskSpace& space, const TaskSize& size);
 
   const TaskSize& size() const { return size_; }
-  int64_t count() const { return blocks_.size() * parts_; }
-  ConvTask operator[](int64_t index) const;
+  int64_t blocks() const { return blocks_.size(); }
+  int64_t count() const { return blocks() * parts_; }
+
+  /// How many of so many threads have a task.
+  int workers(int threads) const { return static_cast<int>(std::min<int64_t>(threads, count())); }
+
+  void run(int threads, FunctionRef<void(const ConvTask&, int worker)> compute) const;
 
  private:
+  ConvTask task(int64_t index) const;
+
   TaskSize size_;
   BlockGrid blocks_;
   int64_t groups_;
@@ -62,8 +82,8 @@ struct TaskRules {
   /// Each size is a multiple of this, or else all that there is.
   TaskSize granule;
 
-  /// How much a task may keep coming back to before it slows down.
-  int64_t resident_bytes;
+  /// In a block. The default keeps tables of offsets small.
+  int64_t most_pixels = 4096;
 
   /// What the pieces of a row should be a multiple of, if rows are cut.
   int64_t row_piece = 1;
@@ -71,13 +91,30 @@ struct TaskRules {
   bool joins_groups = true;
 };
 
+/// How much a task may keep coming back to.
+struct CacheBudget {
+  int64_t bytes;
+
+  /// Whether the estimates include their own misses. If not, a task that needs more is taken to
+  /// slow down in proportion.
+  bool is_in_estimates = false;
+};
+
 struct Schedule {
   TaskGrid tasks;
   double cycles;  ///< Until the last thread finishes.
 };
 
-/// Finds the size of task that is quickest on so many threads.
-Schedule schedule_tasks(const ConvProblem& problem, const TaskRules& rules, int threads,
-                        FunctionRef<TaskCost(const TaskSize&)> estimate);
+// Both choices go through the same sizes, from the largest block down, and for each block from all
+// the filters down.
+
+/// The size that is quickest on so many threads.
+Schedule quickest_tasks(const TaskSpace& space, const TaskRules& rules, const CacheBudget& cache,
+                        int threads, FunctionRef<TaskCost(const TaskSize&)> estimate);
+
+/// The first size that `fits`, or else the smallest. It suits work that has no weights or gathered
+/// input worth sharing, and does not depend on the thread count.
+TaskGrid largest_tasks(const TaskSpace& space, const TaskRules& rules,
+                       FunctionRef<bool(const TaskSize&)> fits);
 
 }  // namespace stridewise

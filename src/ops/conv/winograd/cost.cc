@@ -165,9 +165,6 @@ double streaming_cycles(const ConvProblem& problem) {
 
 }  // namespace
 
-// Smaller blocks fetch the weights more often, and larger ones overflow the cache. Tries doubling
-// the number of register tiles in a block, and keeps the quickest. Less than one may be, if that
-// gives more threads work.
 std::optional<WinogradEstimate> estimate_winograd(const ConvProblem& problem,
                                                   const WinogradScheme& scheme, WeightUse use,
                                                   int threads) {
@@ -180,36 +177,32 @@ std::optional<WinogradEstimate> estimate_winograd(const ConvProblem& problem,
     return std::nullopt;
   }
 
+  // Every part of the filters needs all of a block's transformed input, so parts serve only to give
+  // more threads work.
+  const TaskSpace space = {.pixels = {problem.groups, shape.steps}, .filters = problem.filters};
+  const TaskRules rules = {
+      .granule = {{1, 1}, 1, threads > 1 ? shape.panel_width : problem.filters},
+      .most_pixels = std::min(
+          shape.steps, static_cast<int64_t>((most_block_bytes - 2 * patch_bytes) / step_bytes))};
+  const CacheBudget cache = {.bytes = problem.machine.caches.second / 4, .is_in_estimates = true};
+
   const TransformCosts transforms(problem, scheme, shape);
-  const int64_t most_steps = std::min(
-      shape.steps, static_cast<int64_t>((most_block_bytes - 2 * patch_bytes) / step_bytes));
-  const int64_t register_tiles =
-      kernels::table<WinogradKernels>(problem.machine.isa).register_tiles;
-
-  double lowest = 0;
-  int64_t best_steps = 0;
-  for (int64_t quarters = threads > 1 ? 1 : 4;; quarters *= 2) {
-    const int64_t tiles = divide_up(register_tiles * quarters, 4);
-    const int64_t limit = std::clamp<int64_t>(tiles / shape.step_tiles, 1, most_steps);
-    const int64_t steps = even_piece(shape.steps, limit);
-    const int64_t blocks = divide_up(shape.steps, steps) * problem.groups;
-
-    // A thread transforms the input of each block in which it has a task.
-    const int64_t tasks = divide_up(blocks * shape.panels, threads);
-    const int64_t opened = divide_up(tasks, shape.panels);
+  const auto estimate = [&](const TaskSize& size) -> TaskCost {
+    const int64_t steps = size.extents.back();
+    const int64_t blocks = divide_up(shape.steps, steps);
     const double all_panels =
-        multiply_cycles(problem, shape, use, steps * shape.step_tiles, blocks / problem.groups) +
+        multiply_cycles(problem, shape, use, steps * shape.step_tiles, blocks) +
         real(steps) * transforms.output;
-    const double cycles = real(opened * steps) * transforms.input +
-                          (real(tasks) + (threads > 1 ? 0.5 : 0)) / real(shape.panels) * all_panels;
-    if (best_steps == 0 || cycles < lowest) {
-      lowest = cycles;
-      best_steps = steps;
-    }
-    if (limit == most_steps || cycles > 1.1 * lowest) {
-      return WinogradEstimate{scheme, best_steps, lowest};
-    }
-  }
+
+    // A thread transforms a block once for all the tasks that it has there.
+    const int64_t parts = divide_up(problem.filters, size.filters);
+    const int64_t thread_tasks = divide_up(problem.groups * blocks * parts, threads);
+    const double openings = real(divide_up(thread_tasks, parts)) / real(thread_tasks);
+    return {openings * real(steps) * transforms.input +
+                all_panels * real(divide_up(size.filters, shape.panel_width)) / real(shape.panels),
+            real(steps) * step_bytes};
+  };
+  return WinogradEstimate{quickest_tasks(space, rules, cache, threads, estimate), scheme};
 }
 
 std::optional<WinogradEstimate> choose_winograd(const ConvProblem& problem, WeightUse use) {

@@ -2,37 +2,35 @@
 //
 // Take 64 filters of 3x3 over 64 channels of 56x56, channels-last, on AVX2 with the generic rates
 // and 512 KB of second-level cache. Tiles of 4x4 outputs have 6x6 = 36 points, and there are 14x14
-// = 196 of them. The channels are 8 vectors, and so are the filters. A block of 22 tiles takes, in
+// = 196 of them. The channels are 8 vectors, and so are the filters. A block of 25 tiles takes, in
 // cycles:
 //
-//     products          36 points x 64 channels x 8 vectors x 22 tiles x 0.53       215,000
-//     register tiles    36 points x 4 panels x 4 rounds of tiles x 33                 19,000
-//     weights           36 x 64 x 64 x 4 B = 590 KB, x 0.05, of which 30% shows        9,000
-//     input transform   22 tiles x 1,880                                              41,000
-//     output transform  22 tiles x 1,690                                              37,000
+//     products          36 points x 64 channels x 8 vectors x 25 tiles x 0.53       244,000
+//     register tiles    36 points x 4 panels x 5 rounds of tiles x 33                 24,000
+//     fetches           590 KB of weights and 160 KB of misses, x 0.05; 30% shows     11,000
+//     input transform   25 tiles x 1,880                                              47,000
+//     output transform  25 tiles x 1,690                                              42,000
 //
-// Nine such blocks make 2.9 million, or 3.4 with the margin that a close call must clear. The
-// direct algorithm's products alone take 56 x 56 x 64 x 9 x 8 x 0.53 = 7.7 million.
+// The layer is 7.9 such blocks, which make 2.9 million, or 3.4 with the margin that a close call
+// must clear. The direct algorithm's products alone take 56 x 56 x 64 x 9 x 8 x 0.53 = 7.7 million.
 //
-// The block's transformed input and one panel's sums take 250 KB. Twice as many tiles would fetch
-// the weights half as often, but would overflow the cache, which costs more.
+// The block's transformed input and one panel's sums take 290 KB, just over the half of the cache
+// at which misses begin. A larger block would fetch the weights less often, but miss far more.
 
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
+#include "ops/conv/tiling/schedule.h"
 #include "ops/conv/weights.h"
 #include "ops/conv/winograd/scheme.h"
 
 namespace stridewise {
 
-/// A scheme, and how many of its steps are transformed and multiplied together as a block. That
-/// number depends on the thread count, and changes no result.
-struct WinogradEstimate {
+/// A scheme and its tasks. Their blocks are `[group, step]`: steps that are transformed and
+/// multiplied together. How many depends on the thread count, and changes no result.
+struct WinogradEstimate : Schedule {
   WinogradScheme scheme;
-  int64_t block_steps;
-  double cycles;  ///< Until the last thread finishes.
 };
 
 /// Nothing if the scheme would need too much memory.

@@ -11,7 +11,6 @@
 #include "ops/conv/winograd/patches.h"
 #include "ops/conv/winograd/repair.h"
 #include "ops/conv/winograd/weights.h"
-#include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
 
 namespace stridewise {
@@ -46,17 +45,17 @@ class WinogradPlan final : public ConvPlan {
   void run(const ConvOperands& operands, std::byte* scratch) const override;
 
  private:
-  // A worker's share starts with which block's input it holds. A block's panels are then tasks of
+  // A worker's share starts with which block's input it holds. Parts of its filters are then tasks of
   // their own, and threads can share even a single block.
   struct HeldBlock {
-    int64_t index = -1;
+    int64_t first_tile = -1;  // Among all groups'.
     bool has_accepted_tiles = false;
   };
 
   int64_t tiles() const { return problem_.groups * shape_.tiles(); }
   int64_t verdict_bytes() const { return round_up(tiles(), cache_line_bytes); }
 
-  void compute(int64_t task, const WinogradWeights& weights, const ConvOperands& operands,
+  void compute(const ConvTask& task, const WinogradWeights& weights, const ConvOperands& operands,
                bool* refused, HeldBlock& held) const;
 
   ConvProblem problem_;
@@ -69,9 +68,7 @@ class WinogradPlan final : public ConvPlan {
   std::shared_ptr<const WinogradWeights> small_weights_;
   std::weak_ptr<const WinogradWeights> weights_;
 
-  int64_t block_steps_;
-  int64_t blocks_;
-  int64_t tasks_;
+  TaskGrid tasks_;
   int threads_;
 
   // Then come the input at the points, a panel's sums, and room for a patch.
@@ -89,10 +86,8 @@ WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weight
       patches_(problem, estimate.scheme, *profile_of(problem, weights)),
       repair_(problem, weights, estimate.scheme, threads),
       format_(problem, estimate.scheme),
-      block_steps_(estimate.block_steps),
-      blocks_(divide_up(shape_.steps, block_steps_)),
-      tasks_(problem.groups * blocks_ * shape_.panels),
-      threads_(static_cast<int>(std::min<int64_t>(threads, tasks_))) {
+      tasks_(estimate.tasks),
+      threads_(tasks_.workers(threads)) {
   // Each size of input may have a scheme of its own, and a layer keeps many plans.
   if (problem.groups * problem.filters * shape_.depth * shape_.packed_points * float_bytes >
       ConvWeights::bulky_bytes) {
@@ -101,7 +96,7 @@ WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weight
     weights_ = small_weights_ = weights.packed<WinogradWeights>(format_);
   }
 
-  const int64_t block_tiles = block_steps_ * shape_.step_tiles;
+  const int64_t block_tiles = tasks_.size().extents.back() * shape_.step_tiles;
   input_point_stride_ = odd_cache_lines(block_tiles * round_up(shape_.depth, shape_.lanes));
   sum_point_stride_ = odd_cache_lines(block_tiles * shape_.panel_width);
   const int64_t worker_floats = floats_per_cache_line +
@@ -121,7 +116,7 @@ void WinogradPlan::run(const ConvOperands& operands, std::byte* scratch) const {
     *workers_.share<HeldBlock>(shares, worker) = {};
   }
 
-  parallel_for(tasks_, threads_, [&](int64_t task, int worker) {
+  tasks_.run(threads_, [&](const ConvTask& task, int worker) {
     compute(task, *weights, operands, refused, *workers_.share<HeldBlock>(shares, worker));
   });
   if (std::memchr(refused, 1, tiles()) != nullptr) {
@@ -129,12 +124,11 @@ void WinogradPlan::run(const ConvOperands& operands, std::byte* scratch) const {
   }
 }
 
-void WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
+void WinogradPlan::compute(const ConvTask& task, const WinogradWeights& weights,
                            const ConvOperands& operands, bool* refused, HeldBlock& held) const {
-  const int64_t block = task / shape_.panels;
-  const int64_t group = block / blocks_;
-  const int64_t first_step = block % blocks_ * block_steps_;
-  const int64_t steps = std::min(block_steps_, shape_.steps - first_step);
+  const int64_t group = task.block.start[0];
+  const int64_t first_step = task.block.start[1];
+  const int64_t steps = task.block.count[1];
 
   float* const after_header = reinterpret_cast<float*>(&held) + floats_per_cache_line;
   const TileBlock inputs = {first_step, steps, after_header, input_point_stride_};
@@ -142,16 +136,18 @@ void WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
                           sum_point_stride_};
   float* const patch = sums.data + shape_.points * sum_point_stride_;
 
-  if (held.index != block) {
-    refused += group * shape_.tiles() + first_step * shape_.step_tiles;
-    held = {block, patches_.transform_input(operands.x, group, inputs, refused, patch)};
+  const int64_t first_tile = group * shape_.tiles() + first_step * shape_.step_tiles;
+  if (held.first_tile != first_tile) {
+    held = {first_tile,
+            patches_.transform_input(operands.x, group, inputs, refused + first_tile, patch)};
   }
   if (!held.has_accepted_tiles) {
     return;
   }
 
-  const int64_t filter = task % shape_.panels * shape_.panel_width;
-  const int64_t filters = std::min(shape_.panel_width, problem_.filters - filter);
+  const int64_t end = task.first_filter + task.filters;
+  for (int64_t filter = task.first_filter; filter < end; filter += shape_.panel_width) {
+  const int64_t filters = std::min(shape_.panel_width, end - filter);
   kernels::table<kernels::WinogradKernels>(problem_.machine.isa)
       .multiply({.points = shape_.points,
                  .tiles = steps * shape_.step_tiles,
@@ -166,6 +162,7 @@ void WinogradPlan::compute(int64_t task, const WinogradWeights& weights,
 
   patches_.transform_output(sums, group * problem_.filters + filter, filters,
                             weights.bias(group, filter), operands, patch);
+}
 }
 
 std::optional<double> winograd_cost(const ConvProblem& problem, const ConvWeights& weights) {

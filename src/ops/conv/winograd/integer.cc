@@ -107,7 +107,7 @@ Schedule schedule(const ConvProblem& problem, int threads) {
 
   Dims tile = Dims::repeated(problem.axes.size(), tile_outputs);
   tile[0] = tile.size() == 3 ? 1 : tile_outputs;
-  return schedule_tasks(problem, integer_task_rules(problem, {tile, 1, format.width}), threads,
+  return quickest_tasks(TaskSpace::of(problem), {{tile, 1, format.width}}, integer_cache_budget(problem.machine), threads,
                         estimate);
 }
 

@@ -6,7 +6,6 @@
 #include "core/arithmetic.h"
 #include "core/shape.h"
 #include "ops/gemm/multiply.h"
-#include "runtime/parallel.h"
 
 namespace stridewise {
 namespace {
@@ -41,6 +40,8 @@ WinogradRepair::WinogradRepair(const ConvProblem& problem, const ConvWeights& we
       part_filters_(tiling_.format.width *
                     even_piece(divide_up(problem.filters, tiling_.format.width),
                                most_part_filters / tiling_.format.width)),
+      tasks_({.pixels = {problem.groups, shape_.tiles()}, .filters = problem.filters},
+             {{1, batch_tiles_}, 1, part_filters_}),
       sum_strides_(scratch_strides(extents_, part_filters_, Lanes::filters)),
       tile_sum_floats_(element_count(extents_) * part_filters_),
       tile_input_floats_(odd_cache_lines(gather_.scratch_bytes() / float_bytes)),
@@ -55,12 +56,10 @@ void WinogradRepair::run(const bool* refused, const ConvOperands& operands,
   const std::shared_ptr<const PackedWeights> weights =
       weights_.get(true, [&] { return source_weights_.packed<PackedWeights>(tiling_.format); });
 
-  const int64_t batches = divide_up(shape_.tiles(), batch_tiles_);
-  const int64_t parts = divide_up(problem_.filters, part_filters_);
-  parallel_for(problem_.groups * batches * parts, threads_, [&](int64_t task, int worker) {
-    const int64_t group = task / parts / batches;
-    const int64_t first = task / parts % batches * batch_tiles_;
-    const int64_t end = std::min(first + batch_tiles_, shape_.tiles());
+  tasks_.run(threads_, [&](const ConvTask& task, int worker) {
+    const int64_t group = task.block.start[0];
+    const int64_t first = task.block.start[1];
+    const int64_t end = first + task.block.count[1];
     const bool* const own = refused + group * shape_.tiles();
     if (std::find(own + first, own + end, true) == own + end) {
       return;
@@ -73,10 +72,7 @@ void WinogradRepair::run(const bool* refused, const ConvOperands& operands,
         tiles[count++] = outputs_of_tile(scheme_, tile);
       }
     }
-    const int64_t filter = task % parts * part_filters_;
-    compute(
-        {{tiles.data(), count}, group, filter, std::min(part_filters_, problem_.filters - filter)},
-        *weights, operands, workers_.share(scratch, worker));
+    compute({{tiles.data(), count}, group, task.first_filter, task.filters}, *weights, operands, workers_.share(scratch, worker));
   });
 }
 

@@ -65,6 +65,7 @@ class WinogradRepair {
 
   int64_t batch_tiles_;
   int64_t part_filters_;
+  TaskGrid tasks_;  // Their blocks are `[group, tile]`.
   Dims sum_strides_;
 
   // A worker's scratch holds the two tables of lines, the sums, the inputs, and what the store
