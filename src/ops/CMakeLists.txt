@@ -64,6 +64,7 @@ stridewise_add_layer(ops
     gemm/plain.cc
     gemm/problem.cc
     gemm/tiny.cc
+    gemm/tiny_numbers.cc
     gemm/vector.cc
     matmul/plan.cc
     normalize/channels.cc

@@ -27,7 +27,8 @@ HWY_INLINE Floats multiply_floats(Floats input, Floats weight, Floats sum) {
   return add_product(input, weight, sum);
 }
 
-// A bfloat16 is the upper half of a float32.
+// A bfloat16 is the upper half of a float32. The second of a pair goes first, as in `vdpbf16ps`, so
+// that both round alike.
 HWY_INLINE Floats multiply_widened_pairs(Floats input, Floats weight, Floats sum) {
   const auto first = [](Floats pairs) STRIDEWISE_INLINE {
     return hn::BitCast(floats, hn::ShiftLeft<16>(hn::BitCast(integers, pairs)));
@@ -35,7 +36,7 @@ HWY_INLINE Floats multiply_widened_pairs(Floats input, Floats weight, Floats sum
   const auto second = [](Floats pairs) STRIDEWISE_INLINE {
     return hn::BitCast(floats, hn::And(hn::BitCast(integers, pairs), hn::Set(integers, -0x10000)));
   };
-  return add_product(second(input), second(weight), add_product(first(input), first(weight), sum));
+  return add_product(first(input), first(weight), add_product(second(input), second(weight), sum));
 }
 
 // As assembly, it needs no compiler flag that would let the instruction appear elsewhere.
@@ -245,6 +246,12 @@ void widening_across_filters(const GemmPanel& panel) {
   });
 }
 
+#ifdef STRIDEWISE_BFLOAT16_PRODUCTS
+constexpr auto dot_across_filters = across_filters<multiply_pairs>;
+#else
+constexpr auto dot_across_filters = widening_across_filters;
+#endif
+
 // Where a vector of pixels starts.
 struct Place {
   int64_t line;
@@ -334,12 +341,8 @@ const GemmKernels& GemmKernels::compiled_for<this_isa>() {
       .tall_across_pixels = {tallest_rows > full_rows ? kernels::across_pixels : nullptr,
                              tallest_rows},
       .bfloat16_across_filters = {widening_across_filters, max_vectors * kernels::float_lanes},
-#ifdef STRIDEWISE_BFLOAT16_PRODUCTS
-      .bfloat16_dot_across_filters = {kernels::across_filters<multiply_pairs>,
-                                      max_vectors * kernels::float_lanes},
-#else
-      .bfloat16_dot_across_filters = {widening_across_filters, max_vectors * kernels::float_lanes},
-#endif
+      .bfloat16_dot_across_filters = {dot_across_filters, max_vectors * kernels::float_lanes,
+                                      widening_across_filters},
   };
   return table;
 }

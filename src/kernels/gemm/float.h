@@ -53,6 +53,10 @@ struct GemmPanel {
 struct GemmKernel {
   void (*run)(const GemmPanel& panel);
   int64_t max_filters;  ///< The widest panel.
+
+  /// If `run` takes subnormals for zeros, a slower kernel that does not. Where none arise, the two
+  /// give the same bits.
+  void (*run_with_subnormals)(const GemmPanel& panel) = nullptr;
 };
 
 struct GemmKernels {

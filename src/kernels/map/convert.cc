@@ -172,7 +172,7 @@ void narrow_quantized(const IntegerEpilogue& rule, const float* source, std::byt
       });
 }
 
-bool has_small_codes(const std::byte* codes, int64_t count, uint16_t least) {
+bool has_small_halves(const std::byte* source, int64_t count, uint16_t least) {
   using D = hn::ScalableTag<uint16_t>;
 
   // Doubling drops the sign, and subtracting one sends zero to the top.
@@ -180,13 +180,26 @@ bool has_small_codes(const std::byte* codes, int64_t count, uint16_t least) {
   const auto take = [&](const std::byte* from) STRIDEWISE_INLINE {
     lowest = hn::Min(lowest, hn::Sub(hn::ShiftLeft<1>(load_bytes(D(), from)), hn::Set(D(), 1)));
   };
-  for (; count >= lanes_of<D>; count -= lanes_of<D>, codes += bytes_of<D>) {
-    take(codes);
+  for (; count >= lanes_of<D>; count -= lanes_of<D>, source += bytes_of<D>) {
+    take(source);
   }
   std::byte rest[bytes_of<D>] = {};
-  std::memcpy(rest, codes, count * sizeof(uint16_t));
+  std::memcpy(rest, source, count * sizeof(uint16_t));
   take(rest);
   return !hn::AllFalse(D(), hn::Lt(lowest, hn::Set(D(), static_cast<uint16_t>(2 * least - 1))));
+}
+
+void pair_rows(const std::byte* source, int64_t pairs, int64_t width, std::byte* destination) {
+  STRIDEWISE_DCHECK(width % float_lanes == 0);
+  const int64_t row_bytes = width * 2;
+  for (; pairs > 0; --pairs, source += 2 * row_bytes) {
+    for (int64_t start = 0; start < row_bytes; start += vector_bytes / 2) {
+      const WordVector pair = hn::Or(load_halves(source + start),
+                                     hn::ShiftLeft<16>(load_halves(source + row_bytes + start)));
+      store_bytes(pair, words, destination);
+      destination += vector_bytes;
+    }
+  }
 }
 
 void center_to_int16(DType dtype, const std::byte* source, int32_t zero_point, int16_t* destination,
@@ -215,7 +228,8 @@ const ConvertKernels& ConvertKernels::compiled_for<this_isa>() {
       .narrow = kernels::narrow,
       .accumulate_quantized = kernels::accumulate_quantized,
       .narrow_quantized = kernels::narrow_quantized,
-      .has_small_codes = kernels::has_small_codes,
+      .has_small_halves = kernels::has_small_halves,
+      .pair_rows = kernels::pair_rows,
       .center_to_int16 = kernels::center_to_int16,
   };
   return table;

@@ -41,8 +41,12 @@ struct ConvertKernels {
   void (*narrow_quantized)(const IntegerEpilogue& rule, const float* source, std::byte* destination,
                            int64_t count);
 
-  /// Whether any code of a 16-bit float is, less its sign, above zero and below `least`.
-  bool (*has_small_codes)(const std::byte* codes, int64_t count, uint16_t least);
+  /// Whether the bits of any 16-bit float are, less its sign, above zero and below `least`.
+  bool (*has_small_halves)(const std::byte* source, int64_t count, uint16_t least);
+
+  /// Turns each two rows of 16-bit elements into one of words, as `a0 b0 a1 b1 ...`. Rows have no
+  /// gaps between them, and are a whole number of vectors of words wide.
+  void (*pair_rows)(const std::byte* source, int64_t pairs, int64_t width, std::byte* destination);
 
   /// From int8 or uint8, less the zero point.
   void (*center_to_int16)(DType dtype, const std::byte* source, int32_t zero_point,

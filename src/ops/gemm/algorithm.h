@@ -41,6 +41,9 @@ struct GemmAlgorithm {
 /// Register tiles of rows by panels of columns, as in a direct convolution.
 extern const GemmAlgorithm blocked_gemm;
 
+/// The same on `vdpbf16ps`, for which operands of bfloat16 are never widened.
+extern const GemmAlgorithm bfloat16_gemm;
+
 /// One row, as a weighted sum of `b`'s rows.
 extern const GemmAlgorithm vector_gemm;
 

@@ -2,18 +2,24 @@
 //
 // A task takes its block of the output through chunks of the depth, each a single pass. A `b` that
 // is not constant is packed a panel at a time, just before the kernel reads it.
+//
+// A step of the depth is a *word*: one float32, to which other types are widened, or two bfloat16
+// for the processor's own instruction. A pass that has tiny numbers does without that instruction.
+// Its other sums keep their bits, so it does not matter how tasks are cut.
 
 #include <algorithm>
 #include <vector>
 
 #include "core/dtype.h"
 #include "kernels/gemm/float.h"
+#include "kernels/map/convert.h"
 #include "ops/floats.h"
 #include "ops/gemm/algorithm.h"
 #include "ops/gemm/blocks.h"
 #include "ops/gemm/epilogue.h"
 #include "ops/gemm/multiply.h"
 #include "ops/gemm/operand_types.h"
+#include "ops/gemm/tiny_numbers.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
 
@@ -32,13 +38,18 @@ struct PackedColumns : PackedPanels {
       : PackedPanels(source.b.permute({1, 0}), source.bias, format) {}
 };
 
+struct TinyColumns : Tininess {
+  TinyColumns(const GemmWeights& source, Format format) : Tininess(source.b, format) {}
+};
+
 MatrixLayout rows_of_length(int64_t length, DType dtype = DType::float32) {
   return {.dtype = dtype, .row = length, .column = 1};
 }
 
 class BlockedPlan final : public GemmPlan {
  public:
-  BlockedPlan(const GemmProblem& problem, const GemmWeights* weights, int threads);
+  BlockedPlan(const GemmProblem& problem, const GemmWeights* weights, DType multiplied,
+              int threads);
 
   int64_t scratch_bytes() const override { return workers_.bytes(); }
 
@@ -54,12 +65,22 @@ class BlockedPlan final : public GemmPlan {
 
   MatrixSize block_limit(bool packs) const;
   void compute(const GemmBlock& block, float* scratch) const;
-  void gather(MatrixSize size, const MatrixLayout& from, const std::byte* source, int64_t pitch,
-              float* destination, float* scratch) const;
+
+  bool has_pairs() const { return word_values_ == 2; }
+
+  // How many elements of the depth the steps from `step` to `end` hold.
+  int64_t values_in(int64_t step, int64_t end) const {
+    return std::min(end * word_values_, problem_.depth) - step * word_values_;
+  }
+
+  LeftOperand open_rows(const GemmBlock& block, int64_t step, int64_t end, float* scratch) const;
+  RightOperand::Pass pack_panel(MatrixSize size, const std::byte* b, float* scratch) const;
 
   GemmProblem problem_;
   Epilogue epilogue_;
   const kernels::GemmKernels& kernels_;
+  int64_t word_values_;
+  int64_t depth_;  // In words.
   int64_t width_;
   int64_t pass_depth_;
   GemmGrid grid_;
@@ -83,26 +104,30 @@ class BlockedPlan final : public GemmPlan {
   WorkerScratch workers_;
 };
 
-BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights, int threads)
+BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights, DType multiplied,
+                         int threads)
     : problem_(problem),
       epilogue_{.residual = problem.residual ? std::optional(Encoding{problem.residual->dtype})
                                              : std::nullopt,
                 .activation = problem.activation,
                 .output = {problem.out.dtype}},
       kernels_(kernels::table<kernels::GemmKernels>(problem.machine.isa)),
+      word_values_(float_bytes / element_bytes(multiplied)),
+      depth_(divide_up(problem.depth, word_values_)),
       width_(even_piece_of_granules(problem.columns, kernels_.lanes,
                                     kernels_.across_filters.max_filters)),
-      pass_depth_(even_piece(problem.depth, longest_pass)),
+      pass_depth_(even_piece(depth_, longest_pass)),
       grid_(problem, {tile_rows, width_}, block_limit(weights == nullptr), threads),
       weights_(weights != nullptr
-                   ? weights->packed<PackedColumns>({.width = width_, .granule = kernels_.lanes})
+                   ? weights->packed<PackedColumns>(
+                         {.width = width_, .granule = kernels_.lanes, .dtype = multiplied})
                    : nullptr),
       gathered_pitch_(odd_cache_lines(pass_depth_)),
       steps_(even_offsets(pass_depth_, 1)),
       no_bias_(width_) {
   const auto [padded_rows, columns] = grid_.block_size();
   const int64_t rows = std::min(padded_rows, problem.rows);
-  a_rows_ = even_offsets(rows, problem.a.row);
+  a_rows_ = even_offsets(rows, problem.a.row / word_values_);
   gathered_rows_ = even_offsets(rows, gathered_pitch_);
   sum_rows_ = even_offsets(rows, width_);
   out_rows_ = even_offsets(rows, problem.out.row);
@@ -110,12 +135,12 @@ BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights,
   const int64_t panel_sums = round_up(rows * width_, floats_per_cache_line);
   const int64_t panel_floats =
       round_up(std::max(pass_depth_, rows) * width_, floats_per_cache_line);
-  sums_spacing_ = pass_depth_ < problem.depth ? panel_sums : 0;
+  sums_spacing_ = pass_depth_ < depth_ ? panel_sums : 0;
   panel_start_ = (columns / width_ - 1) * sums_spacing_ + panel_sums;
   rows_start_ = panel_start_ + panel_floats;
   halves_start_ = rows_start_ + rows * gathered_pitch_;
   const int64_t halves = problem.is_float32() ? 0 : std::max(panel_floats, rows * gathered_pitch_);
-  workers_ = {grid_.threads(), halves_start_ * float_bytes + halves * 2};
+  workers_ = {grid_.threads(), halves_start_ * float_bytes + halves * word_values_ * 2};
 }
 
 // The rows of a pass take half of the cache, and the sums between passes a quarter. Every block
@@ -125,7 +150,7 @@ MatrixSize BlockedPlan::block_limit(bool packs) const {
                                 (packs && !problem_.machine.has_slow_shared_cache() ? 3 : 1);
   const int64_t rows = std::min({cached_floats / 2 / pass_depth_, most_block_rows, problem_.rows});
   return {round_up(rows, tile_rows),
-          pass_depth_ < problem_.depth ? cached_floats / 4 / rows : problem_.columns + width_};
+          pass_depth_ < depth_ ? cached_floats / 4 / rows : problem_.columns + width_};
 }
 
 class BlockedPlan::VaryingOperand final : public RightOperand {
@@ -133,12 +158,11 @@ class BlockedPlan::VaryingOperand final : public RightOperand {
   VaryingOperand(const BlockedPlan& plan, const std::byte* b, float* scratch)
       : plan_(plan), b_(b), scratch_(scratch) {}
 
-  const void* open(int64_t column, int64_t columns, int64_t step, int64_t steps) const override {
+  Pass open(int64_t column, int64_t columns, int64_t step, int64_t steps) const override {
     const MatrixLayout& layout = plan_.problem_.b;
-    plan_.gather({steps, columns}, layout,
-                 b_ + layout.offset(step, column) * element_bytes(layout.dtype),
-                 round_up(columns, plan_.kernels_.lanes), scratch_ + plan_.panel_start_, scratch_);
-    return locate(column, step);
+    const int64_t offset = layout.offset(step * plan_.word_values_, column);
+    return plan_.pack_panel({plan_.values_in(step, step + steps), columns},
+                            b_ + offset * element_bytes(layout.dtype), scratch_);
   }
 
   const void* locate(int64_t /*column*/, int64_t /*step*/) const override {
@@ -199,65 +223,97 @@ class BlockedPlan::Output final : public ProductOutput {
 };
 
 void BlockedPlan::compute(const GemmBlock& block, float* scratch) const {
-  const GemmOperands& operands = block.operands;
   const Output output(*this, block, scratch);
-  const BlockProduct product = {.kernel = kernels_.across_filters,
-                                .columns = block.size.columns,
-                                .panel_width = width_,
-                                .depth = problem_.depth,
-                                .pass_depth = pass_depth_,
-                                .sums = {scratch, sum_rows_.data(), 1},
-                                .sums_spacing = sums_spacing_,
-                                .output = &output};
+  const BlockProduct product = {
+      .kernel = has_pairs() ? kernels_.bfloat16_dot_across_filters : kernels_.across_filters,
+      .columns = block.size.columns,
+      .panel_width = width_,
+      .depth = depth_,
+      .pass_depth = pass_depth_,
+      .sums = {scratch, sum_rows_.data(), 1},
+      .sums_spacing = sums_spacing_,
+      .output = &output};
 
-  const bool reads_in_place = problem_.is_float32() && is_float_aligned(operands.a) &&
-                              (problem_.a.column == 1 || problem_.depth == 1);
-  LeftOperand a = {.data = scratch + rows_start_,
-                   .line_offsets = (reads_in_place ? a_rows_ : gathered_rows_).data(),
-                   .lines = block.size.rows,
-                   .depth_offsets = steps_.data(),
-                   .is_depth_contiguous = true};
-
-  for (int64_t step = 0; step < problem_.depth; step += pass_depth_) {
-    const int64_t end = std::min(step + pass_depth_, problem_.depth);
-    const std::byte* const rows =
-        operands.a + problem_.a.offset(0, step) * element_bytes(problem_.a.dtype);
-    if (reads_in_place) {
-      a.data = rows;
-    } else {
-      gather({a.lines, end - step}, problem_.a, rows, gathered_pitch_, scratch + rows_start_,
-             scratch);
-    }
-
+  for (int64_t step = 0; step < depth_; step += pass_depth_) {
+    const int64_t end = std::min(step + pass_depth_, depth_);
+    const LeftOperand a = open_rows(block, step, end, scratch);
     if (weights_) {
       multiply_chunk(product, a, PackedOperand(*weights_, 0, block.first_column), step, end);
     } else {
-      multiply_chunk(product, a, VaryingOperand(*this, operands.b, scratch), step, end);
+      multiply_chunk(product, a, VaryingOperand(*this, block.operands.b, scratch), step, end);
     }
   }
 }
 
-// Brings a matrix to float32 rows of `pitch`.
-void BlockedPlan::gather(MatrixSize size, const MatrixLayout& from, const std::byte* source,
-                         int64_t pitch, float* destination, float* scratch) const {
-  auto* const copied =
-      reinterpret_cast<std::byte*>(problem_.is_float32() ? destination : scratch + halves_start_);
+// One pass of a block's rows. Gathers only if they are not words already.
+LeftOperand BlockedPlan::open_rows(const GemmBlock& block, int64_t step, int64_t end,
+                                   float* scratch) const {
+  const MatrixLayout& layout = problem_.a;
+  const Isa isa = problem_.machine.isa;
+  const MatrixSize size = {block.size.rows, values_in(step, end)};
+  const int64_t bytes = element_bytes(layout.dtype);
+  const std::byte* rows = block.operands.a + layout.offset(0, step * word_values_) * bytes;
 
-  // The kernel reads whole vectors of a panel, and stale subnormals in them would slow it down.
-  if (destination == scratch + panel_start_ && size.columns < pitch) {
-    std::fill_n(copied, size.rows * pitch * element_bytes(from.dtype), std::byte{0});
+  const bool widens = bytes * word_values_ < float_bytes;
+  const bool reads_in_place = !widens && is_float_aligned(rows) &&
+                              (layout.column == 1 || problem_.depth == 1) &&
+                              layout.row % word_values_ == 0 && size.columns % word_values_ == 0;
+  if (!reads_in_place) {
+    float* const words = scratch + rows_start_;
+
+    // An odd row of bfloat16 ends in half a word.
+    for (int64_t row = 0; size.columns % word_values_ != 0 && row < size.rows; ++row) {
+      words[gathered_rows_[row] + end - step - 1] = 0;
+    }
+    auto* const gathered = reinterpret_cast<std::byte*>(words);
+    auto* const copied = widens ? reinterpret_cast<std::byte*>(scratch + halves_start_) : gathered;
+    copy_matrix(size, layout, rows, rows_of_length(gathered_pitch_ * word_values_), copied, isa);
+    if (widens) {
+      OperandConversion{layout.dtype, DType::float32}.apply(copied, gathered,
+                                                            size.rows * gathered_pitch_, isa);
+    }
+    rows = gathered;
   }
-  copy_matrix(size, from, source, rows_of_length(pitch), copied, problem_.machine.isa);
-  OperandConversion{from.dtype, DType::float32}.apply(
-      copied, reinterpret_cast<std::byte*>(destination), size.rows * pitch, problem_.machine.isa);
+
+  LeftOperand a = {.data = rows,
+                   .line_offsets = (reads_in_place ? a_rows_ : gathered_rows_).data(),
+                   .lines = size.rows,
+                   .depth_offsets = steps_.data(),
+                   .is_depth_contiguous = true};
+  for (int64_t row = 0; has_pairs() && row < size.rows; ++row) {
+    a.has_tiny_numbers |=
+        has_tiny_numbers(rows + a.line_offsets[row] * float_bytes, size.columns, isa);
+  }
+  return a;
 }
 
-std::optional<double> blocked_cost(const GemmProblem& problem, const GemmWeights* weights) {
-  const DType dtype = problem.a.dtype;
-  if (!is_floating_point(dtype) || dtype == DType::float64 || problem.depth == 0) {
-    return std::nullopt;
-  }
+// `size` counts elements.
+RightOperand::Pass BlockedPlan::pack_panel(MatrixSize size, const std::byte* b,
+                                           float* scratch) const {
+  const MatrixLayout& layout = problem_.b;
+  const Isa isa = problem_.machine.isa;
+  const int64_t width = round_up(size.columns, kernels_.lanes);
+  const int64_t count = round_up(size.rows, word_values_) * width;
+  auto* const panel = reinterpret_cast<std::byte*>(scratch + panel_start_);
+  auto* const copied =
+      problem_.is_float32() ? panel : reinterpret_cast<std::byte*>(scratch + halves_start_);
 
+  // The kernel reads whole vectors of whole words, and stale subnormals would slow it down.
+  if (size.rows * size.columns < count) {
+    std::fill_n(copied, count * element_bytes(layout.dtype), std::byte{0});
+  }
+  copy_matrix(size, layout, b, rows_of_length(width), copied, isa);
+
+  if (!has_pairs()) {
+    OperandConversion{layout.dtype, DType::float32}.apply(copied, panel, count, isa);
+    return {panel};
+  }
+  kernels::table<kernels::ConvertKernels>(isa).pair_rows(copied, divide_up(size.rows, 2), width,
+                                                         panel);
+  return {panel, has_tiny_numbers(copied, count, isa)};
+}
+
+double blocked_cycles(const GemmProblem& problem, const GemmWeights* weights, int64_t steps) {
   const Rates& rates = problem.machine.rates;
   const int64_t lanes = kernels::table<kernels::GemmKernels>(problem.machine.isa).lanes;
   const int64_t vectors = divide_up(problem.columns, lanes);
@@ -268,17 +324,39 @@ std::optional<double> blocked_cost(const GemmProblem& problem, const GemmWeights
                               (vectors == 1 ? rates.narrow_multiply_add : rates.multiply_add) +
                           static_cast<double>(lanes * float_bytes) * per_byte;
   return static_cast<double>(problem.matrices()) *
-         (4 * rates.kernel_call + static_cast<double>(vectors * problem.depth) * per_step);
+         (4 * rates.kernel_call + static_cast<double>(vectors * steps) * per_step);
 }
 
+std::optional<double> blocked_cost(const GemmProblem& problem, const GemmWeights* weights) {
+  const DType dtype = problem.a.dtype;
+  if (!is_floating_point(dtype) || dtype == DType::float64 || problem.depth == 0) {
+    return std::nullopt;
+  }
+  return blocked_cycles(problem, weights, problem.depth);
+}
+
+// Constant weights with tiny numbers would always be slow.
+std::optional<double> paired_cost(const GemmProblem& problem, const GemmWeights* weights) {
+  if (problem.a.dtype != DType::bfloat16 || !problem.machine.has_bfloat16_products ||
+      problem.depth == 0 ||
+      (weights != nullptr && weights->packed<TinyColumns>({problem.machine.isa})->holds)) {
+    return std::nullopt;
+  }
+  return blocked_cycles(problem, weights, divide_up(problem.depth, 2));
+}
+
+template <DType Multiplied>
 std::unique_ptr<GemmPlan> blocked_plan(const GemmProblem& problem, const GemmWeights* weights,
                                        int threads) {
-  return std::make_unique<BlockedPlan>(problem, weights, threads);
+  return std::make_unique<BlockedPlan>(problem, weights, Multiplied, threads);
 }
 
 }  // namespace
 
 const GemmAlgorithm blocked_gemm = {"gemm/blocked", "tiles of the result stay in registers",
-                                    blocked_cost, blocked_plan};
+                                    blocked_cost, blocked_plan<DType::float32>};
+const GemmAlgorithm bfloat16_gemm = {"gemm/bfloat16",
+                                     "one instruction multiplies two steps of the depth",
+                                     paired_cost, blocked_plan<DType::bfloat16>};
 
 }  // namespace stridewise

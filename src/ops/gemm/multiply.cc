@@ -26,21 +26,24 @@ void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const Rig
       const bool delivers = end == product.depth && product.output != nullptr;
       const auto target = delivers ? product.output->target(column, columns) : std::nullopt;
 
-      product.kernel.run(
-          {.input = a.data,
-           .line_offsets = a.line_offsets,
-           .lines = a.lines,
-           .line_pixels = a.line_pixels,
-           .depth_offsets = a.depth_offsets + (step - first_step),
-           .depth = end - step,
-           .is_depth_contiguous = a.is_depth_contiguous,
-           .weights = b.open(column, columns, step, end - step),
-           .filters = columns,
-           .next_weights = next,
-           .bias = b.bias(column),
-           .previous = {step == 0 ? nullptr : sums.data, sums.line_offsets, sums.filter_stride},
-           .result = target ? target->place : sums,
-           .epilogue = target ? target->epilogue : kernels::Epilogue{}});
+      const RightOperand::Pass pass = b.open(column, columns, step, end - step);
+      const auto kernel = a.has_tiny_numbers || pass.has_tiny_numbers
+                              ? product.kernel.run_with_subnormals
+                              : product.kernel.run;
+      kernel({.input = a.data,
+              .line_offsets = a.line_offsets,
+              .lines = a.lines,
+              .line_pixels = a.line_pixels,
+              .depth_offsets = a.depth_offsets + (step - first_step),
+              .depth = end - step,
+              .is_depth_contiguous = a.is_depth_contiguous,
+              .weights = pass.words,
+              .filters = columns,
+              .next_weights = next,
+              .bias = b.bias(column),
+              .previous = {step == 0 ? nullptr : sums.data, sums.line_offsets, sums.filter_stride},
+              .result = target ? target->place : sums,
+              .epilogue = target ? target->epilogue : kernels::Epilogue{}});
       if (delivers && !target) {
         product.output->finish(column, columns, sums.data);
       }

@@ -31,13 +31,19 @@ struct LeftOperand {
   int64_t line_pixels = 1;       ///< For a kernel whose lines are rows of pixels.
   const int64_t* depth_offsets;  ///< From the chunk's first step on.
   bool is_depth_contiguous;
+  bool has_tiny_numbers = false;  ///< Only for a kernel that takes subnormals for zeros.
 };
 
 /// Here and in `ProductOutput`, a panel is named by its first column, counted from the task's.
 class RightOperand {
  public:
+  struct Pass {
+    const void* words;
+    bool has_tiny_numbers = false;
+  };
+
   /// The panel's words for one pass, which it may have to pack first.
-  virtual const void* open(int64_t column, int64_t columns, int64_t step, int64_t steps) const = 0;
+  virtual Pass open(int64_t column, int64_t columns, int64_t step, int64_t steps) const = 0;
 
   /// Where to prefetch those words from.
   virtual const void* locate(int64_t column, int64_t step) const = 0;
@@ -54,9 +60,8 @@ class PackedOperand final : public RightOperand {
   PackedOperand(const PackedPanels& panels, int64_t group, int64_t first_column)
       : panels_(panels), group_(group), first_column_(first_column) {}
 
-  const void* open(int64_t column, int64_t /*columns*/, int64_t step,
-                   int64_t /*steps*/) const override {
-    return locate(column, step);
+  Pass open(int64_t column, int64_t /*columns*/, int64_t step, int64_t /*steps*/) const override {
+    return {locate(column, step)};
   }
 
   const void* locate(int64_t column, int64_t step) const override {

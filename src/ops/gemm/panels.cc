@@ -43,7 +43,13 @@ void pack_panels(const View& w, const MutableView& packed, int64_t first, int64_
 
 // From bfloat16 `[filters, channels, taps...]` to words `[filters, channels / 2, taps]`.
 Tensor paired(const View& w) {
-  STRIDEWISE_DCHECK(w.dtype() == DType::bfloat16 && w.shape()[1] % 2 == 0);
+  STRIDEWISE_DCHECK(w.dtype() == DType::bfloat16);
+  if (w.shape()[1] % 2 != 0) {
+    Pads pads = Pads::repeated(w.rank(), 0);
+    pads[1].after = 1;
+    return paired(pad(w, pads));
+  }
+
   const int64_t filters = w.shape()[0];
   const int64_t pairs = w.shape()[1] / 2;
   const int64_t taps = w.size() / filters / w.shape()[1];

@@ -20,7 +20,7 @@ struct PanelFormat {
   int64_t granule = 1;
 
   /// float32, to which any type is widened. Or bfloat16, whose steps each hold two neighbours along
-  /// the first axis of the depth.
+  /// the first axis of the depth. A zero makes an odd number of those even.
   DType dtype = DType::float32;
 
   bool operator==(const PanelFormat&) const = default;

@@ -88,7 +88,8 @@ class Gemm : public OnEveryIsa {
                              const std::shared_ptr<const GemmWeights>& weights,
                              const GivenOperands& inputs, const MutableView& out,
                              const Tensor& expected, double tolerance, double scale) {
-    const GemmProblem problem = MatMulPlan(specs, TensorSpec::of(out), options, weights).problem();
+    GemmProblem problem = MatMulPlan(specs, TensorSpec::of(out), options, weights).problem();
+    problem.machine.has_bfloat16_products |= claims_bfloat16_products_;
     const auto first_of = [](const View* view) {
       return static_cast<const std::byte*>(view != nullptr ? view->data() : nullptr);
     };
@@ -120,9 +121,11 @@ class Gemm : public OnEveryIsa {
   }
 
   int runs_of(const GemmAlgorithm& algorithm) { return runs_[&algorithm]; }
+  void claim_bfloat16_products() { claims_bfloat16_products_ = true; }
 
  private:
   std::map<const GemmAlgorithm*, int> runs_;
+  bool claims_bfloat16_products_ = false;
 };
 INSTANTIATE_ON_EVERY_ISA(Gemm);
 
@@ -177,7 +180,52 @@ TEST_P(Gemm, MultipliesFloats) {
   }
 }
 
-TEST_P(Gemm, MultipliesCodesExactly) {
+// Narrower instruction sets have a stand-in for `vdpbf16ps`, so all that surrounds it runs there.
+// At one step of the depth, one operand has a subnormal among zeros and the other has huge numbers.
+TEST_P(Gemm, KeepsTinyBFloat16Numbers) {
+  if (to_string(GetParam()) == "avx512" && !active_machine().has_bfloat16_products) {
+    GTEST_SKIP() << "this processor lacks vdpbf16ps";
+  }
+  claim_bfloat16_products();
+
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Sizes sizes = {
+        {}, random.between(1, 40), random.between(1, 1000), random.between(1, 150)};
+    const GuardedView a = random.output({sizes.rows, sizes.depth}, DType::bfloat16);
+    const GuardedView b = random.output({sizes.depth, sizes.columns}, DType::bfloat16);
+
+    for (const GuardedView& operand : {a, b}) {
+      for_each_index(operand.shape(), [&](const Dims& at) {
+        operand.set(at, static_cast<double>(random.between(-255, 255)) * 0x1p-16);
+      });
+    }
+
+    const int64_t step = random.between(0, sizes.depth - 1);
+    MutableView small = a.permute({1, 0});
+    MutableView large = b;
+    if (random.one_in(2)) {
+      std::swap(small, large);
+    }
+    const int64_t line = random.between(0, small.shape()[1] - 1);
+    for (int64_t index = 0; index < small.shape()[1]; ++index) {
+      small.set({step, index}, index == line ? 0x1p-127 : 0);
+    }
+    for (int64_t index = 0; index < large.shape()[1]; ++index) {
+      large.set({step, index}, 0x1p126);
+    }
+
+    const Dims shape = {sizes.rows, sizes.columns};
+    check_every_algorithm({TensorSpec::of(a), TensorSpec::of(b)}, {},
+                          random.one_in(2) ? matmul_weights(b, {}, {}, {}) : nullptr, {a, b},
+                          random.output(shape, DType::bfloat16),
+                          tensor_of(sums_of(sizes, values_of(a), values_of(b)), shape), 0x1p-7, 0);
+  }
+  EXPECT_GT(runs_of(bfloat16_gemm), 20);
+}
+
+TEST_P(Gemm, MultipliesBytesExactly) {
   for (int seed = 0; seed < 120; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);

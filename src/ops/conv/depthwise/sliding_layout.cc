@@ -90,7 +90,8 @@ SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
   const Axis& axis = problem.axes[sliding_axis].axis;
   tile_spacing = 1;
   runs = {axis.kernel};
-  if (output_spacing(axis) < tasks.size().extents[sliding_axis] && tap_spacing(axis) < axis.kernel) {
+  if (output_spacing(axis) < tasks.size().extents[sliding_axis] &&
+      tap_spacing(axis) < axis.kernel) {
     tile_spacing = output_spacing(axis);
     runs.spacing = tap_spacing(axis);
     runs.length = even_piece(divide_up(axis.kernel, runs.spacing), kernels::TapRun::most_taps);
@@ -135,8 +136,8 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
     depth *= share_meeting_data(problem.axes[sliding_axis]);
   }
 
-  const double tile =
-      real(even_piece(divide_up(tasks.size().extents[sliding_axis], tile_spacing), kernels.most_outputs));
+  const double tile = real(even_piece(divide_up(tasks.size().extents[sliding_axis], tile_spacing),
+                                      kernels.most_outputs));
   const double run_count = depth / real(runs.count) * real(runs.pieces());
   const double inputs = run_count * (1 + real(runs.length - 1) / tile);
   const bool shuffles = lanes != Lanes::pixels && (problem.channels > 1 || problem.filters > 1);

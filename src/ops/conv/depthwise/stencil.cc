@@ -15,7 +15,8 @@ namespace {
 using kernels::StencilAxis;
 using kernels::StencilKernels;
 
-// A task's outputs at most: enough to repay handing it out, and few enough that threads finish together.
+// A task's outputs at most: enough to repay handing it out, and few enough that threads finish
+// together.
 constexpr int64_t stencil_task_outputs = 12 << 10;
 
 // The last results of a streamed task leave with no products to hide behind, so it is longer.

@@ -1,39 +1,22 @@
 #include "ops/conv/direct/bfloat16.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "core/shape.h"
 #include "kernels/copy/copy.h"
-#include "kernels/map/convert.h"
 #include "ops/conv/direct/float.h"
 #include "ops/conv/tiling/blocks.h"
+#include "ops/gemm/tiny_numbers.h"
 #include "runtime/memory.h"
-#include "runtime/parallel.h"
-#include "stridewise/copy.h"
 
 namespace stridewise {
 namespace {
 
 constexpr int64_t bfloat16_bytes = 2;
 
-// Products of numbers from 2^-55 up are multiples of 2^-124, and so are their sums.
-bool has_tiny_numbers(const std::byte* elements, int64_t count, Isa isa) {
-  constexpr uint16_t least_bits = (127 - 55) << 7;
-  return kernels::table<kernels::ConvertKernels>(isa).has_small_codes(elements, count, least_bits);
-}
-
-// Found once, and kept with the weights' packed forms.
-struct Tininess {
-  struct Format {
-    Isa isa;
-    bool operator==(const Format&) const = default;
-  };
-
-  Tininess(const ConvWeights& weights, Format format)
-      : holds(
-            has_tiny_numbers(copy(weights.w()).storage().data(), weights.w().size(), format.isa)) {}
-
-  bool holds;
+struct TinyFilters : Tininess {
+  TinyFilters(const ConvWeights& weights, Format format) : Tininess(weights.w(), format) {}
 };
 
 // The input's own pixels as outputs, with the strides of a dense channels-last copy.
@@ -71,23 +54,30 @@ DirectTiling dot_tiling(const ConvProblem& problem) {
   return {on_the_copy(problem), Lanes::filters, FloatProducts::dot_pairs};
 }
 
-// Looks for tiny numbers while it makes a dense copy of the input. Which images have any must not
-// depend on how tasks are cut, so this cannot be left to the tasks' own gathers.
+DirectTiling widening_tiling(const ConvProblem& problem) {
+  return {problem, Lanes::filters, FloatProducts::widened_pairs};
+}
+
+// Looks for tiny numbers while it makes a dense copy of the input. If it finds any, the widening
+// kernel takes over. That reads the same packed weights, and gives the other sums the same bits.
 class Bfloat16DotPlan final : public ConvPlan {
  public:
   Bfloat16DotPlan(const ConvProblem& problem, const ConvWeights& weights, int threads)
       : problem_(problem),
-        source_weights_(weights),
         copying_(copying(problem)),
         channels_(problem.groups * problem.channels),
         copy_tasks_(copy_tasks(copying_)),
         copy_bytes_(round_up(copying_.pixels() * channels_ * bfloat16_bytes, cache_line_bytes)),
         direct_(plan_direct(bfloat16_dot.name, on_the_copy(problem), weights, dot_tiling(problem),
                             threads)),
+        widening_(plan_direct(bfloat16_widening.name, on_the_copy(problem), weights,
+                              widening_tiling(on_the_copy(problem)), threads)),
         threads_(threads) {}
 
   std::string_view name() const override { return bfloat16_dot.name; }
-  int64_t scratch_bytes() const override { return copy_bytes_ + direct_->scratch_bytes(); }
+  int64_t scratch_bytes() const override {
+    return copy_bytes_ + std::max(direct_->scratch_bytes(), widening_->scratch_bytes());
+  }
 
   void run(const ConvOperands& operands, std::byte* scratch) const override {
     std::atomic<bool> is_tiny = false;
@@ -97,39 +87,11 @@ class Bfloat16DotPlan final : public ConvPlan {
       }
     });
 
-    direct_->run({scratch, operands.out, operands.residual}, scratch + copy_bytes_);
-    if (is_tiny) {
-      redo_tiny_images(operands, scratch);
-    }
+    (is_tiny ? widening_ : direct_)
+        ->run({scratch, operands.out, operands.residual}, scratch + copy_bytes_);
   }
 
  private:
-  // The other images keep their bits. This is too rare to keep other packed weights ready for.
-  void redo_tiny_images(const ConvOperands& operands, const std::byte* copy) const {
-    ConvProblem one = problem_;
-    PixelAxis& first = one.axes[0];
-    first.outputs /= problem_.batch;
-    first.axis.size /= problem_.batch;
-    one.batch = 1;
-    one.is_strict = true;
-
-    const ThreadLimit limit(threads_);
-    const std::unique_ptr<ConvPlan> plan = plan_conv(one, source_weights_);
-    const Buffer scratch(plan->scratch_bytes());
-
-    const int64_t elements = copying_.pixels() / problem_.batch * channels_;
-    for (int64_t image = 0; image < problem_.batch; ++image) {
-      const int64_t bytes = image * first.outputs * bfloat16_bytes;
-      if (has_tiny_numbers(copy + image * elements * bfloat16_bytes, elements,
-                           problem_.machine.isa)) {
-        plan->run(
-            {operands.x + bytes * first.strides.input, operands.out + bytes * first.strides.output,
-             operands.residual + bytes * first.strides.residual},
-            scratch.data());
-      }
-    }
-  }
-
   // Returns whether the block has tiny numbers.
   bool copy_block(const Block& block, const std::byte* x, std::byte* copy) const {
     kernels::Box box;
@@ -149,12 +111,12 @@ class Bfloat16DotPlan final : public ConvPlan {
   }
 
   ConvProblem problem_;
-  const ConvWeights& source_weights_;
   ConvProblem copying_;
   int64_t channels_;
   TaskGrid copy_tasks_;
   int64_t copy_bytes_;
   std::unique_ptr<ConvPlan> direct_;
+  std::unique_ptr<ConvPlan> widening_;
   int threads_;
 };
 
@@ -186,13 +148,9 @@ std::unique_ptr<ConvPlan> bfloat16_dot_plan(const ConvProblem& problem, const Co
 }
 
 std::string_view tiny_weights(const ConvProblem& problem, const ConvWeights& weights) {
-  return weights.packed<Tininess>({problem.machine.isa})->holds
+  return weights.packed<TinyFilters>({problem.machine.isa})->holds
              ? "a weight is so small that its products could be flushed to zero"
              : "";
-}
-
-DirectTiling widening_tiling(const ConvProblem& problem) {
-  return {problem, Lanes::filters, FloatProducts::widened_pairs};
 }
 
 std::optional<double> widening_cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {

@@ -8,7 +8,7 @@
 namespace stridewise {
 
 /// On the instruction that adds both of a word's products to a float32. It treats subnormals as
-/// zero, so images that could make any are computed again without it.
+/// zero, so a run whose input could make any does without it.
 extern const ConvAlgorithm bfloat16_dot;
 
 /// On any processor. It has more to do for each product than float32 has, and half the weights to

@@ -201,7 +201,8 @@ Schedule schedule(const ConvProblem& problem, const ConvWeights& weights, const 
   const TaskSize granule = {row_granules(problem),
                             tiling.lanes == Lanes::channels ? tiling.format.width : 1,
                             tiling.format.width};
-  return quickest_tasks(TaskSpace::of(problem), {granule}, integer_cache_budget(problem.machine), threads, estimate);
+  return quickest_tasks(TaskSpace::of(problem), {granule}, integer_cache_budget(problem.machine),
+                        threads, estimate);
 }
 
 WordFormat format_for(const Tiling& tiling, const Depth& depth) {

@@ -28,8 +28,7 @@ void TiledPlan::run(const ConvOperands& operands, std::byte* scratch) const {
   STRIDEWISE_DCHECK(!problem_.has_residual() || operands.residual != nullptr);
   tasks_.run(threads_, [&](const ConvTask& task, int worker) {
     std::byte* const own = workers_.share(scratch, worker);
-    compute(task, operands,
-            {own, own + sums_start_, own + store_start_, own + input_start_});
+    compute(task, operands, {own, own + sums_start_, own + store_start_, own + input_start_});
   });
 }
 

@@ -45,8 +45,8 @@ class WinogradPlan final : public ConvPlan {
   void run(const ConvOperands& operands, std::byte* scratch) const override;
 
  private:
-  // A worker's share starts with which block's input it holds. Parts of its filters are then tasks of
-  // their own, and threads can share even a single block.
+  // A worker's share starts with which block's input it holds. Parts of its filters are then tasks
+  // of their own, and threads can share even a single block.
   struct HeldBlock {
     int64_t first_tile = -1;  // Among all groups'.
     bool has_accepted_tiles = false;
@@ -147,22 +147,22 @@ void WinogradPlan::compute(const ConvTask& task, const WinogradWeights& weights,
 
   const int64_t end = task.first_filter + task.filters;
   for (int64_t filter = task.first_filter; filter < end; filter += shape_.panel_width) {
-  const int64_t filters = std::min(shape_.panel_width, end - filter);
-  kernels::table<kernels::WinogradKernels>(problem_.machine.isa)
-      .multiply({.points = shape_.points,
-                 .tiles = steps * shape_.step_tiles,
-                 .depth = shape_.depth,
-                 .vectors = divide_up(filters, shape_.lanes),
-                 .inputs = inputs.data,
-                 .input_point_stride = inputs.point_stride,
-                 .weights = weights.weights(group, filter),
-                 .sums = sums.data,
-                 .sum_point_stride = sums.point_stride,
-                 .evaluated_points = shape_.evaluated_points});
+    const int64_t filters = std::min(shape_.panel_width, end - filter);
+    kernels::table<kernels::WinogradKernels>(problem_.machine.isa)
+        .multiply({.points = shape_.points,
+                   .tiles = steps * shape_.step_tiles,
+                   .depth = shape_.depth,
+                   .vectors = divide_up(filters, shape_.lanes),
+                   .inputs = inputs.data,
+                   .input_point_stride = inputs.point_stride,
+                   .weights = weights.weights(group, filter),
+                   .sums = sums.data,
+                   .sum_point_stride = sums.point_stride,
+                   .evaluated_points = shape_.evaluated_points});
 
-  patches_.transform_output(sums, group * problem_.filters + filter, filters,
-                            weights.bias(group, filter), operands, patch);
-}
+    patches_.transform_output(sums, group * problem_.filters + filter, filters,
+                              weights.bias(group, filter), operands, patch);
+  }
 }
 
 std::optional<double> winograd_cost(const ConvProblem& problem, const ConvWeights& weights) {

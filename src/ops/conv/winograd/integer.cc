@@ -107,8 +107,8 @@ Schedule schedule(const ConvProblem& problem, int threads) {
 
   Dims tile = Dims::repeated(problem.axes.size(), tile_outputs);
   tile[0] = tile.size() == 3 ? 1 : tile_outputs;
-  return quickest_tasks(TaskSpace::of(problem), {{tile, 1, format.width}}, integer_cache_budget(problem.machine), threads,
-                        estimate);
+  return quickest_tasks(TaskSpace::of(problem), {{tile, 1, format.width}},
+                        integer_cache_budget(problem.machine), threads, estimate);
 }
 
 // A filter's words run `[point][pair of channels]`.

@@ -72,7 +72,8 @@ void WinogradRepair::run(const bool* refused, const ConvOperands& operands,
         tiles[count++] = outputs_of_tile(scheme_, tile);
       }
     }
-    compute({{tiles.data(), count}, group, task.first_filter, task.filters}, *weights, operands, workers_.share(scratch, worker));
+    compute({{tiles.data(), count}, group, task.first_filter, task.filters}, *weights, operands,
+            workers_.share(scratch, worker));
   });
 }
 
