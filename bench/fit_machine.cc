@@ -220,9 +220,22 @@ constexpr NamedRate named_rates[] = {
 };
 static_assert(std::size(named_rates) * sizeof(double) == sizeof(Rates));
 
+// A neighbour on the same core can be busy for longer than one rate takes to measure.
+Rates best_of_fits() {
+  const Fitter fitter;
+  Rates best = fitter.fit();
+  for (int round = 1; round < 5; ++round) {
+    const Rates next = fitter.fit();
+    for (const auto& [name, member] : named_rates) {
+      best.*member = std::min(best.*member, next.*member);
+    }
+  }
+  return best;
+}
+
 void print_fit() {
-  const Rates measured = Fitter().fit();
-  const Profile& profile = detected_profile();
+  const Rates measured = best_of_fits();
+  const Profile& profile = detected_profile(active_isa());
   std::printf("constexpr Rates measured_rates = {  // On %s. After each, the %s profile's.\n",
               std::string(instruction_set()).c_str(), std::string(profile.name).c_str());
   for (const auto& [name, member] : named_rates) {

@@ -33,6 +33,22 @@ constexpr Rates across_a_mesh(Rates rates) {
   return rates;
 }
 
+constexpr Rates zen4_rates = {.multiply_add = 1.04,
+                              .narrow_multiply_add = 1.04,
+                              .vector_operation = 1.07,
+                              .unaligned_load = 2.45,
+                              .vector_store = 3.6,
+                              .transposed_vector = 4.1,
+                              .scattered_element = 1.13,
+                              .cached_byte = 0.068,
+                              .fetched_byte = 0.078,
+                              .shared_cache_byte = 0.042,
+                              .memory_byte = 0.18,
+                              .contended_memory_byte = 0.34,
+                              .kernel_call = 99,
+                              .gather_call = 745,
+                              .nanosecond = 3.5};
+
 CacheSizes detected_caches() {
   CacheSizes found;
 #ifdef _SC_LEVEL2_CACHE_SIZE
@@ -51,15 +67,21 @@ CacheSizes detected_caches() {
 
 constexpr Profile generic_profile = {"generic", generic_rates};
 constexpr Profile mesh_profile = {"mesh", across_a_mesh(generic_rates)};
+constexpr Profile zen4_profile = {"zen4", zen4_rates};
 
 int Machine::threads_for_cycles(double cycles) const {
   return threads_for(cycles / rates.nanosecond);
 }
 
-const Profile& detected_profile() {
+const Profile& detected_profile([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   if (__builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f")) {
     return mesh_profile;
+  }
+
+  // The one member of its family, 19h, that has AVX-512.
+  if (isa == Isa::avx512 && __builtin_cpu_is("amdfam19h")) {
+    return zen4_profile;
   }
 #endif
   return generic_profile;
@@ -75,7 +97,7 @@ Machine active_machine() {
           .has_bfloat16_products = has_bfloat16_products(isa),
           .cores = cores,
           .caches = caches,
-          .rates = detected_profile().rates};
+          .rates = detected_profile(isa).rates};
 }
 
 }  // namespace stridewise

@@ -51,6 +51,9 @@ extern const Profile generic_profile;
 /// The same where the shared cache and the memory lie across a mesh, as on Intel's servers.
 extern const Profile mesh_profile;
 
+/// For AVX-512 on AMD's Zen 4, which takes each vector through 256-bit units in two turns.
+extern const Profile zen4_profile;
+
 /// In bytes. The defaults stand in where the system does not say.
 struct CacheSizes {
   int64_t first = 32 << 10;
@@ -79,8 +82,8 @@ struct Machine {
   Rates rates = generic_profile.rates;
 };
 
-/// The profile of this processor's family.
-const Profile& detected_profile();
+/// The profile of this processor's family, for the vectors of `isa`.
+const Profile& detected_profile(Isa isa);
 
 /// This processor, on the active instruction set. The rest never changes, so that plans agree.
 Machine active_machine();

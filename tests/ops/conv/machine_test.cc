@@ -93,6 +93,13 @@ const Machine server = {.isa = Isa::avx512,
                         .caches = {.first = 48 << 10, .second = 2 << 20},
                         .rates = mesh_profile.rates};
 
+const Machine zen4 = {.isa = Isa::avx512,
+                      .has_dot_products = true,
+                      .has_bfloat16_products = true,
+                      .cores = 16,
+                      .caches = {.second = 1 << 20},
+                      .rates = zen4_profile.rates};
+
 // A square layer that keeps its size, but for its stride.
 struct Square {
   ConvLayer layer() const {
@@ -141,7 +148,7 @@ TEST(Profiles, ChooseTheseAlgorithms) {
   struct Row {
     Square layer;
     std::string_view on_desktop;
-    std::string_view on_server;
+    std::string_view on_avx512;
   };
   const Row rows[] = {
       {{64, 64, 3, 56}, "winograd", "winograd"},
@@ -157,9 +164,24 @@ TEST(Profiles, ChooseTheseAlgorithms) {
       {{1024, 256, 1, 14, 1, 1, DType::uint8}, "integer/filters", "integer/filters/dot"},
       {{144, 144, 3, 56, 1, 144, DType::uint8}, "integer/channels", "integer/channels/dot"},
   };
-  for (const auto& [layer, on_desktop, on_server] : rows) {
+  for (const auto& [layer, on_desktop, on_avx512] : rows) {
     EXPECT_EQ(layer.cheapest_on(desktop), on_desktop);
-    EXPECT_EQ(layer.cheapest_on(server), on_server);
+    EXPECT_EQ(layer.cheapest_on(server), on_avx512);
+    EXPECT_EQ(layer.cheapest_on(zen4), on_avx512);
+  }
+}
+
+TEST(Profiles, ChooseTheseProducts) {
+  const auto chosen = [](GemmProblem problem, const Machine& machine) {
+    problem.machine = machine;
+    return plan_gemm(problem, nullptr).algorithm->name;
+  };
+  for (const Machine& machine : {desktop, server, zen4}) {
+    EXPECT_EQ(chosen(product(1, 512, 512, 512), machine), "gemm/blocked");
+    EXPECT_EQ(chosen(product(1000, 3, 3, 3), machine), "gemm/tiny");
+    EXPECT_EQ(chosen(product(1, 1, 100'000, 1), machine), "gemm/dot");
+    EXPECT_EQ(chosen(product(1, 512, 512, 512, DType::bfloat16), machine),
+              machine.has_bfloat16_products ? "gemm/bfloat16" : "gemm/blocked");
   }
 }
 
@@ -198,8 +220,8 @@ TEST(Profiles, TheWinogradExampleHolds) {
   const WinogradAxis axis = {.tiles = {56, 4}, .segments = {3, 3}};
   const auto estimate = estimate_winograd(Square{64, 64, 3, 56}.problem_on(desktop), {axis, axis},
                                           WeightUse::repeated, 1);
-  EXPECT_EQ(estimate->tasks.size().extents.back(), 22);
-  EXPECT_NEAR(estimate->cycles, 9 * (215'000 + 19'000 + 9'000 + 41'000 + 37'000), 15'000);
+  EXPECT_EQ(estimate->tasks.size().extents.back(), 25);
+  EXPECT_NEAR(estimate->cycles, 7.9 * (244'000 + 24'000 + 11'000 + 47'000 + 42'000), 15'000);
 }
 
 #endif
