@@ -86,7 +86,7 @@ def _quantised(layer: Layer, threads: int) -> Contest:
         "w": w,
         "w_scale": np.float32(1),
         "w_zero_point": np.int8(0),
-        "y_scale": np.float32(64 * math.sqrt(w[0].size)),  # Spreads the sums over the codes.
+        "y_scale": np.float32(64 * math.sqrt(w[0].size)),  # Spreads the sums over 8 bits.
         "y_zero_point": np.uint8(128),
     }
     model = one_node_model("QLinearConv", x, constants, _attributes(layer))

@@ -15,15 +15,16 @@
 
 namespace stridewise {
 
-/// What int8 and uint8 codes stand for: `scale * (code - zero_point)`. Each list has one entry per
-/// output channel, or a single one for all, or none for a zero point of 0 and a scale of 1.
+/// What int8 and uint8 elements stand for: `scale * (element - zero_point)`. Each list has one
+/// entry per output channel, or a single one for all, or none for a zero point of 0 and a scale
+/// of 1.
 struct Quantization {
   int32_t x_zero_point = 0;
   std::vector<int32_t> w_zero_points = {};
   float x_scale = 1;
   std::vector<float> w_scales = {};
 
-  /// With this the output is codes of `y_dtype`, rounded half to even. Without, it is int32 sums.
+  /// With this the output has the type `y_dtype`, rounded half to even. Without, it is int32 sums.
   std::optional<float> y_scale = std::nullopt;
   int32_t y_zero_point = 0;
   DType y_dtype = DType::uint8;

@@ -12,11 +12,11 @@ set(kernel_sources
   gemm/integer.cc
   gemm/vector_product.cc
   map/activation.cc
-  map/code_sum.cc
   map/convert.cc
   map/map.cc
+  map/quantized_add.cc
   map/trigonometry.cc
-  reduce/fold.cc
+  reduce/reduce.cc
   resample/resample.cc
   select/select.cc
   winograd/float.cc

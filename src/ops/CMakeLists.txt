@@ -76,8 +76,8 @@ stridewise_add_layer(ops
     pad/pad.cc
     pad/plan.cc
     pad/transfer.cc
-    reduce/fold.cc
     reduce/reduce.cc
+    reduce/totals.cc
     resample/image.cc
     resample/maxima.cc
     resample/plan.cc

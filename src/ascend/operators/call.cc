@@ -6,7 +6,7 @@
 #include "core/overlap.h"
 #include "ops/elementwise/unary.h"
 #include "ops/pad/pad.h"
-#include "ops/reduce/fold.h"
+#include "ops/reduce/totals.h"
 #include "stridewise/runtime.h"
 
 namespace stridewise::ascend::operators {

@@ -75,8 +75,8 @@ Layer in_one_type(Call& call, const Layer& layer) {
           call.output_as(common, layer.out)};
 }
 
-// The sums of products of 8-bit codes, with the bias if it is an integer too.
-Operand add_code_sums(Call& call, Layer layer, ConvOptions options, int32_t offset_x) {
+// The sums of products of 8-bit elements, with the bias if it is an integer too.
+Operand add_quantized_sums(Call& call, Layer layer, ConvOptions options, int32_t offset_x) {
   const bool is_integer = layer.x.dtype == DType::int8;
   if (!is_integer && (!is_floating_point(layer.x.dtype) || element_bits(layer.x.dtype) != 8)) {
     fail("input must be int8 or an 8-bit float, got ", layer.x.dtype);
@@ -173,7 +173,7 @@ OPERATOR(QuantConvolution, (input, input), (input, weight), (optional_input, bia
   // Products of 8-bit floats are exact in float32, and stay so only in plain sums.
   const auto options =
       read_window<ConvOptions>(input, stride, padding, dilation, groups, {.is_strict = true});
-  const Operand sums = add_code_sums(call, layer, options, offset_x);
+  const Operand sums = add_quantized_sums(call, layer, options, offset_x);
 
   const Operand& out = layer.out;
   const Operand factors = per_channel(scale, out);

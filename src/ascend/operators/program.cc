@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/overlap.h"
-#include "ops/reduce/fold.h"
+#include "ops/reduce/totals.h"
 #include "runtime/memory.h"
 
 namespace stridewise::ascend::operators {

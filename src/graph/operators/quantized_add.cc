@@ -33,11 +33,11 @@ void plan_quantized_add(NodePlanner& planner) {
 
   const Activation clip = fused_activation(planner.node());
   const bool clips = clip.kind == Activation::Kind::clip;
-  const kernels::CodeSum rule = {.first = read_codec(planner, 1),
-                                 .second = read_codec(planner, 4),
-                                 .result = read_codec(planner, 6),
-                                 .lowest = clips ? clip.alpha : -INFINITY,
-                                 .highest = clips ? clip.beta : INFINITY};
+  const kernels::QuantizedAdd rule = {.first = read_codec(planner, 1),
+                                      .second = read_codec(planner, 4),
+                                      .result = read_codec(planner, 6),
+                                      .lowest = clips ? clip.alpha : -INFINITY,
+                                      .highest = clips ? clip.beta : INFINITY};
   const TensorSpec out = planner.add_output(0, broadcast_shape(first.shape, second.shape));
   planner.set_step({CodeSumPlan(rule, first, second, out), {0, 3}});
 }

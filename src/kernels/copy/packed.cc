@@ -13,9 +13,9 @@ HWY_INLINE std::byte read_half(const std::byte* bytes, int64_t offset) {
   return (bytes[offset >> 1] >> (offset & 1) * 4) & std::byte{0xF};
 }
 
-HWY_INLINE void write_half(std::byte* bytes, int64_t offset, std::byte code) {
+HWY_INLINE void write_half(std::byte* bytes, int64_t offset, std::byte nibble) {
   const int64_t shift = (offset & 1) * 4;
-  bytes[offset >> 1] = (bytes[offset >> 1] & ~(std::byte{0xF} << shift)) | (code << shift);
+  bytes[offset >> 1] = (bytes[offset >> 1] & ~(std::byte{0xF} << shift)) | (nibble << shift);
 }
 
 // Makes `count` bytes from the elements that start in the high half of `source[0]`.

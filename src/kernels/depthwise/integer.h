@@ -94,9 +94,9 @@ void across_pixels(const IntegerPanel& shared) {
         const Floats scale = hn::Set(floats, panel.epilogue.scales[line]);
         unroll<4>([&](int part)
                       STRIDEWISE_INLINE { sums[part] = requantizer.round(sums[part], scale); });
-        const Bytes codes =
+        const Bytes results =
             hn::TableLookupBytes(requantizer.pack(sums[0], sums[1], sums[2], sums[3]), shuffle);
-        store_bytes(Stride == 1 ? codes : join_blocks<2>(codes), uint8s, output + pixel);
+        store_bytes(Stride == 1 ? results : join_blocks<2>(results), uint8s, output + pixel);
         continue;
       }
 

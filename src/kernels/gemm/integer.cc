@@ -34,10 +34,10 @@ constexpr IntegerKernelSet small_kernels = {
 constexpr IntegerKernelSet small_kernels = {};
 #endif
 
-void flip_signs(std::byte* codes, int64_t count) {
+void flip_signs(std::byte* elements, int64_t count) {
   for (int64_t start = 0; start < count; start += vector_bytes) {
-    store_bytes(hn::Xor(load_bytes(uint8s, codes + start), hn::Set(uint8s, 0x80)), uint8s,
-                codes + start);
+    store_bytes(hn::Xor(load_bytes(uint8s, elements + start), hn::Set(uint8s, 0x80)), uint8s,
+                elements + start);
   }
 }
 

@@ -108,7 +108,7 @@ struct IntegerGemmKernels {
 
   /// Flips each byte's top bit, which turns int8 into uint8 that is 128 higher, and back. Whole
   /// vectors are read and written.
-  void (*flip_signs)(std::byte* codes, int64_t count);
+  void (*flip_signs)(std::byte* elements, int64_t count);
 };
 
 }  // namespace stridewise::kernels

@@ -75,8 +75,8 @@ HWY_NOINLINE void dense_tile(const IntegerPanel& panel, int64_t first_line,
   if (panel.epilogue.result == Result::quantized) {
     const Requantizer requantizer(panel.epilogue);
     repeat<Rows>([&](int row) STRIDEWISE_INLINE {
-      store_codes<Vectors>(sums[row], requantizer, scales, output + output_offsets[line_of(row)],
-                           length);
+      store_quantized<Vectors>(sums[row], requantizer, scales,
+                               output + output_offsets[line_of(row)], length);
     });
   } else {
     if (HWY_UNLIKELY(panel.epilogue.result == Result::floats)) {

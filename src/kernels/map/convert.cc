@@ -21,8 +21,8 @@ HWY_INLINE WordVector load_halves(const std::byte* source) {
   return hn::PromoteTo(words, load_bytes(halves, source));
 }
 
-HWY_INLINE void store_halves(WordVector codes, std::byte* destination) {
-  store_bytes(hn::DemoteTo(halves, codes), halves, destination);
+HWY_INLINE void store_halves(WordVector bits, std::byte* destination) {
+  store_bytes(hn::DemoteTo(halves, bits), halves, destination);
 }
 
 // Each format loads and stores one vector of floats.
@@ -73,15 +73,15 @@ struct Float16 {
   static constexpr int32_t smallest_normal = (127 - 14) << 23;
 
   static HWY_INLINE Floats load(const std::byte* source) {
-    const auto code = load_halves(source);
-    const auto magnitude = hn::And(code, word(0x7FFF));
+    const auto half = load_halves(source);
+    const auto magnitude = hn::And(half, word(0x7FFF));
     const auto normal = hn::Add(hn::ShiftLeft<13>(magnitude), word(bias_difference));
     const auto subnormal = hn::Mul(hn::ConvertTo(floats, magnitude), hn::Set(floats, 0x1p-24F));
 
     auto bits =
         hn::IfThenElse(hn::Lt(magnitude, word(0x400)), hn::BitCast(words, subnormal), normal);
     bits = hn::IfThenElse(hn::Gt(magnitude, word(0x7BFF)), hn::Or(bits, word(0x7F800000)), bits);
-    return hn::BitCast(floats, hn::Or(bits, hn::ShiftLeft<16>(hn::Xor(code, magnitude))));
+    return hn::BitCast(floats, hn::Or(bits, hn::ShiftLeft<16>(hn::Xor(half, magnitude))));
   }
 
   static HWY_INLINE void store(Floats value, std::byte* destination) {
@@ -92,11 +92,11 @@ struct Float16 {
     const auto subnormal =
         hn::ConvertTo(words, hn::Round(hn::Mul(hn::Abs(value), hn::Set(floats, 0x1p24F))));
 
-    auto code = hn::IfThenElse(hn::Lt(magnitude, word(smallest_normal)), subnormal,
+    auto half = hn::IfThenElse(hn::Lt(magnitude, word(smallest_normal)), subnormal,
                                hn::Min(normal, word(0x7C00)));
-    code = hn::IfThenElse(hn::Gt(magnitude, word(0x7F800000)), word(0x7E00), code);
+    half = hn::IfThenElse(hn::Gt(magnitude, word(0x7F800000)), word(0x7E00), half);
     const auto sign = hn::And(hn::ShiftRight<16>(hn::BitCast(words, value)), word(0x8000));
-    store_halves(hn::Or(code, sign), destination);
+    store_halves(hn::Or(half, sign), destination);
   }
 };
 #endif
@@ -206,15 +206,15 @@ void center_to_int16(DType dtype, const std::byte* source, int32_t zero_point, i
                      int64_t count) {
   STRIDEWISE_DCHECK(dtype == DType::int8 || dtype == DType::uint8);
   using D = hn::ScalableTag<int16_t>;
-  const hn::Rebind<uint8_t, D> codes;
+  const hn::Rebind<uint8_t, D> narrow_lanes;
 
   // Flipping the top bit turns int8 into uint8, 128 higher.
   const uint8_t flip = dtype == DType::int8 ? 0x80 : 0;
   const auto offset = hn::Set(D(), static_cast<int16_t>(zero_point + flip));
   convert_array<lanes_of<D>, 1, sizeof(int16_t)>(
       source, destination, count, [&](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
-        const auto code = hn::Xor(load_bytes(codes, from), hn::Set(codes, flip));
-        store_bytes(hn::Sub(hn::PromoteTo(D(), code), offset), D(), to);
+        const auto element = hn::Xor(load_bytes(narrow_lanes, from), hn::Set(narrow_lanes, flip));
+        store_bytes(hn::Sub(hn::PromoteTo(D(), element), offset), D(), to);
       });
 }
 

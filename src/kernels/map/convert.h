@@ -11,7 +11,7 @@
 
 namespace stridewise::kernels {
 
-/// real = (code - zero_point) * scale
+/// real = (element - zero_point) * scale
 struct ByteCodec {
   float scale;
   int32_t zero_point;

@@ -109,8 +109,8 @@ template <class Byte>
 void widen(const void* source, float* destination, int64_t count) {
   const hn::Rebind<Byte, hn::ScalableTag<float>> bytes;
   for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
-    const auto codes = place.load(bytes, static_cast<const Byte*>(source));
-    place.store(hn::ConvertTo(floats, hn::PromoteTo(integers, codes)), floats, destination);
+    const auto elements = place.load(bytes, static_cast<const Byte*>(source));
+    place.store(hn::ConvertTo(floats, hn::PromoteTo(integers, elements)), floats, destination);
   });
 }
 

@@ -7,7 +7,7 @@
 namespace stridewise::kernels {
 namespace {
 
-// A rule folds taps into a total, which begins as `neutral`.
+// A rule reduces taps to a total, which begins as `neutral`.
 
 struct Copy {
   static constexpr bool weighted = false;

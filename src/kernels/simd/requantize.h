@@ -24,10 +24,10 @@ class Dequantizer {
         zero_point_(hn::Add(hn::Set(int32s, codec.zero_point), flip_)),
         scale_(splat(codec.scale)) {}
 
-  HWY_INLINE Floats operator()(const std::byte* codes) const {
+  HWY_INLINE Floats operator()(const std::byte* elements) const {
     const hn::Rebind<uint8_t, hn::ScalableTag<float>> bytes;
-    const Words code = hn::Xor(hn::PromoteTo(int32s, load_bytes(bytes, codes)), flip_);
-    return hn::Mul(hn::ConvertTo(floats, hn::Sub(code, zero_point_)), scale_);
+    const Words element = hn::Xor(hn::PromoteTo(int32s, load_bytes(bytes, elements)), flip_);
+    return hn::Mul(hn::ConvertTo(floats, hn::Sub(element, zero_point_)), scale_);
   }
 
  private:
@@ -44,7 +44,7 @@ HWY_INLINE Words scaled_bits(Words sums, Floats scales) {
 /// Scales, rounds half to even, shifts and clamps.
 class Requantizer {
  public:
-  // Codes are packed as distances from the lowest, so that saturation does the lower clamp for
+  // Results are packed as distances from the lowest, so that saturation does the lower clamp for
   // either type. Where the bounds cross, the highest wins.
   HWY_INLINE explicit Requantizer(const IntegerEpilogue& rule) {
     const int32_t lowest = HWY_MIN(rule.lowest, rule.highest);
@@ -59,7 +59,7 @@ class Requantizer {
     return round(hn::Mul(hn::ConvertTo(floats, sums), scales));
   }
 
-  /// Each 16-byte block of the codes comes from that block of the four rounded vectors in turn.
+  /// Each 16-byte block of the results comes from that block of the four rounded vectors in turn.
   HWY_INLINE Bytes pack(Words first, Words second, Words third, Words fourth) const {
     const Shorts lower = hn::SaturatedAdd(pack_blocks(first, second), shift_);
     const Shorts upper = hn::SaturatedAdd(pack_blocks(third, fourth), shift_);
@@ -73,12 +73,12 @@ class Requantizer {
 };
 
 /// Reorders what `pack` gave, so that `Run` words from each block in turn make one stretch. With 1
-/// that is each vector's codes together.
+/// that is each vector's results together.
 template <int Run>
-HWY_INLINE Bytes join_blocks(Bytes codes) {
+HWY_INLINE Bytes join_blocks(Bytes results) {
   constexpr int blocks = vector_bytes / block_bytes;
   if constexpr (blocks == 1) {
-    return codes;
+    return results;
   } else {
     static constexpr auto order = [] {
       std::array<int32_t, word_lanes> words{};
@@ -87,7 +87,7 @@ HWY_INLINE Bytes join_blocks(Bytes codes) {
       }
       return words;
     }();
-    return hn::BitCast(uint8s, hn::TableLookupLanes(hn::BitCast(int32s, codes),
+    return hn::BitCast(uint8s, hn::TableLookupLanes(hn::BitCast(int32s, results),
                                                     hn::SetTableIndices(int32s, order.data())));
   }
 }
@@ -142,18 +142,18 @@ HWY_INLINE void store_sums(const Words* sums, std::byte* destination, int64_t co
                               (count - last * word_lanes) * 4);
 }
 
-/// The same as codes.
+/// The same, requantised to 8 bits.
 template <int Vectors>
-HWY_INLINE void store_codes(const Words* sums, const Requantizer& requantizer, const float* scales,
-                            std::byte* destination, int64_t count) {
+HWY_INLINE void store_quantized(const Words* sums, const Requantizer& requantizer,
+                                const float* scales, std::byte* destination, int64_t count) {
   Words rounded[Vectors];
   unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
     rounded[vector] =
         requantizer.round(sums[vector], hn::LoadU(floats, scales + vector * word_lanes));
   });
-  const Bytes codes = requantizer.pack(rounded[0], rounded[1 % Vectors], rounded[2 % Vectors],
-                                       rounded[3 % Vectors]);
-  store_leading<Vectors * word_lanes>(join_blocks<1>(codes), destination, count);
+  const Bytes results = requantizer.pack(rounded[0], rounded[1 % Vectors], rounded[2 % Vectors],
+                                         rounded[3 % Vectors]);
+  store_leading<Vectors * word_lanes>(join_blocks<1>(results), destination, count);
 }
 
 }  // namespace

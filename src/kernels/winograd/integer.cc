@@ -131,7 +131,7 @@ void transform_output(const IntegerTileRow& shared, const int32_t* points, const
           std::byte* pixel =
               output + row * tiles.row_stride + (first + column) * tiles.column_stride;
           if (result == Result::quantized) {
-            store_codes<count>(sums[row][column], requantizer, scales, pixel, tiles.length);
+            store_quantized<count>(sums[row][column], requantizer, scales, pixel, tiles.length);
           } else {
             if (result == Result::floats) {
               scale_sums<count>(sums[row][column], scales);

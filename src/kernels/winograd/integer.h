@@ -1,6 +1,6 @@
 // The transforms of Winograd's F(4, 3) on two axes, in integers and exact.
 //
-// The points are 0, 1, -1, 2, -1/2 and infinity. With them, transformed codes and weights both fit
+// The points are 0, 1, -1, 2, -1/2 and infinity. With them, transformed inputs and weights both fit
 // int16, and the result is 900 times the sum. Only that number's factor of 4 costs any of int32's
 // range, since the odd 225 has an inverse in arithmetic that wraps.
 
@@ -43,7 +43,7 @@ struct IntegerWinogradKernels {
   template <Isa>
   static const IntegerWinogradKernels& compiled_for();
 
-  /// The input is codes less their zero point, and whole tiles of it are read.
+  /// The input is elements less their zero point, and whole tiles of it are read.
   void (*transform_input)(const IntegerTileRow& tiles, const int16_t* input, int16_t* points);
 
   /// For at most one panel of filters.

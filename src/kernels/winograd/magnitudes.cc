@@ -5,12 +5,13 @@
 namespace stridewise::kernels {
 namespace {
 
-constexpr hn::RebindToSigned<decltype(floats)> codes;
+constexpr hn::RebindToSigned<decltype(floats)> bit_patterns;
 
-// Magnitudes are in the order of their codes, with NaN above infinity. A floating-point maximum
+// Magnitudes are in the order of their bits, with NaN above infinity. A floating-point maximum
 // could lose the NaN, and would take a port from the multiply-adds.
 HWY_INLINE Floats larger(Floats first, Floats second) {
-  return hn::BitCast(floats, hn::Max(hn::BitCast(codes, first), hn::BitCast(codes, second)));
+  return hn::BitCast(floats,
+                     hn::Max(hn::BitCast(bit_patterns, first), hn::BitCast(bit_patterns, second)));
 }
 
 HWY_INLINE float sum_of_lanes(Floats vector) {
@@ -54,22 +55,22 @@ HWY_NOINLINE void tally(const PixelColumns all) {
   }
 }
 
-// Folds each of `lanes` neighbouring vectors into one lane. Every level joins two vectors and
+// Reduces each of `lanes` neighbouring vectors to one lane. Every level joins two vectors and
 // halves what is left of each, so with four lanes:
 //
 //   a0 a1 a2 a3, b0 b1 b2 b3  ->  a01 a23 b01 b23, c01 c23 d01 d23  ->  a b c d
 template <int Count = float_lanes, class Combine>
-HWY_INLINE Floats fold_each(const float* vectors, const Combine& combine) {
+HWY_INLINE Floats reduce_each(const float* vectors, const Combine& combine) {
   if constexpr (Count == 1) {
     return load_lanes(vectors);
   } else {
-    const Floats low = fold_each<Count / 2>(vectors, combine);
-    const Floats high = fold_each<Count / 2>(vectors + Count / 2 * float_lanes, combine);
+    const Floats low = reduce_each<Count / 2>(vectors, combine);
+    const Floats high = reduce_each<Count / 2>(vectors + Count / 2 * float_lanes, combine);
     return combine(hn::ConcatEven(floats, high, low), hn::ConcatOdd(floats, high, low));
   }
 }
 
-void fold_tallies(const PatchSummary& summary) {
+void reduce_tallies(const PatchSummary& summary) {
   const auto add = [](Floats first, Floats second)
                        STRIDEWISE_INLINE { return hn::Add(first, second); };
   const auto keep_larger = [](Floats first, Floats second)
@@ -80,7 +81,7 @@ void fold_tallies(const PatchSummary& summary) {
     const float* tallies = summary.tallies + position * float_lanes;
     Floats largest = splat(0);
     for (int64_t line = 0; line < summary.pixel_lines; ++line, tallies += line_floats) {
-      const Floats totals = fold_each(tallies, add);
+      const Floats totals = reduce_each(tallies, add);
       store_lanes(totals, summary.totals + line * summary.pitch + position);
       largest = larger(largest, totals);
     }
@@ -88,18 +89,18 @@ void fold_tallies(const PatchSummary& summary) {
 
     Floats peak = splat(0);
     for (int64_t line = 0; line < summary.peak_lines; ++line, tallies += line_floats) {
-      peak = larger(peak, fold_each(tallies, keep_larger));
+      peak = larger(peak, reduce_each(tallies, keep_larger));
     }
 
     // A NaN becomes infinity, which scalar code cannot lose.
-    const auto infinity = hn::BitCast(codes, splat(__builtin_inff()));
-    store_lanes(hn::BitCast(floats, hn::Min(hn::BitCast(codes, peak), infinity)),
+    const auto infinity = hn::BitCast(bit_patterns, splat(__builtin_inff()));
+    store_lanes(hn::BitCast(floats, hn::Min(hn::BitCast(bit_patterns, peak), infinity)),
                 summary.peak + position);
   }
 }
 
 void summarize(const PatchSummary& summary) {
-  fold_tallies(summary);
+  reduce_tallies(summary);
 
   const auto& [inner, outer] = summary.windows;
   for (int64_t position = 0; position < summary.positions; position += float_lanes) {

@@ -11,7 +11,7 @@ namespace stridewise {
 double activate(const Activation& activation, double value);
 
 // Tests compare every algorithm with these. They add one product at a time in float64, and return
-// that: for codes, the exact sums before any requantising.
+// that: for integers, the exact sums before any requantising.
 
 Tensor reference_conv(const View& x, const View& w, const std::optional<View>& bias = std::nullopt,
                       const ConvOptions& options = {},

@@ -24,7 +24,7 @@ const std::byte* adjacent(const std::byte* row, int64_t stride, int64_t count, s
 
 }  // namespace
 
-CodeSumPlan::CodeSumPlan(const kernels::CodeSum& rule, const TensorSpec& first,
+CodeSumPlan::CodeSumPlan(const kernels::QuantizedAdd& rule, const TensorSpec& first,
                          const TensorSpec& second, const TensorSpec& out)
     : rule_(rule),
       walk_(out.shape, std::array{out.strides, broadcast_strides(first, out.shape),

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "kernels/map/code_sum.h"
+#include "kernels/map/quantized_add.h"
 #include "ops/computation.h"
 #include "ops/elementwise/walk.h"
 #include "ops/tensor_spec.h"
@@ -11,7 +11,7 @@ namespace stridewise {
 
 class CodeSumPlan {
  public:
-  CodeSumPlan(const kernels::CodeSum& rule, const TensorSpec& first, const TensorSpec& second,
+  CodeSumPlan(const kernels::QuantizedAdd& rule, const TensorSpec& first, const TensorSpec& second,
               const TensorSpec& out);
 
   void run(const Operands& operands) const;
@@ -20,8 +20,8 @@ class CodeSumPlan {
   void add_row(const std::byte* first, const std::byte* second, std::byte* out,
                int64_t count) const;
 
-  kernels::CodeSum rule_;
-  const kernels::CodeSumKernels& kernels_ = kernels::table<kernels::CodeSumKernels>();
+  kernels::QuantizedAdd rule_;
+  const kernels::QuantizedAddKernels& kernels_ = kernels::table<kernels::QuantizedAddKernels>();
   TileWalk walk_;
 };
 

@@ -53,7 +53,7 @@ extern const GemmAlgorithm dot_gemm;
 /// Many small matrices, one to each lane.
 extern const GemmAlgorithm tiny_gemm;
 
-/// 8-bit codes, widened to int16 or multiplied as they are. Both are exact.
+/// 8-bit integers, widened to int16 or multiplied as they are. Both are exact.
 extern const GemmAlgorithm wide_integer_gemm;
 extern const GemmAlgorithm byte_gemm;
 

@@ -1,4 +1,4 @@
-// Exact products of 8-bit codes.
+// Exact products of 8-bit integers.
 //
 // The *wide* form takes the zero points off both operands as it widens them to int16. The *byte*
 // form is up to twice as quick. It needs constant values of `b` that fit int8 once theirs are off,
@@ -104,9 +104,9 @@ class IntegerGemmPlan final : public GemmPlan {
   std::vector<int64_t> gathered_rows_;
   std::vector<int64_t> result_rows_;
 
-  // A worker's scratch holds the rows of `a`, their codes before widening, a panel of `b`, its bias
+  // A worker's scratch holds the rows of `a`, their bytes before widening, a panel of `b`, its bias
   // and its results.
-  int64_t codes_start_;
+  int64_t bytes_start_;
   int64_t panel_start_;
   int64_t bias_start_;
   int64_t results_start_;
@@ -137,8 +137,8 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
       even_offsets(rows, (stores_directly_ ? problem.out.row : format_.width) * out_bytes);
 
   const int64_t row_of_words = round_up(format_.width * integer_word_bytes, cache_line_bytes);
-  codes_start_ = widens ? 2 * rows * pitch_ : 0;
-  panel_start_ = codes_start_ + rows * pitch_;
+  bytes_start_ = widens ? 2 * rows * pitch_ : 0;
+  panel_start_ = bytes_start_ + rows * pitch_;
   bias_start_ = panel_start_ + (weights_ ? 0 : format_.words * row_of_words);
   results_start_ = bias_start_ + row_of_words;
   workers_ = {grid_.threads(), results_start_ + (stores_directly_ ? 0 : rows * row_of_words)};
@@ -147,7 +147,7 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
   lists_bytes_ = round_up(entries * int64_t{sizeof(int64_t)}, cache_line_bytes);
 }
 
-// The gathered rows take a quarter of the cache, and leave room for their codes and the panels.
+// The gathered rows take a quarter of the cache, and leave room for their bytes and the panels.
 MatrixSize IntegerGemmPlan::block_limit() const {
   const int64_t rows = problem_.machine.caches.second / 4 / (pitch_ * element_bytes(kernel_.input));
   return {std::min(rows, most_integer_rows), problem_.columns + format_.width};
@@ -200,16 +200,16 @@ IntegerGemmPlan::Terms IntegerGemmPlan::resolve(const GemmQuantization<View>& qu
 int64_t IntegerGemmPlan::gather_rows(const GemmBlock& block, const Terms& terms,
                                      std::byte* scratch) const {
   const int64_t rows = block.size.rows;
-  std::byte* const codes = scratch + codes_start_;
+  std::byte* const bytes = scratch + bytes_start_;
   copy_matrix({rows, problem_.depth}, problem_.a, block.operands.a, {.row = pitch_, .column = 1},
-              codes, problem_.machine.isa);
+              bytes, problem_.machine.isa);
 
   OperandConversion conversion = {problem_.a.dtype, kernel_.input};
   const int64_t together = problem_.has_row_zero_points ? 1 : rows;
   for (int64_t row = 0; row < rows; row += together) {
     const int64_t entry = problem_.has_row_zero_points ? block.first_row + row : 0;
     conversion.zero_point = static_cast<int32_t>(terms.a_zero_points[entry]);
-    conversion.apply(codes + row * pitch_, scratch + gathered_rows_[row], together * pitch_,
+    conversion.apply(bytes + row * pitch_, scratch + gathered_rows_[row], together * pitch_,
                      problem_.machine.isa);
   }
   return conversion.remaining_zero_point();
@@ -309,7 +309,7 @@ std::unique_ptr<GemmPlan> integer_plan(const GemmProblem& problem, const GemmWei
 
 }  // namespace
 
-const GemmAlgorithm wide_integer_gemm = {"gemm/integer", "int16 holds any code less its zero point",
+const GemmAlgorithm wide_integer_gemm = {"gemm/integer", "int16 holds any byte less its zero point",
                                          integer_cost<wide_kernel>, integer_plan<wide_kernel>};
 const GemmAlgorithm byte_gemm = {"gemm/integer/bytes", "the weights can be multiplied as bytes",
                                  integer_cost<byte_kernel>, integer_plan<byte_kernel>};

@@ -22,7 +22,7 @@ struct GemmWeights {
 
   View b;                          ///< `[depth, columns]`
   std::optional<View> bias;        ///< `[columns]`, for floats.
-  std::optional<View> zero_point;  ///< For codes: one, or `[columns]`.
+  std::optional<View> zero_point;  ///< For integers: one, or `[columns]`.
   mutable PackedForms forms{4};
 };
 

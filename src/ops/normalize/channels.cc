@@ -171,7 +171,7 @@ LocalResponsePlan::LocalResponsePlan(const TensorSpec& x, const LocalResponseOpt
     : pads_(window_pads(x, options.size)),
       padded_(TensorSpec::dense(x.dtype, padded_shape(x.shape, pads_, PadMode::constant),
                                 layout_like(x.shape, x.strides))),
-      squares_(Fold::sum_of_squares, windows_of(padded_, x.shape[1]), AxisSet::from(x.rank()),
+      squares_(Reducer::sum_of_squares, windows_of(padded_, x.shape[1]), AxisSet::from(x.rank()),
                DType::float64),
       damp_(
           damping_function(x.dtype, options),

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ops/elementwise/map.h"
-#include "ops/reduce/fold.h"
+#include "ops/reduce/totals.h"
 #include "stridewise/padding.h"
 
 namespace stridewise {
@@ -89,7 +89,7 @@ class LocalResponsePlan {
  private:
   Pads pads_;
   TensorSpec padded_;
-  FoldPlan squares_;
+  TotalsPlan squares_;
   MapPlan damp_;
 };
 

@@ -60,7 +60,7 @@ LayerTensors<Place> LayerNormalizationPlan::places_of(const Operands& operands) 
 void LayerNormalizationPlan::run(const Operands& operands) const {
   const LayerTensors<Place> tensors = places_of(operands);
   if (rows_) {
-    const auto standardize = kernels::table<kernels::FoldKernels>().standardize;
+    const auto standardize = kernels::table<kernels::ReduceKernels>().standardize;
     rows_->for_each([&](const TileWalk::Tile& batch) {
       const auto rows_of = [&](Place tensor, int index) {
         return kernels::SpacedRows<const float>{(tensor + batch.offsets[index]).floats(),

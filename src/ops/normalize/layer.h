@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "ops/normalize/rows.h"
-#include "ops/reduce/fold.h"
+#include "ops/reduce/totals.h"
 
 namespace stridewise {
 

@@ -23,8 +23,8 @@ SoftmaxPlan::SoftmaxPlan(const TensorSpec& x, const SoftmaxOptions& options, con
     : axes_(AxisSet::only(options.axis, checked_real(x, "x").rank())),
       logarithm_(options.logarithm),
       rows_(logarithm_ ? std::nullopt : ContiguousRows::find({x, out}, axes_)),
-      peaks_(Fold::maximum, x, axes_, DType::float64),
-      sums_(Fold::sum_of_exponentials, x, axes_, DType::float64),
+      peaks_(Reducer::maximum, x, axes_, DType::float64),
+      sums_(Reducer::sum_of_exponentials, x, axes_, DType::float64),
       finish_(MapFunction::choose(finishing_forms(logarithm_), x.dtype),
               {x, peaks_.totals(), sums_.totals()}, out) {}
 
@@ -34,7 +34,7 @@ int64_t SoftmaxPlan::scratch_bytes() const {
 
 void SoftmaxPlan::run(Place x, Place out, std::byte* scratch) const {
   if (rows_) {
-    const auto softmax = kernels::table<kernels::FoldKernels>().softmax;
+    const auto softmax = kernels::table<kernels::ReduceKernels>().softmax;
     rows_->for_each([&](const TileWalk::Tile& row) {
       softmax((x + row.offsets[0]).floats(), (out + row.offsets[1]).floats(), rows_->length());
     });

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "ops/normalize/rows.h"
-#include "ops/reduce/fold.h"
+#include "ops/reduce/totals.h"
 
 namespace stridewise {
 
@@ -28,8 +28,8 @@ class SoftmaxPlan {
   std::optional<ContiguousRows> rows_;
 
   // For every other case.
-  FoldPlan peaks_;
-  FoldPlan sums_;
+  TotalsPlan peaks_;
+  TotalsPlan sums_;
   MapPlan finish_;
 };
 

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t search_piece = 256;
 constexpr double search_nanoseconds = 2;
 
-FoldPlan plan_fold(Reduction reduction, const TensorSpec& x, AxisSet axes) {
+TotalsPlan plan_totals(Reduction reduction, const TensorSpec& x, AxisSet axes) {
   using enum Reduction;
   if (x.dtype == DType::boolean && reduction != maximum && reduction != minimum) {
     fail("expected numeric elements, got bool");
@@ -26,23 +26,23 @@ FoldPlan plan_fold(Reduction reduction, const TensorSpec& x, AxisSet axes) {
     case mean:
       break;
     case maximum:
-      return {Fold::maximum, x, axes, exact};
+      return {Reducer::maximum, x, axes, exact};
     case minimum:
-      return {Fold::minimum, x, axes, exact};
+      return {Reducer::minimum, x, axes, exact};
     case product:
-      return {Fold::product, x, axes, exact};
+      return {Reducer::product, x, axes, exact};
     case l1:
-      return {Fold::sum_of_magnitudes, x, axes, exact};
+      return {Reducer::sum_of_magnitudes, x, axes, exact};
     case sum_of_squares:
-      return {Fold::sum_of_squares, x, axes, exact};
+      return {Reducer::sum_of_squares, x, axes, exact};
     case l2:
-      return {Fold::sum_of_squares, x, axes, DType::float64};
+      return {Reducer::sum_of_squares, x, axes, DType::float64};
     case log_sum:
-      return {Fold::sum, x, axes, DType::float64};
+      return {Reducer::sum, x, axes, DType::float64};
     case log_sum_exp:
-      return {Fold::sum_of_exponentials, x, axes, DType::float64};
+      return {Reducer::sum_of_exponentials, x, axes, DType::float64};
   }
-  return {Fold::sum, x, axes, exact};
+  return {Reducer::sum, x, axes, exact};
 }
 
 // From the totals, and the peaks if there are any, to the results.
@@ -65,11 +65,11 @@ MapKernel finishing_kernel(Reduction reduction, DType total) {
   }
 }
 
-MapPlan plan_finish(Reduction reduction, const FoldPlan& fold, const TensorSpec& out) {
-  const TensorSpec& totals = fold.totals();
+MapPlan plan_finish(Reduction reduction, const TotalsPlan& plan, const TensorSpec& out) {
+  const TensorSpec& totals = plan.totals();
   const MapFunction function = {totals.dtype,
                                 finishing_kernel(reduction, totals.dtype),
-                                {static_cast<double>(fold.terms_per_total())}};
+                                {static_cast<double>(plan.terms_per_total())}};
   return reduction == Reduction::log_sum_exp ? MapPlan(function, {totals, totals}, out)
                                              : MapPlan(function, {totals}, out);
 }
@@ -82,32 +82,32 @@ TileWalk walk_over_lines(const TensorSpec& x, AxisSet axis, const TensorSpec& ou
 
 ReducePlan::ReducePlan(Reduction reduction, const TensorSpec& x, AxisSet axes,
                        const TensorSpec& out)
-    : fold_(plan_fold(reduction, x, axes)),
-      finish_(plan_finish(reduction, fold_, axes.restore(out, x.rank()))) {
+    : totals_(plan_totals(reduction, x, axes)),
+      finish_(plan_finish(reduction, totals_, axes.restore(out, x.rank()))) {
   if (reduction == Reduction::log_sum_exp) {
-    peaks_.emplace(Fold::maximum, x, axes, DType::float64);
+    peaks_.emplace(Reducer::maximum, x, axes, DType::float64);
   }
 }
 
 int64_t ReducePlan::scratch_bytes() const {
-  return add_scratch(fold_.scratch_bytes(), peaks_ ? peaks_->scratch_bytes() : 0);
+  return add_scratch(totals_.scratch_bytes(), peaks_ ? peaks_->scratch_bytes() : 0);
 }
 
 void ReducePlan::run(Place x, Place out, std::byte* scratch) const {
   if (!peaks_) {
-    fold_.run(x, scratch);
+    totals_.run(x, scratch);
     finish_.run({scratch}, out);
     return;
   }
 
-  std::byte* const rest = scratch + fold_.scratch_bytes();
+  std::byte* const rest = scratch + totals_.scratch_bytes();
   peaks_->run(x, rest);
 
   // Subtracting an infinite peak would make NaN of what should be infinite.
   auto* const peaks = reinterpret_cast<double*>(rest);
   std::replace_if(
       peaks, peaks + peaks_->total_count(), [](double peak) { return std::isinf(peak); }, 0);
-  fold_.run(x, scratch, peaks);
+  totals_.run(x, scratch, peaks);
   finish_.run({scratch, peaks}, out);
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "ops/elementwise/map.h"
-#include "ops/reduce/fold.h"
+#include "ops/reduce/totals.h"
 
 namespace stridewise {
 
@@ -31,8 +31,8 @@ class ReducePlan {
   void run(Place x, Place out, std::byte* scratch) const;
 
  private:
-  std::optional<FoldPlan> peaks_;  ///< For a sum of exponentials to be taken around.
-  FoldPlan fold_;
+  std::optional<TotalsPlan> peaks_;  ///< For a sum of exponentials to be taken around.
+  TotalsPlan totals_;
   MapPlan finish_;
 };
 

@@ -1,5 +1,5 @@
-// Direct convolution of 8-bit codes. The algorithms differ in what a vector's lanes hold, and each
-// comes with and without the processor's dot products.
+// Direct convolution of 8-bit integers. The algorithms differ in what a vector's lanes hold, and
+// each comes with and without the processor's dot products.
 
 #pragma once
 

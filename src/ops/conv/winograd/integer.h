@@ -1,4 +1,4 @@
-// Exact Winograd convolution of 8-bit codes, for 3x3 windows and symmetric weights. It does a
+// Exact Winograd convolution of 8-bit integers, for 3x3 windows and symmetric weights. It does a
 // quarter of the multiplications, in int16.
 
 #pragma once

@@ -1,4 +1,4 @@
-// Adds two rows of 8-bit codes without their real values leaving the registers.
+// Adds two rows of 8-bit integers without their real values leaving the registers.
 
 #pragma once
 
@@ -11,7 +11,7 @@
 namespace stridewise::kernels {
 
 /// The very float32 operations of dequantising, adding, clipping and quantising.
-struct CodeSum {
+struct QuantizedAdd {
   ByteCodec first;
   ByteCodec second;
   ByteCodec result;
@@ -19,11 +19,11 @@ struct CodeSum {
   float highest;
 };
 
-struct CodeSumKernels {
+struct QuantizedAddKernels {
   template <Isa>
-  static const CodeSumKernels& compiled_for();
+  static const QuantizedAddKernels& compiled_for();
 
-  void (*add)(const CodeSum& rule, const std::byte* first, const std::byte* second,
+  void (*add)(const QuantizedAdd& rule, const std::byte* first, const std::byte* second,
               std::byte* result, int64_t count);
 };
 

@@ -1,4 +1,4 @@
-#include "kernels/reduce/fold.h"
+#include "kernels/reduce/reduce.h"
 
 #include "kernels/simd/vector_math.h"
 
@@ -9,35 +9,35 @@ using Doubles = hn::Vec<hn::ScalableTag<double>>;
 constexpr hn::ScalableTag<double> doubles;
 constexpr int64_t double_lanes = float_lanes / 2;
 
-template <Fold Kind>
-constexpr float neutral = Kind == Fold::product   ? 1
-                          : Kind == Fold::maximum ? -__builtin_inff()
-                          : Kind == Fold::minimum ? __builtin_inff()
-                                                  : 0;
+template <Reducer Kind>
+constexpr float neutral = Kind == Reducer::product   ? 1
+                          : Kind == Reducer::maximum ? -__builtin_inff()
+                          : Kind == Reducer::minimum ? __builtin_inff()
+                                                     : 0;
 
 // What an element contributes. Squaring waits for float64, where it cannot overflow.
-template <Fold Kind>
+template <Reducer Kind>
 HWY_INLINE Floats term(Floats x, Floats centre) {
-  if constexpr (Kind == Fold::sum_of_magnitudes) {
+  if constexpr (Kind == Reducer::sum_of_magnitudes) {
     return hn::Abs(x);
-  } else if constexpr (Kind == Fold::sum_of_squares) {
+  } else if constexpr (Kind == Reducer::sum_of_squares) {
     return hn::Sub(x, centre);
-  } else if constexpr (Kind == Fold::sum_of_exponentials) {
+  } else if constexpr (Kind == Reducer::sum_of_exponentials) {
     return exp(hn::Sub(x, centre));
   } else {
     return x;
   }
 }
 
-template <Fold Kind>
+template <Reducer Kind>
 HWY_INLINE Doubles combine(Doubles total, Doubles value) {
-  if constexpr (Kind == Fold::sum_of_squares) {
+  if constexpr (Kind == Reducer::sum_of_squares) {
     return hn::MulAdd(value, value, total);
-  } else if constexpr (Kind == Fold::product) {
+  } else if constexpr (Kind == Reducer::product) {
     return hn::Mul(total, value);
-  } else if constexpr (Kind == Fold::maximum) {
+  } else if constexpr (Kind == Reducer::maximum) {
     return hn::IfThenElse(hn::Or(hn::Gt(value, total), hn::IsNaN(value)), value, total);
-  } else if constexpr (Kind == Fold::minimum) {
+  } else if constexpr (Kind == Reducer::minimum) {
     return hn::IfThenElse(hn::Or(hn::Lt(value, total), hn::IsNaN(value)), value, total);
   } else {
     return hn::Add(total, value);
@@ -45,7 +45,7 @@ HWY_INLINE Doubles combine(Doubles total, Doubles value) {
 }
 
 // A total for each lane of a vector of floats.
-template <Fold Kind>
+template <Reducer Kind>
 struct Totals {
   HWY_INLINE void include(Floats terms) {
     const hn::Half<hn::ScalableTag<float>> half;
@@ -71,9 +71,9 @@ struct Totals {
   Doubles high = low;
 };
 
-template <Fold Kind>
-HWY_INLINE double fold_row(const float* row, int64_t count, float centre = 0,
-                           double total = neutral<Kind>) {
+template <Reducer Kind>
+HWY_INLINE double reduce_row(const float* row, int64_t count, float centre = 0,
+                             double total = neutral<Kind>) {
   Totals<Kind> totals;
   for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
     const Floats terms = term<Kind>(place.load(floats, row), splat(centre));
@@ -82,17 +82,17 @@ HWY_INLINE double fold_row(const float* row, int64_t count, float centre = 0,
   return totals.merged_with(total);
 }
 
-template <Fold Kind>
-void along(const FoldPatch& patch) {
+template <Reducer Kind>
+void along(const ReducePatch& patch) {
   for (int64_t output = 0; output < patch.outputs; ++output) {
-    patch.totals[output] = fold_row<Kind>(patch.data + output * patch.stride, patch.terms,
-                                          patch.centres[output], patch.totals[output]);
+    patch.totals[output] = reduce_row<Kind>(patch.data + output * patch.stride, patch.terms,
+                                            patch.centres[output], patch.totals[output]);
   }
 }
 
-// Folds the terms into `Vectors` vectors of outputs. `place_of` gives the place of each.
-template <Fold Kind, int Vectors, class PlaceOf>
-HWY_INLINE void fold_columns(const FoldPatch& patch, const PlaceOf& place_of) {
+// Reduces the terms to `Vectors` vectors of outputs. `place_of` gives the place of each.
+template <Reducer Kind, int Vectors, class PlaceOf>
+HWY_INLINE void reduce_columns(const ReducePatch& patch, const PlaceOf& place_of) {
   Totals<Kind> totals[Vectors];
   unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
     const double* const stored = patch.totals + place_of(vector).start;
@@ -114,36 +114,36 @@ HWY_INLINE void fold_columns(const FoldPatch& patch, const PlaceOf& place_of) {
   });
 }
 
-template <Fold Kind>
-void across(const FoldPatch& patch) {
+template <Reducer Kind>
+void across(const ReducePatch& patch) {
   // Enough separate totals to hide the latency of combining.
   constexpr int together = 2;
 
   int64_t start = 0;
   for (; start + together * float_lanes <= patch.outputs; start += together * float_lanes) {
-    fold_columns<Kind, together>(patch, [&](int vector) STRIDEWISE_INLINE {
+    reduce_columns<Kind, together>(patch, [&](int vector) STRIDEWISE_INLINE {
       return WholeVector{start + vector * float_lanes};
     });
   }
   for (; start < patch.outputs; start += float_lanes) {
-    fold_columns<Kind, 1>(patch, [&](int /*vector*/) STRIDEWISE_INLINE {
+    reduce_columns<Kind, 1>(patch, [&](int /*vector*/) STRIDEWISE_INLINE {
       return PartialVector{start, HWY_MIN(float_lanes, patch.outputs - start)};
     });
   }
 }
 
-template <Fold Kind>
-constexpr FoldKernel both_ways = {along<Kind>, across<Kind>};
+template <Reducer Kind>
+constexpr ReduceKernel both_ways = {along<Kind>, across<Kind>};
 
 void softmax(const float* x, float* out, int64_t count) {
   // Whether the peak notices a NaN does not matter, since the sum will.
-  Floats peaks = splat(neutral<Fold::maximum>);
+  Floats peaks = splat(neutral<Reducer::maximum>);
   for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
     peaks = hn::Max(peaks, place.fill_rest(place.load(floats, x), peaks));
   });
   const Floats peak = hn::MaxOfLanes(floats, peaks);
 
-  Totals<Fold::sum> sums;
+  Totals<Reducer::sum> sums;
   for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
     const Floats powers = exp(hn::Sub(place.load(floats, x), peak));
     place.store(powers, floats, out);
@@ -163,13 +163,13 @@ void standardize(const StandardizedRows& given) {
 
   float means[max_standardized_rows];
   for (int64_t row = 0; row < batch.rows; ++row) {
-    means[row] = fold_row<Fold::sum>(row_of(batch.x, row), batch.length) * share;
+    means[row] = reduce_row<Reducer::sum>(row_of(batch.x, row), batch.length) * share;
   }
 
   float factors[max_standardized_rows];
   for (int64_t row = 0; row < batch.rows; ++row) {
     const double squares =
-        fold_row<Fold::sum_of_squares>(row_of(batch.x, row), batch.length, means[row]);
+        reduce_row<Reducer::sum_of_squares>(row_of(batch.x, row), batch.length, means[row]);
     factors[row] = 1 / __builtin_sqrt(squares * share + batch.epsilon);
   }
 
@@ -190,12 +190,12 @@ void standardize(const StandardizedRows& given) {
 }  // namespace
 
 template <>
-const FoldKernels& FoldKernels::compiled_for<this_isa>() {
-  using enum Fold;
-  static constexpr FoldKernels table = {
-      .folds = {both_ways<sum>, both_ways<sum_of_magnitudes>, both_ways<sum_of_squares>,
-                both_ways<sum_of_exponentials>, both_ways<product>, both_ways<maximum>,
-                both_ways<minimum>},
+const ReduceKernels& ReduceKernels::compiled_for<this_isa>() {
+  using enum Reducer;
+  static constexpr ReduceKernels table = {
+      .reducers = {both_ways<sum>, both_ways<sum_of_magnitudes>, both_ways<sum_of_squares>,
+                   both_ways<sum_of_exponentials>, both_ways<product>, both_ways<maximum>,
+                   both_ways<minimum>},
       .softmax = kernels::softmax,
       .standardize = kernels::standardize,
   };

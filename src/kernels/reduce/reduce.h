@@ -1,4 +1,4 @@
-// Folds of float32 into float64 totals, and the row operators that are built on them.
+// Reductions of float32 to float64 totals, and the row operators that are built on them.
 
 #pragma once
 
@@ -9,7 +9,7 @@
 namespace stridewise::kernels {
 
 /// Squares and exponentials are those of an element's difference from a centre. NaN always spreads.
-enum class Fold : uint8_t {
+enum class Reducer : uint8_t {
   sum,
   sum_of_magnitudes,
   sum_of_squares,
@@ -19,10 +19,10 @@ enum class Fold : uint8_t {
   minimum,
 };
 
-inline constexpr int fold_count = static_cast<int>(Fold::minimum) + 1;
+inline constexpr int reducer_count = static_cast<int>(Reducer::minimum) + 1;
 
-/// Some terms to fold into each of several totals.
-struct FoldPatch {
+/// Some terms to bring into each of several totals.
+struct ReducePatch {
   const float* data;
   int64_t outputs;
   int64_t terms;
@@ -33,9 +33,9 @@ struct FoldPatch {
   double* totals;
 };
 
-struct FoldKernel {
-  void (*along)(const FoldPatch& patch);   ///< An output's terms are contiguous.
-  void (*across)(const FoldPatch& patch);  ///< The outputs are.
+struct ReduceKernel {
+  void (*along)(const ReducePatch& patch);   ///< An output's terms are contiguous.
+  void (*across)(const ReducePatch& patch);  ///< The outputs are.
 };
 
 /// Evenly spaced rows of an operand.
@@ -57,11 +57,11 @@ struct StandardizedRows {
   double epsilon;
 };
 
-struct FoldKernels {
+struct ReduceKernels {
   template <Isa>
-  static const FoldKernels& compiled_for();
+  static const ReduceKernels& compiled_for();
 
-  FoldKernel folds[fold_count];
+  ReduceKernel reducers[reducer_count];
 
   void (*softmax)(const float* x, float* out, int64_t count);
 

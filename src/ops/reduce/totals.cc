@@ -1,4 +1,4 @@
-#include "ops/reduce/fold.h"
+#include "ops/reduce/totals.h"
 
 #include <algorithm>
 #include <cmath>
@@ -49,41 +49,42 @@ Dims usable_strides(const TensorSpec& x) {
 
 // The total of no terms of type `dtype`.
 template <class T>
-T neutral(Fold fold, DType dtype) {
-  if (fold != Fold::maximum && fold != Fold::minimum) {
-    return fold == Fold::product ? 1 : 0;
+T neutral(Reducer reducer, DType dtype) {
+  if (reducer != Reducer::maximum && reducer != Reducer::minimum) {
+    return reducer == Reducer::product ? 1 : 0;
   }
   using Limits = std::numeric_limits<T>;
   if constexpr (std::is_integral_v<T>) {
-    return (fold == Fold::maximum ? Limits::min() : Limits::max()) >> (64 - element_bits(dtype));
+    return (reducer == Reducer::maximum ? Limits::min() : Limits::max()) >>
+           (64 - element_bits(dtype));
   } else {
-    return fold == Fold::maximum ? -Limits::infinity() : Limits::infinity();
+    return reducer == Reducer::maximum ? -Limits::infinity() : Limits::infinity();
   }
 }
 
 template <class T>
-T include(Fold fold, T total, T term, T centre) {
+T include(Reducer reducer, T total, T term, T centre) {
   const T distance = plain::subtract(term, centre);
-  switch (fold) {
-    case Fold::sum:
+  switch (reducer) {
+    case Reducer::sum:
       break;
-    case Fold::sum_of_magnitudes:
+    case Reducer::sum_of_magnitudes:
       return plain::add(total, plain::magnitude(term));
-    case Fold::sum_of_squares:
+    case Reducer::sum_of_squares:
       return plain::add(total, plain::multiply(distance, distance));
-    case Fold::sum_of_exponentials:
+    case Reducer::sum_of_exponentials:
       return total + static_cast<T>(std::exp(distance));
-    case Fold::product:
+    case Reducer::product:
       return plain::multiply(total, term);
-    case Fold::maximum:
+    case Reducer::maximum:
       return plain::maximum(total, term);
-    case Fold::minimum:
+    case Reducer::minimum:
       return plain::minimum(total, term);
   }
   return plain::add(total, term);
 }
 
-double* divided(std::byte* scratch, const FoldPlan& sums) {
+double* divided(std::byte* scratch, const TotalsPlan& sums) {
   auto* const totals = reinterpret_cast<double*>(scratch);
   const auto terms = static_cast<double>(sums.terms_per_total());
   std::for_each_n(totals, sums.total_count(), [&](double& total) { total /= terms; });
@@ -104,8 +105,8 @@ DType total_type(DType dtype) {
   return is_floating_point(dtype) ? DType::float64 : compute_type(dtype);
 }
 
-FoldPlan::FoldPlan(Fold fold, const TensorSpec& x, AxisSet axes, DType total)
-    : fold_(fold),
+TotalsPlan::TotalsPlan(Reducer reducer, const TensorSpec& x, AxisSet axes, DType total)
+    : reducer_(reducer),
       dtype_(x.dtype),
       totals_(totals_like(x, axes, total)),
       outputs_(totals_.shape, std::array{usable_strides(x), totals_.strides}),
@@ -113,9 +114,9 @@ FoldPlan::FoldPlan(Fold fold, const TensorSpec& x, AxisSet axes, DType total)
       runs_across_(
           outputs_.columns().strides[0] == 1 &&
           (terms_.columns().strides[0] != 1 || terms_.columns().size < outputs_.columns().size)),
-      folds_floats_(compute_type(x.dtype) == DType::float32),
-      converter_(x.dtype, folds_floats_ ? DType::float32 : total),
-      kernel_(kernels::table<kernels::FoldKernels>().folds[static_cast<int>(fold)]) {
+      uses_kernel_(compute_type(x.dtype) == DType::float32),
+      converter_(x.dtype, uses_kernel_ ? DType::float32 : total),
+      kernel_(kernels::table<kernels::ReduceKernels>().reducers[static_cast<int>(reducer)]) {
   runs_across_ = runs_across_ && x.dtype == DType::float32;
   const int64_t terms = std::max<int64_t>(terms_.size(), 1);
   outputs_.set_tile_size(1,
@@ -131,7 +132,7 @@ FoldPlan::FoldPlan(Fold fold, const TensorSpec& x, AxisSet axes, DType total)
   scratch_bytes_ = add_scratch(byte_count({parts_, outputs_.size()}, total), 0);
 }
 
-void FoldPlan::run(Place x, std::byte* scratch, const double* centres) const {
+void TotalsPlan::run(Place x, std::byte* scratch, const double* centres) const {
   with_compute_type(totals_.dtype, [&]<class T>(T) {
     if constexpr (!std::is_same_v<T, float>) {
       run_as(x, reinterpret_cast<T*>(scratch), centres);
@@ -140,17 +141,17 @@ void FoldPlan::run(Place x, std::byte* scratch, const double* centres) const {
 }
 
 template <class T>
-void FoldPlan::run_as(Place x, T* totals, const double* centres) const {
+void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
   const int64_t total_stride = outputs_.columns().strides[1];
   const int64_t part_length = divide_up(terms_.tile_count(), parts_);
 
-  const auto fold_part = [&](const TileWalk::Tile& group, int64_t part) {
+  const auto reduce_part = [&](const TileWalk::Tile& group, int64_t part) {
     // Kernels work on whole vectors, past the last output.
     const int64_t padded = round_up(group.columns, 16);
     T running[max_outputs];
     double own_centres[max_outputs];
     float float_centres[max_outputs];
-    std::fill_n(running, padded, neutral<T>(fold_, dtype_));
+    std::fill_n(running, padded, neutral<T>(reducer_, dtype_));
     std::fill_n(own_centres, padded, 0);
     for (int64_t output = 0; centres && output < group.columns; ++output) {
       own_centres[output] = centres[group.offsets[1] + output * total_stride];
@@ -160,8 +161,8 @@ void FoldPlan::run_as(Place x, T* totals, const double* centres) const {
     const int64_t first = part * part_length;
     if (const int64_t last = std::min(first + part_length, terms_.tile_count()); first < last) {
       terms_.visit(first, last, [&](const TileWalk::Tile& terms) {
-        fold_tile(x + group.offsets[0] + terms.offsets[0], group.columns, terms.columns,
-                  own_centres, float_centres, running);
+        reduce_tile(x + group.offsets[0] + terms.offsets[0], group.columns, terms.columns,
+                    own_centres, float_centres, running);
       });
     }
 
@@ -174,11 +175,11 @@ void FoldPlan::run_as(Place x, T* totals, const double* centres) const {
   parallel_for(outputs_.tile_count() * parts_, threads_for(each * total_count() * terms_.size()),
                [&](int64_t task, int /*worker*/) {
                  outputs_.visit(task / parts_, task / parts_ + 1, [&](const TileWalk::Tile& group) {
-                   fold_part(group, task % parts_);
+                   reduce_part(group, task % parts_);
                  });
                });
 
-  const Fold merge = fold_ < Fold::product ? Fold::sum : fold_;
+  const Reducer merge = reducer_ < Reducer::product ? Reducer::sum : reducer_;
   for (int64_t part = 1; part < parts_; ++part) {
     for (int64_t index = 0; index < total_count(); ++index) {
       totals[index] = include<T>(merge, totals[index], totals[part * total_count() + index], 0);
@@ -187,8 +188,8 @@ void FoldPlan::run_as(Place x, T* totals, const double* centres) const {
 }
 
 template <class T>
-void FoldPlan::fold_tile(Place x, int64_t outputs, int64_t terms, const double* centres,
-                         const float* float_centres, T* totals) const {
+void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const double* centres,
+                             const float* float_centres, T* totals) const {
   const int64_t output_stride = outputs_.columns().strides[0];
   const int64_t term_stride = terms_.columns().strides[0];
 
@@ -199,7 +200,7 @@ void FoldPlan::fold_tile(Place x, int64_t outputs, int64_t terms, const double* 
     if (dtype_ == DType::float32 && term_stride == 1) {
       return kernel_.along({x.floats(), outputs, terms, output_stride, float_centres, totals});
     }
-    if (folds_floats_) {
+    if (uses_kernel_) {
       float row[terms_along];
       for (int64_t output = 0; output < outputs; ++output) {
         converter_.load(x + output * output_stride, term_stride, row, terms);
@@ -213,14 +214,14 @@ void FoldPlan::fold_tile(Place x, int64_t outputs, int64_t terms, const double* 
   for (int64_t output = 0; output < outputs; ++output) {
     converter_.load(x + output * output_stride, term_stride, row, terms);
     for (const T term : std::span(row, terms)) {
-      totals[output] = include(fold_, totals[output], term, static_cast<T>(centres[output]));
+      totals[output] = include(reducer_, totals[output], term, static_cast<T>(centres[output]));
     }
   }
 }
 
 MomentsPlan::MomentsPlan(const TensorSpec& x, AxisSet axes)
-    : sums_(Fold::sum, x, axes, DType::float64),
-      squares_(Fold::sum_of_squares, x, axes, DType::float64) {}
+    : sums_(Reducer::sum, x, axes, DType::float64),
+      squares_(Reducer::sum_of_squares, x, axes, DType::float64) {}
 
 MomentsPlan::Results MomentsPlan::run(Place x, std::byte* scratch) const {
   sums_.run(x, scratch);

@@ -1,4 +1,4 @@
-// Folds some axes of a tensor into a total for each index of the others. Reductions, softmax and
+// Reduces some axes of a tensor to a total for each index of the others. Reductions, softmax and
 // the normalisations are all one or two of these, followed by a map.
 //
 // Floating-point totals are float64, so a long sum loses nothing that float32 could show. Where
@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/reduce/fold.h"
+#include "kernels/reduce/reduce.h"
 #include "ops/elementwise/elements.h"
 #include "ops/elementwise/walk.h"
 #include "ops/reduce/axis_set.h"
@@ -18,7 +18,7 @@
 
 namespace stridewise {
 
-using kernels::Fold;
+using kernels::Reducer;
 
 /// The sum of two scratch sizes, rounded up to whole cache lines. Throws if it overflows.
 int64_t add_scratch(int64_t first, int64_t second);
@@ -26,9 +26,9 @@ int64_t add_scratch(int64_t first, int64_t second);
 /// The type that totals of these elements have, unless float64 is asked for.
 DType total_type(DType dtype);
 
-class FoldPlan {
+class TotalsPlan {
  public:
-  FoldPlan(Fold fold, const TensorSpec& x, AxisSet axes, DType total);
+  TotalsPlan(Reducer reducer, const TensorSpec& x, AxisSet axes, DType total);
 
   /// How the totals lie at the start of the scratch memory. They have the rank of `x`, and their
   /// strides depend only on `x` and the axes.
@@ -45,18 +45,18 @@ class FoldPlan {
   void run_as(Place x, T* totals, const double* centres) const;
 
   template <class T>
-  void fold_tile(Place x, int64_t outputs, int64_t terms, const double* centres,
-                 const float* float_centres, T* totals) const;
+  void reduce_tile(Place x, int64_t outputs, int64_t terms, const double* centres,
+                   const float* float_centres, T* totals) const;
 
-  Fold fold_;
+  Reducer reducer_;
   DType dtype_;
   TensorSpec totals_;
   TileWalk outputs_;  ///< Over x and the totals.
   TileWalk terms_;    ///< Over x.
   bool runs_across_;  ///< Whether a vector's lanes are outputs rather than terms.
-  bool folds_floats_;
+  bool uses_kernel_;
   RowConverter converter_;
-  kernels::FoldKernel kernel_;
+  kernels::ReduceKernel kernel_;
   int64_t parts_ = 1;
   int64_t scratch_bytes_;
 };
@@ -81,8 +81,8 @@ class MomentsPlan {
   Results run(Place x, std::byte* scratch) const;
 
  private:
-  FoldPlan sums_;
-  FoldPlan squares_;
+  TotalsPlan sums_;
+  TotalsPlan squares_;
 };
 
 }  // namespace stridewise
