@@ -33,9 +33,7 @@ void add_reduction(Call& call, Reduction reduction, const Operand& self, const D
   const Operand x = call.input_as(suits ? self.dtype : kind, self);
 
   const Operand totals = out.reshape(collapsed);
-  const ReducePlan plan(reduction, x, axes, totals);
-  call.add_step([=](const Frame& frame) { plan.run(frame[x], frame[totals], frame.scratch); },
-                plan.scratch_bytes());
+  call.add_plan(ReducePlan(reduction, x, axes, totals), {x}, {totals});
 }
 
 DType reduced_type(Call& call, aclDataType type, const Operand& out) {

@@ -13,11 +13,7 @@ Dims reduced_shape(const Dims& shape, AxisSet axes, bool keeps_axes) {
 void set_reduction(NodePlanner& planner, Reduction reduction, AxisSet axes, bool keeps_axes) {
   const TensorSpec x = planner.input(0);
   const TensorSpec out = planner.add_output(0, reduced_shape(x.shape, axes, keeps_axes));
-  const ReducePlan plan(reduction, x, axes, out);
-  const auto run = [plan](const Operands& operands) {
-    plan.run(operands.inputs[0], operands.outputs[0], operands.scratch);
-  };
-  planner.set_step({{run, plan.scratch_bytes()}});
+  planner.set_step({ReducePlan(reduction, x, axes, out)});
 }
 
 struct ReduceAttributes {
@@ -80,9 +76,8 @@ ArgReduceAttributes read_arg_reduce(AttributeReader& attributes) {
 
 void plan_arg_reduce(NodePlanner& planner, const ArgReduceAttributes& options) {
   const TensorSpec x = planner.input(0);
-  const ArgReducePlan plan(x, options.search, planner.add_output(0, options.shape_for(x.shape)));
-  planner.set_step(
-      {[plan](const Operands& operands) { plan.run(operands.inputs[0], operands.outputs[0]); }});
+  const TensorSpec out = planner.add_output(0, options.shape_for(x.shape));
+  planner.set_step({ArgReducePlan(x, options.search, out)});
 }
 
 PartialShape arg_reduce_shape(const Inference& node, Dims x) {

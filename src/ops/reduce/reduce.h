@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "ops/computation.h"
 #include "ops/elementwise/map.h"
 #include "ops/reduce/totals.h"
 
@@ -29,6 +30,9 @@ class ReducePlan {
 
   int64_t scratch_bytes() const;
   void run(Place x, Place out, std::byte* scratch) const;
+  void run(const Operands& operands) const {
+    run(operands.inputs[0], operands.outputs[0], operands.scratch);
+  }
 
  private:
   std::optional<TotalsPlan> peaks_;  ///< For a sum of exponentials to be taken around.
@@ -48,6 +52,7 @@ class ArgReducePlan {
   ArgReducePlan(const TensorSpec& x, const ArgReduceOptions& options, const TensorSpec& out);
 
   void run(Place x, Place out) const;
+  void run(const Operands& operands) const { run(operands.inputs[0], operands.outputs[0]); }
 
  private:
   template <class T>
