@@ -221,7 +221,7 @@ TEST(Profiles, TheWinogradExampleHolds) {
   const auto estimate = estimate_winograd(Square{64, 64, 3, 56}.problem_on(desktop), {axis, axis},
                                           WeightUse::repeated, 1);
   EXPECT_EQ(estimate->tasks.size().extents.back(), 25);
-  EXPECT_NEAR(estimate->cycles, 7.9 * (244'000 + 24'000 + 11'000 + 47'000 + 42'000), 15'000);
+  EXPECT_NEAR(estimate->cycles, 7.9 * (244'000 + 24'000 + 11'000 + 62'000 + 42'000), 15'000);
 }
 
 #endif

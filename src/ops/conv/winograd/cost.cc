@@ -61,13 +61,27 @@ struct TransformCosts {
             ? real(shape.depth) * rates.scattered_element
             : std::max(slabs, segments) *
                   (interleaved ? copied_vector : rates.transposed_vector * real(step));
-    input = slabs * input_lines + gathered * moves +
+
+    // The guard tallies each vector of a pixel, and then reduces the tally's lanes to one number.
+    const double guard = (3 * slabs + 8) * rates.vector_operation;
+    const double clearing = shape.depth % shape.lanes != 0 ? rates.vector_store : 0;
+    input = slabs * input_lines + gathered * (moves + guard + clearing) +
             std::max(slabs / 2, segments) * box / real(shape.patch_steps);
 
+    // Stores to many planes wait for their lines. Filters that do not fill a vector pass through
+    // scratch, and go on to planes one by one.
     const bool planar_output = problem.channel_strides.output != 1;
-    output = real(divide_up(problem.filters, shape.lanes)) *
-             (output_lines + outputs * (planar_output ? rates.transposed_vector : copied_vector) +
-              box / 2 / real(shape.patch_steps));
+    const double stored_vector =
+        planar_output
+            ? rates.transposed_vector + real(shape.lanes * float_bytes) * rates.fetched_byte
+            : copied_vector;
+    const int64_t ragged = problem.filters % shape.lanes;
+    const double stored_ragged = planar_output ? real(ragged) * rates.scattered_element
+                                 : ragged > 0  ? copied_vector
+                                               : 0;
+    output = outputs * stored_ragged +
+             real(divide_up(problem.filters, shape.lanes)) *
+                 (output_lines + outputs * stored_vector + box / 2 / real(shape.patch_steps));
   }
 
   double input;

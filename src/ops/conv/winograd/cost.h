@@ -8,10 +8,10 @@
 //     products          36 points x 64 channels x 8 vectors x 25 tiles x 0.53       244,000
 //     register tiles    36 points x 4 panels x 5 rounds of tiles x 33                 24,000
 //     fetches           590 KB of weights and 160 KB of misses, x 0.05; 30% shows     11,000
-//     input transform   25 tiles x 1,880                                              47,000
+//     input and guard   25 tiles x 2,480                                              62,000
 //     output transform  25 tiles x 1,690                                              42,000
 //
-// The layer is 7.9 such blocks, which make 2.9 million, or 3.4 with the margin that a close call
+// The layer is 7.9 such blocks, which make 3.0 million, or 3.5 with the margin that a close call
 // must clear. The direct algorithm's products alone take 56 x 56 x 64 x 9 x 8 x 0.53 = 7.7 million.
 //
 // The block's transformed input and one panel's sums take 290 KB, just over the half of the cache
