@@ -36,10 +36,10 @@ struct ConvKeywords {
   template <class Define>
   static void declare(const Define& define) {
     using namespace nb::literals;
-    QuantizationKeywords::declare([&](const auto&... quantization) {
+    QuantizationKeywords::declare([&](const auto&... shared) {
       define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
              "groups"_a.none() = 1, "pad_mode"_a.none() = "constant", "pad_value"_a.none() = 0,
-             "allow_empty"_a.none() = false, "activation"_a = nb::none(), quantization...,
+             "allow_empty"_a.none() = false, "activation"_a = nb::none(), shared...,
              "strict"_a.none() = false);
     });
   }
@@ -54,10 +54,10 @@ struct ConvTransposeKeywords {
   template <class Define>
   static void declare(const Define& define) {
     using namespace nb::literals;
-    QuantizationKeywords::declare([&](const auto&... quantization) {
+    QuantizationKeywords::declare([&](const auto&... shared) {
       define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
              "groups"_a.none() = 1, "output_padding"_a.none() = 0, "activation"_a = nb::none(),
-             quantization..., "strict"_a.none() = false);
+             shared..., "strict"_a.none() = false);
     });
   }
 };
