@@ -21,7 +21,9 @@ namespace stridewise {
 namespace {
 
 // Less than it takes to weigh the other algorithms.
-constexpr double negligible_cycles = 3000;
+bool is_negligible(double cycles, const Machine& machine) {
+  return cycles < 6000 * machine.rates.multiply_add;
+}
 
 }  // namespace
 
@@ -49,7 +51,7 @@ ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
     if (cost && *cost < best.cycles && algorithm->suits(problem, weights)) {
       best = {algorithm, *cost};
     }
-    if (best.cycles < negligible_cycles) {
+    if (is_negligible(best.cycles, problem.machine)) {
       break;
     }
   }
@@ -74,7 +76,7 @@ std::vector<ConvChoice> rank_conv(const ConvProblem& problem, const ConvWeights&
 std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights) {
   const ConvChoice choice = choose_conv(problem, weights);
   const std::vector<ConvChoice> ranking = rank_conv(problem, weights);
-  if (choice.cycles < negligible_cycles && ranking.size() > 1) {
+  if (is_negligible(choice.cycles, problem.machine) && ranking.size() > 1) {
     return "the work is too small for the choice to matter";
   }
   for (const ConvAlgorithm* algorithm : conv_algorithms()) {
