@@ -73,7 +73,7 @@ Parameter dtype_parameter(std::optional<DType>& dtype) {
   return {"--dtype", "TYPE",
           "What the unsigned codes in a .npy file stand for: bfloat16,\n"
           "hifloat8, float8_e5m2, float8_e4m3fn, float8_e8m0,\n"
-          "float4_e2m1 or float4_e1m2",
+          "float4_e2m1, float4_e1m2, int4 or uint4",
           store(dtype, parse_dtype)};
 }
 

@@ -29,6 +29,8 @@ enum class DType : uint8_t {
   float8_e8m0,
   float4_e2m1,
   float4_e1m2,
+  int4,
+  uint4,
 };
 
 /// The size of one element: 4, 8, 16, 32 or 64.

@@ -48,6 +48,8 @@ constexpr auto added_types = std::to_array<AddedType>({
     {"float8_e4m3fn", DType::float8_e4m3fn},
     {"float8_e8m0fnu", DType::float8_e8m0},
     {"float4_e2m1fn", DType::float4_e2m1},
+    {"int4", DType::int4},
+    {"uint4", DType::uint4},
 });
 
 // NumPy loads on first use, which keeps `import stridewise` quick.

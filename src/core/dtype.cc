@@ -35,6 +35,8 @@ constexpr std::array<Description, dtype_count> descriptions = {{
     {"float8_e8m0", 8, NumberKind::floating_point},
     {"float4_e2m1", 4, NumberKind::floating_point},
     {"float4_e1m2", 4, NumberKind::floating_point},
+    {"int4", 4, NumberKind::signed_integer},
+    {"uint4", 4, NumberKind::unsigned_integer},
 }};
 
 const Description& describe(DType dtype) {

@@ -6,7 +6,7 @@
 
 namespace stridewise {
 
-inline constexpr int dtype_count = static_cast<int>(DType::float4_e1m2) + 1;
+inline constexpr int dtype_count = static_cast<int>(DType::uint4) + 1;
 
 enum class NumberKind : uint8_t { boolean, signed_integer, unsigned_integer, floating_point };
 

@@ -5,7 +5,7 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "explain/report.h"
-#include "graph/ir/stand_in.h"
+#include "ops/stand_in.h"
 
 namespace stridewise::explain {
 namespace {
@@ -19,7 +19,7 @@ View stand_in_for(const TensorInfo& info) {
   if (is_too_far(info.offset) || std::ranges::any_of(info.shape, is_too_far)) {
     fail("sizes and offsets must be at most 2^60, got ", info.shape, " and ", info.offset);
   }
-  return graph::stand_in(
+  return stand_in(
       {info.dtype, info.shape, info.strides ? *info.strides : dense_strides(info.shape)});
 }
 

@@ -3,6 +3,7 @@ stridewise_add_layer(formats
   SOURCES
     onnx/external_data.cc
     onnx/messages.cc
+    onnx/microsoft.cc
     onnx/nodes.cc
     onnx/opsets.cc
     onnx/reader.cc

@@ -4,20 +4,27 @@ stridewise_add_layer(graph
     ir/inference.cc
     ir/schema.cc
     ir/structure.cc
+    operators/attention.cc
+    operators/composed.cc
     operators/control_flow.cc
     operators/conv.cc
     operators/conv_border.cc
     operators/conv_step.cc
     operators/elementwise.cc
+    operators/indexing.cc
     operators/matmul.cc
     operators/normalization.cc
     operators/pad.cc
     operators/quantization.cc
     operators/quantized_add.cc
+    operators/random.cc
+    operators/recurrent.cc
     operators/reduction.cc
     operators/resample.cc
+    operators/sampling.cc
     operators/selection.cc
     operators/shape.cc
+    operators/signal.cc
     operators/table.cc
     operators/views.cc
     passes/fold_channel_scales.cc

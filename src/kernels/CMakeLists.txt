@@ -13,12 +13,16 @@ set(kernel_sources
   gemm/vector_product.cc
   map/activation.cc
   map/convert.cc
+  map/logarithm.cc
   map/map.cc
   map/quantized_add.cc
   map/trigonometry.cc
   reduce/reduce.cc
   resample/resample.cc
+  resample/sample.cc
   select/select.cc
+  signal/fourier.cc
+  signal/random.cc
   winograd/float.cc
   winograd/integer.cc
   winograd/magnitudes.cc

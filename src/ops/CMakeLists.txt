@@ -5,6 +5,8 @@ stridewise_add_layer(ops
     bands/choice.cc
     bands/plan.cc
     bands/row_layer.cc
+    compose/composer.cc
+    compose/composite.cc
     conv/algorithm.cc
     conv/arguments.cc
     conv/conv.cc
@@ -66,9 +68,17 @@ stridewise_add_layer(ops
     gemm/tiny.cc
     gemm/tiny_numbers.cc
     gemm/vector.cc
+    index/gather.cc
+    index/indices.cc
+    index/patterns.cc
+    index/scatter.cc
+    index/take.cc
+    matmul/determinant.cc
+    matmul/einsum.cc
     matmul/plan.cc
     normalize/channels.cc
     normalize/layer.cc
+    normalize/norms.cc
     normalize/softmax.cc
     output.cc
     pad/cuda_plan.cc
@@ -76,21 +86,36 @@ stridewise_add_layer(ops
     pad/pad.cc
     pad/plan.cc
     pad/transfer.cc
+    reduce/cumulative.cc
     reduce/reduce.cc
     reduce/totals.cc
+    resample/deform.cc
+    resample/grid.cc
     resample/image.cc
     resample/maxima.cc
     resample/plan.cc
     resample/pool.cc
+    resample/regions.cc
     resample/resize.cc
     resample/rows.cc
+    select/ngrams.cc
     select/nonzero.cc
+    select/subsets.cc
     select/suppression.cc
+    select/top.cc
+    sequence/attention.cc
+    sequence/recurrent.cc
+    sequence/rotary.cc
     shape/range.cc
     shape/rearrange.cc
     shape/rules.cc
     shape/stack.cc
     shape/unfold.cc
+    shape/windows.cc
+    signal/filters.cc
+    signal/random.cc
+    signal/spectrum.cc
+    signal/transform.cc
 )
 
 # The slow twins that tests compare with. They are no part of the library.

@@ -37,3 +37,13 @@ stridewise_add_tests(elementwise_test
     reduce/reduce_test.cc
   LIBRARIES stridewise_test_support
 )
+
+stridewise_add_tests(composed_test
+  SOURCES
+    compose/composer_test.cc
+    index/index_test.cc
+    resample/sample_test.cc
+    sequence/sequence_test.cc
+    signal/signal_test.cc
+  LIBRARIES stridewise_test_support
+)

@@ -11,7 +11,7 @@ import stridewise as sw
 DOCS = Path(__file__).parents[2] / "docs"
 
 # Those that the manual lists.
-OPERATORS = {"Constant", "Upsample"} | set(
+OPERATORS = {"Constant", "Scatter", "Upsample"} | set(
     re.findall(r"^\| (\w+) \|", (DOCS / "operators.md").read_text(), re.MULTILINE)[1:]
 )
 

@@ -272,12 +272,12 @@ def test_malformed_control_flow_is_refused(faulty, message):
 
 
 def test_loading_lists_what_is_unsupported_inside_graphs():
-    scan = node("Scan", "x", "t", num_scan_inputs=1, body=branch(node("Hardmax", "x", "h")))
-    dead = node("Det", "x", "unused")
-    choice = node(
-        "If", "flag", then_branch=branch(scan), else_branch=branch(dead, node("Tan", "x", "e"))
-    )
-    message = "not supported: operator Hardmax, operator Scan, operator Tan$"
+    inner = branch(node("StringSplit", "x", "h"))
+    scan = node("SequenceMap", "x", "t", body=inner)
+    dead = node("Optional", "x", "unused")
+    other = branch(dead, node("ImageDecoder", "x", "e"))
+    choice = node("If", "flag", then_branch=branch(scan), else_branch=other)
+    message = "not supported: operator ImageDecoder, operator SequenceMap, operator StringSplit$"
     with pytest.raises(sw.Error, match=message):
         load(make_model([choice], {"x": counting(2)} | FLAG))
 
@@ -406,3 +406,57 @@ def test_suppression_of_many_boxes(center_point_box):
     )
     [kept] = agreed_outputs(make_model([nms], inputs, {"y": TensorProto.INT64}, constants), inputs)
     assert len(kept) > 1000
+
+
+def scan_body():
+    nodes = [
+        node("Add", "total a", "partial"),
+        node("Mul", "partial b", "next"),
+        node("Sub", "next w", "s"),
+    ]
+    return body(
+        nodes, dict.fromkeys(["total", "a", "b"], np.float32), {"next": np.float32, "s": np.float32}
+    )
+
+
+@pytest.mark.parametrize(("axis", "backwards"), [(0, 0), (1, 1), (-1, 1)])
+def test_a_scan_takes_any_axis_either_way(axis, backwards):
+    ways = {
+        "scan_input_axes": [axis, 0],
+        "scan_input_directions": [backwards, 0],
+        "scan_output_axes": [axis],
+        "scan_output_directions": [backwards],
+    }
+    scan = node("Scan", "start x z", "y stack", body=scan_body(), num_scan_inputs=2, **ways)
+    x = np.moveaxis(counting(4, 2, 3), 0, axis)
+    inputs = {"start": counting(2, 3), "x": x, "z": counting(4, 2, 3) % 2, "w": counting(3)}
+    model = make_model([scan], inputs, {"y": np.float32, "stack": np.float32})
+    assert shapes(agreed_outputs(model, inputs)) == [(2, 3), x.shape]
+
+
+def test_a_scan_of_opset_8_has_a_batch():
+    scan = node(
+        "Scan", "- start x z", "y stack", body=scan_body(), num_scan_inputs=2, directions=[1, 0]
+    )
+    inputs = {
+        "start": counting(2, 3),
+        "x": counting(2, 4, 3),
+        "z": counting(2, 4, 3) % 2,
+        "w": counting(3),
+    }
+    agreed_outputs(
+        make_model([scan], inputs, {"y": np.float32, "stack": np.float32}, opset=8), inputs
+    )
+
+
+def test_a_scan_over_nothing_keeps_its_state_and_unequal_lengths_are_refused():
+    scan = node("Scan", "start x z", "y stack", body=scan_body(), num_scan_inputs=2)
+    inputs = {"start": counting(3), "x": counting(0, 3), "z": counting(0, 3), "w": counting(3)}
+    outputs = {"y": np.float32, "stack": np.float32}
+    y, stack = load(make_model([scan], inputs, outputs)).run(inputs)
+    assert_equal(y, counting(3))
+    assert stack.shape == (0, 3)
+
+    inputs["z"] = counting(1, 3)
+    with pytest.raises(sw.Error, match="the sequences must have one length, got 0 and 1"):
+        load(make_model([scan], inputs, outputs)).run(inputs)

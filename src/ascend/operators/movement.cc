@@ -2,6 +2,7 @@
 
 #include "ascend/operators/define.h"
 #include "core/arithmetic.h"
+#include "ops/index/take.h"
 #include "ops/shape/rearrange.h"
 #include "ops/shape/rules.h"
 

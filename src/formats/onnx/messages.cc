@@ -22,7 +22,8 @@ enum class AttributeType : int64_t {
   tensor,
   body,
   reals,
-  integers
+  integers,
+  texts
 };
 
 /// Where one field of a message goes.
@@ -169,6 +170,11 @@ graph::Attributes::Attribute AttributeProto::read(TensorReader& tensors) const {
       return field_of<graph::Floats>(encoded, 7);
     case integers:
       return field_of<graph::Integers>(encoded, 8);
+    case texts: {
+      graph::Words words;
+      std::ranges::transform(field_of<Views>(encoded, 9), std::back_inserter(words), printable);
+      return words;
+    }
     default:
       throw Unsupported("the type of attribute '", printable(name), "'");
   }

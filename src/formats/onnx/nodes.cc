@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/onnx/microsoft.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/rewrite.h"
 #include "formats/onnx/tensor.h"
@@ -14,7 +15,8 @@ namespace {
 
 /// Files give an element type as a number, with 0 for "not set".
 void name_element_types(const Rewrite& node) {
-  for (const char* name : {"dtype", "output_dtype", "precision", "stash_type", "to"}) {
+  for (const char* name :
+       {"dtype", "output_datatype", "output_dtype", "precision", "stash_type", "to"}) {
     if (const int64_t code = node.take<int64_t>(name).value_or(0); code != 0) {
       node.attributes().set(name, element_type(code));
     }
@@ -74,16 +76,27 @@ void refuse_what_onnx_lacks(const Rewrite& node) {
   }
 }
 
-// The two operators that files have and graphs do not.
+// The operators that files have and graphs do not.
 constexpr std::string_view constant_type = "Constant";
-constexpr std::string_view upsample_type = "Upsample";
+constexpr Restatement replaced_operators[] = {{"Scatter", restate_scatter},
+                                              {"Upsample", restate_upsample}};
+
+const Restatement* restatement_of(const OperatorName& name) {
+  const std::span<const Restatement> rows = is_standard(name.domain) ? replaced_operators
+                                            : name.domain == microsoft_domain
+                                                ? microsoft_operators()
+                                                : std::span<const Restatement>();
+  const auto row = std::ranges::find(rows, name.type, &Restatement::type);
+  return row != rows.end() ? &*row : nullptr;
+}
 
 }  // namespace
 
-bool is_supported(std::string_view type) {
-  const graph::Operator* row = graph::find_operator(type);
-  return row != nullptr ? !row->has(graph::not_in_onnx)
-                        : type == constant_type || type == upsample_type;
+bool is_supported(const OperatorName& name) {
+  const graph::Operator* row = graph::find_operator(name.type);
+  return restatement_of(name) != nullptr ||
+         (is_standard(name.domain) &&
+          (row != nullptr ? !row->has(graph::not_in_onnx) : name.type == constant_type));
 }
 
 std::span<const std::string_view> body_names(std::string_view type) {
@@ -92,16 +105,16 @@ std::span<const std::string_view> body_names(std::string_view type) {
                                                         : std::span<const std::string_view>();
 }
 
-void add_node(graph::Graph& graph, graph::Node node, std::string_view type, int64_t opset) {
-  const Rewrite rewrite(graph, node, type, opset);
-  if (type == constant_type) {
+void add_node(graph::Graph& graph, graph::Node node, const OperatorName& name, int64_t opset) {
+  const Rewrite rewrite(graph, node, name.type, opset);
+  if (name.type == constant_type) {
     return add_constant(graph, rewrite);
   }
 
-  if (type == upsample_type) {
-    restate_upsample(rewrite);
+  if (const Restatement* restatement = restatement_of(name)) {
+    restatement->restate(rewrite);
   } else {
-    node.op = graph::find_operator(type)->op;
+    node.op = graph::find_operator(name.type)->op;
     restate(rewrite);
   }
   refuse_what_onnx_lacks(rewrite);

@@ -34,7 +34,7 @@ void move_number_to_input(const Rewrite& old, const std::string& attribute, size
 
 /// Runs the node on its input as a matrix, whose rows are the axes before `axis`.
 void run_flattened(const Rewrite& old, int64_t axis) {
-  old.pass_output(0, Op::Reshape, old.compute(Op::Shape, {old.input(0)}), {{"allowzero", 1}});
+  old.pass_output(0, Op::Reshape, {old.compute(Op::Shape, {old.input(0)})}, {{"allowzero", 1}});
   old.set_input(0, old.compute(Op::Flatten, {old.input(0)}, {{"axis", axis}}));
 }
 
@@ -105,7 +105,7 @@ void clip(const Rewrite& old) {
 }
 
 void dropout_mask_like_input(const Rewrite& old) {
-  old.pass_output(1, Op::CastLike, old.input(0));
+  old.pass_output(1, Op::CastLike, {old.input(0)});
 }
 
 /// The scale and the bias had an entry for each group, not for each channel.
@@ -197,6 +197,54 @@ void resize(const Rewrite& old) {
   upsample_as_resize(old);
 }
 
+void dft_axis_attribute(const Rewrite& old) {
+  old.set_input(2, old.constant(old.take<int64_t>("axis").value_or(1)));
+}
+
+void exact_hamming(const Rewrite& old) {
+  old.give("alpha", 25.0F / 46);
+  old.give("beta", 21.0F / 46);
+}
+
+// It only said whether the first output was wanted.
+void drop_output_sequence(const Rewrite& old) {
+  old.take<int64_t>("output_sequence");
+}
+
+void regions_from_centres(const Rewrite& old) {
+  old.give("coordinate_transformation_mode", "output_half_pixel");
+}
+
+void top_count_attribute(const Rewrite& old) {
+  old.set_input(1, old.constant(Integers{old.attributes().get<int64_t>("k")}));
+  old.attributes().erase("k");
+}
+
+/// Every tensor had a batch axis in front. That is one Scan, over the batch, around another.
+void scan_each_of_batch(const Rewrite& old) {
+  graph::Node& outer = old.node();
+  if (outer.own_input_count() < 2 || outer.inputs[0] != graph::no_value) {
+    throw Unsupported("sequence_lens of Scan before opset 9");
+  }
+  outer.inputs.erase(outer.inputs.begin());
+  if (const auto directions = old.take<Integers>("directions")) {
+    old.give("scan_input_directions", *directions);
+  }
+
+  graph::Graph body;
+  graph::Node& inner = body.nodes.emplace_back(outer);
+  for (const auto& [values, terminals] :
+       {std::pair(&inner.inputs, &body.inputs), {&inner.outputs, &body.outputs}}) {
+    for (ValueId& value : *values) {
+      const std::string name = concatenate(outer.name, " ", body.values.size());
+      value = body.add_value(name);
+      terminals->push_back({{name, DType::float32, std::nullopt}, value, false});
+    }
+  }
+  outer.attributes = {{"num_scan_inputs", int64_t{outer.own_input_count()}}};
+  outer.bodies = {std::move(body)};
+}
+
 void too_old(const Rewrite& old) {
   throw Unsupported("operator ", old.type(), " as it was before opset 6");
 }
@@ -217,22 +265,30 @@ constexpr Change changes[] = {
     {Op::Cast, 6, too_old},
     {Op::Clip, 11, clip},
     {Op::Concat, 4, too_old},
+    {Op::DFT, 20, dft_axis_attribute},
     {Op::Div, 7, broadcast_from_axis},
     {Op::Dropout, 7, drop_is_test},
     {Op::Dropout, 10, dropout_mask_like_input},
     {Op::Dropout, 12, drop_ratio},
     {Op::Equal, 7, broadcast_from_axis},
+    {Op::GRU, 7, drop_output_sequence},
     {Op::Gemm, 7, drop_broadcast},
+    {Op::GlobalLpPool, 2, too_old},
     {Op::Greater, 7, broadcast_from_axis},
     {Op::GroupNormalization, 21, group_normalization},
+    {Op::HammingWindow, 29, exact_hamming},
+    {Op::Hardmax, 13, softmax},
+    {Op::LSTM, 7, drop_output_sequence},
     {Op::Less, 7, broadcast_from_axis},
     {Op::LogSoftmax, 13, softmax},
+    {Op::LpPool, 2, too_old},
     {Op::Mul, 7, broadcast_from_axis},
     {Op::Or, 7, broadcast_from_axis},
     {Op::PRelu, 7, prelu},
     {Op::Pad, 2, too_old},
     {Op::Pad, 11, pad},
     {Op::Pow, 7, broadcast_from_axis},
+    {Op::RNN, 7, drop_output_sequence},
     {Op::ReduceL1, 18, axes_attribute},
     {Op::ReduceL2, 18, axes_attribute},
     {Op::ReduceLogSum, 18, axes_attribute},
@@ -245,6 +301,8 @@ constexpr Change changes[] = {
     {Op::ReduceSumSquare, 18, axes_attribute},
     {Op::Reshape, 5, too_old},
     {Op::Resize, 11, resize},
+    {Op::RoiAlign, 16, regions_from_centres},
+    {Op::Scan, 9, scan_each_of_batch},
     {Op::Selu, 6, too_old},
     {Op::Slice, 10, slice},
     {Op::Softmax, 13, softmax},
@@ -253,6 +311,7 @@ constexpr Change changes[] = {
     {Op::Squeeze, 13, axes_attribute},
     {Op::Sub, 7, broadcast_from_axis},
     {Op::Tile, 6, too_old},
+    {Op::TopK, 10, top_count_attribute},
     {Op::Unsqueeze, 13, axes_attribute},
     {Op::Xor, 7, broadcast_from_axis},
 };
@@ -285,6 +344,10 @@ void restate_upsample(const Rewrite& node) {
   }
   node.node().op = Op::Resize;
   upsample_as_resize(node);
+}
+
+void restate_scatter(const Rewrite& node) {
+  node.node().op = Op::ScatterElements;
 }
 
 }  // namespace stridewise::formats::onnx

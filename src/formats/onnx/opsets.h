@@ -14,7 +14,8 @@ inline constexpr int64_t newest_opset = 29;
 /// Keeps the meaning that the node has in its opset. Throws `Unsupported` if nothing can.
 void restate(const Rewrite& node);
 
-/// The same for Upsample, which Resize has replaced.
+/// The same for the two operators that others have replaced.
 void restate_upsample(const Rewrite& node);
+void restate_scatter(const Rewrite& node);
 
 }  // namespace stridewise::formats::onnx

@@ -12,6 +12,7 @@
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/limits.h"
 #include "formats/onnx/messages.h"
+#include "formats/onnx/microsoft.h"
 #include "formats/onnx/nodes.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/unsupported.h"
@@ -273,7 +274,7 @@ class Reader {
     }
 
     // A file may define a standard operator for the sake of runtimes that lack it.
-    const bool is_ours = is_standard(node.callee.domain) && is_supported(node.callee.type);
+    const bool is_ours = is_supported(node.callee);
     if (const auto function = functions_.find(node.callee);
         !is_ours && function != functions_.end()) {
       spend(function->second.size());
@@ -284,7 +285,7 @@ class Reader {
   }
 
   void add_operator(const NodeProto& source, bool is_ours, Scope& scope) {
-    if (is_ours && !scope.opset) {
+    if (is_ours && is_standard(source.callee.domain) && !scope.opset) {
       fail("the model does not say which opset it uses");
     }
 
@@ -305,7 +306,8 @@ class Reader {
       }
       if (unsupported.empty()) {
         read_attributes(source, scope, std::move(bodies), node);
-        add_node(scope.draft.graph, std::move(node), source.callee.type, *scope.opset);
+        add_node(scope.draft.graph, std::move(node), source.callee,
+                 is_standard(source.callee.domain) ? *scope.opset : microsoft_opset);
       }
     });
     if (feature) {

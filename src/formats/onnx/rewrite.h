@@ -34,6 +34,8 @@ class Rewrite {
   Rewrite(graph::Graph& graph, graph::Node& node, std::string_view type, int64_t opset)
       : graph_(graph), node_(node), type_(type), opset_(opset) {}
 
+  Rewrite in_opset(int64_t other) const { return {graph_, node_, type_, other}; }
+
   std::string_view type() const { return type_; }
   int64_t opset() const { return opset_; }
   graph::Node& node() const { return node_; }
@@ -84,19 +86,37 @@ class Rewrite {
     return graph_.add_value(node_.name, tensor_of(numbers));
   }
 
-  /// Adds a node, and returns its output.
-  ValueId compute(Op op, std::vector<ValueId> inputs, const graph::Attributes& given = {}) const {
-    const ValueId output = graph_.add_value(node_.name);
-    graph_.nodes.push_back({node_.name, op, std::move(inputs), {output}, given});
-    return output;
+  /// Adds a node, and returns its outputs.
+  std::vector<ValueId> compute_all(Op op, std::vector<ValueId> inputs, int count,
+                                   const graph::Attributes& given = {}) const {
+    std::vector<ValueId> outputs(count);
+    std::ranges::generate(outputs, [&] { return graph_.add_value(node_.name); });
+    graph_.nodes.push_back({node_.name, op, std::move(inputs), outputs, given});
+    return outputs;
   }
 
-  /// Passes an output through another node, which has `second` as its other input.
-  void pass_output(size_t index, Op op, ValueId second, const graph::Attributes& given = {}) const {
+  ValueId compute(Op op, std::vector<ValueId> inputs, const graph::Attributes& given = {}) const {
+    return compute_all(op, std::move(inputs), 1, given)[0];
+  }
+
+  /// Turns the node itself into another. The attributes that it still has stay.
+  void become(Op op, std::vector<ValueId> inputs, const graph::Attributes& given = {}) const {
+    node_.op = op;
+    node_.inputs = std::move(inputs);
+    for (const auto& [name, value] : given) {
+      give(name, value);
+    }
+  }
+
+  /// Passes an output through another node, which has `others` as its further inputs. Each such
+  /// node goes before those that were added earlier.
+  void pass_output(size_t index, Op op, std::vector<ValueId> others = {},
+                   const graph::Attributes& given = {}) const {
     if (has_output(index)) {
       const ValueId between = graph_.add_value(node_.name);
       const ValueId output = std::exchange(node_.outputs[index], between);
-      graph_.nodes.push_back({node_.name, op, {between, second}, {output}, given});
+      others.insert(others.begin(), between);
+      graph_.nodes.push_back({node_.name, op, std::move(others), {output}, given});
     }
   }
 
@@ -105,6 +125,12 @@ class Rewrite {
   graph::Node& node_;
   std::string_view type_;
   int64_t opset_;
+};
+
+/// An operator that graphs lack, and what turns its node into one that they have.
+struct Restatement {
+  std::string_view type;
+  void (*restate)(const Rewrite& node);
 };
 
 }  // namespace stridewise::formats::onnx

@@ -20,11 +20,13 @@ namespace stridewise::graph {
 
 using Integers = std::vector<int64_t>;
 using Floats = std::vector<float>;
+using Words = std::vector<std::string>;
 
 /// An attribute that names an element type holds a `DType`.
 class Attributes {
  public:
-  using Attribute = std::variant<int64_t, float, std::string, Integers, Floats, Tensor, DType>;
+  using Attribute =
+      std::variant<int64_t, float, std::string, Integers, Floats, Words, Tensor, DType>;
 
   Attributes() = default;
   Attributes(std::initializer_list<std::pair<const std::string, Attribute>> entries)
@@ -114,8 +116,8 @@ class AttributeReader {
 
   /// One that ONNX lacks, and that no file may give.
   template <class T>
-  T extension(std::string_view name, const std::type_identity_t<T>& fallback) {
-    const T value = get<T>(name, fallback);
+  std::optional<T> extension(std::string_view name) {
+    const std::optional<T> value = find<T>(name);
     asked_.back().is_extension = true;
     return value;
   }

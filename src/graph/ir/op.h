@@ -9,18 +9,26 @@ namespace stridewise::graph {
 
 /// Each operator has one row in graph/operators, which `schema_of` finds.
 enum class Op : uint8_t {
-  Abs, Add, AffineQuantize, And, ArgMax, ArgMin, AveragePool, BatchNormalization, Cast, CastLike,
-  Ceil, Celu, Clip, Concat, ConstantOfShape, Conv, ConvInteger, ConvTranspose, Cos, DepthToSpace,
-  DequantizeLinear, Div, Dropout, DynamicQuantizeLinear, Elu, Equal, Erf, Exp, Expand, Flatten,
-  Floor, Gather, Gelu, Gemm, GlobalAveragePool, GlobalMaxPool, Greater, GreaterOrEqual,
-  GroupNormalization, HardSigmoid, HardSwish, Identity, If, InstanceNormalization, IsInf, IsNaN,
-  LRN, LayerNormalization, LeakyRelu, Less, LessOrEqual, Log, LogSoftmax, Loop, MatMul,
-  MatMulInteger, Max, MaxPool, Mean, Min, Mish, Mod, Mul, Neg, NonMaxSuppression, NonZero, Not, Or,
-  PRelu, Pad, Pow, QLinearAdd, QLinearConv, QLinearMatMul, QuantizeLinear, Range, Reciprocal,
-  ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin, ReduceProd,
-  ReduceSum, ReduceSumSquare, Relu, Reshape, Resize, Round, Selu, Shape, Sigmoid, Sign, Sin, Size,
-  Slice, Softmax, Softplus, Softsign, SpaceToDepth, Split, Sqrt, Squeeze, Sub, Sum, Swish, Tanh,
-  ThresholdedRelu, Tile, Transpose, Unsqueeze, Where, Xor,
+  Abs, Acos, Acosh, Add, AffineGrid, AffineQuantize, And, ArgMax, ArgMin, Asin, Asinh, Atan, Atanh,
+  Attention, AveragePool, BatchNormalization, Bernoulli, BitCast, BitShift, BitwiseAnd, BitwiseNot,
+  BitwiseOr, BitwiseXor, BlackmanWindow, Cast, CastLike, Ceil, Celu, CenterCropPad, Clip, Col2Im,
+  Compress, Concat, ConstantOfShape, Conv, ConvInteger, ConvTranspose, ConvTransposeInteger, Cos,
+  Cosh, CumProd, CumSum, DFT, DeformConv, DepthToSpace, DequantizeLinear, Det, Div, Dropout,
+  DynamicQuantizeLinear, Einsum, Elu, Equal, Erf, Exp, Expand, Expm1, EyeLike, Flatten, Floor, GRU,
+  Gather, GatherElements, GatherND, GeGLU, Gelu, Gemm, GlobalAveragePool, GlobalLpPool,
+  GlobalMaxPool, Greater, GreaterOrEqual, GridSample, GroupNormalization, HammingWindow, HannWindow,
+  HardSigmoid, HardSwish, Hardmax, Identity, If, InstanceNormalization, IsInf, IsNaN, LRN, LSTM,
+  LayerNormalization, LeakyRelu, Less, LessOrEqual, Log, Log1p, LogCumSumExp, LogSoftmax, Loop,
+  LpNormalization, LpPool, MatMul, MatMulInteger, Max, MaxPool, MaxRoiPool, MaxUnpool, Mean,
+  MeanVarianceNormalization, MelWeightMatrix, Min, Mish, Mod, Mul, Multinomial, Neg,
+  NonMaxSuppression, NonZero, Not, OneHot, Or, PRelu, Pad, Pow, QLinearAdd, QLinearConv,
+  QLinearMatMul, QuantizeLinear, RMSNormalization, RNN, RandomNormal, RandomNormalLike,
+  RandomUniform, RandomUniformLike, Range, Reciprocal, ReduceL1, ReduceL2, ReduceLogSum,
+  ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum, ReduceSumSquare, Relu,
+  Reshape, Resize, ReverseSequence, RoiAlign, RotaryEmbedding, Round, STFT, Scan, ScatterElements,
+  ScatterND, Selu, Shape, Shrink, Sigmoid, Sign, Sin, Sinh, Size, Slice, Softmax, Softplus,
+  Softsign, SpaceToDepth, Split, Sqrt, Squeeze, Sub, Sum, SwiGLU, Swish, Tan, Tanh, TensorScatter,
+  TfIdfVectorizer, ThresholdedRelu, Tile, TopK, Transpose, Trilu, Unique, Unsqueeze, Where, Xor,
 };
 
 // clang-format on

@@ -112,6 +112,7 @@ enum Trait : uint8_t {
   merges_axes = 1 << 3,        ///< It is a view only of a row-major input.
   keeps_order = 1 << 4,        ///< It is a view, which is row-major if its input is.
   not_in_onnx = 1 << 5,        ///< It serves the passes or another front end.
+  is_random = 1 << 6,          ///< Its results differ from run to run.
 };
 
 /// For an operator that has bodies.

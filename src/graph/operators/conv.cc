@@ -1,17 +1,18 @@
-// Conv, ConvTranspose, ConvInteger and QLinearConv, with whatever the passes fused into them.
+// The convolutions, with whatever the passes fused into them.
 
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "graph/operators/composed.h"
 #include "graph/operators/conv_border.h"
 #include "graph/operators/conv_step.h"
 #include "graph/operators/options.h"
 #include "graph/operators/pad.h"
-#include "graph/operators/row.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/transposed/geometry.h"
 #include "ops/conv/transposed/layer.h"
 #include "ops/elementwise/quantize.h"
+#include "ops/resample/deform.h"
 
 namespace stridewise::graph {
 namespace {
@@ -34,19 +35,34 @@ enum Input : int {
 };
 }
 
-ConvAttributes read_conv(AttributeReader& attributes) {
+ConvAttributes read_conv_window(AttributeReader& attributes) {
   return {.kernel_shape = attributes.find<Integers>("kernel_shape"),
           .strides = attributes.find<Integers>("strides"),
           .dilations = attributes.find<Integers>("dilations"),
           .pads = attributes.find<Integers>("pads"),
-          .auto_pad = read_auto_pad(attributes),
+          .auto_pad = AutoPad::none,
           .groups = attributes.get<int64_t>("group", 1)};
+}
+
+ConvAttributes read_conv(AttributeReader& attributes) {
+  ConvAttributes given = read_conv_window(attributes);
+  given.auto_pad = read_auto_pad(attributes);
+  return given;
 }
 
 ConvAttributes read_conv_transpose(AttributeReader& attributes) {
   ConvAttributes given = read_conv(attributes);
   given.output_padding = attributes.find<Integers>("output_padding");
   given.output_shape = attributes.find<Integers>("output_shape");
+  return given;
+}
+
+template <auto Read>
+ConvAttributes with_padding_value(AttributeReader& attributes) {
+  ConvAttributes given = Read(attributes);
+  if (const std::optional<int64_t> value = attributes.extension<int64_t>("padding_value")) {
+    given.padding_value = Scalar(*value).as<int32_t>();
+  }
   return given;
 }
 
@@ -122,7 +138,7 @@ void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
                        });
 }
 
-void plan_conv_transpose(NodePlanner& planner, const ConvAttributes& given) {
+ConvTransposeOptions transposed_options(const NodePlanner& planner, const ConvAttributes& given) {
   const TensorSpec& w = planner.input(1);
   auto options = window_options<ConvTransposeOptions>(planner, given);
   options.output_padding =
@@ -136,7 +152,16 @@ void plan_conv_transpose(NodePlanner& planner, const ConvAttributes& given) {
     options.pads = pads_for_output_size(planner.input(0).shape, w.shape, options, *sizes);
     options.auto_pad = AutoPad::none;
   }
+  options.quantization.x_padding = given.padding_value;
+  return options;
+}
 
+template <bool IsInteger>
+void plan_conv_transpose(NodePlanner& planner, const ConvAttributes& given) {
+  if (const DType dtype = planner.input(1).dtype; is_quantized(dtype) != IsInteger) {
+    fail("w must have ", IsInteger ? "an 8-bit integer" : "a floating-point", " type, got ", dtype);
+  }
+  const ConvTransposeOptions options = transposed_options(planner, given);
   add_convolution_step(planner, {options.pads},
                        [options, use = weight_use(planner)](const Parameters& parameters) {
                          return std::make_shared<const TransposedConvLayer>(
@@ -173,7 +198,9 @@ std::optional<ConvOptions> integer_options(NodePlanner& planner, const ConvAttri
                      planner.optional_input(w_zero_point), "w");
 
   std::optional<Scalar> fill;
-  if (!planner.has_input(x_zero_point) || planner.constant(x_zero_point)) {
+  if (given.padding_value) {
+    fill = Scalar(*given.padding_value).to(planner.input(0).dtype);
+  } else if (!planner.has_input(x_zero_point) || planner.constant(x_zero_point)) {
     const auto zero = number_of<int32_t>(planner.constant(x_zero_point), "x_zero_point");
     fill = Scalar(zero).to(planner.input(0).dtype);
   }
@@ -187,11 +214,12 @@ void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
     return;
   }
 
-  add_convolution_step(planner, border_of(*shared), [shared](const Parameters& parameters) {
+  add_convolution_step(planner, border_of(*shared), [shared, given](const Parameters& parameters) {
     ConvOptions options = *shared;
     options.quantization = {
         .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
-        .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point")};
+        .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
+        .x_padding = given.padding_value};
     return std::make_shared<const ConvLayer>(*parameters[w], parameters[bias], options);
   });
 }
@@ -221,6 +249,23 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
         .y_dtype = parameters[y_zero_point]->dtype()};
     return std::make_shared<const ConvLayer>(*parameters[w], parameters[bias], options);
   });
+}
+
+struct DeformAttributes {
+  ConvAttributes window;
+  int64_t offset_groups;
+};
+
+DeformAttributes read_deform_conv(AttributeReader& attributes) {
+  return {read_conv_window(attributes), attributes.get<int64_t>("offset_group", 1)};
+}
+
+Placeholder compose_deform_conv(NodeComposer& node, const DeformAttributes& given) {
+  const auto window = window_options<ConvOptions>(node.planner, given.window);
+  return deform_convolve(
+      node,
+      {node.input(0), node.input(1), node.input(2), node.optional_input(3), node.optional_input(4)},
+      {window.strides, window.dilations, window.pads, window.groups, given.offset_groups});
 }
 
 // The weights tell the rank, even where nothing else does.
@@ -259,17 +304,29 @@ constexpr Operator conv_rows[] = {
      "ConvInteger",
      {"x", conv_weights, optional("x_zero_point"), optional("w_zero_point"), conv_bias.extension(),
       border_pads, border_fill, border_axes},
-     planned<plan_conv_integer, read_conv>(),
+     planned<plan_conv_integer, with_padding_value<read_conv>>(),
      convolved_shape,
      always<DType::int32>,
      writes_any_layout},
     {Op::ConvTranspose,
      "ConvTranspose",
      {"x", conv_weights, conv_bias, conv_residual},
-     planned<plan_conv_transpose, read_conv_transpose>(),
+     planned<plan_conv_transpose<false>, read_conv_transpose>(),
      convolved_shape,
      type_of_first,
      writes_any_layout},
+    {Op::ConvTransposeInteger,
+     "ConvTransposeInteger",
+     {"x", conv_weights, conv_bias},
+     planned<plan_conv_transpose<true>, with_padding_value<read_conv_transpose>>(),
+     convolved_shape,
+     always<DType::int32>,
+     writes_any_layout | not_in_onnx},
+    {Op::DeformConv,
+     "DeformConv",
+     {"x", conv_weights, "offset", optional("bias"), optional("mask")},
+     composed<compose_deform_conv, read_deform_conv>(),
+     convolved_shape},
     {Op::QLinearConv,
      "QLinearConv",
      {"x", "x_scale", optional("x_zero_point"), conv_weights, "w_scale", optional("w_zero_point"),

@@ -4,11 +4,11 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "graph/ir/fusion.h"
-#include "graph/ir/stand_in.h"
 #include "graph/operators/pad.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/geometry.h"
 #include "ops/pad/geometry.h"
+#include "ops/stand_in.h"
 
 namespace stridewise::graph {
 namespace {

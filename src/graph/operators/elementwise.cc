@@ -2,10 +2,11 @@
 
 #include <cmath>
 
+#include "graph/operators/composed.h"
 #include "graph/operators/options.h"
-#include "graph/operators/row.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
+#include "ops/shape/rearrange.h"
 
 namespace stridewise::graph {
 namespace {
@@ -54,6 +55,10 @@ Unary read_selu(AttributeReader& attributes) {
 Unary read_gelu(AttributeReader& attributes) {
   static constexpr Choice<Kind> forms[] = {{"none", Kind::gelu}, {"tanh", Kind::gelu_tanh}};
   return {attributes.choose("approximate", forms)};
+}
+
+Unary read_shrink(AttributeReader& attributes) {
+  return {Kind::shrink, attributes.get<float>("lambd", 0.5F), attributes.get<float>("bias", 0)};
 }
 
 Unary read_is_infinite(AttributeReader& attributes) {
@@ -123,11 +128,11 @@ void plan_pair_with(NodePlanner& planner) {
   plan_pair(planner, Function);
 }
 
-struct ModuloOption {
+struct BinaryOption {
   Binary kind;
 };
 
-ModuloOption read_modulo(AttributeReader& attributes) {
+BinaryOption read_modulo(AttributeReader& attributes) {
   const auto fmod = attributes.get<int64_t>("fmod", 0);
   if (fmod != 0 && fmod != 1) {
     fail("fmod must be 0 or 1, got ", fmod);
@@ -135,8 +140,26 @@ ModuloOption read_modulo(AttributeReader& attributes) {
   return {fmod == 1 ? Binary::remainder : Binary::modulo};
 }
 
-void plan_modulo(NodePlanner& planner, ModuloOption option) {
+BinaryOption read_shift(AttributeReader& attributes) {
+  static constexpr Choice<Binary> directions[] = {{"LEFT", Binary::shift_left},
+                                                  {"RIGHT", Binary::shift_right}};
+  attributes.require<std::string>("direction");
+  return {attributes.choose("direction", directions)};
+}
+
+void plan_chosen_pair(NodePlanner& planner, BinaryOption option) {
   plan_pair(planner, option.kind);
+}
+
+// An activation of the first input, times the second.
+Placeholder compose_gated_unit(NodeComposer& node, const Unary& gate) {
+  const Placeholder a = node.input(0);
+  const Placeholder b = node.input(1);
+  expect_shape(b, a.shape, "b");
+  expect_type_of(a, b, "b");
+  const DType dtype = real_type(a, "a");
+  return node.binary(Binary::multiply, node.unary(gate, node.as_type(a, dtype)),
+                     node.as_type(b, dtype));
 }
 
 // Only the slope broadcasts.
@@ -201,6 +224,20 @@ void plan_conversion(NodePlanner& planner, const CastAttributes& options) {
   set_map(planner, plan_cast(x, planner.add_output(0, x.shape), options.narrowing));
 }
 
+CastAttributes read_bit_cast(AttributeReader& attributes) {
+  return {attributes.require<DType>("to"), {}};
+}
+
+void plan_bit_cast(NodePlanner& planner, const CastAttributes& /*options*/) {
+  const TensorSpec x = planner.input(0);
+  if (element_bits(x.dtype) != element_bits(planner.output_type(0))) {
+    fail(x.dtype, " and ", planner.output_type(0), " must have the same number of bits");
+  }
+  planner.add_output(0, x.shape);
+  planner.set_step(
+      {[](const Operands& operands) { copy_bits_into(operands.outputs[0], operands.inputs[0]); }});
+}
+
 // The rows.
 
 template <auto Read>
@@ -238,12 +275,22 @@ constexpr Operator chain(Op op, std::string_view name) {
 
 constexpr Operator elementwise_rows[] = {
     unary<just<Kind::abs>>(Op::Abs, "Abs"),
+    unary<just<Kind::acos>>(Op::Acos, "Acos"),
+    unary<just<Kind::acosh>>(Op::Acosh, "Acosh"),
+    unary<just<Kind::asin>>(Op::Asin, "Asin"),
+    unary<just<Kind::asinh>>(Op::Asinh, "Asinh"),
+    unary<just<Kind::atan>>(Op::Atan, "Atan"),
+    unary<just<Kind::atanh>>(Op::Atanh, "Atanh"),
+    unary<just<Kind::bitwise_not>>(Op::BitwiseNot, "BitwiseNot"),
     unary<just<Kind::ceil>>(Op::Ceil, "Ceil"),
     unary<just<Kind::cos>>(Op::Cos, "Cos"),
+    unary<just<Kind::cosh>>(Op::Cosh, "Cosh"),
     unary<just<Kind::erf>>(Op::Erf, "Erf"),
     unary<just<Kind::exp>>(Op::Exp, "Exp"),
+    unary<just<Kind::expm1>>(Op::Expm1, "Expm1"),
     unary<just<Kind::floor>>(Op::Floor, "Floor"),
     unary<just<Kind::log>>(Op::Log, "Log"),
+    unary<just<Kind::log1p>>(Op::Log1p, "Log1p"),
     unary<just<Kind::mish>>(Op::Mish, "Mish"),
     unary<just<Kind::negate>>(Op::Neg, "Neg"),
     unary<just<Kind::logical_not>>(Op::Not, "Not"),
@@ -251,12 +298,15 @@ constexpr Operator elementwise_rows[] = {
     unary<just<Kind::round>>(Op::Round, "Round"),
     unary<just<Kind::sign>>(Op::Sign, "Sign"),
     unary<just<Kind::sin>>(Op::Sin, "Sin"),
+    unary<just<Kind::sinh>>(Op::Sinh, "Sinh"),
     unary<just<Kind::softplus>>(Op::Softplus, "Softplus"),
     unary<just<Kind::softsign>>(Op::Softsign, "Softsign"),
     unary<just<Kind::sqrt>>(Op::Sqrt, "Sqrt"),
+    unary<just<Kind::tan>>(Op::Tan, "Tan"),
     unary<just<Kind::is_nan>>(Op::IsNaN, "IsNaN", always<DType::boolean>),
     unary<read_is_infinite>(Op::IsInf, "IsInf", always<DType::boolean>),
     unary<read_elu>(Op::Elu, "Elu"),
+    unary<read_shrink>(Op::Shrink, "Shrink"),
     unary<read_selu>(Op::Selu, "Selu"),
     unary<with_alpha<Kind::celu>>(Op::Celu, "Celu"),
     unary<with_alpha<Kind::thresholded_relu>>(Op::ThresholdedRelu, "ThresholdedRelu"),
@@ -290,15 +340,27 @@ constexpr Operator elementwise_rows[] = {
     binary<Binary::logical_and>(Op::And, "And"),
     binary<Binary::logical_or>(Op::Or, "Or"),
     binary<Binary::logical_xor>(Op::Xor, "Xor"),
+    binary<Binary::bitwise_and>(Op::BitwiseAnd, "BitwiseAnd"),
+    binary<Binary::bitwise_or>(Op::BitwiseOr, "BitwiseOr"),
+    binary<Binary::bitwise_xor>(Op::BitwiseXor, "BitwiseXor"),
     binary<Binary::equal>(Op::Equal, "Equal"),
     binary<Binary::greater>(Op::Greater, "Greater"),
     binary<Binary::greater_or_equal>(Op::GreaterOrEqual, "GreaterOrEqual"),
     binary<Binary::less>(Op::Less, "Less"),
     binary<Binary::less_or_equal>(Op::LessOrEqual, "LessOrEqual"),
+    {Op::BitShift,
+     "BitShift",
+     {"a", "b"},
+     planned<plan_chosen_pair, read_shift>(),
+     broadcast_inputs,
+     type_of_first,
+     elementwise},
+    {Op::GeGLU, "GeGLU", {"a", "b"}, composed<compose_gated_unit, read_gelu>()},
+    {Op::SwiGLU, "SwiGLU", {"a", "b"}, composed<compose_gated_unit, with_alpha<Kind::swish>>()},
     {Op::Mod,
      "Mod",
      {"a", "b"},
-     planned<plan_modulo, read_modulo>(),
+     planned<plan_chosen_pair, read_modulo>(),
      broadcast_inputs,
      type_of_first,
      elementwise},
@@ -322,6 +384,13 @@ constexpr Operator elementwise_rows[] = {
     chain<Binary::minimum>(Op::Min, "Min"),
     chain<Binary::add>(Op::Sum, "Sum"),
 
+    {Op::BitCast,
+     "BitCast",
+     {"x"},
+     planned<plan_bit_cast, read_bit_cast>(),
+     shape_of_first,
+     cast_type,
+     elementwise},
     {Op::Cast,
      "Cast",
      {"x"},

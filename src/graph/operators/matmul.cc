@@ -5,7 +5,9 @@
 
 #include "core/dtype.h"
 #include "graph/ir/fusion.h"
-#include "graph/operators/row.h"
+#include "graph/operators/composed.h"
+#include "ops/matmul/determinant.h"
+#include "ops/matmul/einsum.h"
 #include "ops/matmul/plan.h"
 
 namespace stridewise::graph {
@@ -130,11 +132,40 @@ PartialShape product_shape(const Inference& node, Dims a) {
   return shape;
 }
 
+Equation read_equation(AttributeReader& attributes) {
+  return Equation::parse(attributes.require<std::string>("equation"));
+}
+
+Placeholder compose_einsum(NodeComposer& node, const Equation& equation) {
+  std::vector<Placeholder> operands;
+  operands.reserve(node.planner.input_count());
+  for (int index = 0; index < node.planner.input_count(); ++index) {
+    operands.push_back(node.input(index));
+  }
+  return einsum(node, equation, operands);
+}
+
+PartialShape einsum_shape(const Inference& node, int /*output*/) {
+  const std::string& result = node.options<Equation>().result;
+  const bool has_rank = result.find('.') == std::string::npos && result.size() <= max_rank;
+  return has_rank ? PartialShape(unknown_sizes(static_cast<int>(result.size()))) : std::nullopt;
+}
+
+Placeholder compose_determinants(NodeComposer& node) {
+  return determinants(node, node.input(0));
+}
+
 constexpr InputPort right_operand = {"b", Role::weights};
 constexpr InputPort addend = InputPort("c", Role::bias).optional();
 constexpr InputPort product_residual = InputPort("residual", Role::residual).fused();
 
 constexpr Operator matmul_rows[] = {
+    {Op::Det, "Det", {"x"}, composed<compose_determinants>(), any_shape},
+    {Op::Einsum,
+     "Einsum",
+     {InputPort("x").variadic()},
+     composed<compose_einsum, read_equation>(),
+     einsum_shape},
     {Op::Gemm,
      "Gemm",
      {"a", right_operand, addend, product_residual},

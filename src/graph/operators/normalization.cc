@@ -1,11 +1,12 @@
 // The normalisations, and softmax.
 
 #include "graph/ir/fusion.h"
+#include "graph/operators/composed.h"
 #include "graph/operators/options.h"
-#include "graph/operators/row.h"
 #include "ops/bands/row_layer.h"
 #include "ops/normalize/channels.h"
 #include "ops/normalize/layer.h"
+#include "ops/normalize/norms.h"
 #include "ops/normalize/softmax.h"
 
 namespace stridewise::graph {
@@ -108,6 +109,7 @@ PartialShape layer_normalization_shape(const Inference& node, int output) {
   return output == 0 ? shape_of_first(node, output) : keeping_sizes<0>(node, output);
 }
 
+template <bool Centres>
 void plan_layer_normalization(NodePlanner& planner, const LayerNormalizationAttributes& options) {
   const TensorSpec x = planner.input(0);
   const AxisSet axes = LayerNormalizationPlan::normalized_axes(options.axis, x.rank());
@@ -119,7 +121,35 @@ void plan_layer_normalization(NodePlanner& planner, const LayerNormalizationAttr
   planner.set_step(
       {LayerNormalizationPlan({x, planner.input(1), planner.optional_input(2),
                                add_output_like_input(planner), statistic(1), statistic(2)},
-                              axes, options.epsilon)});
+                              axes, options.epsilon, Centres)});
+}
+
+struct NormAttributes {
+  int64_t axis;
+  int64_t p;
+};
+
+NormAttributes read_lp_normalization(AttributeReader& attributes) {
+  return {attributes.get<int64_t>("axis", -1), attributes.get<int64_t>("p", 2)};
+}
+
+Placeholder compose_lp_normalization(NodeComposer& node, const NormAttributes& given) {
+  return divide_by_norms(node, node.input(0), given.axis, static_cast<double>(given.p));
+}
+
+struct MomentAttributes {
+  Dims axes;
+  float epsilon;
+};
+
+MomentAttributes read_moments(AttributeReader& attributes) {
+  return {attributes.get<Integers>("axes", {0, 2, 3}), attributes.get<float>("epsilon", 1e-9F)};
+}
+
+Placeholder compose_standardization(NodeComposer& node, const MomentAttributes& given) {
+  const Placeholder x = node.input(0);
+  return standardize(node, x, given.axes.empty() ? AxisSet::from(0) : AxisSet(given.axes, x.rank()),
+                     given.epsilon);
 }
 
 constexpr Operator normalization_rows[] = {
@@ -140,11 +170,25 @@ constexpr Operator normalization_rows[] = {
     {.op = Op::LayerNormalization,
      .name = "LayerNormalization",
      .inputs = {"x", "scale", optional("bias")},
-     .implementation = planned<plan_layer_normalization, read_layer_normalization>(),
+     .implementation = planned<plan_layer_normalization<true>, read_layer_normalization>(),
      .shape = layer_normalization_shape,
      .type = first_and_others<type_of_first, statistics_type>,
      .most_outputs = 3},
     {Op::LogSoftmax, "LogSoftmax", {"x"}, planned<plan_softmax, read_softmax<true>>()},
+    {Op::LpNormalization,
+     "LpNormalization",
+     {"x"},
+     composed<compose_lp_normalization, read_lp_normalization>()},
+    {Op::MeanVarianceNormalization,
+     "MeanVarianceNormalization",
+     {"x"},
+     composed<compose_standardization, read_moments>()},
+    {Op::RMSNormalization,
+     "RMSNormalization",
+     {"x", "scale"},
+     planned<plan_layer_normalization<false>, read_layer_normalization>(),
+     shape_of_first,
+     type_of<1>},
     {Op::Softmax, "Softmax", {"x"}, planned<plan_softmax, read_softmax<false>>()},
 };
 

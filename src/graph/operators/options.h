@@ -25,6 +25,9 @@ struct ConvAttributes {
   std::optional<Integers> output_padding{};
   std::optional<Integers> output_shape{};
 
+  /// For an integer one: `Quantization::x_padding`.
+  std::optional<int32_t> padding_value{};
+
   CausalAxes causal{};  ///< The spatial axes that an earlier node has padded causally.
 };
 

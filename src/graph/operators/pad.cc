@@ -35,7 +35,31 @@ void plan_pad(NodePlanner& planner, PadAttributes given) {
   }});
 }
 
+struct CentringAttributes {
+  std::optional<Integers> axes;
+};
+
+CentringAttributes read_centring(AttributeReader& attributes) {
+  return {attributes.find<Integers>("axes")};
+}
+
+void plan_centring(NodePlanner& planner, const CentringAttributes& given) {
+  const TensorSpec x = planner.input(0);
+  const Pads pads = centring_pads(x.shape, given.axes ? Dims(*given.axes) : all_axes(x.rank()),
+                                  planner.integers(1));
+  planner.add_output(0, padded_shape(x.shape, pads, PadMode::constant));
+  planner.set_step({[=](const Operands& operands) {
+    pad_unchecked(operands.outputs[0], operands.inputs[0], pads,
+                  {PadMode::constant, Scalar::from_code(x.dtype, 0)});
+  }});
+}
+
 constexpr Operator pad_rows[] = {
+    {Op::CenterCropPad,
+     "CenterCropPad",
+     {"x", shaping("shape")},
+     planned<plan_centring, read_centring>(),
+     keeping_sizes<0>},
     {Op::Pad,
      "Pad",
      {"x", shaping("pads"), optional("constant_value"), shaping("axes").optional()},

@@ -38,6 +38,9 @@ struct Step {
   /// Whether the output may be the very same view as an input.
   bool works_in_place = false;
 
+  /// Whether each run gives other results, so that none may be worked out beforehand.
+  bool is_random = false;
+
   /// Set if the step only puts its inputs side by side along this axis. The planner then tries to
   /// have them written there in the first place, so the work may find some of them in its output.
   std::optional<int> joined_axis{};
@@ -86,6 +89,9 @@ class NodePlanner {
 
   /// The same as a list, from any integer type.
   Integers integers(int index) const;
+
+  /// The same for one that must have a single element.
+  Scalar scalar(int index) const;
 
   /// The data of an input that is the same in every plan, such as weights.
   virtual std::optional<Tensor> constant(int index) const = 0;

@@ -1,6 +1,8 @@
-// Reductions, and the global pools, which are reductions over the spatial axes.
+// Reductions, running totals, and the global pools, which are reductions over the spatial axes.
 
-#include "graph/operators/row.h"
+#include "graph/operators/composed.h"
+#include "ops/normalize/norms.h"
+#include "ops/reduce/cumulative.h"
 #include "ops/reduce/reduce.h"
 
 namespace stridewise::graph {
@@ -45,12 +47,16 @@ PartialShape reduce_shape(const Inference& node, Dims x) {
   return options.keeps_axes ? PartialShape(unknown_sizes(x.size())) : std::nullopt;
 }
 
+AxisSet spatial_axes(const TensorSpec& x) {
+  if (x.rank() < 2) {
+    fail("x must have shape [N, C, ...], got ", x.shape);
+  }
+  return AxisSet::from(2);
+}
+
 template <Reduction Kind>
 void plan_global_pool(NodePlanner& planner) {
-  if (planner.input(0).rank() < 2) {
-    fail("x must have shape [N, C, ...], got ", planner.input(0).shape);
-  }
-  set_reduction(planner, Kind, AxisSet::from(2), /*keeps_axes=*/true);
+  set_reduction(planner, Kind, spatial_axes(planner.input(0)), /*keeps_axes=*/true);
 }
 
 PartialShape global_pool_shape(const Inference& /*node*/, Dims x) {
@@ -84,6 +90,37 @@ PartialShape arg_reduce_shape(const Inference& node, Dims x) {
   return node.options<ArgReduceAttributes>().shape_for(x);
 }
 
+struct PowerOption {
+  double p;
+};
+
+PowerOption read_global_power(AttributeReader& attributes) {
+  return {static_cast<double>(attributes.get<int64_t>("p", 2))};
+}
+
+Placeholder compose_global_norm(NodeComposer& node, PowerOption option) {
+  return norms_over(node, node.input(0), spatial_axes(node.planner.input(0)), option.p);
+}
+
+template <CumulativeOptions::Kind Total>
+CumulativeOptions read_cumulative(AttributeReader& attributes) {
+  return {Total, 0, attributes.flag("exclusive"), attributes.flag("reverse")};
+}
+
+CumulativeOptions read_log_cumulative(AttributeReader& attributes) {
+  return {CumulativeOptions::Kind::log_sum_exp, attributes.get<int64_t>("axis", 0)};
+}
+
+Placeholder compose_cumulative(NodeComposer& node, CumulativeOptions options) {
+  options.axis = node.planner.has_input(1) ? node.planner.scalar(1).as<int64_t>() : options.axis;
+  return accumulate(node, node.input(0), options);
+}
+
+template <CumulativeOptions::Kind Total>
+constexpr Operator cumulative(Op op, std::string_view name) {
+  return {op, name, {"x", shaping("axis")}, composed<compose_cumulative, read_cumulative<Total>>()};
+}
+
 template <Reduction Kind>
 constexpr Operator reduction(Op op, std::string_view name) {
   return {op,
@@ -111,6 +148,14 @@ constexpr Operator arg_reduction(Op op, std::string_view name) {
 constexpr Operator reduction_rows[] = {
     arg_reduction<false>(Op::ArgMax, "ArgMax"),
     arg_reduction<true>(Op::ArgMin, "ArgMin"),
+    cumulative<CumulativeOptions::Kind::product>(Op::CumProd, "CumProd"),
+    cumulative<CumulativeOptions::Kind::sum>(Op::CumSum, "CumSum"),
+    {Op::LogCumSumExp, "LogCumSumExp", {"x"}, composed<compose_cumulative, read_log_cumulative>()},
+    {Op::GlobalLpPool,
+     "GlobalLpPool",
+     {"x"},
+     composed<compose_global_norm, read_global_power>(),
+     from_first<global_pool_shape>},
     global_pool<Reduction::mean>(Op::GlobalAveragePool, "GlobalAveragePool"),
     global_pool<Reduction::maximum>(Op::GlobalMaxPool, "GlobalMaxPool"),
     reduction<Reduction::l1>(Op::ReduceL1, "ReduceL1"),

@@ -3,9 +3,11 @@
 #include <memory>
 #include <vector>
 
+#include "graph/operators/composed.h"
 #include "graph/operators/pad.h"
-#include "graph/operators/row.h"
 #include "ops/bands/row_layer.h"
+#include "ops/index/scatter.h"
+#include "ops/normalize/norms.h"
 #include "ops/resample/plan.h"
 #include "ops/resample/pool.h"
 #include "ops/resample/resize.h"
@@ -52,7 +54,7 @@ PoolOptions read_window(AttributeReader& attributes, PoolKind kind) {
 PoolAttributes read_average_pool(AttributeReader& attributes) {
   PoolOptions options = read_window(attributes, PoolKind::average);
   options.count_padding = attributes.flag("count_include_pad");
-  options.divisor = attributes.extension<int64_t>("divisor", 0);
+  options.divisor = attributes.extension<int64_t>("divisor").value_or(0);
   return {options};
 }
 
@@ -73,6 +75,34 @@ void plan_pool(NodePlanner& planner, const PoolAttributes& options) {
     };
   }
   planner.set_step(std::move(step));
+}
+
+struct NormPoolAttributes {
+  PoolOptions window;
+  int64_t p;
+};
+
+NormPoolAttributes read_norm_pool(AttributeReader& attributes) {
+  return {read_window(attributes, PoolKind::average), attributes.get<int64_t>("p", 2)};
+}
+
+Placeholder compose_norm_pool(NodeComposer& node, const NormPoolAttributes& given) {
+  return pool_norms(node, node.input(0), given.window, static_cast<double>(given.p));
+}
+
+PoolOptions read_unpool(AttributeReader& attributes) {
+  const auto kernel = attributes.require<Integers>("kernel_shape");
+  return {.kernel = kernel,
+          .strides = attributes.get<Integers>("strides", Integers(kernel.size(), 1)),
+          .pads = paired_pads(attributes.get<Integers>("pads", Integers(2 * kernel.size())),
+                              std::ssize(kernel))};
+}
+
+Placeholder compose_unpool(NodeComposer& node, const PoolOptions& window) {
+  const Placeholder x = node.input(0);
+  return unpool(
+      node, x, node.input(1),
+      node.planner.has_input(2) ? Dims(node.planner.integers(2)) : unpooled_shape(x.shape, window));
 }
 
 // In each list, the first is the default.
@@ -145,6 +175,12 @@ constexpr Operator resample_rows[] = {
      {"x"},
      planned<plan_pool, read_average_pool>(),
      keeping_sizes<2>},
+    {Op::LpPool, "LpPool", {"x"}, composed<compose_norm_pool, read_norm_pool>(), keeping_sizes<2>},
+    {Op::MaxUnpool,
+     "MaxUnpool",
+     {"x", "indices", shaping("output_shape").optional()},
+     composed<compose_unpool, read_unpool>(),
+     any_shape},
     {.op = Op::MaxPool,
      .name = "MaxPool",
      .inputs = {"x"},

@@ -22,6 +22,8 @@ constexpr InputPort shaping(InputPort port) {
   return used_as(Use::shaping, port);
 }
 
+inline constexpr InputPort measured = used_as(Use::measure, "x");
+
 /// `Plan` takes a `NodePlanner` and, if there is a `Read`, what that makes of the attributes.
 template <auto Plan, auto Read = nullptr>
 constexpr Implementation planned() {
@@ -68,7 +70,28 @@ DType first_and_others(const Inference& node, int output) {
   return (output == 0 ? First : Others)(node, output);
 }
 
+/// The type that the options state in `dtype`.
+template <class Options, TypeRule Fallback>
+DType stated_or(const Inference& node, int output) {
+  const std::optional<DType> stated = node.options<Options>().dtype;
+  return stated ? *stated : Fallback(node, output);
+}
+
 // Rules for shapes.
+
+inline PartialShape any_shape(const Inference& /*node*/, int /*output*/) {
+  return std::nullopt;
+}
+
+template <int Rank>
+PartialShape of_rank(const Inference& /*node*/, int /*output*/) {
+  return unknown_sizes(Rank);
+}
+
+template <int Index>
+PartialShape shape_of(const Inference& node, int /*output*/) {
+  return node.input(Index).shape;
+}
 
 /// For a rule that can say nothing unless the first input's rank is known.
 template <PartialShape (*Rule)(const Inference& node, Dims x)>

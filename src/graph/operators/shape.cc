@@ -4,20 +4,14 @@
 #include <vector>
 
 #include "core/arithmetic.h"
-#include "graph/operators/row.h"
+#include "graph/operators/composed.h"
+#include "graph/operators/pad.h"
 #include "ops/shape/range.h"
 #include "ops/shape/rearrange.h"
+#include "ops/shape/unfold.h"
 
 namespace stridewise::graph {
 namespace {
-
-Scalar single_value(const NodePlanner& planner, int index) {
-  const Tensor& value = planner.value(index);
-  if (value.size() != 1) {
-    fail("input ", index, " must have one element, got shape ", value.shape());
-  }
-  return value.reshape({}).at({});
-}
 
 Step fill_step(const Scalar& element) {
   return {[=](const Operands& operands) { fill_into(operands.outputs[0], element); }};
@@ -46,11 +40,6 @@ void plan_size(NodePlanner& planner) {
   planner.add_value(0, Tensor::of({element_count(planner.input(0).shape)}).reshape({}));
 }
 
-template <int Rank>
-PartialShape of_rank(const Inference& /*node*/, int /*output*/) {
-  return unknown_sizes(Rank);
-}
-
 Scalar read_fill(AttributeReader& attributes) {
   const auto value = attributes.get<Tensor>("value", Tensor::of({0.0F}));
   if (value.size() != 1) {
@@ -74,34 +63,13 @@ void plan_constant_of_shape(NodePlanner& planner, const Scalar& element) {
 
 struct NoOptions {};
 
-NoOptions read_dropout(AttributeReader& attributes) {
-  attributes.ignore("seed");
-  return {};
-}
-
-void plan_dropout(NodePlanner& planner, NoOptions /*options*/) {
-  const auto setting = [&](int index, double fallback) {
-    return planner.has_input(index) ? single_value(planner, index).as<double>() : fallback;
-  };
-  if (setting(2, 0) != 0 && setting(1, 0.5) != 0) {
-    fail("training_mode is not supported, unless the ratio is 0");
-  }
-
-  planner.pass_through();
-  if (planner.has_output(1)) {
-    planner.add_output(1, planner.input(0).shape);
-    planner.set_step(fill_step(Scalar(true).to(DType::boolean)));
-  }
-}
-
 NoOptions read_range(AttributeReader& attributes) {
   attributes.ignore("stash_type");
   return {};
 }
 
 void plan_range(NodePlanner& planner, NoOptions /*options*/) {
-  const NumberRange range(single_value(planner, 0), single_value(planner, 1),
-                          single_value(planner, 2));
+  const NumberRange range(planner.scalar(0), planner.scalar(1), planner.scalar(2));
   planner.add_output(0, range.size());
   planner.set_step({[range](const Operands& operands) { range.write(operands.outputs[0]); }});
 }
@@ -162,29 +130,6 @@ void plan_tile(NodePlanner& planner) {
       {[](const Operands& operands) { tile_into(operands.outputs[0], operands.inputs[0]); }});
 }
 
-void plan_gather(NodePlanner& planner, AxisOption option) {
-  const TensorSpec& x = planner.input(0);
-  const int axis = normalize_axis(option.axis, x.rank());
-  const Dims shape = gathered_shape(x.shape, planner.input(1), axis);
-
-  if (const std::optional<Tensor> fixed = planner.constant(1); fixed && fixed->size() == 1) {
-    const auto index = fixed->reshape({}).at({}).as<int64_t>();
-    planner.add_view(0, [=](const View& data) { return select(data, axis, index).reshape(shape); });
-    return;
-  }
-
-  planner.add_output(0, shape);
-  planner.set_step({[axis](const Operands& operands) {
-    gather_into(operands.outputs[0], operands.inputs[0], operands.inputs[1], axis);
-  }});
-}
-
-PartialShape gather_shape(const Inference& node, Dims x) {
-  const auto [dtype, indices] = node.input(1);
-  const int axis = normalize_axis(node.options<AxisOption>().axis, x.size());
-  return indices ? PartialShape(gathered_shape(x, {dtype, *indices, {}}, axis)) : std::nullopt;
-}
-
 PixelBlocks read_blocks(AttributeReader& attributes) {
   const auto mode = attributes.get<std::string>("mode", "DCR");
   if (mode != "DCR" && mode != "CRD") {
@@ -201,9 +146,32 @@ void plan_blocks(NodePlanner& planner, const PixelBlocks& blocks) {
   }});
 }
 
-constexpr InputPort measured = used_as(Use::measure, "x");
+struct ColumnAttributes {
+  std::optional<Integers> strides;
+  std::optional<Integers> dilations;
+  std::optional<Integers> pads;
+};
+
+ColumnAttributes read_columns(AttributeReader& attributes) {
+  return {attributes.find<Integers>("strides"), attributes.find<Integers>("dilations"),
+          attributes.find<Integers>("pads")};
+}
+
+Placeholder compose_col2im(NodeComposer& node, const ColumnAttributes& given) {
+  const Dims image = node.planner.integers(1);
+  const Integers ones(image.size(), 1);
+  return add_up_columns(
+      node, node.input(0), image,
+      {node.planner.integers(2), given.strides.value_or(ones), given.dilations.value_or(ones),
+       paired_pads(given.pads.value_or(Integers(2 * ones.size())), image.size())});
+}
 
 constexpr Operator shape_rows[] = {
+    {Op::Col2Im,
+     "Col2Im",
+     {"x", shaping("image_shape"), shaping("block_shape")},
+     composed<compose_col2im, read_columns>(),
+     any_shape},
     {.op = Op::Concat,
      .name = "Concat",
      .inputs = {InputPort("x").variadic()},
@@ -221,18 +189,6 @@ constexpr Operator shape_rows[] = {
      {"x"},
      planned<plan_blocks<depth_to_space_shape, depth_to_space_into>, read_blocks>(),
      keeping_sizes<1>},
-    {.op = Op::Dropout,
-     .name = "Dropout",
-     .inputs = {"x", shaping("ratio").optional(), shaping("training_mode").optional()},
-     .implementation = planned<plan_dropout, read_dropout>(),
-     .type = first_and_others<type_of_first, always<DType::boolean>>,
-     .traits = keeps_order,
-     .most_outputs = 2},
-    {Op::Gather,
-     "Gather",
-     {"x", "indices"},
-     planned<plan_gather, read_axis<0>>(),
-     from_first<gather_shape>},
     {Op::Range,
      "Range",
      {shaping("start"), shaping("limit"), shaping("delta")},

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "core/shape.h"
-#include "graph/ir/stand_in.h"
 #include "graph/operators/options.h"
 #include "graph/operators/row.h"
 #include "ops/shape/rules.h"
+#include "ops/stand_in.h"
 
 namespace stridewise::graph {
 namespace {

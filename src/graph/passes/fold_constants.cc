@@ -88,6 +88,9 @@ class Folder {
 
     double touched = 0;
     for (const PlannedStep& step : builder.steps()) {
+      if (step.step.is_random) {
+        return false;
+      }
       for (const auto* operands : {&step.inputs, &step.outputs}) {
         for (const Location& operand : *operands) {
           touched += byte_count(operand.spec.shape, operand.spec.dtype);

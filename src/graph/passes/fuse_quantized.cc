@@ -1,5 +1,5 @@
 // Quantisers mark integer arithmetic by wrapping a float operator: DequantizeLinear on each input,
-// and QuantizeLinear on the output, perhaps after a Relu or Clip. Around a Conv that is
+// and QuantizeLinear on the output, perhaps after an activation. Around a Conv that is
 // QLinearConv, which sums exactly where the float graph rounds, so an output may differ by one
 // code.
 
@@ -137,7 +137,7 @@ Rewritten make_integer_conv(Rewriter& rewriter, const Match& match) {
     return Objection{"the weights are empty or have too few axes"};
   }
   const std::optional<Activation> activation = activation_in(graph, match);
-  if (!activation || activation->kind > Activation::Kind::clip) {
+  if (!activation) {
     return Objection{unfit_activation};
   }
 

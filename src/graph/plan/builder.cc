@@ -4,10 +4,10 @@
 #include <iterator>
 
 #include "core/arithmetic.h"
-#include "graph/ir/stand_in.h"
 #include "graph/plan/arena.h"
 #include "graph/plan/chains.h"
 #include "ops/pad/pad.h"
+#include "ops/stand_in.h"
 #include "runtime/memory.h"
 
 namespace stridewise::graph {

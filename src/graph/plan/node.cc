@@ -6,8 +6,8 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "graph/ir/fusion.h"
-#include "graph/ir/stand_in.h"
 #include "graph/ir/structure.h"
+#include "ops/stand_in.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::graph {
@@ -63,8 +63,9 @@ class Planning final : public NodePlanner {
 
   TensorSpec add_output(int index, const Dims& shape, std::optional<Layout> preferred) override {
     STRIDEWISE_DCHECK(has_output(index));
-    const Layout layout =
-        setting_.row_major ? Layout::row_major : preferred.value_or(inherited(shape));
+    const Layout layout = setting_.row_major ? Layout::row_major
+                          : preferred        ? *preferred
+                                             : inherited(shape);
     outputs_[index] = builder_.add_result(node_.outputs[index],
                                           TensorSpec::dense(output_type(index), shape, layout));
     is_written_[index] = true;
@@ -173,6 +174,14 @@ Integers NodePlanner::integers(int index) const {
   Integers list;
   for_each_index(data.shape(), [&](const Dims& at) { list.push_back(data.at(at).as<int64_t>()); });
   return list;
+}
+
+Scalar NodePlanner::scalar(int index) const {
+  const Tensor& data = value(index);
+  if (data.size() != 1) {
+    fail("input ", index, " must have one element, got shape ", data.shape());
+  }
+  return data.reshape({}).at({});
 }
 
 std::optional<Declined> plan_node(const Node& node, const NodeSetting& setting,

@@ -26,7 +26,7 @@ bool is_small_and_known(const PlannedStep& step, const PlanBuilder& builder) {
   const auto is_at_hand = [&](const Location& input) {
     return builder.is_known(input) && is_small(input);
   };
-  return std::all_of(step.inputs.begin(), step.inputs.end(), is_at_hand) &&
+  return !step.step.is_random && std::all_of(step.inputs.begin(), step.inputs.end(), is_at_hand) &&
          std::all_of(step.outputs.begin(), step.outputs.end(), is_small);
 }
 

@@ -71,7 +71,7 @@ class Cutter {
       varies_[input.value] = true;
     }
     for (const Node& node : graph_.nodes) {
-      bool varies = schema_of(node.op).is_dynamic();
+      bool varies = schema_of(node.op).is_dynamic() || schema_of(node.op).has(is_random);
       for_each_input(node, [&](ValueId input, Use use) {
         varies = varies || (use != Use::measure && varies_[input]);
       });

@@ -2,9 +2,9 @@
 
 #include "core/check.h"
 #include "graph/ir/fusion.h"
-#include "graph/ir/stand_in.h"
 #include "graph/ir/structure.h"
 #include "graph/operators/dynamic_call.h"
+#include "ops/stand_in.h"
 #include "stridewise/runtime.h"
 
 namespace stridewise::graph {
@@ -194,8 +194,10 @@ std::shared_ptr<const Plan> Pipeline::preview_static(const Station& station, For
   }
 
   std::shared_ptr<const Plan> plan = plan_for(station, executor.inputs());
+  const bool is_foreseeable =
+      has_all_data && std::ranges::none_of(plan->steps, &Step::is_random, &PlannedStep::step);
   const std::vector<Tensor> results =
-      stage.decides_shapes && has_all_data ? executor.run(*plan) : std::vector<Tensor>();
+      stage.decides_shapes && is_foreseeable ? executor.run(*plan) : std::vector<Tensor>();
   for (size_t position = 0; position < stage.outputs.size(); ++position) {
     const PlannedOutput& output = plan->outputs[position];
     forecasts.set(stage.outputs[position], {{output.spec.dtype, output.spec.shape},

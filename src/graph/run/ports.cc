@@ -6,8 +6,8 @@
 #include "core/device.h"
 #include "core/fail.h"
 #include "core/overlap.h"
-#include "graph/ir/stand_in.h"
 #include "ops/output.h"
+#include "ops/stand_in.h"
 
 namespace stridewise {
 

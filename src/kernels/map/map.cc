@@ -1,40 +1,10 @@
 #include "kernels/map/map.h"
 
+#include "kernels/map/rows.h"
 #include "kernels/simd/vector_math.h"
 
 namespace stridewise::kernels {
 namespace {
-
-struct Constants {
-  Floats alpha;
-  Floats beta;
-  Floats gamma;
-};
-
-template <auto Function, int... Input>
-void map_rows(const MapRows& rows) {
-  const float* const inputs[] = {static_cast<const float*>(rows.inputs[Input])...};
-  auto* const output = static_cast<float*>(rows.output);
-  const Constants constants = {splat(rows.constants.alpha), splat(rows.constants.beta),
-                               splat(rows.constants.gamma)};
-
-  for_each_vector(rows.count, [&](auto place) STRIDEWISE_INLINE {
-    if constexpr (requires { Function(place.load(floats, inputs[Input])...); }) {
-      place.store(Function(place.load(floats, inputs[Input])...), floats, output);
-    } else {
-      place.store(Function(place.load(floats, inputs[Input])..., constants), floats, output);
-    }
-  });
-}
-
-template <auto Function>
-constexpr MapKernel unary = map_rows<Function, 0>;
-
-template <auto Function>
-constexpr MapKernel binary = map_rows<Function, 0, 1>;
-
-template <auto Function>
-constexpr MapKernel ternary = map_rows<Function, 0, 1, 2>;
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
 HWY_INLINE Floats gelu_tanh(Floats x) {
@@ -69,6 +39,18 @@ HWY_INLINE Floats selu(Floats x, const Constants& constants) {
 
 HWY_INLINE Floats swish(Floats x, const Constants& constants) {
   return hn::Mul(x, sigmoid(hn::Mul(x, constants.alpha)));
+}
+
+HWY_INLINE Floats thresholded_relu(Floats x, const Constants& constants) {
+  return hn::IfThenElseZero(hn::Gt(x, constants.alpha), x);
+}
+
+HWY_INLINE Floats affine(Floats x, const Constants& constants) {
+  return hn::MulAdd(x, constants.alpha, constants.beta);
+}
+
+HWY_INLINE Floats scaled_tanh(Floats x, const Constants& constants) {
+  return hn::Mul(constants.alpha, tanh(hn::Mul(x, constants.beta)));
 }
 
 HWY_INLINE Floats minimum(Floats x, Floats y) {
@@ -142,6 +124,9 @@ constexpr MapKernels all_kernels = {
     .mish = unary<mish>,
     .selu = unary<selu>,
     .swish = unary<swish>,
+    .thresholded_relu = unary<thresholded_relu>,
+    .affine = unary<affine>,
+    .scaled_tanh = unary<scaled_tanh>,
     .add = binary<[](Floats x, Floats y) { return hn::Add(x, y); }>,
     .subtract = binary<[](Floats x, Floats y) { return hn::Sub(x, y); }>,
     .multiply = binary<[](Floats x, Floats y) { return hn::Mul(x, y); }>,

@@ -41,8 +41,11 @@ struct MapKernels {
 
   MapKernel abs, negate, sqrt, reciprocal, exp, erf, floor, ceil, round;
   MapKernel gelu_tanh, softplus, softsign, mish;
-  MapKernel selu;   ///< beta * (x < 0 ? alpha * (exp(x) - 1) : x)
-  MapKernel swish;  ///< x * sigmoid(alpha * x)
+  MapKernel selu;              ///< beta * (x < 0 ? alpha * (exp(x) - 1) : x)
+  MapKernel swish;             ///< x * sigmoid(alpha * x)
+  MapKernel thresholded_relu;  ///< x > alpha ? x : 0
+  MapKernel affine;            ///< alpha * x + beta
+  MapKernel scaled_tanh;       ///< alpha * tanh(beta * x)
 
   MapKernel add, subtract, multiply, divide, minimum, maximum, prelu;
 

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "kernels/map/rows.h"
 #include "kernels/simd/vector_math.h"
 
 namespace stridewise::kernels {
@@ -105,10 +106,13 @@ HWY_INLINE Floats arc_tangent(Floats x) {
   return hn::CopySign(angle_of(splat(1), hn::Abs(x)), x);
 }
 
-template <auto Function>
-void map_row(const MapRows& rows) {
-  map_floats(static_cast<const float*>(rows.inputs[0]), static_cast<float*>(rows.output),
-             rows.count, [](Floats x) STRIDEWISE_INLINE { return Function(x); });
+HWY_INLINE Floats arc_sine(Floats x) {
+  const Floats width = hn::Sqrt(hn::Mul(hn::Sub(splat(1), x), hn::Add(splat(1), x)));
+  return hn::CopySign(angle_of(width, hn::Abs(x)), x);
+}
+
+HWY_INLINE Floats tangent(Floats x) {
+  return hn::Div(circular<false>(x), circular<true>(x));
 }
 
 }  // namespace
@@ -116,10 +120,12 @@ void map_row(const MapRows& rows) {
 template <>
 const TrigonometryKernels& TrigonometryKernels::compiled_for<this_isa>() {
   static constexpr TrigonometryKernels table = {
-      .sin = map_row<circular<false>>,
-      .cos = map_row<circular<true>>,
-      .acos = map_row<arc_cosine>,
-      .atan = map_row<arc_tangent>,
+      .sin = unary<circular<false>>,
+      .cos = unary<circular<true>>,
+      .tan = unary<tangent>,
+      .asin = unary<arc_sine>,
+      .acos = unary<arc_cosine>,
+      .atan = unary<arc_tangent>,
   };
   return table;
 }

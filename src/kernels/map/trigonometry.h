@@ -10,7 +10,7 @@ struct TrigonometryKernels {
   template <Isa>
   static const TrigonometryKernels& compiled_for();
 
-  MapKernel sin, cos, acos, atan;
+  MapKernel sin, cos, tan, asin, acos, atan;
 };
 
 }  // namespace stridewise::kernels

@@ -163,7 +163,8 @@ void standardize(const StandardizedRows& given) {
 
   float means[max_standardized_rows];
   for (int64_t row = 0; row < batch.rows; ++row) {
-    means[row] = reduce_row<Reducer::sum>(row_of(batch.x, row), batch.length) * share;
+    means[row] =
+        batch.centres ? reduce_row<Reducer::sum>(row_of(batch.x, row), batch.length) * share : 0;
   }
 
   float factors[max_standardized_rows];

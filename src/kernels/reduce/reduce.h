@@ -55,6 +55,7 @@ struct StandardizedRows {
   int64_t rows;
   int64_t length;
   double epsilon;
+  bool centres = true;  ///< Otherwise the mean is taken to be 0.
 };
 
 struct ReduceKernels {

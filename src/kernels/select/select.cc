@@ -54,6 +54,22 @@ int64_t list_floats_above(const float* row, int64_t count, float threshold, int3
   return found;
 }
 
+int64_t list_floats_beyond(const float* row, int64_t count, float bar, bool is_above,
+                           int32_t* positions) {
+  const Floats flip = splat(is_above ? 0.0F : -0.0F);
+  const Floats limit = hn::Xor(splat(bar), flip);
+  int64_t found = 0;
+  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+    const auto passes = hn::Not(hn::Le(hn::Xor(place.load(floats, row), flip), limit));
+    for_each_set_lane(floats, passes, [&](int lane) STRIDEWISE_INLINE {
+      if (place.start + lane < count) {
+        positions[found++] = static_cast<int32_t>(place.start + lane);
+      }
+    });
+  });
+  return found;
+}
+
 bool box_overlaps_any(const Bounds& box, const BoundsLists& others, int64_t count,
                       float threshold) {
   const Floats area = splat((box.right - box.left) * (box.bottom - box.top));
@@ -89,7 +105,7 @@ bool box_overlaps_any(const Bounds& box, const BoundsLists& others, int64_t coun
 template <>
 const SelectKernels& SelectKernels::compiled_for<this_isa>() {
   static constexpr SelectKernels table = {count_nonzero_bytes, list_nonzero_bytes,
-                                          list_floats_above, box_overlaps_any};
+                                          list_floats_above, list_floats_beyond, box_overlaps_any};
   return table;
 }
 

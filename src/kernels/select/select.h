@@ -32,6 +32,10 @@ struct SelectKernels {
   /// Writes the positions of the numbers above `threshold`, and returns how many there are.
   int64_t (*list_above)(const float* row, int64_t count, float threshold, int32_t* positions);
 
+  /// The same for those that are not at most `bar`, or not at least it, which takes in NaN.
+  int64_t (*list_beyond)(const float* row, int64_t count, float bar, bool is_above,
+                         int32_t* positions);
+
   /// Whether the intersection over union of `box` and one of the others is above `threshold`, which
   /// is not negative.
   bool (*overlaps_any)(const Bounds& box, const BoundsLists& others, int64_t count,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "core/dtype.h"
 #include "core/fail.h"
@@ -108,6 +109,18 @@ MapForms forms_of(Binary function) {
       return plain::for_numbers<2>(simd.prelu, [](auto x, auto y) {
         return plain::is_negative(x) ? plain::multiply(x, y) : x;
       });
+    case bitwise_and:
+      return plain::for_integers<2>(std::bit_and());
+    case bitwise_or:
+      return plain::for_integers<2>(std::bit_or());
+    case bitwise_xor:
+      return plain::for_integers<2>(std::bit_xor());
+    case shift_left:
+      return plain::for_integers<2>(
+          [](uint64_t x, uint64_t bits) { return bits < 64 ? x << bits : 0; });
+    case shift_right:
+      return plain::for_integers<2>(
+          [](auto x, uint64_t bits) { return bits < 64 ? x >> bits : x >> 63 >> 1; });
     case equal:
       return and_for_bool(plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x == y; }));
     case less:

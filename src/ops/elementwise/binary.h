@@ -25,6 +25,13 @@ enum class Binary : uint8_t {
   maximum,
   prelu,  ///< x < 0 ? x * y : x
 
+  // For integers. A shift by a negative count, or by all the bits or more, moves every bit out.
+  bitwise_and,
+  bitwise_or,
+  bitwise_xor,
+  shift_left,
+  shift_right,  ///< It keeps the sign.
+
   // These give bool.
   equal,
   less,

@@ -15,11 +15,26 @@ namespace {
 // Stands for the floating-point types that C++ lacks.
 struct Coded {};
 
+template <int Lowest>
+struct Nibble {
+  static constexpr int lowest = Lowest;
+  static constexpr int highest = Lowest + 15;
+};
+
+template <class T>
+concept IsNibble = requires {
+  T::lowest;
+};
+
 template <class Body>
 void with_stored_type(DType dtype, const Body& body) {
   switch (dtype) {
     case DType::boolean:
       return body(bool{});
+    case DType::int4:
+      return body(Nibble<-8>{});
+    case DType::uint4:
+      return body(Nibble<0>{});
     case DType::int8:
       return body(int8_t{});
     case DType::uint8:
@@ -81,11 +96,20 @@ uint64_t encode_e8m0(double value, const Narrowing& narrowing) {
   return encode_float(DType::float8_e8m0, value, narrowing.overflow);
 }
 
+int read_nibble(Place place) {
+  return (std::to_integer<int>(place.storage[place.offset / 2]) >> place.offset % 2 * 4) & 15;
+}
+
+void write_nibble(Place place, uint64_t code) {
+  std::byte& pair = place.storage[place.offset / 2];
+  const int64_t shift = place.offset % 2 * 4;
+  pair = (pair & (std::byte{0xF0} >> shift)) | (static_cast<std::byte>(code & 15) << shift);
+}
+
 double read_coded(DType dtype, Place place) {
   uint64_t code = 0;
   if (is_packed(dtype)) {
-    code =
-        (std::to_integer<uint64_t>(place.storage[place.offset / 2]) >> place.offset % 2 * 4) & 15;
+    code = read_nibble(place);
   } else {
     std::memcpy(&code, place.address(element_bytes(dtype)), element_bytes(dtype));
   }
@@ -97,9 +121,7 @@ void write_coded(DType dtype, const Narrowing& narrowing, Place place, double va
   const uint64_t code = dtype == DType::float8_e8m0 ? encode_e8m0(value, narrowing)
                                                     : encode_float(dtype, value, overflow);
   if (is_packed(dtype)) {
-    std::byte& pair = place.storage[place.offset / 2];
-    const int64_t shift = place.offset % 2 * 4;
-    pair = (pair & (std::byte{0xF0} >> shift)) | (static_cast<std::byte>(code) << shift);
+    write_nibble(place, code);
   } else {
     std::memcpy(place.address(element_bytes(dtype)), &code, element_bytes(dtype));
   }
@@ -112,6 +134,8 @@ void load_row(DType dtype, Place first, int64_t stride, void* row, int64_t count
     T& element = static_cast<T*>(row)[index];
     if constexpr (std::is_same_v<Stored, Coded>) {
       element = convert<T>(read_coded(dtype, place));
+    } else if constexpr (IsNibble<Stored>) {
+      element = convert<T>(((read_nibble(place) - Stored::lowest) & 15) + Stored::lowest);
     } else if constexpr (std::is_same_v<Stored, bool>) {
       element = *place.address(1) != std::byte{0};
     } else {
@@ -130,6 +154,10 @@ void store_row(DType dtype, const Narrowing& narrowing, const void* row, Place f
     const T element = static_cast<const T*>(row)[index];
     if constexpr (std::is_same_v<Stored, Coded>) {
       write_coded(dtype, narrowing, place, roundable(element));
+    } else if constexpr (IsNibble<Stored>) {
+      const int byte = convert<int8_t>(element);
+      write_nibble(
+          place, std::is_integral_v<T> ? byte : std::clamp(byte, Stored::lowest, Stored::highest));
     } else {
       const auto value = convert<Stored>(element);
       std::memcpy(place.address(sizeof(value)), &value, sizeof(value));

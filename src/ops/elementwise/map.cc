@@ -71,7 +71,8 @@ MapFunction MapFunction::choose(const MapForms& forms, DType dtype, const MapCon
   }
 
   if (!function.kernel) {
-    const char* const wanted = !forms.float64 ? "bool" : forms.int64 ? "numeric" : "floating-point";
+    const char* const wanted = forms.float64 ? (forms.int64 ? "numeric" : "floating-point")
+                                             : (forms.int64 ? "integer" : "bool");
     fail("expected ", wanted, " elements, got ", dtype);
   }
   return function;

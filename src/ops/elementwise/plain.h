@@ -86,4 +86,9 @@ MapForms for_numbers(kernels::MapKernel vectorised, Function function) {
           kernel<uint64_t, Arity>(function)};
 }
 
+template <int Arity, class Function>
+MapForms for_integers(Function function) {
+  return {.int64 = kernel<int64_t, Arity>(function), .uint64 = kernel<uint64_t, Arity>(function)};
+}
+
 }  // namespace stridewise::plain

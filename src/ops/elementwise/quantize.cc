@@ -28,7 +28,7 @@ void check_real(DType dtype, std::string_view name) {
 void check_codes(DType dtype, const ScaleSpecs& scales, bool mixes_types = false) {
   const int most_bits = is_floating_point(dtype) ? 8 : dtype == DType::int32 ? 32 : 16;
   if (dtype == DType::boolean || dtype == DType::float8_e8m0 || element_bits(dtype) > most_bits) {
-    fail("quantised elements must be 8-bit or 16-bit integers, int32, or signed 8-bit or 4-bit ",
+    fail("quantised elements must be integers of up to 16 bits, int32, or signed 8-bit or 4-bit ",
          "floats; got ", dtype);
   }
   if (scales.zero_point && scales.zero_point->dtype != dtype && !mixes_types) {

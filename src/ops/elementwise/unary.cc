@@ -4,7 +4,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/dtype.h"
 #include "kernels/map/activation.h"
+#include "kernels/map/logarithm.h"
 #include "kernels/map/trigonometry.h"
 #include "ops/elementwise/plain.h"
 
@@ -37,9 +39,16 @@ double smooth_ramp(double x) {
   return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
 }
 
+constexpr auto shrunk = []<class T>(T x, const MapConstants& given) -> T {
+  const auto threshold = static_cast<T>(given.alpha);
+  const auto bias = static_cast<T>(given.beta);
+  return x < -threshold ? x + bias : x > threshold ? x - bias : 0;
+};
+
 MapForms forms_of(Unary::Kind kind) {
   const auto& simd = kernels::table<kernels::MapKernels>();
   const auto& circular = kernels::table<kernels::TrigonometryKernels>();
+  const auto& logs = kernels::table<kernels::LogarithmKernels>();
   using Given = const MapConstants&;
   using enum Unary::Kind;
   switch (kind) {
@@ -61,7 +70,7 @@ MapForms forms_of(Unary::Kind kind) {
     case exp:
       return for_floats(simd.exp, [](double x) { return std::exp(x); });
     case log:
-      return for_floats(nullptr, [](double x) { return std::log(x); });
+      return for_floats(logs.log, [](double x) { return std::log(x); });
     case erf:
       return for_floats(simd.erf, [](double x) { return std::erf(x); });
     case sin:
@@ -72,6 +81,24 @@ MapForms forms_of(Unary::Kind kind) {
       return for_floats(circular.acos, [](double x) { return std::acos(x); });
     case atan:
       return for_floats(circular.atan, [](double x) { return std::atan(x); });
+    case tan:
+      return for_floats(circular.tan, [](double x) { return std::tan(x); });
+    case asin:
+      return for_floats(circular.asin, [](double x) { return std::asin(x); });
+    case expm1:
+      return for_floats(logs.expm1, [](double x) { return std::expm1(x); });
+    case log1p:
+      return for_floats(logs.log1p, [](double x) { return std::log1p(x); });
+    case sinh:
+      return for_floats(logs.sinh, [](double x) { return std::sinh(x); });
+    case cosh:
+      return for_floats(logs.cosh, [](double x) { return std::cosh(x); });
+    case asinh:
+      return for_floats(logs.asinh, [](double x) { return std::asinh(x); });
+    case acosh:
+      return for_floats(logs.acosh, [](double x) { return std::acosh(x); });
+    case atanh:
+      return for_floats(logs.atanh, [](double x) { return std::atanh(x); });
     case floor:
       return for_floats(simd.floor, [](double x) { return std::floor(x); });
     case ceil:
@@ -102,7 +129,8 @@ MapForms forms_of(Unary::Kind kind) {
       return for_floats(activate<Fused::leaky_relu>,
                         [](double x, Given given) { return x < 0 ? given.alpha * x : x; });
     case thresholded_relu:
-      return for_floats(nullptr, [](double x, Given given) { return x > given.alpha ? x : 0; });
+      return for_floats(simd.thresholded_relu,
+                        [](double x, Given given) { return x > given.alpha ? x : 0; });
     case hard_sigmoid:
       return for_floats(activate<Fused::hard_sigmoid>, [](double x, Given given) {
         return std::clamp(given.alpha * x + given.beta, 0.0, 1.0);
@@ -118,6 +146,17 @@ MapForms forms_of(Unary::Kind kind) {
     case swish:
       return for_floats(simd.swish,
                         [](double x, Given given) { return x * logistic(given.alpha * x); });
+    case affine:
+      return for_floats(simd.affine,
+                        [](double x, Given given) { return given.alpha * x + given.beta; });
+    case scaled_tanh:
+      return for_floats(simd.scaled_tanh, [](double x, Given given) {
+        return given.alpha * std::tanh(given.beta * x);
+      });
+    case shrink:
+      return {plain::kernel<float, 1>(shrunk), plain::kernel<double, 1>(shrunk)};
+    case bitwise_not:
+      return plain::for_integers<1>([](auto x) { return ~x; });
     case is_nan:
       return for_floats(nullptr, [](double x) { return std::isnan(x); });
     case is_infinite:
@@ -132,14 +171,23 @@ MapForms forms_of(Unary::Kind kind) {
 
 }  // namespace
 
+MapFunction Unary::function(DType dtype) const {
+  // The constants of this one are real, even for integers.
+  const bool is_mixed = kind == Kind::shrink && !is_floating_point(dtype);
+  return MapFunction::choose(forms_of(kind), is_mixed ? DType::float64 : dtype, {alpha, beta});
+}
+
 MapPlan Unary::plan(const TensorSpec& x, const TensorSpec& out) const {
-  return {MapFunction::choose(forms_of(kind), x.dtype, {alpha, beta}), {x}, out};
+  return {function(x.dtype), {x}, out};
 }
 
 MapPlan plan_cast(const TensorSpec& x, const TensorSpec& out, const Narrowing& narrowing) {
   // Bytes are exact in float32 too, and images reach it by a vectorised path.
   const bool is_image = element_bits(x.dtype) == 8 && out.dtype == DType::float32;
-  const DType compute = is_image ? DType::float32 : compute_type(x.dtype);
+
+  // ONNX's files have 4-bit integers wrap round, even when they come from floats.
+  const bool wraps = is_packed(out.dtype) && !is_floating_point(out.dtype);
+  const DType compute = is_image ? DType::float32 : wraps ? DType::int64 : compute_type(x.dtype);
 
   // Loading and storing do all the work.
   const MapKernel keep =

@@ -13,17 +13,27 @@ struct Unary {
     negate,
     sign,
     relu,
+    shrink,  ///< x < -alpha ? x + beta : x > alpha ? x - beta : 0
 
     // For floating-point numbers.
     sqrt,
     reciprocal,
     exp,
+    expm1,
     log,
+    log1p,
     erf,
     sin,
     cos,
+    tan,
+    asin,
     acos,
     atan,
+    sinh,
+    cosh,
+    asinh,
+    acosh,
+    atanh,
     floor,
     ceil,
     round,  ///< Ties go to even.
@@ -41,8 +51,13 @@ struct Unary {
     selu,              ///< beta * (x < 0 ? alpha * (exp(x) - 1) : x)
     celu,              ///< x < 0 ? alpha * (exp(x / alpha) - 1) : x
     swish,             ///< x * sigmoid(alpha * x)
+    affine,            ///< alpha * x + beta
+    scaled_tanh,       ///< alpha * tanh(beta * x)
     is_nan,
     is_infinite,  ///< Minus infinity counts unless alpha is 0, and infinity unless beta is.
+
+    // For integers.
+    bitwise_not,
 
     // For bool.
     logical_not,
@@ -52,7 +67,8 @@ struct Unary {
     return kind == Kind::is_nan || kind == Kind::is_infinite ? DType::boolean : input;
   }
 
-  /// Throws if the function is not defined for the type of `x`.
+  /// These throw if the function is not defined for the type.
+  MapFunction function(DType dtype) const;
   MapPlan plan(const TensorSpec& x, const TensorSpec& out) const;
 
   Kind kind;

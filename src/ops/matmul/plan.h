@@ -73,6 +73,11 @@ class MatMulPlan {
   /// The inputs are those that the specs have, in the order of their members.
   void run(const Operands& operands) const;
 
+  /// The same by address, for a plan with no `c` and no `alpha`.
+  void run(const GemmOperands& operands, std::byte* scratch) const {
+    product_.plan->run(operands, scratch);
+  }
+
  private:
   GemmProblem problem_;
   std::shared_ptr<const GemmWeights> weights_;

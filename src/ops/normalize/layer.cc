@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ops/elementwise/plain.h"
 #include "ops/elementwise/unary.h"
@@ -29,8 +30,11 @@ MapPlan plan_apply(const LayerTensors<TensorSpec>& specs, const TensorSpec& mome
 }  // namespace
 
 LayerNormalizationPlan::LayerNormalizationPlan(const LayerTensors<TensorSpec>& specs, AxisSet axes,
-                                               double epsilon)
-    : epsilon_(epsilon), moments_(specs.x, axes), apply_(plan_apply(specs, moments_.spec())) {
+                                               double epsilon, bool centres)
+    : epsilon_(epsilon),
+      centres_(centres),
+      moments_(specs.x, axes),
+      apply_(plan_apply(specs, moments_.spec())) {
   if (specs.mean) {
     store_mean_ = plan_cast(moments_.spec(), checked_real(*specs.mean, "the mean"), {});
   }
@@ -73,14 +77,17 @@ void LayerNormalizationPlan::run(const Operands& operands) const {
            .out = {(tensors.out + batch.offsets[1]).floats(), rows_->spacing(1)},
            .rows = batch.columns,
            .length = rows_->length(),
-           .epsilon = epsilon_});
+           .epsilon = epsilon_,
+           .centres = centres_});
     });
     return;
   }
 
   const auto [means, factors] = moments_.run(tensors.x, operands.scratch);
-  std::for_each_n(factors, element_count(moments_.spec().shape),
-                  [&](double& variance) { variance = 1 / std::sqrt(variance + epsilon_); });
+  for (int64_t row = 0, rows = element_count(moments_.spec().shape); row < rows; ++row) {
+    const double offset = centres_ ? 0 : std::exchange(means[row], 0);
+    factors[row] = 1 / std::sqrt(factors[row] + offset * offset + epsilon_);
+  }
   apply_.run({tensors.x, means, factors, tensors.scale, tensors.bias.value_or(&no_bias)},
              tensors.out);
   if (store_mean_) {

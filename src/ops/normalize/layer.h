@@ -26,7 +26,9 @@ class LayerNormalizationPlan {
     return AxisSet::from(axis == rank ? rank : normalize_axis(axis, rank));
   }
 
-  LayerNormalizationPlan(const LayerTensors<TensorSpec>& specs, AxisSet axes, double epsilon);
+  /// Unless it `centres`, it takes the mean to be 0, and so divides by the root mean square.
+  LayerNormalizationPlan(const LayerTensors<TensorSpec>& specs, AxisSet axes, double epsilon,
+                         bool centres = true);
 
   int64_t scratch_bytes() const { return rows_ ? 0 : moments_.scratch_bytes(); }
   void run(const Operands& operands) const;
@@ -35,6 +37,7 @@ class LayerNormalizationPlan {
   LayerTensors<Place> places_of(const Operands& operands) const;
 
   double epsilon_;
+  bool centres_;
   std::optional<ContiguousRows> rows_;
 
   // For every other case.

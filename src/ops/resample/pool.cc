@@ -123,6 +123,20 @@ SeparableFilter Pooling::filter() const {
   return filter;
 }
 
+Dims unpooled_shape(Dims pooled, const PoolOptions& window) {
+  const int axes = window.kernel.size();
+  if (pooled.size() != axes + 2 || window.strides.size() != axes) {
+    fail("the kernel and the strides must have an entry for each spatial axis of ", pooled);
+  }
+  for (int axis = 0; axis < axes; ++axis) {
+    const auto [before, after] = window.pads[axis];
+    int64_t& size = pooled[axis + 2];
+    size = narrow(Wide{size - 1} * window.strides[axis] + window.kernel[axis] - before - after)
+               .value_or(-1);
+  }
+  return pooled;
+}
+
 SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape) {
   check_type(x.dtype, PoolKind::average);
   if (element_count(x.shape) == 0) {

@@ -64,6 +64,9 @@ class Pooling {
   Dims output_shape_;
 };
 
+/// The smallest shape that pools to `pooled`. Every list is given, but for the dilations.
+Dims unpooled_shape(Dims pooled, const PoolOptions& window);
+
 /// Averages `x` into a shape that is not empty. On each axis, output `i` covers the inputs from
 /// `floor(i * size / outputs)` up to `ceil((i + 1) * size / outputs)`.
 SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape);

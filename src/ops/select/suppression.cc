@@ -1,5 +1,9 @@
 // Each class of each image is a task. Its candidates wait in a heap, since the search usually ends
 // long before they would all be sorted, and each meets the boxes kept so far a vector at a time.
+//
+// Detectors often pass all classes as one, having moved each class's boxes clear of the others'. So
+// if many may be kept, the boxes are first cut into *clusters* wherever a vertical line crosses
+// none, and each meets only those kept in its own.
 
 #include "ops/select/suppression.h"
 
@@ -60,26 +64,31 @@ uint64_t rank_key(float score, int32_t box) {
 class Suppressor {
  public:
   Suppressor(const SuppressionOptions& options, int64_t count, int64_t most)
-      : options_(options), most_(most), candidates_(count), keys_(count), sides_(4 * most) {}
+      : options_(options),
+        most_(most),
+        room_(is_clustered() ? count : most),
+        candidates_(count),
+        keys_(count),
+        cluster_starts_(count),
+        cluster_sizes_(room_),
+        sides_(4 * room_) {}
 
   // Writes the numbers of the boxes that are kept, and returns how many there are.
   int64_t search(const float* boxes, const float* scores, int32_t* kept) {
-    auto end = keys_.begin() + find_candidates(scores);
+    const std::span<const int32_t> candidates = find_candidates(scores);
+    std::fill_n(cluster_sizes_.begin(), is_clustered() ? candidates.size() : 1, 0);
+    if (is_clustered()) {
+      find_clusters(boxes, candidates);
+    }
+    auto end = std::transform(candidates.begin(), candidates.end(), keys_.begin(),
+                              [&](int32_t box) { return rank_key(scores[box], box); });
     std::make_heap(keys_.begin(), end);
 
-    float* const side = sides_.data();
-    const kernels::BoundsLists lists = {side, side + most_, side + 2 * most_, side + 3 * most_};
     int64_t count = 0;
     for (; end != keys_.begin() && count < most_; --end) {
       const auto box = static_cast<int32_t>(~keys_.front());
       std::pop_heap(keys_.begin(), end);
-
-      const kernels::Bounds bounds = bounds_of(boxes + int64_t{4} * box, options_.format);
-      if (!select_.overlaps_any(bounds, lists, count, options_.iou_threshold)) {
-        lists.left[count] = bounds.left;
-        lists.top[count] = bounds.top;
-        lists.right[count] = bounds.right;
-        lists.bottom[count] = bounds.bottom;
+      if (try_to_keep(bounds_at(boxes, box), cluster_starts_[box])) {
         kept[count++] = box;
       }
     }
@@ -87,23 +96,62 @@ class Suppressor {
   }
 
  private:
-  int64_t find_candidates(const float* scores) {
-    int64_t count = std::ssize(candidates_);
-    if (options_.score_threshold) {
-      count = select_.list_above(scores, count, *options_.score_threshold, candidates_.data());
-    } else {
+  bool is_clustered() const { return most_ > 1024; }
+
+  kernels::Bounds bounds_at(const float* boxes, int32_t box) const {
+    return bounds_of(boxes + int64_t{4} * box, options_.format);
+  }
+
+  std::span<const int32_t> find_candidates(const float* scores) {
+    if (!options_.score_threshold) {
       std::iota(candidates_.begin(), candidates_.end(), 0);
+      return candidates_;
     }
-    std::transform(candidates_.begin(), candidates_.begin() + count, keys_.begin(),
-                   [&](int32_t box) { return rank_key(scores[box], box); });
-    return count;
+    return std::span(candidates_)
+        .first(select_.list_above(scores, std::ssize(candidates_), *options_.score_threshold,
+                                  candidates_.data()));
+  }
+
+  // A cluster's room in the lists starts at the place of its first box, counting from the left.
+  void find_clusters(const float* boxes, std::span<const int32_t> candidates) {
+    const auto end =
+        std::transform(candidates.begin(), candidates.end(), keys_.begin(),
+                       [&](int32_t box) { return rank_key(bounds_at(boxes, box).left, box); });
+    std::sort(keys_.begin(), end);
+
+    float reach = -std::numeric_limits<float>::infinity();
+    int32_t start = 0;
+    for (int32_t place = 0; place < std::ssize(candidates); ++place) {
+      const auto box = static_cast<int32_t>(~keys_[place]);
+      const kernels::Bounds bounds = bounds_at(boxes, box);
+      start = bounds.left >= reach ? place : start;
+      reach = std::max(reach, bounds.right);
+      cluster_starts_[box] = start;
+    }
+  }
+
+  bool try_to_keep(const kernels::Bounds& box, int32_t cluster) {
+    float* const side = sides_.data() + cluster;
+    const kernels::BoundsLists lists = {side, side + room_, side + 2 * room_, side + 3 * room_};
+    int32_t& size = cluster_sizes_[cluster];
+    if (select_.overlaps_any(box, lists, size, options_.iou_threshold)) {
+      return false;
+    }
+    lists.left[size] = box.left;
+    lists.top[size] = box.top;
+    lists.right[size] = box.right;
+    lists.bottom[size++] = box.bottom;
+    return true;
   }
 
   const kernels::SelectKernels& select_ = kernels::table<kernels::SelectKernels>();
   SuppressionOptions options_;
   int64_t most_;
+  int64_t room_;  // In each list of sides.
   std::vector<int32_t> candidates_;
   std::vector<uint64_t> keys_;
+  std::vector<int32_t> cluster_starts_;  // For each box.
+  std::vector<int32_t> cluster_sizes_;   // At each start, how many are kept so far.
   std::vector<float> sides_;
 };
 

@@ -14,6 +14,9 @@ namespace stridewise {
 /// `element` has the type of `out`.
 void fill_into(const MutableView& out, const Scalar& element);
 
+/// The two types have the same size.
+void copy_bits_into(const MutableView& out, const View& x);
+
 Dims concatenated_shape(std::span<const TensorSpec> parts, int axis);
 
 /// A part either lies in its place in `out` already, or overlaps nothing that is written.
@@ -21,15 +24,6 @@ void concatenate_into(const MutableView& out, std::span<const View> parts, int a
 
 Dims tiled_shape(const Dims& shape, const Dims& repeats);
 void tile_into(const MutableView& out, const View& x);
-
-/// The axes of `indices` take the place of `axis`.
-Dims gathered_shape(const Dims& shape, const TensorSpec& indices, int axis);
-
-/// What one index picks, as a view that lacks `axis`. A negative index counts from the end.
-View select(const View& x, int axis, int64_t index);
-
-/// Throws before it writes if an index is out of range.
-void gather_into(const MutableView& out, const View& x, const View& indices, int axis);
 
 /// How square blocks of pixels are stored in the channels of an `[N, C, H, W]` tensor.
 struct PixelBlocks {

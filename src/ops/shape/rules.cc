@@ -41,6 +41,22 @@ Dims channels_last_order(int rank) {
   return order;
 }
 
+Dims order_with_last(int axis, int rank) {
+  Dims order = all_axes(rank);
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  return order;
+}
+
+Dims without_axes(const Dims& dims, int first, int count) {
+  Dims rest;
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    if (axis < first || axis >= first + count) {
+      rest.push_back(dims[axis]);
+    }
+  }
+  return rest;
+}
+
 Dims permuted(const Dims& list, const Dims& order) {
   Dims moved;
   for (const int64_t axis : order) {
@@ -99,6 +115,21 @@ Dims unsqueezed_shape(const Dims& shape, const Dims& axes) {
     result.push_back(contains(added, axis) ? 1 : shape[old_axis++]);
   }
   return result;
+}
+
+Pads centring_pads(const Dims& shape, const Dims& axes, const Dims& sizes) {
+  if (sizes.size() != axes.size()) {
+    fail("shape must have an entry for each of the axes ", axes, ", got ", sizes);
+  }
+  element_count(sizes);
+
+  Pads pads = Pads::repeated(shape.size(), 0);
+  const int64_t* size = sizes.begin();
+  for (const int64_t axis : distinct_axes(axes, shape.size())) {
+    const int64_t growth = *size++ - shape[axis];
+    pads[axis] = {growth / 2, growth - growth / 2};
+  }
+  return pads;
 }
 
 std::vector<Slice> split_by_sizes(int64_t size, std::span<const int64_t> sizes) {

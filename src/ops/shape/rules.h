@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "stridewise/padding.h"
 #include "stridewise/view.h"
 
 namespace stridewise {
@@ -19,6 +20,12 @@ Dims all_axes(int rank);
 
 /// 0, 2, 3, ... `rank - 1`, 1: the axes of a channels-last tensor, outermost in memory first.
 Dims channels_last_order(int rank);
+
+/// All axes in order, but for `axis`, which comes last.
+Dims order_with_last(int axis, int rank);
+
+/// Drops `count` entries, starting at `first`.
+Dims without_axes(const Dims& dims, int first, int count);
 
 /// Entry `i` of the result is entry `order[i]` of `list`.
 Dims permuted(const Dims& list, const Dims& order);
@@ -37,6 +44,9 @@ Dims squeezed_shape(const Dims& shape, const Dims& axes);
 
 /// Adds axes of size 1 at these places in the result.
 Dims unsqueezed_shape(const Dims& shape, const Dims& axes);
+
+/// Pads or crops that give these axes those sizes. An odd element comes or goes at the end.
+Pads centring_pads(const Dims& shape, const Dims& axes, const Dims& sizes);
 
 /// The pieces of these sizes, which must cover an axis of `size` elements.
 std::vector<Slice> split_by_sizes(int64_t size, std::span<const int64_t> sizes);

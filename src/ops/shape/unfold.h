@@ -1,26 +1,17 @@
-// Lays each window of an image out as a column of a matrix, which is known as im2col.
+// Lays each window of an image out as a column of a matrix, which is known as im2col, and
+// adds such columns up again.
 
 #pragma once
 
-#include <array>
-
-#include "core/axis.h"
-#include "stridewise/view.h"
+#include "ops/compose/composer.h"
+#include "ops/shape/windows.h"
 
 namespace stridewise {
-
-/// Each list is (height, width). The padding holds zeros.
-struct UnfoldOptions {
-  Dims kernel;
-  Dims strides = {1, 1};
-  Dims dilations = {1, 1};
-  Pads pads = {0, 0};
-};
 
 /// Turns `[N, C, H, W]` into `[N, C * taps, windows]`, with taps and windows in row-major order.
 class Unfolding {
  public:
-  Unfolding(const Dims& shape, const UnfoldOptions& options);
+  Unfolding(const Dims& shape, const WindowOptions& options);
 
   const Dims& output_shape() const { return output_shape_; }
 
@@ -28,9 +19,13 @@ class Unfolding {
   void run(const View& x, const MutableView& out) const;
 
  private:
-  std::array<Axis, 2> axes_;
+  Windows windows_;
   Dims split_shape_;  // [N, C, kernel height, kernel width, output height, output width]
   Dims output_shape_;
 };
+
+/// The transpose of unfolding, which is known as col2im, for images of any rank.
+Placeholder add_up_columns(Composer& composer, const Placeholder& columns, const Dims& image,
+                           const WindowOptions& options);
 
 }  // namespace stridewise

@@ -16,9 +16,10 @@ constexpr const char* preamble = R"(# Operators
 
 <!-- `make operator-table` writes this page from the rows in src/graph/operators. -->
 
-These are the ONNX operators that a [model](models.md) may use, beside `Constant` and `Upsample`.
-Inputs and attributes are those of the newest opset; [older forms](onnx.md) are restated as they are
-read. An input in brackets is optional, and one in bold decides a shape or a branch. A *dynamic*
+These are the ONNX operators that a [model](models.md) may use, beside `Constant`, `Scatter` and
+`Upsample`. Inputs and attributes are those of the newest opset. Older forms, and
+[ONNX Runtime's own operators](onnx.md#operators-from-onnx-runtime), are restated as they are read.
+An input in brackets is optional, and one in bold decides a shape or a branch. A *dynamic*
 operator, or a bold input that depends on data, starts a [stage](graph-engine.md#stages). A *fusable*
 one can be a layer's activation.
 

@@ -87,6 +87,23 @@ TEST(Memory, AProductOfTwoInputsAllocatesNothing) {
   }
 }
 
+TEST(Memory, ComposedOperatorsAllocateNothing) {
+  Network net;
+  ValueId y = net.node(
+      "LSTM", {net.feed("x", net.uniform({5, 2, 3})), net.constant(net.uniform({1, 32, 3})),
+               net.constant(net.uniform({1, 32, 8}))});
+  y = net.node("Attention", {y, y, y});
+  y = net.node("GridSample", {y, net.node("RandomUniform", {}, {{"shape", Integers{5, 3, 2, 2}}})});
+  y = net.node("DFT",
+               {net.node("Einsum", {y, y}, {{"equation", "abcd,abce->ade"}}), net.list({7})});
+  net.output(net.node("TopK", {y, net.list({1})}));
+  const graph::Program program = net.compile();
+
+  const std::vector<MutableView> out = {program.run(net.inputs)[0]};
+  program.run_into(out, net.inputs);
+  EXPECT_EQ(allocations_in([&] { program.run_into(out, net.inputs); }), 0);
+}
+
 TEST(Memory, AModelKeepsNeitherItsInputsNorItsOutputs) {
   constexpr int64_t count = 1 << 20;
   Network net;

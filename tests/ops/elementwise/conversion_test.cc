@@ -36,6 +36,9 @@ Scalar converted(const Scalar& value, DType to) {
     const uint64_t bits = number < 0 ? value.as<int64_t>() : value.as<uint64_t>();
     return Scalar::from_code(to, bits & ones);
   }
+  if (is_packed(to)) {
+    return converted(converted(value, DType::int64), to);
+  }
   const bool is_signed = number_kind(to) == NumberKind::signed_integer;
   const long double highest = is_signed ? ones / 2 : ones;
   const long double whole =

@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "core/dtype.h"
+#include "ops/index/take.h"
 #include "ops/shape/range.h"
 #include "ops/shape/rearrange.h"
 #include "ops/shape/rules.h"

@@ -26,6 +26,14 @@ std::string entry_for(const std::vector<Entry>& list) {
   return text;
 }
 
+std::string entry_for(const graph::Words& words) {
+  std::string text;
+  for (const std::string& word : words) {
+    text += concatenate(word.size(), ":", word);
+  }
+  return text;
+}
+
 std::string entry_for(float number) {
   return to_string(Scalar(number));
 }

@@ -98,13 +98,18 @@ struct Layer {
   int64_t offset_x = 0;
   Integers strides{};
 
-  bool has_codes() const { return images.x().dtype == DType::int8; }
+  bool is_integer() const { return images.x().dtype == DType::int8; }
 
   Attributes settings() const {
-    return {{"strides", strides},
-            {"dilations", images.spatial("dilations")},
-            {"pads", images.pads()},
-            {"group", groups}};
+    Attributes given = {{"strides", strides},
+                        {"dilations", images.spatial("dilations")},
+                        {"pads", images.pads()},
+                        {"group", groups}};
+    if (is_integer()) {
+      given.set("padding_value",
+                with_context("offset_x", [&] { return int64_t{Scalar(offset_x).as<int8_t>()}; }));
+    }
+    return given;
   }
 };
 
@@ -131,55 +136,27 @@ Layer read_layer(Operation& operation, int rank, std::string_view data = "x") {
 
   if (operation.has_input("bias")) {
     const Operand bias = operation.input("bias").expect_rank(1, 1);
-    layer.bias = bias.expect_type(layer.has_codes() ? DType::int32 : x.dtype).id;
+    layer.bias = bias.expect_type(layer.is_integer() ? DType::int32 : x.dtype).id;
   }
   layer.groups = operation.has_attribute("groups") ? operation.integer("groups") : 1;
   layer.offset_x = checked_offset_x(operation, x.dtype);
   return layer;
 }
 
-// The engine pads with a zero point, but subtracts it too. This bias adds that back.
-ValueId bias_with_offset(Builder& builder, const Layer& layer) {
-  Integers taps = as_list(all_axes(layer.images.x().rank()));
-  taps.erase(taps.begin());
-  const ValueId totals =
-      builder.node(Op::ReduceSum, {builder.cast(layer.filter, DType::int32), builder.list(taps)},
-                   {{"keepdims", int64_t{0}}});
-
-  const ValueId lost =
-      builder.node(Op::Mul, {totals, builder.scalar(layer.offset_x, DType::int32)});
-  if (layer.bias == no_value) {
-    return lost;
-  }
-  if (builder.shape(layer.bias) != builder.shape(lost)) {
-    fail("bias must have shape ", builder.shape(lost), ", got ", builder.shape(layer.bias));
-  }
-  return builder.node(Op::Add, {lost, layer.bias});
-}
-
-ValueId padding_code(Builder& builder, const Layer& layer) {
-  return with_context("offset_x", [&] { return builder.scalar(layer.offset_x, DType::int8); });
-}
-
-ValueId sums_of_codes(Builder& builder, const Layer& layer, ValueId x, const Attributes& settings) {
-  const ValueId zero_point = padding_code(builder, layer);
-  const ValueId bias = layer.offset_x == 0 ? layer.bias : bias_with_offset(builder, layer);
-  return layer.images.node(Op::ConvInteger, {x, layer.filter, zero_point, no_value, bias},
-                           settings);
-}
-
-void add_convolution(Builder& builder, Layer layer) {
+void add_convolution(Layer layer) {
   const Images& images = layer.images;
   layer.strides = images.spatial("strides");
   images.set_output(
-      layer.has_codes()
-          ? sums_of_codes(builder, layer, images.id(), layer.settings())
+      layer.is_integer()
+          ? images.node(Op::ConvInteger,
+                        {images.id(), layer.filter, no_value, no_value, layer.bias},
+                        layer.settings())
           : images.node(Op::Conv, {images.id(), layer.filter, layer.bias}, layer.settings()));
 }
 
 template <int Rank>
 void convolution(Operation& operation) {
-  add_convolution(operation.builder, read_layer(operation, Rank));
+  add_convolution(read_layer(operation, Rank));
 }
 
 // With the channels first the filter is [K, C, ...], [C * K, 1, ...] or [1, C * K, ...]. Swapping
@@ -195,81 +172,14 @@ void depthwise_convolution(Operation& operation) {
   }
   const ValueId by_channel = builder.transposed(layer.filter, {1, 0, 2, 3});
   layer.filter = builder.node(Op::Reshape, {by_channel, builder.list({-1, 1, shape[2], shape[3]})});
-  add_convolution(builder, layer);
+  add_convolution(layer);
 }
 
-// The engine transposes only floats. For codes this node just checks the layer and gives its shape.
-ValueId transposed_floats(Builder& builder, const Layer& layer, const Integers& output_padding) {
-  std::vector<ValueId> inputs = {layer.images.id(), layer.filter, layer.bias};
-  for (ValueId& input : inputs) {
-    input = input != no_value && layer.has_codes() ? builder.cast(input, DType::float32) : input;
-  }
-
+ValueId transposed_layer(const Layer& layer, const Integers& output_padding) {
   Attributes settings = layer.settings();
   settings.set("output_padding", output_padding);
-  return layer.images.node(Op::ConvTranspose, inputs, settings);
-}
-
-// Follows each row and column of x with padding, until they lie a stride apart. The channels go
-// last meanwhile, which is how the kernels like them.
-ValueId spread_by_strides(Builder& builder, const Layer& layer) {
-  const int64_t down = layer.strides[0];
-  const int64_t across = layer.strides[1];
-  const ValueId pixels = builder.transposed(layer.images.id(), {0, 2, 3, 1});
-  const ValueId new_axes = builder.list({2, 4});
-  const ValueId blocks = builder.node(Op::Pad, {builder.node(Op::Unsqueeze, {pixels, new_axes}),
-                                                builder.list({0, 0, down - 1, across - 1}),
-                                                padding_code(builder, layer), new_axes});
-
-  const ValueId shape = builder.node(
-      Op::Mul, {builder.node(Op::Shape, {pixels}), builder.list({1, down, across, 1})});
-  return builder.transposed(builder.node(Op::Reshape, {blocks, shape}, {{"allowzero", int64_t{1}}}),
-                            {0, 3, 1, 2});
-}
-
-// Swaps the two channel axes within each group, and reverses the taps.
-ValueId turned_filter(Builder& builder, const Layer& layer) {
-  const auto reshaped = [&](ValueId value, const Integers& shape) {
-    return builder.node(Op::Reshape, {value, builder.list(shape)}, {{"allowzero", int64_t{1}}});
-  };
-
-  const Dims shape = builder.shape(layer.filter);
-  const int64_t inputs = shape[0] / layer.groups;
-  const ValueId grouped =
-      reshaped(layer.filter, {layer.groups, inputs, shape[1], shape[2], shape[3]});
-  const ValueId swapped = reshaped(builder.transposed(grouped, {0, 2, 1, 3, 4}),
-                                   {layer.groups * shape[1], inputs, shape[2], shape[3]});
-
-  const ValueId backwards = builder.list({-1, -1});
-  return builder.node(Op::Slice, {swapped, backwards, builder.list({-1 - shape[2], -1 - shape[3]}),
-                                  builder.list({2, 3}), backwards});
-}
-
-// As a forward convolution over the spread input, which is what has kernels for codes.
-ValueId transposed_codes(Builder& builder, Layer layer, const Integers& output_padding) {
-  const Integers dilations = layer.images.spatial("dilations");
-  Integers border = layer.images.pads();
-  for (int axis = 0; axis < 2; ++axis) {
-    const int64_t span = (builder.shape(layer.filter)[axis + 2] - 1) * dilations[axis] + 1;
-    border[axis] = span - 1 - border[axis];
-    border[axis + 2] = span - layer.strides[axis] + output_padding[axis] - border[axis + 2];
-  }
-
-  const ValueId x = builder.node(Op::Pad, {spread_by_strides(builder, layer), builder.list(border),
-                                           padding_code(builder, layer), builder.list({2, 3})});
-  layer.filter = turned_filter(builder, layer);
-  return sums_of_codes(builder, layer, x, {{"dilations", dilations}, {"group", layer.groups}});
-}
-
-ValueId transposed_layer(Builder& builder, const Layer& layer, const Integers& output_padding) {
-  const ValueId y = transposed_floats(builder, layer, output_padding);
-  if (!layer.has_codes()) {
-    return y;
-  }
-
-  // A forward convolution would refuse to give no pixels.
-  return element_count(builder.shape(y)) == 0 ? builder.cast(y, DType::int32)
-                                              : transposed_codes(builder, layer, output_padding);
+  return layer.images.node(layer.is_integer() ? Op::ConvTransposeInteger : Op::ConvTranspose,
+                           {layer.images.id(), layer.filter, layer.bias}, settings);
 }
 
 // Several sizes of y convolve to one x, and `input_size` chooses among them.
@@ -279,7 +189,7 @@ Integers output_padding_for(Builder& builder, const Layer& layer, const Integers
     entry = std::max<int64_t>(entry, 1) - 1;
   }
 
-  const Dims largest = builder.shape(transposed_floats(builder, layer, extra));
+  const Dims largest = builder.shape(transposed_layer(layer, extra));
   for (int axis = 0; axis < std::ssize(extra); ++axis) {
     const int64_t most = largest[axis + 2];
     extra[axis] -= most - std::clamp(wanted[axis + 2], most - extra[axis], most);
@@ -300,7 +210,7 @@ void add_transposed(Operation& operation, std::string_view data, const Integers&
     extra = output_padding_for(builder, layer, wanted);
   }
 
-  layer.images.set_output(transposed_layer(builder, layer, extra));
+  layer.images.set_output(transposed_layer(layer, extra));
   if (const Dims& shape = operation.outputs["y"].shape; as_list(shape) != input_size) {
     fail("input_size is ", text_of(input_size), ", but the nearest shape that y can have is ",
          shape);
@@ -327,7 +237,7 @@ void deconvolution(Operation& operation) {
   if (layer.images.axes() != Axes::channels_first) {
     fail("x must be NCHW, not NHWC");
   }
-  layer.images.set_output(transposed_layer(operation.builder, layer, Integers(2)));
+  layer.images.set_output(transposed_layer(layer, Integers(2)));
 }
 
 Images pooled_images(Operation& operation) {

@@ -4,7 +4,7 @@
 
 #include "ops/tensor_spec.h"
 
-namespace stridewise::graph {
+namespace stridewise {
 
 /// A view with the right geometry and no data behind it. It must never be read.
 inline View stand_in(const TensorSpec& spec) {
@@ -13,4 +13,4 @@ inline View stand_in(const TensorSpec& spec) {
   return View::from_pointer(nowhere, spec.dtype, spec.shape, spec.strides);
 }
 
-}  // namespace stridewise::graph
+}  // namespace stridewise

@@ -1,0 +1,71 @@
+// What the loops in a composer's steps share.
+
+#pragma once
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "ops/computation.h"
+#include "ops/elementwise/map.h"
+#include "runtime/parallel.h"
+
+namespace stridewise {
+
+template <class T>
+const T* input_as(const Operands& operands, size_t index) {
+  return static_cast<const T*>(operands.inputs[index].data());
+}
+
+template <class T>
+T* output_as(const Operands& operands, size_t index = 0) {
+  return static_cast<T*>(operands.outputs[index].data());
+}
+
+/// Calls `body` with a zero of the C++ type for float32 or float64.
+template <class Body>
+decltype(auto) with_real_type(DType real, const Body& body) {
+  return real == DType::float32 ? body(float{}) : body(double{});
+}
+
+/// Calls `body` with an unsigned zero as large as an element, for loops that only move those.
+template <class Body>
+decltype(auto) with_word_type(DType dtype, const Body& body) {
+  switch (element_bits(dtype)) {
+    case 8:
+      return body(uint8_t{});
+    case 16:
+      return body(uint16_t{});
+    case 32:
+      return body(uint32_t{});
+    case 64:
+      return body(uint64_t{});
+    default:
+      fail("elements must have at least 8 bits, got ", dtype);
+  }
+}
+
+/// The product of the sizes from axis `first` up to `last`.
+inline int64_t size_of_axes(const Dims& shape, int first, int last) {
+  return element_count({shape.begin() + first, shape.begin() + last});
+}
+
+/// Shares items among threads, as a few long ranges each. `body` takes one item and the worker.
+template <class Body>
+void for_each_item(int64_t count, int threads, const Body& body) {
+  constexpr int64_t ranges_per_thread = 4;
+  const int64_t length = std::max<int64_t>(divide_up(count, threads * ranges_per_thread), 1);
+  parallel_for(divide_up(count, length), threads, [&](int64_t range, int worker) {
+    for (int64_t item = range * length, end = std::min(count, item + length); item < end; ++item) {
+      body(item, worker);
+    }
+  });
+}
+
+/// Applies a function of one row in place.
+inline void apply_to_row(const MapFunction& function, void* row, int64_t count) {
+  function.kernel({{row}, row, count, function.constants});
+}
+
+}  // namespace stridewise
