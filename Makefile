@@ -9,6 +9,13 @@ BENCH_PYTHON ?=
 BENCH_FLAGS ?=
 BENCH_VENV := build/bench/venv
 
+# For `make bench-memory`: ONNX files, or folders of them.
+NETWORKS ?= build/bench/networks
+
+# For `make test-swap`: a Python that has the packages of the group 'swap' already.
+SWAP_PYTHON ?=
+SWAP_VENV := build/swap/venv
+
 # For `make gpu-check`: a Python that has the packages of the group 'gpu' already.
 GPU_PYTHON ?=
 GPU_VENV := build/gpu/venv
@@ -26,6 +33,7 @@ TEST_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libjpeg-dev libpng-
 PYTHON_PACKAGES := ca-certificates python3-dev python3-venv
 GPU_PACKAGES := $(LIBRARY_PACKAGES) $(PYTHON_PACKAGES) libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy
+OPENCV_PACKAGES := libgl1 libglib2.0-0
 CROSS_PACKAGES := g++-aarch64-linux-gnu googletest qemu-user
 
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.cu'))
@@ -40,9 +48,9 @@ TIDY = .venv/bin/python scripts/tidy.py --build build/release --jobs $(JOBS)
 # The targets share a build folder, and each is parallel inside.
 .NOTPARALLEL:
 .PHONY: help demo build test lint format sanitize clean configure venv torch
-.PHONY: test-races test-clang test-aarch64 test-no-avx test-packages fuzz
+.PHONY: test-races test-clang test-aarch64 test-no-avx test-packages test-swap fuzz
 .PHONY: operator-table test-cuda gpu-check
-.PHONY: bench bench-build bench-kernels bench-rivals bench-report
+.PHONY: bench bench-build bench-kernels bench-rivals bench-memory bench-report
 
 help:
 	@echo 'make demo      build the library, then pad and convolve with it'
@@ -156,6 +164,14 @@ test-no-avx: build
 test-packages: venv
 	.venv/bin/python -m pytest tests/packaging
 
+# Other projects' warnings must not fail the check.
+test-swap: configure
+	@scripts/install-packages $(OPENCV_PACKAGES)
+	@$(if $(SWAP_PYTHON),,scripts/update-venv $(PYTHON) $(SWAP_VENV) swap)
+	cmake --build --preset release --parallel $(JOBS) --target stridewise_python
+	PYTHONPATH="$(RELEASE)/python" $(or $(SWAP_PYTHON),$(SWAP_VENV)/bin/python) \
+	  -m pytest -W default tests/swap
+
 fuzz: venv
 	@scripts/install-packages clang libclang-rt-dev
 	cmake --preset fuzz
@@ -175,6 +191,9 @@ bench-kernels: bench-build
 bench-rivals: bench-build
 	@$(if $(BENCH_PYTHON),,scripts/update-venv $(PYTHON) $(BENCH_VENV) bench)
 	PYTHONPATH="$(RELEASE)/python" $(or $(BENCH_PYTHON),$(BENCH_VENV)/bin/python) -m bench $(BENCH_FLAGS)
+
+bench-memory: bench-build
+	PYTHONPATH="$(RELEASE)/python" .venv/bin/python -m bench.memory $(NETWORKS) $(BENCH_FLAGS)
 
 bench-report:
 	$(PYTHON) -m bench.report build/bench/threads-*.json

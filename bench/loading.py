@@ -4,7 +4,6 @@ Each measurement runs this file as a program, which imports only the engine that
 """
 
 import importlib
-import re
 import subprocess
 import sys
 import time
@@ -13,6 +12,7 @@ from statistics import median
 
 import numpy as np
 
+from bench.footprint import memory_bytes, open_session
 from bench.results import Loading
 
 ENGINES = {"Stridewise": "stridewise", "ONNX Runtime": "onnxruntime"}
@@ -28,27 +28,16 @@ def measure_loading(path: Path, threads: int) -> list[Loading]:
     return results
 
 
-def _peak_bytes() -> int:
-    # getrusage would count the parent's peak too.
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
 def _load_and_run(package: str, path: str, threads: int) -> None:
-    engine = importlib.import_module(package)
+    importlib.import_module(package)
 
     start = time.perf_counter()
-    if package == "stridewise":
-        model = engine.Model(path, threads)
-        port, leading_arguments = model.inputs[0], []
-    else:
-        options = engine.SessionOptions()
-        options.intra_op_num_threads = threads
-        model = engine.InferenceSession(path, options, ["CPUExecutionProvider"])
-        port, leading_arguments = model.get_inputs()[0], [None]
+    session = open_session(package, path, threads)
+    port = session.get_inputs()[0]
     loaded = time.perf_counter()
 
-    model.run(*leading_arguments, {port.name: np.ones(port.shape, np.float32)})
-    print(loaded - start, time.perf_counter() - loaded, _peak_bytes())
+    session.run(None, {port.name: np.ones(port.shape, np.float32)})
+    print(loaded - start, time.perf_counter() - loaded, memory_bytes("VmHWM"))
 
 
 if __name__ == "__main__":

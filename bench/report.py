@@ -34,14 +34,21 @@ def tables_by_name(runs: list[Results]) -> dict[str, str]:
     }
 
 
+def fill_tables(page: Path, named: dict[str, str]) -> None:
+    """Leaves the page's other tables as they are."""
+
+    def filled(place: re.Match[str]) -> str:
+        name = place["name"]
+        return f"{place[1]}{named[name]}\n\n{place[3]}" if name in named else place[0]
+
+    page.write_text(PLACE.sub(filled, page.read_text()))
+
+
 def write_report(runs: list[Results]) -> None:
     runs = sorted(runs, key=lambda run: -run.machine.threads)
     named = tables_by_name(runs)
     for page in PAGES:
-        text = page.read_text()
-        page.write_text(
-            PLACE.sub(lambda place: f"{place[1]}{named[place['name']]}\n\n{place[3]}", text)
-        )
+        fill_tables(page, named)
     CHART.write_text(chart.draw(runs[0]))
 
 

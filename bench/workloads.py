@@ -93,6 +93,14 @@ class Pad:
         return f"{_tensor(self.dtype, self.input)}{view}; {self.mode} {' '.join(pads)}"
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """How the sizes of a network's inputs may vary."""
+
+    sizes: dict[int, range]  # By axis.
+    count_input: str  # If not empty, an input that must be told the size.
+
+
 def read_layers(file: str) -> list[Layer]:
     return [
         Layer(name, family, dtype, _sizes(shape), int(filters), _sizes(kernel), *map(int, steps))
@@ -112,6 +120,13 @@ def read_pads(file: str) -> list[Pad]:
         Pad(name, mode, dtype, _sizes(shape), view, _sizes(before), _sizes(after))
         for name, mode, dtype, shape, view, before, after in _rows(file)
     ]
+
+
+def read_sweep(network: str) -> Sweep:
+    """The last row that the network's name starts with. The first has no name, and suits images."""
+    *ranges, count_input = [row[1:] for row in _rows("sizes.csv") if network.startswith(row[0])][-1]
+    sizes = {axis: range(*map(int, text.split(":"))) for axis, text in enumerate(ranges, 1) if text}
+    return Sweep(sizes, count_input)
 
 
 def _rows(file: str) -> list[list[str]]:

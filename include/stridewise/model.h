@@ -48,6 +48,27 @@ struct ModelOptions {
 struct RunOptions {
   /// Called before each step, on the thread that runs the model. Whatever it throws ends the run.
   std::function<void()> before_step{};
+
+  /// The names of the outputs to give, in this order, or none for all. Only what they depend on is
+  /// computed.
+  std::vector<std::string> outputs{};
+};
+
+/// What a model's file says about itself.
+struct ModelDescription {
+  std::string producer_name;
+  std::string producer_version;
+  std::string domain;
+  std::optional<int64_t> version;
+  std::string text;
+  std::string graph_name;
+  std::string graph_text;
+};
+
+/// The contents of a model's files, as lists of uint8.
+struct ModelFiles {
+  Tensor onnx;
+  std::map<std::string, Tensor> external_data;  ///< By the name that `onnx` has for each.
 };
 
 /// In an `OutputInfo`, a size that only a run can tell, such as how many boxes an image has.
@@ -77,18 +98,34 @@ class STRIDEWISE_API Model {
  public:
   using Inputs = std::map<std::string, View, std::less<>>;
 
+  /// The contents of files, by the name that a model has for each.
+  using ExternalData = std::map<std::string, std::span<const std::byte>, std::less<>>;
+
   /// Loads an ONNX file. External data must lie in its folder.
   explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
 
-  /// Loads the bytes of an ONNX file that has no external data, and keeps no reference to them.
-  static Model from_bytes(std::span<const std::byte> onnx, const ModelOptions& options = {});
+  /// Loads the bytes of an ONNX file and of any external data, and keeps no reference to them.
+  static Model from_bytes(std::span<const std::byte> onnx, const ModelOptions& options = {},
+                          const ExternalData& external_data = {});
 
   /// The bytes of an ONNX file with its external data moved inside, for `from_bytes` to load
   /// elsewhere. Throws if they come to 2 GiB, which is protobuf's limit.
   static std::vector<std::byte> self_contained_bytes(const std::filesystem::path& path);
 
+  /// What `from_bytes` needs to load this model elsewhere, restored from the packed weights.
+  /// External data is moved inside, unless that would pass protobuf's limit.
+  ModelFiles files() const;
+
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
+
+  /// The inputs that have a default, and so may be left out. The first call that feeds a certain
+  /// set of them compiles the model again.
+  const std::vector<Port>& optional_inputs() const;
+
+  /// The file's `metadata_props`.
+  const std::map<std::string, std::string>& metadata() const;
+  const ModelDescription& description() const;
 
   /// Plans and packs weights for inputs like these, so that the first run is as quick as any. Only
   /// inputs whose values decide a shape are read. NonZero, NonMaxSuppression and Loop are not run,
@@ -99,7 +136,7 @@ class STRIDEWISE_API Model {
   /// that depends on their values is unknown.
   std::vector<OutputInfo> prepare_shapes(const std::map<std::string, Dims>& shapes = {}) const;
 
-  /// The outputs, row-major and in the model's order.
+  /// The outputs, row-major and in the model's order or that of `options.outputs`.
   std::vector<Tensor> run(const Inputs& inputs, const RunOptions& options = {}) const;
 
   /// The same into the caller's views, which overlap no input and not each other.

@@ -11,9 +11,11 @@
 namespace stridewise::python {
 
 /// For `RunOptions::before_step`, in a run that has released the GIL. It throws what a signal's
-/// handler raises.
+/// handler raises, or what `poll` does, which is None or a function that outlives the run.
 class SignalCheck {
  public:
+  explicit SignalCheck(nanobind::handle poll) : poll_(poll) {}
+
   void operator()() {
     if (Clock::now() < next_) {
       return;
@@ -26,6 +28,10 @@ class SignalCheck {
         throw nanobind::python_error();
       }
     }
+    if (!poll_.is_none()) {
+      const nanobind::gil_scoped_acquire gil;
+      poll_();
+    }
     next_ = Clock::now() + interval;
   }
 
@@ -35,6 +41,7 @@ class SignalCheck {
   // Taking the GIL from a busy thread costs 5 ms.
   static constexpr std::chrono::milliseconds interval{100};
 
+  nanobind::handle poll_;
   Clock::time_point next_ = Clock::now() + interval;
 };
 

@@ -104,24 +104,74 @@ nb::list describe(const std::vector<OutputInfo>& outputs) {
   return list;
 }
 
-nb::bytes read_onnx(const nb::bytes& path) {
+ModelOptions to_model_options(nb::handle threads, nb::handle optimize, nb::handle strict) {
+  return {.threads = threads.is_none() ? 0 : to_thread_count(threads, "Model: threads"),
+          .optimize = to_flag(optimize, "Model: optimize"),
+          .strict = to_flag(strict, "Model: strict")};
+}
+
+Model from_path(const nb::bytes& path, nb::handle threads, nb::handle optimize, nb::handle strict) {
   const std::string name(path.c_str(), path.size());
   if (name.find('\0') != std::string::npos) {
     fail("Model: the path holds a zero byte; pass a file's contents as bytes");
   }
 
-  const std::vector bytes = without_gil([&] { return Model::self_contained_bytes(name); });
-  return nb::bytes(bytes.data(), bytes.size());
+  const ModelOptions options = to_model_options(threads, optimize, strict);
+  return without_gil([&] { return Model(name, options); });
 }
 
-void construct(Model* self, const nb::bytes& onnx, nb::handle threads, nb::handle optimize,
-               nb::handle strict) {
-  const ModelOptions options = {
-      .threads = threads.is_none() ? 0 : to_thread_count(threads, "Model: threads"),
-      .optimize = to_flag(optimize, "Model: optimize"),
-      .strict = to_flag(strict, "Model: strict")};
-  const std::span bytes(static_cast<const std::byte*>(onnx.data()), onnx.size());
-  without_gil([&] { new (self) Model(Model::from_bytes(bytes, options)); });
+std::span<const std::byte> bytes_of(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+}
+
+// `files` holds bytes, by names that are bytes too.
+Model from_bytes(const nb::bytes& onnx, const nb::dict& files, nb::handle threads,
+                 nb::handle optimize, nb::handle strict) {
+  Model::ExternalData external_data;
+  for (const auto [key, value] : files) {
+    const auto name = nb::cast<nb::bytes>(key);
+    external_data.emplace(std::string(name.c_str(), name.size()),
+                          bytes_of(nb::cast<nb::bytes>(value)));
+  }
+
+  const ModelOptions options = to_model_options(threads, optimize, strict);
+  const std::span bytes = bytes_of(onnx);
+  return without_gil([&] { return Model::from_bytes(bytes, options, external_data); });
+}
+
+nb::tuple files(const Model& model) {
+  const ModelFiles contents = without_gil([&] { return model.files(); });
+  const auto to_bytes = [](const Tensor& file) { return nb::bytes(file.data(), file.size()); };
+
+  const nb::dict external_data;
+  for (const auto& [name, file] : contents.external_data) {
+    external_data[nb::bytes(name.data(), name.size())] = to_bytes(file);
+  }
+  return nb::make_tuple(to_bytes(contents.onnx), external_data);
+}
+
+nb::dict metadata(const Model& model) {
+  nb::dict entries;
+  for (const auto& [key, value] : model.metadata()) {
+    entries[lenient_text(key)] = lenient_text(value);
+  }
+  return entries;
+}
+
+nb::tuple description(const Model& model) {
+  const ModelDescription& said = model.description();
+  return nb::make_tuple(lenient_text(said.producer_name), lenient_text(said.graph_name),
+                        lenient_text(said.domain), lenient_text(said.text),
+                        lenient_text(said.graph_text), said.version);
+}
+
+// `poll` is None, or a function that may raise to end the run.
+RunOptions to_run_options(const nb::tuple& outputs, nb::handle poll = nb::none()) {
+  RunOptions options = {SignalCheck(poll)};
+  for (const nb::handle name : outputs) {
+    options.outputs.emplace_back(to_text(name, "an output's name"));
+  }
+  return options;
 }
 
 nb::list prepare(const Model& model, const nb::dict& inputs) {
@@ -153,20 +203,23 @@ nb::tuple explain_shapes(const Model& model, const nb::dict& given) {
   return forms_of(without_gil([&] { return model.explain_shapes(shapes); }));
 }
 
-nb::list run(const Model& model, const nb::dict& inputs) {
+nb::list run(const Model& model, const nb::dict& inputs, const nb::tuple& outputs,
+             nb::handle poll) {
   const Feeds feeds(inputs);
+  const RunOptions options = to_run_options(outputs, poll);
 
   nb::list results;
-  for (const Tensor& output :
-       without_gil([&] { return model.run(feeds.views(), {SignalCheck()}); })) {
+  for (const Tensor& output : without_gil([&] { return model.run(feeds.views(), options); })) {
     const Tensor stored = is_packed(output.dtype()) ? formats::unpack_codes(output) : output;
     results.append(to_python(stored, output.dtype(), feeds.framework()));
   }
   return results;
 }
 
-void run_into(const Model& model, const nb::dict& inputs, const nb::tuple& out) {
+void run_into(const Model& model, const nb::dict& inputs, const nb::tuple& outputs,
+              const nb::tuple& out) {
   const Feeds feeds(inputs);
+  const RunOptions options = to_run_options(outputs);
 
   std::vector<Array> arrays;
   std::vector<MutableView> views;
@@ -183,7 +236,7 @@ void run_into(const Model& model, const nb::dict& inputs, const nb::tuple& out) 
   }
 
   without_gil([&] {
-    model.run_into(views, feeds.views(), {SignalCheck()});
+    model.run_into(views, feeds.views(), options);
     for (const auto& [index, tensor] : packed) {
       copy_into(arrays[index].view, formats::unpack_codes(tensor));
     }
@@ -194,12 +247,13 @@ void run_into(const Model& model, const nb::dict& inputs, const nb::tuple& out) 
   }
 }
 
-nb::list profile(const Model& model, const nb::dict& inputs) {
+nb::list profile(const Model& model, const nb::dict& inputs, const nb::tuple& outputs) {
   const Feeds feeds(inputs);
+  const RunOptions options = to_run_options(outputs);
 
   nb::list layers;
   for (const LayerProfile& layer :
-       without_gil([&] { return model.profile(feeds.views(), {SignalCheck()}); })) {
+       without_gil([&] { return model.profile(feeds.views(), options); })) {
     layers.append(nb::make_tuple(lenient_text(layer.name), layer.type, layer.algorithm,
                                  tuple_of(layer.output_shape), layer.operations, layer.seconds));
   }
@@ -210,17 +264,22 @@ nb::list profile(const Model& model, const nb::dict& inputs) {
 
 void bind_model(nb::module_& module) {
   using namespace nb::literals;
-  module.def("_read_onnx", read_onnx, "path"_a);
   nb::class_<Model>(module, "_Model")
-      .def("__init__", construct, "onnx"_a, "threads"_a.none(), "optimize"_a.none(),
-           "strict"_a.none())
+      .def_static("from_path", from_path, "path"_a, "threads"_a.none(), "optimize"_a.none(),
+                  "strict"_a.none())
+      .def_static("from_bytes", from_bytes, "onnx"_a, "files"_a, "threads"_a.none(),
+                  "optimize"_a.none(), "strict"_a.none())
+      .def("files", files)
+      .def("metadata", metadata)
+      .def("description", description)
+      .def("optional_inputs", [](const Model& model) { return describe(model.optional_inputs()); })
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("prepare", prepare)
       .def("prepare_shapes", prepare_shapes)
       .def("explain", explain)
       .def("explain_shapes", explain_shapes)
-      .def("run", run)
+      .def("run", run, "inputs"_a, "outputs"_a, "poll"_a.none())
       .def("run_into", run_into)
       .def("profile", profile);
 }

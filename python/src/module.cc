@@ -57,6 +57,8 @@ void bind_all(nb::module_& module) {
   bind_error(module);
   module.def("set_num_threads", set_threads, nb::arg("n"), set_num_threads_doc);
   module.def("get_num_threads", num_threads, "Return the most threads that one call uses.");
+  module.def("release_cached_memory", release_cached_memory,
+             "Return to the system the freed buffers, 256 MiB at most, that are kept for reuse.");
   bind_pad(module);
   bind_conv(module);
   bind_explain(module);

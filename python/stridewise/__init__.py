@@ -19,19 +19,24 @@ from stridewise._core import (
     conv_transpose,
     get_num_threads,
     pad,
+    release_cached_memory,
     set_num_threads,
 )
 from stridewise._explain import Explanation, explain_conv, explain_pad, explain_view
 from stridewise._model import LayerProfile, Model, Port
+from stridewise._session import InferenceSession, RunOptions, SessionOptions
 
 __all__ = [
     "Conv",
     "ConvTranspose",
     "Error",
     "Explanation",
+    "InferenceSession",
     "LayerProfile",
     "Model",
     "Port",
+    "RunOptions",
+    "SessionOptions",
     "__version__",
     "conv",
     "conv_transpose",
@@ -40,6 +45,7 @@ __all__ = [
     "explain_view",
     "get_num_threads",
     "pad",
+    "release_cached_memory",
     "set_num_threads",
 ]
 

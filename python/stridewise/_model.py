@@ -5,13 +5,26 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import io
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from stridewise import _core
 from stridewise._core import Error
 from stridewise._explain import Explanation
+
+
+class _File(Protocol):
+    def read(self) -> bytes: ...
+
+
+class _Proto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+_Bytes: TypeAlias = bytes | bytearray | memoryview
+ModelSource: TypeAlias = str | os.PathLike[str] | _Bytes | _File | _Proto
 
 
 class Port(NamedTuple):
@@ -55,10 +68,13 @@ class Model:
     It serves many threads at once. It pickles with its weights, so a copy needs no file.
 
     Args:
-        path_or_bytes: An ONNX file, or its contents. External data must lie in the file's folder.
+        path_or_bytes: The path of an ONNX file, its contents, a binary file object or an
+            `onnx.ModelProto`. Beside a path, external data must lie in the file's folder.
         threads: The most threads that a run uses. None follows `set_num_threads`.
         optimize: Whether to fuse operators. Without this, every node runs as it is written.
         strict: Whether to do without transform algorithms such as Winograd's; see `conv`.
+        external_data: For any source but a path, the contents of the files that it refers to, by
+            the name that it has for each.
 
     Raises:
         Error: The file cannot be read, is damaged, or has operators that are not supported.
@@ -66,23 +82,25 @@ class Model:
 
     def __init__(
         self,
-        path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        path_or_bytes: ModelSource,
         threads: int | None = None,
         *,
         optimize: bool = True,
         strict: bool = False,
+        external_data: Mapping[str, _Bytes] | None = None,
     ) -> None:
-        self._onnx = _onnx_bytes(path_or_bytes)
         self._options: dict[str, Any] = {"threads": threads, "optimize": optimize, "strict": strict}
-        try:
-            self._model = _core._Model(self._onnx, **self._options)
-        except Error as error:
-            if isinstance(path_or_bytes, str | os.PathLike):
-                raise Error(f"{os.fsdecode(path_or_bytes)}: {error}") from None
-            raise
+        if not isinstance(path_or_bytes, str | os.PathLike):
+            onnx, files = _onnx_bytes(path_or_bytes), _files(external_data)
+            self._model = _core._Model.from_bytes(onnx, files, **self._options)
+        elif external_data is None:
+            self._model = _core._Model.from_path(os.fsencode(path_or_bytes), **self._options)
+        else:
+            raise Error("Model: external_data is not for a path, whose data lies beside its file")
 
         # NumPy alone has no type for such results.
-        if any(port.dtype.startswith(("bfloat", "float8", "float4")) for port in self.outputs):
+        narrow = ("bfloat", "float8", "float4", "int4", "uint4")
+        if any(port.dtype.startswith(narrow) for port in self.outputs):
             with contextlib.suppress(ImportError):
                 importlib.import_module("ml_dtypes")
 
@@ -92,32 +110,52 @@ class Model:
         return [Port(*fields) for fields in self._model.inputs()]
 
     @property
+    def optional_inputs(self) -> list[Port]:
+        """The inputs that have a default, and so may be left out.
+
+        The first call that feeds a certain set of them compiles the model again.
+        """
+        return [Port(*fields) for fields in self._model.optional_inputs()]
+
+    @property
     def outputs(self) -> list[Port]:
         """What `run` returns, as the model declares it."""
         return [Port(*fields) for fields in self._model.outputs()]
 
-    def run(self, inputs: Mapping[str, Any], *, out: Sequence[Any] | None = None) -> list[Any]:
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The file's `metadata_props`."""
+        return self._model.metadata()
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        outputs: Sequence[str] | None = None,
+        out: Sequence[Any] | None = None,
+    ) -> list[Any]:
         """Run the network.
 
         Args:
             inputs: A NumPy array, PyTorch tensor or DLPack tensor for the name of each input.
+            outputs: The names of the outputs to give, if not all. Only what they need is computed.
             out: A list with an array to write to for each output. They may have any strides, but
                 overlap no input and not each other. `prepare` tells their shapes and types.
 
         Returns:
-            The outputs in the model's order: those of `out` if given, and otherwise new row-major
-            arrays, or tensors if any input is PyTorch's.
+            The outputs in the model's order or that of `outputs`: those of `out` if given, and
+            otherwise new row-major arrays, or tensors if any input is PyTorch's.
 
         Raises:
             Error: An input's name, shape or type is not what the model expects.
             KeyboardInterrupt: Ctrl-C ends a run between two steps, and leaves `out` untouched.
         """
         if out is None:
-            return self._model.run(self._by_name(inputs))
+            return self._model.run(self._by_name(inputs), _names(outputs), None)
 
         if not isinstance(out, list | tuple):
             raise Error(f"out: expected a list with an array for each output, got {_kind(out)}")
-        self._model.run_into(self._by_name(inputs), tuple(out))
+        self._model.run_into(self._by_name(inputs), _names(outputs), tuple(out))
         return list(out)
 
     def prepare(self, inputs: Mapping[str, Any] | None = None) -> list[Port]:
@@ -145,13 +183,21 @@ class Model:
         explain = self._model.explain_shapes if _are_shapes(given) else self._model.explain
         return Explanation(*explain(given))
 
-    def profile(self, inputs: Mapping[str, Any]) -> list[LayerProfile]:
+    def profile(
+        self, inputs: Mapping[str, Any], *, outputs: Sequence[str] | None = None
+    ) -> list[LayerProfile]:
         """Run once, and return each step with its time."""
-        return [LayerProfile(*fields) for fields in self._model.profile(self._by_name(inputs))]
+        layers = self._model.profile(self._by_name(inputs), _names(outputs))
+        return [LayerProfile(*fields) for fields in layers]
 
     def __reduce__(self) -> tuple[object, ...]:
+        onnx, files = self._model.files()
+        options = dict(self._options)
+        if files:
+            options["external_data"] = {os.fsdecode(name): file for name, file in files.items()}
+
         # This relies on the public API alone, so a pickle outlives any change inside.
-        return functools.partial(type(self), **self._options), (self._onnx,)
+        return functools.partial(type(self), **options), (onnx,)
 
     def __repr__(self) -> str:
         return f"<stridewise.Model ({_describe(self.inputs)}) -> ({_describe(self.outputs)})>"
@@ -163,14 +209,44 @@ class Model:
         return dict(inputs)
 
 
-def _onnx_bytes(path_or_bytes: object) -> bytes:
-    if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-        return bytes(path_or_bytes)
-    if isinstance(path_or_bytes, str | os.PathLike):
-        return _core._read_onnx(os.fsencode(path_or_bytes))
+def _onnx_bytes(source: object) -> bytes:
+    if isinstance(source, _Bytes):
+        return bytes(source)
+    if isinstance(source, io.TextIOBase):
+        raise Error("Model: the file is open as text; open it with mode 'rb'")
+    if hasattr(source, "read"):
+        return _onnx_bytes(source.read())
+    if not hasattr(source, "SerializeToString"):
+        raise Error(
+            f"Model: expected a path, bytes, a file object or a ModelProto, got {_kind(source)}"
+        )
 
-    advice = "; call its SerializeToString()" if hasattr(path_or_bytes, "SerializeToString") else ""
-    raise Error(f"Model: expected a path or bytes, got {_kind(path_or_bytes)}{advice}")
+    # Protobuf's back ends each have their own exception for a message of 2 GiB.
+    try:
+        return bytes(source.SerializeToString())
+    except MemoryError:
+        raise
+    except Exception as error:
+        advice = "if it holds 2 GiB, save it with external data and pass the path"
+        raise Error(f"Model: cannot serialise the {_kind(source)} ({error}); {advice}") from error
+
+
+def _files(external_data: object) -> dict[bytes, bytes]:
+    if external_data is None:
+        return {}
+    if not isinstance(external_data, Mapping) or not all(
+        isinstance(name, str) and isinstance(file, _Bytes) for name, file in external_data.items()
+    ):
+        raise Error("Model: external_data must be a dict from the names of files to their bytes")
+    return {os.fsencode(name): bytes(file) for name, file in external_data.items()}
+
+
+def _names(outputs: Sequence[str] | None) -> tuple[str, ...]:
+    if outputs is None:
+        return ()
+    if not isinstance(outputs, list | tuple) or not outputs:
+        raise Error(f"outputs: expected a list of one name or more, got {outputs!r}")
+    return tuple(outputs)
 
 
 def _are_shapes(inputs: dict[str, Any]) -> bool:

@@ -53,10 +53,9 @@ def prepare(
     if not supports_device(device):
         raise Error(f"device: expected CPU, got {device}")
 
-    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
     known = options.keys() & {"threads", "optimize", "strict"}
     ours: dict[str, Any] = {key: options[key] for key in known}
-    return _PreparedModel(Model(source, **ours))
+    return _PreparedModel(Model(model, **ours))
 
 
 def run_model(

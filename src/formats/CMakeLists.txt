@@ -7,6 +7,8 @@ stridewise_add_layer(formats
     onnx/nodes.cc
     onnx/opsets.cc
     onnx/reader.cc
+    onnx/source.cc
+    onnx/tensor_reader.cc
     onnx/unsupported_parts.cc
 )
 target_link_libraries(stridewise_layer_formats PRIVATE stridewise_protozero)

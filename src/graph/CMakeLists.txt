@@ -38,6 +38,7 @@ stridewise_add_layer(graph
     passes/propagate_qdq.cc
     passes/recognize_activations.cc
     passes/rewriter.cc
+    passes/scaled_weights.cc
     passes/sink_transposes.cc
     plan/arena.cc
     plan/builder.cc

@@ -46,7 +46,7 @@ stridewise_add_layer(ops
     conv/winograd/weights.cc
     conv/zero_points.cc
     elementwise/binary.cc
-    elementwise/code_sum.cc
+    elementwise/quantized_add.cc
     elementwise/elements.cc
     elementwise/map.cc
     elementwise/quantize.cc
@@ -116,6 +116,7 @@ stridewise_add_layer(ops
     signal/random.cc
     signal/spectrum.cc
     signal/transform.cc
+    weight_tensor.cc
 )
 
 # The slow twins that tests compare with. They are no part of the library.

@@ -1,10 +1,12 @@
 #include "runtime/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "core/arithmetic.h"
@@ -31,10 +33,17 @@ constexpr int64_t smallest_cached_bytes = int64_t{64} << 10;
 // Keeps the search for a block short.
 constexpr size_t max_cached_blocks = 64;
 
+thread_local bool makes_tight_buffers = false;
+
 struct Block {
   std::byte* data = nullptr;
   int64_t capacity = 0;
+  bool is_tight = false;
 };
+
+int64_t page_bytes() {
+  return sysconf(_SC_PAGESIZE);
+}
 
 // Huge pages also spare TLB misses, and being physically contiguous they fill a cache evenly.
 bool wants_huge_pages(int64_t bytes) {
@@ -45,9 +54,9 @@ int64_t bytes_to_huge_page(const void* address) {
   return static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) % huge_page_bytes);
 }
 
-Block map_huge_pages(int64_t bytes) {
+// What is left of `capacity` after the last whole huge page gets small ones.
+Block map_huge_pages(int64_t capacity) {
   // Map one page too many, then trim both ends to the alignment that huge pages need.
-  const int64_t capacity = round_up(bytes, huge_page_bytes);
   void* mapping = mmap(nullptr, capacity + huge_page_bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) {
@@ -64,16 +73,30 @@ Block map_huge_pages(int64_t bytes) {
   return {data, capacity};
 }
 
+// Mapped, because malloc would keep the gaps that freed weights leave between packed ones.
+Block map_tightly(int64_t bytes) {
+  const int64_t capacity = round_up(bytes, page_bytes());
+  if (capacity >= huge_page_bytes) {
+    return {map_huge_pages(capacity).data, capacity, true};
+  }
+  void* mapping = mmap(nullptr, capacity, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  return {mapping == MAP_FAILED ? nullptr : static_cast<std::byte*>(mapping), capacity, true};
+}
+
 Block allocate_block(int64_t bytes) {
+  if (makes_tight_buffers && bytes >= smallest_cached_bytes) {
+    return map_tightly(bytes);
+  }
   if (wants_huge_pages(bytes)) {
-    return map_huge_pages(bytes);
+    return map_huge_pages(round_up(bytes, huge_page_bytes));
   }
   return {static_cast<std::byte*>(std::aligned_alloc(cache_line_bytes, bytes)), bytes};
 }
 
 void free_block(const Block& block) {
   ASAN_UNPOISON_MEMORY_REGION(block.data, block.capacity);
-  if (wants_huge_pages(block.capacity)) {
+  if (block.is_tight || wants_huge_pages(block.capacity)) {
     munmap(block.data, block.capacity);
   } else {
     std::free(block.data);
@@ -160,11 +183,18 @@ void check_allocation(int64_t bytes) {
   }
 }
 
+TightBuffers::TightBuffers(bool is_wanted)
+    : was_tight_(std::exchange(makes_tight_buffers, makes_tight_buffers || is_wanted)) {}
+
+TightBuffers::~TightBuffers() {
+  makes_tight_buffers = was_tight_;
+}
+
 Buffer::Buffer(int64_t bytes) {
   check_allocation(bytes);
 
   const int64_t rounded = round_up(std::max<int64_t>(bytes, 1), cache_line_bytes);
-  Block block = is_cacheable(rounded) ? cache().take(rounded) : Block{};
+  Block block = is_cacheable(rounded) && !makes_tight_buffers ? cache().take(rounded) : Block{};
   if (block.data == nullptr) {
     block = allocate_block(rounded);
   }
@@ -178,22 +208,29 @@ Buffer::Buffer(int64_t bytes) {
 
   ASAN_POISON_MEMORY_REGION(block.data, block.capacity);
   ASAN_UNPOISON_MEMORY_REGION(block.data, bytes);
-  block_ = {block.data, Release{block.capacity}};
+  block_ = {block.data, Release{block.capacity, block.is_tight}};
 }
 
-void Buffer::Release::operator()(std::byte* block) const noexcept {
-  if (is_cacheable(capacity)) {
-    ASAN_POISON_MEMORY_REGION(block, capacity);
-    cache().keep({block, capacity});
-  } else {
-    free_block({block, capacity});
+void Buffer::discard() {
+  if (const Release release = block_.get_deleter(); block_) {
+    free_block({block_.release(), release.capacity, release.is_tight});
   }
 }
 
-void advise_huge_pages(std::byte* start, int64_t bytes) {
-  const int64_t lead = bytes_to_huge_page(start);
-  if (const int64_t pages = (bytes - lead) / huge_page_bytes; pages > 0) {
-    madvise(start + lead, pages * huge_page_bytes, MADV_HUGEPAGE);
+void Buffer::Release::operator()(std::byte* block) const noexcept {
+  if (is_cacheable(capacity) && !is_tight) {
+    ASAN_POISON_MEMORY_REGION(block, capacity);
+    cache().keep({block, capacity});
+  } else {
+    free_block({block, capacity, is_tight});
+  }
+}
+
+void discard_pages(std::span<const std::byte> bytes) {
+  const int64_t page = page_bytes();
+  const auto lead = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(bytes.data()) % page);
+  if (const int64_t pages = (std::ssize(bytes) - lead) / page; pages > 0) {
+    madvise(const_cast<std::byte*>(bytes.data()) + lead, pages * page, MADV_DONTNEED);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 namespace stridewise {
 
@@ -15,6 +16,20 @@ inline constexpr int64_t cache_line_bytes = 64;
 
 /// The most that freed buffers may hold between them.
 inline constexpr int64_t max_cached_bytes = int64_t{256} << 20;
+
+/// While one lives, the buffers that this thread makes take no more pages than they need, and go
+/// back to the system when they are freed. That suits weights, and what they pass through on their
+/// way to being packed: no later buffer is likely to have their sizes.
+class TightBuffers {
+ public:
+  explicit TightBuffers(bool is_wanted = true);
+  TightBuffers(const TightBuffers&) = delete;
+  TightBuffers& operator=(const TightBuffers&) = delete;
+  ~TightBuffers();
+
+ private:
+  bool was_tight_;
+};
 
 /// Uninitialised bytes that start on a cache line.
 class Buffer {
@@ -31,10 +46,14 @@ class Buffer {
     return reinterpret_cast<T*>(block_.get());
   }
 
+  /// Frees the memory without keeping it for reuse, as suits one that has been outgrown.
+  void discard();
+
  private:
   struct Release {
     void operator()(std::byte* block) const noexcept;
     int64_t capacity;
+    bool is_tight;
   };
 
   std::unique_ptr<std::byte, Release> block_;
@@ -43,8 +62,8 @@ class Buffer {
 /// Throws if the process could never hold this many bytes.
 void check_allocation(int64_t bytes);
 
-/// Asks for huge pages in memory from another allocator, before it is first touched.
-void advise_huge_pages(std::byte* start, int64_t bytes);
+/// Gives the system the whole pages among bytes that will never be read again. They stay allocated.
+void discard_pages(std::span<const std::byte> bytes);
 
 /// What freed buffers hold at the moment.
 int64_t cached_bytes();

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "core/arithmetic.h"
+#include "core/fail.h"
 #include "runtime/memory.h"
 
 namespace stridewise {
@@ -17,7 +18,10 @@ class WorkerScratch {
  public:
   WorkerScratch() = default;
 
-  WorkerScratch(int workers, int64_t bytes_each) {
+  WorkerScratch(int workers, Wide bytes_each) {
+    if (!narrow((bytes_each + most_gap + cache_line_bytes) * workers)) {
+      fail("the working memory would not fit in 64 bits");
+    }
     if (workers > 0 && bytes_each > 0) {
       // A larger share is read with longer strides.
       const int64_t rounded = round_up(bytes_each, cache_line_bytes);

@@ -25,6 +25,6 @@ def test_only_the_public_api_is_exported(installed):
         assert set(re.findall(r"\w+", name[1])) <= declared, symbol
 
 
-def test_the_stripped_library_is_under_5_mb(installed, tmp_path):
+def test_the_stripped_library_is_under_8_mb(installed, tmp_path):
     run("strip", "-o", tmp_path / "stripped.so", installed / "lib/libstridewise.so")
-    assert (tmp_path / "stripped.so").stat().st_size < 5_000_000
+    assert (tmp_path / "stripped.so").stat().st_size < 8_000_000

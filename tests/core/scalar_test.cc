@@ -44,9 +44,10 @@ TEST(DType, NamesAndSizesEveryType) {
   EXPECT_EQ(listing,
             "bool:8 int8:8 uint8:8 int16:16 uint16:16 int32:32 uint32:32 int64:64 uint64:64 "
             "float16:16 bfloat16:16 float32:32 float64:64 hifloat8:8 float8_e5m2:8 "
-            "float8_e4m3fn:8 float8_e8m0:8 float4_e2m1:4 float4_e1m2:4 ");
-  EXPECT_TRUE(refuses([] { parse_dtype("complex64"); }, "float4_e1m2; got 'complex64'"));
-  EXPECT_TRUE(refuses([] { element_bits(static_cast<DType>(19)); }, "not an element type"));
+            "float8_e4m3fn:8 float8_e8m0:8 float4_e2m1:4 float4_e1m2:4 int4:4 uint4:4 ");
+  EXPECT_TRUE(refuses([] { parse_dtype("complex64"); }, "uint4; got 'complex64'"));
+  EXPECT_TRUE(
+      refuses([] { element_bits(static_cast<DType>(dtype_count)); }, "not an element type"));
 }
 
 TEST(Scalar, IntegerTypesTakeExactlyTheirRange) {

@@ -49,7 +49,7 @@ bool is_quick(const sw::graph::Preview& preview) {
 }
 
 void load_and_run(std::span<const std::byte> bytes, bool optimize) {
-  const sw::graph::Program program(sw::formats::read_onnx(bytes, {}),
+  const sw::graph::Program program(sw::formats::read_onnx(bytes).graph,
                                    {.threads = 1, .optimize = optimize});
   std::vector<sw::Tensor> tensors;
   sw::Model::Inputs inputs;

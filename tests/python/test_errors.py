@@ -25,7 +25,7 @@ def test_error_is_a_value_error_that_pickles():
         ({"x": None}, "x: expected .* got NoneType"),
         ({"x": np.ones(3, np.complex64)}, "x: type complex64 is not supported"),
         ({"x": np.ones(3, object)}, "x: type object is not supported"),
-        ({"x": np.ones(3, ml_dtypes.int4)}, "x: type int4 is not supported"),
+        ({"x": np.ones(3, ml_dtypes.int2)}, "x: type int2 is not supported"),
         ({"x": np.ones(3, ">f4")}, "x: type >f4 is not in this machine's byte order"),
         ({"x": np.ones([1] * 9)}, "x: .*at most 8 axes, got 9"),
         ({"x": np.ones((), np.float32)}, "x.* 0"),

@@ -85,6 +85,12 @@ def test_quantised_products(transposed):
     )
 
 
+def test_sums_past_the_range_of_float16_are_scaled_first():
+    a, b = np.full((2, 64), 255, np.uint8), np.full((64, 3), 127, np.int8)
+    [y] = theirs("MatMulIntegerToFloat", a, b, np.float16(2**-8), np.float16(2**-7)).run()
+    np.testing.assert_array_equal(y, np.full((2, 3), 64 * 255 * 127 / 2**15, np.float16))
+
+
 @pytest.mark.parametrize(
     ("activation", "numbers"),
     [

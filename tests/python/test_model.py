@@ -1,4 +1,5 @@
 import copy
+import io
 import multiprocessing
 import os
 import pickle
@@ -53,10 +54,87 @@ def run_time_pads():
 
 def test_loads_from_paths_and_bytes(path):
     data = path.read_bytes()
-    for source in (path, str(path), data, bytearray(data), memoryview(data)):
+    for source in (
+        path,
+        str(path),
+        data,
+        bytearray(data),
+        memoryview(data),
+        io.BytesIO(data),
+        small_model(),
+    ):
         outputs = sw.Model(source).run({"x": X})
         assert type(outputs) is list
         assert values(outputs) == RESULTS
+
+
+def test_external_data_may_be_given_as_bytes(tmp_path):
+    path = tmp_path / "model.onnx"
+    onnx.save(small_model(), path, save_as_external_data=True, location="w", size_threshold=0)
+    data, weights = path.read_bytes(), (tmp_path / "w").read_bytes()
+    assert values(sw.Model(data, external_data={"w": weights}).run({"x": X})) == RESULTS
+
+    with pytest.raises(sw.Error, match="'w': it is not among the files"):
+        sw.Model(data, external_data={"v": weights})
+    with pytest.raises(sw.Error, match="the file has only"):
+        sw.Model(data, external_data={"w": weights[:-1]})
+
+
+def test_metadata_keeps_its_line_breaks(model):
+    file = small_model()
+    onnx.helper.set_model_props(file, {"character": "a\n字\n"})
+    assert sw.Model(file).metadata == {"character": "a\n字\n"}
+    assert model.metadata == {}
+
+
+def test_outputs_can_be_chosen(model):
+    for names in (["sums"], ["sums", "positive"], ["positive", "positive"]):
+        expected = [RESULTS[name == "sums"] for name in names]
+        assert values(model.run({"x": X}, outputs=names)) == expected
+
+        out = [np.empty((1, 1, 5), np.float32) for _ in names]
+        assert values(model.run({"x": X}, outputs=names, out=out)) == expected
+
+
+def test_only_the_chosen_outputs_are_computed():
+    graph = Graph()
+    x = graph.Neg(graph.input("x", [3]), output="negated")
+    picked = graph.Gather(x, graph.input("at", [1], np.int64), output="picked")
+    model = sw.Model(graph.bytes(picked, graph.NonZero(x, output="places"), graph.Abs(x)))
+    inputs = {"x": np.float32([0, 2, 3]), "at": np.int64([3])}
+
+    with pytest.raises(sw.Error, match="Gather"):
+        model.run(inputs)
+    assert values(model.run(inputs, outputs=["places"])) == [[[1, 2]]]
+    assert [step.type for step in model.profile(inputs, outputs=["Abs3"])] == ["Neg", "Abs"]
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_default_is_folded_until_it_is_fed(tmp_path, external):
+    graph = Graph()
+    x, w, other = (np.float32(graph.random.integers(-9, 9, (20, 20))) for _ in range(3))
+    weights = graph.input(graph.constant(w), [20, 20])
+    gain = graph.input(graph.constant(np.float32([2])), ["n"])
+    file = graph.model(graph.Mul(graph.MatMul(graph.input("x", [20, 20]), weights), gain))
+    onnx.save(file, tmp_path / "model.onnx", save_as_external_data=external)
+    model = sw.Model(tmp_path / "model.onnx")
+    assert len([file.unlink() for file in list(tmp_path.iterdir())]) == 1 + external
+
+    assert model.optional_inputs == [(weights, "float32", (20, 20)), (gain, "float32", ("n",))]
+    for fed, expected in [
+        ({}, x @ w * 2),
+        ({gain: x[0]}, x @ w * x[0]),
+        ({weights: other}, x @ other * 2),
+        ({weights: x, gain: x[1]}, x @ x * x[1]),
+        ({}, x @ w * 2),
+    ]:
+        assert_array_equal(model.run({"x": x, **fed})[0], expected)
+    assert [step.type for step in model.profile({"x": x})] == ["MatMul+Mul"]
+    assert model.prepare({gain: (20,)})[0].shape == (20, 20)
+    assert gain in str(model.explain({gain: (20,)}))
+
+    with pytest.raises(sw.Error, match=r"float32\[20, 20\]"):
+        model.run({"x": x, weights: x[0]})
 
 
 def test_a_file_name_need_not_be_utf8(path):
@@ -160,8 +238,12 @@ def test_wrong_inputs_are_told_what_the_model_expects(model, inputs):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda path: sw.Model(3), "a path or bytes, got int"),
-        (lambda path: sw.Model(small_model()), "SerializeToString"),
+        (lambda path: sw.Model(3), "a file object or a ModelProto, got int"),
+        (lambda path: sw.Model(io.StringIO("onnx")), "open as text"),
+        (lambda path: sw.Model(path, external_data={}), "not for a path"),
+        (lambda path: sw.Model(small_model(), external_data={"w": 1}), "to their bytes"),
+        (lambda path: sw.Model(path).run({"x": X}, outputs=[]), "one name or more"),
+        (lambda path: sw.Model(path).run({"x": X}, outputs=["y"]), "it gives positive: "),
         (lambda path: sw.Model(path.parent), "directory|folder|regular"),
         (lambda path: sw.Model(f"{path}\0"), "zero byte"),
         (lambda path: sw.Model(path, threads=-1), "threads"),

@@ -29,22 +29,22 @@ def test_everything_unsupported_is_listed_at_once():
     file = make_model(
         [
             node("If", "x", "a", then_branch=branch, else_branch=branch),
-            node("LSTM", "a z", "b"),
-            node("LSTM", "b", "c"),
+            node("ImageDecoder", "a z", "b"),
+            node("ImageDecoder", "b", "c"),
             node("Relu", "c", "d", domain="com.example"),
-            node("Cast", "d", "e", to=TensorProto.INT4),
+            node("Cast", "d", "e", to=TensorProto.INT2),
             call("Wrapper", "e"),
         ],
         X,
         {"y": TensorProto.STRING},
         {"z": np.complex64([1])},
-        functions=[function("Wrapper", "x", "y", [node("Det")])],
+        functions=[function("Wrapper", "x", "y", [node("Optional")])],
     )
     with pytest.raises(sw.Error) as error:
         load(file)
     assert str(error.value).endswith(
-        "not supported: element type complex64, element type int4, element type string, "
-        "operator Det, operator LSTM, operator StringSplit, operator com.example.Relu"
+        "not supported: element type complex64, element type int2, element type string, "
+        "operator ImageDecoder, operator Optional, operator StringSplit, operator com.example.Relu"
     )
 
 

@@ -75,11 +75,12 @@ def test_constant_nodes(attribute, expected):
     assert_equal(y, expected)
 
 
-def test_an_initializer_that_is_listed_as_an_input_is_a_constant():
+def test_an_initializer_that_is_listed_as_an_input_is_its_default():
     x, c = counting(3), 10 * counting(3)
     model = load(make_model([node("Add", "x c")], {"c": c, "x": x}, constants={"c": c}))
     assert [port.name for port in model.inputs] == ["x"]
     assert_equal(model.run({"x": x})[0], x + c)
+    assert_equal(model.run({"x": x, "c": x})[0], x + x)
 
 
 def test_dynamic_sizes():
@@ -169,11 +170,11 @@ def test_functions_have_their_own_opset_and_overloads():
 
 def test_what_no_output_needs_may_be_unsupported():
     x = counting(3)
-    nodes = [node("Neg"), node("LSTM", "y words", "a"), node("Relu", "a", "b", unknown=1)]
+    nodes = [node("Neg"), node("StringConcat", "y words", "a"), node("Relu", "a", "b", unknown=1)]
     nodes += [node("Add", "b codes", "c"), node("Odd", "c", "d", domain="com.example")]
     constants = {
         "words": helper.make_tensor("words", TensorProto.STRING, [1], [b"text"]),
-        "codes": helper.make_tensor("codes", TensorProto.INT4, [2], [1, 2]),
+        "codes": helper.make_tensor("codes", TensorProto.INT2, [2], [1, 0]),
         "deep": np.zeros([1] * 9),
     }
     file = make_model(nodes, {"x": x}, constants=constants)
@@ -181,7 +182,7 @@ def test_what_no_output_needs_may_be_unsupported():
     file.graph.sparse_initializer.add().values.name = "sparse"
     assert_equal(load(file).run({"x": x})[0], -x)
 
-    for name, feature in [("sparse", "sparse"), ("deep", "8 axes"), ("codes", "int4")]:
+    for name, feature in [("sparse", "sparse"), ("deep", "8 axes"), ("codes", "int2")]:
         file.graph.node[0].input[0] = name
         with pytest.raises(sw.Error, match=f"not supported: [^,]*{feature}[^,]*$"):
             load(file)

@@ -14,7 +14,9 @@ def test_grid_sample(mode, padding, corners):
     options = {"mode": mode, "padding_mode": padding, "align_corners": corners}
     for channels in 1, 19:
         Node("GridSample", normal(2, channels, 9, 13), normal(2, 20, 15, 2), **options).gives()
-    volume = Node("GridSample", normal(1, 2, 4, 5, 6), normal(1, 2, 3, 4, 3) / 3, **options)
+
+    # ONNX Runtime has no cubic volumes, and ONNX's reference is PyTorch's only inside the image.
+    volume = Node("GridSample", normal(1, 2, 4, 5, 6), np.tanh(normal(1, 2, 3, 4, 3)), **options)
     volume.gives(*(volume.by_reference() if mode == "cubic" else ()))
 
 

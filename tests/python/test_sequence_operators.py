@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import onnx_models
 import stridewise as sw
 from single_nodes import Node, below, normal
 
@@ -199,3 +200,11 @@ def test_determinants(shape):
 def test_bad_input_is_refused(node, message):
     with pytest.raises(sw.Error, match=message):
         node.run()
+
+
+@pytest.mark.parametrize("keys", [2**59, 2**60, 2**61 - 1])
+def test_attention_over_more_keys_than_memory_holds(keys):
+    nodes = [onnx_models.node("Expand", "x shape", "k"), onnx_models.node("Attention", "x k k")]
+    constants = {"shape": np.int64([1, 1, keys, 1])}
+    with pytest.raises(sw.Error, match=r"memory|too large|allocate"):
+        onnx_models.run(nodes, {"x": normal(1, 1, 1, 1)}, None, constants, opset=23)

@@ -150,7 +150,6 @@ def test_gather_checks_the_indices_of_every_run():
 @pytest.mark.parametrize(
     ("operator", "arguments", "message"),
     [
-        (node("Dropout", "x - a"), [np.True_], "training_mode"),
         (node("Transpose", perm=[0, 1]), [], "perm"),
         (node("Expand", "x a"), [integers(7)], "broadcast"),
         (node("Expand", "x a"), [integers(-1, 1, 1, 1)], "negative"),

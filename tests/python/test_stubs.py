@@ -37,7 +37,7 @@ def test_the_stub_the_module_and_the_package_have_the_same_names():
     declared = {node.name for node in STUB.body if hasattr(node, "name")}
     public = {name for name in declared if not name.startswith("_")}
     assert public == {name for name in dir(_core) if not name.startswith("_")}
-    models = {"LayerProfile", "Model", "Port"}
+    models = {"InferenceSession", "LayerProfile", "Model", "Port", "RunOptions", "SessionOptions"}
     explanations = {"Explanation", "explain_conv", "explain_pad", "explain_view"}
     assert public | models | explanations | {"__version__"} == set(sw.__all__)
     assert re.fullmatch(r"\d+\.\d+\.\d+", sw.__version__)

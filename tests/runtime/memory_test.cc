@@ -60,6 +60,23 @@ TEST_F(Memory, AFreedBufferServesTheNextOfItsSize) {
   }
 }
 
+TEST_F(Memory, TightAndDiscardedBuffersBypassTheCache) {
+  allocate_and_free(1, 8 * mebibyte);
+  for (const int64_t bytes : {64 * kibibyte, mebibyte + 1, 8 * mebibyte - 1}) {
+    const TightBuffers tight;
+    const TightBuffers inner(/*is_wanted=*/false);
+    const Buffer buffer(bytes);
+    std::memset(buffer.data(), 1, bytes);
+    EXPECT_EQ(cached_bytes(), 8 * mebibyte);
+  }
+  EXPECT_EQ(cached_bytes(), 8 * mebibyte);
+
+  Buffer outgrown(8 * mebibyte);
+  outgrown.discard();
+  EXPECT_EQ(outgrown.data(), nullptr);
+  EXPECT_EQ(cached_bytes(), 0);
+}
+
 TEST_F(Memory, TheCacheIsCapped) {
   allocate_and_free(10, 32 * mebibyte);
   EXPECT_EQ(cached_bytes(), max_cached_bytes);

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "core/fail.h"
+#include "formats/onnx/messages.h"
 #include "formats/onnx/wire.h"
 #include "graph/ir/graph.h"
 
@@ -13,12 +14,6 @@ namespace stridewise::formats::onnx {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Reference {
-  std::string_view location;
-  int64_t offset = 0;
-  std::optional<int64_t> length;
-};
 
 int64_t parse_count(std::string_view key, std::string_view text) {
   int64_t count = 0;
@@ -28,28 +23,6 @@ int64_t parse_count(std::string_view key, std::string_view text) {
     fail("external data's ", key, " must be a number of bytes, got '", printable(text), "'");
   }
   return count;
-}
-
-Reference parse_reference(const TensorProto& tensor) {
-  Reference reference;
-  for (const std::string_view entry : tensor.external_entries()) {
-    std::string_view key;
-    std::string_view value;
-    for_each_field(entry, [&](const Field& field) {
-      if (field.number <= 2) {
-        (field.number == 1 ? key : value) = field.bytes();
-      }
-    });
-
-    if (key == "location") {
-      reference.location = value;
-    } else if (key == "offset") {
-      reference.offset = parse_count(key, value);
-    } else if (key == "length") {
-      reference.length = parse_count(key, value);
-    }
-  }
-  return reference;
 }
 
 void check_open(const std::error_code& error) {
@@ -132,18 +105,21 @@ bool needs_inlining(std::string_view message, Message kind, int depth) {
   return found;
 }
 
-std::string inlined(std::string_view message, Message kind, int depth, TensorReader& reader) {
+std::string inlined(std::string_view message, Message kind, int depth,
+                    FunctionRef<std::optional<View>(const TensorProto&)> elements) {
   if (kind == Message::tensor) {
     const TensorProto tensor(message);
-    return with_context(concatenate("tensor '", printable(tensor.name()), "'"),
-                        [&] { return tensor.with_raw_data(reader.read(tensor).storage()); });
+    return with_context(concatenate("tensor '", printable(tensor.name()), "'"), [&] {
+      const std::optional<View> found = elements(tensor);
+      return found ? tensor.with_raw_data(found->storage()) : std::string(message);
+    });
   }
 
   std::string result;
   for_each_field(message, [&](const Field& field) {
     const std::optional<Message> child = child_at(kind, field);
     if (child && needs_inlining(field.bytes(), *child, depth + 1)) {
-      append_field(result, field.number, inlined(field.bytes(), *child, depth + 1, reader));
+      append_field(result, field.number, inlined(field.bytes(), *child, depth + 1, elements));
     } else {
       result += field.encoded;
     }
@@ -154,52 +130,84 @@ std::string inlined(std::string_view message, Message kind, int depth, TensorRea
 
 }  // namespace
 
-Tensor TensorReader::read(const TensorProto& tensor) {
-  if (!tensor.is_external() || !model_) {
+Reference::Reference(const TensorProto& tensor) {
+  for (const std::string_view entry : tensor.external_entries()) {
+    const auto [key, value] = key_and_value(entry);
+    if (key == "location") {
+      location = value;
+    } else if (key == "offset") {
+      offset = parse_count(key, value);
+    } else if (key == "length") {
+      length = parse_count(key, value);
+    }
+  }
+}
+
+Tensor ExternalReader::read(const TensorProto& tensor) {
+  // The tensor itself then says why it cannot be read.
+  if (!model_ && (files_ == nullptr || files_->empty())) {
     return tensor.read();
   }
 
-  const Reference reference = parse_reference(tensor);
-  const int64_t bytes = tensor.byte_count();
-
+  const Reference reference(tensor);
   return with_context(concatenate("external data '", printable(reference.location), "'"), [&] {
-    const fs::path path = resolve(*model_, reference.location);
-    std::error_code error;
-    const auto file_bytes = static_cast<int64_t>(fs::file_size(path, error));
-    check_open(error);
-
-    if (reference.length.value_or(bytes) != bytes) {
-      fail("shape ", tensor.shape(), " of ", tensor.dtype(), " takes ", bytes,
-           " bytes, but the length is ", *reference.length);
-    }
-    if (bytes > file_bytes - reference.offset) {
-      fail("the tensor takes ", bytes, " bytes from offset ", reference.offset,
-           ", but the file has only ", file_bytes);
-    }
-
-    bytes_allowed_ += (files_seen_.insert(path).second ? file_bytes : 0) - bytes;
-    if (bytes_allowed_ < 0) {
-      fail("tensors read more than ", max_repeated_bytes, " bytes of it over again");
-    }
-
-    Tensor result = Tensor::empty(tensor.shape(), tensor.dtype());
-    std::ifstream file(path, std::ios::binary);
-    if (!file.seekg(reference.offset).read(static_cast<char*>(result.data()), bytes)) {
-      fail("cannot read it");
-    }
+    Tensor result =
+        model_ ? read_from_disk(tensor, reference) : read_from_memory(tensor, reference);
     normalize_booleans(result);
     return result;
   });
 }
 
-std::vector<std::byte> inline_external_data(std::vector<std::byte> model, const fs::path& path) {
-  if (needs_inlining(as_message(model), Message::model, 0)) {
-    TensorReader reader(path);
-    const std::string whole = inlined(as_message(model), Message::model, 0, reader);
-    const std::span bytes = std::as_bytes(std::span(whole));
-    model.assign(bytes.begin(), bytes.end());
+Tensor ExternalReader::read_from_disk(const TensorProto& tensor, const Reference& reference) {
+  const fs::path path = resolve(*model_, reference.location);
+  std::error_code error;
+  const auto file_bytes = static_cast<int64_t>(fs::file_size(path, error));
+  check_open(error);
+  claim(tensor, reference, path, file_bytes);
+
+  Tensor result = Tensor::empty(tensor.shape(), tensor.dtype());
+  std::ifstream file(path, std::ios::binary);
+  if (!file.seekg(reference.offset).read(static_cast<char*>(result.data()), tensor.byte_count())) {
+    fail("cannot read it");
   }
-  return model;
+  return result;
+}
+
+Tensor ExternalReader::read_from_memory(const TensorProto& tensor, const Reference& reference) {
+  const auto file = files_->find(reference.location);
+  if (file == files_->end()) {
+    fail("it is not among the files that were given");
+  }
+  claim(tensor, reference, file->first, std::ssize(file->second));
+
+  Tensor result = Tensor::empty(tensor.shape(), tensor.dtype());
+  std::ranges::copy(file->second.subspan(reference.offset, result.storage().size()),
+                    result.storage().begin());
+  return result;
+}
+
+// Throws unless the file has the tensor's bytes.
+void ExternalReader::claim(const TensorProto& tensor, const Reference& reference,
+                           const std::string& file, int64_t file_bytes) {
+  const int64_t bytes = tensor.byte_count();
+  if (reference.length.value_or(bytes) != bytes) {
+    fail("shape ", tensor.shape(), " of ", tensor.dtype(), " takes ", bytes,
+         " bytes, but the length is ", *reference.length);
+  }
+  if (bytes > file_bytes - reference.offset) {
+    fail("the tensor takes ", bytes, " bytes from offset ", reference.offset,
+         ", but the file has only ", file_bytes);
+  }
+
+  bytes_allowed_ += (files_seen_.insert(file).second ? file_bytes : 0) - bytes;
+  if (bytes_allowed_ < 0) {
+    fail("tensors read more than ", max_repeated_bytes, " bytes of it over again");
+  }
+}
+
+std::string inline_external_data(std::string_view model,
+                                 FunctionRef<std::optional<View>(const TensorProto&)> elements) {
+  return inlined(model, Message::model, 0, elements);
 }
 
 }  // namespace stridewise::formats::onnx

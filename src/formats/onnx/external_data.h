@@ -4,36 +4,55 @@
 
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
-#include <vector>
 
 #include "formats/onnx/limits.h"
 #include "formats/onnx/tensor.h"
+#include "runtime/function_ref.h"
+#include "stridewise/model.h"
 
 namespace stridewise::formats::onnx {
 
-/// Reads the tensors of one model, wherever they lie.
-class TensorReader {
+/// Where an external tensor says that it lies.
+struct Reference {
+  explicit Reference(const TensorProto& tensor);
+
+  std::string_view location;
+  int64_t offset = 0;
+  std::optional<int64_t> length;
+};
+
+/// Reads the external tensors of one model.
+class ExternalReader {
  public:
-  /// Without the model's path, external data is refused.
-  explicit TensorReader(std::optional<std::filesystem::path> model) : model_(std::move(model)) {}
+  /// They lie beside the model's file if it has one, and otherwise in `files`, which must outlive
+  /// the reader.
+  ExternalReader(std::optional<std::filesystem::path> model, const Model::ExternalData* files)
+      : model_(std::move(model)), files_(files) {}
 
   Tensor read(const TensorProto& tensor);
 
  private:
+  Tensor read_from_disk(const TensorProto& tensor, const Reference& reference);
+  Tensor read_from_memory(const TensorProto& tensor, const Reference& reference);
+  void claim(const TensorProto& tensor, const Reference& reference, const std::string& file,
+             int64_t file_bytes);
+
   std::optional<std::filesystem::path> model_;
+  const Model::ExternalData* files_;
   std::set<std::string> files_seen_;
   int64_t bytes_allowed_ = max_repeated_bytes;  ///< Each new file adds its size.
 };
 
-/// The same model with all of its external data moved inside it.
-std::vector<std::byte> inline_external_data(std::vector<std::byte> model,
-                                            const std::filesystem::path& path);
+/// The same model with its external data moved inside it. A tensor for which `elements` has none
+/// stays as it is.
+std::string inline_external_data(std::string_view model,
+                                 FunctionRef<std::optional<View>(const TensorProto&)> elements);
 
 }  // namespace stridewise::formats::onnx

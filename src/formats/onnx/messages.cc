@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <variant>
 
-#include "formats/onnx/external_data.h"
+#include "formats/onnx/tensor_reader.h"
 #include "formats/onnx/unsupported.h"
 #include "formats/onnx/wire.h"
 
@@ -29,12 +29,13 @@ enum class AttributeType : int64_t {
 /// Where one field of a message goes.
 struct Binding {
   uint32_t number;
-  std::variant<std::string_view*, std::optional<std::string_view>*, Views*, int64_t*,
+  std::variant<std::string*, std::string_view*, std::optional<std::string_view>*, Views*, int64_t*,
                std::optional<int64_t>*, graph::Integers*, float*, graph::Floats*>
       target;
 };
 
 struct Store {
+  void operator()(std::string* target) const { *target = field.bytes(); }
   void operator()(std::string_view* target) const { *target = field.bytes(); }
   void operator()(std::optional<std::string_view>* target) const { *target = field.bytes(); }
   void operator()(Views* target) const { append(*target, field.bytes()); }
@@ -106,15 +107,40 @@ Dimension read_dimension(std::string_view message) {
 
 }  // namespace
 
+std::pair<std::string_view, std::string_view> key_and_value(std::string_view message) {
+  std::pair<std::string_view, std::string_view> entry;
+  parse(message, {{1, &entry.first}, {2, &entry.second}});
+  return entry;
+}
+
 ModelProto::ModelProto(std::string_view message) {
   Views imports;
-  parse(message, {{7, &graph}, {8, &imports}, {25, &functions}});
+  Views entries;
+  parse(message, {{2, &description.producer_name},
+                  {3, &description.producer_version},
+                  {4, &description.domain},
+                  {5, &description.version},
+                  {6, &description.text},
+                  {7, &graph},
+                  {8, &imports},
+                  {14, &entries},
+                  {25, &functions}});
   opset = standard_opset(imports);
+  for (const std::string_view entry : entries) {
+    const auto [key, value] = key_and_value(entry);
+    metadata[std::string(key)] = value;
+  }
 }
 
 GraphProto::GraphProto(std::string_view message) {
   Views sparse;
-  parse(message, {{1, &nodes}, {5, &initializers}, {11, &inputs}, {12, &outputs}, {15, &sparse}});
+  parse(message, {{1, &nodes},
+                  {2, &name},
+                  {5, &initializers},
+                  {10, &description},
+                  {11, &inputs},
+                  {12, &outputs},
+                  {15, &sparse}});
   for (const std::string_view tensor : sparse) {
     sparse_initializer_names.push_back(TensorProto(field_of<std::string_view>(tensor, 1)).name());
   }

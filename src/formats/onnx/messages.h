@@ -4,9 +4,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "graph/ir/graph.h"
@@ -20,17 +23,25 @@ inline bool is_standard(std::string_view domain) {
   return domain.empty() || domain == "ai.onnx";
 }
 
+/// A StringStringEntryProto.
+std::pair<std::string_view, std::string_view> key_and_value(std::string_view message);
+
 struct ModelProto {
   explicit ModelProto(std::string_view message);
 
   std::optional<std::string_view> graph;
   std::optional<int64_t> opset;  ///< Of the standard domain.
   Views functions;
+
+  std::map<std::string, std::string> metadata;
+  ModelDescription description;  ///< Without the graph's part.
 };
 
 struct GraphProto {
   explicit GraphProto(std::string_view message);
 
+  std::string_view name;
+  std::string_view description;
   Views nodes;
   Views initializers;
   Views inputs;

@@ -124,12 +124,17 @@ void quantized_gemm(const Rewrite& node) {
 }
 
 // Its inputs are the two matrices, their scales, their zero points and a bias.
+// The sums are scaled in float32, since they soon pass float16's range.
 void integer_product_to_floats(const Rewrite& node) {
+  const auto widened = [&](int index) {
+    return node.compute(Op::Cast, {node.input(index)}, {{"to", DType::float32}});
+  };
   if (const ValueId bias = optional_input(node, 6); bias != no_value) {
     node.pass_output(0, Op::Add, {bias});
   }
-  node.pass_output(0, Op::Mul, {node.compute(Op::Mul, {node.input(2), node.input(3)})});
   node.pass_output(0, Op::CastLike, {node.input(2)});
+  node.pass_output(0, Op::Mul, {node.compute(Op::Mul, {widened(2), widened(3)})});
+  node.pass_output(0, Op::Cast, {}, {{"to", DType::float32}});
   node.become(Op::MatMulInteger,
               {node.input(0), node.input(1), optional_input(node, 4), optional_input(node, 5)});
 }

@@ -1,5 +1,6 @@
 #include "formats/onnx/reader.h"
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <set>
@@ -9,12 +10,12 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "formats/onnx/external_data.h"
 #include "formats/onnx/limits.h"
 #include "formats/onnx/messages.h"
 #include "formats/onnx/microsoft.h"
 #include "formats/onnx/nodes.h"
 #include "formats/onnx/opsets.h"
+#include "formats/onnx/tensor_reader.h"
 #include "formats/onnx/unsupported.h"
 #include "formats/onnx/unsupported_parts.h"
 #include "formats/onnx/wire.h"
@@ -83,19 +84,23 @@ std::optional<std::string> attempt(std::string_view kind, std::string_view name,
 
 class Reader {
  public:
-  Reader(std::string_view file, const std::optional<std::filesystem::path>& path)
-      : model_(file), tensors_(path), bytes_allowed_(std::ssize(file) + max_repeated_bytes) {
+  Reader(std::string_view file, const ReadOptions& options)
+      : model_(file),
+        fed_(options.fed),
+        tensors_(file, options),
+        bytes_allowed_(std::ssize(file) + max_repeated_bytes) {
     for (const std::string_view function : model_.functions) {
       functions_.emplace(FunctionProto(function).name, function);
     }
   }
 
-  graph::Graph read() && {
+  OnnxModel read() && {
     if (!model_.graph) {
       fail("the file is damaged or is not an ONNX model: it has no graph");
     }
     Draft draft;
-    ReadGraph main = read_graph(GraphProto(*model_.graph), {draft, known_opset(model_.opset)});
+    const GraphProto message(*model_.graph);
+    ReadGraph main = read_graph(message, {draft, known_opset(model_.opset)});
 
     std::string list;
     for (const std::string& feature : main.unsupported) {
@@ -104,7 +109,13 @@ class Reader {
     if (!list.empty()) {
       throw Error(Unsupported(list));
     }
-    return std::move(main.graph);
+
+    ModelDescription description = model_.description;
+    description.graph_name = message.name;
+    description.graph_text = message.description;
+    Source source = std::move(tensors_).finish(main.graph);
+    return {std::move(main.graph), std::move(optional_inputs_), model_.metadata,
+            std::move(description), std::move(source)};
   }
 
  private:
@@ -238,7 +249,7 @@ class Reader {
     }
   }
 
-  /// Old files list every initializer as an input too. Those stay constants.
+  /// Old files list every initializer as an input too, so those stay constants unless they are fed.
   void add_inputs(const GraphProto& source, Scope& scope) {
     graph::Graph& graph = scope.draft.graph;
     const auto initializers = static_cast<ValueId>(graph.values.size());
@@ -246,12 +257,36 @@ class Reader {
       const ValueInfoProto input(message);
       const auto known = scope.values.find(input.name);
       if (known != scope.values.end() && known->second < initializers) {
+        if (scope.draft.nesting == 0 && graph.constant(known->second) != nullptr) {
+          add_optional_input(input, known->second, graph);
+        }
         continue;
       }
       add_terminal(graph.inputs, "input", input, scope);
       if (!graph.inputs.back().has_type && scope.draft.nesting == 0) {
         fail("input '", printable(input.name), "': the model does not declare its type");
       }
+    }
+  }
+
+  void add_optional_input(const ValueInfoProto& input, ValueId value, graph::Graph& graph) {
+    // Exporters are careless with these declarations, which most runtimes never look at.
+    const Tensor& data = *graph.constant(value);
+    Port port = {printable(input.name), data.dtype(), std::nullopt};
+    try {
+      port.shape = input.read().port.shape;
+    } catch (const Error&) {
+      port.shape = std::nullopt;
+    }
+    if (!graph::TensorType::of(port).admits(data.shape())) {
+      port.shape = std::nullopt;
+    }
+
+    if (std::ranges::binary_search(fed_, port.name)) {
+      graph.values[value].constant.reset();
+      graph.inputs.push_back({std::move(port), value});
+    } else {
+      optional_inputs_.push_back(std::move(port));
     }
   }
 
@@ -422,6 +457,8 @@ class Reader {
   }
 
   const ModelProto model_;
+  std::span<const std::string> fed_;
+  std::vector<Port> optional_inputs_;
   TensorReader tensors_;
   std::map<OperatorName, std::string_view> functions_;
   int64_t bytes_allowed_;
@@ -432,9 +469,8 @@ class Reader {
 }  // namespace
 }  // namespace onnx
 
-graph::Graph read_onnx(std::span<const std::byte> bytes,
-                       const std::optional<std::filesystem::path>& path) {
-  return onnx::Reader(onnx::as_message(bytes), path).read();
+OnnxModel read_onnx(std::span<const std::byte> bytes, const ReadOptions& options) {
+  return onnx::Reader(onnx::as_message(bytes), options).read();
 }
 
 }  // namespace stridewise::formats

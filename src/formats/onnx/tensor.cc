@@ -203,6 +203,23 @@ Tensor TensorProto::read() const {
   return tensor;
 }
 
+std::optional<std::string_view> TensorProto::verbatim_elements() const {
+  const int64_t claimed = byte_count();
+  const TensorField list = list_field(dtype());
+
+  std::string_view last = raw_data_;
+  int64_t present = std::ssize(last);
+  if (raw_data_.empty() && (list == float_data || list == double_data)) {
+    for_each_listed_piece(message_, dtype(), [&](std::string_view piece) {
+      last = piece;
+      present += std::ssize(piece);
+    });
+  }
+  const bool is_whole = present == claimed && std::ssize(last) == claimed;
+  return is_whole && !is_external_ && dtype() != DType::boolean ? std::optional(last)
+                                                                : std::nullopt;
+}
+
 std::string TensorProto::with_raw_data(std::span<const std::byte> elements) const {
   std::string result;
   for_each_field(message_, [&](const Field& field) {

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +29,7 @@ class TensorProto {
  public:
   explicit TensorProto(std::string_view message);
 
+  std::string_view message() const { return message_; }
   std::string_view name() const { return name_; }
   bool is_supported() const;
   DType dtype() const { return element_type(type_code_); }
@@ -42,6 +44,9 @@ class TensorProto {
 
   /// For a tensor that is not external.
   Tensor read() const;
+
+  /// The part of the file that `read` would only copy, if there is one.
+  std::optional<std::string_view> verbatim_elements() const;
 
   /// The message with these elements in place of its reference to another file.
   std::string with_raw_data(std::span<const std::byte> elements) const;

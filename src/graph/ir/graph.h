@@ -15,6 +15,7 @@
 #include "graph/ir/attributes.h"
 #include "graph/ir/op.h"
 #include "graph/ir/tensor_type.h"
+#include "ops/weight_tensor.h"
 #include "stridewise/tensor.h"
 
 namespace stridewise::graph {
@@ -29,9 +30,20 @@ inline constexpr ValueId no_value = -1;
 inline constexpr int max_nesting = 32;
 
 struct Value {
+  bool is_constant() const { return constant || weights; }
+
+  void drop_constant() {
+    constant.reset();
+    weights.reset();
+  }
+
   std::string name;
   std::optional<Tensor> constant;
   TensorType type{};  ///< Compiling infers it.
+
+  /// The same constant in a form that packing can replace. A front end sets it if it wants the
+  /// elements back later. Once compiled, a value that is read only as weights has this alone.
+  std::optional<WeightTensor> weights{};
 };
 
 /// A fusion whose pattern was found, and why it was not made.
@@ -43,40 +55,7 @@ struct Declined {
 };
 
 struct Fusion;
-struct Graph;
-
-struct Node {
-  /// `no_value` if it is left out.
-  ValueId input(int index) const {
-    return index >= 0 && index < std::ssize(inputs) ? inputs[index] : no_value;
-  }
-
-  /// The inputs that the operator's row describes, and those that only its bodies read.
-  int own_input_count() const { return static_cast<int>(inputs.size()) - capture_count; }
-  std::span<const ValueId> captures() const { return std::span(inputs).last(capture_count); }
-
-  template <class Options>
-  const Options& options_as() const {
-    return std::any_cast<const Options&>(options);
-  }
-
-  std::string name;
-  Op op = Op::Identity;
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;
-  Attributes attributes{};
-
-  /// The graphs of an If or a Loop. They share no values with this one: what they read from outside
-  /// comes last among the node's inputs, and last among each body's.
-  std::vector<Graph> bodies{};
-  int capture_count = 0;
-
-  // Compiling sets the rest.
-
-  std::any options{};  ///< What the operator's row made of `attributes`.
-  std::shared_ptr<const Fusion> fusion{};
-  std::vector<Declined> declined{};  ///< The fusions that would have ended in this node.
-};
+struct Node;
 
 /// Where the graph meets its caller.
 struct Terminal {
@@ -110,6 +89,39 @@ struct Graph {
 
   ModelOptions options{};
   bool is_body = false;  ///< It may never run, so its faults wait until it does.
+};
+
+struct Node {
+  /// `no_value` if it is left out.
+  ValueId input(int index) const {
+    return index >= 0 && index < std::ssize(inputs) ? inputs[index] : no_value;
+  }
+
+  /// The inputs that the operator's row describes, and those that only its bodies read.
+  int own_input_count() const { return static_cast<int>(inputs.size()) - capture_count; }
+  std::span<const ValueId> captures() const { return std::span(inputs).last(capture_count); }
+
+  template <class Options>
+  const Options& options_as() const {
+    return std::any_cast<const Options&>(options);
+  }
+
+  std::string name;
+  Op op = Op::Identity;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  Attributes attributes{};
+
+  /// The graphs of an If or a Loop. They share no values with this one: what they read from outside
+  /// comes last among the node's inputs, and last among each body's.
+  std::vector<Graph> bodies{};
+  int capture_count = 0;
+
+  // Compiling sets the rest.
+
+  std::any options{};  ///< What the operator's row made of `attributes`.
+  std::shared_ptr<const Fusion> fusion{};
+  std::vector<Declined> declined{};  ///< The fusions that would have ended in this node.
 };
 
 }  // namespace stridewise::graph

@@ -227,18 +227,19 @@ std::vector<int> count_readers(const Graph& graph) {
   return readers;
 }
 
-void drop_unused(Graph& graph) {
+bool any_output(const Node& node, const std::vector<bool>& flags) {
+  return std::ranges::any_of(node.outputs,
+                             [&](ValueId output) { return output != no_value && flags[output]; });
+}
+
+std::vector<bool> values_behind(const Graph& graph, std::span<const Terminal> outputs) {
   std::vector<bool> used(graph.values.size());
-  for (const Terminal& output : graph.outputs) {
+  for (const Terminal& output : outputs) {
     used[output.value] = true;
   }
 
-  const auto is_unused = [&](const Node& node) {
-    return std::none_of(node.outputs.begin(), node.outputs.end(),
-                        [&](ValueId output) { return output != no_value && used[output]; });
-  };
   for (const Node& node : Backwards(graph.nodes)) {
-    if (is_unused(node)) {
+    if (!any_output(node, used)) {
       continue;
     }
     for (const ValueId input : node.inputs) {
@@ -247,13 +248,17 @@ void drop_unused(Graph& graph) {
       }
     }
   }
+  return used;
+}
 
-  std::erase_if(graph.nodes, is_unused);
+void drop_unused(Graph& graph) {
+  const std::vector<bool> used = values_behind(graph, graph.outputs);
+  std::erase_if(graph.nodes, [&](const Node& node) { return !any_output(node, used); });
 
   const std::vector<int> readers = count_readers(graph);
   for (size_t value = 0; value < graph.values.size(); ++value) {
     if (readers[value] == 0) {
-      graph.values[value].constant.reset();
+      graph.values[value].drop_constant();
     }
   }
 }

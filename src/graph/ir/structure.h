@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,12 @@ void check_and_sort(Graph& graph);
 /// For each value, how many node inputs and graph outputs name it. The parts of a fused node may be
 /// planned in its place, so they count as readers of their constants.
 std::vector<int> count_readers(const Graph& graph);
+
+/// Whether `flags`, which has an entry for each value, is set for any output of the node.
+bool any_output(const Node& node, const std::vector<bool>& flags);
+
+/// For each value of a sorted graph, whether any of `outputs` depends on it.
+std::vector<bool> values_behind(const Graph& graph, std::span<const Terminal> outputs);
 
 /// Drops the nodes of a sorted graph that no output depends on, and frees unused constants.
 void drop_unused(Graph& graph);

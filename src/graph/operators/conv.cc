@@ -131,10 +131,10 @@ void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
   }
 
   add_convolution_step(planner, border_of(*options),
-                       [options = *options, use = weight_use(planner),
-                        causal = given.causal](const Parameters& parameters) {
-                         return std::make_shared<const ConvLayer>(*parameters[1], parameters[2],
-                                                                  options, use, nullptr, causal);
+                       [options = *options, use = weight_use(planner), causal = given.causal](
+                           const WeightTensor& weights, const Parameters& parameters) {
+                         return std::make_shared<const ConvLayer>(weights, parameters[2], options,
+                                                                  use, nullptr, causal);
                        });
 }
 
@@ -163,9 +163,10 @@ void plan_conv_transpose(NodePlanner& planner, const ConvAttributes& given) {
   }
   const ConvTransposeOptions options = transposed_options(planner, given);
   add_convolution_step(planner, {options.pads},
-                       [options, use = weight_use(planner)](const Parameters& parameters) {
-                         return std::make_shared<const TransposedConvLayer>(
-                             *parameters[1], parameters[2], options, use);
+                       [options, use = weight_use(planner)](const WeightTensor& weights,
+                                                            const Parameters& parameters) {
+                         return std::make_shared<const TransposedConvLayer>(weights, parameters[2],
+                                                                            options, use);
                        });
 }
 
@@ -214,14 +215,16 @@ void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
     return;
   }
 
-  add_convolution_step(planner, border_of(*shared), [shared, given](const Parameters& parameters) {
-    ConvOptions options = *shared;
-    options.quantization = {
-        .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
-        .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
-        .x_padding = given.padding_value};
-    return std::make_shared<const ConvLayer>(*parameters[w], parameters[bias], options);
-  });
+  add_convolution_step(
+      planner, border_of(*shared),
+      [shared, given](const WeightTensor& weights, const Parameters& parameters) {
+        ConvOptions options = *shared;
+        options.quantization = {
+            .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
+            .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
+            .x_padding = given.padding_value};
+        return std::make_shared<const ConvLayer>(weights, parameters[bias], options);
+      });
 }
 
 void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
@@ -237,18 +240,20 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
     return;
   }
 
-  add_convolution_step(planner, border_of(*shared), [shared](const Parameters& parameters) {
-    ConvOptions options = *shared;
-    options.quantization = {
-        .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
-        .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
-        .x_scale = number_of<float>(parameters[x_scale], "x_scale"),
-        .w_scales = list_of<float>(parameters[w_scale], "w_scale"),
-        .y_scale = number_of<float>(parameters[y_scale], "y_scale"),
-        .y_zero_point = number_of<int32_t>(parameters[y_zero_point], "y_zero_point"),
-        .y_dtype = parameters[y_zero_point]->dtype()};
-    return std::make_shared<const ConvLayer>(*parameters[w], parameters[bias], options);
-  });
+  add_convolution_step(
+      planner, border_of(*shared),
+      [shared](const WeightTensor& weights, const Parameters& parameters) {
+        ConvOptions options = *shared;
+        options.quantization = {
+            .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
+            .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
+            .x_scale = number_of<float>(parameters[x_scale], "x_scale"),
+            .w_scales = list_of<float>(parameters[w_scale], "w_scale"),
+            .y_scale = number_of<float>(parameters[y_scale], "y_scale"),
+            .y_zero_point = number_of<int32_t>(parameters[y_zero_point], "y_zero_point"),
+            .y_dtype = parameters[y_zero_point]->dtype()};
+        return std::make_shared<const ConvLayer>(weights, parameters[bias], options);
+      });
 }
 
 struct DeformAttributes {

@@ -79,19 +79,20 @@ void add_unprepared_step(NodePlanner& planner, const MakeLayer& make_layer) {
     const TensorSpec& spec = planner.input(index);
     stand_ins[index] = ones.emplace_back(Tensor::full({}, 1, spec.dtype)).broadcast_to(spec.shape);
   }
-  const std::shared_ptr<const Convolution> sample = make_layer(stand_ins);
+  const int w = planner.port(Role::weights);
+  const std::shared_ptr<const Convolution> sample = make_layer(*stand_ins[w], stand_ins);
   const std::optional<ConvSpecs> specs = add_conv_output(planner, *sample);
   if (!specs) {
     return;
   }
 
-  const auto run = [make_layer, positions, specs](const Operands& operands) {
+  const auto run = [make_layer, positions, w, specs](const Operands& operands) {
     const std::span<const View> given = operands.inputs.last(positions.size());
     Parameters parameters;
     for (size_t entry = 0; entry < given.size(); ++entry) {
       parameters[positions[entry]] = given[entry];
     }
-    const std::shared_ptr<const Convolution> layer = make_layer(parameters);
+    const std::shared_ptr<const Convolution> layer = make_layer(*parameters[w], parameters);
     const std::shared_ptr<const ConvPlan> plan = layer->plan(*specs);
     const Buffer scratch(plan->scratch_bytes());
     plan->run(conv_operands(operands, *specs), scratch.data());
@@ -110,17 +111,20 @@ void add_unprepared_step(NodePlanner& planner, const MakeLayer& make_layer) {
 
 void add_convolution_step(NodePlanner& planner, const Border& border, const MakeLayer& make_layer) {
   // The graph keeps its constants for as long as it has plans.
+  const int w = planner.port(Role::weights);
+  const std::optional<WeightTensor> weights = planner.weights(w);
   Parameters constants;
   for (const int index : parameter_positions(planner)) {
-    constants[index] = planner.constant(index);
-    if (!constants[index]) {
+    constants[index] = index == w ? std::nullopt : planner.constant(index);
+    if (index == w ? !weights : !constants[index]) {
       add_unprepared_step(planner, make_layer);
       return;
     }
   }
 
   const auto layers = planner.shared<Layers>([] { return std::make_shared<const Layers>(); });
-  add_prepared_step(planner, layers->recent.get(border, [&] { return make_layer(constants); }));
+  add_prepared_step(planner,
+                    layers->recent.get(border, [&] { return make_layer(*weights, constants); }));
 }
 
 }  // namespace stridewise::graph

@@ -14,10 +14,11 @@
 
 namespace stridewise::graph {
 
-/// A node's own inputs by position, without the data at 0: weights, bias, scales and zero points.
+/// A node's own inputs by position, without the data and the weights: bias, scales and zero points.
 using Parameters = std::array<std::optional<View>, InputPorts::capacity>;
 
-using MakeLayer = std::function<std::shared_ptr<const Convolution>(const Parameters&)>;
+using MakeLayer =
+    std::function<std::shared_ptr<const Convolution>(const WeightTensor&, const Parameters&)>;
 
 /// The only options in which the layers of one node can differ from plan to plan.
 struct Border {

@@ -13,14 +13,18 @@
 namespace stridewise::graph {
 namespace {
 
+// `inputs` are the node's, in the order in which the plan takes them.
 void set_product(NodePlanner& planner, const MatMulSpecs& specs, const MatMulOptions& options,
-                 std::shared_ptr<const GemmWeights> weights, std::vector<int> inputs = {}) {
+                 std::shared_ptr<const GemmWeights> weights, std::vector<int> inputs) {
   const TensorSpec out = planner.add_output(0, matmul_shape(specs, options), Layout::row_major);
   if (element_count(out.shape) == 0) {
     return;
   }
 
   const auto plan = std::make_shared<const MatMulPlan>(specs, out, options, std::move(weights));
+  if (!plan->reads_b()) {
+    inputs[1] = inputs[0];
+  }
   planner.set_step({.work = plan,
                     .inputs = std::move(inputs),
                     .algorithm = std::string(plan->name()),
@@ -38,7 +42,7 @@ void plan_product(NodePlanner& planner, MatMulOptions options) {
   const Dims shape = matmul_shape(specs, options);
 
   std::shared_ptr<const GemmWeights> weights;
-  if (const std::optional<Tensor> b = planner.constant(1); b && suits_packing(specs.b)) {
+  if (const std::optional<WeightTensor> b = planner.weights(1); b && suits_packing(specs.b)) {
     weights = planner.shared<GemmWeights>(
         [&] { return matmul_weights(*b, planner.constant(2), std::nullopt, options); });
   }
@@ -52,7 +56,7 @@ void plan_product(NodePlanner& planner, MatMulOptions options) {
     return planner.decline({specs.residual ? fusion_names::residual : fusion_names::activation,
                             "the product has an alpha, or a C that is no constant bias"});
   }
-  set_product(planner, specs, options, std::move(weights));
+  set_product(planner, specs, options, std::move(weights), {0, 1, 2, planner.port(Role::residual)});
 }
 
 MatMulOptions read_matmul(AttributeReader& /*attributes*/) {
@@ -89,7 +93,7 @@ void plan_integer_product(NodePlanner& planner, const std::array<int, 7>& ports)
                                               spec(b_scale), spec(y_scale), spec(y_zero_point)}};
   matmul_shape(specs, {});
 
-  const std::optional<Tensor> matrix = planner.constant(b);
+  const std::optional<WeightTensor> matrix = planner.weights(b);
   const std::optional<Tensor> zero_point = planner.constant(b_zero_point);
   std::shared_ptr<const GemmWeights> weights;
   if (matrix && suits_packing(specs.b) &&

@@ -152,6 +152,11 @@ Placeholder compose_standardization(NodeComposer& node, const MomentAttributes& 
                      given.epsilon);
 }
 
+Placeholder compose_variance(NodeComposer& node, const MomentAttributes& given) {
+  const Placeholder x = node.input(0);
+  return variances_over(node, x, AxisSet(given.axes, x.rank()));
+}
+
 constexpr Operator normalization_rows[] = {
     {.op = Op::BatchNormalization,
      .name = "BatchNormalization",
@@ -189,6 +194,13 @@ constexpr Operator normalization_rows[] = {
      planned<plan_layer_normalization<false>, read_layer_normalization>(),
      shape_of_first,
      type_of<1>},
+    {Op::ReduceVariance,
+     "ReduceVariance",
+     {"x"},
+     composed<compose_variance, read_moments>(),
+     keeping_sizes<0>,
+     type_of_first,
+     not_in_onnx},
     {Op::Softmax, "Softmax", {"x"}, planned<plan_softmax, read_softmax<false>>()},
 };
 

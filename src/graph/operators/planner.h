@@ -93,8 +93,12 @@ class NodePlanner {
   /// The same for one that must have a single element.
   Scalar scalar(int index) const;
 
-  /// The data of an input that is the same in every plan, such as weights.
+  /// The data of an input that is the same in every plan.
   virtual std::optional<Tensor> constant(int index) const = 0;
+
+  /// The same for an input that is given and is to be packed. If its role is `Role::weights`, and
+  /// no step reads it, the packed form is all that the model keeps of it.
+  virtual std::optional<WeightTensor> weights(int index) const = 0;
 
   /// An object that all of this node's plans share, such as packed weights. `make` returns a shared
   /// pointer, and may depend only on options and constants.

@@ -1,6 +1,6 @@
 // QLinearAdd, which only `propagate_qdq` makes. Its scales and zero points are constant.
 
-#include "ops/elementwise/code_sum.h"
+#include "ops/elementwise/quantized_add.h"
 
 #include <cmath>
 
@@ -39,7 +39,7 @@ void plan_quantized_add(NodePlanner& planner) {
                                       .lowest = clips ? clip.alpha : -INFINITY,
                                       .highest = clips ? clip.beta : INFINITY};
   const TensorSpec out = planner.add_output(0, broadcast_shape(first.shape, second.shape));
-  planner.set_step({CodeSumPlan(rule, first, second, out), {0, 3}});
+  planner.set_step({QuantizedAddPlan(rule, first, second, out), {0, 3}});
 }
 
 PartialShape quantized_add_shape(const Inference& node, Dims first) {

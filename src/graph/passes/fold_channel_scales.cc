@@ -13,6 +13,7 @@
 #include "graph/operators/options.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "graph/passes/scaled_weights.h"
 #include "ops/matmul/plan.h"
 #include "stridewise/copy.h"
 
@@ -24,14 +25,10 @@ struct Affine {
   double shift = 0;
 };
 
-// Where a layer's output channels lie. Its weights are `[groups, repeats, count / groups, run]`,
-// with the channels spread over the first and third of these axes.
-struct Filters {
+// Where a layer's output channels lie.
+struct Filters : ChannelRuns {
   int rank;          // Of the output, or less if that is not known.
   int channel_axis;  // Among that many last axes.
-  int64_t count;
-  int64_t groups = 1;
-  int64_t repeats = 1;
 };
 
 std::optional<Filters> filters_of(const Graph& graph, const Node& layer, const Tensor& w) {
@@ -41,15 +38,15 @@ std::optional<Filters> filters_of(const Graph& graph, const Node& layer, const T
       return std::nullopt;
     }
     const int rank = std::max(graph.type(layer.outputs[0]).rank().value_or(1), 1);
-    return product->transpose_b ? Filters{rank, rank - 1, shape[0]}
-                                : Filters{rank, rank - 1, shape[1], 1, shape[0]};
+    return product->transpose_b ? Filters{{shape[0]}, rank, rank - 1}
+                                : Filters{{shape[1], 1, shape[0]}, rank, rank - 1};
   }
 
   if (w.rank() < 3) {
     return std::nullopt;
   }
   if (layer.op == Op::Conv) {
-    return Filters{w.rank(), 1, shape[0]};
+    return Filters{{shape[0]}, w.rank(), 1};
   }
 
   // Transposed weights are [C, M / groups, ...].
@@ -57,7 +54,7 @@ std::optional<Filters> filters_of(const Graph& graph, const Node& layer, const T
   if (groups < 1 || shape[0] % groups != 0) {
     return std::nullopt;
   }
-  return Filters{w.rank(), 1, groups * shape[1], groups, shape[0] / groups};
+  return Filters{{groups * shape[1], groups, shape[0] / groups}, w.rank(), 1};
 }
 
 // The numbers in a constant of shape [count].
@@ -119,20 +116,6 @@ std::vector<Affine> arithmetic_map(const Match& match, const Filters& filters) {
   return map;
 }
 
-// Calls `visit(channel, weights)` for each run of one output channel's weights.
-template <class Visit>
-void for_each_run(const Tensor& dense, const Filters& filters, const Visit& visit) {
-  const int64_t group_size = filters.count / filters.groups;
-  const int64_t run = dense.size() / (filters.count * filters.repeats);
-
-  auto* weight = static_cast<float*>(dense.data());
-  for (int64_t slab = 0; slab < filters.groups * filters.repeats; ++slab) {
-    for (int64_t member = 0; member < group_size; ++member, weight += run) {
-      visit(slab / filters.repeats * group_size + member, std::span(weight, run));
-    }
-  }
-}
-
 // A layer and the maps that follow it so far.
 struct Chain {
   // Infinite weights of both signs would sum to NaN where the graph as written gives infinity, so
@@ -161,7 +144,7 @@ struct Chain {
   // Less their signs, floats are in the order of their codes, with NaN last.
   void find_peaks(const Tensor& w) {
     peaks.resize(map.size());
-    for_each_run(w.is_contiguous() ? w : copy(w), filters, [&](int64_t channel, auto weights) {
+    filters.for_each(w.is_contiguous() ? w : copy(w), [&](int64_t channel, auto weights) {
       auto peak = std::bit_cast<int32_t>(peaks[channel]);
       for (const float weight : weights) {
         peak = std::max(peak, std::bit_cast<int32_t>(weight) & std::numeric_limits<int32_t>::max());
@@ -233,26 +216,24 @@ Rewritten extend_chain(const Graph& graph, const Match& match, Chains& chains) {
 
 void apply_chain(Graph& graph, const Chain& chain, Node& layer, std::vector<int>& readers) {
   // Old weights go at once, so that only one layer's are ever held twice.
-  const auto replace = [&](Role role, Tensor data) {
+  const auto replace = [&](Role role, Value value) {
     if (const ValueId old = input_of(layer, role); old != no_value && --readers[old] == 0) {
-      graph.values[old].constant.reset();
+      graph.values[old].drop_constant();
     }
-    set_input(layer, role, graph.add_value("", std::move(data)));
+    set_input(layer, role, graph.add_value("", std::move(value.constant)));
+    graph.values.back().weights = std::move(value.weights);
   };
 
   Tensor bias = Tensor::empty(chain.map.size());
   std::ranges::transform(chain.map, static_cast<float*>(bias.data()),
                          [](Affine affine) { return static_cast<float>(affine.shift); });
-  replace(Role::bias, std::move(bias));
+  replace(Role::bias, {"", std::move(bias)});
 
   if (!chain.peaks.empty()) {
-    Tensor w = copy(*graph.constant(input_of(layer, Role::weights)));
-    for_each_run(w, chain.filters, [&](int64_t channel, std::span<float> weights) {
-      for (float& weight : weights) {
-        weight = static_cast<float>(weight * chain.map[channel].scale);
-      }
-    });
-    replace(Role::weights, std::move(w));
+    std::vector<double> scales(chain.map.size());
+    std::ranges::transform(chain.map, scales.begin(), &Affine::scale);
+    replace(Role::weights, scaled_weights(graph.values[input_of(layer, Role::weights)],
+                                          chain.filters, std::move(scales)));
   }
   layer.fusion = std::make_shared<const Fusion>(Fusion{chain.label});
 }

@@ -20,6 +20,9 @@ constexpr double always_folded_bytes = 16 << 20;
 // How much more memory the constants may take after folding than before.
 constexpr int64_t max_added_bytes = int64_t{1} << 30;
 
+// A load cannot be interrupted, so longer work is left to runs, which can.
+constexpr double max_operations = 1e10;
+
 // Enough to read 4-bit codes and widen them to float32.
 constexpr double max_growth = 16;
 
@@ -60,7 +63,7 @@ class Folder {
 
     for (const ValueId output : node.outputs) {
       if (output != no_value) {
-        graph_.values[output].constant = tidied(builder.data_at(builder.location_of(output)));
+        set_result(node, output, builder.data_at(builder.location_of(output)));
         spare_bytes_ -= stored_bytes(output);
       }
     }
@@ -76,6 +79,26 @@ class Folder {
     return bytes > stored || (bytes == stored && data.is_contiguous()) ? data : copy(data);
   }
 
+  // A reshape or a transpose of weights is the same weights in another order, and replaces them.
+  void set_result(const Node& node, ValueId output, const Tensor& data) {
+    Value& result = graph_.values[output];
+    result.constant = tidied(data);
+
+    const Value* source = node.input(0) != no_value ? &graph_.values[node.input(0)] : nullptr;
+    if (source == nullptr || !source->weights || source->constant->dtype() != data.dtype() ||
+        source->constant->storage().data() != data.storage().data()) {
+      return;
+    }
+    const WeightTensor view = source->weights->viewed_as(
+        source->weights->layout().as_strided(data.shape(), data.strides(), data.offset()));
+    result.weights =
+        result.constant->storage().data() == data.storage().data()
+            ? view
+            : view.derive(*result.constant, [](const View& derived, const MutableView& weights) {
+                copy_into(weights, derived);
+              });
+  }
+
   int64_t stored_bytes(ValueId value) const {
     return value == no_value ? 0 : std::ssize(graph_.values[value].constant->storage());
   }
@@ -88,9 +111,10 @@ class Folder {
 
     double touched = 0;
     for (const PlannedStep& step : builder.steps()) {
-      if (step.step.is_random) {
+      if (step.step.is_random || step.step.operations > max_operations) {
         return false;
       }
+      touched += step.step.work.scratch_bytes;
       for (const auto* operands : {&step.inputs, &step.outputs}) {
         for (const Location& operand : *operands) {
           touched += byte_count(operand.spec.shape, operand.spec.dtype);
@@ -108,7 +132,7 @@ class Folder {
     for (const ValueId input : node.inputs) {
       if (input != no_value && --readers_[input] == 0) {
         spare_bytes_ += stored_bytes(input);
-        graph_.values[input].constant.reset();
+        graph_.values[input].drop_constant();
       }
     }
   }

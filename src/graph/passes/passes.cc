@@ -49,6 +49,7 @@ void pass_captures_in(const Graph& graph, Node& node) {
       Value& value = body.values[inner[index].value];
       value.type = graph.type(captures[index]);
       value.constant = graph.values[captures[index]].constant;
+      value.weights = graph.values[captures[index]].weights;
       if (!value.constant) {
         body.inputs.push_back(inner[index]);
       }
@@ -60,6 +61,34 @@ void pass_captures_in(const Graph& graph, Node& node) {
                                    [&](ValueId value) { return graph.constant(value) != nullptr; });
   node.capture_count = static_cast<int>(kept - first);
   node.inputs.erase(kept, node.inputs.end());
+}
+
+// The passes are done with the weights' elements, so from here on packing may replace them.
+void let_go_of_weights(Graph& graph) {
+  std::vector<int> other_readers(graph.values.size());
+  for (const Terminal& output : graph.outputs) {
+    ++other_readers[output.value];
+  }
+  for (const Node& node : graph.nodes) {
+    const Operator& row = schema_of(node.op);
+    for (int index = 0; index < std::ssize(node.inputs); ++index) {
+      if (node.inputs[index] != no_value &&
+          (row.is_dynamic() || index != row.inputs.find(Role::weights))) {
+        ++other_readers[node.inputs[index]];
+      }
+    }
+  }
+
+  for (const Node& node : graph.nodes) {
+    const ValueId id = input_of(node, Role::weights);
+    if (graph.constant(id) != nullptr && other_readers[id] == 0) {
+      Value& value = graph.values[id];
+      if (!value.weights) {
+        value.weights = WeightTensor::replaceable(*value.constant);
+      }
+      value.constant.reset();
+    }
+  }
 }
 
 // Its inputs have their types.
@@ -90,6 +119,7 @@ void run_passes(Graph& graph, const ModelOptions& options) {
     }
   }
   drop_unused(graph);
+  let_go_of_weights(graph);
 }
 
 }  // namespace

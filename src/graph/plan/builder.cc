@@ -25,6 +25,11 @@ Location PlanBuilder::add_known(const Tensor& data) {
   return {add_storage({.kind = Storage::Kind::known, .data = data}), TensorSpec::of(data)};
 }
 
+Location PlanBuilder::add_weights(const WeightTensor& weights) {
+  return {add_storage({.kind = Storage::Kind::known, .weights = &weights}),
+          TensorSpec::of(weights.layout())};
+}
+
 Location PlanBuilder::add_temporary(const TensorSpec& spec) {
   return {add_storage({.bytes = byte_count(spec.shape, spec.dtype)}), spec};
 }
@@ -46,17 +51,19 @@ Location PlanBuilder::add_result(ValueId value, const TensorSpec& spec) {
 
 const Location& PlanBuilder::location_of(ValueId value) {
   if (!is_placed(value)) {
-    place(value, add_known(graph_.values[value].constant.value()));
+    const Value& known = graph_.values[value];
+    place(value, known.constant ? add_known(*known.constant) : add_weights(known.weights.value()));
   }
   return locations_.at(value);
 }
 
 bool PlanBuilder::is_known(const Location& location) const {
-  return plan_.storages[location.storage].data.has_value();
+  return plan_.storages[location.storage].kind == Storage::Kind::known;
 }
 
 Tensor PlanBuilder::data_at(const Location& location) const {
-  const Tensor& whole = plan_.storages[location.storage].data.value();
+  const Storage& storage = plan_.storages[location.storage];
+  const Tensor whole = storage.weights != nullptr ? storage.weights->keep() : storage.data.value();
   return whole.as_strided(location.spec.shape, location.spec.strides, location.in(whole).offset());
 }
 
@@ -171,6 +178,8 @@ void PlanBuilder::drop_unused_steps() {
   for (size_t storage = 0; storage < used.size(); ++storage) {
     if (!used[storage]) {
       plan_.storages[storage].data.reset();
+    } else if (const WeightTensor* weights = plan_.storages[storage].weights) {
+      plan_.storages[storage].data = weights->keep();
     }
   }
 }

@@ -61,6 +61,7 @@ class PlanBuilder {
 
  private:
   StorageId add_storage(Storage storage);
+  Location add_weights(const WeightTensor& weights);
   void drop_unused_steps();
   void find_early_outputs();
 

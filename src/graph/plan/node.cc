@@ -54,7 +54,16 @@ class Planning final : public NodePlanner {
   }
 
   std::optional<Tensor> constant(int index) const override {
-    return has_input(index) ? builder_.graph().values[node_.inputs[index]].constant : std::nullopt;
+    if (!has_input(index)) {
+      return std::nullopt;
+    }
+    const Value& value = builder_.graph().values[node_.inputs[index]];
+    return value.weights && !value.constant ? value.weights->keep() : value.constant;
+  }
+
+  std::optional<WeightTensor> weights(int index) const override {
+    const Value& value = builder_.graph().values[node_.inputs[index]];
+    return value.constant ? std::optional<WeightTensor>(*value.constant) : value.weights;
   }
 
   DType output_type(int index) const override {

@@ -29,6 +29,9 @@ struct Storage {
   int64_t bytes = 0;
   std::optional<Tensor> data{};
   ValueId value = no_value;  ///< If a node writes it.
+
+  /// Stands for `data` until a step turns out to read it, which most do only in packed form.
+  const WeightTensor* weights = nullptr;
 };
 
 /// A view that lacks only its storage's address.

@@ -14,11 +14,6 @@ namespace {
 // Arithmetic on shapes is done once per plan. Larger results would make cached plans heavy.
 constexpr int64_t max_evaluated_elements = 1024;
 
-bool any_of(const std::vector<ValueId>& values, const std::vector<bool>& flags) {
-  return std::any_of(values.begin(), values.end(),
-                     [&](ValueId value) { return value != no_value && flags[value]; });
-}
-
 bool is_small_and_known(const PlannedStep& step, const PlanBuilder& builder) {
   const auto is_small = [](const Location& location) {
     return element_count(location.spec.shape) <= max_evaluated_elements;
@@ -44,31 +39,34 @@ TensorSpec planned_spec(const View& input) {
                                : TensorSpec::of(input);
 }
 
-Planner::Planner(const Graph& graph)
+Planner::Planner(const Graph& graph, std::span<const Terminal> outputs, SharedObjects& shared)
     : graph_(graph),
-      staging_(cut_into_stages(graph)),
+      outputs_(outputs),
+      shared_(shared),
+      staging_(cut_into_stages(graph, outputs)),
       has_open_sizes_(leaves_sizes_open(graph)),
       wants_row_major_(graph.values.size()) {
   find_row_major_values();
 }
 
-// These are the values that would otherwise be copied to make them row-major.
+// These are the values that would otherwise be copied to make them row-major. Outputs that are not
+// wanted count too, so that a layer keeps its algorithm and its packed weights.
 void Planner::find_row_major_values() {
   for (const Terminal& output : graph_.outputs) {
     wants_row_major_[output.value] = !graph_.is_body;
   }
   for (const Node& node : Backwards(graph_.nodes)) {
     const Operator& row = schema_of(node.op);
-    if (row.has(merges_axes) || (row.has(keeps_order) && any_of(node.outputs, wants_row_major_))) {
+    if (row.has(merges_axes) || (row.has(keeps_order) && any_output(node, wants_row_major_))) {
       wants_row_major_[node.inputs[0]] = true;
     }
   }
 }
 
 void Planner::add_node(const Node& node, bool is_evaluated, PlanBuilder& builder) const {
-  const NodeSetting setting = {.row_major = schema_of(node.op).has(writes_any_layout) &&
-                                            any_of(node.outputs, wants_row_major_),
-                               .has_open_sizes = has_open_sizes_};
+  const NodeSetting setting = {
+      .row_major = schema_of(node.op).has(writes_any_layout) && any_output(node, wants_row_major_),
+      .has_open_sizes = has_open_sizes_};
   const size_t first_step = builder.steps().size();
   std::optional<Declined> declined;
   try {
@@ -110,7 +108,7 @@ PlanBuilder Planner::visit_nodes(const Stage& stage, std::span<const View> input
                                  : builder.add_input(position, planned_spec(inputs[position])));
   }
   for (const Node* node : stage.nodes) {
-    add_node(*node, any_of(node->outputs, staging_.is_evaluated), builder);
+    add_node(*node, any_output(*node, staging_.is_evaluated), builder);
   }
   return builder;
 }
@@ -124,8 +122,7 @@ Plan Planner::plan(const Stage& stage, std::span<const View> inputs) const {
   const bool is_last = &stage == &stages().back();
   for (size_t position = 0; position < stage.outputs.size(); ++position) {
     const ValueId value = stage.outputs[position];
-    builder.add_output(value,
-                       is_last ? graph_.outputs[position].port.name : graph_.values[value].name,
+    builder.add_output(value, is_last ? outputs_[position].port.name : graph_.values[value].name,
                        /*may_be_channels_last=*/!is_last || graph_.is_body);
   }
 

@@ -15,8 +15,8 @@ TensorSpec planned_spec(const View& input);
 
 class Planner {
  public:
-  /// For a compiled graph, which must outlive the planner and its plans.
-  explicit Planner(const Graph& graph);
+  /// For some outputs of a compiled graph. All three must outlive the planner and its plans.
+  Planner(const Graph& graph, std::span<const Terminal> outputs, SharedObjects& shared);
 
   const std::vector<Stage>& stages() const { return staging_.stages; }
 
@@ -31,10 +31,11 @@ class Planner {
                           ConcatSlots slots) const;
 
   const Graph& graph_;
+  const std::span<const Terminal> outputs_;
+  SharedObjects& shared_;
   const Staging staging_;
   const bool has_open_sizes_;
   std::vector<bool> wants_row_major_;  // One entry per value.
-  mutable SharedObjects shared_;
 };
 
 }  // namespace stridewise::graph

@@ -15,6 +15,7 @@
 
 #include "graph/ir/backwards.h"
 #include "graph/ir/schema.h"
+#include "graph/ir/structure.h"
 
 namespace stridewise::graph {
 namespace {
@@ -31,11 +32,6 @@ void for_each_input(const Node& node, const Visit& visit) {
   }
 }
 
-bool any_output(const Node& node, const std::vector<bool>& flags) {
-  return std::ranges::any_of(node.outputs,
-                             [&](ValueId output) { return output != no_value && flags[output]; });
-}
-
 template <class T>
 void set_outputs(const Node& node, std::vector<T>& table, const T& entry) {
   for (const ValueId output : node.outputs) {
@@ -47,8 +43,10 @@ void set_outputs(const Node& node, std::vector<T>& table, const T& entry) {
 
 class Cutter {
  public:
-  explicit Cutter(const Graph& graph)
+  Cutter(const Graph& graph, std::span<const Terminal> outputs)
       : graph_(graph),
+        outputs_(outputs),
+        is_wanted_(values_behind(graph, outputs)),
         varies_(graph.values.size()),
         decides_(graph.values.size()),
         is_evaluated_(graph.values.size()) {
@@ -122,6 +120,10 @@ class Cutter {
     std::map<int, std::vector<const Node*>> nodes_at;
     std::vector<int> positions(graph_.values.size());
     for (const Node& node : graph_.nodes) {
+      if (!any_output(node, is_wanted_)) {
+        continue;
+      }
+
       int earliest = 0;
       for_each_input(node, [&](ValueId input, Use /*use*/) {
         earliest = std::max(earliest, positions[input]);
@@ -153,7 +155,7 @@ class Cutter {
     for (Stage& stage : stages) {
       std::unordered_map<ValueId, size_t> positions;
       const auto add_input = [&](ValueId value, bool is_read) {
-        if (sources[value] == &stage || graph_.constant(value) != nullptr) {
+        if (sources[value] == &stage || graph_.values[value].is_constant()) {
           return;
         }
         if (positions.emplace(value, stage.inputs.size()).second) {
@@ -177,7 +179,7 @@ class Cutter {
         set_outputs(*node, sources, &stage);
       }
       if (&stage == &stages.back()) {
-        for (const Terminal& output : graph_.outputs) {
+        for (const Terminal& output : outputs_) {
           add_input(output.value, /*is_read=*/false);
           stage.outputs.push_back(output.value);
         }
@@ -186,8 +188,10 @@ class Cutter {
   }
 
   const Graph& graph_;
+  std::span<const Terminal> outputs_;
 
   // One entry per value.
+  std::vector<bool> is_wanted_;
   std::vector<bool> varies_;   // It depends on the inputs' data, and not only on their shapes.
   std::vector<bool> decides_;  // A shape depends on it by way of a value that varies.
   std::vector<bool> is_evaluated_;
@@ -195,8 +199,8 @@ class Cutter {
 
 }  // namespace
 
-Staging cut_into_stages(const Graph& graph) {
-  return Cutter(graph).cut();
+Staging cut_into_stages(const Graph& graph, std::span<const Terminal> outputs) {
+  return Cutter(graph, outputs).cut();
 }
 
 }  // namespace stridewise::graph

@@ -7,6 +7,7 @@
 
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "graph/ir/graph.h"
@@ -35,8 +36,8 @@ struct Stage {
 };
 
 struct Staging {
-  /// The last is never dynamic, and its outputs are the graph's. If it is the only one, so are its
-  /// inputs.
+  /// The last is never dynamic, and its outputs are the wanted ones. If it is the only one, its
+  /// inputs are the graph's.
   std::vector<Stage> stages;
 
   /// For each value, whether it follows from shapes and constants and decides a shape in turn.
@@ -44,7 +45,8 @@ struct Staging {
   std::vector<bool> is_evaluated;
 };
 
-/// For a compiled graph, which must outlive the result.
-Staging cut_into_stages(const Graph& graph);
+/// For a compiled graph, which must outlive the result. Only the nodes that `outputs` depend on get
+/// a stage.
+Staging cut_into_stages(const Graph& graph, std::span<const Terminal> outputs);
 
 }  // namespace stridewise::graph

@@ -95,7 +95,7 @@ void Executor::forget_run() {
 void Executor::reserve(int64_t bytes) {
   if (bytes > arena_bytes_) {
     // The old arena goes first, so that the two never add up.
-    arena_ = {};
+    arena_.discard();
     arena_bytes_ = 0;
     arena_ = with_context("intermediate tensors", [&] { return Buffer(bytes); });
     arena_bytes_ = bytes;

@@ -38,7 +38,8 @@ size_t Frame::take_block(int64_t bytes) {
     best = blocks_.emplace(blocks_.end());
   }
   if (best->bytes < bytes) {
-    *best = {};
+    best->memory.discard();
+    best->bytes = 0;
     *best = {with_context("intermediate tensors", [&] { return Buffer(bytes); }), bytes};
   }
   best->is_taken = true;

@@ -72,12 +72,14 @@ class Pipeline::Call final : public DynamicCall {
   Executor& executor_;
 };
 
-Pipeline::Pipeline(const Graph& graph, int depth) : graph_(graph), depth_(depth), planner_(graph) {
+Pipeline::Pipeline(const Graph& graph, std::span<const Terminal> outputs, SharedObjects& shared,
+                   int depth)
+    : graph_(graph), depth_(depth), planner_(graph, outputs, shared) {
   for (const Stage& stage : planner_.stages()) {
     Station& station = *stations_.emplace_back(std::make_unique<Station>(stage));
     if (stage.kind == Stage::Kind::dynamic) {
       for (const Graph& body : stage.nodes[0]->bodies) {
-        station.bodies.push_back(std::make_unique<Pipeline>(body, depth + 1));
+        station.bodies.push_back(std::make_unique<Pipeline>(body, body.outputs, shared, depth + 1));
       }
     }
   }
@@ -112,6 +114,7 @@ std::shared_ptr<const Plan> Pipeline::plan_for(const Station& station,
                                                std::span<const View> inputs) const {
   const PlanQuery query{station.stage, inputs, num_threads(), active_isa()};
   return station.plans.get(query, [&] {
+    const TightBuffers tight;
     const auto plan = std::make_shared<Plan>(planner_.plan(station.stage, inputs));
     plan->threads = query.threads;
     return std::shared_ptr<const Plan>(plan);

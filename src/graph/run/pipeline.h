@@ -16,12 +16,14 @@ namespace stridewise::graph {
 /// Many threads may use one at once, each with its own executor.
 class Pipeline {
  public:
-  /// For a compiled graph, which must outlive it, and which lies inside `depth` others.
-  explicit Pipeline(const Graph& graph, int depth = 0);
+  /// For some outputs of a compiled graph, which lies inside `depth` others. The first three must
+  /// outlive it.
+  Pipeline(const Graph& graph, std::span<const Terminal> outputs, SharedObjects& shared,
+           int depth = 0);
   ~Pipeline();
 
   /// Runs every stage but the last on the executor's inputs, which are the graph's. It leaves the
-  /// last one's inputs there and returns its plan, which tells the shapes of the graph's outputs.
+  /// last one's inputs there and returns its plan, which tells the shapes of the outputs.
   std::shared_ptr<const Plan> run_up_to_last(Executor& executor) const;
 
   /// Plans the stages whose sizes can be known, appends all of them to `stages`, and returns what

@@ -97,6 +97,14 @@ void order_inputs(std::span<const Port> ports, const Model::Inputs& given,
   }
 }
 
+size_t find_output(std::span<const Port> ports, std::string_view name) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  if (found == ports.end()) {
+    fail("the model has no output called '", name, "'; it gives ", list_of(ports));
+  }
+  return found - ports.begin();
+}
+
 std::optional<Dims> static_shape(const Port& port) {
   const PartialShape shape = TensorType::of(port).shape;
   return is_complete(shape) ? shape : std::nullopt;
@@ -123,7 +131,7 @@ Model::Inputs stand_in_inputs(std::span<const Port> ports,
 void check_outputs(std::span<const Port> ports, std::span<const PlannedOutput> expected,
                    std::span<const MutableView> outputs, const Model::Inputs& inputs) {
   if (outputs.size() != ports.size()) {
-    fail("got ", outputs.size(), " outputs, but the model has ", ports.size(), ": ",
+    fail("got ", outputs.size(), " outputs, but the run gives ", ports.size(), ": ",
          list_of(ports));
   }
 

@@ -16,6 +16,9 @@ namespace stridewise::graph {
 void order_inputs(std::span<const Port> ports, const Model::Inputs& given,
                   std::vector<View>& ordered);
 
+/// The position of the output that has this name. Throws if none has.
+size_t find_output(std::span<const Port> ports, std::string_view name);
+
 /// The port's shape, unless it has a dynamic size.
 std::optional<Dims> static_shape(const Port& port);
 

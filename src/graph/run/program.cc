@@ -33,11 +33,39 @@ std::vector<Port> ports_of(const std::vector<Terminal>& terminals) {
 
 }  // namespace
 
+// What computes some of a graph's outputs.
+struct Program::Selection {
+  Selection(const Graph& graph, std::vector<Terminal> chosen, SharedObjects& shared)
+      : outputs(std::move(chosen)), pipeline(graph, outputs, shared) {}
+
+  const std::vector<Terminal> outputs;
+  const std::vector<Port> ports = ports_of(outputs);
+  const Pipeline pipeline;
+};
+
 struct Program::State {
+  static constexpr size_t selections_kept = 8;
+
+  std::shared_ptr<const Selection> select(const std::vector<std::string>& names) {
+    if (names.empty() || std::ranges::equal(names, whole->ports, {}, {}, &Port::name)) {
+      return whole;
+    }
+    return selections.get(names, [&] {
+      std::vector<Terminal> chosen;
+      chosen.reserve(names.size());
+      for (const std::string& name : names) {
+        chosen.push_back(graph.outputs[find_output(whole->ports, name)]);
+      }
+      return std::make_shared<const Selection>(graph, std::move(chosen), shared);
+    });
+  }
+
   const Graph graph;
   const std::vector<Port> inputs = ports_of(graph.inputs);
-  const std::vector<Port> outputs = ports_of(graph.outputs);
-  const Pipeline pipeline{graph};
+  SharedObjects shared{};
+  const std::shared_ptr<const Selection> whole =
+      std::make_shared<const Selection>(graph, graph.outputs, shared);
+  RecentCache<std::vector<std::string>, Selection> selections{selections_kept};
   ExecutorPool executors{};
 };
 
@@ -46,16 +74,17 @@ class Program::Call {
  public:
   Call(State& state, const Inputs& inputs, const RunOptions* options = nullptr,
        Profile* profile = nullptr)
-      : pipeline_(state.pipeline),
+      : selection_(options != nullptr ? state.select(options->outputs) : state.whole),
         limit_(state.graph.options.threads),
         executor_(state.executors.borrow()) {
     order_inputs(state.inputs, inputs, executor_->inputs());
     executor_->begin_run(options, profile);
   }
 
+  const std::vector<Port>& outputs() const { return selection_->ports; }
   Executor& executor() const { return *executor_; }
   std::shared_ptr<const Plan> run_up_to_last() const {
-    return pipeline_.run_up_to_last(*executor_);
+    return selection_->pipeline.run_up_to_last(*executor_);
   }
 
   Preview preview(bool has_data) const {
@@ -65,14 +94,14 @@ class Program::Call {
       given.push_back(has_data ? Forecast::of(input) : Forecast{TensorType::of(input)});
       preview.inputs.push_back(info_of(given.back().type));
     }
-    for (const Forecast& output : pipeline_.preview(given, *executor_, preview.stages)) {
+    for (const Forecast& output : selection_->pipeline.preview(given, *executor_, preview.stages)) {
       preview.outputs.push_back(info_of(output.type));
     }
     return preview;
   }
 
  private:
-  const Pipeline& pipeline_;
+  std::shared_ptr<const Selection> selection_;
   ThreadLimit limit_;
   ExecutorPool::Loan executor_;
 };
@@ -91,7 +120,7 @@ const std::vector<Port>& Program::inputs() const {
 }
 
 const std::vector<Port>& Program::outputs() const {
-  return state_->outputs;
+  return state_->whole->ports;
 }
 
 Preview Program::preview(const Inputs& inputs) const {
@@ -119,7 +148,7 @@ void Program::run_into(const std::vector<MutableView>& outputs, const Inputs& in
                        const RunOptions& options) const {
   const Call call(*state_, inputs, &options);
   const std::shared_ptr<const Plan> last = call.run_up_to_last();
-  check_outputs(state_->outputs, last->outputs, outputs, inputs);
+  check_outputs(call.outputs(), last->outputs, outputs, inputs);
   call.executor().run_into(*last, outputs);
 }
 

@@ -37,6 +37,7 @@ class Program {
   Preview preview_shapes(const std::map<std::string, Dims>& shapes = {}) const;
 
  private:
+  struct Selection;
   struct State;
   class Call;
 

@@ -66,7 +66,7 @@ std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLay
   if (element_count(specs.x.shape) == 0) {
     return nullptr;
   }
-  const View& w = layer->weights().w();
+  const WeightTensor& w = layer->weights().w();
   const ConvGeometry whole = layer->geometry(specs.x.shape);
   const PerAxis<Axis>& axes = whole.axes;
   if (!can_be_cut(axes[0], specs)) {

@@ -21,7 +21,7 @@ int32_t stored_offset(const ConvWeights& source, DType dtype, int64_t filter) {
 }
 
 IntegerColumns filters_of(const ConvWeights& source, DType dtype) {
-  IntegerColumns columns = {source.w(), {}};
+  IntegerColumns columns = {source.w().read(), {}};
   for (int64_t filter = 0; filter < source.w().shape()[0]; ++filter) {
     columns.zero_points.push_back(stored_offset(source, dtype, filter));
   }
@@ -141,9 +141,9 @@ IntegerWeights::IntegerWeights(const ConvWeights& source, const WordFormat& form
   }
 }
 
-IntegerWeights::Panel IntegerWeights::panel(int64_t group, int64_t filter) const {
+WordPanel IntegerWeights::panel(int64_t group, int64_t filter) const {
   const int64_t entry = words_->panel_entry(group, filter);
-  Panel panel = {words_->panel(entry), &bias_[entry], &zero_points_[entry], epilogue_};
+  WordPanel panel = {words_->panel(entry), &bias_[entry], &zero_points_[entry], epilogue_};
   panel.epilogue.scales += scales_.empty() ? 0 : entry;
   return panel;
 }

@@ -18,6 +18,7 @@
 #include "ops/conv/problem.h"
 #include "ops/conv/tiling/schedule.h"
 #include "ops/conv/weights.h"
+#include "ops/gemm/integer_multiply.h"
 #include "ops/gemm/integer_panels.h"
 
 namespace stridewise {
@@ -47,13 +48,6 @@ double packing_cycles(const Rates& rates, const ConvWeights& source, int64_t val
 /// The packed words, which plans share, and the lists that depend on one plan's input and output.
 class IntegerWeights {
  public:
-  struct Panel {
-    const std::byte* words;
-    const int32_t* bias;
-    const int32_t* zero_points;
-    kernels::IntegerEpilogue epilogue;
-  };
-
   IntegerWeights(const ConvWeights& source, const WordFormat& format, int32_t input_zero_point,
                  const Epilogue& epilogue);
 
@@ -61,7 +55,7 @@ class IntegerWeights {
   IntegerWeights& operator=(const IntegerWeights&) = delete;
 
   /// The one that starts at `filter`.
-  Panel panel(int64_t group, int64_t filter) const;
+  WordPanel panel(int64_t group, int64_t filter) const;
 
   /// A panel one granule wide that gives `sum x`, or null if that is not needed.
   const std::byte* ones() const { return ones_.empty() ? nullptr : ones_.data(); }

@@ -6,16 +6,17 @@
 namespace stridewise {
 namespace {
 
-ConvWeights checked_weights(const View& w, const std::optional<View>& bias,
+ConvWeights checked_weights(const WeightTensor& w, const std::optional<View>& bias,
                             const ConvOptions& options, WeightUse use) {
-  check_conv_weights(w, bias, options);
+  check_conv_weights(w.layout(), bias, options);
   return {w, effective_bias(w, bias, options.quantization), options.quantization, use};
 }
 
 }  // namespace
 
-ConvLayer::ConvLayer(const View& w, const std::optional<View>& bias, const ConvOptions& options,
-                     WeightUse use, const ConvAlgorithm* forced, CausalAxes causal)
+ConvLayer::ConvLayer(const WeightTensor& w, const std::optional<View>& bias,
+                     const ConvOptions& options, WeightUse use, const ConvAlgorithm* forced,
+                     CausalAxes causal)
     : options_(options),
       weight_shape_(w.shape()),
       weights_(checked_weights(w, bias, options, use)),

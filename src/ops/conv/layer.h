@@ -15,7 +15,7 @@ class ConvLayer final : public Convolution {
   /// Refers to the weights, which must not change while the layer lives. Tests force an algorithm,
   /// which must then apply to every input. `causal` adds to the axes that the padding shows to be
   /// so.
-  ConvLayer(const View& w, const std::optional<View>& bias, const ConvOptions& options,
+  ConvLayer(const WeightTensor& w, const std::optional<View>& bias, const ConvOptions& options,
             WeightUse use = WeightUse::repeated, const ConvAlgorithm* forced = nullptr,
             CausalAxes causal = {});
 

@@ -146,8 +146,8 @@ struct Regions {
   std::vector<Cut> cuts;
 };
 
-View kept_taps(const View& w, const Cut& cut) {
-  View kept = w;
+WeightTensor kept_taps(const WeightTensor& w, const Cut& cut) {
+  View kept = w.layout();
   auto taps = cut.begin();
   for (int axis = 2; axis < w.rank(); ++axis) {
     if (w.shape()[axis] > 1) {
@@ -155,7 +155,7 @@ View kept_taps(const View& w, const Cut& cut) {
       ++taps;
     }
   }
-  return kept;
+  return w.viewed_as(kept);
 }
 
 struct RegionWeights {
@@ -186,7 +186,7 @@ class UnpaddedPlan final : public ConvPlan {
   void run(const ConvOperands& operands, std::byte* /*scratch*/) const override {
     const Tensor zero = Tensor::full({}, 0, weights_.w().dtype());
     for_each_region(problem_, by_axis_, [&](const Region& region) {
-      const View w = kept_taps(weights_.w(), region.cut);
+      const WeightTensor w = kept_taps(weights_.w(), region.cut);
       const ConvWeights part(region.meets_data ? w : zero.broadcast_to(w.shape()), weights_.bias(),
                              {}, WeightUse::single);
       const std::unique_ptr<ConvPlan> plan = plan_conv(region.problem, part);

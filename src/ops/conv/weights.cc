@@ -7,7 +7,7 @@
 
 namespace stridewise {
 
-ConvWeights::ConvWeights(const View& w, const std::optional<View>& bias,
+ConvWeights::ConvWeights(const WeightTensor& w, const std::optional<View>& bias,
                          const Quantization& quantization, WeightUse use)
     : w_(w), bias_(bias), quantization_(quantization), use_(use) {
   if (w.rank() > 1 && w.shape()[1] == 0) {
@@ -17,11 +17,12 @@ ConvWeights::ConvWeights(const View& w, const std::optional<View>& bias,
 }
 
 View ConvWeights::dense_floats() const {
-  if (w_.dtype() != DType::float32) {
-    return widened(w_);
+  const View w = w_.read();
+  if (w.dtype() != DType::float32) {
+    return widened(w);
   }
-  const bool is_aligned = is_float_aligned(static_cast<const std::byte*>(w_.data()));
-  return w_.is_contiguous() && is_aligned ? w_ : copy(w_);
+  const bool is_aligned = is_float_aligned(static_cast<const std::byte*>(w.data()));
+  return w.is_contiguous() && is_aligned ? w : copy(w);
 }
 
 }  // namespace stridewise

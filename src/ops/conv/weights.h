@@ -23,10 +23,11 @@ enum class WeightUse : uint8_t {
 class ConvWeights {
  public:
   /// Weights with no channels become one channel and one tap of zeros, as `ConvProblem` expects.
-  ConvWeights(const View& w, const std::optional<View>& bias, const Quantization& quantization = {},
-              WeightUse use = WeightUse::repeated);
+  ConvWeights(const WeightTensor& w, const std::optional<View>& bias,
+              const Quantization& quantization = {}, WeightUse use = WeightUse::repeated);
 
-  const View& w() const { return w_; }
+  const WeightTensor& w() const { return w_; }
+  const WeightTensor& by_column() const { return w_; }
   const std::optional<View>& bias() const { return bias_; }
   const Quantization& quantization() const { return quantization_; }
   WeightUse use() const { return use_; }
@@ -55,7 +56,7 @@ class ConvWeights {
   static constexpr size_t formats_kept = 6;
   static constexpr size_t bulky_formats_kept = 3;
 
-  View w_;
+  WeightTensor w_;
   std::optional<View> bias_;
   Quantization quantization_;
   WeightUse use_;
@@ -65,7 +66,7 @@ class ConvWeights {
 
 struct PackedWeights : PackedPanels {
   PackedWeights(const ConvWeights& source, const PanelFormat& format)
-      : PackedPanels(source.w(), source.bias(), format) {}
+      : PackedPanels(source.w().read(), source.bias(), format) {}
 };
 
 }  // namespace stridewise

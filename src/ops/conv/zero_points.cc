@@ -17,7 +17,7 @@ uint32_t wrapping_sum(const void* elements, int64_t first, int64_t count) {
 
 }  // namespace
 
-std::optional<View> effective_bias(const View& w, const std::optional<View>& bias,
+std::optional<View> effective_bias(const WeightTensor& w, const std::optional<View>& bias,
                                    const Quantization& quantization) {
   const uint32_t shift =
       static_cast<uint32_t>(effective_zero_point(quantization)) - quantization.x_zero_point;
@@ -27,7 +27,7 @@ std::optional<View> effective_bias(const View& w, const std::optional<View>& bia
 
   const int64_t filters = w.shape()[0];
   const int64_t depth = w.size() / filters;
-  const View dense = w.is_contiguous() ? w : copy(w);
+  const View dense = w.layout().is_contiguous() ? w.read() : copy(w.read());
   const auto sum = w.dtype() == DType::int8 ? wrapping_sum<int8_t> : wrapping_sum<uint8_t>;
 
   const Tensor result = bias ? copy(*bias) : Tensor::full(filters, 0, DType::int32);

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "ops/weight_tensor.h"
 #include "stridewise/conv.h"
 
 namespace stridewise {
@@ -23,7 +24,7 @@ inline int32_t effective_zero_point(const Quantization& quantization) {
 }
 
 /// The bias that goes with it. `w` is a forward convolution's, and has passed its checks.
-std::optional<View> effective_bias(const View& w, const std::optional<View>& bias,
+std::optional<View> effective_bias(const WeightTensor& w, const std::optional<View>& bias,
                                    const Quantization& quantization);
 
 /// Of the weights of one output channel.

@@ -35,11 +35,11 @@ constexpr int64_t most_block_rows = 768;
 
 struct PackedColumns : PackedPanels {
   PackedColumns(const GemmWeights& source, const PanelFormat& format)
-      : PackedPanels(source.b.permute({1, 0}), source.bias, format) {}
+      : PackedPanels(source.by_column().read(), source.bias, format) {}
 };
 
 struct TinyColumns : Tininess {
-  TinyColumns(const GemmWeights& source, Format format) : Tininess(source.b, format) {}
+  TinyColumns(const GemmWeights& source, Format format) : Tininess(source.b.read(), format) {}
 };
 
 MatrixLayout rows_of_length(int64_t length, DType dtype = DType::float32) {

@@ -18,6 +18,7 @@
 #include "ops/elementwise/elements.h"
 #include "ops/gemm/algorithm.h"
 #include "ops/gemm/epilogue.h"
+#include "ops/gemm/integer_multiply.h"
 #include "ops/gemm/integer_panels.h"
 #include "ops/gemm/operand_types.h"
 #include "runtime/parallel.h"
@@ -31,6 +32,7 @@ using kernels::IntegerKernel;
 
 constexpr int64_t integer_tile_rows = 6;
 constexpr int64_t most_integer_rows = 768;
+constexpr int64_t most_staged_columns = 128;
 
 // Between the entries of a list whose other axes have size 1, or 0 if it has just one.
 int64_t list_stride(const View& list) {
@@ -51,7 +53,7 @@ IntegerColumns columns_of(const GemmWeights& source) {
   std::vector<int64_t> zero_points(source.b.shape()[1]);
   load_zero_points(source.zero_point ? &*source.zero_point : nullptr, std::ssize(zero_points),
                    zero_points.data());
-  return {source.b.permute({1, 0}), std::move(zero_points)};
+  return {source.by_column().read(), std::move(zero_points)};
 }
 
 struct PackedIntegerColumns : PackedWords {
@@ -133,15 +135,15 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
   const int64_t out_bytes = element_bytes(problem.out.dtype);
   const bool widens = kernel.input == DType::int16;
   gathered_rows_ = even_offsets(rows, pitch_ * element_bytes(kernel.input));
-  result_rows_ =
-      even_offsets(rows, (stores_directly_ ? problem.out.row : format_.width) * out_bytes);
+  const int64_t staged_row = grid_.block_size().columns * out_bytes;
+  result_rows_ = even_offsets(rows, stores_directly_ ? problem.out.row * out_bytes : staged_row);
 
   const int64_t row_of_words = round_up(format_.width * integer_word_bytes, cache_line_bytes);
   bytes_start_ = widens ? 2 * rows * pitch_ : 0;
   panel_start_ = bytes_start_ + rows * pitch_;
   bias_start_ = panel_start_ + (weights_ ? 0 : format_.words * row_of_words);
   results_start_ = bias_start_ + row_of_words;
-  workers_ = {grid_.threads(), results_start_ + (stores_directly_ ? 0 : rows * row_of_words)};
+  workers_ = {grid_.threads(), results_start_ + (stores_directly_ ? 0 : rows * staged_row)};
 
   const int64_t entries = a_zero_point_count() + 2 * padded_columns();
   lists_bytes_ = round_up(entries * int64_t{sizeof(int64_t)}, cache_line_bytes);
@@ -150,7 +152,8 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
 // The gathered rows take a quarter of the cache, and leave room for their bytes and the panels.
 MatrixSize IntegerGemmPlan::block_limit() const {
   const int64_t rows = problem_.machine.caches.second / 4 / (pitch_ * element_bytes(kernel_.input));
-  return {std::min(rows, most_integer_rows), problem_.columns + format_.width};
+  return {std::min(rows, most_integer_rows),
+          problem_.out.column == 1 ? problem_.columns + format_.width : most_staged_columns};
 }
 
 void IntegerGemmPlan::run(const GemmOperands& operands, std::byte* scratch) const {
@@ -219,10 +222,10 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
                               std::byte* scratch) const {
   const int64_t zero_point = gather_rows(block, terms, scratch);
   auto* const bias = reinterpret_cast<int32_t*>(scratch + bias_start_);
+  std::byte* const packed = scratch + panel_start_;
 
-  for (int64_t column = 0; column < block.size.columns; column += format_.width) {
+  const auto open = [&](int64_t column, int64_t columns) {
     const int64_t first = block.first_column + column;
-    const int64_t columns = std::min(format_.width, block.size.columns - column);
     for (int64_t lane = 0; lane < round_up(columns, format_.granule); ++lane) {
       bias[lane] = zero_point == 0
                        ? 0
@@ -231,29 +234,27 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
     if (!weights_) {
       pack_varying_panel(format_, {problem_.depth, columns}, problem_.b,
                          block.operands.b + problem_.b.offset(0, column),
-                         terms.b_zero_points + first, scratch + panel_start_, problem_.machine.isa);
+                         terms.b_zero_points + first, packed, problem_.machine.isa);
     }
+    WordPanel panel = {weights_ ? weights_->panel(first) : packed, bias, nullptr, terms.epilogue};
+    panel.epilogue.scales += panel.epilogue.scales != nullptr ? first : 0;
+    return panel;
+  };
 
-    std::byte* const out =
-        block.operands.out + problem_.out.offset(0, column) * element_bytes(problem_.out.dtype);
-    kernels::IntegerEpilogue epilogue = terms.epilogue;
-    epilogue.scales += epilogue.scales != nullptr ? first : 0;
-    kernel_.run({.input = scratch,
-                 .line_offsets = gathered_rows_.data(),
-                 .lines = block.size.rows,
-                 .depth_offsets = steps_.data(),
-                 .depth = format_.words,
-                 .length = columns,
-                 .weights = weights_ ? weights_->panel(first) : scratch + panel_start_,
-                 .bias = bias,
-                 .epilogue = epilogue,
-                 .output = stores_directly_ ? out : scratch + results_start_,
-                 .output_offsets = result_rows_.data()});
-    if (!stores_directly_) {
-      copy_matrix({block.size.rows, columns},
-                  {.dtype = problem_.out.dtype, .row = format_.width, .column = 1},
-                  scratch + results_start_, problem_.out, out, problem_.machine.isa);
-    }
+  std::byte* const results = stores_directly_ ? block.operands.out : scratch + results_start_;
+  multiply_words({kernel_, block.size.columns, format_.width, element_bytes(problem_.out.dtype)},
+                 {.input = scratch,
+                  .line_offsets = gathered_rows_.data(),
+                  .lines = block.size.rows,
+                  .depth_offsets = steps_.data(),
+                  .depth = format_.words,
+                  .output = results,
+                  .output_offsets = result_rows_.data()},
+                 open);
+  if (!stores_directly_) {
+    copy_matrix(block.size,
+                {.dtype = problem_.out.dtype, .row = grid_.block_size().columns, .column = 1},
+                results, problem_.out, block.operands.out, problem_.machine.isa);
   }
 }
 

@@ -97,16 +97,15 @@ bool ValueRange::is_small() const {
 }
 
 PackedWords::PackedWords(const IntegerColumns& source, const WordFormat& format)
-    : words_(format.words),
-      width_(format.width),
-      shuffles_blocks_(format.shuffles_blocks),
+    : format_(format),
+      zero_points_(source.zero_points),
       group_columns_(source.elements.shape()[0] / format.groups),
       padded_columns_(round_up(group_columns_, format.granule)),
       totals_(format.groups * padded_columns_),
-      panels_(byte_count({entries(), words_}, DType::int32)) {
+      panels_(byte_count({entries(), format.words}, DType::int32)) {
   STRIDEWISE_DCHECK(std::ssize(source.zero_points) == source.elements.shape()[0]);
   STRIDEWISE_DCHECK(format.width % format.granule == 0);
-  std::fill_n(panels_.data(), entries() * words_ * integer_word_bytes, std::byte{0});
+  std::fill_n(panels_.data(), entries() * format.words * integer_word_bytes, std::byte{0});
   if (format.dtype == DType::int16) {
     pack<int16_t>(source, format);
   } else {
@@ -117,10 +116,42 @@ PackedWords::PackedWords(const IntegerColumns& source, const WordFormat& format)
 // `across_channels` finds column `16 * a + 4 * b + c` in lane `4 * a + c` of vector `b`.
 int64_t PackedWords::entry_of(int64_t number) const {
   const int64_t column = number % group_columns_;
-  const int64_t place = column % width_;
+  const int64_t width = format_.width;
+  const int64_t place = column % width;
   const int64_t lane =
-      shuffles_blocks_ ? place / 4 % 4 * (width_ / 4) + place / 16 * 4 + place % 4 : place;
+      format_.shuffles_blocks ? place / 4 % 4 * (width / 4) + place / 16 * 4 + place % 4 : place;
   return panel_entry(number / group_columns_, column - place) + lane;
+}
+
+PackedWords::Lane PackedWords::lane_of(int64_t entry) const {
+  const int64_t lane = entry % padded_columns_ % format_.width;
+  const int64_t first = entry % padded_columns_ - lane;
+  return {panels_.data() + (entry - lane) * format_.words * integer_word_bytes,
+          std::min(format_.width, padded_columns_ - first), lane};
+}
+
+void PackedWords::unpack(const MutableView& elements) const {
+  const Tensor dense = Tensor::empty(elements.shape(), elements.dtype());
+  const int64_t columns = dense.shape()[0];
+  const int64_t depth = dense.size() / columns;
+  for (int64_t number = 0; number < columns; ++number) {
+    const std::span column(static_cast<uint8_t*>(dense.data()) + number * depth, depth);
+    format_.dtype == DType::int16 ? unpack_column<int16_t>(number, column)
+                                  : unpack_column<int8_t>(number, column);
+  }
+  copy_into(elements, dense);
+}
+
+template <class Element>
+void PackedWords::unpack_column(int64_t number, std::span<uint8_t> column) const {
+  constexpr int64_t per_word = integer_word_bytes / sizeof(Element);
+  const Lane lane = lane_of(entry_of(number));
+  const auto* const values = reinterpret_cast<const Element*>(lane.panel) + lane.number * per_word;
+  for (int64_t step = 0; step < std::ssize(column); ++step) {
+    const int64_t place = format_.places.empty() ? step : format_.places[step];
+    const Element value = values[place / per_word * per_word * lane.width + place % per_word];
+    column[step] = static_cast<uint8_t>(value + zero_points_[number]);
+  }
 }
 
 template <class Element>
@@ -136,11 +167,8 @@ void PackedWords::pack(const IntegerColumns& source, const WordFormat& format) {
     stages.arrange(format);
 
     const int64_t entry = entry_of(number);
-    const int64_t lane = entry % padded_columns_ % width_;
-    const int64_t first = entry % padded_columns_ - lane;
-    write_lane(stages.elements.data(), words_,
-               panels_.data() + (entry - lane) * words_ * integer_word_bytes,
-               std::min(width_, padded_columns_ - first), lane);
+    const Lane lane = lane_of(entry);
+    write_lane(stages.elements.data(), format.words, lane.panel, lane.width, lane.number);
     totals_[entry] = std::accumulate(stages.centered.begin(), stages.centered.end(), uint32_t{0});
   };
 

@@ -84,23 +84,40 @@ class PackedWords {
   int64_t entry_of(int64_t number) const;
 
   const std::byte* panel(int64_t entry) const {
-    return panels_.data() + entry * words_ * integer_word_bytes;
+    return panels_.data() + entry * format_.words * integer_word_bytes;
   }
 
   /// The sum of each entry's values before any transform. It may wrap, and so may what it is used
   /// for: the kernel's sums then wrap back.
   std::span<const uint32_t> totals() const { return totals_; }
 
+  /// Whether `unpack` can tell the weights, which a transform hides.
+  bool can_unpack(DType /*dtype*/) const { return format_.transform == nullptr; }
+
+  /// Writes the elements that were packed.
+  void unpack(const MutableView& elements) const;
+
  private:
+  // Where a column lies.
+  struct Lane {
+    std::byte* panel;
+    int64_t width;
+    int64_t number;
+  };
+
   template <class Element>
   struct ColumnStages;
+
+  Lane lane_of(int64_t entry) const;
+
+  template <class Element>
+  void unpack_column(int64_t number, std::span<uint8_t> column) const;
 
   template <class Element>
   void pack(const IntegerColumns& source, const WordFormat& format);
 
-  int64_t words_;
-  int64_t width_;
-  bool shuffles_blocks_;
+  WordFormat format_;
+  std::vector<int64_t> zero_points_;
   int64_t group_columns_;
   int64_t padded_columns_;
   std::vector<uint32_t> totals_;

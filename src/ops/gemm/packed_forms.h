@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <memory>
 
+#include "ops/weight_tensor.h"
+#include "runtime/memory.h"
 #include "runtime/recent_cache.h"
 
 namespace stridewise {
@@ -14,14 +16,29 @@ class PackedForms {
  public:
   explicit PackedForms(size_t kept) : cache_(kept) {}
 
-  /// Makes `Packed(source, format)` unless it is among the most recent.
+  /// Makes `Packed(source, format)` unless it is among the most recent. One that can `unpack`
+  /// replaces `source.by_column()`, the weights that it was made from.
   template <class Packed, class Source>
   std::shared_ptr<const Packed> get(const Source& source, const typename Packed::Format& format) {
-    return std::static_pointer_cast<const Packed>(cache_.get(
-        AnyFormat(format), [&] { return std::make_shared<const Packed>(source, format); }));
+    return std::static_pointer_cast<const Packed>(
+        cache_.get(AnyFormat(format), [&] { return make<Packed>(source, format); }));
   }
 
  private:
+  template <class Packed, class Source>
+  static std::shared_ptr<const Packed> make(const Source& source,
+                                            const typename Packed::Format& format) {
+    const WeightTensor& weights = source.by_column();
+    const TightBuffers tight(weights.is_replaceable());
+    auto packed = std::make_shared<const Packed>(source, format);
+    if constexpr (requires { &Packed::unpack; }) {
+      if (weights.is_replaceable() && packed->can_unpack(weights.dtype())) {
+        weights.replace_by([packed](const MutableView& plain) { packed->unpack(plain); });
+      }
+    }
+    return packed;
+  }
+
   // Each packed form has a format type of its own.
   struct AnyFormat {
     template <class Format>

@@ -1,8 +1,11 @@
 #include "ops/gemm/panels.h"
 
+#include <array>
+
 #include "core/arithmetic.h"
 #include "core/shape.h"
 #include "kernels/map/convert.h"
+#include "ops/finite.h"
 #include "ops/pad/pad.h"
 #include "ops/tensor_spec.h"
 #include "stridewise/copy.h"
@@ -10,36 +13,50 @@
 namespace stridewise {
 namespace {
 
-// Copies `panels` panels of each group, each with `count` filters and room for `width`, starting at
-// filter `first`. Packing is a strided copy between two views of `[group, panel, filter,
-// depth...]`.
-void pack_panels(const View& w, const MutableView& packed, int64_t first, int64_t panels,
-                 int64_t count, int64_t width) {
-  if (panels == 0 || count == 0) {
-    return;
+// Panels of one width, in each group: `panels` of them, each with `count` filters and room for
+// `width`, starting at filter `first`. Packing is a strided copy between two views of
+// `[group, panel, filter, depth...]`.
+struct PanelRun {
+  // The whole panels, and the narrower one that may follow them.
+  static std::array<PanelRun, 2> all(const View& w, const View& packed, int64_t width) {
+    const int64_t filters = w.shape()[0] / packed.shape()[0];
+    const int64_t in_whole_panels = filters / width * width;
+    return {{{0, filters / width, width, width},
+             {in_whole_panels, 1, filters - in_whole_panels, packed.shape()[1] - in_whole_panels}}};
   }
 
-  const int64_t groups = packed.shape()[0];
-  const int64_t depth = packed.shape()[2];
-  const int64_t filter_stride = TensorSpec::of(w).used_stride(0);
-  const Dims depth_strides = dense_strides(w.shape());
+  bool is_empty() const { return panels == 0 || count == 0; }
 
-  Dims shape = {groups, panels, count};
-  Dims from = {w.shape()[0] / groups * filter_stride, count * filter_stride, filter_stride};
-  Dims to = {packed.strides()[0], width * depth, 1};
-  for (int axis = 1; axis < w.rank(); ++axis) {
-    shape.push_back(w.shape()[axis]);
-    from.push_back(w.strides()[axis]);
-    to.push_back(depth_strides[axis] * width);
+  template <class AnyView>
+  AnyView in_weights(const AnyView& w, int64_t groups) const {
+    const int64_t stride = TensorSpec::of(w).used_stride(0);
+    Dims shape = {groups, panels, count};
+    Dims strides = {w.shape()[0] / groups * stride, count * stride, stride};
+    for (int axis = 1; axis < w.rank(); ++axis) {
+      shape.push_back(w.shape()[axis]);
+      strides.push_back(w.strides()[axis]);
+    }
+    return {w.storage(), w.dtype(), shape, strides, w.offset() + first * stride};
   }
 
-  // Padding the filters writes the zeros that round the panel up.
-  Pads pads = Pads::repeated(shape.size(), 0);
-  pads[2].after = width - count;
-  const View source(w.storage(), w.dtype(), shape, from, w.offset() + first * filter_stride);
-  shape[2] = width;
-  pad_unchecked({packed.storage(), w.dtype(), shape, to, first * depth}, source, pads, {});
-}
+  // This has all `width` filters.
+  MutableView in_packed(const MutableView& packed, const Dims& w_shape) const {
+    const int64_t depth = packed.shape()[2];
+    const Dims depth_strides = dense_strides(w_shape);
+    Dims shape = {packed.shape()[0], panels, width};
+    Dims strides = {packed.strides()[0], width * depth, 1};
+    for (int axis = 1; axis < w_shape.size(); ++axis) {
+      shape.push_back(w_shape[axis]);
+      strides.push_back(depth_strides[axis] * width);
+    }
+    return {packed.storage(), packed.dtype(), shape, strides, first * depth};
+  }
+
+  int64_t first;
+  int64_t panels;
+  int64_t count;
+  int64_t width;
+};
 
 // From bfloat16 `[filters, channels, taps...]` to words `[filters, channels / 2, taps]`.
 Tensor paired(const View& w) {
@@ -72,13 +89,19 @@ View as_words(const View& w, DType dtype) {
 }
 
 Tensor pack_weights(const View& w, const PanelFormat& format) {
-  const int64_t filters = w.shape()[0] / format.groups;
-  const int64_t padded = round_up(filters, format.granule);
-  const int64_t in_whole_panels = filters / format.width * format.width;
-
+  const int64_t padded = round_up(w.shape()[0] / format.groups, format.granule);
   Tensor packed = Tensor::empty({format.groups, padded, w.size() / w.shape()[0]}, w.dtype());
-  pack_panels(w, packed, 0, filters / format.width, format.width, format.width);
-  pack_panels(w, packed, in_whole_panels, 1, filters - in_whole_panels, padded - in_whole_panels);
+  for (const PanelRun& run : PanelRun::all(w, packed, format.width)) {
+    if (run.is_empty()) {
+      continue;
+    }
+
+    // Padding the filters writes the zeros that round the panel up.
+    const View source = run.in_weights(w, format.groups);
+    Pads pads = Pads::repeated(source.rank(), 0);
+    pads[2].after = run.width - run.count;
+    pad_unchecked(run.in_packed(packed, w.shape()), source, pads, {});
+  }
   return packed;
 }
 
@@ -111,5 +134,44 @@ PackedPanels::PackedPanels(const View& w, const std::optional<View>& bias,
       bias_stride_(round_up(padded_filters_, width_)),
       weights_(pack_weights(as_words(w, format.dtype), format)),
       bias_(pack_bias(bias, format.groups, bias_stride_)) {}
+
+// Widening a float16 may quieten a NaN.
+bool PackedPanels::can_unpack(DType dtype) const {
+  return dtype != DType::float16 || all_finite(weights_);
+}
+
+void PackedPanels::unpack(const MutableView& w) const {
+  if (w.dtype() == DType::float32) {
+    return unpack_words(w);
+  }
+
+  const int64_t filters = w.shape()[0];
+  const int64_t taps = w.size() / filters / w.shape()[1];
+  const Tensor words = Tensor::empty({filters, depth_ / taps, taps}, weights_.dtype());
+  unpack_words(words);
+
+  View halves(words.storage(), w.dtype(), {filters, depth_ / taps, taps, 2});
+  if (words.dtype() != DType::float32) {
+    halves = copy(halves.permute({0, 1, 3, 2}))
+                 .reshape({filters, -1, taps})
+                 .slice(1, {.stop = w.shape()[1]});
+  } else if (w.dtype() == DType::bfloat16) {
+    halves = halves.slice(3, {.start = 1});
+  } else {
+    kernels::table<kernels::ConvertKernels>().narrow(
+        w.dtype(), static_cast<const float*>(words.data()), words.storage().data(), words.size());
+    halves = View(words.storage(), w.dtype(), w.shape());
+  }
+  copy_unchecked(w, halves.reshape(w.shape()));
+}
+
+void PackedPanels::unpack_words(const MutableView& words) const {
+  for (const PanelRun& run : PanelRun::all(words, weights_, width_)) {
+    if (!run.is_empty()) {
+      copy_unchecked(run.in_weights(words, weights_.shape()[0]),
+                     run.in_packed(weights_, words.shape()).slice(2, {.stop = run.count}));
+    }
+  }
+}
 
 }  // namespace stridewise

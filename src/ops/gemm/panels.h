@@ -55,7 +55,15 @@ class PackedPanels {
 
   const Tensor& all_weights() const { return weights_; }
 
+  /// Whether `unpack` gives back every bit of weights of this type.
+  bool can_unpack(DType dtype) const;
+
+  /// Writes the weights that were packed.
+  void unpack(const MutableView& w) const;
+
  private:
+  void unpack_words(const MutableView& words) const;
+
   int64_t width_;
   int64_t padded_filters_;
   int64_t bias_stride_;

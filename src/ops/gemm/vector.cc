@@ -39,7 +39,7 @@ struct PackedRows : PackedPanels {
   };
 
   PackedRows(const GemmWeights& source, Format format)
-      : PackedPanels(source.b.permute({1, 0}), source.bias,
+      : PackedPanels(source.by_column().read(), source.bias,
                      {.width = format.width, .granule = floats_per_cache_line}),
         are_finite(all_finite(all_weights())) {}
 

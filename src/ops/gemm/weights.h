@@ -11,7 +11,7 @@ namespace stridewise {
 
 /// A right operand that never changes, and so is packed once for all the plans that use it.
 struct GemmWeights {
-  GemmWeights(View matrix, std::optional<View> biases, std::optional<View> zero_points)
+  GemmWeights(WeightTensor matrix, std::optional<View> biases, std::optional<View> zero_points)
       : b(std::move(matrix)), bias(std::move(biases)), zero_point(std::move(zero_points)) {}
 
   /// Makes `Packed(*this, format)` on first use.
@@ -20,7 +20,10 @@ struct GemmWeights {
     return forms.get<Packed>(*this, format);
   }
 
-  View b;                          ///< `[depth, columns]`
+  /// `[columns, depth]`
+  WeightTensor by_column() const { return b.viewed_as(b.layout().permute({1, 0})); }
+
+  WeightTensor b;                  ///< `[depth, columns]`
   std::optional<View> bias;        ///< `[columns]`, for floats.
   std::optional<View> zero_point;  ///< For integers: one, or `[columns]`.
   mutable PackedForms forms{4};

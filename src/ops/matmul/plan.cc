@@ -249,14 +249,17 @@ bool suits_packing(const TensorSpec& b) {
          (b.rank() == 1 || element_count(batch_of(b)) == 1);
 }
 
-std::shared_ptr<const GemmWeights> matmul_weights(const View& b, const std::optional<View>& c,
+std::shared_ptr<const GemmWeights> matmul_weights(const WeightTensor& b,
+                                                  const std::optional<View>& c,
                                                   const std::optional<View>& zero_point,
                                                   const MatMulOptions& options) {
-  const TensorSpec matrices = right_matrices(TensorSpec::of(b), options);
+  const View& given = b.layout();
+  const TensorSpec matrices = right_matrices(TensorSpec::of(given), options);
   const MatrixLayout layout = layout_of(matrices, 0);
   const int64_t columns = matrices.shape.back();
   return std::make_shared<const GemmWeights>(
-      b.as_strided({rows_of(matrices), columns}, {layout.row, layout.column}, b.offset()),
+      b.viewed_as(given.as_strided({rows_of(matrices), columns}, {layout.row, layout.column},
+                                   given.offset())),
       b.rank() > 1 ? as_bias(c, columns, options) : std::nullopt, zero_point);
 }
 

@@ -49,7 +49,8 @@ bool suits_packing(const TensorSpec& b);
 
 /// `c` is given if it never changes either, and becomes the bias if it can. A zero point of `b`
 /// must never change. All have passed `matmul_shape`.
-std::shared_ptr<const GemmWeights> matmul_weights(const View& b, const std::optional<View>& c,
+std::shared_ptr<const GemmWeights> matmul_weights(const WeightTensor& b,
+                                                  const std::optional<View>& c,
                                                   const std::optional<View>& zero_point,
                                                   const MatMulOptions& options);
 
@@ -69,6 +70,9 @@ class MatMulPlan {
   std::string_view reason() const { return product_.algorithm->merit; }
   int64_t scratch_bytes() const { return product_.plan->scratch_bytes(); }
   double operations() const { return 2 * problem_.products(); }
+
+  /// If not, `b` is packed, and any view may take its place in a run.
+  bool reads_b() const { return weights_ == nullptr || product_.algorithm == &plain_gemm; }
 
   /// The inputs are those that the specs have, in the order of their members.
   void run(const Operands& operands) const;

@@ -25,6 +25,17 @@ Placeholder norm_terms(Composer& composer, const Placeholder& x, double p) {
   return raised(composer, p == 2 ? reals : composer.unary({Unary::Kind::abs}, reals), p);
 }
 
+Placeholder deviations(Composer& composer, const Placeholder& x, AxisSet axes) {
+  const Placeholder reals = widened_reals(composer, x);
+  return composer.binary(Binary::subtract, reals, composer.reduce(Reduction::mean, reals, axes));
+}
+
+Placeholder mean_square(Composer& composer, const Placeholder& reals, AxisSet axes) {
+  const double count = element_count(axes.others().collapse(reals.shape));
+  return composer.binary(Binary::divide, composer.reduce(Reduction::sum_of_squares, reals, axes),
+                         composer.scalar(count, reals.dtype));
+}
+
 }  // namespace
 
 Placeholder norms_over(Composer& composer, const Placeholder& x, AxisSet axes, double p) {
@@ -61,17 +72,16 @@ Placeholder divide_by_norms(Composer& composer, const Placeholder& x, int64_t ax
   return composer.binary(Binary::divide, reals, norms);
 }
 
+Placeholder variances_over(Composer& composer, const Placeholder& x, AxisSet axes) {
+  return mean_square(composer, deviations(composer, x, axes), axes);
+}
+
 Placeholder standardize(Composer& composer, const Placeholder& x, AxisSet axes, double epsilon) {
-  const Placeholder reals = widened_reals(composer, x);
-  const Placeholder centred =
-      composer.binary(Binary::subtract, reals, composer.reduce(Reduction::mean, reals, axes));
-  const double count = element_count(axes.others().collapse(x.shape));
-  const Placeholder variances =
-      composer.binary(Binary::divide, composer.reduce(Reduction::sum_of_squares, centred, axes),
-                      composer.scalar(count, reals.dtype));
+  const Placeholder centred = deviations(composer, x, axes);
+  const Placeholder variances = mean_square(composer, centred, axes);
   return composer.binary(Binary::divide, centred,
                          composer.binary(Binary::add, raised(composer, variances, 0.5),
-                                         composer.scalar(epsilon, reals.dtype)));
+                                         composer.scalar(epsilon, centred.dtype)));
 }
 
 }  // namespace stridewise

@@ -16,6 +16,9 @@ Placeholder pool_norms(Composer& composer, const Placeholder& x, PoolOptions win
 /// Divides by the norms along an axis. Where that is 0, so is the result.
 Placeholder divide_by_norms(Composer& composer, const Placeholder& x, int64_t axis, double p);
 
+/// The population's. The axes stay, with size 1.
+Placeholder variances_over(Composer& composer, const Placeholder& x, AxisSet axes);
+
 /// (x - mean) / (deviation + epsilon)
 Placeholder standardize(Composer& composer, const Placeholder& x, AxisSet axes, double epsilon);
 

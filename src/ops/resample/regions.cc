@@ -106,7 +106,7 @@ class RegionPooling {
       : x_(x),
         options_(options),
         threads_(threads_for(2.0 * element_count(out.shape))),
-        rooms_(threads_, (x.shape[2] + x.shape[3]) * sizeof(typename BinAxis<T>::Share)) {}
+        rooms_(threads_, (Wide{x.shape[2]} + x.shape[3]) * sizeof(typename BinAxis<T>::Share)) {}
 
   int64_t scratch_bytes() const { return rooms_.bytes(); }
 

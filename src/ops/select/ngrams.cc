@@ -71,6 +71,11 @@ void NgramCounter::count(std::span<const int64_t> tokens, float* row) const {
   }
 }
 
+double NgramCounter::lookups(int64_t length) const {
+  return (std::min(options_.most_skipped, length) + 1.0) * length *
+         std::min(options_.longest, length);
+}
+
 Placeholder count_ngrams(Composer& composer, const Placeholder& tokens,
                          const std::shared_ptr<const NgramCounter>& counter) {
   if (tokens.rank() != 1 && tokens.rank() != 2) {
@@ -85,6 +90,7 @@ Placeholder count_ngrams(Composer& composer, const Placeholder& tokens,
                      output_as<float>(operands) + row * counter->width());
     });
   };
+  composer.count_operations(rows * counter->lookups(length));
   const Placeholder out = composer.zeros(DType::float32, shape);
   composer.add_step(count, {dense_integers(composer, tokens, "x")}, {out});
   return out;

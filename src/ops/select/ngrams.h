@@ -29,6 +29,9 @@ class NgramCounter {
 
   int64_t width() const { return width_; }
 
+  /// At most how many times `count` looks a token up, in a list of this length.
+  double lookups(int64_t length) const;
+
   /// `row` holds `width()` zeros.
   void count(std::span<const int64_t> tokens, float* row) const;
 

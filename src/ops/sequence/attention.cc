@@ -46,7 +46,8 @@ class AttentionPlan {
         last_(specs, y, (shape_[2] - 1) % block_ + 1),
         scores_bytes_(add_scratch(byte_count({block_, keys_}, y.dtype), 0)),
         threads_(threads_for((1 + 0.05 * shape_[3]) * size_of_axes(shape_, 0, 3) * keys_)),
-        rooms_(threads_, scores_bytes_ + std::max(whole_.scratch_bytes(), last_.scratch_bytes())) {}
+        rooms_(threads_,
+               Wide{scores_bytes_} + std::max(whole_.scratch_bytes(), last_.scratch_bytes())) {}
 
   int64_t scratch_bytes() const { return rooms_.bytes(); }
 

@@ -15,7 +15,7 @@
 namespace stridewise {
 namespace {
 
-constexpr int64_t longest_transform = int64_t{1} << 30;
+constexpr int64_t longest_transform = int64_t{1} << 24;
 
 // Nothing if a factor is too large for a pass.
 std::optional<std::vector<int64_t>> radices_of(int64_t length) {

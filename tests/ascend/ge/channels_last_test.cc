@@ -105,7 +105,7 @@ TEST(ChannelsLast, RunsTransposedCodesOnTheIntegerKernels) {
                              .SetAttr("strides", {1, 2, 2, 1})
                              .SetAttr("pads", doubling.pads);
   EXPECT_EQ(checked_steps(x, y, input, doubling.apply(input, w, {}, {1, 3, 8, 10}, true)),
-            (Steps{"Pad", "Pad+ConvInteger"}));
+            Steps{"ConvTransposeInteger"});
 }
 
 }  // namespace

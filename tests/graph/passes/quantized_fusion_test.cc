@@ -57,7 +57,8 @@ TEST(QuantizedFusion, MakesAnIntegerConvolution) {
   EXPECT_THAT(Group{.has_float_bias = true}.steps(), fused);
 }
 
-TEST(QuantizedFusion, TakesAClipAlong) {
+TEST(QuantizedFusion, TakesAnActivationAlong) {
+  EXPECT_THAT(Group{.activation = "LeakyRelu"}.steps(), ElementsAre("QLinearConv+LeakyRelu"));
   EXPECT_THAT(Group{.activation = "Relu"}.steps(), ElementsAre("QLinearConv+Relu"));
   EXPECT_THAT(Group{.activation = "Clip"}.steps(), ElementsAre("QLinearConv+Clip"));
 }
@@ -65,7 +66,6 @@ TEST(QuantizedFusion, TakesAClipAlong) {
 TEST(QuantizedFusion, StaysOutWhereIntegersCannotDoIt) {
   EXPECT_THAT(Group{.weight_axis = 1}.steps(),
               ElementsAre("DequantizeLinear", "Conv", "QuantizeLinear"));
-  EXPECT_THAT(Group{.activation = "LeakyRelu"}.steps(), Contains("Conv+LeakyRelu"));
   EXPECT_THAT((Group{.x_dtype = DType::int16, .has_zero_points = false}.steps()), Contains("Conv"));
 }
 

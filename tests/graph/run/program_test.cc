@@ -238,7 +238,7 @@ TEST(Program, RunsIntoAnyViews) {
   const Tensor data = Tensor::full(4, 1);
   const Tensor out = Tensor::empty(4);
   const Model::Inputs inputs = {{"x", data}};
-  EXPECT_REFUSED(program.run_into({out}, inputs), "got 1 outputs, but the model has 2");
+  EXPECT_REFUSED(program.run_into({out}, inputs), "got 1 outputs, but the run gives 2");
   EXPECT_REFUSED(program.run_into({out, Tensor::empty(5)}, inputs),
                  "'v2': out must have shape [4]");
   EXPECT_REFUSED(program.run_into({out, data}, inputs), "overlaps x");

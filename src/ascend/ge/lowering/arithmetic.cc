@@ -176,11 +176,9 @@ Statistics statistics_of(Builder& builder, ValueId x) {
   const ValueId axes = builder.list(others);
 
   const ValueId wide = builder.cast(x, DType::float32);
-  const ValueId mean = builder.node(Op::ReduceMean, {wide, axes});
-  const ValueId deviation = builder.node(Op::Sub, {wide, mean});
-  const ValueId square = builder.node(Op::Mul, {deviation, deviation});
-  return {builder.node(Op::Squeeze, {mean, axes}),
-          builder.node(Op::ReduceMean, {square, axes}, {{"keepdims", int64_t{0}}})};
+  const ValueId variance = builder.node(Op::ReduceVariance, {wide}, {{"axes", others}});
+  return {builder.node(Op::ReduceMean, {wide, axes}, {{"keepdims", int64_t{0}}}),
+          builder.node(Op::Squeeze, {variance, axes})};
 }
 
 Statistics normalize(Operation& operation, const Operand& x, Axes axes, bool measures_batch) {

@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t bfloat16_bytes = 2;
 
 struct TinyFilters : Tininess {
-  TinyFilters(const ConvWeights& weights, Format format) : Tininess(weights.w(), format) {}
+  TinyFilters(const ConvWeights& weights, Format format) : Tininess(weights.w().read(), format) {}
 };
 
 // The input's own pixels as outputs, with the strides of a dense channels-last copy.

@@ -43,7 +43,7 @@ class PlainPlan final : public TiledPlan {
                    problem.channels},
                   threads),
         bias_(weights.bias()),
-        w_(copy(weights.w())),
+        w_(copy(weights.w().read())),
         taps_(input().tap_offsets()) {
     reserve_scratch(0, 0);
   }

@@ -228,9 +228,6 @@ class IntegerDirectPlan final : public TiledPlan {
                const TaskScratch& scratch) const override;
   void multiply(const ConvTask& task, const TaskScratch& scratch, std::byte* target) const;
 
-  // Runs the kernel on the filters from `filter` on, which are counted as the weights' format does.
-  void run_panel(IntegerPanel panel, int64_t group, int64_t filter) const;
-
   // Fills `workspace` with each line's sum of input, for weights that are not symmetric.
   const int32_t* sum_windows(IntegerPanel panel, std::byte* workspace) const;
 
@@ -329,18 +326,19 @@ void IntegerDirectPlan::multiply(const ConvTask& task, const TaskScratch& scratc
       for (int64_t group = 0; group < task.groups; ++group, panel.input += group_bytes_) {
         panel.window_sums =
             weights_.ones() != nullptr ? sum_windows(panel, scratch.workspace) : nullptr;
-        for (int64_t filter = 0; filter < task.filters; filter += width) {
-          panel.length = std::min(width, task.filters - filter);
-          panel.output = target + (group * task.filters + filter) * filter_bytes_;
-          run_panel(panel, task.first_group + group, task.first_filter + filter);
-        }
+        panel.output = target + group * task.filters * filter_bytes_;
+        multiply_words({tiling_.kernel, task.filters, width, filter_bytes_}, panel,
+                       [&](int64_t filter, int64_t /*filters*/) {
+                         return weights_.panel(task.first_group + group,
+                                               task.first_filter + filter);
+                       });
       }
       break;
 
     case Lanes::pixels:
       panel.lines = task.groups * task.filters;
       panel.length = plane_length(task.block.count);
-      run_panel(panel, 0, patch_of(task).first_filter);
+      tiling_.kernel.run(weights_.panel(0, patch_of(task).first_filter).applied_to(panel));
       break;
 
     case Lanes::channels:
@@ -348,19 +346,10 @@ void IntegerDirectPlan::multiply(const ConvTask& task, const TaskScratch& scratc
         panel.input = scratch.input + channel;
         panel.length = std::min(width, task.groups - channel);
         panel.output = target + channel * filter_bytes_;
-        run_panel(panel, 0, task.first_group + channel);
+        tiling_.kernel.run(weights_.panel(0, task.first_group + channel).applied_to(panel));
       }
       break;
   }
-}
-
-void IntegerDirectPlan::run_panel(IntegerPanel panel, int64_t group, int64_t filter) const {
-  const IntegerWeights::Panel filters = weights_.panel(group, filter);
-  panel.weights = filters.words;
-  panel.bias = filters.bias;
-  panel.epilogue = filters.epilogue;
-  panel.weight_zero_points = filters.zero_points;
-  tiling_.kernel.run(panel);
 }
 
 const int32_t* IntegerDirectPlan::sum_windows(IntegerPanel panel, std::byte* workspace) const {

@@ -19,8 +19,8 @@ struct Finiteness {
   };
 
   Finiteness(const ConvWeights& weights, Format /*format*/)
-      : holds(weights.w().is_contiguous() ? all_finite(weights.w())
-                                          : all_finite(copy(weights.w()))) {}
+      : holds(all_finite(weights.w().layout().is_contiguous() ? weights.w().read()
+                                                              : copy(weights.w().read()))) {}
 
   bool holds;
 };

@@ -18,10 +18,20 @@
 namespace stridewise {
 namespace {
 
+// A copy of `w` that is reshaped to `split`, permuted, and reshaped to `shape`.
+WeightTensor reordered(const WeightTensor& w, const Dims& split, const Dims& order,
+                       const Dims& shape) {
+  return w.derive(copy(w.read().reshape(split).permute(order)).reshape(shape),
+                  [split, order](const View& derived, const MutableView& weights) {
+                    const MutableView permuted = weights.reshape(split).permute(order);
+                    copy_into(permuted, derived.reshape(permuted.shape()));
+                  });
+}
+
 // Checks the weights, and swaps the two channel axes within each group.
-Tensor forward_weights(const View& w, const std::optional<View>& bias,
-                       const ConvTransposeOptions& options) {
-  check_conv_weights(w, bias, options);
+WeightTensor forward_weights(const WeightTensor& w, const std::optional<View>& bias,
+                             const ConvTransposeOptions& options) {
+  check_conv_weights(w.layout(), bias, options);
 
   Dims grouped = {options.groups, w.shape()[0] / options.groups, w.shape()[1]};
   Dims forward = {options.groups * grouped[2], grouped[1]};
@@ -31,7 +41,7 @@ Tensor forward_weights(const View& w, const std::optional<View>& bias,
     grouped.push_back(w.shape()[axis]);
     forward.push_back(w.shape()[axis]);
   }
-  return copy(w.reshape(grouped).permute(order)).reshape(forward);
+  return reordered(w, grouped, order, forward);
 }
 
 // Row-major outputs would take the phases of their last axis one element at a time. Where those all
@@ -59,6 +69,34 @@ void repeat_entries(std::vector<Entry>& list, int64_t times) {
   }
 }
 
+template <class AnyView>
+AnyView phase_taps(AnyView w, const Dims& phase, const Dims& counts) {
+  for (int axis = 0; axis < phase.size(); ++axis) {
+    w = w.slice(2 + axis, {.start = phase[axis], .step = counts[axis]})
+            .slice(2 + axis, {.step = -1});
+  }
+  return w;
+}
+
+// A packed form can replace only the whole of a storage, so replaceable weights are first replaced
+// by a copy for each phase.
+std::vector<WeightTensor> split_into_phases(const WeightTensor& w, const Dims& counts) {
+  const View elements = w.read();
+  std::vector<WeightTensor> phases;
+  for_each_index(counts, [&](const Dims& phase) {
+    const View taps = phase_taps(elements, phase, counts);
+    phases.push_back(w.is_replaceable() ? WeightTensor::replaceable(copy(taps)) : taps);
+  });
+
+  w.replace_by([phases, counts](const MutableView& weights) {
+    auto taps = phases.begin();
+    for_each_index(counts, [&](const Dims& phase) {
+      copy_into(phase_taps(weights, phase, counts), (taps++)->read());
+    });
+  });
+  return phases;
+}
+
 // The taps of each phase, reversed, with the phases in row-major order.
 struct PhaseWeights {
   struct Format {
@@ -69,7 +107,7 @@ struct PhaseWeights {
   };
 
   PhaseWeights(const ConvWeights& whole, const Format& format) {
-    View w = whole.w();
+    WeightTensor w = whole.w();
     std::optional<View> bias = whole.bias();
     Quantization quantization = whole.quantization();
     if (format.joined > 1) {
@@ -83,7 +121,7 @@ struct PhaseWeights {
       }
 
       shape[0] *= format.joined;
-      w = copy(w.reshape(split).permute(order)).reshape(shape);
+      w = reordered(w, split, order, shape);
       if (bias) {
         const View repeated = bias->reshape({-1, 1}).broadcast_to({split[0], format.joined});
         bias = copy(repeated).reshape(-1);
@@ -92,14 +130,9 @@ struct PhaseWeights {
       repeat_entries(quantization.w_scales, format.joined);
     }
 
-    for_each_index(format.counts, [&](const Dims& phase) {
-      View taps = w;
-      for (int axis = 0; axis < phase.size(); ++axis) {
-        taps = taps.slice(2 + axis, {.start = phase[axis], .step = format.counts[axis]})
-                   .slice(2 + axis, {.step = -1});
-      }
+    for (const WeightTensor& taps : split_into_phases(w, format.counts)) {
       list.emplace_back(taps, bias, quantization, whole.use());
-    });
+    }
   }
 
   std::deque<ConvWeights> list;
@@ -115,7 +148,7 @@ int64_t take_phase(TensorSpec& tensor, int axis, int64_t first, int64_t step) {
 
 }  // namespace
 
-TransposedConvLayer::TransposedConvLayer(const View& w, const std::optional<View>& bias,
+TransposedConvLayer::TransposedConvLayer(const WeightTensor& w, const std::optional<View>& bias,
                                          const ConvTransposeOptions& options, WeightUse use)
     : options_(options),
       weight_shape_(w.shape()),
@@ -123,7 +156,7 @@ TransposedConvLayer::TransposedConvLayer(const View& w, const std::optional<View
       bias_(effective_bias(w_, bias ? std::optional<View>(copy(*bias)) : std::nullopt,
                            options.quantization)),
       weights_(w_, bias_, options.quantization, use),
-      no_taps_(w_.slice(1, {.stop = 0}), bias_, options.quantization) {
+      no_taps_(w_.viewed_as(w_.layout().slice(1, {.stop = 0})), bias_, options.quantization) {
   for (int axis = 0; axis < w.rank() - 2; ++axis) {
     phase_counts_.push_back(transposed_window(weight_shape_, options, axis).phases());
   }

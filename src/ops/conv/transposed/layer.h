@@ -13,7 +13,7 @@ namespace stridewise {
 /// the weights.
 class TransposedConvLayer final : public Convolution {
  public:
-  TransposedConvLayer(const View& w, const std::optional<View>& bias,
+  TransposedConvLayer(const WeightTensor& w, const std::optional<View>& bias,
                       const ConvTransposeOptions& options, WeightUse use = WeightUse::repeated);
 
   Dims output_shape(const Dims& input_shape) const override;
@@ -27,7 +27,7 @@ class TransposedConvLayer final : public Convolution {
 
   ConvTransposeOptions options_;
   Dims weight_shape_;
-  Tensor w_;  // As a forward convolution's: `[M, C / groups, kernel...]`.
+  WeightTensor w_;  // As a forward convolution's: `[M, C / groups, kernel...]`.
   std::optional<View> bias_;
 
   ConvWeights weights_;

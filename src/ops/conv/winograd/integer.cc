@@ -143,7 +143,7 @@ class IntegerWinogradPlan final : public TiledPlan {
   void transform_input(const Dims& counts, const int16_t* inputs, int16_t* values) const;
   void multiply(int64_t tiles, const std::byte* weights, int64_t filters, const std::byte* values,
                 std::byte* sums) const;
-  void transform_output(const Dims& counts, const IntegerWeights::Panel& panel, int64_t filters,
+  void transform_output(const Dims& counts, const WordPanel& panel, int64_t filters,
                         const int32_t* sums, std::byte* target, const Dims& strides) const;
 
   kernels::IntegerKernel kernel_;
@@ -279,7 +279,7 @@ void IntegerWinogradPlan::multiply(int64_t tiles, const std::byte* weights, int6
   }
 }
 
-void IntegerWinogradPlan::transform_output(const Dims& counts, const IntegerWeights::Panel& panel,
+void IntegerWinogradPlan::transform_output(const Dims& counts, const WordPanel& panel,
                                            int64_t filters, const int32_t* sums, std::byte* target,
                                            const Dims& strides) const {
   for_each_tile_row(counts, strides,

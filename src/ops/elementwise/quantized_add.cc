@@ -1,4 +1,4 @@
-#include "ops/elementwise/code_sum.h"
+#include "ops/elementwise/quantized_add.h"
 
 #include <array>
 
@@ -24,15 +24,15 @@ const std::byte* adjacent(const std::byte* row, int64_t stride, int64_t count, s
 
 }  // namespace
 
-CodeSumPlan::CodeSumPlan(const kernels::QuantizedAdd& rule, const TensorSpec& first,
-                         const TensorSpec& second, const TensorSpec& out)
+QuantizedAddPlan::QuantizedAddPlan(const kernels::QuantizedAdd& rule, const TensorSpec& first,
+                                   const TensorSpec& second, const TensorSpec& out)
     : rule_(rule),
       walk_(out.shape, std::array{out.strides, broadcast_strides(first, out.shape),
                                   broadcast_strides(second, out.shape)}) {
   walk_.set_tile_size(1, tile_codes);
 }
 
-void CodeSumPlan::run(const Operands& operands) const {
+void QuantizedAddPlan::run(const Operands& operands) const {
   const View& first = operands.inputs[0];
   const View& second = operands.inputs[1];
   const MutableView& out = operands.outputs[0];
@@ -45,8 +45,8 @@ void CodeSumPlan::run(const Operands& operands) const {
               [&](int64_t start, int64_t end) { walk_.visit(start, end, add_tile); });
 }
 
-void CodeSumPlan::add_row(const std::byte* first, const std::byte* second, std::byte* out,
-                          int64_t count) const {
+void QuantizedAddPlan::add_row(const std::byte* first, const std::byte* second, std::byte* out,
+                               int64_t count) const {
   if (count <= 0) {
     return;  // It never is, but GCC would warn that the buffers stay unwritten.
   }

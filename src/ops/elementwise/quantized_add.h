@@ -9,10 +9,10 @@
 
 namespace stridewise {
 
-class CodeSumPlan {
+class QuantizedAddPlan {
  public:
-  CodeSumPlan(const kernels::QuantizedAdd& rule, const TensorSpec& first, const TensorSpec& second,
-              const TensorSpec& out);
+  QuantizedAddPlan(const kernels::QuantizedAdd& rule, const TensorSpec& first,
+                   const TensorSpec& second, const TensorSpec& out);
 
   void run(const Operands& operands) const;
 
