@@ -54,6 +54,16 @@ bool wants_more(const Arguments& arguments, int64_t runs, Clock::time_point star
                         : runs < fewest || (runs < most && seconds_since(start) < seconds);
 }
 
+std::string float_layers(const std::vector<LayerProfile>& layers) {
+  std::string text;
+  for (const LayerProfile& layer : layers) {
+    if (!layer.why_float.empty()) {
+      text += fmt::format("{} stays in floats: {}\n", layer.name, layer.why_float);
+    }
+  }
+  return text;
+}
+
 // Returns what to print, which must wait until the progress line is gone.
 std::string bench(const Arguments& arguments) {
   Progress progress("Loading the model");
@@ -86,9 +96,9 @@ std::string bench(const Arguments& arguments) {
     layers[index].seconds = median(layer_times[index]);
   }
   return fmt::format(
-      "{}\nwhole run: {:.3f} ms (fastest {:.3f})\nruns: {}\nthreads: {}\ninstruction set: {}\n",
-      layer_table(layers), 1e3 * median(run_times), 1e3 * std::ranges::min(run_times),
-      run_times.size(), num_threads(), instruction_set());
+      "{}\n{}whole run: {:.3f} ms (fastest {:.3f})\nruns: {}\nthreads: {}\ninstruction set: {}\n",
+      layer_table(layers), float_layers(layers), 1e3 * median(run_times),
+      1e3 * std::ranges::min(run_times), run_times.size(), num_threads(), instruction_set());
 }
 
 }  // namespace
@@ -103,6 +113,7 @@ Command bench_command() {
       {"--runs", "N", "How many runs to time (default: two seconds' worth)",
        store(arguments->runs, parse_count)},
       strict_parameter(arguments->options.strict),
+      precision_parameter(arguments->options.precision),
       threads_parameter(),
   };
 

@@ -187,10 +187,12 @@ Command explain_command() {
   };
   const auto arguments = std::make_shared<Arguments>();
 
-  std::vector<Parameter> parameters = {
-      model_parameter(arguments->model), inputs_parameter(arguments->inputs),
-      shapes_parameter(arguments->shapes), strict_parameter(arguments->options.strict),
-      threads_parameter()};
+  std::vector<Parameter> parameters = {model_parameter(arguments->model),
+                                       inputs_parameter(arguments->inputs),
+                                       shapes_parameter(arguments->shapes),
+                                       strict_parameter(arguments->options.strict),
+                                       precision_parameter(arguments->options.precision),
+                                       threads_parameter()};
   parameters.front().required = false;  // A subcommand may stand in its place.
   arguments->forms.declare(parameters);
 

@@ -150,6 +150,7 @@ Command run_command() {
       {"--size", "HxW", "An image's size if the model leaves it open (default: its own)",
        store(image.size, parse_size)},
       strict_parameter(arguments->options.strict),
+      precision_parameter(arguments->options.precision),
       threads_parameter(),
   };
 

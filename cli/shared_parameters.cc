@@ -53,6 +53,11 @@ Parameter value_parameter(Scalar& value) {
           store(value, parse_scalar)};
 }
 
+Parameter precision_parameter(DType& precision) {
+  return {"--precision", "TYPE", "float32 (default), or bfloat16 to round the operands of layers",
+          store(precision, parse_dtype)};
+}
+
 Parameter strict_parameter(bool& strict) {
   return {"--strict", "", "Use no transform algorithm, such as Winograd's",
           [&strict](const std::string&) { strict = true; }};

@@ -20,6 +20,7 @@ Parameter shapes_parameter(std::vector<std::string>& shapes);
 Parameter pads_parameter(std::vector<int64_t>& pads);
 Parameter mode_parameter(PadMode& mode);
 Parameter value_parameter(Scalar& value);
+Parameter precision_parameter(DType& precision);
 Parameter strict_parameter(bool& strict);
 Parameter threads_parameter();
 Parameter dtype_parameter(std::optional<DType>& dtype);

@@ -6,6 +6,19 @@
 
 namespace stridewise {
 
+namespace detail {
+
+/// What a model makes of a chain of element-wise operators. It may work in place.
+class RowFunction {
+ public:
+  virtual void apply(const float* source, float* destination, int64_t count) const = 0;
+
+ protected:
+  ~RowFunction() = default;
+};
+
+}  // namespace detail
+
 /// A function that a convolution applies to each output as it stores it. NaN stays NaN.
 struct Activation {
   enum class Kind : uint8_t {
@@ -18,6 +31,7 @@ struct Activation {
     hard_sigmoid,  ///< min(max(alpha * x + beta, 0), 1)
     hard_swish,    ///< x * min(max(x / 6 + 0.5, 0), 1)
     gelu,          ///< x * (1 + erf(x / sqrt(2))) / 2
+    formula,       ///< Only a `Model` makes these.
   };
 
   static constexpr Activation relu() { return clip(0, __builtin_inff()); }
@@ -30,6 +44,7 @@ struct Activation {
   Kind kind = Kind::none;
   float alpha = 0;
   float beta = 0;
+  const detail::RowFunction* formula = nullptr;
 };
 
 /// An activation as front ends spell it.
@@ -42,7 +57,7 @@ struct NamedActivation {
   std::array<std::string_view, 2> parameters = {};
 };
 
-/// Every kind but `none`. The first row of a kind is its general form.
+/// Every kind but `none` and `formula`. The first row of a kind is its general form.
 inline constexpr auto named_activations = std::to_array<NamedActivation>({
     {"clip", {Activation::Kind::clip}, {"lowest", "highest"}},
     {"gelu", {Activation::Kind::gelu}},

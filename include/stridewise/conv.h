@@ -69,6 +69,10 @@ struct ConvOptions {
   /// Multiply inputs by weights as they are. Without this a layer may be computed through a
   /// transform, which is faster and rounds more: see "Accuracy" in the manual.
   bool strict = false;
+
+  /// With bfloat16, a float32 layer may round its input and weights to that type, where the
+  /// processor is then faster. Sums and results stay float32.
+  DType precision = DType::float32;
 };
 
 /// Convolves `x`, of shape `[N, C, ...]` with 1 to 3 spatial axes, with the weights `w`, of shape

@@ -34,6 +34,7 @@ struct ConvTransposeOptions {
   Activation activation = {};
   Quantization quantization = {};
   bool strict = false;
+  DType precision = DType::float32;
 };
 
 /// The transpose of `conv`: input `i` and tap `t` add to output `i * stride + t * dilation -

@@ -43,6 +43,9 @@ struct ModelOptions {
 
   /// `ConvOptions::strict`, for every convolution.
   bool strict = false;
+
+  /// `ConvOptions::precision`, for every convolution and every product with constant weights.
+  DType precision = DType::float32;
 };
 
 struct RunOptions {
@@ -91,6 +94,9 @@ struct LayerProfile {
   Dims output_shape;
   double operations = 0;  ///< Multiplications and additions.
   double seconds = 0;
+
+  /// Why a layer with quantised weights computes in floats, or else empty.
+  std::string why_float{};
 };
 
 /// A network, ready to run. Many threads may use one at once, and copies share it.

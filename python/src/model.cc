@@ -104,19 +104,23 @@ nb::list describe(const std::vector<OutputInfo>& outputs) {
   return list;
 }
 
-ModelOptions to_model_options(nb::handle threads, nb::handle optimize, nb::handle strict) {
+ModelOptions to_model_options(nb::handle threads, nb::handle optimize, nb::handle strict,
+                              nb::handle precision) {
   return {.threads = threads.is_none() ? 0 : to_thread_count(threads, "Model: threads"),
           .optimize = to_flag(optimize, "Model: optimize"),
-          .strict = to_flag(strict, "Model: strict")};
+          .strict = to_flag(strict, "Model: strict"),
+          .precision = with_context("Model: precision",
+                                    [&] { return parse_dtype(to_text(precision, "it")); })};
 }
 
-Model from_path(const nb::bytes& path, nb::handle threads, nb::handle optimize, nb::handle strict) {
+Model from_path(const nb::bytes& path, nb::handle threads, nb::handle optimize, nb::handle strict,
+                nb::handle precision) {
   const std::string name(path.c_str(), path.size());
   if (name.find('\0') != std::string::npos) {
     fail("Model: the path holds a zero byte; pass a file's contents as bytes");
   }
 
-  const ModelOptions options = to_model_options(threads, optimize, strict);
+  const ModelOptions options = to_model_options(threads, optimize, strict, precision);
   return without_gil([&] { return Model(name, options); });
 }
 
@@ -126,7 +130,7 @@ std::span<const std::byte> bytes_of(const nb::bytes& bytes) {
 
 // `files` holds bytes, by names that are bytes too.
 Model from_bytes(const nb::bytes& onnx, const nb::dict& files, nb::handle threads,
-                 nb::handle optimize, nb::handle strict) {
+                 nb::handle optimize, nb::handle strict, nb::handle precision) {
   Model::ExternalData external_data;
   for (const auto [key, value] : files) {
     const auto name = nb::cast<nb::bytes>(key);
@@ -134,7 +138,7 @@ Model from_bytes(const nb::bytes& onnx, const nb::dict& files, nb::handle thread
                           bytes_of(nb::cast<nb::bytes>(value)));
   }
 
-  const ModelOptions options = to_model_options(threads, optimize, strict);
+  const ModelOptions options = to_model_options(threads, optimize, strict, precision);
   const std::span bytes = bytes_of(onnx);
   return without_gil([&] { return Model::from_bytes(bytes, options, external_data); });
 }
@@ -266,9 +270,9 @@ void bind_model(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<Model>(module, "_Model")
       .def_static("from_path", from_path, "path"_a, "threads"_a.none(), "optimize"_a.none(),
-                  "strict"_a.none())
+                  "strict"_a.none(), "precision"_a.none())
       .def_static("from_bytes", from_bytes, "onnx"_a, "files"_a, "threads"_a.none(),
-                  "optimize"_a.none(), "strict"_a.none())
+                  "optimize"_a.none(), "strict"_a.none(), "precision"_a.none())
       .def("files", files)
       .def("metadata", metadata)
       .def("description", description)

@@ -235,10 +235,17 @@ def _explain_view(
 
 class _Model:
     @staticmethod
-    def from_path(path: bytes, threads: int | None, optimize: bool, strict: bool) -> _Model: ...
+    def from_path(
+        path: bytes, threads: int | None, optimize: bool, strict: bool, precision: str
+    ) -> _Model: ...
     @staticmethod
     def from_bytes(
-        onnx: bytes, files: dict[bytes, bytes], threads: int | None, optimize: bool, strict: bool
+        onnx: bytes,
+        files: dict[bytes, bytes],
+        threads: int | None,
+        optimize: bool,
+        strict: bool,
+        precision: str,
     ) -> _Model: ...
     def files(self) -> tuple[bytes, dict[bytes, bytes]]: ...
     def metadata(self) -> dict[str, str]: ...

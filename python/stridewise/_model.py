@@ -73,6 +73,8 @@ class Model:
         threads: The most threads that a run uses. None follows `set_num_threads`.
         optimize: Whether to fuse operators. Without this, every node runs as it is written.
         strict: Whether to do without transform algorithms such as Winograd's; see `conv`.
+        precision: With "bfloat16", layers round their operands to that type where the processor
+            is then faster. Sums and results stay float32.
         external_data: For any source but a path, the contents of the files that it refers to, by
             the name that it has for each.
 
@@ -87,9 +89,15 @@ class Model:
         *,
         optimize: bool = True,
         strict: bool = False,
+        precision: str = "float32",
         external_data: Mapping[str, _Bytes] | None = None,
     ) -> None:
-        self._options: dict[str, Any] = {"threads": threads, "optimize": optimize, "strict": strict}
+        self._options: dict[str, Any] = {
+            "threads": threads,
+            "optimize": optimize,
+            "strict": strict,
+            "precision": precision,
+        }
         if not isinstance(path_or_bytes, str | os.PathLike):
             onnx, files = _onnx_bytes(path_or_bytes), _files(external_data)
             self._model = _core._Model.from_bytes(onnx, files, **self._options)

@@ -16,7 +16,7 @@ stridewise_add_layer(graph
     operators/normalization.cc
     operators/pad.cc
     operators/quantization.cc
-    operators/quantized_add.cc
+    operators/fused.cc
     operators/random.cc
     operators/recurrent.cc
     operators/reduction.cc
@@ -35,11 +35,16 @@ stridewise_add_layer(graph
     passes/mark_causal_axes.cc
     passes/passes.cc
     passes/pattern.cc
+    passes/bypass_copies.cc
+    passes/fuse_byte_maps.cc
+    passes/fuse_formulas.cc
     passes/propagate_qdq.cc
+    passes/recognize_blocks.cc
     passes/recognize_activations.cc
     passes/rewriter.cc
     passes/scaled_weights.cc
     passes/sink_transposes.cc
+    passes/widen_float16.cc
     plan/arena.cc
     plan/builder.cc
     plan/chains.cc

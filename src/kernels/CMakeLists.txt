@@ -4,6 +4,7 @@
 stridewise_add_layer(kernels USES runtime)
 
 set(kernel_sources
+  amx/amx.cc
   copy/copy.cc
   copy/packed.cc
   depthwise/sliding.cc
@@ -15,11 +16,12 @@ set(kernel_sources
   map/convert.cc
   map/logarithm.cc
   map/map.cc
-  map/quantized_add.cc
+  map/quantized.cc
   map/trigonometry.cc
   reduce/reduce.cc
   resample/resample.cc
   resample/sample.cc
+  select/compare.cc
   select/select.cc
   signal/fourier.cc
   signal/random.cc

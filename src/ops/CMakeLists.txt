@@ -19,6 +19,7 @@ stridewise_add_layer(ops
     conv/direct/float.cc
     conv/direct/float64.cc
     conv/direct/integer.cc
+    conv/direct/rounded.cc
     conv/direct/tiling.cc
     conv/geometry.cc
     conv/integer_weights.cc
@@ -33,6 +34,7 @@ stridewise_add_layer(ops
     conv/tiling/zero_padding.cc
     conv/transposed/geometry.cc
     conv/transposed/layer.cc
+    conv/transposed/patches.cc
     conv/trimmed.cc
     conv/weights.cc
     conv/winograd/cost.cc
@@ -46,7 +48,10 @@ stridewise_add_layer(ops
     conv/winograd/weights.cc
     conv/zero_points.cc
     elementwise/binary.cc
-    elementwise/quantized_add.cc
+    elementwise/byte_map.cc
+    elementwise/compare.cc
+    elementwise/formula.cc
+    elementwise/formula_plan.cc
     elementwise/elements.cc
     elementwise/map.cc
     elementwise/quantize.cc

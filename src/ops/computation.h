@@ -14,12 +14,23 @@
 
 namespace stridewise {
 
+/// A plan whose weights the one before it can bring into the cache.
+class WeightReader {
+ public:
+  /// Those that a worker will read first, or null.
+  virtual const void* first_weights(int /*worker*/) const { return nullptr; }
+
+ protected:
+  ~WeightReader() = default;
+};
+
 /// The tensors that a plan was made for, in the same order and laid out as planned. An optional one
 /// that was left out has no entry.
 struct Operands {
   std::span<const View> inputs;
   std::span<const MutableView> outputs;
   std::byte* scratch;  ///< Starts a cache line.
+  const WeightReader* upcoming = nullptr;
 };
 
 template <class T>

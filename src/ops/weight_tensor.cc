@@ -9,6 +9,8 @@
 #include "runtime/fork_safe_mutex.h"
 #include "runtime/memory.h"
 
+#include "stridewise/copy.h"
+
 namespace stridewise {
 namespace {
 
@@ -119,6 +121,15 @@ WeightTensor WeightTensor::derive(const Tensor& derived, Undo undo) const {
     });
   }
   return result;
+}
+
+WeightTensor WeightTensor::reordered(const Dims& split, const Dims& order,
+                                     const Dims& shape) const {
+  return derive(copy(read().reshape(split).permute(order)).reshape(shape),
+                [split, order](const View& derived, const MutableView& weights) {
+                  const MutableView permuted = weights.reshape(split).permute(order);
+                  copy_into(permuted, derived.reshape(permuted.shape()));
+                });
 }
 
 }  // namespace stridewise

@@ -57,6 +57,9 @@ class WeightTensor {
   /// `derived` as weights that replace these.
   WeightTensor derive(const Tensor& derived, Undo undo) const;
 
+  /// A copy that is reshaped to `split`, permuted and reshaped to `shape`, and replaces these.
+  WeightTensor reordered(const Dims& split, const Dims& order, const Dims& shape) const;
+
  private:
   class Store;
 

@@ -14,4 +14,11 @@ bool has_dot_products(Isa isa);
 /// The same for the instruction that adds two products of bfloat16 to a float32.
 bool has_bfloat16_products(Isa isa);
 
+/// The same for AMX, which multiplies whole tiles of bytes or bfloat16. The first call asks the
+/// system for the use of their registers.
+bool has_tile_products(Isa isa);
+
+/// The same for VBMI, which looks bytes up in a table of 128.
+bool has_byte_permutes(Isa isa);
+
 }  // namespace stridewise

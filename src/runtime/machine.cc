@@ -95,6 +95,7 @@ Machine active_machine() {
   return {.isa = isa,
           .has_dot_products = has_dot_products(isa),
           .has_bfloat16_products = has_bfloat16_products(isa),
+          .has_tile_products = has_tile_products(isa),
           .cores = cores,
           .caches = caches,
           .rates = detected_profile(isa).rates};

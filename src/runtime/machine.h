@@ -77,6 +77,7 @@ struct Machine {
   Isa isa;
   bool has_dot_products = false;       ///< VNNI, or Arm's, for the vectors of `isa`.
   bool has_bfloat16_products = false;  ///< `vdpbf16ps`.
+  bool has_tile_products = false;      ///< AMX.
   int64_t cores = 1;                   ///< The processor's own, whatever the thread count.
   CacheSizes caches = {};
   Rates rates = generic_profile.rates;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "runtime/function_ref.h"
@@ -29,6 +30,11 @@ class ThreadLimit {
  private:
   int previous_;
 };
+
+/// Where a worker's share of the tasks starts. It takes them in order, and then helps the others.
+constexpr int64_t first_task_of(int worker, int64_t count, int threads) {
+  return count / threads * worker + std::min<int64_t>(worker, count % threads);
+}
 
 /// Runs tasks 0 to `count - 1` on at most `threads` threads, the caller among them, and returns
 /// when all are done. Every task sees the caller's floating-point mode. Tasks must not throw:

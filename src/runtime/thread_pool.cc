@@ -76,11 +76,9 @@ bool ThreadPool::try_run(int64_t count, int threads, Task task) {
   threads_ = threads;
   float_mode_ = float_mode();
 
-  int64_t start = 0;
   for (int worker = 0; worker < threads; ++worker) {
-    seats_[worker]->next.store(start, std::memory_order_relaxed);
-    start += count / threads + (worker < count % threads ? 1 : 0);
-    seats_[worker]->end = start;
+    seats_[worker]->next.store(first_task_of(worker, count, threads), std::memory_order_relaxed);
+    seats_[worker]->end = first_task_of(worker + 1, count, threads);
   }
   for (int worker = 1; worker < threads; ++worker) {
     if (seats_[worker]->state.exchange(State::invited) == State::asleep) {

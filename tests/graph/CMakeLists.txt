@@ -4,10 +4,12 @@ stridewise_add_tests(engine_test
     operators/conv_test.cc
     operators/pad_test.cc
     operators/table_test.cc
+    passes/formula_test.cc
     passes/fusion_test.cc
     passes/product_fusion_test.cc
     passes/propagate_qdq_test.cc
     passes/quantized_fusion_test.cc
+    passes/recognize_blocks_test.cc
     passes/sink_transposes_test.cc
     plan/chain_test.cc
     plan/concatenation_test.cc

@@ -63,6 +63,16 @@ class Network : public GraphBuilder {
     return step_types(program, inputs);
   }
 
+  /// Why the optimised graph's last stage lacks some fusions.
+  std::vector<std::string> objections() const {
+    const graph::Program program = compile();
+    std::vector<std::string> reasons;
+    for (const auto& [node, why] : last_plan(program, inputs)->declined) {
+      reasons.push_back(why.reason);
+    }
+    return reasons;
+  }
+
   static std::vector<std::string> step_types(const graph::Program& program,
                                              const Model::Inputs& inputs) {
     std::vector<std::string> types;

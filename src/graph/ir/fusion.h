@@ -15,6 +15,10 @@
 #include "stridewise/activation.h"
 #include "stridewise/padding.h"
 
+namespace stridewise {
+struct ByteMap;
+}
+
 namespace stridewise::graph {
 
 /// The tensors that it took over are inputs of the node, at the ports that have those roles.
@@ -22,13 +26,18 @@ struct Fusion {
   std::string label;          ///< As in "Pad+Conv+Relu".
   std::vector<Node> parts{};  ///< In running order. None if the node holds for every shape.
   Activation activation{};
-  std::optional<PadMode> border{};  ///< If a Pad was taken over.
+  std::shared_ptr<const ByteMap> byte_map{};  ///< What follows a QLinearConv.
+  std::optional<PadMode> border{};            ///< If a Pad was taken over.
 };
 
 /// The names of the fusions that can be declined while planning as well as while compiling.
 namespace fusion_names {
 inline constexpr std::string_view activation = "activation";
+inline constexpr std::string_view attention = "attention";
 inline constexpr std::string_view border = "border";
+inline constexpr std::string_view integer_layer = "integer layer";
+inline constexpr std::string_view normalization = "normalisation";
+inline constexpr std::string_view product_scale = "scaled product";
 inline constexpr std::string_view residual = "residual";
 }  // namespace fusion_names
 

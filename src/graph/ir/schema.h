@@ -20,6 +20,7 @@ namespace stridewise::graph {
 class DynamicCall;
 class Inference;
 class NodePlanner;
+struct RowOperation;
 
 /// What an operator needs of an input, and when.
 enum class Use : uint8_t {
@@ -29,7 +30,16 @@ enum class Use : uint8_t {
 };
 
 /// What an input is to a layer, which is a convolution or a matrix product.
-enum class Role : uint8_t { none, weights, bias, residual, border_pads, border_fill, border_axes };
+enum class Role : uint8_t {
+  none,
+  weights,
+  scale,
+  bias,
+  residual,
+  border_pads,
+  border_fill,
+  border_axes
+};
 
 /// A row lists these as in `{"x", shaping("axes").optional()}`.
 struct InputPort {
@@ -113,6 +123,8 @@ enum Trait : uint8_t {
   keeps_order = 1 << 4,        ///< It is a view, which is row-major if its input is.
   not_in_onnx = 1 << 5,        ///< It serves the passes or another front end.
   is_random = 1 << 6,          ///< Its results differ from run to run.
+  selects =
+      1 << 7,  ///< Each result is an element of its first port, so any order-keeping map commutes.
 };
 
 /// For an operator that has bodies.
@@ -155,6 +167,9 @@ struct Operator {
   int64_t* (*axis)(std::any& options) = nullptr;
 
   const ControlFlow* control_flow = nullptr;
+
+  /// Set if the operator can be part of a formula. Some nodes still give nothing.
+  std::optional<RowOperation> (*row_operation)(const Graph& graph, const Node& node) = nullptr;
 };
 
 /// Every row, in the order of `Op`.

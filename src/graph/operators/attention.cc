@@ -2,7 +2,9 @@
 
 #include "ops/sequence/attention.h"
 
+#include "graph/ir/fusion.h"
 #include "graph/operators/composed.h"
+#include "graph/operators/options.h"
 #include "ops/sequence/rotary.h"
 
 namespace stridewise::graph {
@@ -83,6 +85,47 @@ DType attention_type(const Inference& node, int output) {
   return node.input(output == 2 ? 2 : 0).dtype;
 }
 
+// Whether the products that a FusedAttention stands for are of whole, equal batches of matrices,
+// and its mask makes the scores no larger.
+bool are_plain_heads(const NodePlanner& planner, const FusedAttentionAttributes& options) {
+  const Dims& q = planner.input(0).shape;
+  const Dims& k = planner.input(1).shape;
+  const Dims& v = planner.input(2).shape;
+  const int rank = q.size();
+  if (rank < (options.puts_heads_last ? 4 : 2) || rank > 4 || k.size() != rank ||
+      v.size() != rank || !std::equal(q.begin(), q.end() - 2, k.begin()) ||
+      !std::equal(q.begin(), q.end() - 2, v.begin()) || element_count(q) == 0 ||
+      element_count(v) == 0) {
+    return false;
+  }
+  Dims scores = q;
+  scores.back() = k.back();
+  return !planner.has_input(3) || broadcast_shape(scores, planner.input(3).shape) == scores;
+}
+
+// Its keys come transposed, as a MatMul takes them.
+void plan_fused_attention(NodePlanner& planner, const FusedAttentionAttributes& options) {
+  if (!are_plain_heads(planner, options)) {
+    return planner.decline(
+        {fusion_names::attention, "its operands broadcast, or have over four axes"});
+  }
+
+  NodeComposer node(planner);
+  const auto as_heads = [&](int index) {
+    const Placeholder x = node.input(index);
+    return x.broadcast_to(broadcast_shape(x.shape, {1, 1, 1, 1}));
+  };
+  const Placeholder y =
+      attend(node,
+             {as_heads(0), as_heads(1).permute({0, 1, 3, 2}), as_heads(2), node.optional_input(3)},
+             {.scale = options.scale, .divides_by_zero = true}, options.puts_heads_last)
+          .y;
+  const int rank = planner.input(0).rank();
+  node.set_output(0, options.puts_heads_last ? y.permute({0, 2, 1, 3})
+                                             : y.reshape({y.shape.end() - rank, y.shape.end()}));
+  std::move(node).finish(/*draws=*/false);
+}
+
 struct RotaryAttributes {
   RotaryOptions rotation;
   int64_t heads;
@@ -108,6 +151,13 @@ constexpr Operator attention_rows[] = {
      .shape = attention_shape,
      .type = attention_type,
      .most_outputs = 4},
+    {Op::FusedAttention,
+     "FusedAttention",
+     {"q", "k", "v", optional("mask")},
+     planned<plan_fused_attention, from_a_pass<FusedAttentionAttributes>>(),
+     any_shape,
+     type_of_first,
+     not_in_onnx},
     {Op::RotaryEmbedding,
      "RotaryEmbedding",
      {"x", "cos_cache", "sin_cache", optional("position_ids")},

@@ -93,7 +93,8 @@ Options window_options(const NodePlanner& planner, const ConvAttributes& given) 
   options.groups = given.groups;
   options.pads = paired_pads(given.pads.value_or(Integers(2 * count)), count);
   options.auto_pad = given.auto_pad;
-  options.strict = planner.is_strict();
+  options.strict = planner.model_options().strict;
+  options.precision = planner.model_options().precision;
   options.activation = fused_activation(planner.node());
   return options;
 }
@@ -240,9 +241,11 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
     return;
   }
 
+  const std::shared_ptr<const Fusion>& fusion = planner.node().fusion;
   add_convolution_step(
       planner, border_of(*shared),
-      [shared](const WeightTensor& weights, const Parameters& parameters) {
+      [shared, map = fusion ? fusion->byte_map : nullptr](const WeightTensor& weights,
+                                                          const Parameters& parameters) {
         ConvOptions options = *shared;
         options.quantization = {
             .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
@@ -252,7 +255,7 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
             .y_scale = number_of<float>(parameters[y_scale], "y_scale"),
             .y_zero_point = number_of<int32_t>(parameters[y_zero_point], "y_zero_point"),
             .y_dtype = parameters[y_zero_point]->dtype()};
-        return std::make_shared<const ConvLayer>(weights, parameters[bias], options);
+        return std::make_shared<const ConvLayer>(weights, parameters[bias], options, map);
       });
 }
 
@@ -335,7 +338,7 @@ constexpr Operator conv_rows[] = {
     {Op::QLinearConv,
      "QLinearConv",
      {"x", "x_scale", optional("x_zero_point"), conv_weights, "w_scale", optional("w_zero_point"),
-      "y_scale", "y_zero_point", conv_bias, border_pads, border_fill, border_axes},
+      "y_scale", "y_zero_point", conv_bias, conv_residual, border_pads, border_fill, border_axes},
      planned<plan_q_linear_conv, read_conv>(),
      convolved_shape,
      type_of<q_linear::y_zero_point>,

@@ -28,8 +28,10 @@ std::vector<int> parameter_positions(const NodePlanner& planner) {
 }
 
 ConvOperands conv_operands(const Operands& operands, const ConvSpecs& specs) {
-  return ConvOperands::of(operands.inputs[0], operands.outputs[0],
-                          specs.residual ? &operands.inputs[1] : nullptr);
+  ConvOperands addresses = ConvOperands::of(operands.inputs[0], operands.outputs[0],
+                                            specs.residual ? &operands.inputs[1] : nullptr);
+  addresses.upcoming = operands.upcoming;
+  return addresses;
 }
 
 // Nothing if the node has declined its residual.
@@ -56,7 +58,7 @@ void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolu
   }
 
   // The step holds on to the layer, because the plan refers to its weights.
-  const std::shared_ptr<const ConvPlan> plan = layer->plan(*specs);
+  const std::shared_ptr<const ConvPlan> plan = layer->latest_plan(*specs);
   const auto run = [layer, plan, specs](const Operands& operands) {
     plan->run(conv_operands(operands, *specs), operands.scratch);
   };
@@ -66,6 +68,7 @@ void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolu
                     .algorithm = std::string(plan->name()),
                     .operations = layer->operations(specs->x.shape),
                     .rows = forward ? RowLayer::of(forward, *specs) : nullptr,
+                    .weights = plan->first_weights(0) != nullptr ? plan.get() : nullptr,
                     .reason = [layer, specs] { return layer->reason(*specs); }});
 }
 

@@ -2,9 +2,11 @@
 
 #include <cmath>
 
+#include "graph/ir/row_operation.h"
 #include "graph/operators/composed.h"
 #include "graph/operators/options.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
 #include "ops/elementwise/unary.h"
 #include "ops/shape/rearrange.h"
 
@@ -104,22 +106,11 @@ std::optional<Activation> fused_clip(const Graph& graph, const Node& node) {
 
 // Functions of several tensors.
 
-// The output lies like the first input that is as large.
-TensorSpec add_broadcast_output(NodePlanner& planner) {
-  Dims shape;
-  for (int index = 0; index < planner.input_count(); ++index) {
-    shape = broadcast_shape(shape, planner.input(index).shape);
-  }
-  for (int index = 0; index < planner.input_count(); ++index) {
-    if (const TensorSpec& input = planner.input(index); input.shape == shape) {
-      return planner.add_output(0, shape, layout_like(shape, input.strides));
-    }
-  }
-  return planner.add_output(0, shape);
-}
-
 void plan_pair(NodePlanner& planner, Binary function) {
-  const TensorSpec out = add_broadcast_output(planner);
+  const TensorSpec out = planner.add_broadcast_output();
+  if (const auto plan = ComparisonPlan::find(function, planner.input(0), planner.input(1), out)) {
+    return planner.set_step({*plan});
+  }
   set_map(planner, plan_binary(function, planner.input(0), planner.input(1), out));
 }
 
@@ -179,7 +170,7 @@ void plan_chain(NodePlanner& planner) {
   for (int index = 0; index < planner.input_count(); ++index) {
     inputs.push_back(planner.input(index));
   }
-  const TensorSpec out = add_broadcast_output(planner);
+  const TensorSpec out = planner.add_broadcast_output();
   planner.set_step({Averages ? ChainPlan::mean(inputs, out) : ChainPlan(Function, inputs, out)});
 }
 
@@ -193,7 +184,7 @@ void plan_bounds(NodePlanner& planner) {
 }
 
 void plan_choice(NodePlanner& planner) {
-  const TensorSpec out = add_broadcast_output(planner);
+  const TensorSpec out = planner.add_broadcast_output();
   set_map(planner, plan_where(planner.input(0), planner.input(1), planner.input(2), out));
 }
 
@@ -238,11 +229,105 @@ void plan_bit_cast(NodePlanner& planner, const CastAttributes& /*options*/) {
       {[](const Operands& operands) { copy_bits_into(operands.outputs[0], operands.inputs[0]); }});
 }
 
+// The same operators as parts of a formula.
+
+bool is_narrow_float(DType dtype) {
+  return dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16;
+}
+
+// Whether the result and the inputs from `first` on have one type, which float32 holds.
+bool computes_in_float32(const Graph& graph, const Node& node, int first = 0) {
+  const DType dtype = graph.type(node.outputs[0]).dtype;
+  return is_narrow_float(dtype) &&
+         std::all_of(node.inputs.begin() + first, node.inputs.end(), [&](ValueId input) {
+           return input == no_value || graph.type(input).dtype == dtype;
+         });
+}
+
+std::optional<RowOperation> unary_operation(const Graph& graph, const Node& node) {
+  const auto& unary = node.options_as<Unary>();
+  if (!computes_in_float32(graph, node) || unary.kind >= Kind::is_nan) {
+    return std::nullopt;
+  }
+  const MapFunction function = unary.function(DType::float32);
+  return function.compute == DType::float32
+             ? std::optional(RowOperation{function.kernel, node.inputs, function.constants})
+             : std::nullopt;
+}
+
+// A number becomes the kernel's constant where that changes no result.
+template <Binary Function>
+std::optional<RowOperation> binary_operation(const Graph& graph, const Node& node) {
+  if (node.inputs.size() != 2 || !computes_in_float32(graph, node) ||
+      float_kernel(Function) == nullptr) {
+    return std::nullopt;
+  }
+
+  const auto& simd = kernels::table<kernels::MapKernels>();
+  for (const int side : {1, 0}) {
+    const std::optional<float> number = number_in(graph, node, node.inputs[side]);
+    const std::vector<ValueId> x = {node.inputs[1 - side]};
+    if (number && Function == Binary::add) {
+      return RowOperation{simd.affine, x, {1, *number}};
+    }
+    if (number && Function == Binary::multiply) {
+      return RowOperation{simd.affine, x, {*number, -0.0}};
+    }
+    if (number && Function == Binary::subtract) {
+      return RowOperation{simd.affine, x,
+                          side == 1 ? MapConstants{1, -*number} : MapConstants{-1, *number}};
+    }
+    if (number && Function == Binary::divide && side == 1) {
+      return RowOperation{simd.over, x, {*number}};
+    }
+  }
+  return RowOperation{float_kernel(Function), node.inputs};
+}
+
+std::optional<RowOperation> prelu_operation(const Graph& graph, const Node& node) {
+  // A formula would let the slope make the result larger.
+  return number_in(graph, node, node.inputs[1]) ? binary_operation<Binary::prelu>(graph, node)
+                                                : std::nullopt;
+}
+
+std::optional<RowOperation> clip_operation(const Graph& graph, const Node& node) {
+  const std::optional<Activation> clip = fused_clip(graph, node);
+  if (!clip || !computes_in_float32(graph, node)) {
+    return std::nullopt;
+  }
+  return RowOperation{
+      kernels::table<kernels::MapKernels>().between, {node.inputs[0]}, {clip->alpha, clip->beta}};
+}
+
+std::optional<RowOperation> choice_operation(const Graph& graph, const Node& node) {
+  if (graph.type(node.inputs[0]).dtype != DType::boolean || !computes_in_float32(graph, node, 1)) {
+    return std::nullopt;
+  }
+  return RowOperation{kernels::table<kernels::MapKernels>().where, node.inputs};
+}
+
+// Loading the input does the work.
+std::optional<RowOperation> cast_operation(const Graph& graph, const Node& node) {
+  const DType source = graph.type(node.inputs[0]).dtype;
+  if (graph.type(node.outputs[0]).dtype != DType::float32 ||
+      !(is_narrow_float(source) || is_quantized(source) || source == DType::int32)) {
+    return std::nullopt;
+  }
+  return RowOperation{kernels::table<kernels::MapKernels>().affine, node.inputs, {1, -0.0}};
+}
+
 // The rows.
+
+constexpr Operator in_formulas(Operator row, decltype(Operator::row_operation) operation) {
+  row.row_operation = operation;
+  return row;
+}
 
 template <auto Read>
 constexpr Operator unary(Op op, std::string_view name, TypeRule type = type_of_first) {
-  return {op, name, {"x"}, planned<plan_unary, Read>(), shape_of_first, type, elementwise};
+  return in_formulas(
+      {op, name, {"x"}, planned<plan_unary, Read>(), shape_of_first, type, elementwise},
+      unary_operation);
 }
 
 constexpr Operator fusable(Operator row, decltype(Operator::activation) activation) {
@@ -253,24 +338,26 @@ constexpr Operator fusable(Operator row, decltype(Operator::activation) activati
 template <Binary Function>
 constexpr Operator binary(Op op, std::string_view name, Trait trait = no_traits) {
   const TypeRule type = gives_bool(Function) ? always<DType::boolean> : type_of_first;
-  return {op,
-          name,
-          {"a", "b"},
-          planned<plan_pair_with<Function>>(),
-          broadcast_inputs,
-          type,
-          elementwise | trait};
+  return in_formulas({op,
+                      name,
+                      {"a", "b"},
+                      planned<plan_pair_with<Function>>(),
+                      broadcast_inputs,
+                      type,
+                      elementwise | trait},
+                     binary_operation<Function>);
 }
 
 template <Binary Function, bool Averages = false>
 constexpr Operator chain(Op op, std::string_view name) {
-  return {op,
-          name,
-          {InputPort("x").variadic()},
-          planned<plan_chain<Function, Averages>>(),
-          broadcast_inputs,
-          type_of_first,
-          elementwise | commutative};
+  return in_formulas({op,
+                      name,
+                      {InputPort("x").variadic()},
+                      planned<plan_chain<Function, Averages>>(),
+                      broadcast_inputs,
+                      type_of_first,
+                      elementwise | commutative},
+                     Averages ? nullptr : binary_operation<Function>);
 }
 
 constexpr Operator elementwise_rows[] = {
@@ -323,13 +410,14 @@ constexpr Operator elementwise_rows[] = {
             fuses_as<Activation::Kind::sigmoid>),
     fusable(unary<with_alpha<Kind::swish>>(Op::Swish, "Swish"), fused_swish),
     fusable(unary<just<Kind::tanh>>(Op::Tanh, "Tanh"), fuses_as<Activation::Kind::tanh>),
-    fusable({Op::Clip,
-             "Clip",
-             {"x", optional("min"), optional("max")},
-             planned<plan_bounds>(),
-             shape_of_first,
-             type_of_first,
-             elementwise},
+    fusable(in_formulas({Op::Clip,
+                         "Clip",
+                         {"x", optional("min"), optional("max")},
+                         planned<plan_bounds>(),
+                         shape_of_first,
+                         type_of_first,
+                         elementwise},
+                        clip_operation),
             fused_clip),
 
     binary<Binary::add>(Op::Add, "Add", commutative),
@@ -364,20 +452,22 @@ constexpr Operator elementwise_rows[] = {
      broadcast_inputs,
      type_of_first,
      elementwise},
-    {Op::PRelu,
-     "PRelu",
-     {"x", "slope"},
-     planned<plan_prelu>(),
-     shape_of_first,
-     type_of_first,
-     elementwise},
-    {Op::Where,
-     "Where",
-     {"condition", "x", "y"},
-     planned<plan_choice>(),
-     broadcast_inputs,
-     type_of<1>,
-     elementwise},
+    in_formulas({Op::PRelu,
+                 "PRelu",
+                 {"x", "slope"},
+                 planned<plan_prelu>(),
+                 shape_of_first,
+                 type_of_first,
+                 elementwise},
+                prelu_operation),
+    in_formulas({Op::Where,
+                 "Where",
+                 {"condition", "x", "y"},
+                 planned<plan_choice>(),
+                 broadcast_inputs,
+                 type_of<1>,
+                 elementwise},
+                choice_operation),
 
     chain<Binary::maximum>(Op::Max, "Max"),
     chain<Binary::add, true>(Op::Mean, "Mean"),
@@ -391,13 +481,14 @@ constexpr Operator elementwise_rows[] = {
      shape_of_first,
      cast_type,
      elementwise},
-    {Op::Cast,
-     "Cast",
-     {"x"},
-     planned<plan_conversion, read_cast>(),
-     shape_of_first,
-     cast_type,
-     elementwise},
+    in_formulas({Op::Cast,
+                 "Cast",
+                 {"x"},
+                 planned<plan_conversion, read_cast>(),
+                 shape_of_first,
+                 cast_type,
+                 elementwise},
+                cast_operation),
     {Op::CastLike,
      "CastLike",
      {"x", used_as(Use::measure, "target")},

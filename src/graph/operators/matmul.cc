@@ -38,6 +38,7 @@ void plan_product(NodePlanner& planner, MatMulOptions options) {
          schema_of(Op::MatMulInteger).name);
   }
   options.activation = fused_activation(planner.node());
+  options.precision = planner.model_options().precision;
   MatMulSpecs specs = {planner.input(0), planner.input(1), planner.optional_input(2)};
   const Dims shape = matmul_shape(specs, options);
 
@@ -77,42 +78,78 @@ void plan_general_product(NodePlanner& planner, const MatMulOptions& options) {
   plan_product(planner, options);
 }
 
+// Why an integer product cannot scale its sums, or add its residual, as it stores them.
+std::optional<Declined> unfit_for_floats(const NodePlanner& planner, const Dims& shape) {
+  for (const Role role : {Role::scale, Role::bias}) {
+    const std::optional<TensorSpec> list = planner.optional_input(planner.port(role));
+    const bool is_a_row = !list || element_count(list->shape) == 1 ||
+                          (planner.input(1).rank() > 1 && list->shape.back() == shape.back() &&
+                           element_count(list->shape) == shape.back());
+    if (!is_a_row || (list && list->rank() > shape.size())) {
+      return Declined{fusion_names::product_scale, "it needs one number, or one for each column"};
+    }
+  }
+
+  const std::optional<TensorSpec> residual = planner.optional_input(planner.port(Role::residual));
+  if (residual && residual->shape != shape) {
+    return broadcasting_residual(residual->shape, shape);
+  }
+  if (residual && (planner.input(1).rank() < 2 || residual->strides.back() != 1)) {
+    return Declined{fusion_names::residual, "its rows are not contiguous"};
+  }
+  return std::nullopt;
+}
+
 // `ports` are those of `b` and of `GemmQuantization`'s members, with -1 for one that the operator
 // lacks.
-void plan_integer_product(NodePlanner& planner, const std::array<int, 7>& ports) {
-  const auto [b, a_zero_point, b_zero_point, a_scale, b_scale, y_scale, y_zero_point] = ports;
+void plan_integer_product(NodePlanner& planner, MatMulOptions options,
+                          const std::array<int, 9>& ports) {
+  const auto [b, a_zero_point, b_zero_point, a_scale, b_scale, y_scale, y_zero_point, sum_scale,
+              sum_bias] = ports;
   if (!is_quantized(planner.input(0).dtype)) {
     fail("a must have type int8 or uint8, got ", planner.input(0).dtype);
   }
   const auto spec = [&](int index) {
     return planner.has_input(index) ? &planner.input(index) : nullptr;
   };
-  const MatMulSpecs specs = {.a = planner.input(0),
-                             .b = planner.input(b),
-                             .quantization = {spec(a_zero_point), spec(b_zero_point), spec(a_scale),
-                                              spec(b_scale), spec(y_scale), spec(y_zero_point)}};
-  matmul_shape(specs, {});
+  MatMulSpecs specs = {.a = planner.input(0),
+                       .b = planner.input(b),
+                       .quantization = {spec(a_zero_point), spec(b_zero_point), spec(a_scale),
+                                        spec(b_scale), spec(y_scale), spec(y_zero_point)}};
+  if (const auto declined = unfit_for_floats(planner, matmul_shape(specs, options))) {
+    return planner.decline(*declined);
+  }
+  options.activation = fused_activation(planner.node());
+  specs.residual = planner.optional_input(planner.port(Role::residual));
+  specs.quantization.sum_scale = spec(sum_scale);
+  specs.quantization.sum_bias = spec(sum_bias);
 
   const std::optional<WeightTensor> matrix = planner.weights(b);
   const std::optional<Tensor> zero_point = planner.constant(b_zero_point);
   std::shared_ptr<const GemmWeights> weights;
   if (matrix && suits_packing(specs.b) &&
       zero_point.has_value() == planner.has_input(b_zero_point)) {
-    weights =
-        planner.shared<GemmWeights>([&] { return matmul_weights(*matrix, {}, zero_point, {}); });
+    weights = planner.shared<GemmWeights>(
+        [&] { return matmul_weights(*matrix, {}, zero_point, options); });
   }
 
-  std::vector<int> inputs = {0};
-  inputs.insert(inputs.end(), ports.begin(), ports.end());
-  set_product(planner, specs, {}, std::move(weights), std::move(inputs));
+  std::vector<int> inputs = {0, b, planner.port(Role::residual)};
+  inputs.insert(inputs.end(), ports.begin() + 1, ports.end());
+  set_product(planner, specs, options, std::move(weights), std::move(inputs));
 }
 
-void plan_matmul_integer(NodePlanner& planner) {
-  plan_integer_product(planner, {1, 2, 3, -1, -1, -1, -1});
+void plan_matmul_integer(NodePlanner& planner, const MatMulOptions& options) {
+  plan_integer_product(
+      planner, options,
+      {1, 2, 3, -1, -1, -1, -1, planner.port(Role::scale), planner.port(Role::bias)});
 }
 
 void plan_q_linear_matmul(NodePlanner& planner) {
-  plan_integer_product(planner, {3, 2, 5, 1, 4, 6, 7});
+  plan_integer_product(planner, {}, {3, 2, 5, 1, 4, 6, 7, -1, -1});
+}
+
+DType sums_or_floats(const Inference& node, int /*output*/) {
+  return input_of(node.node(), Role::scale) != no_value ? DType::float32 : DType::int32;
 }
 
 // [..., rows, depth] times [..., depth, columns], where a vector has neither rows nor columns.
@@ -182,10 +219,11 @@ constexpr Operator matmul_rows[] = {
      from_first<product_shape>},
     {Op::MatMulInteger,
      "MatMulInteger",
-     {"a", right_operand, optional("a_zero_point"), optional("b_zero_point")},
-     planned<plan_matmul_integer>(),
+     {"a", right_operand, optional("a_zero_point"), optional("b_zero_point"),
+      InputPort("scale", Role::scale).fused(), addend.fused(), product_residual},
+     planned<plan_matmul_integer, read_matmul>(),
      from_first<product_shape>,
-     always<DType::int32>},
+     sums_or_floats},
     {Op::QLinearMatMul,
      "QLinearMatMul",
      {"a", "a_scale", "a_zero_point", right_operand, "b_scale", "b_zero_point", "y_scale",

@@ -90,12 +90,6 @@ void plan_groups(NodePlanner& planner, const GroupNormalizationOptions& options)
                                            options, add_output_like_input(planner))});
 }
 
-struct LayerNormalizationAttributes {
-  int64_t axis;
-  float epsilon;
-  DType statistics_dtype;
-};
-
 LayerNormalizationAttributes read_layer_normalization(AttributeReader& attributes) {
   return {attributes.get<int64_t>("axis", -1), read_epsilon(attributes),
           attributes.get<DType>("stash_type", DType::float32)};
@@ -112,7 +106,15 @@ PartialShape layer_normalization_shape(const Inference& node, int output) {
 template <bool Centres>
 void plan_layer_normalization(NodePlanner& planner, const LayerNormalizationAttributes& options) {
   const TensorSpec x = planner.input(0);
-  const AxisSet axes = LayerNormalizationPlan::normalized_axes(options.axis, x.rank());
+  const AxisSet axes = options.axes
+                           ? AxisSet(*options.axes, x.rank())
+                           : LayerNormalizationPlan::normalized_axes(options.axis, x.rank());
+  for (int list = 1; options.axes && list < planner.input_count(); ++list) {
+    if (broadcast_shape(x.shape, planner.input(list).shape) != x.shape) {
+      return planner.decline({fusion_names::normalization, "its scale or bias is larger than x"});
+    }
+  }
+
   const auto statistic = [&](int index) {
     return planner.has_output(index)
                ? std::optional(planner.add_output(index, axes.collapse(x.shape)))

@@ -6,8 +6,12 @@
 #include <optional>
 
 #include "graph/ir/attributes.h"
+#include "graph/ir/graph.h"
 #include "ops/conv/geometry.h"
+#include "ops/elementwise/byte_map.h"
+#include "ops/elementwise/formula.h"
 #include "ops/elementwise/quantize.h"
+#include "ops/reduce/reduce.h"
 #include "stridewise/padding.h"
 
 namespace stridewise::graph {
@@ -43,6 +47,48 @@ struct ScalingAttributes {
   std::optional<DType> output_dtype;
   QuantizeOptions quantize{};
   AffineOptions affine{};
+};
+
+/// That of a QuantizeLinear or DequantizeLinear between float32 and bytes, if it has one constant
+/// and moderate scale.
+std::optional<kernels::ByteCodec> tensor_codec(const Graph& graph, const Node& node);
+
+/// For Lookup and QLinearAdd.
+struct ByteMapAttributes {
+  std::shared_ptr<const ByteMap> map;
+  DType dtype;
+};
+
+struct FormulaAttributes {
+  std::shared_ptr<const Formula> formula;
+  DType dtype;
+};
+
+/// For QLinearGlobalAveragePool, which gives float32.
+struct QuantizedMeanAttributes {
+  kernels::ByteCodec codec;
+};
+
+struct FusedAttentionAttributes {
+  double scale;
+  bool puts_heads_last;  ///< As a Transpose to `[batch, tokens, heads, size]` would.
+};
+
+struct LayerNormalizationAttributes {
+  int64_t axis;
+  float epsilon;
+  DType statistics_dtype = DType::float32;
+  std::optional<Dims> axes{};  ///< In place of those from `axis` on, where it was spelt out.
+};
+
+struct ReduceAttributes {
+  AxisSet axes_among(const Dims& named, int rank) const {
+    return named.empty() && takes_all_by_default ? AxisSet::from(0) : AxisSet(named, rank);
+  }
+
+  Reduction reduction;
+  bool keeps_axes;
+  bool takes_all_by_default;
 };
 
 struct CastAttributes {

@@ -49,6 +49,9 @@ struct Step {
   /// and its second any residual.
   std::shared_ptr<const RowLayer> rows{};
 
+  /// Set if earlier steps can prefetch its weights. The work keeps it alive.
+  const WeightReader* weights = nullptr;
+
   /// Says why `algorithm` was chosen. Only an explanation asks.
   std::function<std::string()> reason{};
 };
@@ -60,8 +63,7 @@ class NodePlanner {
 
   virtual const Node& node() const = 0;
 
-  /// Whether transform algorithms are off.
-  virtual bool is_strict() const = 0;
+  virtual const ModelOptions& model_options() const = 0;
 
   /// Whether more than the batch size may differ from plan to plan.
   virtual bool has_open_sizes() const = 0;
@@ -116,6 +118,9 @@ class NodePlanner {
   /// them; without a `preferred` layout it follows input 0.
   virtual TensorSpec add_output(int index, const Dims& shape,
                                 std::optional<Layout> preferred = std::nullopt) = 0;
+
+  /// Output 0, of the shape that all inputs broadcast to. It lies like the first that is as large.
+  TensorSpec add_broadcast_output();
 
   /// An output that is only a view of input 0, and costs nothing to run. `transform` must not read
   /// the data. If it throws for these strides, as a reshape may, it gets a row-major copy instead.

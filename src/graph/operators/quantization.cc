@@ -1,5 +1,6 @@
 // The operators that turn real numbers into codes and back.
 
+#include "graph/ir/row_operation.h"
 #include "graph/operators/options.h"
 #include "graph/operators/row.h"
 #include "ops/elementwise/quantize.h"
@@ -91,6 +92,18 @@ int64_t* scaled_axis(std::any& options) {
   return scaling.block_size == 0 ? &scaling.axis : nullptr;
 }
 
+std::optional<RowOperation> scaling_operation(const Graph& graph, const Node& node) {
+  const std::optional<kernels::ByteCodec> codec = tensor_codec(graph, node);
+  if (!codec) {
+    return std::nullopt;
+  }
+  const auto& table = kernels::table<kernels::QuantizedKernels>();
+  return RowOperation{
+      node.op == Op::QuantizeLinear ? table.quantize_floats : table.dequantize_floats,
+      {node.inputs[0]},
+      {codec->scale, static_cast<double>(codec->zero_point), codec->is_signed ? -128.0 : 0.0}};
+}
+
 template <auto Plan, auto Read>
 constexpr Operator scaling(Op op, std::string_view name, TypeRule type, Trait trait = no_traits) {
   return {.op = op,
@@ -99,7 +112,8 @@ constexpr Operator scaling(Op op, std::string_view name, TypeRule type, Trait tr
           .implementation = planned<Plan, Read>(),
           .type = type,
           .traits = trait,
-          .axis = scaled_axis};
+          .axis = scaled_axis,
+          .row_operation = scaling_operation};
 }
 
 constexpr Operator quantization_rows[] = {
@@ -119,6 +133,33 @@ constexpr Operator quantization_rows[] = {
 };
 
 }  // namespace
+
+std::optional<kernels::ByteCodec> tensor_codec(const Graph& graph, const Node& node) {
+  if (node.op != Op::QuantizeLinear && node.op != Op::DequantizeLinear) {
+    return std::nullopt;
+  }
+  const auto& options = node.options_as<ScalingAttributes>();
+  DType reals = graph.type(node.inputs[0]).dtype;
+  DType bytes = graph.type(node.outputs[0]).dtype;
+  if (node.op == Op::DequantizeLinear) {
+    std::swap(reals, bytes);
+  }
+  const auto element = [&](int index, DType dtype) -> std::optional<Scalar> {
+    const Tensor* data = graph.constant(node.input(index));
+    const bool is_one = data != nullptr && data->size() == 1 && data->dtype() == dtype;
+    return is_one ? std::optional(data->reshape({}).at({})) : std::nullopt;
+  };
+
+  const std::optional<Scalar> scale = element(1, DType::float32);
+  const std::optional<Scalar> zero_point =
+      node.input(2) == no_value ? Scalar(0) : element(2, bytes);
+  if (reals != DType::float32 || !is_quantized(bytes) || options.block_size != 0 ||
+      options.quantize.precision || !scale || !zero_point ||
+      !kernels::is_moderate_scale(scale->as<float>())) {
+    return std::nullopt;
+  }
+  return kernels::ByteCodec{scale->as<float>(), zero_point->as<int32_t>(), bytes == DType::int8};
+}
 
 std::span<const Operator> quantization_operators() {
   return quantization_rows;

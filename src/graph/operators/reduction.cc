@@ -1,6 +1,7 @@
 // Reductions, running totals, and the global pools, which are reductions over the spatial axes.
 
 #include "graph/operators/composed.h"
+#include "graph/operators/options.h"
 #include "ops/normalize/norms.h"
 #include "ops/reduce/cumulative.h"
 #include "ops/reduce/reduce.h"
@@ -17,16 +18,6 @@ void set_reduction(NodePlanner& planner, Reduction reduction, AxisSet axes, bool
   const TensorSpec out = planner.add_output(0, reduced_shape(x.shape, axes, keeps_axes));
   planner.set_step({ReducePlan(reduction, x, axes, out)});
 }
-
-struct ReduceAttributes {
-  AxisSet axes_among(const Dims& named, int rank) const {
-    return named.empty() && takes_all_by_default ? AxisSet::from(0) : AxisSet(named, rank);
-  }
-
-  Reduction reduction;
-  bool keeps_axes;
-  bool takes_all_by_default;
-};
 
 template <Reduction Kind>
 ReduceAttributes read_reduce(AttributeReader& attributes) {

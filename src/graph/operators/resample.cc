@@ -187,6 +187,7 @@ constexpr Operator resample_rows[] = {
      .implementation = planned<plan_pool, read_max_pool>(),
      .shape = keeping_sizes<2>,
      .type = first_and_others<type_of_first, always<DType::int64>>,
+     .traits = selects,
      .most_outputs = 2},
     {Op::Resize,
      "Resize",

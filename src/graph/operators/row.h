@@ -38,6 +38,12 @@ constexpr Implementation planned() {
   }
 }
 
+/// The `Read` of an operator whose nodes get their options from the pass that makes them.
+template <class Options>
+Options from_a_pass(AttributeReader& /*attributes*/) {
+  return {};
+}
+
 /// The options of an operator whose only attribute is an axis.
 struct AxisOption {
   int64_t axis;

@@ -16,7 +16,7 @@ std::span<const Operator> matmul_operators();
 std::span<const Operator> normalization_operators();
 std::span<const Operator> pad_operators();
 std::span<const Operator> quantization_operators();
-std::span<const Operator> quantized_add_operators();
+std::span<const Operator> fused_operators();
 std::span<const Operator> random_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
@@ -33,10 +33,10 @@ std::span<const Operator* const> all_operators() {
     for (const std::span<const Operator> family :
          {attention_operators(), control_flow_operators(), conv_operators(),
           elementwise_operators(), indexing_operators(), matmul_operators(),
-          normalization_operators(), pad_operators(), quantization_operators(),
-          quantized_add_operators(), random_operators(), recurrent_operators(),
-          reduction_operators(), resample_operators(), sampling_operators(), selection_operators(),
-          shape_operators(), signal_operators(), view_operators()}) {
+          normalization_operators(), pad_operators(), quantization_operators(), fused_operators(),
+          random_operators(), recurrent_operators(), reduction_operators(), resample_operators(),
+          sampling_operators(), selection_operators(), shape_operators(), signal_operators(),
+          view_operators()}) {
       for (const Operator& row : family) {
         all.push_back(&row);
       }

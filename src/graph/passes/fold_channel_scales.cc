@@ -8,6 +8,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <numeric>
 
 #include "graph/ir/structure.h"
 #include "graph/operators/options.h"
@@ -214,6 +215,58 @@ Rewritten extend_chain(const Graph& graph, const Match& match, Chains& chains) {
   return layer;
 }
 
+bool is_fusable_activation(const Graph& /*graph*/, const Node& node) {
+  return schema_of(node.op).activation != nullptr;
+}
+
+bool is_unpadded(const Graph& /*graph*/, const Node& conv) {
+  const auto& window = conv.options_as<ConvAttributes>();
+  const auto is_zero = [](int64_t pad) { return pad == 0; };
+  return (window.auto_pad == AutoPad::none || window.auto_pad == AutoPad::valid) &&
+         std::ranges::all_of(window.pads.value_or(Integers()), is_zero);
+}
+
+// w (a x + b) is (a w) x + b sum(w). The pattern lets a shift through only after an activation,
+// since one that centres raw data would leave the sums to cancel.
+Rewritten start_chain_before(const Graph& graph, const Match& match, Chains& chains) {
+  Node layer = match.last();
+  const Tensor* w = graph.constant(input_of(layer, Role::weights));
+  const auto number = [&](std::string_view name, float otherwise) -> std::optional<float> {
+    if (!match.has(name)) {
+      return otherwise;
+    }
+    const Tensor& data = match.constant(name);
+    const bool fits = data.dtype() == DType::float32 && data.size() == 1 &&
+                      data.rank() <= graph.type(match.value("x")).rank().value_or(0);
+    return fits ? std::optional(data.reshape({}).at({}).as<float>()) : std::nullopt;
+  };
+  const std::optional<float> factor = number("factor", 1);
+  const std::optional<float> shift = number("shift", 0);
+  std::optional<Chain> chain = w != nullptr && w->dtype() == DType::float32 && w->size() > 0
+                                   ? start_chain(graph, layer, *w)
+                                   : std::nullopt;
+  if (!factor || !shift || !chain || graph.type(match.value("x")).dtype != DType::float32) {
+    return Objection{"it takes single float32 numbers, and constant weights and bias"};
+  }
+
+  // The bias is not to be scaled, so the chain gets it afterwards.
+  const double scale = match.node("scaled").op == Op::Div ? 1.0 / *factor : *factor;
+  std::vector<Affine> map = std::exchange(chain->map, std::vector<Affine>(chain->map.size()));
+  chain->filters.for_each(w->is_contiguous() ? *w : copy(*w), [&](int64_t channel, auto weights) {
+    map[channel].scale = scale;
+    map[channel].shift += *shift * std::accumulate(weights.begin(), weights.end(), 0.0);
+  });
+  if (!chain->extend(map, *w)) {
+    return Objection{"a weight or a bias would not be finite"};
+  }
+
+  chain->label =
+      concatenate(label_of(match.node("scaled")), match.has("shift") ? "+Add+" : "+", chain->label);
+  chains.emplace(layer.outputs[0], *std::move(chain));
+  layer.inputs[0] = match.value("x");
+  return layer;
+}
+
 void apply_chain(Graph& graph, const Chain& chain, Node& layer, std::vector<int>& readers) {
   // Old weights go at once, so that only one layer's are ever held twice.
   const auto replace = [&](Role role, Value value) {
@@ -251,7 +304,18 @@ void fold_channel_scales(Graph& graph) {
   const auto extend = [&](Rewriter& /*rewriter*/, const Match& match) {
     return extend_chain(graph, match, chains);
   };
-  Rewriter::apply(graph, {{"scale into weights", map, extend}});
+  const auto start_before = [&](Rewriter& /*rewriter*/, const Match& match) {
+    return start_chain_before(graph, match, chains);
+  };
+  const auto scaled = [](Pattern x) {
+    return node({Op::Mul, Op::Div}, {std::move(x), constant("factor")}).as("scaled");
+  };
+  const Pattern activated = node({}).where(is_fusable_activation).as("x").shared();
+  const Pattern shifted = node({Op::Add}, {scaled(activated), constant("shift")});
+  const Pattern before = either(
+      {node({Op::Conv}, {shifted}).where(is_unpadded), node({Op::Conv}, {scaled(any("x"))})});
+  Rewriter::apply(graph, {{"scale into weights", map, extend},
+                          {"scale into the next layer", before, start_before}});
 
   std::vector<int> readers = count_readers(graph);
   for (Node& node : graph.nodes) {

@@ -10,6 +10,7 @@
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 #include "ops/conv/arguments.h"
+#include "ops/matmul/plan.h"
 
 namespace stridewise::graph {
 namespace {
@@ -36,9 +37,10 @@ struct Codec {
   }
 };
 
-// `parameter` is the weights or bias that the node reads, which may have a scale per channel.
+// `parameter` is the weights or bias that the node reads, which may have a scale for each index
+// along its channel axis.
 std::optional<Codec> codec_of(const Graph& graph, const Node& node,
-                              const Tensor* parameter = nullptr) {
+                              const Tensor* parameter = nullptr, int channel_axis = 0) {
   const Codec codec = {graph.constant(node.input(1)), graph.constant(node.input(2))};
   const auto& options = node.options_as<ScalingAttributes>();
   if (codec.scales == nullptr || codec.scales->dtype() != DType::float32 ||
@@ -51,9 +53,10 @@ std::optional<Codec> codec_of(const Graph& graph, const Node& node,
     return std::nullopt;
   }
 
-  const bool is_per_channel = parameter != nullptr &&
-                              (options.axis == 0 || options.axis == -parameter->rank()) &&
-                              codec.scales->size() == parameter->shape()[0];
+  const bool is_per_channel =
+      parameter != nullptr &&
+      (options.axis == channel_axis || options.axis == channel_axis - parameter->rank()) &&
+      codec.scales->size() == parameter->shape()[channel_axis];
   return codec.scales->size() == 1 || is_per_channel ? std::optional(codec) : std::nullopt;
 }
 
@@ -93,16 +96,15 @@ std::optional<std::vector<double>> real_bias(const Rewriter& rewriter, ValueId b
   return reals;
 }
 
-// Nothing if int32 sums are too coarse for the bias, or could overflow.
+// Nothing if int32 is too coarse or too narrow for the bias. A quantiser gives a nearly dead filter
+// so small a scale that its bias only just fits, and the layer then adds that outside its sums.
 std::optional<Tensor> integer_bias(const std::vector<double>& reals, const Codec& x, const Codec& w,
-                                   const Codec& y, int64_t products) {
+                                   const Codec& y) {
   Tensor codes = Tensor::empty(reals.size(), DType::int32);
   for (int64_t channel = 0; channel < std::ssize(reals); ++channel) {
     const double step = x.scale(0) * w.scale(channel);
-    const double code = std::nearbyint(reals[channel] / step);
-    const bool fits = std::abs(code) + max_product * products <= max_sum &&
-                      std::abs(code * step - reals[channel]) <= max_bias_error * y.scale(0);
-    if (!fits) {
+    const double code = std::clamp(std::nearbyint(reals[channel] / step), -max_sum, max_sum);
+    if (!(std::abs(code * step - reals[channel]) <= max_bias_error * y.scale(0))) {
       return std::nullopt;
     }
     codes.set(channel, code);
@@ -120,6 +122,12 @@ ValueId output_zero_point(Rewriter& rewriter, const Node& encoder) {
 bool turns_bytes_to_float32(const Graph& graph, const Node& decoder) {
   return is_quantized(graph.type(decoder.inputs[0]).dtype) &&
          graph.type(decoder.outputs[0]).dtype == DType::float32;
+}
+
+void keep_bias_decoder(const Rewriter& rewriter, const Node& layer, Fusion& fusion) {
+  if (const Node* decoder = rewriter.producer(input_of(layer, Role::bias), Op::DequantizeLinear)) {
+    fusion.parts.insert(fusion.parts.begin(), *decoder);
+  }
 }
 
 Rewritten make_integer_conv(Rewriter& rewriter, const Match& match) {
@@ -155,9 +163,8 @@ Rewritten make_integer_conv(Rewriter& rewriter, const Match& match) {
   if (!reals) {
     return Objection{"the bias is not a constant list"};
   }
-  const std::optional<Tensor> bias =
-      integer_bias(*reals, *x_codec, *w_codec, *y_codec, w.size() / filters);
-  if (!bias) {
+  const std::optional<Tensor> bias = integer_bias(*reals, *x_codec, *w_codec, *y_codec);
+  if (!bias || max_product * (w.size() / filters) > max_sum) {
     return Objection{"int32 sums would be too coarse for the bias, or could overflow"};
   }
 
@@ -174,22 +181,108 @@ Rewritten make_integer_conv(Rewriter& rewriter, const Match& match) {
                                 : std::string(label_of(integer_conv));
   return fused_node(integer_conv, match, label, [&](Fusion& fusion) {
     fusion.activation = *activation;
-    if (const Node* decoder = rewriter.producer(input_of(conv, Role::bias), Op::DequantizeLinear)) {
-      fusion.parts.insert(fusion.parts.begin(), *decoder);
-    }
+    keep_bias_decoder(rewriter, conv, fusion);
   });
+}
+
+Tensor list_of_floats(const std::vector<double>& reals) {
+  Tensor list = Tensor::empty(reals.size());
+  std::ranges::transform(reals, static_cast<float*>(list.data()),
+                         [](double real) { return static_cast<float>(real); });
+  return list;
+}
+
+// Its results are float32, so whatever follows is free to quantise them or not.
+Rewritten make_integer_product(Rewriter& rewriter, const Match& match) {
+  const Graph& graph = rewriter.graph();
+  const Node& x_decoder = match.node("x");
+  const Node& w_decoder = match.node("w");
+  const Node& product = match.last();
+  const Tensor w = match.constant("weights");
+  const auto& options = product.options_as<MatMulOptions>();
+  if (!turns_bytes_to_float32(graph, x_decoder) || !turns_bytes_to_float32(graph, w_decoder)) {
+    return Objection{"it takes int8 or uint8 around float32"};
+  }
+  if (w.rank() != 2 || options.alpha != 1 || options.beta != 1) {
+    return Objection{"it takes a matrix of weights, and no alpha or beta"};
+  }
+
+  const int column_axis = options.transpose_b ? 0 : 1;
+  const int64_t columns = w.shape()[column_axis];
+  const std::optional<Codec> x_codec = codec_of(graph, x_decoder);
+  const std::optional<Codec> w_codec = codec_of(graph, w_decoder, &w, column_axis);
+  if (!x_codec || !w_codec || !has_positive_scales(*x_codec) || !has_positive_scales(*w_codec)) {
+    return Objection{"it takes a constant positive scale for each tensor, or each column"};
+  }
+  if (max_product * w.shape()[1 - column_axis] > max_sum) {
+    return Objection{"int32 sums could overflow"};
+  }
+  const auto bias = real_bias(rewriter, input_of(product, Role::bias), columns);
+  if (!bias) {
+    return Objection{"the bias is not a constant list"};
+  }
+
+  std::vector<double> scales(columns);
+  for (int64_t column = 0; column < columns; ++column) {
+    scales[column] = x_codec->scale(0) * w_codec->scale(column);
+  }
+  Node integer_product = product;
+  integer_product.op = Op::MatMulInteger;
+  integer_product.inputs = {x_decoder.inputs[0], w_decoder.inputs[0], x_decoder.input(2),
+                            w_decoder.input(2)};
+  set_input(integer_product, Role::scale, rewriter.add_constant(list_of_floats(scales)));
+  if (input_of(product, Role::bias) != no_value) {
+    set_input(integer_product, Role::bias, rewriter.add_constant(list_of_floats(*bias)));
+  }
+  return fused_node(integer_product, match, std::string(label_of(integer_product)),
+                    [&](Fusion& fusion) { keep_bias_decoder(rewriter, product, fusion); });
+}
+
+bool is_about_integers(const Declined& declined) {
+  return declined.fusion == fusion_names::integer_layer;
+}
+
+// A layer with quantised weights that is still in floats says why. An objection to a convolution
+// lies with the QuantizeLinear that ended the match, and moves back from there.
+void note_float_layers(Graph& graph) {
+  std::vector<Node*> producers(graph.values.size());
+  const auto source_of = [&](const Node* node) {
+    return node != nullptr && node->input(0) != no_value ? producers[node->input(0)] : nullptr;
+  };
+
+  for (Node& node : graph.nodes) {
+    const auto objection = std::ranges::find_if(node.declined, is_about_integers);
+    const ValueId weights = input_of(node, Role::weights);
+    const Node* decoder = weights != no_value ? producers[weights] : nullptr;
+    if (objection != node.declined.end() && node.op == Op::QuantizeLinear) {
+      Node* const source = source_of(&node);
+      (source->op == Op::Conv ? source : source_of(source))->declined.back() = *objection;
+      node.declined.erase(objection);
+    } else if (objection == node.declined.end() && decoder != nullptr &&
+               decoder->op == Op::DequantizeLinear) {
+      node.declined.push_back({fusion_names::integer_layer,
+                               "it takes a product, or a Conv before a QuantizeLinear, of "
+                               "dequantised data and constant weights"});
+    }
+    if (node.outputs[0] != no_value) {
+      producers[node.outputs[0]] = &node;
+    }
+  }
 }
 
 }  // namespace
 
 void fuse_quantized(Graph& graph) {
   using namespace patterns;
-  const Pattern conv =
-      node({Op::Conv}, {node({Op::DequantizeLinear}).as("x").shared(),
-                        node({Op::DequantizeLinear}, {constant("weights")}).as("w").shared()})
-          .as("conv");
+  const std::vector<Pattern> operands = {
+      node({Op::DequantizeLinear}).as("x").shared(),
+      node({Op::DequantizeLinear}, {constant("weights")}).as("w").shared()};
+  const Pattern conv = node({Op::Conv}, operands).as("conv");
   const Pattern group = node({Op::QuantizeLinear}, {either({conv, activation(conv)})});
-  Rewriter::apply(graph, {{"integer convolution", group, make_integer_conv}});
+  Rewriter::apply(graph, {{fusion_names::integer_layer, group, make_integer_conv},
+                          {fusion_names::integer_layer, node({Op::MatMul, Op::Gemm}, operands),
+                           make_integer_product}});
+  note_float_layers(graph);
 }
 
 }  // namespace stridewise::graph

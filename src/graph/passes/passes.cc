@@ -4,6 +4,8 @@
 #include "graph/ir/structure.h"
 #include "graph/operators/options.h"
 #include "graph/passes/rewriter.h"
+#include "ops/precision.h"
+#include "runtime/machine.h"
 
 namespace stridewise::graph {
 namespace {
@@ -22,21 +24,30 @@ void resolve_cast_targets(Graph& graph) {
 
 // In the order in which they help each other.
 void optimize(Graph& graph) {
+  bypass_copies(graph);
+
   // Quantised weights must still be integers when their convolution is found.
   fold_constants(graph, Op::DequantizeLinear);
   recognize_activations(graph);
+  widen_float16(graph);
   sink_transposes(graph);
-  fuse_quantized(graph);
   propagate_qdq(graph);
+  fuse_quantized(graph);
+  fuse_byte_maps(graph);
   fold_constants(graph);
+  recognize_blocks(graph);
   mark_causal_axes(graph);
 
   // In the order in which a layer applies them.
   fold_channel_scales(graph);
   fuse_epilogues(graph);
 
-  // Last, so that a Pad which cannot be fused for some shapes leaves the other fusions whole.
+  // After those, so that a Pad which cannot be fused for some shapes leaves the other fusions
+  // whole.
   fuse_pads(graph);
+
+  // Whatever no layer has taken.
+  fuse_formulas(graph);
 }
 
 // A captured constant becomes the body's own, so that weights from outside are packed too.
@@ -91,6 +102,16 @@ void let_go_of_weights(Graph& graph) {
   }
 }
 
+void note_unmet_precision(Graph& graph) {
+  const auto layer = std::ranges::find_if(
+      graph.nodes, [](const Node& node) { return input_of(node, Role::weights) != no_value; });
+  if (graph.options.precision == DType::bfloat16 && !active_machine().has_bfloat16_products &&
+      layer != graph.nodes.end()) {
+    layer->declined.push_back(
+        {"bfloat16", "this processor has no instructions for it, so every layer runs in float32"});
+  }
+}
+
 // Its inputs have their types.
 void run_passes(Graph& graph, const ModelOptions& options) {
   graph.options = options;
@@ -119,12 +140,14 @@ void run_passes(Graph& graph, const ModelOptions& options) {
     }
   }
   drop_unused(graph);
+  note_unmet_precision(graph);
   let_go_of_weights(graph);
 }
 
 }  // namespace
 
 Graph compile(Graph graph, const ModelOptions& options) {
+  check_precision(options.precision);
   check_and_sort(graph);
   for (const Terminal& input : graph.inputs) {
     graph.values[input.value].type = TensorType::of(input.port);

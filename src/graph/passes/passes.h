@@ -16,14 +16,28 @@ Graph compile(Graph graph, const ModelOptions& options);
 /// `spared`.
 void fold_constants(Graph& graph, std::optional<Op> spared = std::nullopt);
 
+/// Has readers skip an Identity and its like. Those that need only a shape skip a DequantizeLinear.
+/// No node may have parts yet.
+void bypass_copies(Graph& graph);
+
 void recognize_activations(Graph& graph);
+
+/// The same for layer normalisation, attention, and the softmax of old opsets.
+void recognize_blocks(Graph& graph);
+/// Has float16 layers, and what follows them, compute in float32 without rounding in between.
+void widen_float16(Graph& graph);
+
 void sink_transposes(Graph& graph);
 
-/// Turns a Conv between DequantizeLinear and QuantizeLinear into an integer convolution.
+/// Has nodes that only select elements work on 8-bit ones, and turns any function of one 8-bit
+/// tensor into a table.
+void propagate_qdq(Graph& graph);
+
+/// Turns a Conv or a product of dequantised tensors into an integer one.
 void fuse_quantized(Graph& graph);
 
-/// Has a MaxPool or Add between DequantizeLinear and QuantizeLinear work on the integers.
-void propagate_qdq(Graph& graph);
+/// Has sums and means read 8-bit tensors, and a QLinearConv apply the table and sum that follow it.
+void fuse_byte_maps(Graph& graph);
 
 /// Tells each Conv which of its axes an earlier node has padded causally.
 void mark_causal_axes(Graph& graph);
@@ -35,5 +49,11 @@ void fold_channel_scales(Graph& graph);
 void fuse_epilogues(Graph& graph);
 
 void fuse_pads(Graph& graph);
+
+/// Has each tree of element-wise nodes run as one pass.
+void fuse_formulas(Graph& graph);
+
+/// The same only where a tree is a function of one value that `is_source`, and its only reader.
+void fuse_formulas_after(Graph& graph, const std::vector<bool>& is_source);
 
 }  // namespace stridewise::graph

@@ -65,11 +65,19 @@ void recognize_activations(Graph& graph) {
   const Pattern gelu = either(
       {times(times(x, gate), half), times(times(x, half), gate), times(times(gate, half), x)});
 
+  // x * Clip(x + 3, 0, 6) / 6, in any order.
+  const Pattern ramp = node({Op::Clip}, {node({Op::Add}, {x, number(3)}), number(0), number(6)});
+  const auto sixth = [&](const Pattern& whole) {
+    return either({node({Op::Div}, {whole, number(6)}), times(whole, number(1.0 / 6))});
+  };
+  const Pattern hard_swish =
+      either({times(x, node({Op::HardSigmoid}, {x}).where(has_hard_swish_ramp)),
+              sixth(times(x, ramp)), times(x, sixth(ramp)), times(sixth(x), ramp)});
+
   Rewriter::apply(
       graph,
       {spelling_of("Silu", Op::Swish, {Unary::Kind::swish, 1}, times(x, node({Op::Sigmoid}, {x}))),
-       spelling_of("HardSwish", Op::HardSwish, {Unary::Kind::hard_swish},
-                   times(x, node({Op::HardSigmoid}, {x}).where(has_hard_swish_ramp))),
+       spelling_of("HardSwish", Op::HardSwish, {Unary::Kind::hard_swish}, hard_swish),
        spelling_of("Gelu", Op::Gelu, {Unary::Kind::gelu}, gelu)});
 }
 

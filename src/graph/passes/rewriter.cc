@@ -25,6 +25,18 @@ void Rewriter::apply(Graph& graph, const std::vector<Rule>& rules) {
   drop_unused(graph);
 }
 
+std::vector<bool> Rewriter::matching_values(Graph& graph, const Pattern& pattern) {
+  const Rewriter rewriter(graph);
+  std::vector<bool> matches(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    if (node.outputs.size() == 1) {
+      matches[node.outputs[0]] = Match::find(graph, rewriter.producers_, pattern, node,
+                                             [](const Match& /*match*/) { return true; });
+    }
+  }
+  return matches;
+}
+
 bool Rewriter::try_rule(const Rule& rule, Node& last) {
   // The outcome is the first match that is rewritten, or else the first objection.
   std::optional<Rewritten> outcome;
@@ -74,14 +86,6 @@ void Rewriter::replace(Node& last, Node replacement) {
 const Node* Rewriter::producer(ValueId value, Op op) const {
   const Node* node = value == no_value ? nullptr : producers_[value];
   return node != nullptr && node->op == op ? node : nullptr;
-}
-
-std::optional<Scalar> Rewriter::scalar(ValueId value) const {
-  const Tensor* data = graph_.constant(value);
-  if (data == nullptr || data->size() != 1) {
-    return std::nullopt;
-  }
-  return data->reshape({}).at({});
 }
 
 ValueId Rewriter::add_constant(Tensor data) {

@@ -38,13 +38,13 @@ class Rewriter {
   /// Tries the rules on each node, in order. A node that they all decline keeps their reasons.
   static void apply(Graph& graph, const std::vector<Rule>& rules);
 
+  /// For each value, whether the pattern fits with it as the last node's output.
+  static std::vector<bool> matching_values(Graph& graph, const Pattern& pattern);
+
   const Graph& graph() const { return graph_; }
 
   /// The node whose only output is `value`, if it is an `op`.
   const Node* producer(ValueId value, Op op) const;
-
-  /// The element of a constant that has just one.
-  std::optional<Scalar> scalar(ValueId value) const;
 
   ValueId add_constant(Tensor data);
 

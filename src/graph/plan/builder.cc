@@ -206,6 +206,12 @@ Plan PlanBuilder::finish() && {
       planned.scratch = add_storage({.bytes = planned.step.work.scratch_bytes});
     }
   }
+  const WeightReader* upcoming = nullptr;
+  for (auto planned = plan_.steps.rbegin(); planned != plan_.steps.rend(); ++planned) {
+    planned->upcoming = upcoming;
+    upcoming = planned->step.weights != nullptr ? planned->step.weights : upcoming;
+  }
+
   find_early_outputs();
   lay_out_arena(plan_);
   return std::move(plan_);

@@ -40,6 +40,7 @@ bool are_linked(const PlannedStep& first, const PlannedStep& second, const Plan&
 
 std::vector<RowLayer> layers_of(Steps steps) {
   std::vector<RowLayer> layers;
+  layers.reserve(steps.size());
   for (const PlannedStep& planned : steps) {
     layers.push_back(*planned.step.rows);
   }
@@ -86,6 +87,7 @@ PlannedStep joined(Steps steps, int64_t bands) {
   }
   for (const PlannedStep& part : steps) {
     whole.type += (whole.type.empty() ? "" : "+") + part.type;
+    whole.why_float = whole.why_float.empty() ? part.why_float : whole.why_float;
     whole.step.operations += part.step.operations;
   }
 

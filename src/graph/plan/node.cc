@@ -35,7 +35,7 @@ class Planning final : public NodePlanner {
   }
 
   const Node& node() const override { return node_; }
-  bool is_strict() const override { return builder_.graph().options.strict; }
+  const ModelOptions& model_options() const override { return builder_.graph().options; }
   bool has_open_sizes() const override { return setting_.has_open_sizes; }
 
   const TensorSpec& input(int index) const override {
@@ -117,7 +117,7 @@ class Planning final : public NodePlanner {
     }
     std::vector<Location> read = step_inputs();
     builder_.add_step({name(), std::string(label_of(node_)), std::move(step_), std::move(read),
-                       std::move(written)});
+                       std::move(written), why_float()});
     return std::nullopt;
   }
 
@@ -142,6 +142,12 @@ class Planning final : public NodePlanner {
       }
     }
     return locations;
+  }
+
+  std::string why_float() const {
+    const auto found =
+        std::ranges::find(node_.declined, fusion_names::integer_layer, &Declined::fusion);
+    return found != node_.declined.end() ? found->reason : "";
   }
 
   // Passes have relied on the row's rules.
@@ -183,6 +189,19 @@ Integers NodePlanner::integers(int index) const {
   Integers list;
   for_each_index(data.shape(), [&](const Dims& at) { list.push_back(data.at(at).as<int64_t>()); });
   return list;
+}
+
+TensorSpec NodePlanner::add_broadcast_output() {
+  Dims shape;
+  for (int index = 0; index < input_count(); ++index) {
+    shape = broadcast_shape(shape, input(index).shape);
+  }
+  for (int index = 0; index < input_count(); ++index) {
+    if (const TensorSpec& spec = input(index); spec.shape == shape) {
+      return add_output(0, shape, layout_like(shape, spec.strides));
+    }
+  }
+  return add_output(0, shape);
 }
 
 Scalar NodePlanner::scalar(int index) const {

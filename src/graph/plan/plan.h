@@ -50,7 +50,9 @@ struct PlannedStep {
   Step step;
   std::vector<Location> inputs;
   std::vector<Location> outputs;
+  std::string why_float{};  ///< As in `LayerProfile`.
   StorageId scratch = no_storage;
+  const WeightReader* upcoming = nullptr;  ///< The next step that has weights to prefetch.
 };
 
 struct PlannedOutput {

@@ -111,7 +111,7 @@ void Executor::run_steps(const Plan& plan) {
     if (profile_ != nullptr) {
       profile_->add(plan.stage, number, start,
                     {planned.name, planned.type, planned.step.algorithm,
-                     planned.outputs[0].spec.shape, planned.step.operations});
+                     planned.outputs[0].spec.shape, planned.step.operations, 0, planned.why_float});
     }
   }
 }
@@ -130,7 +130,7 @@ void Executor::run_step(const Plan& plan, const PlannedStep& planned) {
                            : arena_.data() + plan.storages[planned.scratch].position;
 
   try {
-    planned.step.work.run({step_inputs_, step_outputs_, scratch});
+    planned.step.work.run({step_inputs_, step_outputs_, scratch, planned.upcoming});
   } catch (const Error& error) {
     fail("node '", planned.name, "' (", planned.type, "): ", error.what());
   }

@@ -91,9 +91,9 @@ void across_pixels(const IntegerPanel& shared) {
       } while (++step != panel.depth);
 
       if (panel.epilogue.result == Result::quantized) {
-        const Floats scale = hn::Set(floats, panel.epilogue.scales[line]);
+        const Scaler scale = Scaler::of_filter(panel.epilogue.scales, line);
         unroll<4>([&](int part)
-                      STRIDEWISE_INLINE { sums[part] = requantizer.round(sums[part], scale); });
+                      STRIDEWISE_INLINE { sums[part] = requantizer.round(scale(sums[part])); });
         const Bytes results =
             hn::TableLookupBytes(requantizer.pack(sums[0], sums[1], sums[2], sums[3]), shuffle);
         store_bytes(Stride == 1 ? results : join_blocks<2>(results), uint8s, output + pixel);
@@ -101,8 +101,8 @@ void across_pixels(const IntegerPanel& shared) {
       }
 
       if (panel.epilogue.result == Result::floats) {
-        const Floats scale = hn::Set(floats, panel.epilogue.scales[line]);
-        unroll<4>([&](int part) STRIDEWISE_INLINE { sums[part] = scaled_bits(sums[part], scale); });
+        const Scaler scale = Scaler::of_filter(panel.epilogue.scales, line);
+        unroll<4>([&](int part) STRIDEWISE_INLINE { sums[part] = scale.bits(sums[part]); });
       }
       if (auto* words = reinterpret_cast<int32_t*>(output) + pixel; Stride == 1) {
         hn::StoreInterleaved4(sums[0], sums[1], sums[2], sums[3], int32s, words);
@@ -190,11 +190,11 @@ void across_channels(const IntegerPanel& shared) {
       std::byte* const output = panel.output + panel.output_offsets[line_of(row)];
       Words(&parts)[4] = sums[row];
       const auto scales = [&](int part) STRIDEWISE_INLINE {
-        return hn::LoadU(floats, panel.epilogue.scales + part * word_lanes);
+        return Scaler::of_vector(panel.epilogue.scales, part);
       };
       if (panel.epilogue.result == Result::quantized) {
         unroll<4>([&](int part) STRIDEWISE_INLINE {
-          parts[part] = requantizer.round(parts[part], scales(part));
+          parts[part] = requantizer.round(scales(part)(parts[part]));
         });
         store_leading<vector_bytes>(requantizer.pack(parts[0], parts[1], parts[2], parts[3]),
                                     output, panel.length);
@@ -203,7 +203,7 @@ void across_channels(const IntegerPanel& shared) {
 
       if (panel.epilogue.result == Result::floats) {
         unroll<4>([&](int part)
-                      STRIDEWISE_INLINE { parts[part] = scaled_bits(parts[part], scales(part)); });
+                      STRIDEWISE_INLINE { parts[part] = scales(part).bits(parts[part]); });
       }
       store_channel_sums(parts, output, panel.length);
     });

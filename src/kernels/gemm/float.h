@@ -34,6 +34,9 @@ struct GemmPanel {
   int64_t depth;
   bool is_depth_contiguous;  ///< Whether each depth offset is one more than the last.
 
+  /// For a kernel that has `step_words`: the depth is runs of so many neighbouring words.
+  int64_t run_words = 1;
+
   /// `[depth][filters]` words, with filters that lie along lanes padded to whole vectors.
   const void* weights;
   int64_t filters;
@@ -57,6 +60,12 @@ struct GemmKernel {
   /// If `run` takes subnormals for zeros, a slower kernel that does not. Where none arise, the two
   /// give the same bits.
   void (*run_with_subnormals)(const GemmPanel& panel) = nullptr;
+
+  /// How many neighbouring words of input it can multiply at once.
+  int64_t step_words = 1;
+
+  /// How many lines it reads at once, spaced like the first two, wherever the last one lies.
+  int64_t tile_lines = 0;
 };
 
 struct GemmKernels {

@@ -18,7 +18,18 @@
 
 namespace stridewise::kernels {
 
-/// What becomes of finished sums. Whole vectors are read from the scales.
+/// A sum becomes `sum * factor + offset`. Each list has an entry per filter, and is read in whole
+/// vectors.
+struct SumScales {
+  SumScales operator+(int64_t filters) const {
+    return factors != nullptr ? SumScales{factors + filters, offsets + filters} : SumScales{};
+  }
+
+  const float* factors = nullptr;
+  const float* offsets = nullptr;
+};
+
+/// What becomes of finished sums.
 struct IntegerEpilogue {
   enum class Result : uint8_t {
     sums,       ///< int32, as they are.
@@ -27,7 +38,7 @@ struct IntegerEpilogue {
   };
 
   Result result = Result::sums;
-  const float* scales = nullptr;  ///< One per filter.
+  SumScales scales = {};
 
   int32_t zero_point = 0;
   int32_t lowest = 0;
@@ -46,6 +57,10 @@ struct IntegerPanel {
 
   /// `[depth][filters]` words, with filters that lie along lanes padded to whole vectors.
   const std::byte* weights = nullptr;
+
+  /// As many, for `across_filters` to bring into the cache meanwhile.
+  const std::byte* next_weights = nullptr;
+
   const int32_t* bias = nullptr;
 
   IntegerEpilogue epilogue = {};
@@ -65,6 +80,12 @@ struct IntegerKernel {
   /// int8 or int16. If they are wider than the input, a step has two words of weights: the first
   /// for its even bytes, and the second for its odd ones.
   DType weights = DType::int8;
+
+  /// How many neighbouring words of input a step multiplies.
+  int64_t step_words = 1;
+
+  /// How many lines it reads at once, spaced like the first two, wherever the last one lies.
+  int64_t tile_lines = 0;
 };
 
 /// One kernel for each thing that a vector's lanes may hold.

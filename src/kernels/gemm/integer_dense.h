@@ -71,7 +71,7 @@ HWY_NOINLINE void dense_tile(const IntegerPanel& panel, int64_t first_line,
   std::byte* const output = panel.output;
   const int64_t* const output_offsets = panel.output_offsets;
   const int64_t length = panel.length;
-  const float* const scales = panel.epilogue.scales;
+  const SumScales scales = panel.epilogue.scales;
   if (panel.epilogue.result == Result::quantized) {
     const Requantizer requantizer(panel.epilogue);
     repeat<Rows>([&](int row) STRIDEWISE_INLINE {
@@ -92,13 +92,14 @@ template <WordProduct Multiply>
 void across_filters(const IntegerPanel& panel) {
   STRIDEWISE_DCHECK(panel.length > 0 && panel.length <= panel_vectors * word_lanes);
   STRIDEWISE_DCHECK(panel.window_sums == nullptr || panel.weight_zero_points != nullptr);
-  STRIDEWISE_DCHECK(panel.epilogue.result == Result::sums || panel.epilogue.scales != nullptr);
+  STRIDEWISE_DCHECK(panel.epilogue.result == Result::sums ||
+                    panel.epilogue.scales.factors != nullptr);
   with_constant<panel_vectors>((panel.length + word_lanes - 1) / word_lanes, [&](auto vectors) {
     constexpr int most_rows = vectors == 1 ? 8 : 6;
     for (int64_t first = 0, tile = 0; first < panel.lines; first += most_rows, ++tile) {
       // Each tile prefetches a vector of the next panel per step, until it has all come.
       const std::byte* upcoming =
-          panel.weights + (tile < vectors ? (vectors + tile) * panel.depth * vector_bytes : 0);
+          tile < vectors ? panel.next_weights + tile * panel.depth * vector_bytes : panel.weights;
 
       // Four heights waste little, and keep the code small.
       const int64_t left = panel.lines - first;

@@ -40,6 +40,8 @@ void apply(const Activation& activation, const float* source, float* destination
       });
     case gelu:
       return map([](Floats x) STRIDEWISE_INLINE { return hn::Mul(x, normal_distribution(x)); });
+    case formula:
+      return activation.formula->apply(source, destination, count);
   }
 }
 
@@ -53,6 +55,7 @@ double evaluate(const Activation& activation, double x) {
   using enum Activation::Kind;
   switch (activation.kind) {
     case none:
+    case formula:  // It is never fused into float64.
       break;
     case clip:
       return clipped(x, activation.alpha, activation.beta);

@@ -149,6 +149,49 @@ void narrow(DType dtype, const float* source, std::byte* destination, int64_t co
   dtype == DType::float16 ? run(Float16()) : run(BFloat16());
 }
 
+void round_lines(const RoundedLines& given) {
+  for (int64_t line = 0; line < given.lines; ++line) {
+    std::byte* const halves_of_line = given.destination + given.destination_offsets[line] * 4;
+    narrow(DType::bfloat16,
+           reinterpret_cast<const float*>(given.source + given.source_offsets[line] * 4),
+           halves_of_line, given.length);
+    std::memset(halves_of_line + given.length * 2, 0, given.words * 4 - given.length * 2);
+  }
+}
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+// As assembly, it needs no compiler flag that would let the instruction appear elsewhere.
+void round_lines_natively(const RoundedLines& given) {
+  const RoundedLines all = given;
+  const auto paired = [](Floats first, Floats second) STRIDEWISE_INLINE {
+    asm("vcvtne2ps2bf16 %0, %1, %0" : "+v"(first.raw) : "v"(second.raw));
+    return first;
+  };
+
+  for (int64_t line = 0; line < all.lines; ++line) {
+    const auto* const source =
+        reinterpret_cast<const float*>(all.source) + all.source_offsets[line];
+    auto* const pairs = reinterpret_cast<float*>(all.destination) + all.destination_offsets[line];
+    int64_t word = 0;
+    for (; 2 * (word + float_lanes) <= all.length; word += float_lanes) {
+      const float* const values = source + 2 * word;
+      hn::StoreU(paired(hn::LoadU(floats, values), hn::LoadU(floats, values + float_lanes)), floats,
+                 pairs + word);
+    }
+    for (; word < all.words; word += float_lanes) {
+      const auto rest = [&](int64_t start) STRIDEWISE_INLINE {
+        return load_first(floats, source + start,
+                          HWY_MIN(HWY_MAX(all.length - start, 0), float_lanes));
+      };
+      store_first(paired(rest(2 * word), rest(2 * word + float_lanes)), floats, pairs + word,
+                  HWY_MIN(all.words - word, float_lanes));
+    }
+  }
+}
+#else
+constexpr auto round_lines_natively = round_lines;
+#endif
+
 void accumulate_quantized(const ByteCodec& codec, const std::byte* source, float* destination,
                           int64_t count) {
   const Dequantizer dequantize(codec);
@@ -161,7 +204,7 @@ void accumulate_quantized(const ByteCodec& codec, const std::byte* source, float
 void narrow_quantized(const IntegerEpilogue& rule, const float* source, std::byte* destination,
                       int64_t count) {
   const Requantizer requantizer(rule);
-  const Floats scale = splat(*rule.scales);
+  const Floats scale = splat(*rule.scales.factors);
   convert_array<vector_bytes, 4, 1>(
       source, destination, count, [&](const std::byte* from, std::byte* to) STRIDEWISE_INLINE {
         const auto part = [&](int index) STRIDEWISE_INLINE {
@@ -226,6 +269,8 @@ const ConvertKernels& ConvertKernels::compiled_for<this_isa>() {
       .widen = kernels::widen<false>,
       .accumulate = kernels::widen<true>,
       .narrow = kernels::narrow,
+      .round_lines = kernels::round_lines,
+      .round_lines_natively = kernels::round_lines_natively,
       .accumulate_quantized = kernels::accumulate_quantized,
       .narrow_quantized = kernels::narrow_quantized,
       .has_small_halves = kernels::has_small_halves,

@@ -13,9 +13,22 @@ namespace stridewise::kernels {
 
 /// real = (element - zero_point) * scale
 struct ByteCodec {
+  bool operator==(const ByteCodec&) const = default;
+
   float scale;
   int32_t zero_point;
   bool is_signed;
+};
+
+/// Offsets count words of four bytes. Zeros fill each line of the destination up to `words`.
+struct RoundedLines {
+  const std::byte* source;
+  const int64_t* source_offsets;
+  std::byte* destination;
+  const int64_t* destination_offsets;
+  int64_t lines;
+  int64_t length;
+  int64_t words;
 };
 
 struct IntegerEpilogue;
@@ -32,6 +45,12 @@ struct ConvertKernels {
 
   /// To float16 or bfloat16, rounding to nearest even. The two arrays may start at one address.
   void (*narrow)(DType dtype, const float* source, std::byte* destination, int64_t count);
+
+  /// Rounds each line's floats to bfloat16, for a product that takes subnormals for zeros.
+  void (*round_lines)(const RoundedLines& lines);
+
+  /// The same for a machine that `has_bfloat16_products`.
+  void (*round_lines_natively)(const RoundedLines& lines);
 
   /// Adds the real values of 8-bit elements to what the destination holds.
   void (*accumulate_quantized)(const ByteCodec& codec, const std::byte* source, float* destination,

@@ -11,16 +11,25 @@ namespace {
 
 using FloatLimits = std::numeric_limits<float>;
 
-// With x = 2^e * m for m between sqrt(1/2) and sqrt(2), log(m) is 2 atanh((m - 1) / (m + 1)).
+// A positive number as 2^exponent * (1 + excess), with the second factor between sqrt(1/2) and
+// sqrt(2).
+struct Binade {
+  HWY_INLINE explicit Binade(Floats x) {
+    const auto is_tiny = hn::Lt(x, splat(FloatLimits::min()));
+    const Integers bits =
+        hn::BitCast(integers, hn::IfThenElse(is_tiny, hn::Mul(x, splat(0x1p24F)), x));
+    const Integers power = hn::ShiftRight<23>(hn::Sub(bits, hn::Set(integers, 0x3F3504F3)));
+    exponent = hn::Sub(hn::ConvertTo(floats, power), hn::IfThenElseZero(is_tiny, splat(24)));
+    excess = hn::Sub(hn::BitCast(floats, hn::Sub(bits, hn::ShiftLeft<23>(power))), splat(1));
+  }
+
+  Floats exponent;
+  Floats excess;
+};
+
+// log(1 + excess) is 2 atanh(excess / (2 + excess)).
 HWY_INLINE Floats logarithm(Floats x) {
-  const auto is_tiny = hn::Lt(x, splat(FloatLimits::min()));
-  const Integers bits =
-      hn::BitCast(integers, hn::IfThenElse(is_tiny, hn::Mul(x, splat(0x1p24F)), x));
-  const Integers power = hn::ShiftRight<23>(hn::Sub(bits, hn::Set(integers, 0x3F3504F3)));
-  const Floats exponent =
-      hn::Sub(hn::ConvertTo(floats, power), hn::IfThenElseZero(is_tiny, splat(24)));
-  const Floats excess =
-      hn::Sub(hn::BitCast(floats, hn::Sub(bits, hn::ShiftLeft<23>(power))), splat(1));
+  const auto [exponent, excess] = Binade(x);
 
   // 2 * ratio is excess - ratio * excess, which leaves the leading term exact.
   const Floats ratio = hn::Div(excess, hn::Add(excess, splat(2)));
@@ -34,6 +43,66 @@ HWY_INLINE Floats logarithm(Floats x) {
                                        if_negative(x, splat(FloatLimits::quiet_NaN()), x));
   return hn::IfThenElse(hn::And(hn::Gt(x, splat(0)), hn::Le(x, splat(FloatLimits::max()))), result,
                         beyond);
+}
+
+// 2^(y * log2(size)). The product needs float64, since the power magnifies its rounding.
+HWY_INLINE Floats power_of_size(Floats size, Floats y) {
+  const hn::ScalableTag<double> wide;
+  const hn::Half<hn::ScalableTag<float>> half;
+  const auto all = [&](double value) STRIDEWISE_INLINE { return hn::Set(wide, value); };
+
+  // 0 and infinity get exponents so large that any `y` but 0 takes the result to a limit.
+  const Binade parts(size);
+  const Floats exponent = hn::IfThenElse(
+      hn::Eq(size, splat(0)), splat(-FloatLimits::infinity()),
+      hn::IfThenElse(hn::IsInf(size), splat(FloatLimits::infinity()), parts.exponent));
+
+  hn::Vec<decltype(half)> wholes[2];
+  hn::Vec<decltype(half)> rests[2];
+  unroll<2>([&](int side) STRIDEWISE_INLINE {
+    const auto widened = [&](Floats x) STRIDEWISE_INLINE {
+      const auto lanes =
+          hn::PromoteTo(wide, side == 0 ? hn::LowerHalf(half, x) : hn::UpperHalf(half, x));
+      return hn::Min(hn::Max(lanes, all(-1e100)), all(1e100));
+    };
+    const auto excess = widened(parts.excess);
+    const auto ratio = hn::Div(excess, hn::Add(excess, all(2)));
+    auto series = all(2 * std::numbers::log2e / 11);
+    for (const int odd : {9, 7, 5, 3, 1}) {
+      series = hn::MulAdd(series, hn::Mul(ratio, ratio), all(2 * std::numbers::log2e / odd));
+    }
+    const auto product = hn::Mul(widened(y), hn::MulAdd(ratio, series, widened(exponent)));
+    const auto bounded = hn::Min(hn::Max(product, all(-200)), all(200));
+    const auto whole = hn::Round(bounded);
+    wholes[side] = hn::DemoteTo(half, whole);
+    rests[side] = hn::DemoteTo(half, hn::Mul(hn::Sub(bounded, whole), all(std::numbers::ln2)));
+  });
+
+  Exponential result = Exponential::of(hn::Combine(floats, rests[1], rests[0]));
+  const Integers whole = hn::ConvertTo(integers, hn::Combine(floats, wholes[1], wholes[0]));
+  result.exponent = hn::Add(result.exponent, whole);
+  return result.times(splat(1));
+}
+
+HWY_INLINE Floats any_power(Floats x, Floats y) {
+  const Floats size = power_of_size(hn::Abs(x), y);
+  const Floats halved = hn::Mul(y, splat(0.5F));
+  const auto is_whole = hn::Eq(hn::Floor(y), y);
+  const auto is_odd = hn::AndNot(hn::Eq(hn::Floor(halved), halved), is_whole);
+  const auto has_no_root = hn::AndNot(is_whole, hn::And(hn::Lt(x, splat(0)), hn::IsFinite(x)));
+  const auto is_unknown = hn::Or(hn::Or(hn::IsNaN(x), hn::IsNaN(y)), has_no_root);
+  const Floats result = hn::IfThenElse(is_unknown, splat(FloatLimits::quiet_NaN()),
+                                       hn::IfThenElse(is_odd, hn::CopySignToAbs(size, x), size));
+  return hn::IfThenElse(hn::Or(hn::Eq(x, splat(1)), hn::Eq(y, splat(0))), splat(1), result);
+}
+
+// Networks mostly square or cube.
+HWY_INLINE Floats power(Floats x, Floats y) {
+  const auto squares = hn::Eq(y, splat(2));
+  const auto is_small = hn::Or(squares, hn::Eq(y, splat(3)));
+  const Floats square = hn::Mul(x, x);
+  const Floats small = hn::IfThenElse(squares, square, hn::Mul(square, x));
+  return hn::AllTrue(floats, is_small) ? small : hn::IfThenElse(is_small, small, any_power(x, y));
 }
 
 // The factor makes up for the rounding of 1 + x.
@@ -94,6 +163,7 @@ HWY_INLINE Floats area_tangent(Floats x) {
 template <>
 const LogarithmKernels& LogarithmKernels::compiled_for<this_isa>() {
   static constexpr LogarithmKernels table = {
+      .power = binary<kernels::power>,
       .log = unary<logarithm>,
       .log1p = unary<log_one_plus>,
       .expm1 = unary<exp_minus_one>,

@@ -11,6 +11,7 @@ struct LogarithmKernels {
   template <Isa>
   static const LogarithmKernels& compiled_for();
 
+  MapKernel power;  ///< With the special cases of C's `pow`.
   MapKernel log, log1p, expm1, sinh, cosh, asinh, acosh, atanh;
 };
 

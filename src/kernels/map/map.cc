@@ -49,6 +49,18 @@ HWY_INLINE Floats affine(Floats x, const Constants& constants) {
   return hn::MulAdd(x, constants.alpha, constants.beta);
 }
 
+HWY_INLINE Floats over(Floats x, const Constants& constants) {
+  return hn::Div(x, constants.alpha);
+}
+
+HWY_INLINE Floats between(Floats x, const Constants& constants) {
+  return clamp(x, constants.alpha, constants.beta);
+}
+
+HWY_INLINE Floats where(Floats condition, Floats x, Floats y) {
+  return hn::IfThenElse(hn::Eq(condition, splat(0)), y, x);
+}
+
 HWY_INLINE Floats scaled_tanh(Floats x, const Constants& constants) {
   return hn::Mul(constants.alpha, tanh(hn::Mul(x, constants.beta)));
 }
@@ -108,6 +120,13 @@ void narrow(const float* source, void* destination, int64_t count) {
   });
 }
 
+void widen_words(const void* source, float* destination, int64_t count) {
+  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+    const Integers whole = place.load(integers, static_cast<const int32_t*>(source));
+    place.store(hn::ConvertTo(floats, whole), floats, destination);
+  });
+}
+
 constexpr MapKernels all_kernels = {
     .abs = unary<[](Floats x) { return hn::Abs(x); }>,
     .negate = unary<[](Floats x) { return hn::Neg(x); }>,
@@ -126,6 +145,8 @@ constexpr MapKernels all_kernels = {
     .swish = unary<swish>,
     .thresholded_relu = unary<thresholded_relu>,
     .affine = unary<affine>,
+    .over = unary<over>,
+    .between = unary<between>,
     .scaled_tanh = unary<scaled_tanh>,
     .add = binary<[](Floats x, Floats y) { return hn::Add(x, y); }>,
     .subtract = binary<[](Floats x, Floats y) { return hn::Sub(x, y); }>,
@@ -139,11 +160,13 @@ constexpr MapKernels all_kernels = {
     .clip = ternary<clamp>,
     .quantize = ternary<quantize>,
     .dequantize = ternary<dequantize>,
+    .where = ternary<where>,
     .normalize = map_rows<normalize, 0, 1, 2, 3>,
     .exp_share = ternary<exp_share>,
     .damp = binary<damp>,
     .int8 = {widen<int8_t>, narrow<int8_t>},
     .uint8 = {widen<uint8_t>, narrow<uint8_t>},
+    .widen_words = widen_words,
 };
 
 }  // namespace

@@ -45,6 +45,8 @@ struct MapKernels {
   MapKernel swish;             ///< x * sigmoid(alpha * x)
   MapKernel thresholded_relu;  ///< x > alpha ? x : 0
   MapKernel affine;            ///< alpha * x + beta
+  MapKernel over;              ///< x / alpha
+  MapKernel between;           ///< min(max(x, alpha), beta)
   MapKernel scaled_tanh;       ///< alpha * tanh(beta * x)
 
   MapKernel add, subtract, multiply, divide, minimum, maximum, prelu;
@@ -54,11 +56,15 @@ struct MapKernels {
 
   MapKernel quantize;    ///< round(x / scale) + zero_point
   MapKernel dequantize;  ///< (x - zero_point) * scale, with the inputs in the order of `quantize`.
+  MapKernel where;       ///< condition != 0 ? x : y
   MapKernel normalize;   ///< (x - mean) * factor + bias
   MapKernel exp_share;   ///< exp(x - peak) / sum
   MapKernel damp;        ///< x / (gamma + alpha * squares)^0.75
 
   ByteKernels int8, uint8;
+
+  /// From int32, rounding to nearest.
+  void (*widen_words)(const void* source, float* destination, int64_t count);
 };
 
 }  // namespace stridewise::kernels

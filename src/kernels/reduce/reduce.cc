@@ -154,6 +154,33 @@ void softmax(const float* x, float* out, int64_t count) {
   map_floats(out, out, count, [&](Floats powers) { return hn::Mul(powers, factor); });
 }
 
+float weigh(float* scores, const float* mask, int64_t count, float scale) {
+  Floats peaks = splat(neutral<Reducer::maximum>);
+  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+    const Floats products = hn::Mul(place.load(floats, scores), splat(scale));
+    const Floats masked = mask != nullptr ? hn::Add(products, place.load(floats, mask)) : products;
+    place.store(masked, floats, scores);
+    peaks = hn::Max(peaks, place.fill_rest(masked, peaks));
+  });
+  const Floats peak = at_least(hn::MaxOfLanes(floats, peaks), splat(hwy::LowestValue<float>()));
+
+  // Runs of float32 are short enough to lose nothing.
+  constexpr int64_t run = 64 * float_lanes;
+  double total = 0;
+  for (int64_t start = 0; start < count; start += run) {
+    Floats sums = splat(0);
+    for_each_vector(HWY_MIN(run, count - start), [&](auto place) STRIDEWISE_INLINE {
+      const Floats drop = hn::Sub(peak, place.load(floats, scores + start));
+      const auto decay = Decay<0>::of(at_most(drop, splat(88)));
+      const Floats weights = hn::Mul(decay.power, decay.mantissa);
+      place.store(weights, floats, scores + start);
+      sums = hn::Add(sums, place.fill_rest(weights, splat(0)));
+    });
+    total += hn::GetLane(hn::SumOfLanes(floats, sums));
+  }
+  return static_cast<float>(total);
+}
+
 // Each pass over a row waits for the one before. Taking several rows through each fills that time.
 void standardize(const StandardizedRows& given) {
   const StandardizedRows batch = given;
@@ -198,6 +225,7 @@ const ReduceKernels& ReduceKernels::compiled_for<this_isa>() {
                    both_ways<sum_of_exponentials>, both_ways<product>, both_ways<maximum>,
                    both_ways<minimum>},
       .softmax = kernels::softmax,
+      .weigh = kernels::weigh,
       .standardize = kernels::standardize,
   };
   return table;

@@ -66,6 +66,11 @@ struct ReduceKernels {
 
   void (*softmax)(const float* x, float* out, int64_t count);
 
+  /// Turns `scores * scale + mask` into a softmax that is not yet divided by its sum, and returns
+  /// that. The mask may be null. Weights below 2^-126 become 0, and so do all if every score is
+  /// minus infinity.
+  float (*weigh)(float* scores, const float* mask, int64_t count, float scale);
+
   /// Brings each row to mean 0 and variance 1, then scales and shifts it.
   void (*standardize)(const StandardizedRows& rows);
 };

@@ -36,10 +36,27 @@ class Dequantizer {
   Floats scale_;
 };
 
-/// The bits of scaled sums, which are then stored like any others.
-HWY_INLINE Words scaled_bits(Words sums, Floats scales) {
-  return hn::BitCast(int32s, hn::Mul(hn::ConvertTo(floats, sums), scales));
-}
+/// Applies one vector of a panel's scales, or one filter's to all lanes.
+struct Scaler {
+  static HWY_INLINE Scaler of_vector(const SumScales& scales, int64_t vector) {
+    return {hn::LoadU(floats, scales.factors + vector * word_lanes),
+            hn::LoadU(floats, scales.offsets + vector * word_lanes)};
+  }
+
+  static HWY_INLINE Scaler of_filter(const SumScales& scales, int64_t filter) {
+    return {splat(scales.factors[filter]), splat(scales.offsets[filter])};
+  }
+
+  HWY_INLINE Floats operator()(Words sums) const {
+    return hn::MulAdd(hn::ConvertTo(floats, sums), factors, offsets);
+  }
+
+  /// The same as bits, which are then stored like any sums.
+  HWY_INLINE Words bits(Words sums) const { return hn::BitCast(int32s, (*this)(sums)); }
+
+  Floats factors;
+  Floats offsets;
+};
 
 /// Scales, rounds half to even, shifts and clamps.
 class Requantizer {
@@ -54,10 +71,6 @@ class Requantizer {
   }
 
   HWY_INLINE Words round(Floats steps) const { return nearest_integers(hn::Min(steps, ceiling_)); }
-
-  HWY_INLINE Words round(Words sums, Floats scales) const {
-    return round(hn::Mul(hn::ConvertTo(floats, sums), scales));
-  }
 
   /// Each 16-byte block of the results comes from that block of the four rounded vectors in turn.
   HWY_INLINE Bytes pack(Words first, Words second, Words third, Words fourth) const {
@@ -123,11 +136,11 @@ HWY_INLINE void store_leading(Bytes bytes, std::byte* destination, int64_t count
   }
 }
 
-/// Turns a pixel's sums into `scaled_bits`.
+/// Turns a pixel's sums into the bits of scaled ones.
 template <int Vectors>
-HWY_INLINE void scale_sums(Words* sums, const float* scales) {
+HWY_INLINE void scale_sums(Words* sums, const SumScales& scales) {
   unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
-    sums[vector] = scaled_bits(sums[vector], hn::LoadU(floats, scales + vector * word_lanes));
+    sums[vector] = Scaler::of_vector(scales, vector).bits(sums[vector]);
   });
 }
 
@@ -142,18 +155,24 @@ HWY_INLINE void store_sums(const Words* sums, std::byte* destination, int64_t co
                               (count - last * word_lanes) * 4);
 }
 
-/// The same, requantised to 8 bits.
+/// The same in 8 bits, for sums that `requantizer` has rounded.
 template <int Vectors>
-HWY_INLINE void store_quantized(const Words* sums, const Requantizer& requantizer,
-                                const float* scales, std::byte* destination, int64_t count) {
-  Words rounded[Vectors];
-  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
-    rounded[vector] =
-        requantizer.round(sums[vector], hn::LoadU(floats, scales + vector * word_lanes));
-  });
+HWY_INLINE void store_rounded(const Words* rounded, const Requantizer& requantizer,
+                              std::byte* destination, int64_t count) {
   const Bytes results = requantizer.pack(rounded[0], rounded[1 % Vectors], rounded[2 % Vectors],
                                          rounded[3 % Vectors]);
   store_leading<Vectors * word_lanes>(join_blocks<1>(results), destination, count);
+}
+
+/// The same for sums as they are.
+template <int Vectors>
+HWY_INLINE void store_quantized(const Words* sums, const Requantizer& requantizer,
+                                const SumScales& scales, std::byte* destination, int64_t count) {
+  Words rounded[Vectors];
+  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    rounded[vector] = requantizer.round(Scaler::of_vector(scales, vector)(sums[vector]));
+  });
+  store_rounded<Vectors>(rounded, requantizer, destination, count);
 }
 
 }  // namespace

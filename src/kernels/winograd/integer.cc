@@ -111,7 +111,7 @@ void transform_output(const IntegerTileRow& shared, const int32_t* points, const
   STRIDEWISE_DCHECK(shared.length > 0 && shared.length <= panel_vectors * word_lanes);
   const IntegerTileRow tiles = shared;
   const Requantizer requantizer(epilogue);
-  const float* const scales = epilogue.scales;
+  const SumScales scales = epilogue.scales;
   const Result result = epilogue.result;
   const int64_t vectors = (tiles.length + word_lanes - 1) / word_lanes;
 

@@ -59,6 +59,33 @@ Options with_row_padding(Options options, const PerAxis<Axis>& axes, const Paddi
   return options;
 }
 
+struct ConvParts {
+  ConvParts(std::shared_ptr<const ConvLayer> conv, const ConvSpecs& specs)
+      : layer(std::move(conv)), whole(layer->geometry(specs.x.shape)) {}
+
+  ConvProblem problem(const LayerPart& part) const {
+    const ConvOptions options = with_row_padding(layer->options(), whole.axes, part.padding);
+    ConvGeometry geometry(part.specs.x.shape, layer->weights().w().shape(), options);
+    geometry.causal = whole.causal;
+    return layer->problem(geometry, part.specs);
+  }
+
+  std::shared_ptr<const ConvPlan> plan(const LayerPart& part) const {
+    return plan_conv(problem(part), layer->weights());
+  }
+
+  // The chains that a layer may be in ask about the same few parts again and again.
+  double cycles(const LayerPart& part) const {
+    return *known_cycles.get(part, [&] {
+      return std::make_shared<const double>(choose_conv(problem(part), layer->weights()).cycles);
+    });
+  }
+
+  std::shared_ptr<const ConvLayer> layer;
+  ConvGeometry whole;
+  mutable RecentCache<LayerPart, double> known_cycles{8};
+};
+
 }  // namespace
 
 std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLayer>& layer,
@@ -66,28 +93,17 @@ std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLay
   if (element_count(specs.x.shape) == 0) {
     return nullptr;
   }
-  const WeightTensor& w = layer->weights().w();
-  const ConvGeometry whole = layer->geometry(specs.x.shape);
-  const PerAxis<Axis>& axes = whole.axes;
-  if (!can_be_cut(axes[0], specs)) {
+  const auto parts = std::make_shared<const ConvParts>(layer, specs);
+  if (!can_be_cut(parts->whole.axes[0], specs)) {
     return nullptr;
   }
-
-  const auto problem = [layer, whole](const LayerPart& part) {
-    const ConvOptions options = with_row_padding(layer->options(), whole.axes, part.padding);
-    ConvGeometry geometry(part.specs.x.shape, layer->weights().w().shape(), options);
-    geometry.causal = whole.causal;
-    return ConvProblem(geometry, part.specs, options);
-  };
-  return std::make_shared<RowLayer>(RowLayer{
-      .specs = specs,
-      .rows = axes[0],
-      .plan = [=](const LayerPart& part) { return plan_conv(problem(part), layer->weights()); },
-      .cycles =
-          [=](const LayerPart& part) {
-            return choose_conv(problem(part), layer->weights()).cycles;
-          },
-      .weight_bytes = byte_count(w.shape(), w.dtype())});
+  const WeightTensor& w = layer->weights().w();
+  return std::make_shared<RowLayer>(
+      RowLayer{.specs = specs,
+               .rows = parts->whole.axes[0],
+               .plan = [parts](const LayerPart& part) { return parts->plan(part); },
+               .cycles = [parts](const LayerPart& part) { return parts->cycles(part); },
+               .weight_bytes = byte_count(w.shape(), w.dtype())});
 }
 
 std::shared_ptr<const RowLayer> RowLayer::of(const Pooling& pooling, const ConvSpecs& specs) {

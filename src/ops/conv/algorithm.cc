@@ -13,6 +13,7 @@
 #include "ops/conv/direct/float.h"
 #include "ops/conv/direct/float64.h"
 #include "ops/conv/direct/integer.h"
+#include "ops/conv/direct/rounded.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/winograd/float.h"
 #include "ops/conv/winograd/integer.h"
@@ -29,14 +30,14 @@ bool is_negligible(double cycles, const Machine& machine) {
 
 std::span<const ConvAlgorithm* const> conv_algorithms() {
   static constexpr std::array algorithms = {
-      // 16-bit and 32-bit floats.
-      &direct_across_filters, &direct_across_pixels, &stencil_across_channels,
-      &stencil_across_pixels, &sliding_across_channels, &sliding_across_pixels, &winograd,
-      &bfloat16_dot, &bfloat16_widening,
+      // 16-bit and 32-bit floats. Where the first four apply, they make the next ones needless.
+      &stencil_across_channels, &stencil_across_pixels, &sliding_across_channels,
+      &sliding_across_pixels, &direct_across_filters, &direct_across_pixels, &rounded_tiles,
+      &rounded_dot, &winograd, &bfloat16_dot, &bfloat16_widening,
       // Integers.
-      &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot, &integer_winograd_dot,
-      &integer_filters_small, &integer_filters, &integer_pixels, &integer_channels,
-      &integer_winograd,
+      &integer_filters_tiles, &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot,
+      &integer_winograd_dot, &integer_filters_small, &integer_filters, &integer_pixels,
+      &integer_channels, &integer_winograd,
       // The rest.
       &plain_float64, &trimmed};
   return algorithms;
@@ -47,6 +48,9 @@ ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
   ConvChoice best = {nullptr, std::numeric_limits<double>::infinity()};
   for (const ConvAlgorithm* algorithm :
        forced != nullptr ? std::span(&forced, 1) : conv_algorithms()) {
+    if (algorithm->least_cycles != nullptr && algorithm->least_cycles(problem) >= best.cycles) {
+      continue;
+    }
     const std::optional<double> cost = algorithm->cost(problem, weights);
     if (cost && *cost < best.cycles && algorithm->suits(problem, weights)) {
       best = {algorithm, *cost};

@@ -32,6 +32,9 @@ struct ConvAlgorithm {
   /// only once the cost has made the algorithm a contender.
   std::string_view (*objection)(const ConvProblem& problem, const ConvWeights& weights) = nullptr;
 
+  /// A bound on the cost that is far quicker to find.
+  double (*least_cycles)(const ConvProblem& problem) = nullptr;
+
   bool suits(const ConvProblem& problem, const ConvWeights& weights) const {
     return objection == nullptr || objection(problem, weights).empty();
   }

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "ops/pad/geometry.h"
+#include "ops/precision.h"
 
 namespace stridewise {
 namespace {
@@ -31,7 +32,11 @@ void check_at_least(int64_t least, const Dims& list, std::string_view name, cons
   }
 }
 
-void check_activation(Activation::Kind kind) {
+void check_activation(const Activation& activation) {
+  const Activation::Kind kind = activation.kind;
+  if (kind == Activation::Kind::formula && activation.formula != nullptr) {
+    return;
+  }
   const auto has_kind = [&](const NamedActivation& row) { return row.activation.kind == kind; };
   if (kind != Activation::Kind::none && std::ranges::none_of(named_activations, has_kind)) {
     fail("activation ", static_cast<int>(kind), " is not one of the kinds");
@@ -62,7 +67,8 @@ void check_window(const View& w, const Options& options, std::string_view layout
   if (options.auto_pad != AutoPad::none && options.pads != Pads::repeated(options.pads.size(), 0)) {
     fail("pads must be zero when auto_pad is set");
   }
-  check_activation(options.activation.kind);
+  check_activation(options.activation);
+  check_precision(options.precision);
 }
 
 void check_bias(const std::optional<View>& bias, int64_t filters, DType w) {

@@ -115,6 +115,7 @@ IntegerWeights::IntegerWeights(const ConvWeights& source, const WordFormat& form
       bias_(words_->entries()),
       zero_points_(bias_.size()),
       scales_(source.quantization().y_scale ? bias_.size() : 0),
+      offsets_(scales_.size()),
       zeros_(format.width) {
   const Quantization& rule = source.quantization();
   const int64_t filters = source.w().shape()[0];
@@ -127,15 +128,19 @@ IntegerWeights::IntegerWeights(const ConvWeights& source, const WordFormat& form
         filter_zero_point(rule, filter) - stored_offset(source, format.dtype, filter);
 
     const uint32_t total = words_->totals()[entry] - depth * zero_points_[entry];
-    bias_[entry] = static_cast<int32_t>(static_cast<const uint32_t*>(bias.data())[filter] -
-                                        input_zero_point * total);
+    int32_t addend = static_cast<const int32_t*>(bias.data())[filter];
     if (rule.y_scale) {
       scales_[entry] = epilogue.sum_scale(
           rule.x_scale, rule.w_scales.empty() ? 1 : entry_for(rule.w_scales, filter));
+      if (std::abs(int64_t{addend}) + int64_t{255 * 255} * depth > INT32_MAX) {
+        offsets_[entry] = static_cast<float>(std::exchange(addend, 0) * double{scales_[entry]});
+      }
     }
+    bias_[entry] = static_cast<int32_t>(addend - input_zero_point * total);
   }
 
-  epilogue_ = epilogue.for_integer_kernel(rule.y_scale ? scales_.data() : nullptr);
+  epilogue_ = epilogue.for_integer_kernel(
+      rule.y_scale ? kernels::SumScales{scales_.data(), offsets_.data()} : kernels::SumScales{});
   if (format.dtype == DType::int8 && !is_symmetric(source)) {
     ones_ = panel_of_ones(format);
   }
@@ -144,7 +149,7 @@ IntegerWeights::IntegerWeights(const ConvWeights& source, const WordFormat& form
 WordPanel IntegerWeights::panel(int64_t group, int64_t filter) const {
   const int64_t entry = words_->panel_entry(group, filter);
   WordPanel panel = {words_->panel(entry), &bias_[entry], &zero_points_[entry], epilogue_};
-  panel.epilogue.scales += scales_.empty() ? 0 : entry;
+  panel.epilogue.scales = epilogue_.scales + entry;
   return panel;
 }
 

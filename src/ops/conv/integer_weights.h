@@ -6,6 +6,8 @@
 //
 // The last term is a constant and joins the bias. The middle one is zero for int16 weights, which
 // are stored less their zero point, and for symmetric ones.
+//
+// A requantised filter whose bias could make a sum overflow gets it after scaling instead.
 
 #pragma once
 
@@ -69,6 +71,7 @@ class IntegerWeights {
   std::vector<int32_t> bias_;
   std::vector<int32_t> zero_points_;
   std::vector<float> scales_;
+  std::vector<float> offsets_;
   std::vector<std::byte> ones_;
   std::vector<int32_t> zeros_;
 };

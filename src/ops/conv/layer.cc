@@ -44,7 +44,16 @@ ConvGeometry ConvLayer::geometry(const Dims& input_shape) const {
 }
 
 ConvProblem ConvLayer::problem(const ConvSpecs& specs) const {
-  return {geometry(specs.x.shape), specs, options_};
+  return problem(geometry(specs.x.shape), specs);
+}
+
+ConvProblem ConvLayer::problem(const ConvGeometry& geometry, const ConvSpecs& specs) const {
+  ConvProblem result(geometry, specs, options_);
+  if (byte_map_) {
+    result.epilogue.residual.reset();
+    result.epilogue.byte_map = byte_map_.get();
+  }
+  return result;
 }
 
 std::unique_ptr<ConvPlan> ConvLayer::make_plan(const ConvSpecs& specs) const {

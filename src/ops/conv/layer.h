@@ -19,6 +19,13 @@ class ConvLayer final : public Convolution {
             WeightUse use = WeightUse::repeated, const ConvAlgorithm* forced = nullptr,
             CausalAxes causal = {});
 
+  /// A requantised layer that puts its results through `byte_map`, whose sum takes the residual.
+  ConvLayer(const WeightTensor& w, const std::optional<View>& bias, const ConvOptions& options,
+            std::shared_ptr<const ByteMap> byte_map)
+      : ConvLayer(w, bias, options) {
+    byte_map_ = std::move(byte_map);
+  }
+
   Dims output_shape(const Dims& input_shape) const override;
   DType output_dtype(DType input) const override;
   double operations(const Dims& input_shape) const override;
@@ -27,6 +34,9 @@ class ConvLayer final : public Convolution {
 
   /// For an output that is not empty.
   ConvProblem problem(const ConvSpecs& specs) const;
+
+  /// The same for a part of the input, which has other padding.
+  ConvProblem problem(const ConvGeometry& geometry, const ConvSpecs& specs) const;
   const ConvOptions& options() const { return options_; }
   const ConvWeights& weights() const { return weights_; }
 
@@ -40,6 +50,7 @@ class ConvLayer final : public Convolution {
   ConvWeights weights_;
   const ConvAlgorithm* forced_;
   CausalAxes causal_;
+  std::shared_ptr<const ByteMap> byte_map_;
 };
 
 }  // namespace stridewise

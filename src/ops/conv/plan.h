@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "ops/computation.h"
 #include "ops/tensor_spec.h"
 
 namespace stridewise {
@@ -27,10 +28,11 @@ struct ConvOperands {
   const std::byte* x;
   std::byte* out;
   const std::byte* residual;
+  const WeightReader* upcoming = nullptr;
 };
 
 /// Everything decided and nothing computed. Many threads may run one plan, each with its scratch.
-class ConvPlan {
+class ConvPlan : public WeightReader {
  public:
   virtual ~ConvPlan() = default;
 

@@ -67,7 +67,8 @@ ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
       input_dtype(specs.x.dtype),
       input_zero_point(effective_zero_point(options.quantization)),
       epilogue(epilogue_of(specs, options)),
-      is_strict(options.strict) {
+      is_strict(options.strict),
+      may_round(options.precision == DType::bfloat16 && input_dtype == DType::float32) {
   STRIDEWISE_DCHECK(element_count(specs.out.shape) > 0);
 
   // With no channels each output is a sum of nothing. One channel that is all zero padding gives

@@ -71,6 +71,7 @@ struct ConvProblem {
   int32_t input_zero_point;
   Epilogue epilogue;
   bool is_strict;
+  bool may_round;  ///< Whether float32 operands may be rounded to bfloat16.
   Machine machine = active_machine();
 };
 

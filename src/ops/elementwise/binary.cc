@@ -6,6 +6,7 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "kernels/map/logarithm.h"
 #include "ops/elementwise/plain.h"
 
 namespace stridewise {
@@ -51,18 +52,6 @@ constexpr auto integer_power = []<class T>(T base, T exponent) -> T {
   return power;
 };
 
-// Networks mostly square.
-void float_power(const kernels::MapRows& rows) {
-  const auto* const exponents = static_cast<const float*>(rows.inputs[1]);
-  if (std::count(exponents, exponents + rows.count, 2.0f) == rows.count) {
-    kernels::MapRows squares = rows;
-    squares.inputs[1] = rows.inputs[0];
-    kernels::table<kernels::MapKernels>().multiply(squares);
-  } else {
-    plain::kernel<float, 2>([](float x, float y) { return std::pow(x, y); })(rows);
-  }
-}
-
 MapFunction power_function(DType base, DType exponent) {
   if (base == DType::boolean || exponent == DType::boolean) {
     fail("expected numeric elements, got bool");
@@ -73,7 +62,7 @@ MapFunction power_function(DType base, DType exponent) {
   if (is_floating_point(base) || is_floating_point(exponent)) {
     const bool fits =
         compute_type(base) == DType::float32 && compute_type(exponent) == DType::float32;
-    return fits ? MapFunction{DType::float32, float_power}
+    return fits ? MapFunction{DType::float32, float_kernel(Binary::power)}
                 : MapFunction{DType::float64, real_power};
   }
 
@@ -165,6 +154,11 @@ DType as_number(DType dtype) {
 
 }  // namespace
 
+MapKernel float_kernel(Binary function) {
+  return function == Binary::power ? kernels::table<kernels::LogarithmKernels>().power
+                                   : forms_of(function).float32;
+}
+
 MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
                     const TensorSpec& out) {
   if (function == Binary::power) {
@@ -240,7 +234,8 @@ MapPlan plan_where(const TensorSpec& condition, const TensorSpec& x, const Tenso
   }
   check_same_type(x, y);
   const auto pick = [](auto holds, auto first, auto second) { return holds != 0 ? first : second; };
-  const MapForms forms = and_for_bool(plain::for_numbers<3>(plain::kernel<float, 3>(pick), pick));
+  const MapForms forms =
+      and_for_bool(plain::for_numbers<3>(kernels::table<kernels::MapKernels>().where, pick));
   return {MapFunction::choose(forms, x.dtype), {condition, x, y}, out};
 }
 

@@ -51,6 +51,9 @@ inline DType binary_dtype(Binary function, DType x) {
   return gives_bool(function) ? DType::boolean : x;
 }
 
+/// The vectorised kernel for float32, or null if there is none.
+MapKernel float_kernel(Binary function);
+
 /// Throws unless the types are the same and the function is defined for them.
 MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
                     const TensorSpec& out);

@@ -224,6 +224,9 @@ void RowConverter::load(Place first, int64_t stride, void* row, int64_t count) c
     if (const auto* bytes = byte_kernels(stored_)) {
       return bytes->widen(first.address(1), floats, count);
     }
+    if (stored_ == DType::int32) {
+      return kernels::table<kernels::MapKernels>().widen_words(first.address(4), floats, count);
+    }
   }
   load_(stored_, first, stride, row, count);
 }

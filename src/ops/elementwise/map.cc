@@ -5,6 +5,7 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "kernels/map/activation.h"
+#include "ops/elementwise/formula.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -27,7 +28,7 @@ struct Buffer {
   int64_t count = 0;
 };
 
-TileWalk walk_over(std::initializer_list<TensorSpec> inputs, const TensorSpec& out) {
+TileWalk walk_over(std::span<const TensorSpec> inputs, const TensorSpec& out) {
   std::array<Dims, TileWalk::max_tensors> strides = {out.strides};
   std::transform(inputs.begin(), inputs.end(), strides.begin() + 1,
                  [&](const TensorSpec& input) { return broadcast_strides(input, out.shape); });
@@ -78,13 +79,13 @@ MapFunction MapFunction::choose(const MapForms& forms, DType dtype, const MapCon
   return function;
 }
 
-MapPlan::MapPlan(const MapFunction& function, std::initializer_list<TensorSpec> inputs,
+MapPlan::MapPlan(const MapFunction& function, std::span<const TensorSpec> inputs,
                  const TensorSpec& out)
     : function_(function), walk_(walk_over(inputs, out)), shares_bytes_(is_packed(out.dtype)) {
   const TileWalk::Axis& columns = walk_.columns();
   const TileWalk::Axis& rows = walk_.rows();
   for (size_t index = 0; index <= inputs.size(); ++index) {
-    const DType dtype = index == 0 ? out.dtype : inputs.begin()[index - 1].dtype;
+    const DType dtype = index == 0 ? out.dtype : inputs[index - 1].dtype;
     operands_[index] = {
         .converter = RowConverter(dtype, function.compute, function.narrowing),
         .is_contiguous =
@@ -101,7 +102,8 @@ void MapPlan::run(const Operands& operands) const {
 
 void MapPlan::run_places(std::span<const Place> inputs, Place out) const {
   const double each = function_.compute == DType::float32 ? vector_nanoseconds : plain_nanoseconds;
-  walk_.share(shares_bytes_ ? 1 : threads_for(each * walk_.size()),
+  const double passes = function_.formula ? (1.0 + function_.formula->operations().size()) / 2 : 1;
+  walk_.share(shares_bytes_ ? 1 : threads_for(each * passes * walk_.size()),
               [&](int64_t first, int64_t last) { run_tiles(inputs, out, first, last); });
 }
 
@@ -150,7 +152,7 @@ void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
     const Place place = out + tile.offsets[0];
     const bool writes_directly = is_direct(0, place);
     rows.output = writes_directly ? place.address(bytes) : buffers[0].bytes;
-    function_.kernel(rows);
+    function_.formula ? function_.formula->evaluate(rows) : function_.kernel(rows);
     if (function_.activation.kind != Activation::Kind::none) {
       auto* const results = static_cast<float*>(rows.output);
       kernels::table<kernels::ActivationKernels>().apply(function_.activation, results, results,

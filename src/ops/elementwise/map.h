@@ -8,6 +8,7 @@
 
 #include <array>
 #include <initializer_list>
+#include <memory>
 #include <span>
 
 #include "kernels/map/map.h"
@@ -18,6 +19,8 @@
 #include "stridewise/activation.h"
 
 namespace stridewise {
+
+class Formula;
 
 using kernels::MapConstants;
 using kernels::MapKernel;
@@ -46,16 +49,20 @@ struct MapFunction {
   MapConstants constants = {};
   Narrowing narrowing = {};
   Activation activation = {};  ///< Follows the kernel, which must then compute in float32.
+  std::shared_ptr<const Formula> formula = {};  ///< In place of the kernel.
 };
 
 class MapPlan {
  public:
+  MapPlan(const MapFunction& function, std::span<const TensorSpec> inputs, const TensorSpec& out);
   MapPlan(const MapFunction& function, std::initializer_list<TensorSpec> inputs,
-          const TensorSpec& out);
+          const TensorSpec& out)
+      : MapPlan(function, std::span(inputs), out) {}
 
   /// The output overlaps no input, unless the two are the very same view.
   void run(const Operands& operands) const;
   void run(std::initializer_list<Place> inputs, Place out) const { run_places(inputs, out); }
+  void run_places(std::span<const Place> inputs, Place out) const;
 
  private:
   struct Operand {
@@ -63,7 +70,6 @@ class MapPlan {
     bool is_contiguous = false;  ///< Within a tile.
   };
 
-  void run_places(std::span<const Place> inputs, Place out) const;
   void run_tiles(std::span<const Place> inputs, Place out, int64_t first, int64_t last) const;
 
   MapFunction function_;

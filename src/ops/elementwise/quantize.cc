@@ -8,12 +8,17 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "kernels/map/activation.h"
+#include "kernels/map/quantized.h"
 #include "ops/elementwise/plain.h"
+#include "runtime/parallel.h"
 
 namespace stridewise {
 namespace {
 
 constexpr uint8_t no_zero_point = 0;
+
+constexpr int64_t byte_row_length = 4096;
+constexpr double byte_row_nanoseconds = 0.15;
 
 TensorSpec scalar_spec(DType dtype) {
   return TensorSpec::dense(dtype, {});
@@ -159,7 +164,10 @@ ScalingPlan ScalingPlan::quantize(const TensorSpec& x, const ScaleSpecs& scales,
   const DType precision = options.precision.value_or(scales.scale.dtype);
   const bool is_integer = !is_floating_point(out.dtype);
   if (precision == DType::float32 && is_integer && out.dtype != DType::int32) {
-    return {{DType::float32, kernels::table<kernels::MapKernels>().quantize}, x, scales, out};
+    ScalingPlan plan({DType::float32, kernels::table<kernels::MapKernels>().quantize}, x, scales,
+                     out);
+    plan.find_byte_rows(x, scales, out);
+    return plan;
   }
   const MapFunction function = {
       DType::float64, plain_quantize_in(precision), {is_integer ? 1.0 : 0.0}, {options.overflow}};
@@ -198,7 +206,48 @@ ScalingPlan ScalingPlan::dequantize(const TensorSpec& x, const ScaleSpecs& scale
 
   // float32 could not subtract one int32 from another exactly.
   const bool is_wide = x.dtype == DType::int32 && scales.zero_point;
-  return {MapFunction::choose(forms, is_wide ? DType::float64 : out.dtype), x, scales, out};
+  ScalingPlan plan(MapFunction::choose(forms, is_wide ? DType::float64 : out.dtype), x, scales,
+                   out);
+  plan.find_byte_rows(x, scales, out);
+  return plan;
+}
+
+void ScalingPlan::find_byte_rows(const TensorSpec& x, const ScaleSpecs& scales,
+                                 const TensorSpec& out) {
+  gives_bytes_ = is_quantized(out.dtype);
+  const DType bytes = gives_bytes_ ? out.dtype : x.dtype;
+  const DType reals = gives_bytes_ ? x.dtype : out.dtype;
+  is_signed_ = bytes == DType::int8;
+  const bool has_one_codec =
+      scales.scale.dtype == DType::float32 && element_count(scales.scale.shape) == 1 &&
+      (!scales.zero_point ||
+       (scales.zero_point->dtype == bytes && element_count(scales.zero_point->shape) == 1));
+
+  TileWalk walk(out.shape, std::array{out.strides, x.strides});
+  if (is_quantized(bytes) && reals == DType::float32 && has_one_codec &&
+      walk.columns().strides[0] == 1 && walk.columns().strides[1] == 1) {
+    walk.set_tile_size(1, byte_row_length);
+    byte_rows_ = walk;
+  }
+}
+
+bool ScalingPlan::run_on_bytes(Place x, Place scale, Place zero_point, Place out) const {
+  const auto zero = std::to_integer<uint8_t>(*zero_point.address(1));
+  kernels::ByteCodec codec = {0, is_signed_ ? static_cast<int8_t>(zero) : zero, is_signed_};
+  std::memcpy(&codec.scale, scale.address(sizeof(float)), sizeof(float));
+  if (!kernels::is_moderate_scale(codec.scale)) {
+    return false;
+  }
+
+  const auto& table = kernels::table<kernels::QuantizedKernels>();
+  const auto convert = [&](const TileWalk::Tile& row) {
+    (gives_bytes_ ? table.quantize : table.dequantize)(
+        codec, (x + row.offsets[1]).address(gives_bytes_ ? sizeof(float) : 1),
+        (out + row.offsets[0]).address(gives_bytes_ ? 1 : sizeof(float)), row.columns);
+  };
+  byte_rows_->share(threads_for(byte_row_nanoseconds * byte_rows_->size()),
+                    [&](int64_t first, int64_t last) { byte_rows_->visit(first, last, convert); });
+  return true;
 }
 
 ScalingPlan::ScalingPlan(const MapFunction& function, const TensorSpec& x, const ScaleSpecs& scales,
@@ -234,6 +283,9 @@ ScalingPlan::ScalingPlan(const MapFunction& function, const TensorSpec& x, const
 
 void ScalingPlan::run(Place x, Place scale, Place zero_point, Place out) const {
   const Place zero = has_zero_point_ ? zero_point : &no_zero_point;
+  if (byte_rows_ && run_on_bytes(x, scale, zero, out)) {
+    return;
+  }
   for (int64_t block = 0; block < blocks_; ++block) {
     (block + 1 < blocks_ ? whole_block_ : last_block_)
         ->run({x + block * steps_[0], scale + block * steps_[1], zero + block * steps_[2]},
@@ -242,9 +294,34 @@ void ScalingPlan::run(Place x, Place scale, Place zero_point, Place out) const {
 }
 
 DynamicQuantizePlan::DynamicQuantizePlan(const TensorSpec& x, const TensorSpec& out)
-    : lowest_(reduce_all(Reduction::minimum, checked_float32(x))),
+    : contiguous_count_(x.strides == dense_strides(x.shape, layout_like(x.shape, x.strides))
+                            ? element_count(x.shape)
+                            : 0),
+      lowest_(reduce_all(Reduction::minimum, checked_float32(x))),
       highest_(reduce_all(Reduction::maximum, x)),
       quantize_(ScalingPlan::quantize(x, {scalar_spec(x.dtype), scalar_spec(DType::uint8)}, out)) {}
+
+std::array<float, 2> DynamicQuantizePlan::find_range(Place x, std::byte* scratch) const {
+  if (contiguous_count_ == 0) {
+    float lowest = 0;
+    float highest = 0;
+    lowest_.run(x, &lowest, scratch);
+    highest_.run(x, &highest, scratch);
+    return {std::min(lowest, 0.0F), std::max(highest, 0.0F)};
+  }
+
+  constexpr int64_t most_parts = 64;
+  const auto search = kernels::table<kernels::QuantizedKernels>().find_range;
+  const int64_t length = std::max(divide_up(contiguous_count_, most_parts), byte_row_length);
+  const int64_t parts = divide_up(contiguous_count_, length);
+  float extremes[2 * most_parts];
+  parallel_for(parts, threads_for(byte_row_nanoseconds * contiguous_count_),
+               [&](int64_t part, int /*worker*/) {
+                 const int64_t count = std::min(length, contiguous_count_ - part * length);
+                 std::ranges::copy(search(x.floats() + part * length, count), extremes + 2 * part);
+               });
+  return search(extremes, 2 * parts);
+}
 
 void DynamicQuantizePlan::run(const Operands& operands) const {
   const Place x = operands.inputs[0];
@@ -252,13 +329,7 @@ void DynamicQuantizePlan::run(const Operands& operands) const {
   const Place scale = operands.outputs[1];
   const Place zero_point = operands.outputs[2];
 
-  float lowest = 0;
-  float highest = 0;
-  lowest_.run(x, &lowest, operands.scratch);
-  highest_.run(x, &highest, operands.scratch);
-  lowest = std::min(lowest, 0.0f);
-  highest = std::max(highest, 0.0f);
-
+  const auto [lowest, highest] = find_range(x, operands.scratch);
   const float step = highest == lowest ? 1 : (highest - lowest) / 255;
   const float zero = std::fmin(std::fmax(std::nearbyint(-lowest / step), 0.0f), 255.0f);
   std::memcpy(scale.address(sizeof(step)), &step, sizeof(step));

@@ -72,6 +72,16 @@ class ScalingPlan {
   ScalingPlan(const MapFunction& function, const TensorSpec& x, const ScaleSpecs& scales,
               const TensorSpec& out);
 
+  void find_byte_rows(const TensorSpec& x, const ScaleSpecs& scales, const TensorSpec& out);
+
+  // Returns whether the kernels for one moderate scale have served.
+  bool run_on_bytes(Place x, Place scale, Place zero_point, Place out) const;
+
+  // Set if contiguous rows go between float32 and bytes, with one float32 scale.
+  std::optional<TileWalk> byte_rows_;
+  bool gives_bytes_ = false;
+  bool is_signed_ = false;
+
   // Without blocks, the whole tensor is the last one.
   std::optional<MapPlan> whole_block_;
   std::optional<MapPlan> last_block_;
@@ -93,6 +103,9 @@ class DynamicQuantizePlan {
   void run(const Operands& operands) const;
 
  private:
+  std::array<float, 2> find_range(Place x, std::byte* scratch) const;
+
+  int64_t contiguous_count_;  // Or 0 if the elements have gaps.
   ReducePlan lowest_;
   ReducePlan highest_;
   ScalingPlan quantize_;

@@ -43,6 +43,7 @@ extern const GemmAlgorithm blocked_gemm;
 
 /// The same on `vdpbf16ps`, for which operands of bfloat16 are never widened.
 extern const GemmAlgorithm bfloat16_gemm;
+extern const GemmAlgorithm rounded_gemm;
 
 /// One row, as a weighted sum of `b`'s rows.
 extern const GemmAlgorithm vector_gemm;
@@ -56,6 +57,7 @@ extern const GemmAlgorithm tiny_gemm;
 /// 8-bit integers, widened to int16 or multiplied as they are. Both are exact.
 extern const GemmAlgorithm wide_integer_gemm;
 extern const GemmAlgorithm byte_gemm;
+extern const GemmAlgorithm byte_tile_gemm;
 
 /// float64, and integers of 32 and 64 bits.
 extern const GemmAlgorithm plain_gemm;

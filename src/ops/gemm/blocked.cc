@@ -5,12 +5,14 @@
 //
 // A step of the depth is a *word*: one float32, to which other types are widened, or two bfloat16
 // for the processor's own instruction. A pass that has tiny numbers does without that instruction.
-// Its other sums keep their bits, so it does not matter how tasks are cut.
+// Its other sums keep their bits, so it does not matter how tasks are cut. float32 that a caller
+// allows to be rounded to bfloat16 has no such guard.
 
 #include <algorithm>
 #include <vector>
 
 #include "core/dtype.h"
+#include "kernels/amx/amx.h"
 #include "kernels/gemm/float.h"
 #include "kernels/map/convert.h"
 #include "ops/floats.h"
@@ -19,6 +21,7 @@
 #include "ops/gemm/epilogue.h"
 #include "ops/gemm/multiply.h"
 #include "ops/gemm/operand_types.h"
+#include "ops/gemm/tile_cost.h"
 #include "ops/gemm/tiny_numbers.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
@@ -29,6 +32,7 @@ namespace {
 // Long enough that reloading the sums is a small part of a pass, and short enough that rounding
 // errors grow with the number of passes rather than of products.
 constexpr int64_t longest_pass = 384;
+constexpr int64_t longest_tile_pass = 1024;
 
 constexpr int64_t tile_rows = 6;
 constexpr int64_t most_block_rows = 768;
@@ -49,7 +53,7 @@ MatrixLayout rows_of_length(int64_t length, DType dtype = DType::float32) {
 class BlockedPlan final : public GemmPlan {
  public:
   BlockedPlan(const GemmProblem& problem, const GemmWeights* weights, DType multiplied,
-              int threads);
+              const kernels::GemmKernel& kernel, int threads);
 
   int64_t scratch_bytes() const override { return workers_.bytes(); }
 
@@ -67,6 +71,7 @@ class BlockedPlan final : public GemmPlan {
   void compute(const GemmBlock& block, float* scratch) const;
 
   bool has_pairs() const { return word_values_ == 2; }
+  bool rounds() const { return has_pairs() && problem_.is_float32(); }
 
   // How many elements of the depth the steps from `step` to `end` hold.
   int64_t values_in(int64_t step, int64_t end) const {
@@ -79,6 +84,7 @@ class BlockedPlan final : public GemmPlan {
   GemmProblem problem_;
   Epilogue epilogue_;
   const kernels::GemmKernels& kernels_;
+  kernels::GemmKernel kernel_;
   int64_t word_values_;
   int64_t depth_;  // In words.
   int64_t width_;
@@ -105,29 +111,34 @@ class BlockedPlan final : public GemmPlan {
 };
 
 BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights, DType multiplied,
-                         int threads)
+                         const kernels::GemmKernel& kernel, int threads)
     : problem_(problem),
       epilogue_{.residual = problem.residual ? std::optional(Encoding{problem.residual->dtype})
                                              : std::nullopt,
                 .activation = problem.activation,
                 .output = {problem.out.dtype}},
       kernels_(kernels::table<kernels::GemmKernels>(problem.machine.isa)),
+      kernel_(kernel),
       word_values_(float_bytes / element_bytes(multiplied)),
-      depth_(divide_up(problem.depth, word_values_)),
+      depth_(round_up(divide_up(problem.depth, word_values_), kernel.step_words)),
       width_(even_piece_of_granules(problem.columns, kernels_.lanes,
                                     kernels_.across_filters.max_filters)),
-      pass_depth_(even_piece(depth_, longest_pass)),
-      grid_(problem, {tile_rows, width_}, block_limit(weights == nullptr), threads),
+      pass_depth_(even_piece_of_granules(depth_, kernel.step_words,
+                                         kernel.tile_lines > 0 ? longest_tile_pass : longest_pass)),
+      grid_(problem, {std::max(tile_rows, 2 * kernel.tile_lines), width_},
+            block_limit(weights == nullptr), threads),
       weights_(weights != nullptr
-                   ? weights->packed<PackedColumns>(
-                         {.width = width_, .granule = kernels_.lanes, .dtype = multiplied})
+                   ? weights->packed<PackedColumns>({.width = width_,
+                                                     .granule = kernels_.lanes,
+                                                     .dtype = multiplied,
+                                                     .step_words = kernel.step_words})
                    : nullptr),
       gathered_pitch_(odd_cache_lines(pass_depth_)),
       steps_(even_offsets(pass_depth_, 1)),
       no_bias_(width_) {
   const auto [padded_rows, columns] = grid_.block_size();
   const int64_t rows = std::min(padded_rows, problem.rows);
-  a_rows_ = even_offsets(rows, problem.a.row / word_values_);
+  a_rows_ = even_offsets(rows, rounds() ? problem.a.row : problem.a.row / word_values_);
   gathered_rows_ = even_offsets(rows, gathered_pitch_);
   sum_rows_ = even_offsets(rows, width_);
   out_rows_ = even_offsets(rows, problem.out.row);
@@ -138,7 +149,7 @@ BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights,
   sums_spacing_ = pass_depth_ < depth_ ? panel_sums : 0;
   panel_start_ = (columns / width_ - 1) * sums_spacing_ + panel_sums;
   rows_start_ = panel_start_ + panel_floats;
-  halves_start_ = rows_start_ + rows * gathered_pitch_;
+  halves_start_ = rows_start_ + (rows + kernel.tile_lines) * gathered_pitch_;
   const int64_t halves = problem.is_float32() ? 0 : std::max(panel_floats, rows * gathered_pitch_);
   workers_ = {grid_.threads(), halves_start_ * float_bytes + halves * word_values_ * 2};
 }
@@ -225,14 +236,16 @@ class BlockedPlan::Output final : public ProductOutput {
 void BlockedPlan::compute(const GemmBlock& block, float* scratch) const {
   const Output output(*this, block, scratch);
   const BlockProduct product = {
-      .kernel = has_pairs() ? kernels_.bfloat16_dot_across_filters : kernels_.across_filters,
+      .kernel = kernel_,
       .columns = block.size.columns,
       .panel_width = width_,
       .depth = depth_,
       .pass_depth = pass_depth_,
+      .run_words = kernel_.step_words,
       .sums = {scratch, sum_rows_.data(), 1},
       .sums_spacing = sums_spacing_,
-      .output = &output};
+      .output = &output,
+      .next_weights = weights_ ? weights_->words(0, block.next_column, 0) : nullptr};
 
   for (int64_t step = 0; step < depth_; step += pass_depth_) {
     const int64_t end = std::min(step + pass_depth_, depth_);
@@ -253,6 +266,18 @@ LeftOperand BlockedPlan::open_rows(const GemmBlock& block, int64_t step, int64_t
   const MatrixSize size = {block.size.rows, values_in(step, end)};
   const int64_t bytes = element_bytes(layout.dtype);
   const std::byte* rows = block.operands.a + layout.offset(0, step * word_values_) * bytes;
+
+  if (rounds()) {
+    auto* const words = reinterpret_cast<std::byte*>(scratch + rows_start_);
+    round_lines(
+        {rows, a_rows_.data(), words, gathered_rows_.data(), size.rows, size.columns, end - step},
+        isa);
+    return {.data = words,
+            .line_offsets = gathered_rows_.data(),
+            .lines = size.rows,
+            .depth_offsets = steps_.data(),
+            .is_depth_contiguous = true};
+  }
 
   const bool widens = bytes * word_values_ < float_bytes;
   const bool reads_in_place = !widens && is_float_aligned(rows) &&
@@ -345,10 +370,42 @@ std::optional<double> paired_cost(const GemmProblem& problem, const GemmWeights*
   return blocked_cycles(problem, weights, divide_up(problem.depth, 2));
 }
 
+// A processor that has tiles is no quicker with vectors of bfloat16 than of float32.
+std::optional<double> rounded_cost(const GemmProblem& problem, const GemmWeights* weights) {
+  const Machine& machine = problem.machine;
+  if (!problem.may_round || weights == nullptr || problem.depth == 0 || problem.a.column != 1 ||
+      !machine.has_bfloat16_products) {
+    return std::nullopt;
+  }
+  const int64_t words = divide_up(problem.depth, 2);
+  if (!machine.has_tile_products) {
+    return blocked_cycles(problem, weights, words);
+  }
+
+  const kernels::GemmKernel& kernel = kernels::table<kernels::AmxKernels>(machine.isa).bfloat16;
+  const int64_t lanes = kernels::table<kernels::GemmKernels>(machine.isa).lanes;
+  const auto count = [](int64_t items, int64_t each) {
+    return static_cast<double>(divide_up(items, each));
+  };
+  const double fetching =
+      static_cast<double>(words * problem.columns * float_bytes) * machine.rates.fetched_byte;
+  return static_cast<double>(problem.matrices()) *
+         (8 * machine.rates.kernel_call +
+          std::max(fetching,
+                   tile_cycles(machine.rates, count(problem.rows, kernel.tile_lines),
+                               count(problem.columns, lanes), count(words, kernel.step_words))));
+}
+
 template <DType Multiplied>
 std::unique_ptr<GemmPlan> blocked_plan(const GemmProblem& problem, const GemmWeights* weights,
                                        int threads) {
-  return std::make_unique<BlockedPlan>(problem, weights, Multiplied, threads);
+  const auto& table = kernels::table<kernels::GemmKernels>(problem.machine.isa);
+  const bool has_tiles = problem.is_float32() && problem.machine.has_tile_products;
+  const kernels::GemmKernel& kernel =
+      Multiplied == DType::float32 ? table.across_filters
+      : has_tiles ? kernels::table<kernels::AmxKernels>(problem.machine.isa).bfloat16
+                  : table.bfloat16_dot_across_filters;
+  return std::make_unique<BlockedPlan>(problem, weights, Multiplied, kernel, threads);
 }
 
 }  // namespace
@@ -358,5 +415,8 @@ const GemmAlgorithm blocked_gemm = {"gemm/blocked", "tiles of the result stay in
 const GemmAlgorithm bfloat16_gemm = {"gemm/bfloat16",
                                      "one instruction multiplies two steps of the depth",
                                      paired_cost, blocked_plan<DType::bfloat16>};
+const GemmAlgorithm rounded_gemm = {"gemm/rounded",
+                                    "the precision that was asked for allows bfloat16",
+                                    rounded_cost, blocked_plan<DType::bfloat16>};
 
 }  // namespace stridewise

@@ -63,7 +63,8 @@ GemmBlock GemmGrid::block(int64_t task, const GemmOperands& operands) const {
                    std::min(block_.columns, problem_.columns - column)},
           .operands = moved,
           .first_row = row,
-          .first_column = column};
+          .first_column = column,
+          .next_column = (task + 1) % across * block_.columns};
 }
 
 void copy_matrix(MatrixSize size, const MatrixLayout& from, const std::byte* source,

@@ -22,6 +22,7 @@ struct GemmBlock {
   GemmOperands operands;
   int64_t first_row;
   int64_t first_column;
+  int64_t next_column;  ///< The first of the task that follows.
 };
 
 /// The size that cuts `count` into the fewest pieces of at most `limit`, as evenly as whole

@@ -28,16 +28,17 @@ float Epilogue::sum_scale(float a_scale, float b_scale) const {
   return finite_scale(a_scale * b_scale / (suits_integer_kernel() ? output.scale : 1));
 }
 
-kernels::IntegerEpilogue Epilogue::for_integer_kernel(const float* scales) const {
-  STRIDEWISE_DCHECK((scales != nullptr) == is_quantized(output.dtype));
+kernels::IntegerEpilogue Epilogue::for_integer_kernel(const kernels::SumScales& scales) const {
+  STRIDEWISE_DCHECK((scales.factors == nullptr) == (output.dtype == DType::int32));
   if (output.dtype == DType::int32) {
     return {};
   }
-  return suits_integer_kernel() ? quantizer(scales)
-                                : kernels::IntegerEpilogue{Result::floats, scales};
+  return suits_integer_kernel() && is_quantized(output.dtype)
+             ? quantizer(scales)
+             : kernels::IntegerEpilogue{Result::floats, scales};
 }
 
-kernels::IntegerEpilogue Epilogue::quantizer(const float* scales) const {
+kernels::IntegerEpilogue Epilogue::quantizer(const kernels::SumScales& scales) const {
   const int32_t lowest = output.dtype == DType::int8 ? -128 : 0;
   const int32_t highest = lowest + 255;
   const auto quantized = [&](float bound, int32_t fallback) {
@@ -57,7 +58,7 @@ void Epilogue::apply(float* sums, const std::byte* addends, int64_t count, Isa i
   const bool quantizes = is_quantized(output.dtype);
   const bool activates = quantizes ? has_curve() : activation.kind != Activation::Kind::none;
   const float steps_per_unit = finite_scale(1 / output.scale);
-  const auto rule = quantizes ? quantizer(&steps_per_unit) : kernels::IntegerEpilogue{};
+  const auto rule = quantizes ? quantizer({&steps_per_unit}) : kernels::IntegerEpilogue{};
 
   for (int64_t first = 0; first < count; first += swept_sums) {
     const int64_t length = std::min(swept_sums, count - first);

@@ -17,6 +17,8 @@
 
 namespace stridewise {
 
+struct ByteMap;
+
 /// An element type. One of 8 bits stands for `scale * (element - zero_point)`.
 struct Encoding {
   DType dtype = DType::float32;
@@ -32,8 +34,8 @@ struct Epilogue {
   /// What an integer kernel multiplies a sum by, if its operands have these scales.
   float sum_scale(float a_scale, float b_scale) const;
 
-  /// That kernel's share of the work. `scales` is a list of the above, or null for int32 sums.
-  kernels::IntegerEpilogue for_integer_kernel(const float* scales) const;
+  /// That kernel's share of the work. Its factors are the above, or null for int32 sums.
+  kernels::IntegerEpilogue for_integer_kernel(const kernels::SumScales& scales) const;
 
   /// Turns `count` sums into as many elements of the output, at the same address. `addends` holds
   /// the residual's elements.
@@ -43,12 +45,15 @@ struct Epilogue {
   Activation activation = {};
   Encoding output = {};
 
+  /// What then happens to an 8-bit output. Its sum's second operand lies where a residual would.
+  const ByteMap* byte_map = nullptr;
+
  private:
   bool has_curve() const {
     return activation.kind != Activation::Kind::none && activation.kind != Activation::Kind::clip;
   }
 
-  kernels::IntegerEpilogue quantizer(const float* scales) const;
+  kernels::IntegerEpilogue quantizer(const kernels::SumScales& scales) const;
 };
 
 }  // namespace stridewise

@@ -14,6 +14,7 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "kernels/amx/amx.h"
 #include "kernels/gemm/integer.h"
 #include "ops/elementwise/elements.h"
 #include "ops/gemm/algorithm.h"
@@ -21,6 +22,7 @@
 #include "ops/gemm/integer_multiply.h"
 #include "ops/gemm/integer_panels.h"
 #include "ops/gemm/operand_types.h"
+#include "ops/gemm/tile_cost.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
 
@@ -32,7 +34,7 @@ using kernels::IntegerKernel;
 
 constexpr int64_t integer_tile_rows = 6;
 constexpr int64_t most_integer_rows = 768;
-constexpr int64_t most_staged_columns = 128;
+constexpr int64_t most_revisited_columns = 512;
 
 // Between the entries of a list whose other axes have size 1, or 0 if it has just one.
 int64_t list_stride(const View& list) {
@@ -46,6 +48,18 @@ void load_zero_points(const View* list, int64_t count, int64_t* zero_points) {
     std::fill_n(zero_points, count, 0);
   } else {
     RowConverter(list->dtype(), DType::int64).load(*list, list_stride(*list), zero_points, count);
+  }
+}
+
+void load_floats(const View& list, int64_t count, float* numbers) {
+  RowConverter(list.dtype(), DType::float32).load(list, list_stride(list), numbers, count);
+}
+
+void load_scales(const View& list, int64_t count, float* scales) {
+  load_floats(list, count, scales);
+  if (!std::all_of(scales, scales + count,
+                   [](float scale) { return scale > 0 && scale < HUGE_VALF; })) {
+    fail("scales must be positive and finite");
   }
 }
 
@@ -125,12 +139,16 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
           .dtype = kernel.weights,
           .width = even_piece_of_granules(problem.columns, kernels_.lanes, kernels_.max_filters),
           .granule = kernels_.lanes,
-          .words = divide_up(problem.depth * element_bytes(kernel.weights), integer_word_bytes)},
+          .words =
+              round_up(divide_up(problem.depth * element_bytes(kernel.weights), integer_word_bytes),
+                       kernel.step_words)},
       pitch_((divide_up(problem.depth, cache_line_bytes) | 1) * cache_line_bytes),
-      grid_(problem, {integer_tile_rows, format_.width}, block_limit(), threads),
+      grid_(problem, {std::max(integer_tile_rows, 2 * kernel.tile_lines), format_.width},
+            block_limit(), threads),
       weights_(weights != nullptr ? weights->packed<PackedIntegerColumns>(format_) : nullptr),
       stores_directly_(problem.out.column == 1 || problem.columns == 1),
-      steps_(even_offsets(format_.words, integer_word_bytes)) {
+      steps_(
+          even_offsets(format_.words / kernel.step_words, kernel.step_words * integer_word_bytes)) {
   const int64_t rows = std::min(grid_.block_size().rows, problem.rows);
   const int64_t out_bytes = element_bytes(problem.out.dtype);
   const bool widens = kernel.input == DType::int16;
@@ -140,7 +158,7 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
 
   const int64_t row_of_words = round_up(format_.width * integer_word_bytes, cache_line_bytes);
   bytes_start_ = widens ? 2 * rows * pitch_ : 0;
-  panel_start_ = bytes_start_ + rows * pitch_;
+  panel_start_ = bytes_start_ + (rows + kernel.tile_lines) * pitch_;
   bias_start_ = panel_start_ + (weights_ ? 0 : format_.words * row_of_words);
   results_start_ = bias_start_ + row_of_words;
   workers_ = {grid_.threads(), results_start_ + (stores_directly_ ? 0 : rows * staged_row)};
@@ -150,10 +168,16 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
 }
 
 // The gathered rows take a quarter of the cache, and leave room for their bytes and the panels.
+// Results that are read again must stay there too.
 MatrixSize IntegerGemmPlan::block_limit() const {
-  const int64_t rows = problem_.machine.caches.second / 4 / (pitch_ * element_bytes(kernel_.input));
-  return {std::min(rows, most_integer_rows),
-          problem_.out.column == 1 ? problem_.columns + format_.width : most_staged_columns};
+  const int64_t quarter = problem_.machine.caches.second / 4;
+  const int64_t rows =
+      std::min(quarter / (pitch_ * element_bytes(kernel_.input)), most_integer_rows);
+  if (problem_.out.column == 1 && !problem_.has_epilogue()) {
+    return {rows, problem_.columns + format_.width};
+  }
+  return {std::min(rows, quarter / (most_revisited_columns * integer_word_bytes)),
+          most_revisited_columns};
 }
 
 void IntegerGemmPlan::run(const GemmOperands& operands, std::byte* scratch) const {
@@ -171,20 +195,23 @@ IntegerGemmPlan::Terms IntegerGemmPlan::resolve(const GemmQuantization<View>& qu
   if (!weights_) {
     load_zero_points(quantization.b_zero_point, problem_.columns, b_zero_points);
   }
+
+  auto* const scales = reinterpret_cast<float*>(b_zero_points + padded_columns());
+  float* const offsets = scales + padded_columns();
+  std::fill_n(scales, 2 * padded_columns(), 0);
+  if (quantization.sum_scale != nullptr) {
+    load_floats(*quantization.sum_scale, problem_.columns, scales);
+    if (quantization.sum_bias != nullptr) {
+      load_floats(*quantization.sum_bias, problem_.columns, offsets);
+    }
+    return {a_zero_points, b_zero_points, Epilogue().for_integer_kernel({scales, offsets})};
+  }
   if (quantization.y_scale == nullptr) {
     return {a_zero_points, b_zero_points, {}};
   }
 
-  const auto load_scales = [](const View& list, int64_t count, float* scales) {
-    RowConverter(list.dtype(), DType::float32).load(list, list_stride(list), scales, count);
-    if (!std::all_of(scales, scales + count,
-                     [](float scale) { return scale > 0 && scale < HUGE_VALF; })) {
-      fail("scales must be positive and finite");
-    }
-  };
   float a_scale = 0;
   float y_scale = 0;
-  auto* const scales = reinterpret_cast<float*>(b_zero_points + padded_columns());
   load_scales(*quantization.a_scale, 1, &a_scale);
   load_scales(*quantization.y_scale, 1, &y_scale);
   load_scales(*quantization.b_scale, problem_.columns, scales);
@@ -193,10 +220,10 @@ IntegerGemmPlan::Terms IntegerGemmPlan::resolve(const GemmQuantization<View>& qu
 
   const Epilogue epilogue = {
       .output = {problem_.out.dtype, y_scale, static_cast<int32_t>(y_zero_point)}};
-  for (int64_t column = 0; column < padded_columns(); ++column) {
-    scales[column] = column < problem_.columns ? epilogue.sum_scale(a_scale, scales[column]) : 0;
+  for (int64_t column = 0; column < problem_.columns; ++column) {
+    scales[column] = epilogue.sum_scale(a_scale, scales[column]);
   }
-  return {a_zero_points, b_zero_points, epilogue.for_integer_kernel(scales)};
+  return {a_zero_points, b_zero_points, epilogue.for_integer_kernel({scales, offsets})};
 }
 
 // Returns the zero point that the rows still have. Their ends are stale, and meet zeros in `b`.
@@ -237,7 +264,7 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
                          terms.b_zero_points + first, packed, problem_.machine.isa);
     }
     WordPanel panel = {weights_ ? weights_->panel(first) : packed, bias, nullptr, terms.epilogue};
-    panel.epilogue.scales += panel.epilogue.scales != nullptr ? first : 0;
+    panel.epilogue.scales = terms.epilogue.scales + first;
     return panel;
   };
 
@@ -247,10 +274,20 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
                   .line_offsets = gathered_rows_.data(),
                   .lines = block.size.rows,
                   .depth_offsets = steps_.data(),
-                  .depth = format_.words,
+                  .depth = std::ssize(steps_),
+                  .next_weights = weights_ ? weights_->panel(block.next_column) : nullptr,
                   .output = results,
                   .output_offsets = result_rows_.data()},
                  open);
+
+  const Epilogue rest = {.residual = problem_.residual ? std::optional(Encoding()) : std::nullopt,
+                         .activation = problem_.activation};
+  for (int64_t row = 0; problem_.has_epilogue() && row < block.size.rows; ++row) {
+    const int64_t addends = problem_.residual ? problem_.residual->offset(row, 0) : 0;
+    rest.apply(reinterpret_cast<float*>(results + result_rows_[row]),
+               block.operands.residual + addends * sizeof(float), block.size.columns,
+               problem_.machine.isa);
+  }
   if (!stores_directly_) {
     copy_matrix(block.size,
                 {.dtype = problem_.out.dtype, .row = grid_.block_size().columns, .column = 1},
@@ -287,6 +324,20 @@ std::optional<KernelChoice> byte_kernel(const GemmProblem& problem, const GemmWe
   return std::nullopt;
 }
 
+std::optional<KernelChoice> tile_kernel(const GemmProblem& problem, const GemmWeights* weights) {
+  if (!problem.machine.has_tile_products || weights == nullptr || problem.has_row_zero_points ||
+      !weights->packed<ColumnRange>({})->fits_int8()) {
+    return std::nullopt;
+  }
+  const IntegerKernel& kernel =
+      kernels::table<kernels::AmxKernels>(problem.machine.isa).bytes.across_filters;
+  const int64_t words = std::max<int64_t>(divide_up(problem.depth, integer_word_bytes), 1);
+  const double cycles = tile_cycles(problem.machine.rates,
+                                    static_cast<double>(divide_up(problem.rows, kernel.tile_lines)),
+                                    1, static_cast<double>(divide_up(words, kernel.step_words)));
+  return KernelChoice{kernel, cycles / static_cast<double>(problem.rows * words)};
+}
+
 template <auto Choose>
 std::optional<double> integer_cost(const GemmProblem& problem, const GemmWeights* weights) {
   const std::optional<KernelChoice> choice =
@@ -314,5 +365,7 @@ const GemmAlgorithm wide_integer_gemm = {"gemm/integer", "int16 holds any byte l
                                          integer_cost<wide_kernel>, integer_plan<wide_kernel>};
 const GemmAlgorithm byte_gemm = {"gemm/integer/bytes", "the weights can be multiplied as bytes",
                                  integer_cost<byte_kernel>, integer_plan<byte_kernel>};
+const GemmAlgorithm byte_tile_gemm = {"gemm/integer/amx", "the processor multiplies tiles of bytes",
+                                      integer_cost<tile_kernel>, integer_plan<tile_kernel>};
 
 }  // namespace stridewise

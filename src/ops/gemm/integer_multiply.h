@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "kernels/gemm/integer.h"
+#include "ops/gemm/integer_panels.h"
 #include "runtime/function_ref.h"
 
 namespace stridewise {
@@ -19,6 +20,7 @@ struct WordPanel {
   /// `lines` with this as its right operand.
   kernels::IntegerPanel applied_to(kernels::IntegerPanel lines) const {
     lines.weights = words;
+    lines.next_weights = lines.next_weights != nullptr ? lines.next_weights : words;
     lines.bias = bias;
     lines.weight_zero_points = zero_points;
     lines.epilogue = epilogue;
@@ -38,13 +40,18 @@ struct IntegerProduct {
   int64_t column_bytes;  ///< Between the results of neighbouring columns.
 };
 
-/// `lines` gives the left operand and where its results start. `open` gives the panel that starts
-/// at a column, which it may have to pack first.
+/// `lines` gives the left operand, where its results start, and any weights to prefetch at the end.
+/// `open` gives the panel that starts at a column, which it may have to pack first.
 inline void multiply_words(const IntegerProduct& product, kernels::IntegerPanel lines,
                            FunctionRef<WordPanel(int64_t column, int64_t columns)> open) {
+  const std::byte* const after_last = lines.next_weights;
   for (int64_t column = 0; column < product.columns; column += product.panel_width) {
     lines.length = std::min(product.panel_width, product.columns - column);
-    product.kernel.run(open(column, lines.length).applied_to(lines));
+    const WordPanel panel = open(column, lines.length);
+    const int64_t words = product.panel_width * lines.depth * product.kernel.step_words;
+    const bool is_last = column + product.panel_width >= product.columns;
+    lines.next_weights = is_last ? after_last : panel.words + words * integer_word_bytes;
+    product.kernel.run(panel.applied_to(lines));
     lines.output += product.panel_width * product.column_bytes;
   }
 }

@@ -22,6 +22,8 @@ void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const Rig
       const void* const next = end < end_step ? b.locate(column, end)
                                : column + width < product.columns
                                    ? b.locate(column + width, first_step)
+                               : end == product.depth && product.next_weights != nullptr
+                                   ? product.next_weights
                                    : b.locate(0, end % product.depth);
       const bool delivers = end == product.depth && product.output != nullptr;
       const auto target = delivers ? product.output->target(column, columns) : std::nullopt;
@@ -37,6 +39,7 @@ void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const Rig
               .depth_offsets = a.depth_offsets + (step - first_step),
               .depth = end - step,
               .is_depth_contiguous = a.is_depth_contiguous,
+              .run_words = product.run_words,
               .weights = pass.words,
               .filters = columns,
               .next_weights = next,

@@ -103,6 +103,7 @@ struct BlockProduct {
   int64_t panel_width;
   int64_t depth;
   int64_t pass_depth;
+  int64_t run_words = 1;  ///< As in `GemmPanel`.
 
   /// Where the first panel's sums wait, and how far on each next one's do. With a single chunk they
   /// may all use the same room.
@@ -111,6 +112,9 @@ struct BlockProduct {
 
   /// Without one, the whole sums are left where they wait.
   const ProductOutput* output;
+
+  /// What to prefetch during the last pass, if not the first panel.
+  const void* next_weights = nullptr;
 };
 
 /// Adds the products of the depth's steps from `first_step` to `end_step`.

@@ -1,6 +1,7 @@
 // Takes staged elements from a tensor's type to the one that a kernel multiplies.
 //
 //     float16, bfloat16  to  float32        exactly
+//     float32            to  bfloat16       rounded, where a caller has asked for that
 //     int8, uint8        to  int16          less the zero point
 //     int8, uint8        to  each other     128 higher or lower
 
@@ -9,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/map/convert.h"
 #include "runtime/isa.h"
 #include "stridewise/dtype.h"
 
@@ -16,7 +18,7 @@ namespace stridewise {
 
 struct OperandConversion {
   /// Whether the result needs room of its own. If not, source and destination are the same.
-  bool widens() const;
+  bool changes_width() const;
 
   /// The zero point that the converted elements have.
   int32_t remaining_zero_point() const;
@@ -28,5 +30,8 @@ struct OperandConversion {
   DType to;
   int32_t zero_point = 0;
 };
+
+/// The rounding kernel for this instruction set.
+void round_lines(const kernels::RoundedLines& lines, Isa isa);
 
 }  // namespace stridewise

@@ -58,22 +58,23 @@ struct PanelRun {
   int64_t width;
 };
 
-// From bfloat16 `[filters, channels, taps...]` to words `[filters, channels / 2, taps]`.
-Tensor paired(const View& w) {
+// From bfloat16 `[filters, channels, taps...]` to words `[filters, steps, taps * step_words]`.
+Tensor paired(const View& w, int64_t step_words) {
   STRIDEWISE_DCHECK(w.dtype() == DType::bfloat16);
-  if (w.shape()[1] % 2 != 0) {
+  const int64_t channels = w.shape()[1];
+  const int64_t steps = divide_up(channels, 2 * step_words);
+  if (const int64_t missing = steps * 2 * step_words - channels; missing > 0) {
     Pads pads = Pads::repeated(w.rank(), 0);
-    pads[1].after = 1;
-    return paired(pad(w, pads));
+    pads[1].after = missing;
+    return paired(pad(w, pads), step_words);
   }
 
   const int64_t filters = w.shape()[0];
-  const int64_t pairs = w.shape()[1] / 2;
-  const int64_t taps = w.size() / filters / w.shape()[1];
-
-  Tensor words = Tensor::empty({filters, pairs, taps}, DType::uint32);
-  const MutableView halves(words.storage(), DType::bfloat16, {filters, pairs, taps, 2});
-  Dims shape = {filters, pairs, 2};
+  const int64_t taps = w.size() / filters / channels;
+  Tensor words = Tensor::empty({filters, steps, taps * step_words}, DType::uint32);
+  const MutableView halves(words.storage(), DType::bfloat16,
+                           {filters, steps, taps, 2 * step_words});
+  Dims shape = {filters, steps, 2 * step_words};
   for (int axis = 2; axis < w.rank(); ++axis) {
     shape.push_back(w.shape()[axis]);
   }
@@ -81,9 +82,18 @@ Tensor paired(const View& w) {
   return words;
 }
 
-View as_words(const View& w, DType dtype) {
-  if (dtype == DType::bfloat16) {
-    return paired(w);
+Tensor rounded(const View& floats) {
+  const Tensor dense = copy(floats);
+  Tensor halves = Tensor::empty(floats.shape(), DType::bfloat16);
+  kernels::table<kernels::ConvertKernels>().narrow(DType::bfloat16,
+                                                   static_cast<const float*>(dense.data()),
+                                                   halves.storage().data(), dense.size());
+  return halves;
+}
+
+View as_words(const View& w, const PanelFormat& format) {
+  if (format.dtype == DType::bfloat16) {
+    return paired(w.dtype() == DType::float32 ? rounded(w) : w, format.step_words);
   }
   return w.dtype() == DType::float32 ? w : widened(w);
 }
@@ -130,13 +140,17 @@ Tensor widened(const View& halves) {
 PackedPanels::PackedPanels(const View& w, const std::optional<View>& bias,
                            const PanelFormat& format)
     : width_(format.width),
+      step_words_(format.step_words),
       padded_filters_(round_up(w.shape()[0] / format.groups, format.granule)),
       bias_stride_(round_up(padded_filters_, width_)),
-      weights_(pack_weights(as_words(w, format.dtype), format)),
+      weights_(pack_weights(as_words(w, format), format)),
       bias_(pack_bias(bias, format.groups, bias_stride_)) {}
 
 // Widening a float16 may quieten a NaN.
 bool PackedPanels::can_unpack(DType dtype) const {
+  if (weights_.dtype() != DType::float32) {
+    return dtype == DType::bfloat16 && step_words_ == 1;
+  }
   return dtype != DType::float16 || all_finite(weights_);
 }
 

@@ -23,6 +23,10 @@ struct PanelFormat {
   /// the first axis of the depth. A zero makes an odd number of those even.
   DType dtype = DType::float32;
 
+  /// For bfloat16: so many steps along that axis stay together, and zeros make them whole. float32
+  /// weights are rounded.
+  int64_t step_words = 1;
+
   bool operator==(const PanelFormat&) const = default;
 };
 
@@ -65,6 +69,7 @@ class PackedPanels {
   void unpack_words(const MutableView& words) const;
 
   int64_t width_;
+  int64_t step_words_;
   int64_t padded_filters_;
   int64_t bias_stride_;
   Tensor weights_;

@@ -35,6 +35,11 @@ struct GemmQuantization {
   const Tensor* b_scale = nullptr;  ///< Perhaps one for each column.
   const Tensor* y_scale = nullptr;
   const Tensor* y_zero_point = nullptr;
+
+  /// In place of the four above: the output is float32, `sum * sum_scale + sum_bias`, and may have
+  /// a residual and an activation. Perhaps one for each column.
+  const Tensor* sum_scale = nullptr;
+  const Tensor* sum_bias = nullptr;
 };
 
 /// The address of each operand's first element.
@@ -56,7 +61,7 @@ struct GemmProblem {
   /// The operands of one product, counted in row-major order.
   GemmOperands operands_of(int64_t matrix, const GemmOperands& first) const;
 
-  bool is_float32() const { return out.dtype == DType::float32; }
+  bool is_float32() const { return a.dtype == DType::float32; }
   bool has_epilogue() const { return residual || activation != Activation(); }
 
   /// Multiplications, each with its addition.
@@ -73,6 +78,7 @@ struct GemmProblem {
   std::optional<MatrixLayout> residual{};
   Activation activation{};
   bool has_row_zero_points = false;
+  bool may_round = false;  ///< Whether float32 operands may be rounded to bfloat16.
   Machine machine = active_machine();
 };
 

@@ -85,7 +85,8 @@ GemmProblem problem_of(const MatMulSpecs& specs, const TensorSpec& out,
       .b = layout_of(right_matrices(specs.b, options), batch_rank),
       .out = layout_of(result, batch_rank),
       .activation = options.activation,
-      .has_row_zero_points = a_zero_point != nullptr && element_count(a_zero_point->shape) > 1};
+      .has_row_zero_points = a_zero_point != nullptr && element_count(a_zero_point->shape) > 1,
+      .may_round = options.precision == DType::bfloat16 && a.dtype == DType::float32};
   if (specs.residual) {
     problem.residual = layout_of(with_matrix_axes(*specs.residual, specs), batch_rank);
   }
@@ -125,6 +126,8 @@ void check_quantization(const MatMulSpecs& specs, int64_t rows, int64_t columns)
   check_byte_operand(specs.b, optional(given.b_zero_point), "b");
   check_list(given.a_zero_point, "a_zero_point", rows, 2);
   check_list(given.b_zero_point, "b_zero_point", columns);
+  check_list(given.sum_scale, "the scale", columns);
+  check_list(given.sum_bias, "the bias", columns);
   if (given.y_scale == nullptr) {
     return;
   }
@@ -194,8 +197,8 @@ bool adds_c_afterwards(const MatMulSpecs& specs, const MatMulOptions& options,
 // `GemmQuantization`'s members, in order.
 template <class Quantization>
 auto members_of(Quantization& given) {
-  return std::array{&given.a_zero_point, &given.b_zero_point, &given.a_scale,
-                    &given.b_scale,      &given.y_scale,      &given.y_zero_point};
+  return std::array{&given.a_zero_point, &given.b_zero_point, &given.a_scale,   &given.b_scale,
+                    &given.y_scale,      &given.y_zero_point, &given.sum_scale, &given.sum_bias};
 }
 
 }  // namespace
@@ -228,9 +231,10 @@ Dims matmul_shape(const MatMulSpecs& specs, const MatMulOptions& options) {
   if (specs.c && broadcast_shape(specs.c->shape, shape) != shape) {
     fail("c of shape ", specs.c->shape, " does not broadcast to the result's shape ", shape);
   }
-  if (specs.residual && (specs.residual->shape != shape || specs.residual->dtype != a.dtype)) {
-    fail("the residual must have the result's shape ", shape, " and type ", a.dtype, "; got ",
-         specs.residual->shape, " and ", specs.residual->dtype);
+  if (specs.residual &&
+      (specs.residual->shape != shape || specs.residual->dtype != matmul_dtype(specs))) {
+    fail("the residual must have the result's shape ", shape, " and type ", matmul_dtype(specs),
+         "; got ", specs.residual->shape, " and ", specs.residual->dtype);
   }
   with_context("output", [&] { element_count(shape); });
   return shape;
@@ -241,7 +245,9 @@ DType matmul_dtype(const MatMulSpecs& specs) {
     return specs.a.dtype;
   }
   const GemmQuantization<TensorSpec>& given = specs.quantization;
-  return given.y_scale != nullptr ? given.y_zero_point->dtype : DType::int32;
+  return given.y_scale != nullptr     ? given.y_zero_point->dtype
+         : given.sum_scale != nullptr ? DType::float32
+                                      : DType::int32;
 }
 
 bool suits_packing(const TensorSpec& b) {

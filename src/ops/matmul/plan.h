@@ -25,6 +25,9 @@ struct MatMulOptions {
   double beta = 1;
 
   Activation activation{};
+
+  /// As in `ConvOptions`, for a constant `b`.
+  DType precision = DType::float32;
 };
 
 struct MatMulSpecs {
@@ -41,7 +44,7 @@ struct MatMulSpecs {
 /// more, or an integer of 32 or 64.
 Dims matmul_shape(const MatMulSpecs& specs, const MatMulOptions& options);
 
-/// That of the operands. Codes give int32, or the type of `y_zero_point` if they have scales.
+/// That of the operands. Bytes give int32, unless their quantisation says otherwise.
 DType matmul_dtype(const MatMulSpecs& specs);
 
 /// Whether a constant `b` is worth packing, which takes a single matrix.
@@ -92,7 +95,7 @@ class MatMulPlan {
   bool adds_c_;
 
   bool has_c_;
-  std::array<bool, 6> has_quantization_;  // For each member of `GemmQuantization`.
+  std::array<bool, 8> has_quantization_;  // For each member of `GemmQuantization`.
 };
 
 }  // namespace stridewise

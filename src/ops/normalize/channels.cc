@@ -128,7 +128,7 @@ GroupNormalizationPlan::GroupNormalizationPlan(const TensorSpec& x, const Tensor
                  options.epsilon, out) {}
 
 void GroupNormalizationPlan::run(const Operands& operands) const {
-  const auto& [inputs, outputs, scratch] = operands;
+  const auto& [inputs, outputs, scratch, upcoming] = operands;
   const Place x = inputs[0];
   const MomentsPlan::Results moments = moments_.run(x, scratch);
   if (group_size_ > 1) {
@@ -183,7 +183,7 @@ int64_t LocalResponsePlan::scratch_bytes() const {
 }
 
 void LocalResponsePlan::run(const Operands& operands) const {
-  const auto& [inputs, outputs, scratch] = operands;
+  const auto& [inputs, outputs, scratch, upcoming] = operands;
   const View& x = inputs[0];
   const std::span room(scratch + squares_.scratch_bytes(),
                        byte_count(padded_.shape, padded_.dtype));

@@ -52,7 +52,7 @@ LayerNormalizationPlan::LayerNormalizationPlan(const LayerTensors<TensorSpec>& s
 }
 
 LayerTensors<Place> LayerNormalizationPlan::places_of(const Operands& operands) const {
-  const auto& [inputs, outputs, scratch] = operands;
+  const auto& [inputs, outputs, scratch, upcoming] = operands;
   return {inputs[0],
           inputs[1],
           inputs.size() > 2 ? std::optional<Place>(inputs[2]) : std::nullopt,

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "kernels/select/compare.h"
 #include "ops/elementwise/plain.h"
 #include "runtime/parallel.h"
 
@@ -14,13 +15,17 @@ namespace {
 constexpr int64_t search_piece = 256;
 constexpr double search_nanoseconds = 2;
 
-TotalsPlan plan_totals(Reduction reduction, const TensorSpec& x, AxisSet axes) {
+// What a kernel takes at once.
+constexpr int64_t searched_lines = 1024;
+constexpr double vector_search_nanoseconds = 0.2;
+
+TotalsPlan plan_totals(Reduction reduction, const TensorSpec& x, AxisSet axes, DType out) {
   using enum Reduction;
   if (x.dtype == DType::boolean && reduction != maximum && reduction != minimum) {
     fail("expected numeric elements, got bool");
   }
 
-  const DType exact = total_type(x.dtype);
+  const DType exact = total_type(is_floating_point(out) ? out : x.dtype);
   switch (reduction) {
     case sum:
     case mean:
@@ -82,7 +87,7 @@ TileWalk walk_over_lines(const TensorSpec& x, AxisSet axis, const TensorSpec& ou
 
 ReducePlan::ReducePlan(Reduction reduction, const TensorSpec& x, AxisSet axes,
                        const TensorSpec& out)
-    : totals_(plan_totals(reduction, x, axes)),
+    : totals_(plan_totals(reduction, x, axes, out.dtype)),
       finish_(plan_finish(reduction, totals_, axes.restore(out, x.rank()))) {
   if (reduction == Reduction::log_sum_exp) {
     peaks_.emplace(Reducer::maximum, x, axes, DType::float64);
@@ -118,14 +123,39 @@ ArgReducePlan::ArgReducePlan(const TensorSpec& x, const ArgReduceOptions& option
       converter_(x.dtype, compute_),
       length_(x.shape[normalize_axis(options.axis, x.rank())]),
       stride_(x.strides[normalize_axis(options.axis, x.rank())]),
-      lines_(walk_over_lines(x, AxisSet::only(options.axis, x.rank()), out)) {
+      lines_(walk_over_lines(x, AxisSet::only(options.axis, x.rank()), out)),
+      uses_kernel_(x.dtype == DType::float32 && length_ <= INT32_MAX &&
+                   (stride_ == 1 || lines_.columns().strides[0] == 1)) {
   if (length_ == 0) {
     fail("axis ", options.axis, " of shape ", x.shape, " is empty, so it has no extreme");
   }
-  lines_.set_tile_size(1, search_piece / length_);
+  lines_.set_tile_size(1, !uses_kernel_  ? search_piece / length_
+                          : stride_ == 1 ? std::min(searched_lines, 16 * searched_lines / length_)
+                                         : searched_lines);
+}
+
+void ArgReducePlan::search_vectors(Place x, Place out) const {
+  const auto& table = kernels::table<kernels::CompareKernels>();
+  const TileWalk::Offsets& strides = lines_.columns().strides;
+  const auto search_tile = [&](const TileWalk::Tile& tile) {
+    int32_t found[searched_lines];
+    (stride_ == 1 ? table.search_along : table.search_across)(
+        {(x + tile.offsets[0]).floats(), tile.columns, length_, stride_ == 1 ? strides[0] : stride_,
+         options_.finds_minimum, options_.prefers_last, found});
+    std::byte* result = (out + tile.offsets[1]).address(sizeof(int64_t));
+    const int64_t step = strides[1] * int64_t{sizeof(int64_t)};
+    for (const int64_t index : std::span(found, tile.columns)) {
+      std::memcpy(std::exchange(result, result + step), &index, sizeof(index));
+    }
+  };
+  lines_.share(threads_for(vector_search_nanoseconds * lines_.size() * length_),
+               [&](int64_t first, int64_t last) { lines_.visit(first, last, search_tile); });
 }
 
 void ArgReducePlan::run(Place x, Place out) const {
+  if (uses_kernel_) {
+    return search_vectors(x, out);
+  }
   const auto search_tile = [&](const TileWalk::Tile& tile) {
     const TileWalk::Offsets& strides = lines_.columns().strides;
     for (int64_t column = 0; column < tile.columns; ++column) {

@@ -58,12 +58,15 @@ class ArgReducePlan {
   template <class T>
   int64_t search(Place line) const;
 
+  void search_vectors(Place x, Place out) const;
+
   ArgReduceOptions options_;
   DType compute_;
   RowConverter converter_;
   int64_t length_;
   int64_t stride_;
   TileWalk lines_;
+  bool uses_kernel_;
 };
 
 }  // namespace stridewise

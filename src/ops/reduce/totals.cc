@@ -114,10 +114,11 @@ TotalsPlan::TotalsPlan(Reducer reducer, const TensorSpec& x, AxisSet axes, DType
       runs_across_(
           outputs_.columns().strides[0] == 1 &&
           (terms_.columns().strides[0] != 1 || terms_.columns().size < outputs_.columns().size)),
-      uses_kernel_(compute_type(x.dtype) == DType::float32),
+      uses_kernel_(compute_type(x.dtype) == DType::float32 ||
+                   (is_quantized(x.dtype) && total == DType::float64)),
       converter_(x.dtype, uses_kernel_ ? DType::float32 : total),
       kernel_(kernels::table<kernels::ReduceKernels>().reducers[static_cast<int>(reducer)]) {
-  runs_across_ = runs_across_ && x.dtype == DType::float32;
+  runs_across_ = runs_across_ && uses_kernel_;
   const int64_t terms = std::max<int64_t>(terms_.size(), 1);
   outputs_.set_tile_size(1,
                          runs_across_ ? max_outputs : std::min(max_outputs, task_elements / terms));
@@ -171,7 +172,7 @@ void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
     }
   };
 
-  const double each = dtype_ == DType::float32 ? vector_nanoseconds : plain_nanoseconds;
+  const double each = uses_kernel_ ? vector_nanoseconds : plain_nanoseconds;
   parallel_for(outputs_.tile_count() * parts_, threads_for(each * total_count() * terms_.size()),
                [&](int64_t task, int /*worker*/) {
                  outputs_.visit(task / parts_, task / parts_ + 1, [&](const TileWalk::Tile& group) {
@@ -194,8 +195,16 @@ void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const doub
   const int64_t term_stride = terms_.columns().strides[0];
 
   if constexpr (std::is_same_v<T, double>) {
-    if (runs_across_) {
+    if (runs_across_ && dtype_ == DType::float32) {
       return kernel_.across({x.floats(), outputs, terms, term_stride, float_centres, totals});
+    }
+    if (runs_across_) {
+      float rows[std::max(cached_elements, max_outputs * terms_across)];
+      const int64_t together = term_stride == outputs ? terms : 1;
+      for (int64_t term = 0; term < terms; term += together) {
+        converter_.load(x + term * term_stride, 1, rows + term * outputs, together * outputs);
+      }
+      return kernel_.across({rows, outputs, terms, outputs, float_centres, totals});
     }
     if (dtype_ == DType::float32 && term_stride == 1) {
       return kernel_.along({x.floats(), outputs, terms, output_stride, float_centres, totals});

@@ -5,6 +5,7 @@
 
 #include "ops/compose/loops.h"
 #include "ops/elementwise/plain.h"
+#include "ops/gemm/blocks.h"
 #include "ops/index/indices.h"
 #include "ops/shape/rearrange.h"
 #include "runtime/worker_scratch.h"
@@ -13,9 +14,16 @@ namespace stridewise {
 namespace {
 
 // A block's scores should stay in the second-level cache, yet repay the packing of its keys.
-constexpr int64_t cached_scores = 1 << 16;
 constexpr int64_t fewest_queries = 48;
-constexpr int64_t most_queries = 192;
+constexpr int64_t most_queries = 240;
+
+// Whole register tiles waste nothing.
+int64_t queries_per_block(int64_t queries, int64_t keys) {
+  constexpr int64_t tile_rows = 6;
+  const int64_t cached_scores = std::max<int64_t>(active_machine().caches.second / 16, 1 << 16);
+  const int64_t most = std::clamp(cached_scores / keys, fewest_queries, most_queries);
+  return std::min(queries, even_piece_of_granules(queries, tile_rows, most));
+}
 
 void normalize_scores(float* row, int64_t count) {
   kernels::table<kernels::ReduceKernels>().softmax(row, row, count);
@@ -40,8 +48,7 @@ class AttentionPlan {
         has_lengths_(specs.lengths.has_value()),
         scale_(options.scale.value_or(1 / std::sqrt(std::max<double>(specs.keys.shape[3], 1)))),
         cap_(Unary{Unary::Kind::scaled_tanh, options.cap, 1 / options.cap}.function(y.dtype)),
-        block_(
-            even_piece(shape_[2], std::clamp(cached_scores / keys_, fewest_queries, most_queries))),
+        block_(queries_per_block(shape_[2], keys_)),
         whole_(specs, y, block_),
         last_(specs, y, (shape_[2] - 1) % block_ + 1),
         scores_bytes_(add_scratch(byte_count({block_, keys_}, y.dtype), 0)),
@@ -100,20 +107,48 @@ class AttentionPlan {
 
   // `first` is the index of its first query.
   void run_block(const Operands& operands, const Dims& first, std::byte* room) const {
-    const auto& [inputs, outputs, scratch] = operands;
+    const auto& [inputs, outputs, scratch, upcoming] = operands;
     const int64_t rows = std::min(block_, shape_[2] - first[2]);
     const Products& products = rows == block_ ? whole_ : last_;
     const Dims shared = {first[0], first[1] / (shape_[1] / inputs[1].shape()[1])};
     T* const scores = reinterpret_cast<T*>(room);
     multiply(*products.score, element_at(inputs[0], first), element_at(inputs[1], shared), scores,
              room + scores_bytes_);
-    for (int64_t row = 0; row < rows; ++row) {
-      weigh(operands, {first[0], first[1], first[2] + row}, scores + row * keys_);
+    const bool divides_last =
+        std::is_same_v<T, float> && options_.cap == 0 && !options_.kept_scores;
+    T factors[most_queries];
+    for (Dims query = {first[0], first[1], first[2]}; query[2] < first[2] + rows; ++query[2]) {
+      const int64_t row = query[2] - first[2];
+      if (divides_last) {
+        factors[row] = weigh_without_dividing(operands, query, scores + row * keys_);
+      } else {
+        weigh(operands, query, scores + row * keys_);
+      }
     }
-    if (products.blend) {
-      multiply(*products.blend, scores, element_at(inputs[2], shared),
-               element_at(outputs[0], first), room + scores_bytes_);
+    if (!products.blend) {
+      return;
     }
+
+    T* result = element_at(outputs[0], first);
+    multiply(*products.blend, scores, element_at(inputs[2], shared), result, room + scores_bytes_);
+    const MapKernel scale = kernels::table<kernels::MapKernels>().affine;
+    for (int64_t row = 0; divides_last && row < rows; ++row, result += outputs[0].strides()[2]) {
+      scale({{result}, result, shape_[3], {factors[row], -0.0}});
+    }
+  }
+
+  // A result is shorter than a row of weights, and so cheaper to divide. Returns its factor.
+  T weigh_without_dividing(const Operands& operands, const Dims& query, T* row) const {
+    if constexpr (std::is_same_v<T, float>) {
+      const auto [first, last] = visible_keys(operands, query);
+      std::fill(row, row + first, 0);
+      std::fill(row + last, row + keys_, 0);
+      const float* mask = has_mask_ ? element_at(operands.inputs[3], query) + first : nullptr;
+      const float total =
+          kernels::table<kernels::ReduceKernels>().weigh(row + first, mask, last - first, scale_);
+      return total != 0 || options_.divides_by_zero ? 1 / total : 0;
+    }
+    return 1;
   }
 
   // The keys that a query may see, whatever the mask holds.

@@ -22,6 +22,9 @@ struct AttentionOptions {
   int64_t first_position = 0;
 
   std::optional<ScoreStage> kept_scores{};
+
+  /// Whether a query that sees no key gives NaN, as a softmax does, and not zeros.
+  bool divides_by_zero = false;
 };
 
 /// The first three are `[batch, heads, tokens, size]`. Neighbouring query heads may share a head of
@@ -42,7 +45,7 @@ struct AttentionResults {
   OptionalPlaceholder scores;
 };
 
-/// A query that sees no key gives zeros. With `heads_last`, each token's heads lie together in `y`.
+/// With `heads_last`, each token's heads lie together in `y`.
 AttentionResults attend(Composer& composer, const AttentionTensors& given,
                         const AttentionOptions& options, bool heads_last);
 

@@ -244,7 +244,7 @@ TEST_F(GeSession, CompilesAheadOfTheFirstRun) {
   using Infos = std::vector<ge::InputTensorInfo>;
   EXPECT_TRUE(fails(session.BuildGraph(0, Infos{{ge::DT_FLOAT, {3}, nullptr, 0}}), "node 'sum'"));
   EXPECT_EQ(session.BuildGraph(0, Tensors{ge::Tensor(desc({5, 2}))}), ge::SUCCESS);
-  EXPECT_TRUE(contains(dump_of(graph), "step sum = Add  float32[5, 2]"));
+  EXPECT_TRUE(contains(dump_of(graph), "step sum = Relu+Add  float32[5, 2]"));
 
   x.UpdateInputDesc("x", desc({3}));
   ASSERT_EQ(session.AddGraphWithCopy(1, graph), ge::SUCCESS);

@@ -5,6 +5,7 @@
 namespace stridewise::testing {
 namespace {
 
+using ::testing::Contains;
 using ::testing::ElementsAre;
 
 const AttributeList pads_of_one = {{"pads", Integers{1, 1, 1, 1}}};
@@ -101,10 +102,29 @@ TEST(ScaleFolding, EndsAChainAtAValueWithOtherReadersOrAtAnOverflow) {
   EXPECT_THAT(shared.steps_to(shared.node("Add", {doubled, shared.number(1)})),
               ElementsAre("Conv+Mul", "Add"));
 
+  // The second product follows as an activation. In the weights it would give NaN for infinity.
   AfterConv net;
   const ValueId huge = net.node("Mul", {net.y, net.number(1e30)});
-  EXPECT_THAT(net.steps_to(net.node("Mul", {huge, net.number(1e30)})),
-              ElementsAre("Conv+Mul", "Mul"));
+  EXPECT_THAT(net.steps_to(net.node("Mul", {huge, net.number(1e30)})), ElementsAre("Conv+Mul+Mul"));
+  EXPECT_THAT(net.objections(), Contains("a weight or a bias would not be finite"));
+}
+
+TEST(ScaleFolding, TakesNumbersIntoTheNextLayerWherePaddingAllows) {
+  const auto steps = [](const char* first, bool shifts, const AttributeList& attributes) {
+    Network net;
+    const ValueId x = net.node(first, {net.feed("x", net.uniform({2, 3, 7, 6}))});
+    const ValueId scaled = net.node("Mul", {net.number(-1.7), x});
+    const ValueId y = net.conv(shifts ? net.node("Add", {scaled, net.number(0.4)}) : scaled,
+                               {4, 3, 3, 3}, attributes);
+    net.output(net.batch_normalization(y, 4));
+    return net.checked_steps();
+  };
+  EXPECT_THAT(steps("Relu", true, {}), ElementsAre("Relu", "Mul+Add+Conv+BatchNormalization"));
+  EXPECT_THAT(steps("Relu", false, pads_of_one),
+              ElementsAre("Relu", "Mul+Conv+BatchNormalization"));
+  EXPECT_THAT(steps("Relu", true, pads_of_one),
+              ElementsAre("Relu+Mul+Add", "Conv+BatchNormalization"));
+  EXPECT_THAT(steps("Identity", true, {}), ElementsAre("Mul+Add", "Conv+BatchNormalization"));
 }
 
 TEST(ScaleFolding, FindsTheChannelsOfGroupedTransposedWeights) {
@@ -132,7 +152,7 @@ TEST(ScaleFolding, StaysOutWhereTheResultWouldChange) {
   // The first runs along the width, which is as long as there are channels.
   EXPECT_THAT(times(Network().uniform(4)), ElementsAre("Conv", "Mul"));
   EXPECT_THAT(times(Tensor::full({1, 1, 1, 1, 1}, 2)), ElementsAre("Conv", "Mul"));
-  EXPECT_THAT(times(Tensor::full(1, INFINITY)), ElementsAre("Conv", "Mul"));
+  EXPECT_THAT(times(Tensor::full(1, INFINITY)), ElementsAre("Conv+Mul"));
 
   AfterConv net;
   EXPECT_THAT(net.steps_to(net.batch_normalization(net.node("Relu", {net.y}), 4)),
@@ -164,7 +184,7 @@ TEST(ResidualFusion, KeepsTheOrderOfAddAndActivation) {
 TEST(ResidualFusion, WaitsForAResidualThatComesLater) {
   AfterConv net;
   const ValueId skip = net.node("Neg", {net.conv(net.x, {4, 3, 3, 3})});
-  EXPECT_THAT(net.steps_to(net.node("Sum", {net.y, skip})), ElementsAre("Conv", "Neg", "Conv+Sum"));
+  EXPECT_THAT(net.steps_to(net.node("Sum", {net.y, skip})), ElementsAre("Conv+Neg", "Conv+Sum"));
 }
 
 TEST(ActivationFusion, TakesSingleNodes) {
@@ -201,7 +221,19 @@ TEST(ActivationFusion, TakesGates) {
   };
   EXPECT_THAT(gated("Sigmoid", {}), ElementsAre("Conv+Silu"));
   EXPECT_THAT(gated("HardSigmoid", {{"alpha", 1.0F / 6}}), ElementsAre("Conv+HardSwish"));
-  EXPECT_THAT(gated("HardSigmoid", {}), ElementsAre("Conv", "HardSigmoid", "Mul"));
+  EXPECT_THAT(gated("HardSigmoid", {}), ElementsAre("Conv+HardSigmoid+Mul"));
+}
+
+TEST(ActivationFusion, TakesHardSwishSpeltWithAClip) {
+  for (const bool divides_last : {false, true}) {
+    AfterConv net;
+    const ValueId x = net.node("Identity", {net.node("Mul", {net.y, net.number(5)})});
+    const ValueId ramp =
+        net.node("Clip", {net.node("Add", {x, net.number(3)}), net.number(0), net.number(6)});
+    const ValueId y = divides_last ? net.node("Div", {net.node("Mul", {x, ramp}), net.number(6)})
+                                   : net.node("Mul", {net.node("Div", {ramp, net.number(6)}), x});
+    EXPECT_THAT(net.steps_to(y), ElementsAre("Conv+Mul+HardSwish"));
+  }
 }
 
 TEST(ActivationFusion, TakesGeluInAnyOrder) {
@@ -217,7 +249,7 @@ TEST(ActivationFusion, TakesGeluInAnyOrder) {
   for (const int last_factor : {0, 1, 2}) {
     EXPECT_THAT(gelu(last_factor, std::numbers::sqrt2), ElementsAre("Conv+Gelu"));
   }
-  EXPECT_THAT(gelu(2, 1.4), ElementsAre("Conv", "Div", "Erf", "Add", "Mul", "Mul"));
+  EXPECT_THAT(gelu(2, 1.4), ElementsAre("Conv+Div+Erf+Add+Mul+Mul"));
 }
 
 TEST(ActivationFusion, StaysOutWhereTheResultWouldChange) {
@@ -225,10 +257,6 @@ TEST(ActivationFusion, StaysOutWhereTheResultWouldChange) {
   read_twice.output(read_twice.y);
   EXPECT_THAT(read_twice.steps_to(read_twice.node("Relu", {read_twice.y})),
               ElementsAre("Conv", "Relu"));
-
-  AfterConv twice;
-  EXPECT_THAT(twice.steps_to(twice.node("Tanh", {twice.node("Relu", {twice.y})})),
-              ElementsAre("Conv+Relu", "Tanh"));
 
   AfterConv approximate;
   EXPECT_THAT(

@@ -69,6 +69,23 @@ TEST(QuantizedFusion, StaysOutWhereIntegersCannotDoIt) {
   EXPECT_THAT((Group{.x_dtype = DType::int16, .has_zero_points = false}.steps()), Contains("Conv"));
 }
 
+TEST(QuantizedFusion, ALayerThatStaysInFloatsSaysWhy) {
+  const auto reason = [](double output_scale) {
+    Network net;
+    const ValueId x = net.feed("x", net.codes({1, 2, 3}, DType::uint8));
+    const ValueId w = net.constant(net.codes({2, 2, 1}, DType::int8));
+    const ValueId y =
+        net.node("Relu", {net.node("Conv", {net.node("DequantizeLinear", {x, net.number(1)}),
+                                            net.node("DequantizeLinear", {w, net.number(1)})})});
+    net.output(output_scale == 0 ? y : net.node("QuantizeLinear", {y, net.number(output_scale)}));
+    const std::string why = net.compile().profile(net.inputs).at(1).why_float;
+    EXPECT_THAT(net.objections(), ElementsAre(why));
+    return why;
+  };
+  EXPECT_THAT(reason(0), ::testing::HasSubstr("before a QuantizeLinear"));
+  EXPECT_THAT(reason(-1), ::testing::HasSubstr("positive scale"));
+}
+
 TEST(QuantizedFusion, StaysOutIfTheBiasIsFinerThanTheSums) {
   Network net;
   const ValueId one = net.number(1);

@@ -71,9 +71,9 @@ TEST(SinkTransposes, LetsQuantizedLayersBeIntegers) {
     return rounded(net.to_last(net.node("Conv", {net.to_first(value), w})), 1.0 / 32);
   };
   const ValueId x = rounded(net.x, 1.0 / 64);
-  EXPECT_THAT(net.steps_to(rounded(net.node("Add", {layer(layer(x)), x}), 1.0 / 16)),
-              ElementsAre("QuantizeLinear", "QLinearConv", "QLinearConv", "QLinearAdd",
-                          "DequantizeLinear"));
+  EXPECT_THAT(
+      net.steps_to(rounded(net.node("Add", {layer(layer(x)), x}), 1.0 / 16)),
+      ElementsAre("QuantizeLinear", "QLinearConv", "QLinearConv+QLinearAdd", "DequantizeLinear"));
 }
 
 TEST(SinkTransposes, MovesANormalizationsChannels) {

@@ -208,7 +208,7 @@ TEST(Layouts, AreChannelsLastInsideAndRowMajorWhereThatSparesACopy) {
   net.output(net.conv(hidden, {4, 4, 1, 1}));
   net.output(net.node("Neg", {net.node("Flatten", {net.conv(hidden, {4, 4, 1, 1})})}));
 
-  const graph::Program program = net.compile();
+  const graph::Program program = net.compile({.optimize = false});
   const std::shared_ptr<const graph::Plan> plan = last_plan(program, net.inputs);
   std::vector<std::string> steps;
   for (const graph::PlannedStep& step : plan->steps) {

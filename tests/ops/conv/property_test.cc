@@ -11,6 +11,7 @@
 #include "ops/conv/arguments.h"
 #include "ops/conv/cases.h"
 #include "ops/conv/direct/bfloat16.h"
+#include "ops/conv/direct/rounded.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"
 #include "ops/conv/trimmed.h"
@@ -326,6 +327,64 @@ TEST_P(ConvProperty, ThePlanForBFloat16ProductsRunsOnAnyMachineThatClaimsThem) {
     }
   }
   EXPECT_GT(planned, 20);
+}
+
+// Other instruction sets have stand-ins for the two instructions that `rounded_dot` needs.
+TEST_P(ConvProperty, RoundedLayersGiveTheSumsOfTheirRoundedOperands) {
+  const Machine real = active_machine();
+  if (to_string(GetParam()) == "avx512" && !real.has_bfloat16_products) {
+    GTEST_SKIP() << "this processor lacks vdpbf16ps";
+  }
+  const auto rounded = [](const View& floats) {
+    const Tensor result = copy(floats);
+    for_each_index(result.shape(),
+                   [&](const Dims& at) { result.set(at, floats.at(at).to(DType::bfloat16)); });
+    return result;
+  };
+
+  Random random(21);
+  int planned = 0;
+  for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
+    const Limits pointwise = {.groups = 1, .channels = 100, .filters = 80, .kernel = 1, .pad = 0};
+    const Limits deep = {.groups = 1, .channels = 1200, .filters = 20, .size = 4, .pad = 1};
+    ConvCase tested = random_conv_case(
+        random, random.pick({pointwise, deep, varied_limits(random), varied_limits(random)}));
+    tested.options.pad_value = 0;
+    tested.options.activation = random_activation(random);
+    tested.options.precision = DType::bfloat16;
+    const ConvLayer layer(tested.w, tested.given_bias(), tested.options);
+    const Dims shape = layer.output_shape(tested.x.shape());
+    const Layout layout = random.pick({Layout::row_major, Layout::channels_last});
+    const Tensor dense = copy(tested.x, Layout::channels_last);
+    const View x = random.one_in(2) ? View(dense) : View(tested.x);
+    const Tensor residual = Tensor::empty(shape, DType::float32, layout);
+    random.fill_uniform(residual);
+    const Tensor expected = reference_conv(rounded(x), rounded(tested.w), tested.given_bias(),
+                                           tested.options, residual);
+
+    for (const ConvAlgorithm* algorithm : {&rounded_dot, &rounded_tiles}) {
+      ConvProblem problem =
+          layer.problem({TensorSpec::of(x), TensorSpec::of(residual), TensorSpec::of(residual)});
+      problem.machine.has_bfloat16_products = true;
+      problem.machine.has_tile_products = real.has_tile_products && algorithm == &rounded_tiles;
+      if (!algorithm->cost(problem, layer.weights())) {
+        continue;
+      }
+      const auto run_on = [&](int threads) {
+        const Tensor out = Tensor::empty(shape, DType::float32, layout);
+        const std::unique_ptr<ConvPlan> plan = algorithm->plan(problem, layer.weights(), threads);
+        const GuardedBytes scratch(round_up(plan->scratch_bytes(), cache_line_bytes), false);
+        std::ranges::fill(scratch.bytes(), std::byte{0xFF});
+        plan->run(ConvOperands::of(x, out, &residual), scratch.bytes().data());
+        return out;
+      };
+      SCOPED_TRACE(concatenate(algorithm->name, ": ", tested.describe()));
+      EXPECT_TRUE(is_close(run_on(1), expected, tolerance_for(DType::float32), 0.25));
+      EXPECT_TRUE(is_close(run_on(3), run_on(1), 0));
+      ++planned;
+    }
+  }
+  EXPECT_GT(planned, 60);
 }
 
 TEST_P(ConvProperty, IntegerSumsAreExact) {

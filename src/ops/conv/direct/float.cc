@@ -19,6 +19,10 @@ class DirectPlan final : public TiledPlan {
  private:
   class Output;
 
+  const void* weights_of(const ConvTask& task) const override {
+    return weights_->words(task.first_group, task.first_filter, 0);
+  }
+
   void compute(const ConvTask& task, const ConvOperands& operands,
                const TaskScratch& scratch) const override;
 
@@ -27,6 +31,7 @@ class DirectPlan final : public TiledPlan {
                          int64_t channels, std::byte* scratch) const;
 
   DirectTiling tiling_;
+  bool rounds_in_place_;
   std::shared_ptr<const PackedWeights> weights_;
   WindowOffsets gathered_;
   std::optional<WindowOffsets> in_place_;
@@ -74,10 +79,11 @@ DirectPlan::DirectPlan(std::string_view name, const ConvProblem& problem,
                  tiling.chunk_channels},
                 threads),
       tiling_(tiling),
+      rounds_in_place_(tiling.rounds_in_place(problem)),
       weights_(weights.packed<PackedWeights>(tiling.format)),
-      gathered_(input().window_offsets(/*in_place=*/false)) {
+      gathered_(input().window_offsets(/*in_place=*/false, tiling.format.step_words)) {
   const Dims& extents = task_size().extents;
-  if (tiling.reads_in_place(problem, extents)) {
+  if (tiling.reads_in_place(problem, extents) || rounds_in_place_) {
     in_place_ = input().window_offsets(/*in_place=*/true);
   }
 
@@ -89,8 +95,10 @@ DirectPlan::DirectPlan(std::string_view name, const ConvProblem& problem,
   // After a single pass a panel is finished, and the next can reuse its room.
   const int64_t panel_sums = round_up(element_count(extents) * width, floats_per_cache_line);
   sums_spacing_ = tiling.is_single_pass() ? 0 : panel_sums;
+  const int64_t spacing = gathered_.lines.size() > 1 ? gathered_.lines[1] * float_bytes : 0;
   reserve_scratch(0, panel_sums,
-                  tiling.is_single_pass() ? 1 : divide_up(task_size().filters, width));
+                  tiling.is_single_pass() ? 1 : divide_up(task_size().filters, width),
+                  tiling.kernel.tile_lines * spacing);
 }
 
 void DirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
@@ -103,9 +111,11 @@ void DirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
       .panel_width = tiling_.format.width,
       .depth = tiling_.depth,
       .pass_depth = tiling_.pass_depth,
+      .run_words = tiling_.run_words,
       .sums = {reinterpret_cast<float*>(scratch.sums), sum_lines_.data(), sum_strides_.back()},
       .sums_spacing = sums_spacing_,
-      .output = &results};
+      .output = &results,
+      .next_weights = scratch.next_weights};
 
   for (int64_t channel = 0; channel < problem().channels; channel += tiling_.chunk_channels) {
     const int64_t end = std::min(channel + tiling_.chunk_channels, problem().channels);
@@ -119,19 +129,25 @@ LeftOperand DirectPlan::open_chunk(const ConvTask& task, const std::byte* x, int
   const int64_t first = task.first_group * problem().channels + channel;
   const std::byte* const found =
       in_place_ && is_float_aligned(x) ? input().find_in_place(x, task.block, first) : nullptr;
+  const Dims& counts = task.block.count;
+  const int64_t lines =
+      element_count({counts.begin(), counts.begin() + line_rank(counts, tiling_.lanes)});
   if (found == nullptr) {
     input().gather(x, task.block, first, channels, scratch);
+  } else if (rounds_in_place_) {
+    round_lines({found, in_place_->lines.data(), scratch, gathered_.lines.data(), lines, channels,
+                 tiling_.step_of(channels)},
+                problem().machine.isa);
   }
 
-  const WindowOffsets& offsets = found != nullptr ? *in_place_ : gathered_;
-  const Dims& counts = task.block.count;
-  return {
-      .data = found != nullptr ? found : scratch,
-      .line_offsets = offsets.lines.data(),
-      .lines = element_count({counts.begin(), counts.begin() + line_rank(counts, tiling_.lanes)}),
-      .line_pixels = counts.back(),
-      .depth_offsets = offsets.depth.data(),
-      .is_depth_contiguous = offsets.is_depth_contiguous};
+  const bool is_in_place = found != nullptr && !rounds_in_place_;
+  const WindowOffsets& offsets = is_in_place ? *in_place_ : gathered_;
+  return {.data = is_in_place ? found : scratch,
+          .line_offsets = offsets.lines.data(),
+          .lines = lines,
+          .line_pixels = counts.back(),
+          .depth_offsets = offsets.depth.data(),
+          .is_depth_contiguous = offsets.is_depth_contiguous};
 }
 
 template <Lanes Kind>
@@ -140,6 +156,11 @@ std::optional<double> direct_cost(const ConvProblem& problem, const ConvWeights&
     return std::nullopt;
   }
   return DirectTiling(problem, Kind).schedule(problem, 1).cycles;
+}
+
+template <Lanes Kind>
+double least_direct_cycles(const ConvProblem& problem) {
+  return problem.sums_in_float32() ? DirectTiling(problem, Kind).least_cycles(problem) : 0;
 }
 
 template <Lanes Kind>
@@ -152,9 +173,11 @@ std::unique_ptr<ConvPlan> direct_plan(const ConvProblem& problem, const ConvWeig
 }  // namespace
 
 const ConvAlgorithm direct_across_filters = {"direct/filters", direct_cost<Lanes::filters>,
-                                             direct_plan<Lanes::filters>};
+                                             direct_plan<Lanes::filters>, nullptr,
+                                             least_direct_cycles<Lanes::filters>};
 const ConvAlgorithm direct_across_pixels = {"direct/pixels", direct_cost<Lanes::pixels>,
-                                            direct_plan<Lanes::pixels>};
+                                            direct_plan<Lanes::pixels>, nullptr,
+                                            least_direct_cycles<Lanes::pixels>};
 
 std::unique_ptr<ConvPlan> plan_direct(std::string_view name, const ConvProblem& problem,
                                       const ConvWeights& weights, const DirectTiling& tiling,

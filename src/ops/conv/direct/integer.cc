@@ -7,8 +7,10 @@
 #include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "core/shape.h"
+#include "kernels/amx/amx.h"
 #include "ops/conv/integer_weights.h"
 #include "ops/conv/tiling/driver.h"
+#include "ops/gemm/tile_cost.h"
 
 namespace stridewise {
 namespace {
@@ -26,7 +28,9 @@ int64_t plane_step(const ConvProblem& problem) {
 struct Tiling {
   Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set, Lanes lanes_hold);
 
-  int64_t word_elements() const { return integer_word_bytes / element_bytes(kernel.input); }
+  int64_t word_elements() const {
+    return kernel.step_words * integer_word_bytes / element_bytes(kernel.input);
+  }
   bool widens_bytes() const { return element_bytes(kernel.weights) > element_bytes(kernel.input); }
 
   Lanes lanes;
@@ -46,6 +50,7 @@ Tiling::Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set,
   switch (lanes) {
     case Lanes::filters:
       kernel = set.across_filters;
+      input = {.loads_many_pixels = kernel.tile_lines > 0};
       format = dense_format(problem);
       break;
     case Lanes::pixels:
@@ -153,6 +158,21 @@ double vectors_per_plane(const ConvProblem& problem, const Tiling& tiling, const
   return 4 * std::ceil(length / static_cast<double>(4 * tiling.lane_count));
 }
 
+// For one group.
+double cycles_in_tiles(const ConvProblem& problem, const Tiling& tiling, const TaskSize& size,
+                       int64_t steps) {
+  const Rates& rates = problem.machine.rates;
+  const int64_t pixels = element_count(size.extents);
+  const int64_t tiles = InputGather::tiles_of(problem, size.extents, tiling.kernel.tile_lines);
+  const auto vectors = static_cast<double>(divide_up(size.filters, tiling.lane_count));
+  const auto panels = static_cast<double>(divide_up(size.filters, tiling.format.width));
+  const auto weight_bytes = static_cast<double>(steps * tiling.reach * tiling.lane_count);
+  return tile_cycles(rates, static_cast<double>(tiles), vectors, static_cast<double>(steps)) +
+         vectors * (static_cast<double>(pixels) * rates.vector_store +
+                    weight_bytes * rates.fetched_byte) +
+         panels * 5 * rates.kernel_call;
+}
+
 double kernel_cycles(const ConvProblem& problem, const Tiling& tiling, const TaskSize& size,
                      bool sums_windows) {
   const Rates& rates = problem.machine.rates;
@@ -165,6 +185,9 @@ double kernel_cycles(const ConvProblem& problem, const Tiling& tiling, const Tas
 
   switch (tiling.lanes) {
     case Lanes::filters: {
+      if (tiling.kernel.tile_lines > 0) {
+        return static_cast<double>(size.groups) * cycles_in_tiles(problem, tiling, size, steps);
+      }
       const int64_t filters = size.filters + (sums_windows ? tiling.lane_count : 0);
       const auto stored = static_cast<double>(pixels * divide_up(filters, tiling.lane_count));
       return static_cast<double>(size.groups) *
@@ -208,7 +231,7 @@ Schedule schedule(const ConvProblem& problem, const ConvWeights& weights, const 
 WordFormat format_for(const Tiling& tiling, const Depth& depth) {
   WordFormat format = tiling.format;
   format.places = depth.places;
-  format.words = depth.steps * (tiling.widens_bytes() ? 2 : 1);
+  format.words = depth.steps * (tiling.widens_bytes() ? 2 : tiling.kernel.step_words);
   return format;
 }
 
@@ -223,6 +246,12 @@ class IntegerDirectPlan final : public TiledPlan {
 
   // The sums from a block's first to its last in one plane, gaps included.
   int64_t plane_length(const Dims& counts) const;
+
+  const void* weights_of(const ConvTask& task) const override {
+    return tiling_.lanes == Lanes::filters
+               ? weights_.panel(task.first_group, task.first_filter).words
+               : nullptr;
+  }
 
   void compute(const ConvTask& task, const ConvOperands& operands,
                const TaskScratch& scratch) const override;
@@ -273,7 +302,9 @@ IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& p
   if (weights_.ones() != nullptr) {
     window_lines_ = offset_table(element_count(extents), vector_bytes, 1);
   }
-  reserve_scratch(std::ssize(window_lines_) * vector_bytes, is_direct ? 0 : sums);
+  const int64_t spacing = input_lines_.size() > 1 ? input_lines_[1] : 0;
+  reserve_scratch(std::ssize(window_lines_) * vector_bytes, is_direct ? 0 : sums, 1,
+                  tiling.kernel.tile_lines * spacing);
 }
 
 int64_t IntegerDirectPlan::lay_out_sums() {
@@ -318,6 +349,7 @@ void IntegerDirectPlan::multiply(const ConvTask& task, const TaskScratch& scratc
                         .lines = element_count(task.block.count),
                         .depth_offsets = depth_.offsets.data(),
                         .depth = depth_.steps,
+                        .next_weights = static_cast<const std::byte*>(scratch.next_weights),
                         .output = target,
                         .output_offsets = output_lines_.data()};
 
@@ -354,7 +386,7 @@ void IntegerDirectPlan::multiply(const ConvTask& task, const TaskScratch& scratc
 
 const int32_t* IntegerDirectPlan::sum_windows(IntegerPanel panel, std::byte* workspace) const {
   panel.length = tiling_.lane_count;
-  panel.weights = weights_.ones();
+  panel.weights = panel.next_weights = weights_.ones();
   panel.bias = weights_.zeros();
   panel.output = workspace;
   panel.output_offsets = window_lines_.data();
@@ -363,7 +395,7 @@ const int32_t* IntegerDirectPlan::sum_windows(IntegerPanel panel, std::byte* wor
   return reinterpret_cast<const int32_t*>(workspace);
 }
 
-enum class Products : uint8_t { plain, dot, small };
+enum class Products : uint8_t { plain, dot, small, tiles };
 
 // The kernels for this problem, or null if they cannot serve it.
 const kernels::IntegerKernelSet* kernels_for(const ConvProblem& problem, const ConvWeights& weights,
@@ -377,11 +409,18 @@ const kernels::IntegerKernelSet* kernels_for(const ConvProblem& problem, const C
       (lanes != Lanes::filters && products == Products::dot && !is_symmetric(weights))) {
     return nullptr;
   }
-  if (products != Products::small) {
-    return set;
+  const auto& table = kernels::table<kernels::IntegerGemmKernels>(problem.machine.isa);
+  switch (products) {
+    case Products::small:
+      return table.small.across_filters.run != nullptr && are_small(weights) ? &table.small
+                                                                             : nullptr;
+    case Products::tiles:
+      return problem.machine.has_tile_products && is_symmetric(weights)
+                 ? &kernels::table<kernels::AmxKernels>(problem.machine.isa).bytes
+                 : nullptr;
+    default:
+      return set;
   }
-  set = &kernels::table<kernels::IntegerGemmKernels>(problem.machine.isa).small;
-  return set->across_filters.run != nullptr && are_small(weights) ? set : nullptr;
 }
 
 template <Lanes Kind, Products Form>
@@ -414,6 +453,8 @@ const ConvAlgorithm integer_filters_dot =
     algorithm<integer_filters_dot, Lanes::filters, Products::dot>("integer/filters/dot");
 const ConvAlgorithm integer_filters_small =
     algorithm<integer_filters_small, Lanes::filters, Products::small>("integer/filters/small");
+const ConvAlgorithm integer_filters_tiles =
+    algorithm<integer_filters_tiles, Lanes::filters, Products::tiles>("integer/filters/amx");
 const ConvAlgorithm integer_pixels =
     algorithm<integer_pixels, Lanes::pixels, Products::plain>("integer/pixels");
 const ConvAlgorithm integer_pixels_dot =

@@ -14,6 +14,9 @@ extern const ConvAlgorithm integer_filters_dot;
 /// For weights of seven bits, where there are no dot products.
 extern const ConvAlgorithm integer_filters_small;
 
+/// For symmetric weights, on AMX.
+extern const ConvAlgorithm integer_filters_tiles;
+
 /// Suit row-major layers with few filters in a group, depthwise ones among them.
 extern const ConvAlgorithm integer_pixels;
 extern const ConvAlgorithm integer_pixels_dot;

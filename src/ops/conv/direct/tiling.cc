@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "core/arithmetic.h"
 #include "core/check.h"
 #include "core/dtype.h"
 #include "core/shape.h"
+#include "kernels/amx/amx.h"
 #include "ops/conv/tiling/store.h"
 #include "ops/gemm/blocks.h"
+#include "ops/gemm/tile_cost.h"
 
 namespace stridewise {
 namespace {
@@ -17,6 +20,9 @@ namespace {
 // in cache, and that rounding errors grow with the number of passes rather than of products.
 constexpr int64_t longest_pass = 640;
 constexpr int64_t chunk_depth = 512;
+
+// Tiles are so quick that storing their sums between passes would show.
+constexpr int64_t tile_chunk_depth = 2304;
 
 // Planes a multiple of this stride apart share a few sets of the cache. With more of them than it
 // has ways, reading them in step evicts what is still needed.
@@ -39,6 +45,24 @@ bool streams_pixels(const ConvProblem& problem) {
 // In place, most vectors straddle two cache lines, and every panel of filters pays for that again.
 bool aligns_pixels(const ConvProblem& problem) {
   return problem.taps() == 1 && problem.filters >= 16 && !streams_pixels(problem);
+}
+
+// How many of a pixel's words stay together, and how many words a kernel that can take `longest`
+// then multiplies at once. Few channels would leave most of that to zeros, so they run on along a
+// row of the window: 7 taps of 3 channels are 14 words.
+std::pair<int64_t, int64_t> runs_of_words(const ConvProblem& problem, int64_t longest) {
+  const Axis& last = problem.axes.back().axis;
+  const int64_t words = divide_up(problem.channels, 2);
+  if (words >= longest) {
+    return {longest, longest};
+  }
+  const bool are_taps_adjacent = last.dilation == 1 && last.stride <= last.kernel;
+  const int64_t row = words * (are_taps_adjacent ? last.kernel : 1);
+  int64_t run = longest;
+  while (row % run != 0) {
+    --run;
+  }
+  return {words, run};
 }
 
 // One step for one vector of sums, in a tile that is limited by its FMAs or by its loads.
@@ -109,12 +133,20 @@ TaskCost estimate_task(const ConvProblem& problem, const DirectTiling& tiling,
       tiling.reads_in_place(problem, size.extents)
           ? in_place_cost(problem, tiling, size.extents, panels)
           : InputGather::cost(problem, tiling.input, size.extents, tiling.chunk_channels);
-  const double chunks =
-      static_cast<double>(problem.channels) / static_cast<double>(tiling.chunk_channels);
+  const double chunks = depth / static_cast<double>(tiling.step_of(tiling.chunk_channels));
 
-  const double arithmetic =
-      vectors * (depth * step_cycles(problem, tiling) + passes * rates.vector_store) +
-      passes * static_cast<double>(panels) * rates.kernel_call;
+  const int64_t tile_lines = tiling.kernel.tile_lines;
+  const double products =
+      tile_lines == 0
+          ? vectors * depth * step_cycles(problem, tiling)
+          : tile_cycles(
+                rates,
+                static_cast<double>(InputGather::tiles_of(problem, size.extents, tile_lines)),
+                filters / static_cast<double>(tiling.lane_count),
+                depth / static_cast<double>(tiling.run_words));
+  const double arithmetic = products + passes * (vectors * rates.vector_store +
+                                                 static_cast<double>(panels) * rates.kernel_call *
+                                                     (tile_lines == 0 ? 1 : 5));
   const double weights = filters * depth * float_bytes * rates.fetched_byte;
   const double stores = pixels * filters *
                         OutputStore::cycles_per_output(problem, tiling.lanes, size.extents,
@@ -142,10 +174,16 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatPr
     kernel = table.across_filters;
     input = {.is_planar = !problem.has_interleaved_input() && !repays_interleaving(problem)};
   } else {
-    STRIDEWISE_DCHECK(problem.input_dtype == DType::bfloat16 && problem.channels % 2 == 0);
-    kernel = products == FloatProducts::dot_pairs ? table.bfloat16_dot_across_filters
-                                                  : table.bfloat16_across_filters;
-    input = {.dtype = DType::bfloat16};
+    STRIDEWISE_DCHECK(problem.may_round ||
+                      (problem.input_dtype == DType::bfloat16 && problem.channels % 2 == 0));
+    kernel = products == FloatProducts::tile_pairs
+                 ? kernels::table<kernels::AmxKernels>(problem.machine.isa).bfloat16
+             : products == FloatProducts::dot_pairs ? table.bfloat16_dot_across_filters
+                                                    : table.bfloat16_across_filters;
+    std::tie(format.step_words, run_words) = runs_of_words(problem, kernel.step_words);
+    input = {.dtype = DType::bfloat16,
+             .channel_granule = 2 * format.step_words,
+             .loads_many_pixels = kernel.tile_lines > 0};
   }
 
   format.groups = problem.groups;
@@ -157,11 +195,28 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatPr
   depth = step_of(problem.channels);
 
   // A chunk of interleaved channels should be whole cache lines.
-  const int64_t words = problem.channels / word_channels;
-  const int64_t fitting = std::max<int64_t>(chunk_depth / taps, 1);
-  const int64_t granule = fitting >= floats_per_cache_line / 2 ? floats_per_cache_line : 1;
+  const int64_t words = depth / taps;
+  const bool has_tiles = kernel.tile_lines > 0;
+  const int64_t fitting = std::max<int64_t>((has_tiles ? tile_chunk_depth : chunk_depth) / taps, 1);
+  const int64_t granule =
+      has_tiles || fitting >= floats_per_cache_line / 2 ? floats_per_cache_line : 1;
   chunk_channels = word_channels * std::min(words, round_up(even_piece(words, fitting), granule));
-  pass_depth = even_piece(step_of(chunk_channels), longest_pass);
+  pass_depth =
+      has_tiles ? step_of(chunk_channels) : even_piece(step_of(chunk_channels), longest_pass);
+}
+
+bool DirectTiling::rounds_in_place(const ConvProblem& problem) const {
+  const auto is_plain = [](const PixelAxis& source) {
+    return source.axis.kernel == 1 && !source.axis.is_padded();
+  };
+  return input.dtype == DType::bfloat16 && problem.input_dtype == DType::float32 &&
+         problem.channel_strides.input == 1 && std::ranges::all_of(problem.axes, is_plain);
+}
+
+double DirectTiling::least_cycles(const ConvProblem& problem) const {
+  return static_cast<double>(problem.pixels()) * static_cast<double>(problem.groups * depth) *
+         static_cast<double>(round_up(problem.filters, format.granule)) /
+         static_cast<double>(lane_count) * step_cycles(problem, *this);
 }
 
 bool DirectTiling::reads_in_place(const ConvProblem& problem, const Dims& extents) const {

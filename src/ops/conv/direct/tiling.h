@@ -18,21 +18,34 @@ enum class FloatProducts : uint8_t {
   float32,        ///< To which any other type is widened beforehand.
   widened_pairs,  ///< Two channels of bfloat16, widened in registers.
   dot_pairs,      ///< Two channels of bfloat16, on the processor's own instruction.
+  tile_pairs,     ///< 32 channels of bfloat16 for 16 pixels, on AMX.
 };
 
 /// The cuts that follow from the problem alone. They fix the order of every sum.
 struct DirectTiling {
-  /// For bfloat16 products, lanes are filters and each group has an even number of channels.
+  /// For bfloat16 products, lanes are filters. A group of a bfloat16 input has an even number of
+  /// channels.
   DirectTiling(const ConvProblem& problem, Lanes lanes_hold,
                FloatProducts multiplied = FloatProducts::float32);
 
   bool is_single_pass() const { return pass_depth == depth; }
 
+  /// How many channels stay together in the depth.
+  int64_t step_channels() const { return word_channels * format.step_words; }
+
   /// The step of the depth at which a channel starts.
-  int64_t step_of(int64_t channel) const { return channel / word_channels * taps; }
+  int64_t step_of(int64_t channel) const {
+    return round_up(channel, step_channels()) / word_channels * taps;
+  }
 
   /// Whether blocks that have no border need not be gathered.
   bool reads_in_place(const ConvProblem& problem, const Dims& extents) const;
+
+  /// Whether each pixel of such a block can be rounded from where it lies, without a copy first.
+  bool rounds_in_place(const ConvProblem& problem) const;
+
+  /// What the products alone take.
+  double least_cycles(const ConvProblem& problem) const;
 
   Schedule schedule(const ConvProblem& problem, int threads) const;
 
@@ -44,6 +57,7 @@ struct DirectTiling {
   PanelFormat format;
 
   int64_t word_channels;  ///< In one step.
+  int64_t run_words = 1;  ///< How many neighbouring words the kernel multiplies at once.
   int64_t taps;
   int64_t depth;           ///< The steps in a whole sum.
   int64_t chunk_channels;  ///< How many channels are gathered at a time.

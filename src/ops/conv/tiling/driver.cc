@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "core/shape.h"
+#include "runtime/parallel.h"
 
 namespace stridewise {
 
@@ -14,12 +15,13 @@ TiledPlan::TiledPlan(std::string_view name, const ConvProblem& problem, const La
       output_(problem, layout.lanes),
       threads_(tasks_.workers(threads)) {}
 
-void TiledPlan::reserve_scratch(int64_t workspace_bytes, int64_t patch_sums, int64_t patches) {
+void TiledPlan::reserve_scratch(int64_t workspace_bytes, int64_t patch_sums, int64_t patches,
+                                int64_t overread_bytes) {
   const int64_t sum_bytes = byte_count({patches, patch_sums}, OutputStore::staged_dtype(problem_));
   sums_start_ = round_up(workspace_bytes, cache_line_bytes);
   store_start_ = sums_start_ + round_up(sum_bytes, cache_line_bytes);
   input_start_ = store_start_ + output_.scratch_bytes(patch_sums);
-  workers_ = {threads_, input_start_ + input_.scratch_bytes()};
+  workers_ = {threads_, input_start_ + input_.scratch_bytes() + overread_bytes};
 }
 
 void TiledPlan::run(const ConvOperands& operands, std::byte* scratch) const {
@@ -28,8 +30,21 @@ void TiledPlan::run(const ConvOperands& operands, std::byte* scratch) const {
   STRIDEWISE_DCHECK(!problem_.has_residual() || operands.residual != nullptr);
   tasks_.run(threads_, [&](const ConvTask& task, int worker) {
     std::byte* const own = workers_.share(scratch, worker);
-    compute(task, operands, {own, own + sums_start_, own + store_start_, own + input_start_});
+    const bool is_last = task.index + 1 == tasks_.count() ||
+                         task.index + 1 == first_task_of(worker + 1, tasks_.count(), threads_);
+    const void* const next = !is_last ? weights_of(tasks_.task(task.index + 1))
+                             : operands.upcoming != nullptr
+                                 ? operands.upcoming->first_weights(worker)
+                                 : nullptr;
+    compute(task, operands, {own, own + sums_start_, own + store_start_, own + input_start_, next});
+    output_.map_bytes(operands, patch_of(task));
   });
+}
+
+const void* TiledPlan::first_weights(int worker) const {
+  return worker < threads_
+             ? weights_of(tasks_.task(first_task_of(worker, tasks_.count(), threads_)))
+             : nullptr;
 }
 
 void TiledPlan::deliver(const OutputPatch& patch, const Dims& sum_strides,

@@ -24,6 +24,9 @@ struct TaskScratch {
   std::byte* sums;
   std::byte* store;
   std::byte* input;
+
+  /// Those that the worker will need after this task, or null.
+  const void* next_weights;
 };
 
 class TiledPlan : public ConvPlan {
@@ -31,6 +34,7 @@ class TiledPlan : public ConvPlan {
   std::string_view name() const final { return name_; }
   int64_t scratch_bytes() const final { return workers_.bytes(); }
   void run(const ConvOperands& operands, std::byte* scratch) const final;
+  const void* first_weights(int worker) const final;
 
  protected:
   struct Layout {
@@ -43,8 +47,10 @@ class TiledPlan : public ConvPlan {
   /// `name` outlives the plan.
   TiledPlan(std::string_view name, const ConvProblem& problem, const Layout& layout, int threads);
 
-  /// Each constructor calls this once. A task stages up to `patches` of `patch_sums` at a time.
-  void reserve_scratch(int64_t workspace_bytes, int64_t patch_sums, int64_t patches = 1);
+  /// Each constructor calls this once. A task stages up to `patches` of `patch_sums` at a time,
+  /// and may read `overread_bytes` past its gathered input.
+  void reserve_scratch(int64_t workspace_bytes, int64_t patch_sums, int64_t patches = 1,
+                       int64_t overread_bytes = 0);
 
   const ConvProblem& problem() const { return problem_; }
   const TaskSize& task_size() const { return tasks_.size(); }
@@ -64,6 +70,8 @@ class TiledPlan : public ConvPlan {
                FunctionRef<void(const OutputTarget&, const Dims& strides)> write) const;
 
  private:
+  virtual const void* weights_of(const ConvTask& /*task*/) const { return nullptr; }
+
   virtual void compute(const ConvTask& task, const ConvOperands& operands,
                        const TaskScratch& scratch) const = 0;
 

@@ -88,6 +88,17 @@ double InputGather::input_pixels(const ConvProblem& problem, const Dims& extents
   return pixels;
 }
 
+// A tile runs on through the ends of rows, where a window starts at every pixel.
+int64_t InputGather::tiles_of(const ConvProblem& problem, const Dims& extents, int64_t lines) {
+  const Axis& last = problem.axes.back().axis;
+  const int64_t rows = element_count(extents) / extents.back();
+  const int64_t apart = rows * divide_up(extents.back(), lines);
+  const int64_t border = last.kernel == 1 ? 0 : std::min(last.span() - 1, lines);
+  return last.stride == 1 || last.kernel == 1
+             ? std::min(apart, divide_up(rows * (extents.back() + border) - border, lines))
+             : apart;
+}
+
 TaskCost InputGather::cost(const ConvProblem& problem, const InputFormat& format,
                            const Dims& extents, int64_t channels) {
   const Rates& rates = problem.machine.rates;
@@ -121,6 +132,15 @@ TaskCost InputGather::cost(const ConvProblem& problem, const InputFormat& format
   return {rates.gather_call + elements * each, elements * width};
 }
 
+// Pixels that are a multiple of this apart share a few sets of the cache.
+int64_t InputGather::pixel_pitch() const {
+  constexpr int64_t crowding_bytes = 256;
+  const int64_t channels = round_up(most_channels_, format_.channel_granule);
+  const int64_t width = element_bytes(format_.dtype);
+  const bool crowds = format_.loads_many_pixels && channels * width % crowding_bytes == 0;
+  return channels + (crowds ? cache_line_bytes / width : 0);
+}
+
 void InputGather::lay_out_scratch() {
   Dims shape;
   for (const GatheredAxis& axis : axes_) {
@@ -129,7 +149,7 @@ void InputGather::lay_out_scratch() {
 
   // In one long row, every row of the block must start on a step.
   shape.back() = round_up(shape.back(), format_.joins_rows ? format_.pixel_step : 1);
-  shape.push_back(format_.is_planar ? 1 : round_up(most_channels_, format_.channel_granule));
+  shape.push_back(format_.is_planar ? 1 : pixel_pitch());
 
   const Dims strides = dense_strides(shape);
   for (size_t axis = 0; axis < axes_.size(); ++axis) {
@@ -147,9 +167,10 @@ int64_t InputGather::room() const {
   return round_up(elements_, cache_line_bytes) + overhang;
 }
 
-// The kernel's elements come first, and after them any narrower ones that they are made from.
+// The kernel's elements come first, and after them any others that they are made from.
 int64_t InputGather::scratch_bytes() const {
-  return room() * (element_bytes(format_.dtype) + (conversion_.widens() ? element_bytes_ : 0));
+  return room() *
+         (element_bytes(format_.dtype) + (conversion_.changes_width() ? element_bytes_ : 0));
 }
 
 Dims InputGather::strides() const {
@@ -174,12 +195,13 @@ std::vector<int64_t> InputGather::tap_offsets() const {
   return offsets;
 }
 
-WindowOffsets InputGather::window_offsets(bool in_place) const {
-  const int64_t per_word = float_bytes / element_bytes(format_.dtype);
+WindowOffsets InputGather::window_offsets(bool in_place, int64_t step_words) const {
+  const int64_t per_word = float_bytes / (in_place ? element_bytes_ : element_bytes(format_.dtype));
   const int64_t channel_stride = in_place ? input_channel_stride_ : channel_stride_;
-  STRIDEWISE_DCHECK(per_word == 1 || channel_stride == 1);
+  STRIDEWISE_DCHECK((per_word == 1 && step_words == 1) || channel_stride == 1);
   WindowOffsets tables{.lines = {0},
-                       .depth = offset_table(most_channels_ / per_word, channel_stride, 1)};
+                       .depth = offset_table(divide_up(most_channels_, per_word * step_words),
+                                             channel_stride * step_words, 1)};
 
   for (int axis = 0; axis < std::ssize(axes_); ++axis) {
     const GatheredAxis& along = axes_[axis];
@@ -194,6 +216,10 @@ WindowOffsets InputGather::window_offsets(bool in_place) const {
     if (format_.row_granule == 1 || axis + 1 < std::ssize(axes_)) {
       refine(tables.lines, along.extent, [&](int64_t output) { return place(output, 0); });
     }
+  }
+
+  if (step_words > 1) {
+    refine(tables.depth, step_words, [](int64_t word) { return word; });
   }
 
   const auto has_gap = [](int64_t first, int64_t second) { return second != first + 1; };
@@ -226,7 +252,7 @@ void InputGather::gather(const std::byte* x, const Block& block, int64_t first_c
                          int64_t channels, std::byte* scratch) const {
   STRIDEWISE_DCHECK(channels > 0 && channels <= most_channels_);
   std::byte* const copied =
-      conversion_.widens() ? scratch + room() * element_bytes(format_.dtype) : scratch;
+      conversion_.changes_width() ? scratch + room() * element_bytes(format_.dtype) : scratch;
   copy_block(x + first_channel * input_channel_stride_ * element_bytes_, with_whole_vectors(block),
              channels, copied);
   conversion_.apply(copied, scratch, elements_, isa_);

@@ -34,6 +34,9 @@ struct InputFormat {
 
   /// Whether the kernel takes a whole plane as one long row.
   bool joins_rows = false;
+
+  /// Whether it loads the same channels of many pixels at once.
+  bool loads_many_pixels = false;
 };
 
 /// The tables of a `LeftOperand`. The depth runs `[channel][tap]`.
@@ -52,6 +55,9 @@ class InputGather {
 
   /// About how many pixels of input a block of `extents` outputs needs.
   static double input_pixels(const ConvProblem& problem, const Dims& extents);
+
+  /// About how many tiles of so many evenly spaced `lines` cover such a block.
+  static int64_t tiles_of(const ConvProblem& problem, const Dims& extents, int64_t lines);
 
   /// Of one call to `gather`.
   static TaskCost cost(const ConvProblem& problem, const InputFormat& format, const Dims& extents,
@@ -75,7 +81,8 @@ class InputGather {
   std::vector<int64_t> tap_offsets() const;
 
   /// For a floating-point kernel, in its words. They lead into scratch, or else into the input.
-  WindowOffsets window_offsets(bool in_place) const;
+  /// With longer steps, the depth runs `[step's channels][tap][word]`.
+  WindowOffsets window_offsets(bool in_place, int64_t step_words = 1) const;
 
   /// Where a block's input starts in the tensor, or null if the block crosses a border.
   const std::byte* find_in_place(const std::byte* x, const Block& block,
@@ -103,6 +110,7 @@ class InputGather {
     std::vector<int64_t> tap_slots;
   };
 
+  int64_t pixel_pitch() const;
   void lay_out_scratch();
   int64_t room() const;
   Block with_whole_vectors(Block block) const;

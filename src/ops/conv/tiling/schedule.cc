@@ -99,7 +99,8 @@ ConvTask TaskGrid::task(int64_t index) const {
   const int64_t parts_per_group = divide_up(filters_, size_.filters);
   const int64_t first_group = part / parts_per_group * size_.groups;
   const int64_t first_filter = part % parts_per_group * size_.filters;
-  return {.block = blocks_[blocks_first_ ? index % blocks : index / parts_],
+  return {.index = index,
+          .block = blocks_[blocks_first_ ? index % blocks : index / parts_],
           .first_group = first_group,
           .groups = std::min(size_.groups, groups_ - first_group),
           .first_filter = first_filter,

@@ -36,6 +36,7 @@ struct TaskSize {
 };
 
 struct ConvTask {
+  int64_t index;
   Block block;
   int64_t first_group;
   int64_t groups;
@@ -57,9 +58,9 @@ class TaskGrid {
 
   void run(int threads, FunctionRef<void(const ConvTask&, int worker)> compute) const;
 
- private:
   ConvTask task(int64_t index) const;
 
+ private:
   TaskSize size_;
   BlockGrid blocks_;
   int64_t groups_;

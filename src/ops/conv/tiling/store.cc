@@ -7,6 +7,7 @@
 #include "core/shape.h"
 #include "kernels/copy/copy.h"
 #include "ops/conv/tiling/moves.h"
+#include "ops/elementwise/byte_map.h"
 
 namespace stridewise {
 
@@ -144,6 +145,16 @@ void OutputStore::finish(void* sums, const Dims& sum_strides, const ConvOperands
   mover.copy(box_for(patch, sum_strides, output_, shuffle_.strides.output),
              static_cast<const std::byte*>(sums),
              operands.out + start_of(patch, output_) * element_bytes_);
+}
+
+void OutputStore::map_bytes(const ConvOperands& operands, const OutputPatch& patch) const {
+  if (const ByteMap* map = epilogue_.byte_map) {
+    Dims shape = patch.block.count;
+    shape.push_back(patch.filters);
+    std::byte* const out = operands.out + start_of(patch, output_);
+    ByteMapPlan(*map, shape, {output_.in_patch, output_.in_patch, residual_.in_patch}, isa_)
+        .run_here(out, out, map->add ? operands.residual + start_of(patch, residual_) : nullptr);
+  }
 }
 
 kernels::Box OutputStore::box_for(const OutputPatch& patch, const Dims& sum_strides,

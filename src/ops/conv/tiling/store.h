@@ -67,6 +67,9 @@ class OutputStore {
   void finish(void* sums, const Dims& sum_strides, const ConvOperands& operands,
               const OutputPatch& patch, void* scratch) const;
 
+  /// Applies any byte map to a patch of the output, while that is still in cache.
+  void map_bytes(const ConvOperands& operands, const OutputPatch& patch) const;
+
  private:
   struct Addressing {
     Dims in_tensor;

@@ -11,22 +11,13 @@
 #include "ops/conv/composite.h"
 #include "ops/conv/tiling/zero_padding.h"
 #include "ops/conv/transposed/geometry.h"
+#include "ops/conv/transposed/patches.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/zero_points.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
 namespace {
-
-// A copy of `w` that is reshaped to `split`, permuted, and reshaped to `shape`.
-WeightTensor reordered(const WeightTensor& w, const Dims& split, const Dims& order,
-                       const Dims& shape) {
-  return w.derive(copy(w.read().reshape(split).permute(order)).reshape(shape),
-                  [split, order](const View& derived, const MutableView& weights) {
-                    const MutableView permuted = weights.reshape(split).permute(order);
-                    copy_into(permuted, derived.reshape(permuted.shape()));
-                  });
-}
 
 // Checks the weights, and swaps the two channel axes within each group.
 WeightTensor forward_weights(const WeightTensor& w, const std::optional<View>& bias,
@@ -41,7 +32,7 @@ WeightTensor forward_weights(const WeightTensor& w, const std::optional<View>& b
     grouped.push_back(w.shape()[axis]);
     forward.push_back(w.shape()[axis]);
   }
-  return reordered(w, grouped, order, forward);
+  return w.reordered(grouped, order, forward);
 }
 
 // Row-major outputs would take the phases of their last axis one element at a time. Where those all
@@ -121,7 +112,7 @@ struct PhaseWeights {
       }
 
       shape[0] *= format.joined;
-      w = reordered(w, split, order, shape);
+      w = w.reordered(split, order, shape);
       if (bias) {
         const View repeated = bias->reshape({-1, 1}).broadcast_to({split[0], format.joined});
         bias = copy(repeated).reshape(-1);
@@ -180,9 +171,14 @@ double TransposedConvLayer::operations(const Dims& input_shape) const {
 
 std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs) const {
   const TransposedGeometry transposed(specs.x.shape, weight_shape_, options_);
+  if (suits_patches(transposed, specs, options_)) {
+    return plan_patches(transposed, specs, weights_, options_);
+  }
+
   const ConvOptions epilogue = {.activation = options_.activation,
                                 .quantization = options_.quantization,
-                                .strict = options_.strict};
+                                .strict = options_.strict,
+                                .precision = options_.precision};
   auto plan = std::make_unique<CompositePlan>("phases");
 
   ConvGeometry geometry;
@@ -241,7 +237,10 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
   return plan;
 }
 
-std::string TransposedConvLayer::justify(const ConvSpecs& /*specs*/) const {
+std::string TransposedConvLayer::justify(const ConvSpecs& specs) const {
+  if (suits_patches({specs.x.shape, weight_shape_, options_}, specs, options_)) {
+    return "the windows do not overlap, so one product gives every tap";
+  }
   return "each phase of the stride is a convolution, which takes its cheapest algorithm";
 }
 

@@ -103,6 +103,17 @@ bool is_common(const WinogradScheme& scheme) {
   return has_only(4) || has_only(6);
 }
 
+// A layer that meets many sizes keeps the weights of every scheme that any of them chooses. So
+// bulky ones are for common schemes, and huge ones for images that reuse them enough to gain much.
+bool repays_its_memory(const ConvProblem& problem, const WinogradScheme& scheme) {
+  constexpr int64_t fewest_pixels_for_huge = 128;
+  const double bytes =
+      real(problem.groups * float_bytes) * weight_count(problem, {problem, scheme});
+  const bool is_huge = bytes > 3 * real(problem.machine.caches.shared);
+  return bytes <= ConvWeights::bulky_bytes ||
+         (is_common(scheme) && (!is_huge || problem.pixels() >= fewest_pixels_for_huge));
+}
+
 // The products of one group over one block, if nothing had to be fetched.
 double arithmetic_cycles(const ConvProblem& problem, const WinogradShape& shape, int64_t tiles) {
   const Rates& rates = problem.machine.rates;
@@ -181,7 +192,7 @@ double streaming_cycles(const ConvProblem& problem) {
 
 std::optional<WinogradEstimate> estimate_winograd(const ConvProblem& problem,
                                                   const WinogradScheme& scheme, WeightUse use,
-                                                  int threads) {
+                                                  int threads, double budget) {
   const WinogradShape shape(problem, scheme);
   const double step_bytes = real(shape.points * sizeof(float)) * real(shape.step_tiles) *
                             real(shape.depth + shape.panel_width);
@@ -201,6 +212,13 @@ std::optional<WinogradEstimate> estimate_winograd(const ConvProblem& problem,
   const CacheBudget cache = {.bytes = problem.machine.caches.second / 4, .is_in_estimates = true};
 
   const TransformCosts transforms(problem, scheme, shape);
+  const double step_products = real(shape.points * shape.step_tiles) * real(shape.depth) *
+                               real(divide_up(problem.filters, shape.lanes));
+  if (real(problem.groups * shape.steps) * (transforms.input + transforms.output +
+                                            step_products * problem.machine.rates.multiply_add) >
+      budget * threads) {
+    return std::nullopt;
+  }
   const auto estimate = [&](const TaskSize& size) -> TaskCost {
     const int64_t steps = size.extents.back();
     const int64_t blocks = divide_up(shape.steps, steps);
@@ -219,19 +237,26 @@ std::optional<WinogradEstimate> estimate_winograd(const ConvProblem& problem,
   return WinogradEstimate{quickest_tasks(space, rules, cache, threads, estimate), scheme};
 }
 
+// Each output takes at least one product for each channel, and passes through both transforms.
+double least_winograd_cycles(const ConvProblem& problem) {
+  const Rates& rates = problem.machine.rates;
+  const int64_t lanes = kernels::table<WinogradKernels>(problem.machine.isa).lanes;
+  return real(problem.pixels()) * real(problem.groups) * real(divide_up(problem.filters, lanes)) *
+         (real(problem.channels) * rates.multiply_add + 2 * rates.vector_store);
+}
+
 std::optional<WinogradEstimate> choose_winograd(const ConvProblem& problem, WeightUse use) {
   // Packing fetches a weight and writes it. Judging whether weights look learned takes twice that.
   const double per_packed_weight = 2 * float_bytes * problem.machine.rates.fetched_byte;
 
   std::optional<WinogradEstimate> best;
   for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
-    if (use == WeightUse::varied && !is_common(scheme) &&
-        real(problem.groups * float_bytes) * weight_count(problem, {problem, scheme}) >
-            ConvWeights::bulky_bytes) {
+    if (use == WeightUse::varied && !repays_its_memory(problem, scheme)) {
       return;
     }
 
-    std::optional<WinogradEstimate> estimate = estimate_winograd(problem, scheme, use, 1);
+    std::optional<WinogradEstimate> estimate =
+        estimate_winograd(problem, scheme, use, 1, best ? best->cycles : HUGE_VAL);
     if (estimate && use == WeightUse::single) {
       estimate->cycles +=
           real(problem.groups) * weight_count(problem, {problem, scheme}) * per_packed_weight;

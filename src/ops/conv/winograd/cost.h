@@ -19,6 +19,7 @@
 
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "ops/conv/tiling/schedule.h"
@@ -33,10 +34,13 @@ struct WinogradEstimate : Schedule {
   WinogradScheme scheme;
 };
 
-/// Nothing if the scheme would need too much memory.
+/// Nothing if the scheme would need too much memory, or clearly cannot keep to `budget` cycles.
 std::optional<WinogradEstimate> estimate_winograd(const ConvProblem& problem,
                                                   const WinogradScheme& scheme, WeightUse use,
-                                                  int threads);
+                                                  int threads, double budget = HUGE_VAL);
+
+/// Less than any scheme takes.
+double least_winograd_cycles(const ConvProblem& problem);
 
 /// The scheme that is cheapest on one thread.
 std::optional<WinogradEstimate> choose_winograd(const ConvProblem& problem, WeightUse use);

@@ -192,6 +192,7 @@ std::unique_ptr<ConvPlan> plan_winograd(const ConvProblem& problem, const ConvWe
       problem, weights, *estimate_winograd(problem, scheme, weights.use(), threads), threads);
 }
 
-const ConvAlgorithm winograd = {"winograd", winograd_cost, winograd_plan, objection};
+const ConvAlgorithm winograd = {"winograd", winograd_cost, winograd_plan, objection,
+                                least_winograd_cycles};
 
 }  // namespace stridewise

@@ -272,9 +272,10 @@ void IntegerWinogradPlan::multiply(int64_t tiles, const std::byte* weights, int6
                                  .output = sums,
                                  .output_offsets = sums_lines_.data()};
   for (int64_t point = 0; point < tile_points; ++point) {
+    panel.next_weights = panel.weights + panel.depth * filters * integer_word_bytes;
     kernel_.run(panel);
     panel.input += input_point_bytes_;
-    panel.weights += panel.depth * filters * integer_word_bytes;
+    panel.weights = panel.next_weights;
     panel.output += sums_point_bytes_;
   }
 }

@@ -1,0 +1,187 @@
+// Exporters spell out the normalisations and the attention that their opset lacks. As one node
+// again, each keeps what lies between its steps in cache.
+
+#include "graph/ir/fusion.h"
+#include "graph/ir/row_operation.h"
+#include "graph/operators/options.h"
+#include "graph/operators/row.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
+#include "ops/normalize/softmax.h"
+
+namespace stridewise::graph {
+namespace {
+
+// Nothing unless a ReduceMean names constant axes of a tensor whose rank is known, and keeps them.
+std::optional<Dims> averaged_axes(const Graph& graph, const Node& mean) {
+  const Tensor* list = graph.constant(mean.input(1));
+  const int rank = graph.type(mean.inputs[0]).rank().value_or(0);
+  if (list == nullptr || list->rank() != 1 || list->dtype() != DType::int64 || list->size() == 0 ||
+      list->size() > rank || !mean.options_as<ReduceAttributes>().keeps_axes) {
+    return std::nullopt;
+  }
+  Dims axes;
+  for (int64_t entry = 0; entry < list->size(); ++entry) {
+    const auto axis = list->at(entry).as<int64_t>();
+    axes.push_back(axis < 0 ? axis + rank : axis);
+  }
+  std::sort(axes.begin(), axes.end());
+  return axes;
+}
+
+// Any other type would be refused, or is rounded at each step on purpose.
+bool are_float32(const Graph& graph, const Match& match, std::initializer_list<const char*> names) {
+  return std::ranges::all_of(names, [&](const char* name) {
+    return !match.has(name) || graph.type(match.value(name)).dtype == DType::float32;
+  });
+}
+
+Rewritten make_normalization(Rewriter& rewriter, const Match& match) {
+  const Graph& graph = rewriter.graph();
+  const std::optional<Dims> axes = averaged_axes(graph, match.node("variance"));
+  if (!axes || (match.has("mean") && averaged_axes(graph, match.node("mean")) != axes)) {
+    return Objection{"its means must keep the same constant axes"};
+  }
+  const std::optional<float> epsilon = number_in(graph, match.node("sum"), match.value("epsilon"));
+  if (!epsilon || !are_float32(graph, match, {"x", "epsilon", "scale"})) {
+    return Objection{"it takes float32, and one number as epsilon"};
+  }
+  const Node normalization = {
+      .name = match.last().name,
+      .op = match.has("mean") ? Op::LayerNormalization : Op::RMSNormalization,
+      .inputs = {match.value("x"), match.value("scale")},
+      .outputs = {},
+      .options = LayerNormalizationAttributes{.axis = 0, .epsilon = *epsilon, .axes = axes}};
+  return fused_node(normalization, match, std::string(label_of(normalization)));
+}
+
+bool was_spelt_without_bias(const Graph& /*graph*/, const Node& normalization) {
+  return normalization.fusion && normalization.inputs.size() == 2;
+}
+
+Rewritten add_normalization_bias(Rewriter& rewriter, const Match& match) {
+  if (!are_float32(rewriter.graph(), match, {"bias"})) {
+    return Objection{"it takes float32"};
+  }
+  Node normalization = match.node("normalization");
+  normalization.inputs.push_back(match.value("bias"));
+  return fused_node(normalization, match, std::string(label_of(normalization)));
+}
+
+// Before opset 13 a softmax took all the axes from one on, which the reader states by flattening.
+bool flattens_to_last_axis(const Graph& graph, const Node& flatten) {
+  return flatten.options_as<AxisOption>().axis + 1 == graph.type(flatten.inputs[0]).rank();
+}
+
+bool gives_whole_shape(const Graph& graph, const Node& shape) {
+  const std::optional<int> rank = graph.type(shape.inputs[0]).rank();
+  return rank && graph.type(shape.outputs[0]).shape == Dims{*rank};
+}
+
+Rewritten unflatten_softmax(Rewriter& /*rewriter*/, const Match& match) {
+  Node softmax = match.node("softmax");
+  softmax.inputs = {match.value("x")};
+  std::any_cast<SoftmaxOptions&>(softmax.options).axis = -1;
+  return softmax;
+}
+
+bool has_weights_on_last_axis(const Graph& graph, const Node& softmax) {
+  const int64_t axis = softmax.options_as<SoftmaxOptions>().axis;
+  return axis == -1 || axis + 1 == graph.type(softmax.inputs[0]).rank();
+}
+
+bool swaps_heads_and_tokens(const Graph& /*graph*/, const Node& transpose) {
+  return transpose.options_as<TransposeAttributes>().order == Dims{0, 2, 1, 3};
+}
+
+// A product with constant weights is a layer, and is better off packed.
+bool has_varying_operands(const Graph& graph, const Node& product) {
+  return !product.fusion && graph.constant(product.inputs[1]) == nullptr;
+}
+
+Rewritten make_attention(Rewriter& rewriter, const Match& match) {
+  const Graph& graph = rewriter.graph();
+  FusedAttentionAttributes options = {1, false};
+  if (match.has("scaled")) {
+    const Tensor& factor = match.constant("factor");
+    if (factor.size() != 1 || factor.rank() > 1) {
+      return Objection{"the scores' scale is not one number"};
+    }
+    const auto number = factor.reshape({}).at({}).as<double>();
+    options.scale = match.node("scaled").op == Op::Div ? 1 / number : number;
+  }
+  if (!are_float32(graph, match, {"q", "k", "v", "factor", "mask"})) {
+    return Objection{"it takes float32"};
+  }
+
+  Node attention = {.name = match.last().name,
+                    .op = Op::FusedAttention,
+                    .inputs = {match.value("q"), match.value("k"), match.value("v")},
+                    .outputs = {},
+                    .options = options};
+  if (match.has("mask")) {
+    attention.inputs.push_back(match.value("mask"));
+  }
+  return fused_node(attention, match, "Attention");
+}
+
+Rewritten put_heads_last(Rewriter& /*rewriter*/, const Match& match) {
+  Node attention = match.node("attention");
+  auto& options = std::any_cast<FusedAttentionAttributes&>(attention.options);
+  if (std::exchange(options.puts_heads_last, true)) {
+    return Objection{"its heads are last already"};
+  }
+  return fused_node(attention, match, std::string(label_of(attention)));
+}
+
+}  // namespace
+
+void recognize_blocks(Graph& graph) {
+  using namespace patterns;
+  const auto times = [](const Pattern& a, const Pattern& b) { return node({Op::Mul}, {a, b}); };
+
+  // deviations / sqrt(mean(deviations^2) + epsilon) * scale
+  const auto normalized = [&](const Pattern& deviations) {
+    const Pattern squares =
+        either({node({Op::Pow}, {deviations, number(2)}), times(deviations, deviations)});
+    const Pattern variance = node({Op::ReduceMean}, {squares}).as("variance");
+    const Pattern root =
+        node({Op::Sqrt}, {node({Op::Add}, {variance, constant("epsilon")}).as("sum")});
+    const Pattern inverse =
+        either({node({Op::Reciprocal}, {root}), node({Op::Div}, {number(1), root})});
+    return times(either({node({Op::Div}, {deviations, root}), times(deviations, inverse)}),
+                 constant("scale"));
+  };
+  const Pattern x = any("x");
+  const Pattern centred =
+      node({Op::Sub}, {x, node({Op::ReduceMean}, {x}).as("mean")}).as("centred");
+  const Pattern unbiased =
+      node({Op::LayerNormalization}).where(was_spelt_without_bias).as("normalization");
+
+  const Pattern rows = node({Op::Flatten}, {x}).where(flattens_to_last_axis);
+  const Pattern flattened = node(
+      {Op::Reshape},
+      {node({Op::Softmax, Op::LogSoftmax}, {rows}).where(has_weights_on_last_axis).as("softmax"),
+       node({Op::Shape}, {x}).where(gives_whole_shape).shared()});
+
+  const Pattern products = node({Op::MatMul}, {any("q"), any("k")}).where(has_varying_operands);
+  const Pattern scores =
+      either({node({Op::Mul, Op::Div}, {products, constant("factor")}).as("scaled"), products});
+  const Pattern weights =
+      node({Op::Softmax}, {either({node({Op::Add}, {scores, any("mask")}), scores})})
+          .where(has_weights_on_last_axis);
+  const Pattern transposed = node({Op::Transpose}, {node({Op::FusedAttention}).as("attention")})
+                                 .where(swaps_heads_and_tokens);
+
+  Rewriter::apply(
+      graph, {{fusion_names::normalization, either({normalized(centred), normalized(x)}),
+               make_normalization},
+              {fusion_names::normalization, node({Op::Add}, {unbiased, constant("bias")}),
+               add_normalization_bias},
+              {"softmax", flattened, unflatten_softmax},
+              {fusion_names::attention,
+               node({Op::MatMul}, {weights, any("v")}).where(has_varying_operands), make_attention},
+              {fusion_names::attention, transposed, put_heads_last}});
+}
+
+}  // namespace stridewise::graph

@@ -1,0 +1,70 @@
+// Element-wise work on 8-bit integers, whose real values never leave the registers.
+//
+// Each kernel gives the very results of ONNX's float32 operations. NaN is quantised to 0.
+
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/dispatch.h"
+#include "kernels/map/convert.h"
+#include "kernels/map/map.h"
+
+namespace stridewise::kernels {
+
+/// The scales that these kernels take. Within them nothing overflows or becomes subnormal.
+constexpr bool is_moderate_scale(float scale) {
+  return scale >= 1e-15F && scale <= 1e15F;
+}
+
+/// Dequantises two elements, adds them, clips the sum and quantises it.
+struct QuantizedAdd {
+  ByteCodec first;
+  ByteCodec second;
+  ByteCodec result;
+  float lowest;
+  float highest;
+};
+
+/// A byte for the bits of each byte.
+using ByteTable = std::array<uint8_t, 256>;
+
+/// Contiguous rows. The result may be either operand.
+struct ByteRows {
+  std::byte* result;
+  const std::byte* first;
+  const std::byte* second;
+  std::array<int64_t, 3> strides;  ///< From row to row, of the three above.
+  int64_t rows;
+  int64_t length;
+};
+
+struct QuantizedKernels {
+  template <Isa>
+  static const QuantizedKernels& compiled_for();
+
+  void (*quantize)(const ByteCodec& codec, const std::byte* floats, std::byte* elements,
+                   int64_t count);
+  void (*dequantize)(const ByteCodec& codec, const std::byte* elements, std::byte* floats,
+                     int64_t count);
+
+  /// The same two with the elements held as float32. Alpha is the scale, beta the zero point, and
+  /// gamma the type's lowest value.
+  MapKernel quantize_floats;
+  MapKernel dequantize_floats;
+
+  /// The lowest and highest of some floats and 0. A NaN among them makes both NaN.
+  std::array<float, 2> (*find_range)(const float* values, int64_t count);
+
+  void (*add)(const QuantizedAdd& rule, const ByteRows& rows);
+
+  /// It reads no second operand.
+  void (*look_up)(const ByteTable& table, const ByteRows& rows);
+
+  /// The same for a machine that `has_byte_permutes`.
+  void (*look_up_by_permutes)(const ByteTable& table, const ByteRows& rows);
+};
+
+}  // namespace stridewise::kernels

@@ -1,0 +1,15 @@
+// Direct convolution of float32 tensors whose products are in bfloat16, for a caller who allows it.
+//
+// The weights are packed as bfloat16, and a block's input is rounded as it is gathered. Subnormals
+// count as zeros.
+
+#pragma once
+
+#include "ops/conv/algorithm.h"
+
+namespace stridewise {
+
+extern const ConvAlgorithm rounded_dot;
+extern const ConvAlgorithm rounded_tiles;  ///< On AMX.
+
+}  // namespace stridewise

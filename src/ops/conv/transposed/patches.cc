@@ -1,0 +1,191 @@
+#include "ops/conv/transposed/patches.h"
+
+#include <algorithm>
+
+#include "kernels/copy/copy.h"
+#include "kernels/map/activation.h"
+#include "ops/conv/algorithm.h"
+#include "ops/floats.h"
+#include "runtime/parallel.h"
+#include "runtime/worker_scratch.h"
+#include "stridewise/copy.h"
+#include "stridewise/runtime.h"
+
+namespace stridewise {
+namespace {
+
+// With more, a phase's own tiles are full, and it can write straight to the output.
+constexpr int64_t most_patch_channels = 48;
+
+constexpr int64_t band_bytes = 128 << 10;
+constexpr int64_t fewest_shared_bands = 4;
+
+// `[filters * taps, channels, 1...]`, with the filters in the order in which the output has them.
+struct PatchWeights {
+  struct Format {
+    bool has_taps_first;
+
+    bool operator==(const Format&) const = default;
+  };
+
+  PatchWeights(const ConvWeights& whole, Format format)
+      : pointwise(filters_of(whole.w(), format), bias_of(whole, format), {}, whole.use()) {}
+
+  static WeightTensor filters_of(const WeightTensor& w, Format format) {
+    const Dims split = {w.shape()[0], w.shape()[1], w.size() / (w.shape()[0] * w.shape()[1])};
+    Dims shape = Dims::repeated(w.rank(), 1);
+    shape[0] = split[0] * split[2];
+    shape[1] = split[1];
+    return w.reordered(split, format.has_taps_first ? Dims{2, 0, 1} : Dims{0, 2, 1}, shape);
+  }
+
+  static std::optional<View> bias_of(const ConvWeights& whole, Format format) {
+    if (!whole.bias()) {
+      return std::nullopt;
+    }
+    const Dims& shape = whole.w().shape();
+    const View all =
+        whole.bias()->broadcast_to({whole.w().size() / (shape[0] * shape[1]), shape[0]});
+    return copy(format.has_taps_first ? all : all.permute({1, 0})).reshape(-1);
+  }
+
+  ConvWeights pointwise;
+};
+
+// A band is some indices along the first spatial axis of one image.
+class PatchesPlan final : public ConvPlan {
+ public:
+  PatchesPlan(const TransposedGeometry& geometry, const ConvSpecs& specs,
+              const ConvWeights& weights, const ConvTransposeOptions& options);
+
+  std::string_view name() const override { return "patches"; }
+  int64_t scratch_bytes() const override { return workers_.bytes(); }
+  void run(const ConvOperands& operands, std::byte* scratch) const override;
+
+ private:
+  struct Band {
+    std::unique_ptr<ConvPlan> products;
+    int64_t count = 0;
+    kernels::Box to_output;
+  };
+
+  Band plan_band(const TransposedGeometry& geometry, int64_t rows) const;
+
+  ConvSpecs specs_;
+  Activation activation_;
+  DType precision_;
+  bool has_taps_first_;
+  std::shared_ptr<const PatchWeights> weights_;
+  int64_t rows_;
+  int64_t bands_;
+  int64_t output_band_bytes_;
+  int threads_;
+  Band whole_;
+  Band last_;
+  int64_t sums_bytes_;
+  WorkerScratch workers_;
+};
+
+PatchesPlan::PatchesPlan(const TransposedGeometry& geometry, const ConvSpecs& specs,
+                         const ConvWeights& weights, const ConvTransposeOptions& options)
+    : specs_(specs),
+      activation_(options.activation),
+      precision_(options.precision),
+      has_taps_first_(layout_like(specs.out.shape, specs.out.strides) == Layout::channels_last),
+      weights_(weights.packed<PatchWeights>({has_taps_first_})) {
+  // Each band fetches all the weights.
+  const int64_t images = specs.x.shape[0];
+  const int64_t height = specs.x.shape[2];
+  const int64_t row_bytes = byte_count(specs.out.shape, DType::float32) / (images * height);
+  const int64_t bytes = std::max(band_bytes, 2 * byte_count(weights.w().shape(), DType::float32));
+  rows_ = even_piece(height, std::max<int64_t>(bytes / row_bytes, 1));
+  bands_ = divide_up(height, rows_);
+  output_band_bytes_ = rows_ * geometry.axes[0].stride * specs.out.used_stride(2) * float_bytes;
+
+  // Threads share the bands if there are enough, and otherwise each band's products.
+  const bool shares_bands = images * bands_ >= fewest_shared_bands;
+  threads_ =
+      shares_bands ? threads_for(0.5 * static_cast<double>(element_count(specs.out.shape))) : 1;
+  const ThreadLimit limit(shares_bands ? 1 : num_threads());
+  whole_ = plan_band(geometry, rows_);
+  last_ = plan_band(geometry, height - (bands_ - 1) * rows_);
+  sums_bytes_ = round_up(whole_.count * float_bytes, cache_line_bytes);
+  workers_ = {threads_, sums_bytes_ + std::max(whole_.products->scratch_bytes(),
+                                               last_.products->scratch_bytes())};
+}
+
+PatchesPlan::Band PatchesPlan::plan_band(const TransposedGeometry& geometry, int64_t rows) const {
+  TensorSpec x = specs_.x;
+  x.shape[0] = 1;
+  x.shape[2] = rows;
+  const Dims& w = weights_->pointwise.w().shape();
+  Dims shape = x.shape;
+  shape[1] = w[0];
+
+  // Planes of input suit vectors of pixels, unless there are filters enough to fill vectors.
+  const bool is_planar = layout_like(x.shape, x.strides) == Layout::row_major && w[0] < 16;
+  const TensorSpec sums = TensorSpec::dense(DType::float32, shape,
+                                            is_planar ? Layout::row_major : Layout::channels_last);
+
+  const int64_t channels = specs_.out.shape[1];
+  kernels::Box box;
+  box.cell = float_bytes;
+  box.rank = 0;
+  const auto add_loop = [&](int64_t count, int64_t in_sums, int64_t in_output) {
+    box.loops[box.rank++] = {count, in_sums * float_bytes, in_output * float_bytes};
+  };
+  int64_t tap_stride = sums.strides[1] * (has_taps_first_ ? channels : 1);
+  for (int axis = x.rank() - 1; axis >= 2; --axis) {
+    const int64_t taps = geometry.axes[axis - 2].kernel;
+    add_loop(taps, tap_stride, specs_.out.used_stride(axis));
+    add_loop(shape[axis], sums.strides[axis], taps * specs_.out.used_stride(axis));
+    tap_stride *= taps;
+  }
+  add_loop(channels, has_taps_first_ ? sums.strides[1] : tap_stride, specs_.out.used_stride(1));
+
+  const ConvProblem problem(ConvGeometry(x.shape, w, {}), {x, sums}, {.precision = precision_});
+  return {plan_conv(problem, weights_->pointwise), element_count(shape), box};
+}
+
+// Vectors of the dense sums are full, so the activation waits for those.
+void PatchesPlan::run(const ConvOperands& operands, std::byte* scratch) const {
+  parallel_for(specs_.x.shape[0] * bands_, threads_, [&](int64_t task, int worker) {
+    const int64_t image = task / bands_;
+    const int64_t number = task % bands_;
+    const Band& band = number + 1 < bands_ ? whole_ : last_;
+    std::byte* const sums = workers_.share(scratch, worker);
+
+    const int64_t input =
+        image * specs_.x.used_stride(0) + number * rows_ * specs_.x.used_stride(2);
+    band.products->run({operands.x + input * float_bytes, sums, nullptr}, sums + sums_bytes_);
+    if (activation_ != Activation()) {
+      auto* const values = reinterpret_cast<float*>(sums);
+      kernels::table<kernels::ActivationKernels>().apply(activation_, values, values, band.count);
+    }
+    kernels::table<kernels::CopyKernels>().copy(
+        band.to_output, sums,
+        operands.out + image * specs_.out.used_stride(0) * float_bytes +
+            number * output_band_bytes_);
+  });
+}
+
+}  // namespace
+
+bool suits_patches(const TransposedGeometry& geometry, const ConvSpecs& specs,
+                   const ConvTransposeOptions& options) {
+  const auto tiles_output = [](const TransposedAxis& axis) {
+    return axis.kernel == axis.stride && axis.dilation == 1 && axis.before == 0 &&
+           axis.outputs == Wide{axis.size} * axis.stride;
+  };
+  return specs.x.dtype == DType::float32 && specs.out.dtype == DType::float32 && !specs.residual &&
+         options.groups == 1 && specs.x.shape[1] > 0 && specs.out.shape[1] <= most_patch_channels &&
+         geometry.axes.size() <= 3 && std::ranges::all_of(geometry.axes, tiles_output);
+}
+
+std::unique_ptr<ConvPlan> plan_patches(const TransposedGeometry& geometry, const ConvSpecs& specs,
+                                       const ConvWeights& weights,
+                                       const ConvTransposeOptions& options) {
+  return std::make_unique<PatchesPlan>(geometry, specs, weights, options);
+}
+
+}  // namespace stridewise

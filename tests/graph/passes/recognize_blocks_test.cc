@@ -1,0 +1,93 @@
+#include "graph/network.h"
+
+namespace stridewise::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+
+struct Normalization {
+  Integers axes = {-1};
+  Dims list_shape = 24;
+  bool centres = true;
+  bool divides = true;
+
+  std::vector<std::string> steps() const {
+    Network net;
+    ValueId x = net.feed("x", net.uniform({2, 6, 24}));
+    const auto mean = [&](ValueId value) {
+      return net.node("ReduceMean", {value, net.list(axes)});
+    };
+    x = centres ? net.node("Sub", {x, mean(x)}) : x;
+    const ValueId squares = divides ? net.node("Pow", {x, net.number(2)}) : net.node("Mul", {x, x});
+    const ValueId root = net.node("Sqrt", {net.node("Add", {mean(squares), net.number(0.01)})});
+    x = divides ? net.node("Div", {x, root}) : net.node("Mul", {net.node("Reciprocal", {root}), x});
+    x = net.node("Mul", {net.constant(net.uniform(list_shape)), x});
+    net.output(centres ? net.node("Add", {x, net.constant(net.uniform(list_shape))}) : x);
+    return net.checked_steps();
+  }
+};
+
+TEST(RecognizeBlocks, FindsNormalizationsOverAnyAxes) {
+  const auto whole = ElementsAre("LayerNormalization");
+  EXPECT_THAT(Normalization{}.steps(), whole);
+  EXPECT_THAT(Normalization{.divides = false}.steps(), whole);
+  EXPECT_THAT((Normalization{{1}, {6, 1}}.steps()), whole);
+  EXPECT_THAT((Normalization{{2, -2}, {6, 24}}.steps()), whole);
+  EXPECT_THAT(Normalization{.centres = false}.steps(), ElementsAre("RMSNormalization"));
+}
+
+TEST(RecognizeBlocks, LeavesANormalizationWhoseScaleBroadcastsIt) {
+  EXPECT_THAT((Normalization{.list_shape = {3, 1, 1, 24}}.steps()), Contains("ReduceMean"));
+}
+
+struct Heads {
+  Dims batch = {2, 3};
+  Dims key_batch = batch;
+  std::optional<Tensor> mask{};
+  std::string scaling = "Div";
+  bool transposes = false;
+
+  std::vector<std::string> steps() const {
+    Network net;
+    const auto operand = [&](const char* name, Dims shape, int64_t rows, int64_t columns) {
+      shape.push_back(rows);
+      shape.push_back(columns);
+      return net.feed(name, net.uniform(shape));
+    };
+    ValueId y = net.node("MatMul", {operand("q", batch, 250, 10), operand("k", key_batch, 10, 37)});
+    y = scaling.empty() ? y : net.node(scaling, {y, net.number(-0.3)});
+    y = mask ? net.node("Add", {net.feed("mask", *mask), y}) : y;
+    y = net.node("MatMul", {net.node("Softmax", {y}), operand("v", key_batch, 37, 19)});
+    net.output(transposes ? net.node("Transpose", {y}, {{"perm", Integers{0, 2, 1, 3}}}) : y);
+    return net.checked_steps();
+  }
+};
+
+TEST(RecognizeBlocks, FindsAttention) {
+  const auto whole = ElementsAre("Attention");
+  EXPECT_THAT(Heads{}.steps(), whole);
+  EXPECT_THAT((Heads{.batch = 4, .scaling = "Mul"}.steps()), whole);
+  EXPECT_THAT((Heads{.batch = {}, .scaling = ""}.steps()), whole);
+  EXPECT_THAT((Heads{.mask = Network().uniform({2, 1, 1, 37}), .transposes = true}.steps()), whole);
+  EXPECT_THAT((Heads{.mask = Network().uniform({250, 1})}.steps()), whole);
+}
+
+TEST(RecognizeBlocks, AQueryThatSeesNoKeyGivesNanAsASoftmaxDoes) {
+  const Tensor mask = Tensor::full({250, 37}, 0);
+  copy_into(mask.slice(0, {.stop = 2}), Tensor::full({2, 37}, -INFINITY));
+  mask.set({1, 36}, 0);
+  mask.set({2, 3}, NAN);
+  mask.set({3, 3}, INFINITY);
+  mask.set({4, 3}, -3e38);
+  EXPECT_THAT(Heads{.mask = mask}.steps(), ElementsAre("Attention"));
+}
+
+TEST(RecognizeBlocks, LeavesAttentionThatBroadcasts) {
+  EXPECT_THAT((Heads{.key_batch = {2, 1}}.steps()), Contains("Softmax"));
+  EXPECT_THAT((Heads{.batch = 3, .mask = Network().uniform({2, 1, 1, 37})}.steps()),
+              Contains("Softmax"));
+}
+
+}  // namespace
+}  // namespace stridewise::testing
