@@ -60,7 +60,7 @@ help:
 	@echo 'make lint      run clang-format, clang-tidy, ruff and mypy'
 	@echo 'make format    reformat the C++ and Python code'
 	@echo 'make sanitize  run the C++ tests under ASan and UBSan, and the streams under TSan'
-	@echo 'make bench     time the kernels, then compare with ONNX Runtime, OpenVINO and PyTorch'
+	@echo 'make bench     time the kernels, then compare with ONNX Runtime, OpenVINO, ncnn and PyTorch'
 	@echo 'make gpu-check run the tests of padding on an NVIDIA GPU, then time it beside PyTorch'
 	@echo 'make clean     remove build/ and .venv/'
 	@echo 'docs/architecture.md lists the longer checks: test-aarch64, fuzz and others.'

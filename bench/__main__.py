@@ -1,4 +1,4 @@
-"""Times Stridewise beside ONNX Runtime, OpenVINO and PyTorch, and saves the results."""
+"""Times Stridewise beside ONNX Runtime, OpenVINO, ncnn and PyTorch, and saves the results."""
 
 import argparse
 import warnings
@@ -9,10 +9,10 @@ import stridewise as sw
 from bench import tables
 from bench.loading import measure_loading
 from bench.machine import measure_machine
-from bench.networks import find_or_export
+from bench.networks import find_or_export, measure_agreement
 from bench.results import Machine, Results, Row, Suite
 from bench.rivals import torch
-from bench.suites import LOADED_NETWORK, Entry, entries
+from bench.suites import LOADED_NETWORK, TRAINED_CLASSIFIERS, Entry, entries
 from bench.timing import seconds_per_call
 
 BUILD = Path("build")
@@ -60,7 +60,6 @@ def measure(entry: Entry, machine: Machine, rounds: int) -> Row:
         contest.description,
         ours={name: times[name] for name in contest.ours},
         rivals={name: times[name] for name in contest.rivals},
-        least_seconds=machine.least_seconds(contest.operations, contest.bytes_moved),
     )
 
 
@@ -69,7 +68,7 @@ def show(row: Row) -> None:
         f"{name} {tables.milliseconds(time)}" for name, time in (row.ours | row.rivals).items()
     )
     ratios = " ".join(f"{ratio:5.2f}x" for ratio in row.ratios.values())
-    print(f"{row.suite.value:13} {row.name:18} {ratios:13}  ms: {'; '.join(times)}", flush=True)
+    print(f"{row.suite.value:13} {row.name:24} {ratios:13}  ms: {'; '.join(times)}", flush=True)
 
 
 def main() -> None:
@@ -81,7 +80,8 @@ def main() -> None:
         entry for entry in entries(network_file) if wanted(entry.suite, entry.name, entry.family)
     ]
     wants_loading = wanted(Suite.LOADING, LOADED_NETWORK, "network")
-    if not chosen and not wants_loading:
+    classifiers = [name for name in TRAINED_CLASSIFIERS if wanted(Suite.AGREEMENT, name, "network")]
+    if not chosen and not wants_loading and not classifiers:
         raise SystemExit("no row passes these filters")
 
     warnings.simplefilter("ignore")  # PyTorch warns of its own deprecations.
@@ -98,12 +98,18 @@ def main() -> None:
         show(results.rows[-1])
     if wants_loading:
         results.loadings = measure_loading(network_file(LOADED_NETWORK), arguments.threads)
+    results.agreements = [measure_agreement(network_file(name)) for name in classifiers]
 
     # A look at a few rows must not replace a full run.
     path = OUTPUT / (f"threads-{machine.threads}.json" if results.is_complete else "filtered.json")
     results.save(path)
 
-    summaries = [tables.machine([results]), tables.summary([results]), tables.loading(results)]
+    summaries = [
+        tables.machine([results]),
+        tables.summary([results]),
+        tables.loading(results),
+        tables.agreement(results),
+    ]
     print("", *filter(None, summaries), f"Saved in {path}", sep="\n\n")
 
 

@@ -1,9 +1,16 @@
 """Draws every row's ratio as a dot on a logarithmic axis, with a line for each kind of work."""
 
 import math
-from statistics import geometric_mean
 
-from bench.results import CHANNELS_LAST, ROW_MAJOR, Results, Row, Suite, ratios_by_layout
+from bench.results import (
+    CHANNELS_LAST,
+    ROW_MAJOR,
+    Results,
+    Row,
+    Suite,
+    capped_mean,
+    ratios_by_layout,
+)
 
 WIDTH, LEFT, RIGHT = 720, 150, 700
 TOP, LINE_HEIGHT, FOOTER = 44, 24, 46
@@ -49,7 +56,7 @@ def draw(results: Results) -> str:
         for place, (layout, ratios) in enumerate(layouts.items()):
             y = middle + 8 * place - 4 * (len(layouts) - 1)
             shapes += [_dot(position(ratio), y, COLOURS[layout]) for ratio in ratios.values()]
-            shapes.append(_mean_mark(position(geometric_mean(ratios.values())), y))
+            shapes.append(_mean_mark(position(capped_mean(ratios.values())), y))
 
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + FOOTER}"'
@@ -59,12 +66,18 @@ def draw(results: Results) -> str:
 
 
 def _lines(results: Results) -> dict[str, list[Row]]:
-    lines: dict[str, list[Row]] = {}
+    lines = {
+        "Deployed networks": results.select(Suite.DEPLOYED),
+        "Networks: int8": results.select(Suite.QUANTISED),
+        "Networks: float32": results.select(Suite.NETWORKS),
+        "Networks: bfloat16": results.select(Suite.BFLOAT16),
+    }
     for row in results.select(Suite.LAYERS) + results.select(Suite.ODD_LAYERS):
         lines.setdefault(f"Layers: {row.family}", []).append(row)
     return lines | {
-        "Networks": results.select(Suite.NETWORKS) + results.select(Suite.MORE_NETWORKS),
         "One-off conv": results.select(Suite.ONE_OFF),
+        "Matrix products": results.select(Suite.PRODUCTS),
+        "Other operators": results.select(Suite.OPERATORS),
         "Padding": results.select(Suite.PADS),
     }
 

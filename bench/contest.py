@@ -20,10 +20,6 @@ class Contest:
     ours: dict[str, Call]
     rivals: dict[str, Call]
 
-    # What the hardware's limit is worked out from.
-    operations: float = 0
-    bytes_moved: int = 0
-
     def checked(self, expected: NDArray[Any], tolerance: float) -> "Contest":
         """Ends the run if any engine's result is wrong."""
         exact = expected.astype(np.float64)

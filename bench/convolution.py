@@ -100,13 +100,7 @@ def _quantised(layer: Layer, threads: int) -> Contest:
 def _contest(
     layer: Layer, ours: dict[str, Call], rivals: dict[str, Call], expected: Array
 ) -> Contest:
-    inputs, weights = math.prod(layer.input), math.prod(layer.weight_shape)
-    windows = inputs if layer.is_transposed else expected.size
-    operations = 2 * windows * math.prod(layer.weight_shape[1:])
-    bytes_moved = (inputs + weights + expected.size) * np.dtype(layer.dtype).itemsize
-
-    contest = Contest(str(layer), ours, rivals, operations, bytes_moved)
-    return contest.checked(expected, TOLERANCES[layer.dtype])
+    return Contest(str(layer), ours, rivals).checked(expected, TOLERANCES[layer.dtype])
 
 
 def _operands(layer: Layer) -> list[Array]:

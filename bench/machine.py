@@ -44,6 +44,10 @@ def measure_machine(program: Path, threads: int) -> Machine:
     )
 
 
+def has_bfloat16() -> bool:
+    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
+
 def _processor() -> str:
     # A virtual machine's model name is often vague, so the numbers go with it.
     facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))

@@ -24,7 +24,7 @@ def padded(pad: Pad, threads: int) -> Contest:
     pairs, mode = pad.pairs, pad.mode
     ours = {ROW_MAJOR: lambda: sw.pad(x, pairs, mode)}
     expected = rivals["NumPy"]()
-    contest = Contest(str(pad), ours, rivals, bytes_moved=x.nbytes + expected.nbytes)
+    contest = Contest(str(pad), ours, rivals)
     return contest.checked(expected, tolerance=0)
 
 

@@ -29,8 +29,6 @@ def multiplied(product: Product, threads: int) -> Contest:
         str(product),
         {ROW_MAJOR: lambda: ours.run(inputs)[0]},
         onnx_calls(model, inputs, threads),
-        operations=2 * expected.size * product.a[-1],
-        bytes_moved=4 * expected.size + sum(operand.nbytes for operand in operands.values()),
     )
     return contest.checked(expected, 0 if product.dtype == "uint8" else 1e-5)
 

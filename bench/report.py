@@ -27,6 +27,7 @@ def tables_by_name(runs: list[Results]) -> dict[str, str]:
         "machine": tables.machine(runs),
         "scaling": tables.scaling(main_run),
         "loading": tables.loading(main_run),
+        "agreement": tables.agreement(main_run),
         **{
             suite.value: tables.contests(main_run.select(suite))
             for suite, _ in tables.GROUPS.values()

@@ -1,9 +1,11 @@
 """What a run measured, the figures that follow from it, and its file."""
 
 import json
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from enum import Enum
 from pathlib import Path
+from statistics import geometric_mean, median
 
 # The names of our own times: the input's layout, or what was multiplied by `SCALE`.
 ROW_MAJOR, CHANNELS_LAST = "row-major", "channels-last"
@@ -12,15 +14,19 @@ SCALE = 10
 
 
 class Suite(str, Enum):
+    DEPLOYED = "deployed"
+    QUANTISED = "int8"
+    NETWORKS = "networks"
+    BFLOAT16 = "bfloat16"
+    OPERATORS = "operators"
     LAYERS = "layers"
     ODD_LAYERS = "odd-layers"
-    NETWORKS = "networks"
-    MORE_NETWORKS = "more-networks"
     ONE_OFF = "one-off"
     PRODUCTS = "products"
     PADS = "pads"
     SCALING = "scaling"
     LOADING = "loading"
+    AGREEMENT = "agreement"
 
 
 @dataclass(frozen=True)
@@ -35,12 +41,6 @@ class Machine:
     # Bytes read plus bytes written: how many there were, in rising order, and how many a second.
     copy_rates: list[tuple[int, float]]
 
-    def least_seconds(self, operations: float, bytes_moved: int) -> float:
-        """The time for the arithmetic at its peak, or for a copy of the data, if that is longer."""
-        rates = [rate for size, rate in self.copy_rates if size <= bytes_moved]
-        copy_rate = rates[-1] if rates else self.copy_rates[0][1]
-        return max(operations / self.operations_per_second, bytes_moved / copy_rate)
-
 
 @dataclass(frozen=True)
 class Row:
@@ -52,7 +52,6 @@ class Row:
     description: str
     ours: dict[str, float]
     rivals: dict[str, float]
-    least_seconds: float
 
     @property
     def fastest_rival(self) -> str:
@@ -65,10 +64,6 @@ class Row:
             return {}
         return {layout: min(self.rivals.values()) / time for layout, time in self.ours.items()}
 
-    @property
-    def share_of_limit(self) -> float:
-        return self.least_seconds / min(self.ours.values())
-
 
 @dataclass(frozen=True)
 class Loading:
@@ -79,12 +74,22 @@ class Loading:
     peak_bytes: float
 
 
+@dataclass(frozen=True)
+class Agreement:
+    """On how many pictures a classifier has the same first choice in bfloat16 as in float32."""
+
+    network: str
+    pictures: int
+    agreeing: int
+
+
 @dataclass
 class Results:
     machine: Machine
     is_complete: bool
     rows: list[Row] = field(default_factory=list)
     loadings: list[Loading] = field(default_factory=list)
+    agreements: list[Agreement] = field(default_factory=list)
 
     def select(self, suite: Suite, family: str | None = None) -> list[Row]:
         return [row for row in self.rows if row.suite == suite and family in (None, row.family)]
@@ -101,6 +106,7 @@ class Results:
             saved["is_complete"],
             [Row(**row | {"suite": Suite(row["suite"])}) for row in saved["rows"]],
             [Loading(**loading) for loading in saved["loadings"]],
+            [Agreement(**agreement) for agreement in saved["agreements"]],
         )
 
 
@@ -111,3 +117,9 @@ def ratios_by_layout(rows: list[Row]) -> dict[str, dict[str, float]]:
         for layout, ratio in row.ratios.items():
             ratios.setdefault(layout, {})[row.name] = ratio
     return ratios
+
+
+def capped_mean(ratios: Collection[float]) -> float:
+    """The geometric mean, in which no win counts for more than twice the median."""
+    cap = max(2 * median(ratios), 1)
+    return geometric_mean(min(ratio, cap) for ratio in ratios)

@@ -5,23 +5,28 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench import convolution, networks, padding, products
+from bench import convolution, deployed, networks, operators, padding, products
 from bench.contest import Contest
+from bench.machine import has_bfloat16
 from bench.results import Suite
 from bench.workloads import read_layers, read_pads, read_products
 
-NETWORKS = {
-    Suite.NETWORKS: [
-        "resnet18",
-        "resnet50",
-        "vgg11_bn",
-        "mobilenet_v2",
-        "efficientnet_b0",
-        "squeezenet1_1",
-        "convnext_tiny",
-    ],
-    Suite.MORE_NETWORKS: ["mobilenet_v3_large", "regnet_y_400mf", "unet"],
-}
+NETWORKS = [
+    "resnet18",
+    "resnet50",
+    "vgg11_bn",
+    "mobilenet_v2",
+    "mobilenet_v3_large",
+    "mobilenetv4_conv_small",
+    "efficientnet_b0",
+    "regnet_y_400mf",
+    "squeezenet1_1",
+    "convnext_tiny",
+    "mobilevit_s",
+    "unet",
+]
+TRAINED_CLASSIFIERS = ["resnet18_trained", "resnet50_trained", "mobilenet_v2_trained"]
+QUANTISED_NETWORKS = [f"{name}_int8" for name in [*TRAINED_CLASSIFIERS, "efficientnet_b0"]]
 SCALED_LAYERS = ["resnet-3x3-56", "resnet-expand", "resnet-stem", "mobilenet-dw", "whisper-1d"]
 LOADED_NETWORK = "resnet50"
 
@@ -37,13 +42,21 @@ class Entry:
 
 
 def entries(network_file: Callable[[str], Path]) -> Iterator[Entry]:
-    def prepare_network(name: str, threads: int) -> Contest:
-        return networks.whole(network_file(name), threads)
+    def prepare_network(name: str, precision: str, threads: int) -> Contest:
+        return networks.whole(network_file(name), precision, threads)
 
     # These come first, since a fault in exporting or checking one should end a run early.
-    for suite, names in NETWORKS.items():
+    for suite, precision, names in [
+        (Suite.DEPLOYED, "float32", list(deployed.NETWORKS)),
+        (Suite.QUANTISED, "float32", QUANTISED_NETWORKS),
+        (Suite.NETWORKS, "float32", NETWORKS),
+        (Suite.BFLOAT16, "bfloat16", NETWORKS if has_bfloat16() else []),
+    ]:
         for name in names:
-            yield Entry(suite, name, "network", partial(prepare_network, name))
+            yield Entry(suite, name, "network", partial(prepare_network, name, precision))
+
+    for name in operators.GRAPHS:
+        yield Entry(Suite.OPERATORS, name, "operator", partial(operators.contest, name))
 
     layers = read_layers("layers.csv")
     plain_2d = [

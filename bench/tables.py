@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from statistics import geometric_mean
 
 from bench.results import (
     BATCH,
@@ -13,16 +12,20 @@ from bench.results import (
     Results,
     Row,
     Suite,
+    capped_mean,
     ratios_by_layout,
 )
 
 # The suites that have rivals, and the one family that is summed up by itself.
 GROUPS = {
+    "Deployed networks": (Suite.DEPLOYED, None),
+    "Networks in int8": (Suite.QUANTISED, None),
+    "Networks in float32": (Suite.NETWORKS, None),
+    "The same in bfloat16": (Suite.BFLOAT16, None),
+    "Other operators": (Suite.OPERATORS, None),
     "Layers": (Suite.LAYERS, None),
     "3x3 layers": (Suite.LAYERS, "3x3"),
     "Layers of odd sizes": (Suite.ODD_LAYERS, None),
-    "Networks": (Suite.NETWORKS, None),
-    "More networks": (Suite.MORE_NETWORKS, None),
     "One-off `conv`, against PyTorch": (Suite.ONE_OFF, None),
     "Matrix products": (Suite.PRODUCTS, None),
     "Padding": (Suite.PADS, None),
@@ -46,7 +49,7 @@ def summary(runs: Sequence[Results]) -> str:
                 worst = min(ratios, key=ratios.__getitem__)
                 cells = lines.setdefault(f"{title}, {layout}" if len(layouts) > 1 else title, [])
                 cells += [
-                    f"{geometric_mean(ratios.values()):.2f}x",
+                    f"{capped_mean(ratios.values()):.2f}x",
                     f"{_ratio(ratios[worst])}x ({worst})",
                 ]
     return markdown_table(header, ([title, *cells] for title, cells in lines.items()))
@@ -82,13 +85,10 @@ def contests(rows: Sequence[Row]) -> str:
             *(milliseconds(row.ours[name]) if name in row.ours else "" for name in layouts),
             f"{milliseconds(row.rivals[row.fastest_rival])} ({row.fastest_rival})",
             *(_ratio(row.ratios[name]) if name in row.ours else "" for name in layouts),
-            f"{row.share_of_limit:.0%}",
         ]
 
     ours, ratios = ([word + suffix for suffix in suffixes] for word in ("Ours", "Ratio"))
-    return markdown_table(
-        ["Row", "Work", *ours, "Fastest rival", *ratios, "Share of limit"], map(line, rows)
-    )
+    return markdown_table(["Row", "Work", *ours, "Fastest rival", *ratios], map(line, rows))
 
 
 def scaling(run: Results) -> str:
@@ -115,6 +115,14 @@ def loading(run: Results) -> str:
     return markdown_table(
         ["Network", "Engine", "Load, ms", "First run, ms", "Peak memory, MiB"], lines
     )
+
+
+def agreement(run: Results) -> str:
+    lines = (
+        [each.network, str(each.pictures), f"{each.agreeing / each.pictures:.1%}"]
+        for each in run.agreements
+    )
+    return markdown_table(["Classifier", "Pictures", "Same first choice"], lines)
 
 
 def machine(runs: Sequence[Results]) -> str:

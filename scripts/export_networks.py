@@ -1,6 +1,7 @@
-"""Exports the networks for compare_networks.py and `make bench`, with seeded random weights.
+"""Exports the networks for compare_networks.py and `make bench`.
 
-Needs torch, torchvision, onnx, onnxscript and onnxruntime.
+Those called "trained" get timm's weights from Hugging Face, and the others seeded random ones.
+Needs torch, torchvision, timm, scikit-image, onnx, onnxscript and onnxruntime.
 """
 
 import argparse
@@ -8,12 +9,16 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import timm
 import torch
 import torchvision
 from onnxruntime import quantization
 from torch import nn
+
+from scripts.photographs import crops
 
 IMAGE = (3, 224, 224)
 
@@ -28,6 +33,12 @@ CLASSIFIERS = [
     "mobilenet_v3_large",
     "regnet_y_400mf",
 ]
+TIMM_CLASSIFIERS = ["mobilenetv4_conv_small", "mobilevit_s"]
+TRAINED = {
+    "resnet18_trained": "resnet18.a1_in1k",
+    "resnet50_trained": "resnet50.a1_in1k",
+    "mobilenet_v2_trained": "mobilenetv2_100.ra_in1k",
+}
 
 
 def double_conv(inputs: int, outputs: int) -> nn.Module:
@@ -92,16 +103,20 @@ def style_transfer() -> nn.Module:
 
 def build(name: str) -> nn.Module:
     """The network, with batch normalisation fitted so that activations keep a realistic scale."""
+    if name in TRAINED:
+        return timm.create_model(TRAINED[name], pretrained=True).eval()
+
     torch.manual_seed(0)
     own = {"unet": unet, "style_transfer": style_transfer}
-    network = own[name]() if name in own else torchvision.models.get_model(name)
+    library = timm.create_model if name in TIMM_CLASSIFIERS else torchvision.models.get_model
+    network = own[name]() if name in own else library(name)
 
     norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
     for norm in norms:
         norm.momentum = 1.0
     if norms:
         with torch.no_grad():
-            network.train()(torch.rand(4, *IMAGE))
+            network.train()(torch.from_numpy(crops(4)))
     return network.eval()
 
 
@@ -111,6 +126,8 @@ def export_traced(name: str, path: Path, dynamic: bool = False) -> None:
     torch.onnx.export(
         build(name), example, path, input_names=["x"], dynamic_axes=axes, dynamo=False
     )
+    request: dict[str, Any] = {"0:x": crops(1)}
+    np.savez(path.with_suffix(".npz"), **request)
 
 
 def export_dynamo(name: str, path: Path, dynamic: bool = False) -> None:
@@ -121,9 +138,9 @@ def export_dynamo(name: str, path: Path, dynamic: bool = False) -> None:
     )
 
 
-class RandomImages(quantization.CalibrationDataReader):
+class Photographs(quantization.CalibrationDataReader):
     def __init__(self) -> None:
-        self.images = iter(np.random.default_rng(0).random((4, 1, *IMAGE), np.float32))
+        self.images = iter(crops(8)[:, None])
 
     def get_next(self) -> dict[str, object] | None:
         image = next(self.images, None)
@@ -133,13 +150,19 @@ class RandomImages(quantization.CalibrationDataReader):
 def export_quantised(name: str, path: Path) -> None:
     export_traced(name, path)
     quantization.quantize_static(
-        path, path, RandomImages(), quantization.QuantFormat.QDQ, per_channel=True
+        path, path, Photographs(), per_channel=True, activation_type=quantization.QuantType.QUInt8
     )
 
 
 EXPORTS: dict[str, Callable[[Path], None]] = {
-    **{name: partial(export_traced, name) for name in [*CLASSIFIERS, "unet", "style_transfer"]},
-    "resnet18_int8": partial(export_quantised, "resnet18"),
+    **{
+        name: partial(export_traced, name)
+        for name in [*CLASSIFIERS, *TIMM_CLASSIFIERS, *TRAINED, "unet", "style_transfer"]
+    },
+    **{
+        f"{name}_int8": partial(export_quantised, name)
+        for name in ["resnet18", "efficientnet_b0", *TRAINED]
+    },
     **{
         f"{name}_dynamic": partial(export_traced, name, dynamic=True)
         for name in ["resnet18", "unet", "style_transfer"]

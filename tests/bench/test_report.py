@@ -9,7 +9,17 @@ from xml.etree import ElementTree
 import pytest
 
 from bench import report, tables
-from bench.results import CHANNELS_LAST, ROW_MAJOR, Loading, Machine, Results, Row, Suite
+from bench.results import (
+    CHANNELS_LAST,
+    ROW_MAJOR,
+    Agreement,
+    Loading,
+    Machine,
+    Results,
+    Row,
+    Suite,
+    capped_mean,
+)
 
 ROOT = Path(__file__).parents[2]
 
@@ -17,7 +27,7 @@ MACHINE = Machine("2000-01-01", "A processor", "avx2", 2, {}, 100.0, [(10, 50.0)
 
 
 def layer(name, ours):
-    return Row(Suite.LAYERS, name, "1x1", "work", ours, {"slow": 0.009, "fast": 0.004}, 0.0005)
+    return Row(Suite.LAYERS, name, "1x1", "work", ours, {"slow": 0.009, "fast": 0.004})
 
 
 RESULTS = Results(
@@ -26,9 +36,10 @@ RESULTS = Results(
     rows=[
         layer("won", {ROW_MAJOR: 0.001, CHANNELS_LAST: 0.002}),
         layer("narrowly-lost", {ROW_MAJOR: 0.004001}),
-        Row(Suite.SCALING, "grown", "", "", {ROW_MAJOR: 1, "batch": 9, "pixels": 12}, {}, 0),
+        Row(Suite.SCALING, "grown", "", "", {ROW_MAJOR: 1, "batch": 9, "pixels": 12}, {}),
     ],
     loadings=[Loading("net", "engine", 0.25, 0.01, 300 * 2**20)],
+    agreements=[Agreement("classifier", 200, 197)],
 )
 
 
@@ -54,16 +65,17 @@ def publish(tmp_path, monkeypatch):
 def test_the_pages_get_the_figures(publish):
     readme, page = publish(RESULTS)
     assert "| Layers, row-major | 2.00x | 0.99x (narrowly-lost) |" in readme
-    assert "| won | work | 1.00 | 2.00 | 4.00 (fast) | 4.00 | 2.00 | 50% |" in page
+    assert "| won | work | 1.00 | 2.00 | 4.00 (fast) | 4.00 | 2.00 |" in page
     assert "| grown | 1000 | 9.0x | 12.0x |" in page
     assert "| net | engine | 250 | 10.0 | 300 |" in page
+    assert "| classifier | 200 | 98.5% |" in page
 
 
 def test_the_page_has_a_place_for_every_table():
     places = {
         place["name"] for place in report.PLACE.finditer((ROOT / report.PAGES[1]).read_text())
     }
-    assert places == report.tables_by_name([RESULTS]).keys() - {"headline"}
+    assert places - {"memory"} == report.tables_by_name([RESULTS]).keys() - {"headline"}
 
 
 def test_a_new_report_replaces_the_last(publish):
@@ -94,9 +106,6 @@ def test_the_chart_has_a_dot_for_each_ratio_on_a_logarithmic_axis(publish):
     assert quadruple - double == pytest.approx(double - level, abs=1)
 
 
-@pytest.mark.parametrize(
-    ("operations", "bytes_moved", "seconds"),
-    [(300, 100, 3), (100, 100, 2), (0, 5, 0.1), (0, 2000, 400)],
-)
-def test_the_limit_is_the_slower_of_arithmetic_and_copying(operations, bytes_moved, seconds):
-    assert MACHINE.least_seconds(operations, bytes_moved) == seconds
+def test_a_far_win_does_not_carry_a_mean_and_a_far_loss_counts_in_full():
+    assert capped_mean([1, 2, 1000]) == pytest.approx(2)
+    assert capped_mean([0.001, 1, 1]) == pytest.approx(0.1)
