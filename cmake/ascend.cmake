@@ -55,6 +55,7 @@ function(stridewise_add_ascend_library name)
   endif()
 
   add_library(${name} SHARED ${argument_SOURCES})
+  stridewise_compile_by_folder(${name})
   target_link_libraries(${name} PRIVATE ${argument_LIBRARIES})
   target_include_directories(${name} PUBLIC
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/ascend/include)

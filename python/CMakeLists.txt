@@ -19,6 +19,9 @@ target_link_libraries(stridewise_python PRIVATE stridewise::stridewise stridewis
 # nanobind's usual -Os copies views with slow string instructions, and -O3 only builds slower.
 target_compile_options(stridewise_python PRIVATE $<$<CONFIG:Release>:-O2>)
 
+# Keywords come as one flat list, which runs on through the nested `QuantizationKeywords`.
+target_compile_options(stridewise_python PRIVATE -Wno-missing-braces)
+
 # nanobind's own sources are not ours to warn about.
 get_target_property(libraries stridewise_python LINK_LIBRARIES)
 list(FILTER libraries INCLUDE REGEX ^nanobind)

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from shlex import split
 
-BATCH_SIZE = 6
+BATCH_SIZE = 20
 CONFIGURATION = Path(__file__).resolve().parent.parent / ".clang-tidy"
 
 Flags = tuple[str, ...]
@@ -30,23 +30,27 @@ def sources_of(unit: Path) -> list[Path]:
     return [Path(name) for name in re.findall(r'#include "(.*)"', unit.read_text())]
 
 
-def flags_by_file(build: Path) -> dict[Path, Flags]:
-    """A kernel is compiled for each instruction set. Checking the last is enough."""
-    flags = {}
+def commands_by_file(build: Path) -> dict[Path, tuple[Flags, Path]]:
+    """Each file's flags, and the unit or else the folder that it shares with its neighbours.
+
+    A kernel is compiled for each instruction set. Checking the last is enough.
+    """
+    commands = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = split(entry["command"])
-        for file in sources_of(Path(entry["file"])):
-            flags[file.resolve()] = tuple(words[1 : words.index("-o")])
-    return flags
+        words, unit = split(entry["command"]), Path(entry["file"])
+        for file in sources_of(unit):
+            home = file.parent if file == unit else unit
+            commands[file.resolve()] = tuple(words[1 : words.index("-o")]), home
+    return commands
 
 
 def make_batches(files: list[Path], build: Path) -> list[Batch]:
-    flags = flags_by_file(build)
+    commands = commands_by_file(build)
     neighbours = defaultdict(list)
     for file in map(Path.resolve, files):
-        if file not in flags:
+        if file not in commands:
             sys.exit(f"{file} is not part of the build in {build}")
-        neighbours[flags[file], file.parent].append(file)
+        neighbours[commands[file]].append(file)
 
     return [
         (shared_flags, group[start : start + BATCH_SIZE])

@@ -11,8 +11,12 @@ function(stridewise_add_tests name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE ${argument_LIBRARIES} GTest::gmock GTest::gtest_main)
 
-  # Tests compile much faster unoptimised, and the library does the heavy work.
+  # Tests compile much faster unoptimised, and the library does the heavy work. As one unit, they
+  # also share GoogleTest's templates.
   target_compile_options(${name} PRIVATE -O0)
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_PREFIX "${argument_PREFIX}")
 endfunction()
 

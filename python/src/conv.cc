@@ -223,9 +223,6 @@ class Layer {
   typename Family::Options options_;
 };
 
-// The keywords come as one flat list, which runs on through the nested `QuantizationKeywords`.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wmissing-braces"
 template <class Family, class... Declarations>
 void bind_family(nb::module_& module, const char* function_doc, const char* class_name,
                  const char* class_doc, const Declarations&... keywords) {
@@ -250,7 +247,6 @@ void bind_family(nb::module_& module, const char* function_doc, const char* clas
            "Convolve `x`, into `out` if that is given, and return the result.")
       .def("__reduce__", &Layer<Family>::reduce);
 }
-#pragma GCC diagnostic pop
 
 }  // namespace
 

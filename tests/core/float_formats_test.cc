@@ -12,12 +12,10 @@
 #include <vector>
 
 #include "core/float_tables.h"
+#include "core/nonfinite.h"
 
 namespace stridewise {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 double bfloat16_value(uint32_t code) {
   return std::bit_cast<float>(code << 16);

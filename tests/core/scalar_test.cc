@@ -9,13 +9,11 @@
 #include <random>
 
 #include "core/dtype.h"
+#include "core/nonfinite.h"
 #include "core/refuses.h"
 
 namespace stridewise {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 template <class Integer>
 void expect_exactly_its_range() {

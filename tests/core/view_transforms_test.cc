@@ -13,7 +13,7 @@
 namespace stridewise {
 namespace {
 
-constexpr std::array<int, 6> six = {0, 1, 2, 3, 4, 5};
+constexpr std::array<int, 6> counting = {0, 1, 2, 3, 4, 5};
 
 class ViewTransform : public testing::Test {
  protected:
@@ -82,7 +82,7 @@ bool strides_can_express(const std::vector<int64_t>& elements, const Dims& shape
 }
 
 TEST_F(ViewTransform, SliceFollowsPython) {
-  const View view(six, {6});
+  const View view(counting, {6});
   EXPECT_EQ(to_string(view.slice(0, {1, -1})), "[1, 2, 3, 4]");
   EXPECT_EQ(to_string(view.slice(-1, {.step = -2})), "[5, 3, 1]");
   EXPECT_EQ(to_string(view.slice(0, {100, -100, -3})), "[5, 2]");
@@ -141,7 +141,7 @@ TEST_F(ViewTransform, PermuteReordersAxes) {
 }
 
 TEST_F(ViewTransform, PermuteNeedsEachAxisOnce) {
-  const View view(six, {2, 3});
+  const View view(counting, {2, 3});
   EXPECT_EQ(to_string(view.permute({-1, 0})), "[[0, 3], [1, 4], [2, 5]]");
   for (const Dims& order : {Dims{0}, Dims{1, -1}, Dims{0, 1, 0}}) {
     EXPECT_TRUE(refuses([&] { view.permute(order); }, "each of the 2 axes once"));
@@ -168,12 +168,12 @@ TEST_F(ViewTransform, ReshapeSucceedsWheneverStridesCanExpressIt) {
 }
 
 TEST_F(ViewTransform, ReshapeInfersOneSize) {
-  const View view(six, {6});
+  const View view(counting, {6});
   EXPECT_EQ(view.reshape({-1, 2}).shape(), (Dims{3, 2}));
-  EXPECT_EQ(View(six, {0}).reshape({2, -1}).shape(), (Dims{2, 0}));
+  EXPECT_EQ(View(counting, {0}).reshape({2, -1}).shape(), (Dims{2, 0}));
 
   EXPECT_TRUE(refuses([&] { view.reshape({-1, -1}); }, "ambiguous"));
-  EXPECT_TRUE(refuses([&] { View(six, {0}).reshape({0, -1}); }, "ambiguous"));
+  EXPECT_TRUE(refuses([&] { View(counting, {0}).reshape({0, -1}); }, "ambiguous"));
   EXPECT_TRUE(refuses([&] { view.reshape({-1, 4}); }, "[-1, 4] cannot hold exactly 6"));
   EXPECT_TRUE(refuses([&] { view.reshape({-1, 0}); }, "[-1, 0] cannot hold exactly 6"));
   EXPECT_TRUE(refuses([&] { view.reshape({-2, -3}); }, "negative"));
@@ -201,7 +201,7 @@ TEST_F(ViewTransform, BroadcastRepeatsAxesOfSizeOne) {
 }
 
 TEST_F(ViewTransform, BroadcastRefusesOtherShapes) {
-  const View view(six, {1, 6});
+  const View view(counting, {1, 6});
   for (const Dims& shape : {Dims{6}, Dims{1, 1}, Dims{2, 12}}) {
     EXPECT_TRUE(refuses([&] { view.broadcast_to(shape); }, "[1, 6] does not broadcast to"));
   }
@@ -209,7 +209,7 @@ TEST_F(ViewTransform, BroadcastRefusesOtherShapes) {
 }
 
 TEST_F(ViewTransform, HugeBroadcastsDoNotOverflow) {
-  const View longest = View(six, {1}, Dims{int64_min}, 5).broadcast_to({int64_max});
+  const View longest = View(counting, {1}, Dims{int64_min}, 5).broadcast_to({int64_max});
   EXPECT_EQ(longest.slice(0, {.step = -1}).shape(), Dims{int64_max});
   EXPECT_EQ(to_string(longest.slice(0, {.step = int64_max - 1})), "[5, 5]");
   EXPECT_EQ(longest.reshape({7, -1}).at({6, int64_max / 7 - 1}).as<int>(), 5);

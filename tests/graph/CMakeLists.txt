@@ -18,7 +18,7 @@ stridewise_add_tests(engine_test
     run/program_test.cc
   LIBRARIES stridewise_test_support
 )
-set_source_files_properties(operators/table_test.cc PROPERTIES
-  COMPILE_DEFINITIONS OPERATOR_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
+target_compile_definitions(engine_test PRIVATE
+  OPERATOR_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 
 stridewise_add_tests(engine_memory_test SOURCES run/memory_test.cc LIBRARIES stridewise_test_support)

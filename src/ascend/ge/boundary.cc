@@ -12,7 +12,7 @@ namespace {
 
 // Arrays, for the same reasons as the runtime's message. What does not fit is dropped.
 using Message = std::array<char, 2048>;
-thread_local Message error;
+thread_local Message last_error;
 thread_local Message warnings;
 
 bool succeeds(std::string_view call, FunctionRef<void()> body) {
@@ -31,7 +31,7 @@ uint32_t guard(std::string_view call, FunctionRef<void()> body) noexcept {
   if (succeeds(call, body)) {
     return ge::SUCCESS;
   }
-  std::snprintf(error.data(), error.size(), "%s", aclGetRecentErrMsg());
+  std::snprintf(last_error.data(), last_error.size(), "%s", aclGetRecentErrMsg());
   return ge::FAILED;
 }
 
@@ -45,7 +45,7 @@ void warn_on_failure(std::string_view call, FunctionRef<void()> body) noexcept {
 }  // namespace stridewise::graph_mode
 
 ge::AscendString ge::GEGetErrorMsgV2() {
-  return stridewise::graph_mode::take(stridewise::graph_mode::error);
+  return stridewise::graph_mode::take(stridewise::graph_mode::last_error);
 }
 
 ge::AscendString ge::GEGetWarningMsgV2() {

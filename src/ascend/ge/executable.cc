@@ -9,9 +9,6 @@
 #include "graph/run/program.h"
 
 namespace stridewise::graph_mode {
-namespace {
-
-constexpr size_t variants_kept = 16;
 
 // What a translation assumed of one of the tensors that it was fed.
 struct Assumption {
@@ -27,6 +24,10 @@ struct Assumption {
   ge::TensorDesc desc;
   std::optional<std::vector<uint8_t>> bytes{};
 };
+
+namespace {
+
+constexpr size_t variants_kept = 16;
 
 // The fed tensors as a program takes them.
 class Binding {

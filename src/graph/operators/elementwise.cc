@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/dtype.h"
 #include "graph/ir/row_operation.h"
 #include "graph/operators/composed.h"
 #include "graph/operators/options.h"

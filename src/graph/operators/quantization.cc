@@ -1,5 +1,6 @@
 // The operators that turn real numbers into codes and back.
 
+#include "core/dtype.h"
 #include "graph/ir/row_operation.h"
 #include "graph/operators/options.h"
 #include "graph/operators/row.h"

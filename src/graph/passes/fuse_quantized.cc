@@ -136,7 +136,7 @@ Rewritten make_integer_conv(Rewriter& rewriter, const Match& match) {
   const Node& w_decoder = match.node("w");
   const Node& conv = match.node("conv");
   const Node& encoder = match.last();
-  const Tensor w = match.constant("weights");
+  const Tensor& w = match.constant("weights");
   if (!turns_bytes_to_float32(graph, x_decoder) || !turns_bytes_to_float32(graph, w_decoder) ||
       !is_quantized(graph.type(encoder.outputs[0]).dtype)) {
     return Objection{"it takes int8 or uint8 around float32"};
@@ -164,7 +164,8 @@ Rewritten make_integer_conv(Rewriter& rewriter, const Match& match) {
     return Objection{"the bias is not a constant list"};
   }
   const std::optional<Tensor> bias = integer_bias(*reals, *x_codec, *w_codec, *y_codec);
-  if (!bias || max_product * (w.size() / filters) > max_sum) {
+  const int64_t depth = w.size() / filters;
+  if (!bias || max_product * depth > max_sum) {
     return Objection{"int32 sums would be too coarse for the bias, or could overflow"};
   }
 
@@ -198,7 +199,7 @@ Rewritten make_integer_product(Rewriter& rewriter, const Match& match) {
   const Node& x_decoder = match.node("x");
   const Node& w_decoder = match.node("w");
   const Node& product = match.last();
-  const Tensor w = match.constant("weights");
+  const Tensor& w = match.constant("weights");
   const auto& options = product.options_as<MatMulOptions>();
   if (!turns_bytes_to_float32(graph, x_decoder) || !turns_bytes_to_float32(graph, w_decoder)) {
     return Objection{"it takes int8 or uint8 around float32"};

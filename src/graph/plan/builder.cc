@@ -207,9 +207,10 @@ Plan PlanBuilder::finish() && {
     }
   }
   const WeightReader* upcoming = nullptr;
-  for (auto planned = plan_.steps.rbegin(); planned != plan_.steps.rend(); ++planned) {
-    planned->upcoming = upcoming;
-    upcoming = planned->step.weights != nullptr ? planned->step.weights : upcoming;
+  for (auto index = std::ssize(plan_.steps) - 1; index >= 0; --index) {
+    PlannedStep& planned = plan_.steps[index];
+    planned.upcoming = upcoming;
+    upcoming = planned.step.weights != nullptr ? planned.step.weights : upcoming;
   }
 
   find_early_outputs();

@@ -149,8 +149,8 @@ Placeholder Composer::dense(const Placeholder& x, DType dtype, Layout layout) {
     return copy_as(x, dtype, layout);
   }
   return add_constant(*forms_()->copies.get(ConstantForms::CopyKey::of(*data, wanted), [&] {
-    const auto form = std::make_shared<const Tensor>(Tensor::empty(x.shape, dtype, layout));
-    const MutableView to = *form;
+    auto form = std::make_shared<const Tensor>(Tensor::empty(x.shape, dtype, layout));
+    const MutableView& to = *form;
     plan_copy(wanted, x).run({{&*data, 1}, {&to, 1}, nullptr});
     return form;
   }));

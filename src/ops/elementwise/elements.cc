@@ -155,9 +155,10 @@ void store_row(DType dtype, const Narrowing& narrowing, const void* row, Place f
     if constexpr (std::is_same_v<Stored, Coded>) {
       write_coded(dtype, narrowing, place, roundable(element));
     } else if constexpr (IsNibble<Stored>) {
-      const int byte = convert<int8_t>(element);
-      write_nibble(
-          place, std::is_integral_v<T> ? byte : std::clamp(byte, Stored::lowest, Stored::highest));
+      const auto byte = convert<int8_t>(element);
+      write_nibble(place, std::is_integral_v<T>
+                              ? byte
+                              : std::clamp<int>(byte, Stored::lowest, Stored::highest));
     } else {
       const auto value = convert<Stored>(element);
       std::memcpy(place.address(sizeof(value)), &value, sizeof(value));

@@ -24,7 +24,7 @@ View as_flags(const View& x) {
   if (x.is_contiguous() && (dtype == DType::boolean || is_quantized(dtype))) {
     return x;
   }
-  const Tensor flags = Tensor::empty(x.shape(), DType::boolean);
+  Tensor flags = Tensor::empty(x.shape(), DType::boolean);
   plan_cast(TensorSpec::of(x), TensorSpec::of(flags), {}).run({x}, flags);
   return flags;
 }

@@ -19,8 +19,9 @@ int64_t corner_bin(const MelBands& bands, int64_t number) {
   const double mels =
       lowest + number * ((mels_of(bands.highest_hertz) - lowest) / (bands.count + 2));
   const double hertz = 700 * (std::pow(10, mels / 2595) - 1);
+  const int64_t last_bin = bands.transform_length / 2;
   return std::clamp<double>(std::floor((bands.transform_length + 1) * hertz / bands.sample_rate), 0,
-                            bands.transform_length / 2);
+                            last_bin);
 }
 
 }  // namespace

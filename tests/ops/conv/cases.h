@@ -1,13 +1,21 @@
-// Random convolutions for the property tests.
+// Operands for the tests of convolution, and random cases for its properties.
 
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 
 #include "support/random.h"
 
 namespace stridewise::testing {
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+/// One image of one channel, or one filter.
+inline Tensor row(std::initializer_list<float> values) {
+  return Tensor::of<float>(values).reshape({1, 1, -1});
+}
 
 /// The largest that each number may be.
 struct Limits {

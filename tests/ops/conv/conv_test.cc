@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/conv/cases.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"
 #include "support/checks.h"
@@ -12,11 +13,6 @@
 
 namespace stridewise::testing {
 namespace {
-
-// One image of one channel, or one filter.
-Tensor row(std::initializer_list<float> values) {
-  return Tensor::of<float>(values).reshape({1, 1, -1});
-}
 
 std::string convolved(const View& x, const View& w, const ConvOptions& options = {}) {
   return to_string(conv(x, w, {}, options).reshape(-1));
@@ -166,7 +162,6 @@ TEST(Conv, KeepsSubnormalsAndTheFloatingPointMode) {
 }
 
 TEST(Conv, MultipliesPaddingLikeAnyZero) {
-  constexpr float infinity = std::numeric_limits<float>::infinity();
   const Tensor out = conv(row({1, 2}), row({infinity, 1}), {}, {.pads = {{1, 0}}});
   EXPECT_TRUE(std::isnan(out.at({0, 0, 0}).as<float>()));
   EXPECT_EQ(out.at({0, 0, 1}).as<float>(), infinity);

@@ -222,7 +222,6 @@ TEST_P(ConvProperty, ManyBlocks) {
 }
 
 TEST_P(ConvProperty, NonFiniteValuesReachOnlyTheirWindows) {
-  constexpr float infinity = std::numeric_limits<float>::infinity();
   Random random(10);
   for (int trial = 0; trial < 100 && !HasFailure(); ++trial) {
     const int64_t width = random.pick({1, 5});

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <thread>
 
+#include "ops/conv/cases.h"
 #include "support/checks.h"
 #include "support/random.h"
 
@@ -19,10 +20,6 @@ class ConvReuse : public ::testing::Test {
  protected:
   void TearDown() override { set_num_threads(0); }
 };
-
-Tensor row(std::initializer_list<float> values) {
-  return Tensor::of<float>(values).reshape({1, 1, -1});
-}
 
 bool is_all(const View& view, float value) {
   return to_vector<float>(view) == std::vector<float>(view.size(), value);

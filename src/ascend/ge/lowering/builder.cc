@@ -60,7 +60,7 @@ ValueId Builder::weights(const std::string& name, DType dtype, const Dims& shape
 }
 
 ValueId Builder::constant(const View& data) {
-  const Tensor owned = copy(data);
+  Tensor owned = copy(data);
   record(entry_for(owned));
   return tracer_.constant(data.dtype(), data.shape(), [owned] { return owned; });
 }

@@ -14,8 +14,6 @@
 namespace stridewise::testing {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-
 class Stencil : public OnEveryIsa {
  protected:
   // Against a guard page, and now and then cut from a larger tensor.

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/shape.h"
+#include "ops/conv/cases.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"
 #include "ops/conv/winograd/cases.h"
@@ -157,7 +158,6 @@ TEST_P(Winograd, IgnoresInputsThatNoOutputReads) {
 }
 
 TEST_P(Winograd, KeepsNonFiniteValuesInTheirWindows) {
-  constexpr float infinity = std::numeric_limits<float>::infinity();
   for (const float spoiler : {infinity, -infinity, std::numeric_limits<float>::quiet_NaN()}) {
     const Tensor x = uniform({1, 4, 9, 9}, Layout::channels_last);
     x.set({0, 2, 8, 4}, spoiler);
