@@ -168,7 +168,7 @@ def test_an_equation_that_only_moves_axes_takes_no_step():
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 2, 3, 3), (12, 12), (2, 0, 0)])
 def test_determinants(shape):
-    x = normal(*shape)
+    x = normal(*shape) / 2  # So that the largest determinant fits float16.
     Node("Det", x).gives(np.float32(np.linalg.det(np.float64(x))))
 
 
