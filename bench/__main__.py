@@ -12,7 +12,7 @@ from bench.machine import measure_machine
 from bench.networks import find_or_export, measure_agreement
 from bench.results import Machine, Results, Row, Suite
 from bench.rivals import torch
-from bench.suites import LOADED_NETWORK, TRAINED_CLASSIFIERS, Entry, entries
+from bench.suites import BFLOAT16_CLASSIFIERS, LOADED_NETWORK, Entry, entries
 from bench.timing import seconds_per_call
 
 BUILD = Path("build")
@@ -80,7 +80,9 @@ def main() -> None:
         entry for entry in entries(network_file) if wanted(entry.suite, entry.name, entry.family)
     ]
     wants_loading = wanted(Suite.LOADING, LOADED_NETWORK, "network")
-    classifiers = [name for name in TRAINED_CLASSIFIERS if wanted(Suite.AGREEMENT, name, "network")]
+    classifiers = [
+        name for name in BFLOAT16_CLASSIFIERS if wanted(Suite.AGREEMENT, name, "network")
+    ]
     if not chosen and not wants_loading and not classifiers:
         raise SystemExit("no row passes these filters")
 

@@ -17,10 +17,12 @@ CHART = Path("docs/performance.svg")
 # A page asks for a table with "<!-- table: NAME -->", and closes its place with "<!-- end -->".
 PLACE = re.compile(r"(<!-- table: (?P<name>\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
+NOT_MEASURED = "Not measured on this processor."
+
 
 def tables_by_name(runs: list[Results]) -> dict[str, str]:
     main_run = runs[0]
-    return {
+    named = {
         "headline": tables.summary([main_run]),
         "summary": tables.summary(runs),
         "losses": tables.losses(runs),
@@ -33,6 +35,7 @@ def tables_by_name(runs: list[Results]) -> dict[str, str]:
             for suite, _ in tables.GROUPS.values()
         },
     }
+    return {name: table or NOT_MEASURED for name, table in named.items()}
 
 
 def fill_tables(page: Path, named: dict[str, str]) -> None:

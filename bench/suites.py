@@ -26,6 +26,11 @@ NETWORKS = [
     "unet",
 ]
 TRAINED_CLASSIFIERS = ["resnet18_trained", "resnet50_trained", "mobilenet_v2_trained"]
+
+# Without the instructions, "bfloat16" runs in float32, and would only be compared with itself.
+BFLOAT16_NETWORKS = NETWORKS if has_bfloat16() else []
+BFLOAT16_CLASSIFIERS = TRAINED_CLASSIFIERS if has_bfloat16() else []
+
 QUANTISED_NETWORKS = [f"{name}_int8" for name in [*TRAINED_CLASSIFIERS, "efficientnet_b0"]]
 SCALED_LAYERS = ["resnet-3x3-56", "resnet-expand", "resnet-stem", "mobilenet-dw", "whisper-1d"]
 LOADED_NETWORK = "resnet50"
@@ -50,7 +55,7 @@ def entries(network_file: Callable[[str], Path]) -> Iterator[Entry]:
         (Suite.DEPLOYED, "float32", list(deployed.NETWORKS)),
         (Suite.QUANTISED, "float32", QUANTISED_NETWORKS),
         (Suite.NETWORKS, "float32", NETWORKS),
-        (Suite.BFLOAT16, "bfloat16", NETWORKS if has_bfloat16() else []),
+        (Suite.BFLOAT16, "bfloat16", BFLOAT16_NETWORKS),
     ]:
         for name in names:
             yield Entry(suite, name, "network", partial(prepare_network, name, precision))

@@ -71,6 +71,12 @@ def test_the_pages_get_the_figures(publish):
     assert "| classifier | 200 | 98.5% |" in page
 
 
+def test_a_suite_that_did_not_run_says_so(publish):
+    readme, page = publish(RESULTS)
+    assert "<!-- table: bfloat16 -->\nNot measured on this processor." in page
+    assert "bfloat16 |" not in readme
+
+
 def test_the_page_has_a_place_for_every_table():
     places = {
         place["name"] for place in report.PLACE.finditer((ROOT / report.PAGES[1]).read_text())
