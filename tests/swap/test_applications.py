@@ -76,7 +76,7 @@ def voice():
 def test_rapidocr_reads_the_same_text():
     page = Image.new("RGB", (1100, 480), "white")
     for number, line in enumerate(LINES):
-        ImageDraw.Draw(page).text((40, 40 + 85 * number), line, "black", ImageFont.load_default(36))
+        ImageDraw.Draw(page).text((40, 40 + 85 * number), line, "black", ImageFont.load_default(32))
 
     ours, theirs = on_each_engine(read, np.asarray(page))
     assert ours == theirs
