@@ -78,7 +78,7 @@ TEST(QuantizedFusion, ALayerThatStaysInFloatsSaysWhy) {
         net.node("Relu", {net.node("Conv", {net.node("DequantizeLinear", {x, net.number(1)}),
                                             net.node("DequantizeLinear", {w, net.number(1)})})});
     net.output(output_scale == 0 ? y : net.node("QuantizeLinear", {y, net.number(output_scale)}));
-    const std::string why = net.compile().profile(net.inputs).at(1).why_float;
+    std::string why = net.compile().profile(net.inputs).at(1).why_float;
     EXPECT_THAT(net.objections(), ElementsAre(why));
     return why;
   };

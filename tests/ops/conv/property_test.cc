@@ -335,7 +335,7 @@ TEST_P(ConvProperty, RoundedLayersGiveTheSumsOfTheirRoundedOperands) {
     GTEST_SKIP() << "this processor lacks vdpbf16ps";
   }
   const auto rounded = [](const View& floats) {
-    const Tensor result = copy(floats);
+    Tensor result = copy(floats);
     for_each_index(result.shape(),
                    [&](const Dims& at) { result.set(at, floats.at(at).to(DType::bfloat16)); });
     return result;
@@ -370,7 +370,7 @@ TEST_P(ConvProperty, RoundedLayersGiveTheSumsOfTheirRoundedOperands) {
         continue;
       }
       const auto run_on = [&](int threads) {
-        const Tensor out = Tensor::empty(shape, DType::float32, layout);
+        Tensor out = Tensor::empty(shape, DType::float32, layout);
         const std::unique_ptr<ConvPlan> plan = algorithm->plan(problem, layer.weights(), threads);
         const GuardedBytes scratch(round_up(plan->scratch_bytes(), cache_line_bytes), false);
         std::ranges::fill(scratch.bytes(), std::byte{0xFF});

@@ -9,7 +9,8 @@ INSTANTIATE_ON_EVERY_ISA(Sequences);
 // One sequence of one direction, whose outputs it writes.
 void plain_lstm(const View& x, const View& w, const View& r, const Dims& which, int64_t length,
                 const MutableView& y) {
-  const auto [direction, sequence] = std::pair(which[0], which[1]);
+  const int64_t direction = which[0];
+  const int64_t sequence = which[1];
   const int64_t size = r.shape()[2];
   std::vector<double> hidden(size);
   std::vector<double> memory(size);
