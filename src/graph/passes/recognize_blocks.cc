@@ -68,9 +68,13 @@ Rewritten add_normalization_bias(Rewriter& rewriter, const Match& match) {
   return fused_node(normalization, match, std::string(label_of(normalization)));
 }
 
+bool is_last_axis(int64_t axis, const TensorType& type) {
+  return axis == -1 || (type.rank() && axis == *type.rank() - 1);
+}
+
 // Before opset 13 a softmax took all the axes from one on, which the reader states by flattening.
 bool flattens_to_last_axis(const Graph& graph, const Node& flatten) {
-  return flatten.options_as<AxisOption>().axis + 1 == graph.type(flatten.inputs[0]).rank();
+  return is_last_axis(flatten.options_as<AxisOption>().axis, graph.type(flatten.inputs[0]));
 }
 
 bool gives_whole_shape(const Graph& graph, const Node& shape) {
@@ -86,8 +90,7 @@ Rewritten unflatten_softmax(Rewriter& /*rewriter*/, const Match& match) {
 }
 
 bool has_weights_on_last_axis(const Graph& graph, const Node& softmax) {
-  const int64_t axis = softmax.options_as<SoftmaxOptions>().axis;
-  return axis == -1 || axis + 1 == graph.type(softmax.inputs[0]).rank();
+  return is_last_axis(softmax.options_as<SoftmaxOptions>().axis, graph.type(softmax.inputs[0]));
 }
 
 bool swaps_heads_and_tokens(const Graph& /*graph*/, const Node& transpose) {
