@@ -104,13 +104,14 @@ bool is_common(const WinogradScheme& scheme) {
 }
 
 // A layer that meets many sizes keeps the weights of every scheme that any of them chooses. So
-// bulky ones are for common schemes, and huge ones for images that reuse them enough to gain much.
+// large ones are for common schemes, and huge ones for images that reuse them enough to gain much.
 bool repays_its_memory(const ConvProblem& problem, const WinogradScheme& scheme) {
+  constexpr double most_bytes_for_any = 192 << 10;
   constexpr int64_t fewest_pixels_for_huge = 128;
   const double bytes =
       real(problem.groups * float_bytes) * weight_count(problem, {problem, scheme});
   const bool is_huge = bytes > 3 * real(problem.machine.caches.shared);
-  return bytes <= ConvWeights::bulky_bytes ||
+  return bytes <= most_bytes_for_any ||
          (is_common(scheme) && (!is_huge || problem.pixels() >= fewest_pixels_for_huge));
 }
 

@@ -140,12 +140,14 @@ TEST_P(Winograd, PacksBulkyWeightsAgainForAnOldPlan) {
 }
 
 TEST_P(Winograd, InputsOfManySizesShareTwoSchemes) {
-  const Tensor w = uniform({256, 256, 3, 3});
-  const ConvLayer layer(w, {}, {.pads = 1}, WeightUse::varied, &winograd);
-  for (int64_t size = 6; size < 30; size += 3) {
-    const TensorSpec spec = TensorSpec::dense(DType::float32, {1, 256, size, 36 - size});
-    EXPECT_THAT(std::string(layer.plan({spec, spec})->name()),
-                ::testing::AnyOf("winograd/2x2", "winograd/4x4"));
+  for (const int64_t channels : {96, 256}) {
+    const Tensor w = uniform({channels, channels, 3, 3});
+    const ConvLayer layer(w, {}, {.pads = 1}, WeightUse::varied, &winograd);
+    for (int64_t size = 6; size < 30; size += 3) {
+      const TensorSpec spec = TensorSpec::dense(DType::float32, {1, channels, size, 36 - size});
+      EXPECT_THAT(std::string(layer.plan({spec, spec})->name()),
+                  ::testing::AnyOf("winograd/2x2", "winograd/4x4"));
+    }
   }
 }
 
