@@ -165,18 +165,36 @@ void filter_pixels(const PixelFilter& given, const Rows& rows, std::byte* destin
   }
 }
 
-// Gathers are slow. Where a row is being stretched, a shuffle of the vector at `start` often
-// serves.
-template <class D, class Indices>
-HWY_INLINE hn::Vec<D> pick(D d, const float* row, int32_t length, int32_t start, Indices indices) {
+template <class D>
+struct Shuffle {
+  hn::Vec<D> values;
+  hn::Mask<hn::RebindToSigned<D>> found;
+};
+
+// Gathers are slow. A shuffle of the vector at `start` often serves where a row is being stretched,
+// and of two vectors where it is being halved. Lanes that are not `wanted` may get anything.
+template <class D, class Indices, class Mask>
+HWY_INLINE hn::Vec<D> pick(D d, const float* row, int32_t length, int32_t start, Indices indices,
+                           Mask wanted) {
   constexpr hn::RebindToSigned<D> integers;
   constexpr int32_t lanes = lanes_of<D>;
   if (length >= lanes) {
-    const int32_t first = HWY_MIN(start, length - lanes);
-    const Indices near = hn::Sub(indices, hn::Set(integers, first));
-    if (hn::AllFalse(integers,
-                     hn::Ne(hn::And(near, hn::Set(integers, -lanes)), hn::Zero(integers)))) {
-      return hn::TableLookupLanes(hn::LoadU(d, row + first), hn::IndicesFromVec(d, near));
+    // At the row's end the vectors move back, and may overlap.
+    const auto vector_at = [&](int32_t position) STRIDEWISE_INLINE {
+      const int32_t first = HWY_MIN(position, length - lanes);
+      const Indices near = hn::Sub(indices, hn::Set(integers, first));
+      const Indices lane = hn::And(near, hn::Set(integers, lanes - 1));
+      return Shuffle<D>{
+          hn::TableLookupLanes(hn::LoadU(d, row + first), hn::IndicesFromVec(d, lane)),
+          hn::Eq(near, lane)};
+    };
+    const auto [low, in_low] = vector_at(start);
+    if (hn::AllFalse(integers, hn::AndNot(in_low, wanted))) {
+      return low;
+    }
+    const auto [high, in_high] = vector_at(start + lanes);
+    if (hn::AllFalse(integers, hn::AndNot(hn::Or(in_low, in_high), wanted))) {
+      return hn::IfThenElse(hn::RebindMask(d, in_low), low, high);
     }
   }
   return hn::GatherIndex(d, row, indices);
@@ -207,7 +225,7 @@ void filter_elements(const ElementFilter& given, const std::byte* row, std::byte
     auto indices = hn::LoadU(integers, filter.firsts + start);
     const auto add_tap = [&](hn::Vec<D> total, int32_t tap) STRIDEWISE_INLINE {
       const int32_t lowest = filter.lowest_firsts[start] + tap * filter.spacing;
-      return Rule::add(total, pick(d, source, filter.input_elements, lowest, indices),
+      return Rule::add(total, pick(d, source, filter.input_elements, lowest, indices, has_tap(tap)),
                        weight_of(tap));
     };
 
