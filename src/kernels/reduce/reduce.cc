@@ -135,22 +135,49 @@ void across(const ReducePatch& patch) {
 template <Reducer Kind>
 constexpr ReduceKernel both_ways = {along<Kind>, across<Kind>};
 
-void softmax(const float* x, float* out, int64_t count) {
-  // Whether the peak notices a NaN does not matter, since the sum will.
+// Whether the peak notices a NaN does not matter, since the sum will.
+HWY_INLINE Floats peak_of(const float* x, int64_t count) {
   Floats peaks = splat(neutral<Reducer::maximum>);
-  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
-    peaks = hn::Max(peaks, place.fill_rest(place.load(floats, x), peaks));
-  });
-  const Floats peak = hn::MaxOfLanes(floats, peaks);
 
-  Totals<Reducer::sum> sums;
-  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
-    const Floats powers = exp(hn::Sub(place.load(floats, x), peak));
-    place.store(powers, floats, out);
-    sums.include(place.fill_rest(powers, splat(0)));
+  // Only one comparison in four waits for the previous round.
+  int64_t start = 0;
+  for (; start + 4 * float_lanes <= count; start += 4 * float_lanes) {
+    const auto at = [&](int vector) STRIDEWISE_INLINE {
+      return hn::LoadU(floats, x + start + vector * float_lanes);
+    };
+    peaks = hn::Max(peaks, hn::Max(hn::Max(at(0), at(1)), hn::Max(at(2), at(3))));
+  }
+  for_each_vector(count - start, [&](auto place) STRIDEWISE_INLINE {
+    peaks = hn::Max(peaks, place.fill_rest(place.load(floats, x + start), peaks));
   });
+  return hn::MaxOfLanes(floats, peaks);
+}
 
-  const Floats factor = splat(1 / sums.merged_with(0));
+// Writes `2^Scale * exp(x - peak)`, or 0 where that is subnormal, and returns the sum.
+template <int Scale>
+HWY_INLINE double exponentiate(const float* x, Floats peak, float* out, int64_t count) {
+  const Floats longest_drop = splat((127 + Scale) / log2_e);
+
+  // Runs of float32 are short enough to lose nothing.
+  constexpr int64_t run = 64 * float_lanes;
+  double total = 0;
+  for (int64_t start = 0; start < count; start += run) {
+    Floats sums = splat(0);
+    for_each_vector(HWY_MIN(run, count - start), [&](auto place) STRIDEWISE_INLINE {
+      const Floats drop = hn::Sub(peak, place.load(floats, x + start));
+      const auto decay = Decay<Scale>::of(at_most(drop, longest_drop));
+      const Floats powers = hn::Mul(decay.power, decay.mantissa);
+      place.store(powers, floats, out + start);
+      sums = hn::Add(sums, place.fill_rest(powers, splat(0)));
+    });
+    total += hn::GetLane(hn::SumOfLanes(floats, sums));
+  }
+  return total;
+}
+
+// The scale cancels in the division, and until then keeps subnormal shares in the normal range.
+void softmax(const float* x, float* out, int64_t count) {
+  const Floats factor = splat(1 / exponentiate<32>(x, peak_of(x, count), out, count));
   map_floats(out, out, count, [&](Floats powers) { return hn::Mul(powers, factor); });
 }
 
@@ -163,22 +190,7 @@ float weigh(float* scores, const float* mask, int64_t count, float scale) {
     peaks = hn::Max(peaks, place.fill_rest(masked, peaks));
   });
   const Floats peak = at_least(hn::MaxOfLanes(floats, peaks), splat(hwy::LowestValue<float>()));
-
-  // Runs of float32 are short enough to lose nothing.
-  constexpr int64_t run = 64 * float_lanes;
-  double total = 0;
-  for (int64_t start = 0; start < count; start += run) {
-    Floats sums = splat(0);
-    for_each_vector(HWY_MIN(run, count - start), [&](auto place) STRIDEWISE_INLINE {
-      const Floats drop = hn::Sub(peak, place.load(floats, scores + start));
-      const auto decay = Decay<0>::of(at_most(drop, splat(88)));
-      const Floats weights = hn::Mul(decay.power, decay.mantissa);
-      place.store(weights, floats, scores + start);
-      sums = hn::Add(sums, place.fill_rest(weights, splat(0)));
-    });
-    total += hn::GetLane(hn::SumOfLanes(floats, sums));
-  }
-  return static_cast<float>(total);
+  return static_cast<float>(exponentiate<0>(scores, peak, scores, count));
 }
 
 // Each pass over a row waits for the one before. Taking several rows through each fills that time.

@@ -38,6 +38,26 @@ TEST_P(Normalize, SoftmaxAlongAnyAxis) {
   }
 }
 
+TEST_P(Normalize, SoftmaxOfALongRowKeepsItsSmallestShares) {
+  constexpr int64_t count = 2403;
+  for (const int64_t peak : {0, 21, 38, 63, 2402}) {
+    // The rest lie 20 to 140 below the peak, in steps that float32 holds exactly.
+    const Tensor x = tabulate({count}, DType::float32, [&](const Dims& at) {
+      return at[0] == peak ? 20 : static_cast<double>(at[0] % 961) / -8;
+    });
+    double sum = 0;
+    for (int64_t index = 0; index < count; ++index) {
+      sum += std::exp(number_at(x, {index}));
+    }
+
+    const Tensor shares = result_of("Softmax", {x});
+    for (int64_t index = 0; index < count; ++index) {
+      const double expected = std::exp(number_at(x, {index})) / sum;
+      ASSERT_NEAR(number_at(shares, {index}), expected, 1e-6 * expected + 0x1p-149) << index;
+    }
+  }
+}
+
 // The statistics broadcast to x, and so do the scale and the bias.
 Tensor normalized(const View& x, const View& mean, const View& variance, const View& scale,
                   const View& bias, float epsilon) {
