@@ -11,6 +11,7 @@ stridewise_add_layer(graph
     operators/conv_border.cc
     operators/conv_step.cc
     operators/elementwise.cc
+    operators/elementwise_fusion.cc
     operators/indexing.cc
     operators/matmul.cc
     operators/normalization.cc

@@ -1,10 +1,8 @@
 // Operators that work element by element: activations, arithmetic, comparisons and casts.
 
-#include <cmath>
-
 #include "core/dtype.h"
-#include "graph/ir/row_operation.h"
 #include "graph/operators/composed.h"
+#include "graph/operators/elementwise_fusion.h"
 #include "graph/operators/options.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/compare.h"
@@ -67,42 +65,6 @@ Unary read_shrink(AttributeReader& attributes) {
 Unary read_is_infinite(AttributeReader& attributes) {
   return {Kind::is_infinite, attributes.flag("detect_negative", true) ? 1.0 : 0.0,
           attributes.flag("detect_positive", true) ? 1.0 : 0.0};
-}
-
-// The same functions as a layer applies them.
-
-template <Activation::Kind Fused>
-std::optional<Activation> fuses_as(const Graph& /*graph*/, const Node& node) {
-  const auto& function = node.options_as<Unary>();
-  return Activation{Fused, static_cast<float>(function.alpha), static_cast<float>(function.beta)};
-}
-
-std::optional<Activation> fused_relu(const Graph& /*graph*/, const Node& /*node*/) {
-  return Activation::relu();
-}
-
-std::optional<Activation> fused_swish(const Graph& /*graph*/, const Node& node) {
-  const bool is_silu = node.options_as<Unary>().alpha == 1;
-  return is_silu ? std::optional(Activation{Activation::Kind::silu}) : std::nullopt;
-}
-
-std::optional<Activation> fused_gelu(const Graph& /*graph*/, const Node& node) {
-  const bool is_exact = node.options_as<Unary>().kind == Kind::gelu;
-  return is_exact ? std::optional(Activation{Activation::Kind::gelu}) : std::nullopt;
-}
-
-std::optional<Activation> fused_clip(const Graph& graph, const Node& node) {
-  const auto bound = [&](int index, float fallback) {
-    const Tensor* given = graph.constant(node.input(index));
-    const bool is_number =
-        given != nullptr && given->size() == 1 && is_floating_point(given->dtype());
-    return node.input(index) == no_value ? fallback
-           : is_number                   ? given->reshape({}).at({}).as<float>()
-                                         : NAN;
-  };
-  const float lowest = bound(1, -INFINITY);
-  const float highest = bound(2, INFINITY);
-  return lowest <= highest ? std::optional(Activation::clip(lowest, highest)) : std::nullopt;
 }
 
 // Functions of several tensors.
@@ -230,93 +192,6 @@ void plan_bit_cast(NodePlanner& planner, const CastAttributes& /*options*/) {
       {[](const Operands& operands) { copy_bits_into(operands.outputs[0], operands.inputs[0]); }});
 }
 
-// The same operators as parts of a formula.
-
-bool is_narrow_float(DType dtype) {
-  return dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16;
-}
-
-// Whether the result and the inputs from `first` on have one type, which float32 holds.
-bool computes_in_float32(const Graph& graph, const Node& node, int first = 0) {
-  const DType dtype = graph.type(node.outputs[0]).dtype;
-  return is_narrow_float(dtype) &&
-         std::all_of(node.inputs.begin() + first, node.inputs.end(), [&](ValueId input) {
-           return input == no_value || graph.type(input).dtype == dtype;
-         });
-}
-
-std::optional<RowOperation> unary_operation(const Graph& graph, const Node& node) {
-  const auto& unary = node.options_as<Unary>();
-  if (!computes_in_float32(graph, node) || unary.kind >= Kind::is_nan) {
-    return std::nullopt;
-  }
-  const MapFunction function = unary.function(DType::float32);
-  return function.compute == DType::float32
-             ? std::optional(RowOperation{function.kernel, node.inputs, function.constants})
-             : std::nullopt;
-}
-
-// A number becomes the kernel's constant where that changes no result.
-template <Binary Function>
-std::optional<RowOperation> binary_operation(const Graph& graph, const Node& node) {
-  if (node.inputs.size() != 2 || !computes_in_float32(graph, node) ||
-      float_kernel(Function) == nullptr) {
-    return std::nullopt;
-  }
-
-  const auto& simd = kernels::table<kernels::MapKernels>();
-  for (const int side : {1, 0}) {
-    const std::optional<float> number = number_in(graph, node, node.inputs[side]);
-    const std::vector<ValueId> x = {node.inputs[1 - side]};
-    if (number && Function == Binary::add) {
-      return RowOperation{simd.affine, x, {1, *number}};
-    }
-    if (number && Function == Binary::multiply) {
-      return RowOperation{simd.affine, x, {*number, -0.0}};
-    }
-    if (number && Function == Binary::subtract) {
-      return RowOperation{simd.affine, x,
-                          side == 1 ? MapConstants{1, -*number} : MapConstants{-1, *number}};
-    }
-    if (number && Function == Binary::divide && side == 1) {
-      return RowOperation{simd.over, x, {*number}};
-    }
-  }
-  return RowOperation{float_kernel(Function), node.inputs};
-}
-
-std::optional<RowOperation> prelu_operation(const Graph& graph, const Node& node) {
-  // A formula would let the slope make the result larger.
-  return number_in(graph, node, node.inputs[1]) ? binary_operation<Binary::prelu>(graph, node)
-                                                : std::nullopt;
-}
-
-std::optional<RowOperation> clip_operation(const Graph& graph, const Node& node) {
-  const std::optional<Activation> clip = fused_clip(graph, node);
-  if (!clip || !computes_in_float32(graph, node)) {
-    return std::nullopt;
-  }
-  return RowOperation{
-      kernels::table<kernels::MapKernels>().between, {node.inputs[0]}, {clip->alpha, clip->beta}};
-}
-
-std::optional<RowOperation> choice_operation(const Graph& graph, const Node& node) {
-  if (graph.type(node.inputs[0]).dtype != DType::boolean || !computes_in_float32(graph, node, 1)) {
-    return std::nullopt;
-  }
-  return RowOperation{kernels::table<kernels::MapKernels>().where, node.inputs};
-}
-
-// Loading the input does the work.
-std::optional<RowOperation> cast_operation(const Graph& graph, const Node& node) {
-  const DType source = graph.type(node.inputs[0]).dtype;
-  if (graph.type(node.outputs[0]).dtype != DType::float32 ||
-      !(is_narrow_float(source) || is_quantized(source) || source == DType::int32)) {
-    return std::nullopt;
-  }
-  return RowOperation{kernels::table<kernels::MapKernels>().affine, node.inputs, {1, -0.0}};
-}
-
 // The rows.
 
 constexpr Operator in_formulas(Operator row, decltype(Operator::row_operation) operation) {
@@ -346,7 +221,7 @@ constexpr Operator binary(Op op, std::string_view name, Trait trait = no_traits)
                       broadcast_inputs,
                       type,
                       elementwise | trait},
-                     binary_operation<Function>);
+                     operation_of<Function>);
 }
 
 template <Binary Function, bool Averages = false>
@@ -358,7 +233,7 @@ constexpr Operator chain(Op op, std::string_view name) {
                       broadcast_inputs,
                       type_of_first,
                       elementwise | commutative},
-                     Averages ? nullptr : binary_operation<Function>);
+                     Averages ? nullptr : operation_of<Function>);
 }
 
 constexpr Operator elementwise_rows[] = {
