@@ -1,18 +1,17 @@
 #include "ascend/ge/outline.h"
 
-#include <algorithm>
-
 #include "ascend/ge/lowering/operation.h"
 #include "ascend/ge/lowering/tensors.h"
 #include "ascend/rules/element_types.h"
 #include "core/fail.h"
+#include "graph/ir/inference.h"
 #include "ops/elementwise/binary.h"
 
 namespace stridewise::graph_mode {
 namespace {
 
 using Inputs = ByName<ge::TensorDesc>;
-using Result = Lowering::Result;
+using graph::TensorType;
 
 bool is_set(const Node& node, std::string_view flag) {
   const bool* value = node.attribute<bool>(flag);
@@ -40,44 +39,45 @@ ge::DataType type_named(const Node& node, std::string_view attribute) {
   return numbered_type(*number);
 }
 
-ge::DataType result_type(const Node& node, const Inputs& inputs) {
-  const ge::DataType type = subject_of(node, inputs).GetDataType();
+TensorType without_sizes(const ge::TensorDesc& desc) {
+  TensorType type = {engine_type(desc.GetDataType())};
+  if (desc.GetShape().GetDim(0) != ge::UNKNOWN_DIM_NUM) {
+    type.shape = graph::unknown_sizes(engine_shape(desc).size());
+  }
+  return type;
+}
+
+ge::Shape open_shape(std::optional<int> rank) {
+  return ge::Shape(rank ? std::vector<int64_t>(*rank, ge::UNKNOWN_DIM) : ge::UNKNOWN_RANK);
+}
+
+// Restates the node as its row's outline, with the casts that lowering would put in front.
+TensorType engine_result(const Node& node, const Inputs& inputs) {
   const Lowering& row = lowering_of(node);
-  if (!row.type_attribute.empty()) {
-    return type_named(node, row.type_attribute);
-  }
-  if (row.result == Result::broadcast && inputs.contains("x2")) {
-    const DType other = engine_type(inputs.at("x2").GetDataType());
-    return numbered_type(ascend::number_of(promoted_type(engine_type(type), other)));
-  }
-  if ((type == ge::DT_FLOAT16 && is_set(node, "half_to_float")) ||
-      ((type == ge::DT_FLOAT16 || type == ge::DT_BF16) && widens(node))) {
-    return ge::DT_FLOAT;
-  }
-  return row.result == Result::layer && (type == ge::DT_INT8 || type == ge::DT_INT4) ? ge::DT_INT32
-                                                                                     : type;
-}
-
-ge::Shape open_shape(size_t rank) {
-  return ge::Shape(std::vector<int64_t>(rank, ge::UNKNOWN_DIM));
-}
-
-ge::Shape result_shape(const Node& node, const Inputs& inputs) {
-  const Result result = lowering_of(node).result;
-  if (result == Result::matrix) {
-    return open_shape(2);
-  }
-
-  bool has_rank =
-      result != Result::reshaped && (result != Result::reduced || is_set(node, "keep_dims"));
-  size_t rank = 0;
-  for (const auto& [name, desc] : inputs) {
-    if (result == Result::broadcast || &desc == &subject_of(node, inputs)) {
-      has_rank = has_rank && desc.GetShape().GetDim(0) != ge::UNKNOWN_DIM_NUM;
-      rank = std::max(rank, desc.GetShape().GetDimNum());
+  std::vector<TensorType> operands = {without_sizes(subject_of(node, inputs))};
+  for (const char* name : {"x2", "filter", "shape", "clip_value_min", "clip_value_max"}) {
+    if (inputs.contains(name)) {
+      operands.push_back(without_sizes(inputs.at(name)));
     }
   }
-  return has_rank ? open_shape(rank) : ge::Shape(ge::UNKNOWN_RANK);
+
+  DType& dtype = operands[0].dtype;
+  if ((dtype == DType::float16 && is_set(node, "half_to_float")) ||
+      ((dtype == DType::float16 || dtype == DType::bfloat16) && widens(node))) {
+    dtype = DType::float32;
+  }
+
+  Attributes settings;
+  if (row.outline == Op::Mul) {
+    dtype = promoted_type(dtype, operands.back().dtype);
+  } else if (row.outline == Op::Cast) {
+    settings.set("to", engine_type(type_named(node, row.type_attribute)));
+  } else if (row.outline == Op::ReduceMean) {
+    operands.push_back({DType::int64});
+    settings.set("keepdims", int64_t{is_set(node, "keep_dims")});
+  }
+  const Op op = dtype == DType::int8 ? row.outline_for_codes.value_or(row.outline) : row.outline;
+  return graph::infer_type(op, operands, settings);
 }
 
 }  // namespace
@@ -89,15 +89,22 @@ std::vector<ge::TensorDesc> outline_outputs(const Node& node, const Inputs& inpu
     return outputs;
   }
 
-  // Axes that have moved are no longer those that the format names.
-  const ge::Shape shape = result_shape(node, inputs);
+  const TensorType result = engine_result(node, inputs);
   const ge::TensorDesc& subject = subject_of(node, inputs);
-  const Result result = lowering_of(node).result;
-  const bool keeps_axes = shape.GetDimNum() == subject.GetShape().GetDimNum() &&
-                          result != Result::matrix && result != Result::reshaped &&
-                          result != Result::moved_axes;
-  outputs[0].Update(shape, keeps_axes ? subject.GetFormat() : ge::FORMAT_ND,
-                    result_type(node, inputs));
+  const Lowering& row = lowering_of(node);
+
+  // The engine holds int4 as int8.
+  const ge::DataType source =
+      row.outline == Op::Cast ? type_named(node, row.type_attribute) : subject.GetDataType();
+  const bool is_int4 = source == ge::DT_INT4 && result.dtype == DType::int8;
+
+  // Axes that have moved are no longer those that the format names.
+  const bool moves_axes =
+      row.outline == Op::Flatten || row.outline == Op::Reshape || row.outline == Op::Transpose;
+  const std::optional<int> rank = without_sizes(subject).rank();
+  const bool keeps_axes = !moves_axes && (!rank || rank == result.rank());
+  outputs[0].Update(open_shape(result.rank()), keeps_axes ? subject.GetFormat() : ge::FORMAT_ND,
+                    is_int4 ? ge::DT_INT4 : numbered_type(ascend::number_of(result.dtype)));
   return outputs;
 }
 

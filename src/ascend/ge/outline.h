@@ -1,4 +1,4 @@
-// What can be said of a node's outputs without translating it.
+// Asks the engine about the outputs of a node that is too little known to be lowered.
 
 #pragma once
 

@@ -163,6 +163,18 @@ void infer_types(Graph& graph, const Node& node) {
   }
 }
 
+TensorType infer_type(Op op, const std::vector<TensorType>& inputs, Attributes attributes) {
+  Graph graph;
+  Node node = {"", op, {}, {graph.add_value("")}, std::move(attributes)};
+  for (const TensorType& type : inputs) {
+    node.inputs.push_back(graph.add_value(""));
+    graph.values.back().type = type;
+  }
+  parse_node(node);
+  infer_types(graph, node);
+  return graph.type(node.outputs[0]);
+}
+
 void infer_types(Graph& graph) {
   for (Value& value : graph.values) {
     if (value.constant) {

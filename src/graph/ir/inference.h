@@ -94,4 +94,7 @@ void infer_types(Graph& graph);
 /// The same for one node's outputs.
 void infer_types(Graph& graph, const Node& node);
 
+/// The type of the first output of a node that stands alone.
+TensorType infer_type(Op op, const std::vector<TensorType>& inputs, Attributes attributes = {});
+
 }  // namespace stridewise::graph

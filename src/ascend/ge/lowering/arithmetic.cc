@@ -304,21 +304,20 @@ void matrix_product(Operation& operation) {
 }  // namespace
 
 std::span<const Lowering> arithmetic_lowerings() {
-  using enum Lowering::Result;
   static constexpr Lowering rows[] = {
-      {"Add", add, broadcast},
-      {"AscendDequant", dequantize, same_axes, "dtype"},
-      {"AscendQuant", quantize, same_axes, "dst_type"},
+      {"Add", add, Op::Add},
+      {"AscendDequant", dequantize, Op::Cast, {}, "dtype"},
+      {"AscendQuant", quantize, Op::Cast, {}, "dst_type"},
       {"BNInfer", normalize_by_format},
       {"BatchNorm", batch_norm},
       {"BiasAdd", bias_add},
-      {"Cast", cast, same_axes, "dst_type"},
-      {"ClipByValue", clip_by_value, broadcast},
-      {"MatMul", matrix_product, layer},
-      {"MatMulV2", matrix_product, layer},
-      {"Mul", multiply, broadcast},
-      {"ReduceMean", mean, reduced},
-      {"ReduceMeanD", mean_by_attribute, reduced},
+      {"Cast", cast, Op::Cast, {}, "dst_type"},
+      {"ClipByValue", clip_by_value, Op::Max},
+      {"MatMul", matrix_product, Op::Gemm, Op::MatMulInteger},
+      {"MatMulV2", matrix_product, Op::Gemm, Op::MatMulInteger},
+      {"Mul", multiply, Op::Mul},
+      {"ReduceMean", mean, Op::ReduceMean},
+      {"ReduceMeanD", mean_by_attribute, Op::ReduceMean},
       {"Relu", relu},
       {"Relu6", relu6},
       {"Sigmoid", sigmoid},

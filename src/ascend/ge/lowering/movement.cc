@@ -96,16 +96,15 @@ void concat_by_attribute(Operation& operation) {
 }  // namespace
 
 std::span<const Lowering> movement_lowerings() {
-  using enum Lowering::Result;
   static constexpr Lowering rows[] = {
       {"Concat", concat},
       {"ConcatD", concat_by_attribute},
       {"ConcatV2", concat},
-      {"Flatten", flatten, matrix},
+      {"Flatten", flatten, Op::Flatten},
       {"Identity", identity},
-      {"Reshape", reshape, reshaped},
-      {"Transpose", transpose, moved_axes},
-      {"TransposeD", transpose_by_attribute, moved_axes},
+      {"Reshape", reshape, Op::Reshape},
+      {"Transpose", transpose, Op::Transpose},
+      {"TransposeD", transpose_by_attribute, Op::Transpose},
   };
   return rows;
 }

@@ -11,7 +11,7 @@ namespace stridewise::graph_mode {
 namespace {
 
 bool is_layer(const Node& node) {
-  return lowering_of(node).result == Lowering::Result::layer;
+  return lowering_of(node).outline_for_codes.has_value();
 }
 
 // A client would read the bytes as its descriptor says, whatever they hold.

@@ -4,6 +4,7 @@
 
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -101,20 +102,13 @@ class Operation {
 int64_t checked_offset_x(const Operation& operation, DType dtype);
 
 struct Lowering {
-  /// What the result's axes are to the data's, for when nothing more can be known of them.
-  enum class Result : uint8_t {
-    same_axes,
-    moved_axes,
-    broadcast,
-    matrix,
-    reduced,  ///< The same axes if `keep_dims` is set.
-    reshaped,
-    layer,  ///< The same axes, from a convolution or a matrix product.
-  };
-
   std::string_view type;
   void (*lower)(Operation& operation);
-  Result result = Result::same_axes;
+
+  // A node whose ranks or values are not known cannot be lowered. The engine then gives the type
+  // and the rank of its result as those of this operator.
+  Op outline = Op::Identity;
+  std::optional<Op> outline_for_codes{};  ///< Only a layer has one: a convolution or a product.
 
   /// The attribute that states the result's type, if one does.
   std::string_view type_attribute{};

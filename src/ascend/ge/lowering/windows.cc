@@ -300,18 +300,17 @@ void average_pool_v2(Operation& operation) {
 }  // namespace
 
 std::span<const Lowering> window_lowerings() {
-  using enum Lowering::Result;
   static constexpr Lowering rows[] = {
       {"AvgPool", pool<true>},
       {"AvgPoolV2", average_pool_v2},
-      {"Conv2D", convolution<4>, layer},
-      {"Conv2DBackpropInput", input_gradient, layer},
-      {"Conv2DBackpropInputD", input_gradient, layer},
-      {"Conv2DTranspose", transposed_convolution, layer},
-      {"Conv2DTransposeD", transposed_convolution, layer},
-      {"Conv3D", convolution<5>, layer},
-      {"Deconvolution", deconvolution, layer},
-      {"DepthwiseConv2D", depthwise_convolution, layer},
+      {"Conv2D", convolution<4>, Op::Conv, Op::ConvInteger},
+      {"Conv2DBackpropInput", input_gradient, Op::ConvTranspose, Op::ConvTransposeInteger},
+      {"Conv2DBackpropInputD", input_gradient, Op::ConvTranspose, Op::ConvTransposeInteger},
+      {"Conv2DTranspose", transposed_convolution, Op::ConvTranspose, Op::ConvTransposeInteger},
+      {"Conv2DTransposeD", transposed_convolution, Op::ConvTranspose, Op::ConvTransposeInteger},
+      {"Conv3D", convolution<5>, Op::Conv, Op::ConvInteger},
+      {"Deconvolution", deconvolution, Op::ConvTranspose, Op::ConvTransposeInteger},
+      {"DepthwiseConv2D", depthwise_convolution, Op::Conv, Op::ConvInteger},
       {"MaxPool", pool<false>},
       {"MaxPoolV3", max_pool_v3},
   };
