@@ -5,6 +5,7 @@
 #include "kernels/copy/copy.h"
 #include "kernels/map/activation.h"
 #include "ops/conv/algorithm.h"
+#include "ops/conv/tiling/schedule.h"
 #include "ops/floats.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
@@ -52,7 +53,18 @@ struct PatchWeights {
   ConvWeights pointwise;
 };
 
-// A band is some indices along the first spatial axis of one image.
+// A task is a *band*: some indices along the first spatial axis of one image. Each fetches all the
+// weights, so it should be the larger of the two.
+TaskGrid bands_of(const ConvSpecs& specs, const ConvWeights& weights) {
+  const int64_t images = specs.x.shape[0];
+  const int64_t height = specs.x.shape[2];
+  const int64_t row_bytes = byte_count(specs.out.shape, DType::float32) / (images * height);
+  const int64_t bytes = std::max(band_bytes, 2 * byte_count(weights.w().shape(), DType::float32));
+  const TaskRules rules = {.granule = {{1, 1}, 1, 1},
+                           .most_pixels = std::clamp<int64_t>(bytes / row_bytes, 1, height)};
+  return largest_tasks({.pixels = {images, height}}, rules, [](const TaskSize&) { return true; });
+}
+
 class PatchesPlan final : public ConvPlan {
  public:
   PatchesPlan(const TransposedGeometry& geometry, const ConvSpecs& specs,
@@ -76,9 +88,8 @@ class PatchesPlan final : public ConvPlan {
   DType precision_;
   bool has_taps_first_;
   std::shared_ptr<const PatchWeights> weights_;
-  int64_t rows_;
-  int64_t bands_;
-  int64_t output_band_bytes_;
+  TaskGrid bands_;
+  int64_t output_row_stride_;  // For each row of input.
   int threads_;
   Band whole_;
   Band last_;
@@ -92,23 +103,16 @@ PatchesPlan::PatchesPlan(const TransposedGeometry& geometry, const ConvSpecs& sp
       activation_(options.activation),
       precision_(options.precision),
       has_taps_first_(layout_like(specs.out.shape, specs.out.strides) == Layout::channels_last),
-      weights_(weights.packed<PatchWeights>({has_taps_first_})) {
-  // Each band fetches all the weights.
-  const int64_t images = specs.x.shape[0];
-  const int64_t height = specs.x.shape[2];
-  const int64_t row_bytes = byte_count(specs.out.shape, DType::float32) / (images * height);
-  const int64_t bytes = std::max(band_bytes, 2 * byte_count(weights.w().shape(), DType::float32));
-  rows_ = even_piece(height, std::max<int64_t>(bytes / row_bytes, 1));
-  bands_ = divide_up(height, rows_);
-  output_band_bytes_ = rows_ * geometry.axes[0].stride * specs.out.used_stride(2) * float_bytes;
-
+      weights_(weights.packed<PatchWeights>({has_taps_first_})),
+      bands_(bands_of(specs, weights)),
+      output_row_stride_(geometry.axes[0].stride * specs.out.used_stride(2)) {
   // Threads share the bands if there are enough, and otherwise each band's products.
-  const bool shares_bands = images * bands_ >= fewest_shared_bands;
+  const bool shares_bands = bands_.count() >= fewest_shared_bands;
   threads_ =
       shares_bands ? threads_for(0.5 * static_cast<double>(element_count(specs.out.shape))) : 1;
   const ThreadLimit limit(shares_bands ? 1 : num_threads());
-  whole_ = plan_band(geometry, rows_);
-  last_ = plan_band(geometry, height - (bands_ - 1) * rows_);
+  whole_ = plan_band(geometry, bands_.size().extents[1]);
+  last_ = plan_band(geometry, bands_.task(bands_.count() - 1).block.count[1]);
   sums_bytes_ = round_up(whole_.count * float_bytes, cache_line_bytes);
   workers_ = {threads_, sums_bytes_ + std::max(whole_.products->scratch_bytes(),
                                                last_.products->scratch_bytes())};
@@ -149,23 +153,21 @@ PatchesPlan::Band PatchesPlan::plan_band(const TransposedGeometry& geometry, int
 
 // Vectors of the dense sums are full, so the activation waits for those.
 void PatchesPlan::run(const ConvOperands& operands, std::byte* scratch) const {
-  parallel_for(specs_.x.shape[0] * bands_, threads_, [&](int64_t task, int worker) {
-    const int64_t image = task / bands_;
-    const int64_t number = task % bands_;
-    const Band& band = number + 1 < bands_ ? whole_ : last_;
+  bands_.run(threads_, [&](const ConvTask& task, int worker) {
+    const Block& block = task.block;
+    const Band& band = block.count[1] == bands_.size().extents[1] ? whole_ : last_;
     std::byte* const sums = workers_.share(scratch, worker);
 
     const int64_t input =
-        image * specs_.x.used_stride(0) + number * rows_ * specs_.x.used_stride(2);
+        offset_of(block.start, {specs_.x.used_stride(0), specs_.x.used_stride(2)});
+    const int64_t output = offset_of(block.start, {specs_.out.used_stride(0), output_row_stride_});
     band.products->run({operands.x + input * float_bytes, sums, nullptr}, sums + sums_bytes_);
     if (activation_ != Activation()) {
       auto* const values = reinterpret_cast<float*>(sums);
       kernels::table<kernels::ActivationKernels>().apply(activation_, values, values, band.count);
     }
-    kernels::table<kernels::CopyKernels>().copy(
-        band.to_output, sums,
-        operands.out + image * specs_.out.used_stride(0) * float_bytes +
-            number * output_band_bytes_);
+    kernels::table<kernels::CopyKernels>().copy(band.to_output, sums,
+                                                operands.out + output * float_bytes);
   });
 }
 
