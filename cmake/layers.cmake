@@ -4,9 +4,9 @@ add_library(stridewise_headers INTERFACE)
 target_include_directories(stridewise_headers INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 
-# Compiles each folder of a target as one unit, since most of a file's time goes on the headers that
-# it shares with its neighbours. Private names must therefore differ within a folder.
-# CMAKE_UNITY_BUILD=OFF compiles every file alone.
+# Compiles each folder of a target as one unit with its subfolders, since most of a file's time goes
+# on the headers that it shares with its neighbours. Private names must therefore differ within a
+# unit. CMAKE_UNITY_BUILD=OFF compiles every file alone.
 function(stridewise_compile_by_folder target)
   if(DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_UNITY_BUILD)
     return()
@@ -14,9 +14,19 @@ function(stridewise_compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    string(MAKE_C_IDENTIFIER "in/${folder}" group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    cmake_path(GET source PARENT_PATH path)
+    string(REGEX REPLACE "/.*" "" folder "${path}")
+    if(DEFINED stridewise_unit_of_${folder})
+      set(folder ${stridewise_unit_of_${folder}})
+    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP in_${folder})
+  endforeach()
+endfunction()
+
+# Lets small folders share a unit, in the targets that follow.
+function(stridewise_compile_together first)
+  foreach(folder IN LISTS ARGN)
+    set(stridewise_unit_of_${folder} ${first} PARENT_SCOPE)
   endforeach()
 endfunction()
 
@@ -24,6 +34,11 @@ function(stridewise_add_objects target)
   add_library(${target} OBJECT ${ARGN})
   target_link_libraries(${target} PRIVATE stridewise_headers Threads::Threads)
   stridewise_compile_by_folder(${target})
+endfunction()
+
+# Sets a release's optimisation for the targets that follow, in this folder and below it.
+function(stridewise_optimize)
+  add_compile_options("$<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:${ARGN}>")
 endfunction()
 
 # Makes stridewise_layer_<name> from the current folder. Its build fails if a file there includes a

@@ -1,10 +1,15 @@
 # The library. Its layers are targets of their own, so that tests can reach what it hides.
 
+# The loops that -O3 would help are in the kernels, which unroll themselves. Code that only arranges
+# work for the operators takes -O1, which compiles in two thirds of the time.
+stridewise_optimize(-O2)
+
 foreach(layer core cuda runtime kernels ops graph explain formats)
   add_subdirectory(${layer})
 endforeach()
 
 # Model stands on all of them.
+stridewise_optimize(-O1)
 stridewise_add_objects(stridewise_model model.cc)
 
 set(library_objects ${kernel_objects}

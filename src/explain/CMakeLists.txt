@@ -1,3 +1,5 @@
+stridewise_optimize(-O1)
+
 stridewise_add_layer(explain
   USES graph
   SOURCES

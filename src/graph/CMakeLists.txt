@@ -1,3 +1,6 @@
+stridewise_optimize(-O1)
+stridewise_compile_together(ir plan run)
+
 stridewise_add_layer(graph
   USES ops
   SOURCES

@@ -3,6 +3,10 @@
 
 stridewise_add_layer(kernels USES runtime)
 
+stridewise_compile_together(gemm amx)
+stridewise_compile_together(copy map)
+stridewise_compile_together(reduce resample select signal)
+
 set(kernel_sources
   amx/amx.cc
   copy/copy.cc
@@ -55,7 +59,7 @@ function(stridewise_add_kernels isa)
 
   # Always optimised: were a shared inline function left out of line, the linker could pick the
   # copy that needs AVX-512 for everyone. Products fuse only where the source says so.
-  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off ${ARGN})
+  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-exceptions ${ARGN})
   set(kernel_objects ${kernel_objects} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
 endfunction()
 

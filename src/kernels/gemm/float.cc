@@ -72,15 +72,17 @@ struct Tile {
   HWY_INLINE void finish(const GemmPanel& panel, const Locate& locate, const Bias& bias,
                          const Count& count) {
     // Without masks a partial vector takes a call, and code with calls keeps its sums on the stack.
-    bool is_whole = vector_bytes < 64;
-    repeat<Vectors>([&](int vector)
-                        STRIDEWISE_INLINE { is_whole &= count(vector) >= float_lanes; });
-    if (HWY_LIKELY(is_whole)) {
-      finish_lanes(panel, locate, bias,
-                   [](int /*vector*/) STRIDEWISE_INLINE { return float_lanes; });
-    } else {
-      finish_lanes(panel, locate, bias, count);
+    if constexpr (vector_bytes < 64) {
+      bool is_whole = true;
+      repeat<Vectors>([&](int vector)
+                          STRIDEWISE_INLINE { is_whole &= count(vector) >= float_lanes; });
+      if (HWY_LIKELY(is_whole)) {
+        finish_lanes(panel, locate, bias,
+                     [](int /*vector*/) STRIDEWISE_INLINE { return float_lanes; });
+        return;
+      }
     }
+    finish_lanes(panel, locate, bias, count);
   }
 
   template <class Locate, class Bias, class Count>
@@ -114,20 +116,25 @@ struct Tile {
   Floats sums[Rows * Vectors];
 };
 
-// A tile of pixels by vectors of filters.
+// A tile of pixels by vectors of filters. If it is narrow and has a row to spare, that repeats the
+// row before it.
 template <Product Multiply, int Rows, int Vectors>
 HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const float* upcoming,
                              int64_t upcoming_step) {
+  const auto existing = [&](int row) STRIDEWISE_INLINE -> int64_t {
+    return Vectors < max_vectors && row == Rows - 1 ? HWY_MIN(row, panel.lines - 1 - first_line)
+                                                    : row;
+  };
   const float* lines[Rows];
   repeat<Rows>([&](int row) STRIDEWISE_INLINE {
-    lines[row] = pinned(as_lanes(panel.input) + panel.line_offsets[first_line + row]);
+    lines[row] = pinned(as_lanes(panel.input) + panel.line_offsets[first_line + existing(row)]);
   });
 
   // The tables are read once, since for all that the compiler knows any store could change them.
   const auto locate = [&](const Sums& where) STRIDEWISE_INLINE {
     const int64_t* const table = pinned(where.line_offsets + first_line);
     int64_t starts[Rows];
-    repeat<Rows>([&](int row) STRIDEWISE_INLINE { starts[row] = table[row]; });
+    repeat<Rows>([&](int row) STRIDEWISE_INLINE { starts[row] = table[existing(row)]; });
     return [=](int row, int vector)
                STRIDEWISE_INLINE { return starts[row] + vector * float_lanes; };
   };
@@ -224,9 +231,12 @@ void across_filters(const GemmPanel& panel) {
     const int64_t step = HWY_MIN((vectors * float_lanes + tiles - 1) / tiles, 16);
     const float* upcoming = as_lanes(panel.next_weights);
 
-    for_each_run_of_tiles<rows_for(vectors)>(
-        panel.lines, [&](int64_t first, int64_t count, auto rows) {
-          filters_tiles<Multiply, rows, vectors>(panel, first, count, upcoming, step);
+    // Narrow panels are the rarer ones, and take rows in pairs, which halves their code.
+    constexpr int unit = vectors < max_vectors ? 2 : 1;
+    for_each_run_of_tiles<rows_for(vectors) / unit>(
+        (panel.lines + unit - 1) / unit, [&](int64_t first, int64_t count, auto units) {
+          filters_tiles<Multiply, units * unit, vectors>(panel, first * unit, count, upcoming,
+                                                         step);
           upcoming += count * panel.depth * step;
         });
   });

@@ -176,24 +176,24 @@ struct Shuffle {
 template <class D, class Indices, class Mask>
 HWY_INLINE hn::Vec<D> pick(D d, const float* row, int32_t length, int32_t start, Indices indices,
                            Mask wanted) {
-  constexpr hn::RebindToSigned<D> integers;
+  constexpr hn::RebindToSigned<D> signed_lanes;
   constexpr int32_t lanes = lanes_of<D>;
   if (length >= lanes) {
     // At the row's end the vectors move back, and may overlap.
     const auto vector_at = [&](int32_t position) STRIDEWISE_INLINE {
       const int32_t first = HWY_MIN(position, length - lanes);
-      const Indices near = hn::Sub(indices, hn::Set(integers, first));
-      const Indices lane = hn::And(near, hn::Set(integers, lanes - 1));
+      const Indices near = hn::Sub(indices, hn::Set(signed_lanes, first));
+      const Indices lane = hn::And(near, hn::Set(signed_lanes, lanes - 1));
       return Shuffle<D>{
           hn::TableLookupLanes(hn::LoadU(d, row + first), hn::IndicesFromVec(d, lane)),
           hn::Eq(near, lane)};
     };
     const auto [low, in_low] = vector_at(start);
-    if (hn::AllFalse(integers, hn::AndNot(in_low, wanted))) {
+    if (hn::AllFalse(signed_lanes, hn::AndNot(in_low, wanted))) {
       return low;
     }
     const auto [high, in_high] = vector_at(start + lanes);
-    if (hn::AllFalse(integers, hn::AndNot(hn::Or(in_low, in_high), wanted))) {
+    if (hn::AllFalse(signed_lanes, hn::AndNot(hn::Or(in_low, in_high), wanted))) {
       return hn::IfThenElse(hn::RebindMask(d, in_low), low, high);
     }
   }
@@ -204,25 +204,26 @@ template <class Rule>
 void filter_elements(const ElementFilter& given, const std::byte* row, std::byte* destination) {
   using D = hn::ScalableTag<float>;
   constexpr D d;
-  constexpr hn::RebindToSigned<D> integers;
+  constexpr hn::RebindToSigned<D> signed_lanes;
   static_assert(gather_width % lanes_of<D> == 0);
 
   const ElementFilter filter = given;
   const auto* source = reinterpret_cast<const float*>(row);
   const auto fill = hn::Set(d, element_with_bits<float>(filter.fill));
-  const auto spacing = hn::Set(integers, filter.spacing);
+  const auto spacing = hn::Set(signed_lanes, filter.spacing);
 
   for (int64_t start = 0; start < filter.elements; start += lanes_of<D>) {
-    const auto counts = hn::LoadU(integers, filter.counts + start);
-    const auto has_tap = [&](int32_t tap)
-                             STRIDEWISE_INLINE { return hn::Gt(counts, hn::Set(integers, tap)); };
+    const auto counts = hn::LoadU(signed_lanes, filter.counts + start);
+    const auto has_tap = [&](int32_t tap) STRIDEWISE_INLINE {
+      return hn::Gt(counts, hn::Set(signed_lanes, tap));
+    };
     const auto weight_of = [&](int32_t tap) STRIDEWISE_INLINE {
       return Rule::weighted ? hn::LoadU(d, filter.weights + tap * filter.weight_stride + start)
                             : hn::Zero(d);
     };
 
     // A lane that has run out of taps stays on its last one, and ignores what it reads.
-    auto indices = hn::LoadU(integers, filter.firsts + start);
+    auto indices = hn::LoadU(signed_lanes, filter.firsts + start);
     const auto add_tap = [&](hn::Vec<D> total, int32_t tap) STRIDEWISE_INLINE {
       const int32_t lowest = filter.lowest_firsts[start] + tap * filter.spacing;
       return Rule::add(total, pick(d, source, filter.input_elements, lowest, indices, has_tap(tap)),

@@ -19,10 +19,10 @@ constexpr int64_t most_queries = 240;
 
 // Whole register tiles waste nothing.
 int64_t queries_per_block(int64_t queries, int64_t keys) {
-  constexpr int64_t tile_rows = 6;
+  constexpr int64_t granule = 6;
   const int64_t cached_scores = std::max<int64_t>(active_machine().caches.second / 16, 1 << 16);
   const int64_t most = std::clamp(cached_scores / keys, fewest_queries, most_queries);
-  return std::min(queries, even_piece_of_granules(queries, tile_rows, most));
+  return std::min(queries, even_piece_of_granules(queries, granule, most));
 }
 
 void normalize_scores(float* row, int64_t count) {

@@ -32,12 +32,12 @@ bool applies(const ConvProblem& problem, const ConvWeights& weights) {
            pixel_axis.axis.dilation == 1;
   };
   const int rank = problem.axes.size();
-  constexpr int64_t most_channels =
+  constexpr int64_t most_exact_channels =
       IntegerTileRow::largest_sum / (window_taps * 255 * IntegerTileRow::largest_weight);
 
   return (rank == 2 || rank == 3) && problem.taps() == window_taps &&
          has_window(problem.axes[rank - 2]) && has_window(problem.axes[rank - 1]) &&
-         problem.channels <= most_channels && is_symmetric(weights);
+         problem.channels <= most_exact_channels && is_symmetric(weights);
 }
 
 // From `[channel][tap]` to `[point][channel]`. Channels go innermost, so that the loops vectorise.

@@ -11,7 +11,7 @@ namespace stridewise {
 namespace {
 
 // Each part of the filters gathers the input again, but lets threads share a lone tile.
-constexpr int64_t most_part_filters = 128;
+constexpr int64_t most_repaired_filters = 128;
 
 Dims of_tiles(const WinogradScheme& scheme, int64_t Interleaving::*member) {
   Dims list;
@@ -39,7 +39,7 @@ WinogradRepair::WinogradRepair(const ConvProblem& problem, const ConvWeights& we
       batch_tiles_(divide_up(batch_pixels, element_count(extents_))),
       part_filters_(tiling_.format.width *
                     even_piece(divide_up(problem.filters, tiling_.format.width),
-                               most_part_filters / tiling_.format.width)),
+                               most_repaired_filters / tiling_.format.width)),
       tasks_({.pixels = {problem.groups, shape_.tiles()}, .filters = problem.filters},
              {{1, batch_tiles_}, 1, part_filters_}),
       sum_strides_(scratch_strides(extents_, part_filters_, Lanes::filters)),
