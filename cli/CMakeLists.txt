@@ -22,7 +22,7 @@ add_executable(stridewise_cli
   values.cc
 )
 target_link_libraries(stridewise_cli PRIVATE
-  stridewise_formats stridewise_cli11 stridewise_fmt Threads::Threads)
+  stridewise_command_ops stridewise_formats stridewise_cli11 stridewise_fmt Threads::Threads)
 set_target_properties(stridewise_cli PROPERTIES
   OUTPUT_NAME stridewise
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

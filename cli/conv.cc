@@ -5,10 +5,10 @@
 #include "command.h"
 #include "conv_parameters.h"
 #include "conv_type.h"
-#include "formats/convert.h"
 #include "formats/tensor_file.h"
 #include "image_filter.h"
 #include "shared_parameters.h"
+#include "stridewise/copy.h"
 
 namespace stridewise::cli {
 namespace {
@@ -34,7 +34,7 @@ struct Arguments {
 };
 
 Tensor as_type(const Tensor& tensor, DType dtype) {
-  return tensor.dtype() == dtype ? tensor : formats::convert(tensor, dtype);
+  return tensor.dtype() == dtype ? tensor : convert(tensor, dtype);
 }
 
 ConvOperands read_operands(const Arguments& arguments, const Tensor& x, const Scalar& pad_value) {

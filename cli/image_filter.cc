@@ -16,14 +16,14 @@ bool is_single_kernel(const View& w) {
 // A tensor whose first axis is the image's channels: `values` for each colour, and zeros for alpha.
 Tensor repeat_for_colours(const View& values, const Dims& shape) {
   Tensor repeated = Tensor::full(shape, 0, values.dtype());
-  const Tensor colours = repeated.slice(0, {.stop = formats::colour_channels(shape[0])});
+  const Tensor colours = repeated.slice(0, {.stop = colour_channels(shape[0])});
   copy_into(colours, values.broadcast_to(colours.shape()));
   return repeated;
 }
 
 ConvOperands filter_each_colour(ConvOperands operands) {
   const int64_t channels = operands.x.shape()[1];
-  const int64_t colours = formats::colour_channels(channels);
+  const int64_t colours = colour_channels(channels);
   const int64_t height = operands.w.shape()[operands.w.rank() - 2];
   const int64_t width = operands.w.shape().back();
 
@@ -53,7 +53,7 @@ ConvOperands fit_to_image(ConvOperands operands) {
     return filter_each_colour(std::move(operands));
   }
 
-  const int64_t colours = formats::colour_channels(operands.x.shape()[1]);
+  const int64_t colours = colour_channels(operands.x.shape()[1]);
   if (operands.w.rank() == 4 && Wide{operands.w.shape()[1]} * operands.groups == colours) {
     operands.x = operands.x.slice(1, {.stop = colours});
   }

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <span>
 
+#include "core/dtype.h"
 #include "core/fail.h"
-#include "formats/convert.h"
 #include "formats/image.h"
 #include "stridewise/copy.h"
-#include "stridewise/resize.h"
 
 namespace stridewise::cli {
 namespace {
@@ -69,79 +66,6 @@ Dims target_size(const Frame& frame, const Dims& image, const std::vector<int64_
           frame.width.value_or(in_proportion(image[3], frame.height, image[2]))};
 }
 
-std::span<float> values_of(const Tensor& plane) {
-  return {static_cast<float*>(plane.data()), static_cast<size_t>(plane.size())};
-}
-
-// ITU-R BT.601, as in JPEG, Pillow and OpenCV.
-Tensor luma(const std::vector<Tensor>& colours) {
-  Tensor grey = Tensor::empty(colours[0].shape());
-  const std::span red = values_of(colours[0]);
-  const std::span green = values_of(colours[1]);
-  const std::span blue = values_of(colours[2]);
-  const std::span result = values_of(grey);
-  for (size_t index = 0; index < result.size(); ++index) {
-    result[index] = 0.299F * red[index] + 0.587F * green[index] + 0.114F * blue[index];
-  }
-  return grey;
-}
-
-// Each channel at the new size. Colours are weighted by alpha meanwhile, or else whatever a file
-// stores under its transparent pixels would bleed into their neighbours.
-std::vector<Tensor> resized_planes(const Tensor& image, const Dims& size) {
-  const Dims& shape = image.shape();
-  const auto plane = [&](int64_t channel) {
-    const View own = image.slice(1, {channel, channel + 1}).reshape({shape[2], shape[3]});
-    return formats::convert(own, DType::float32);
-  };
-
-  std::vector<Tensor> planes;
-  const int64_t colours = formats::colour_channels(shape[1]);
-  if (shape[1] == colours || size == Dims{shape[2], shape[3]}) {
-    for (int64_t channel = 0; channel < shape[1]; ++channel) {
-      planes.push_back(resize(plane(channel), size));
-    }
-    return planes;
-  }
-
-  const Tensor alpha = plane(colours);
-  const Tensor new_alpha = resize(alpha, size);
-  for (int64_t colour = 0; colour < colours; ++colour) {
-    const Tensor weighted = plane(colour);
-    const std::span result = values_of(planes.emplace_back(resize(weighted, size)));
-    std::ranges::transform(values_of(weighted), values_of(alpha), values_of(weighted).begin(),
-                           std::multiplies());
-
-    // Where all is transparent the stored colour stays, since a model without alpha sees it.
-    const Tensor sums = resize(weighted, size);
-    for (size_t index = 0; index < result.size(); ++index) {
-      const float weight = values_of(new_alpha)[index];
-      result[index] = weight > 0 ? values_of(sums)[index] / weight : result[index];
-    }
-  }
-  planes.push_back(new_alpha);
-  return planes;
-}
-
-// A plane for each of `channels`, of the new size and still in the image's own units.
-std::vector<Tensor> planes_of(const Tensor& image, int64_t channels, const Dims& size) {
-  const std::vector<Tensor> own = resized_planes(image, size);
-  const int64_t colours = formats::colour_channels(std::ssize(own));
-  std::vector<Tensor> planes(own.begin(), own.begin() + colours);
-
-  const int64_t wanted_colours = formats::colour_channels(channels);
-  if (wanted_colours != colours) {
-    const Tensor grey = colours == 1 ? planes[0] : luma(planes);
-    planes.assign(wanted_colours, grey);
-  }
-  if (channels > wanted_colours) {
-    planes.push_back(std::ssize(own) > colours
-                         ? own.back()
-                         : Tensor::full(size, formats::white_of(image.dtype())));
-  }
-  return planes;
-}
-
 std::vector<double> per_channel(const std::vector<double>& given, int64_t channels, double neutral,
                                 std::string_view flag) {
   if (given.size() <= 1) {
@@ -156,7 +80,7 @@ std::vector<double> per_channel(const std::vector<double>& given, int64_t channe
 
 // The range of a pixel before `mean` and `deviation` apply.
 double range_for(const Port& port, const ImageOptions& options) {
-  const bool is_float = formats::is_arithmetic_float(port.dtype);
+  const bool is_float = is_arithmetic_float(port.dtype);
   if (!is_float && port.dtype != DType::uint8) {
     fail("an image needs a floating-point or uint8 input, but the model expects ", port);
   }
@@ -197,19 +121,11 @@ Tensor arrange(const Tensor& pixels, const Frame& frame) {
 FittedImage fit_image(const Tensor& image, const Port& port, const ImageOptions& options) {
   const Frame frame = frame_of(port);
   const Dims size = target_size(frame, image.shape(), options.size);
-  const int64_t channels = frame.channels.value_or(formats::colour_channels(image.shape()[1]));
+  const int64_t channels = frame.channels.value_or(colour_channels(image.shape()[1]));
   const PixelScale scale = scale_for(port, channels, image.dtype(), options);
 
-  const Tensor pixels = Tensor::empty({1, channels, size[0], size[1]});
-  const std::vector<Tensor> planes = planes_of(image, channels, size);
-  const double white = formats::white_of(image.dtype());
-  float* next = values_of(pixels).data();
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    for (const float value : values_of(planes[channel])) {
-      *next++ = static_cast<float>(scale.channels[channel].value_of(value / white));
-    }
-  }
-  return {formats::convert(arrange(pixels, frame), port.dtype), scale};
+  const Tensor pixels = picture_to_values(image, size, scale.channels);
+  return {convert(arrange(pixels, frame), port.dtype), scale};
 }
 
 }  // namespace stridewise::cli

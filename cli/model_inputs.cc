@@ -4,9 +4,10 @@
 #include <filesystem>
 #include <random>
 
+#include "core/dtype.h"
 #include "core/fail.h"
-#include "formats/convert.h"
 #include "formats/tensor_file.h"
+#include "stridewise/copy.h"
 #include "values.h"
 
 namespace stridewise::cli {
@@ -53,7 +54,7 @@ Dims default_shape(const Port& input) {
 
 // Integers are often indices or sizes, for which zero is the likeliest to be valid.
 Tensor made_up_input(const Dims& shape, DType dtype) {
-  if (!formats::is_arithmetic_float(dtype)) {
+  if (!is_arithmetic_float(dtype)) {
     return Tensor::full(shape, Scalar::from_code(dtype, 0), dtype);
   }
 
@@ -61,7 +62,7 @@ Tensor made_up_input(const Dims& shape, DType dtype) {
   std::minstd_rand generator;
   std::generate_n(static_cast<float*>(values.data()), values.size(),
                   [&] { return std::uniform_real_distribution<float>()(generator); });
-  return formats::convert(values, dtype);
+  return convert(values, dtype);
 }
 
 }  // namespace

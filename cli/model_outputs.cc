@@ -10,11 +10,12 @@
 #include <numeric>
 #include <span>
 
+#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/names.h"
-#include "formats/convert.h"
 #include "formats/npy.h"
 #include "formats/tensor_file.h"
+#include "stridewise/copy.h"
 
 namespace stridewise::cli {
 namespace {
@@ -22,7 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string statistics(const View& output) {
-  const Tensor converted = formats::convert(output, DType::float64);
+  const Tensor converted = convert(output, DType::float64);
   const std::span values(static_cast<const double*>(converted.data()), converted.size());
 
   const auto nans = std::ranges::count_if(values, [](double value) { return std::isnan(value); });
@@ -53,7 +54,7 @@ bool names_another_format(const std::string& destination) {
 
 void write_single_file(const std::string& path, const Tensor& output,
                        std::optional<PixelScale> scale) {
-  if (!scale || !is_picture(path) || !formats::is_arithmetic_float(output.dtype())) {
+  if (!scale || !is_picture(path) || !is_arithmetic_float(output.dtype())) {
     formats::write_tensor(path, output);
     return;
   }

@@ -8,8 +8,8 @@
 #include <span>
 
 #include "core/fail.h"
-#include "formats/convert.h"
 #include "formats/onnx/wire.h"
+#include "stridewise/copy.h"
 
 namespace stridewise::cli {
 namespace {
@@ -24,7 +24,7 @@ Tensor find_scores(const std::vector<Tensor>& outputs) {
     const auto first_axis = shape.begin() + (output.rank() > 1 ? 1 : 0);
 
     if (output.size() > 0 && std::find(first_axis, shape.end(), classes) != shape.end()) {
-      return formats::convert(output, DType::float64).reshape({batch, classes});
+      return convert(output, DType::float64).reshape({batch, classes});
     }
     shapes += concatenate(shapes.empty() ? "" : ", ", shape);
   }

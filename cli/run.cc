@@ -39,7 +39,7 @@ struct Arguments {
   std::vector<std::string> inputs;
   std::optional<std::string> destination;
   ImageOptions image;
-  std::optional<PixelScale::Range> output_range;
+  std::optional<PixelRange> output_range;
   std::optional<int64_t> top;
   std::optional<std::string> labels;
 };
@@ -67,9 +67,9 @@ double parse_range(std::string_view text) {
   return numbers[0];
 }
 
-PixelScale::Range parse_output_range(std::string_view text) {
+PixelRange parse_output_range(std::string_view text) {
   const std::vector<double> numbers = parse_decimals(text);
-  const PixelScale::Range range = {numbers.size() > 1 ? numbers[0] : 0, numbers.back()};
+  const PixelRange range = {numbers.size() > 1 ? numbers[0] : 0, numbers.back()};
   if (numbers.size() > 2 || range.black == range.white) {
     fail("expected the value of white, or those of black and white as in -1,1; got '", text, "'");
   }

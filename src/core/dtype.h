@@ -30,4 +30,10 @@ inline int64_t element_bytes(DType dtype) {
   return element_bits(dtype) / 8;
 }
 
+/// Whether this is a floating-point type of at least 16 bits.
+constexpr bool is_arithmetic_float(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32 ||
+         dtype == DType::float64;
+}
+
 }  // namespace stridewise

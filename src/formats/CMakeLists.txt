@@ -12,6 +12,7 @@ stridewise_add_layer(formats
     onnx/unsupported_parts.cc
 )
 target_link_libraries(stridewise_layer_formats PRIVATE stridewise_protozero)
+target_compile_options(stridewise_layer_formats PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # The library hides these, so the front ends link them again. They stand on its public API.
 stridewise_add_objects(stridewise_onnx_tensors input_file.cc onnx/tensor.cc onnx/wire.cc)
@@ -23,7 +24,6 @@ set_target_properties(stridewise_codes PROPERTIES EXCLUDE_FROM_ALL ON)
 # What only the command reads and writes. It links with the shared library as a user would.
 if(STRIDEWISE_CLI)
   add_library(stridewise_formats STATIC
-    convert.cc
     exif.cc
     image.cc
     jpeg.cc

@@ -1,25 +1,11 @@
-// Images as tensors.
-//
-// An image has shape [1, C, H, W], as a convolution takes it. Its 1 to 4 channels are grey, grey
-// and alpha, RGB or RGBA, and its values are uint8 or uint16, never rescaled.
+// Images as tensors, in the form that ops/picture/pixels.h describes. Values are never rescaled.
 
 #pragma once
 
-#include <cstdint>
-
+#include "ops/picture/pixels.h"
 #include "stridewise/tensor.h"
 
 namespace stridewise::formats {
-
-/// How many of an image's channels are not alpha.
-constexpr int64_t colour_channels(int64_t channels) {
-  return channels < 3 ? 1 : 3;
-}
-
-/// The value of white, and of an opaque alpha.
-constexpr double white_of(DType dtype) {
-  return dtype == DType::uint16 ? 65535 : 255;
-}
 
 /// Throws if [H, W, C] pixels of this type pass the limit on an image's size.
 void check_image_size(const Dims& shape, DType dtype);

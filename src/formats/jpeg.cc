@@ -12,9 +12,9 @@
 // clang-format on
 
 #include "core/fail.h"
-#include "formats/convert.h"
 #include "formats/exif.h"
 #include "formats/image.h"
+#include "stridewise/copy.h"
 
 namespace stridewise::formats {
 namespace {

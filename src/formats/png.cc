@@ -6,9 +6,9 @@
 #include <new>
 
 #include "core/fail.h"
-#include "formats/convert.h"
 #include "formats/exif.h"
 #include "formats/image.h"
+#include "stridewise/copy.h"
 
 namespace stridewise::formats {
 namespace {

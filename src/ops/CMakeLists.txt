@@ -1,3 +1,12 @@
+# Rare element types take plain loops.
+stridewise_optimize(-ftree-vectorize)
+
+stridewise_compile_together(conv bands)
+stridewise_compile_together(gemm matmul sequence compose)
+stridewise_compile_together(elementwise index shape)
+stridewise_compile_together(pad reduce select)
+stridewise_compile_together(resample normalize signal)
+
 stridewise_add_layer(ops
   USES kernels
   SOURCES
@@ -52,6 +61,7 @@ stridewise_add_layer(ops
     elementwise/compare.cc
     elementwise/formula.cc
     elementwise/formula_plan.cc
+    elementwise/convert.cc
     elementwise/elements.cc
     elementwise/map.cc
     elementwise/quantize.cc
@@ -123,6 +133,10 @@ stridewise_add_layer(ops
     signal/transform.cc
     weight_tensor.cc
 )
+
+# Only the command needs these, and they stand on the public API, so it links them itself.
+stridewise_add_objects(stridewise_command_ops conv/integer_range.cc picture/pixels.cc)
+set_target_properties(stridewise_command_ops PROPERTIES EXCLUDE_FROM_ALL ON)
 
 # The slow twins that tests compare with. They are no part of the library.
 add_library(stridewise_references OBJECT EXCLUDE_FROM_ALL conv/reference.cc pad/reference.cc)

@@ -31,6 +31,7 @@ stridewise_add_tests(spatial_test
 stridewise_add_tests(elementwise_test
   SOURCES
     elementwise/conversion_test.cc
+    elementwise/convert_test.cc
     elementwise/elementwise_test.cc
     elementwise/unary_test.cc
     normalize/normalize_test.cc

@@ -1,10 +1,10 @@
-#include "formats/convert.h"
+#include "stridewise/copy.h"
 
 #include <gtest/gtest.h>
 
 #include <limits>
 
-namespace stridewise::formats {
+namespace stridewise {
 namespace {
 
 TEST(Convert, PixelsRoundToEvenAndClamp) {
@@ -14,6 +14,18 @@ TEST(Convert, PixelsRoundToEvenAndClamp) {
 
   EXPECT_EQ(to_string(convert(x, DType::uint8)), "[0, 0, 0, 2, 3, 255, 255, 0]");
   EXPECT_EQ(to_string(convert(x, DType::uint16)), "[0, 0, 0, 2, 3, 300, 65535, 0]");
+}
+
+TEST(Convert, IntegersSaturate) {
+  const Tensor x = Tensor::of<int64_t>({-(int64_t{1} << 40), -129, 16777217, 2147483648});
+
+  EXPECT_EQ(to_string(convert(x, DType::int8)), "[-128, -128, 127, 127]");
+  EXPECT_EQ(to_string(convert(x, DType::int32)), "[-2147483648, -129, 16777217, 2147483647]");
+  EXPECT_THROW(convert(x, DType::uint64), Error);
+}
+
+TEST(Convert, TakesEmptyTensors) {
+  EXPECT_EQ(convert(Tensor::empty({2, 0}), DType::uint8).shape(), Dims({2, 0}));
 }
 
 TEST(Convert, DecodesEveryWidth) {
@@ -30,4 +42,4 @@ TEST(Convert, FollowsStrides) {
 }
 
 }  // namespace
-}  // namespace stridewise::formats
+}  // namespace stridewise
