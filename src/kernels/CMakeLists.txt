@@ -46,6 +46,13 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer-no-link")
   add_compile_options(-fno-sanitize=fuzzer-no-link)
 endif()
 
+# Without these GCC copies many of a tile's sums to other registers and back at every step, which
+# costs up to a fifth of the speed. They make the floating-point tiles spill.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(gemm/integer.cc PROPERTIES
+    COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
+
 function(stridewise_add_kernels isa)
   set(target stridewise_kernels_${isa})
   stridewise_add_objects(${target} ${kernel_sources})

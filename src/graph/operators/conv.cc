@@ -224,7 +224,8 @@ void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
             .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
             .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
             .x_padding = given.padding_value};
-        return std::make_shared<const ConvLayer>(weights, parameters[bias], options);
+        return std::make_shared<const ConvLayer>(weights, parameters[bias], options,
+                                                 WeightUse::in_turn);
       });
 }
 

@@ -30,12 +30,18 @@ void optimize(Graph& graph) {
   fold_constants(graph, Op::DequantizeLinear);
   recognize_activations(graph);
   widen_float16(graph);
+
+  // A sinking Transpose would stop halfway through one.
+  recognize_normalizations(graph);
   sink_transposes(graph);
   propagate_qdq(graph);
   fuse_quantized(graph);
   fuse_byte_maps(graph);
   fold_constants(graph);
-  recognize_blocks(graph);
+
+  // Once more, for those whose scales were quantised.
+  recognize_normalizations(graph);
+  recognize_attention(graph);
   mark_causal_axes(graph);
 
   // In the order in which a layer applies them.

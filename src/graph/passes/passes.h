@@ -22,8 +22,11 @@ void bypass_copies(Graph& graph);
 
 void recognize_activations(Graph& graph);
 
-/// The same for layer normalisation, attention, and the softmax of old opsets.
-void recognize_blocks(Graph& graph);
+/// The same for layer normalisation and its root-mean-square form.
+void recognize_normalizations(Graph& graph);
+
+/// The same for attention, and the softmax of old opsets.
+void recognize_attention(Graph& graph);
 /// Has float16 layers, and what follows them, compute in float32 without rounding in between.
 void widen_float16(Graph& graph);
 

@@ -139,7 +139,7 @@ Rewritten put_heads_last(Rewriter& /*rewriter*/, const Match& match) {
 
 }  // namespace
 
-void recognize_blocks(Graph& graph) {
+void recognize_normalizations(Graph& graph) {
   using namespace patterns;
   const auto times = [](const Pattern& a, const Pattern& b) { return node({Op::Mul}, {a, b}); };
 
@@ -161,6 +161,15 @@ void recognize_blocks(Graph& graph) {
   const Pattern unbiased =
       node({Op::LayerNormalization}).where(was_spelt_without_bias).as("normalization");
 
+  Rewriter::apply(graph, {{fusion_names::normalization,
+                           either({normalized(centred), normalized(x)}), make_normalization},
+                          {fusion_names::normalization,
+                           node({Op::Add}, {unbiased, constant("bias")}), add_normalization_bias}});
+}
+
+void recognize_attention(Graph& graph) {
+  using namespace patterns;
+  const Pattern x = any("x");
   const Pattern rows = node({Op::Flatten}, {x}).where(flattens_to_last_axis);
   const Pattern flattened = node(
       {Op::Reshape},
@@ -177,11 +186,7 @@ void recognize_blocks(Graph& graph) {
                                  .where(swaps_heads_and_tokens);
 
   Rewriter::apply(
-      graph, {{fusion_names::normalization, either({normalized(centred), normalized(x)}),
-               make_normalization},
-              {fusion_names::normalization, node({Op::Add}, {unbiased, constant("bias")}),
-               add_normalization_bias},
-              {"softmax", flattened, unflatten_softmax},
+      graph, {{"softmax", flattened, unflatten_softmax},
               {fusion_names::attention,
                node({Op::MatMul}, {weights, any("v")}).where(has_varying_operands), make_attention},
               {fusion_names::attention, transposed, put_heads_last}});

@@ -1,7 +1,6 @@
 #include "graph/plan/builder.h"
 
 #include <algorithm>
-#include <iterator>
 
 #include "core/arithmetic.h"
 #include "graph/plan/arena.h"
@@ -11,6 +10,32 @@
 #include "runtime/memory.h"
 
 namespace stridewise::graph {
+
+// A typical node has a result, two constants and some scratch.
+void PlanBuilder::reserve(size_t nodes) {
+  plan_.steps.reserve(nodes);
+  plan_.storages.reserve(4 * nodes);
+  placements_.reserve(3 * nodes);
+  placement_of_.reserve(3 * nodes);
+}
+
+PlanBuilder::Mark PlanBuilder::mark() const {
+  return {plan_.storages.size(), plan_.steps.size(), plan_.declined.size(), placements_.size()};
+}
+
+void PlanBuilder::rewind(const Mark& mark, ConcatSlots slots) {
+  plan_.storages.resize(mark.storages);
+  plan_.steps.resize(mark.steps);
+  plan_.declined.resize(mark.declined);
+  for (; placements_.size() > mark.placements; placements_.pop_back()) {
+    if (const Placement& last = placements_.back(); last.replaced) {
+      placement_of_[last.value] = *last.replaced;
+    } else {
+      placement_of_.erase(last.value);
+    }
+  }
+  slots_ = std::move(slots);
+}
 
 StorageId PlanBuilder::add_storage(Storage storage) {
   plan_.storages.push_back(std::move(storage));
@@ -49,12 +74,18 @@ Location PlanBuilder::add_result(ValueId value, const TensorSpec& spec) {
   return {wholes_.at(slot.whole), {spec.dtype, spec.shape, slot.whole_spec.strides}, slot.offset};
 }
 
-const Location& PlanBuilder::location_of(ValueId value) {
+void PlanBuilder::place(ValueId value, const Location& location) {
+  const auto [entry, is_new] = placement_of_.try_emplace(value);
+  placements_.push_back({value, location, is_new ? std::nullopt : std::optional(entry->second)});
+  entry->second = placements_.size() - 1;
+}
+
+Location PlanBuilder::location_of(ValueId value) {
   if (!is_placed(value)) {
     const Value& known = graph_.values[value];
     place(value, known.constant ? add_known(*known.constant) : add_weights(known.weights.value()));
   }
-  return locations_.at(value);
+  return placements_[placement_of_.at(value)].location;
 }
 
 bool PlanBuilder::is_known(const Location& location) const {
@@ -162,18 +193,16 @@ void PlanBuilder::drop_unused_steps() {
   }
 
   const auto is_used = [&](const Location& output) -> bool { return used[output.storage]; };
-  std::vector<PlannedStep> kept;
-  for (; !plan_.steps.empty(); plan_.steps.pop_back()) {
-    PlannedStep& step = plan_.steps.back();
-    if (std::none_of(step.outputs.begin(), step.outputs.end(), is_used)) {
+  for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
+    if (std::none_of(step->outputs.begin(), step->outputs.end(), is_used)) {
+      step->outputs.clear();
       continue;
     }
-    for (const Location& input : step.inputs) {
+    for (const Location& input : step->inputs) {
       used[input.storage] = true;
     }
-    kept.push_back(std::move(step));
   }
-  std::move(kept.rbegin(), kept.rend(), std::back_inserter(plan_.steps));
+  std::erase_if(plan_.steps, [](const PlannedStep& step) { return step.outputs.empty(); });
 
   for (size_t storage = 0; storage < used.size(); ++storage) {
     if (!used[storage]) {

@@ -12,8 +12,23 @@ namespace stridewise::graph {
 
 class PlanBuilder {
  public:
-  explicit PlanBuilder(const Graph& graph, ConcatSlots slots = {})
-      : graph_(graph), slots_(std::move(slots)) {}
+  /// How far a plan had grown.
+  struct Mark {
+    size_t storages;
+    size_t steps;
+    size_t declined;
+    size_t placements;
+  };
+
+  explicit PlanBuilder(const Graph& graph) : graph_(graph) {}
+
+  /// Makes room for the work of so many nodes.
+  void reserve(size_t nodes);
+
+  Mark mark() const;
+
+  /// Forgets all that came after a mark. From there on, these values are written in their slots.
+  void rewind(const Mark& mark, ConcatSlots slots);
 
   const Graph& graph() const { return graph_; }
 
@@ -25,11 +40,11 @@ class PlanBuilder {
   /// Room for a value that a step writes: its slot if it has one, with other strides than `spec`'s.
   Location add_result(ValueId value, const TensorSpec& spec);
 
-  void place(ValueId value, const Location& location) { locations_[value] = location; }
-  bool is_placed(ValueId value) const { return locations_.contains(value); }
+  void place(ValueId value, const Location& location);
+  bool is_placed(ValueId value) const { return placement_of_.contains(value); }
 
   /// Of a constant, or of a value that has been placed.
-  const Location& location_of(ValueId value);
+  Location location_of(ValueId value);
 
   bool is_known(const Location& location) const;
 
@@ -60,6 +75,12 @@ class PlanBuilder {
   Plan finish() &&;
 
  private:
+  struct Placement {
+    ValueId value;
+    Location location;
+    std::optional<size_t> replaced;  // An earlier placement of the same value.
+  };
+
   StorageId add_storage(Storage storage);
   Location add_weights(const WeightTensor& weights);
   void drop_unused_steps();
@@ -69,7 +90,8 @@ class PlanBuilder {
   ConcatSlots slots_;
   Plan plan_;
   std::unordered_map<ValueId, StorageId> wholes_;  // Of the slots in use so far.
-  std::unordered_map<ValueId, Location> locations_;
+  std::vector<Placement> placements_;
+  std::unordered_map<ValueId, size_t> placement_of_;
 };
 
 }  // namespace stridewise::graph

@@ -60,14 +60,21 @@ std::vector<Chaining> choose_chains(const Plan& plan) {
   const Steps steps = plan.steps;
 
   std::vector<Chaining> best(steps.size() + 1);
-  for (size_t end = 1; end <= steps.size(); ++end) {
+  std::vector<RowLayer> linked;  // Those that end with the latest step.
+  for (size_t end = 2; end <= steps.size(); ++end) {
     best[end].saved_cycles = best[end - 1].saved_cycles;
-    for (size_t length = 2; length <= std::min(end, longest_chain); ++length) {
+    if (!are_linked(steps[end - 2], steps[end - 1], plan, uses)) {
+      linked.clear();
+      continue;
+    }
+    if (linked.empty()) {
+      linked.push_back(*steps[end - 2].step.rows);
+    }
+    linked.push_back(*steps[end - 1].step.rows);
+
+    for (size_t length = 2; length <= std::min(linked.size(), longest_chain); ++length) {
       const size_t start = end - length;
-      if (!are_linked(steps[start], steps[start + 1], plan, uses)) {
-        break;
-      }
-      const Banding banding = choose_bands(layers_of(steps.subspan(start, length)));
+      const Banding banding = choose_bands(Chain(linked).last(length));
       const double saved = best[start].saved_cycles + banding.saved_cycles;
       if (banding.saved_cycles > 0 && saved > best[end].saved_cycles) {
         best[end] = {saved, length, banding.bands};

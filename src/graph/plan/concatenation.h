@@ -1,7 +1,7 @@
 // In-place concatenation: the parts are written where they belong, so that nothing is copied.
 //
-// A part is planned before the shape of the whole is known, and its strides depend on that. So a
-// graph with concatenations is planned twice, and the draft only tells the second plan these slots.
+// A part is planned before the shape of the whole is known, and its strides depend on that. So the
+// nodes from the first part on are planned twice, and their draft only tells the plan these slots.
 
 #pragma once
 

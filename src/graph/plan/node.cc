@@ -1,6 +1,7 @@
 #include "graph/plan/node.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "core/check.h"
 #include "core/dtype.h"
@@ -124,7 +125,7 @@ class Planning final : public NodePlanner {
  private:
   std::shared_ptr<const void> shared_object(
       const std::function<std::shared_ptr<const void>()>& make) const override {
-    return shared_.get(&node_, make);
+    return shared_.get(node_, make);
   }
 
   std::vector<Location> step_inputs() const {
@@ -136,6 +137,7 @@ class Planning final : public NodePlanner {
     }
 
     std::vector<Location> locations;
+    locations.reserve(std::ranges::count_if(ports, [&](int index) { return has_input(index); }));
     for (const int index : ports) {
       if (has_input(index)) {
         locations.push_back(inputs_[index]);
@@ -178,6 +180,17 @@ class Planning final : public NodePlanner {
 };
 
 }  // namespace
+
+SharedObjects::Object SharedObjects::get(const Node& node, const std::function<Object()>& make) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = objects_.find(&node); found != objects_.end()) {
+    return found->second;
+  }
+  lock.unlock();
+  const Object made = make();
+  const std::lock_guard again(mutex_);
+  return objects_.try_emplace(&node, made).first->second;
+}
 
 Integers NodePlanner::integers(int index) const {
   const Tensor& data = value(index);

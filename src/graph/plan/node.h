@@ -2,16 +2,25 @@
 
 #pragma once
 
-#include <limits>
+#include <unordered_map>
 
 #include "graph/plan/builder.h"
-#include "runtime/recent_cache.h"
+#include "runtime/fork_safe_mutex.h"
 
 namespace stridewise::graph {
 
 /// What each node's plans share, for as long as the graph lives.
-struct SharedObjects : RecentCache<const Node*, void> {
-  SharedObjects() : RecentCache(std::numeric_limits<size_t>::max()) {}
+class SharedObjects {
+ public:
+  using Object = std::shared_ptr<const void>;
+
+  /// `make` runs outside the lock, so threads that miss together each make one, and the first
+  /// stays.
+  Object get(const Node& node, const std::function<Object()>& make);
+
+ private:
+  ForkSafeMutex mutex_;
+  std::unordered_map<const Node*, Object> objects_;
 };
 
 struct NodeSetting {

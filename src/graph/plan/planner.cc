@@ -99,25 +99,38 @@ void Planner::add_parts(const Node& node, bool is_evaluated, PlanBuilder& builde
   }
 }
 
-PlanBuilder Planner::visit_nodes(const Stage& stage, std::span<const View> inputs,
-                                 ConcatSlots slots) const {
-  PlanBuilder builder(graph_, std::move(slots));
+void Planner::add_nodes(std::span<const Node* const> nodes, PlanBuilder& builder) const {
+  const auto add = [&](const Node* node) {
+    add_node(*node, any_output(*node, staging_.is_evaluated), builder);
+  };
+  std::vector<PlanBuilder::Mark> marks;
+  marks.reserve(nodes.size());
+  for (const Node* node : nodes) {
+    marks.push_back(builder.mark());
+    add(node);
+  }
+
+  // Slots change nothing before the first node that writes in one.
+  ConcatSlots slots = find_concat_slots(builder.draft());
+  if (!slots.empty()) {
+    const std::vector<Storage>& storages = builder.draft().storages;
+    const auto has_slot = [&](const Storage& storage) { return slots.contains(storage.value); };
+    const size_t first = std::ranges::find_if(storages, has_slot) - storages.begin();
+    const auto mark = std::ranges::upper_bound(marks, first, {}, &PlanBuilder::Mark::storages) - 1;
+    builder.rewind(*mark, std::move(slots));
+    std::ranges::for_each(nodes.subspan(mark - marks.begin()), add);
+  }
+}
+
+Plan Planner::plan(const Stage& stage, std::span<const View> inputs) const {
+  PlanBuilder builder(graph_);
+  builder.reserve(stage.nodes.size());
   for (int position = 0; position < std::ssize(inputs); ++position) {
     const auto [value, is_read] = stage.inputs[position];
     builder.place(value, is_read ? builder.add_known(copy(inputs[position]))
                                  : builder.add_input(position, planned_spec(inputs[position])));
   }
-  for (const Node* node : stage.nodes) {
-    add_node(*node, any_output(*node, staging_.is_evaluated), builder);
-  }
-  return builder;
-}
-
-Plan Planner::plan(const Stage& stage, std::span<const View> inputs) const {
-  PlanBuilder draft = visit_nodes(stage, inputs, {});
-  ConcatSlots slots = find_concat_slots(draft.draft());
-  PlanBuilder builder =
-      slots.empty() ? std::move(draft) : visit_nodes(stage, inputs, std::move(slots));
+  add_nodes(stage.nodes, builder);
 
   const bool is_last = &stage == &stages().back();
   for (size_t position = 0; position < stage.outputs.size(); ++position) {

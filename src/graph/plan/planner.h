@@ -27,8 +27,7 @@ class Planner {
   void find_row_major_values();
   void add_node(const Node& node, bool is_evaluated, PlanBuilder& builder) const;
   void add_parts(const Node& node, bool is_evaluated, PlanBuilder& builder) const;
-  PlanBuilder visit_nodes(const Stage& stage, std::span<const View> inputs,
-                          ConcatSlots slots) const;
+  void add_nodes(std::span<const Node* const> nodes, PlanBuilder& builder) const;
 
   const Graph& graph_;
   const std::span<const Terminal> outputs_;

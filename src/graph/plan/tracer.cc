@@ -60,7 +60,7 @@ void Tracer::plan_alone(ValueId value, bool evaluates) {
     builder.evaluate(0);
   }
 
-  const Location& result = builder.location_of(value);
+  const Location result = builder.location_of(value);
   graph_.values[value].type.shape = result.spec.shape;
   if (builder.is_known(result)) {
     entries_[value].known = builder.data_at(result);

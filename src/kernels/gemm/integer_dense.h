@@ -30,8 +30,8 @@ HWY_NOINLINE void dense_tile(const IntegerPanel& panel, int64_t first_line,
   const std::byte* lines[Rows];
   Words sums[Rows][Vectors];
   const auto for_each_sum = [&](const auto& body) STRIDEWISE_INLINE {
-    repeat<Rows>([&](int row) STRIDEWISE_INLINE {
-      repeat<Vectors>([&](int vector) STRIDEWISE_INLINE { body(sums[row][vector], row, vector); });
+    repeat<Rows * Vectors>([&](int index) STRIDEWISE_INLINE {
+      body(sums[index / Vectors][index % Vectors], index / Vectors, index % Vectors);
     });
   };
 

@@ -103,10 +103,15 @@ CacheBudget integer_cache_budget(const Machine& machine) {
   return {std::max(machine.resident_bytes(), least_resident_bytes)};
 }
 
-double packing_cycles(const Rates& rates, const ConvWeights& source, int64_t values) {
-  return source.use() == WeightUse::single ? PackedWords::cycles_per_value(rates) *
-                                                 static_cast<double>(source.w().shape()[0] * values)
-                                           : 0;
+double readying_cycles(const Rates& rates, const ConvWeights& source, int64_t values,
+                       int64_t value_bytes) {
+  const auto count = static_cast<double>(source.w().shape()[0] * values);
+  if (source.use() == WeightUse::repeated) {
+    return 0;
+  }
+  return count * (source.use() == WeightUse::single
+                      ? PackedWords::cycles_per_value(rates)
+                      : static_cast<double>(value_bytes) * rates.contended_memory_byte);
 }
 
 IntegerWeights::IntegerWeights(const ConvWeights& source, const WordFormat& format,

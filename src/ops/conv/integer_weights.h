@@ -44,8 +44,10 @@ double dense_cycles(const Rates& rates, const WordFormat& format, int64_t lines,
 
 CacheBudget integer_cache_budget(const Machine& machine);
 
-/// What packing filters of this many values takes from each call.
-double packing_cycles(const Rates& rates, const ConvWeights& source, int64_t values);
+/// What each call spends on getting filters of this many values and bytes ready: packing them if it
+/// is the only one, or fetching them from memory if other layers have had their turn.
+double readying_cycles(const Rates& rates, const ConvWeights& source, int64_t values,
+                       int64_t value_bytes);
 
 /// The packed words, which plans share, and the lists that depend on one plan's input and output.
 class IntegerWeights {

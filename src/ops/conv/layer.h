@@ -19,10 +19,11 @@ class ConvLayer final : public Convolution {
             WeightUse use = WeightUse::repeated, const ConvAlgorithm* forced = nullptr,
             CausalAxes causal = {});
 
-  /// A requantised layer that puts its results through `byte_map`, whose sum takes the residual.
+  /// A network's requantised layer. It puts its results through any `byte_map`, whose sum takes the
+  /// residual.
   ConvLayer(const WeightTensor& w, const std::optional<View>& bias, const ConvOptions& options,
             std::shared_ptr<const ByteMap> byte_map)
-      : ConvLayer(w, bias, options) {
+      : ConvLayer(w, bias, options, WeightUse::in_turn) {
     byte_map_ = std::move(byte_map);
   }
 

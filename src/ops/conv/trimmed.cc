@@ -5,6 +5,7 @@
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "ops/conv/composite.h"
+#include "ops/conv/depthwise/sliding_layout.h"
 #include "ops/conv/tiling/zero_padding.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
@@ -78,6 +79,21 @@ std::vector<AxisRegion> worthwhile_regions(const PixelAxis& source) {
   }
   const bool saves = !regions.empty() && products < (1 - least_saving) * products_in(whole);
   return saves ? regions : std::vector{whole};
+}
+
+bool keeps_all_taps(const PixelAxis& source) {
+  if (!source.axis.is_padded()) {
+    return true;
+  }
+  const std::vector<AxisRegion> regions = worthwhile_regions(source);
+  return regions.size() == 1 && regions[0].taps.count() == source.axis.kernel;
+}
+
+// Such a layer leaves out the same products in one piece.
+bool slides_past_padding(const ConvProblem& problem) {
+  const Lanes lanes = problem.has_interleaved_input() ? Lanes::channels : Lanes::pixels;
+  return problem.channels == 1 && SlidingLayout::applies(problem, lanes) &&
+         SlidingLayout(problem, lanes).suits_reading_in_place;
 }
 
 using RegionsByAxis = std::vector<std::vector<AxisRegion>>;
@@ -204,16 +220,13 @@ class UnpaddedPlan final : public ConvPlan {
 };
 
 std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {
-  if (problem.taps() == 1 || !has_only_zero_padding(problem)) {
-    return std::nullopt;
-  }
-  const Regions regions(problem);
-  const bool keeps_all =
-      regions.list.size() == 1 && regions.list[0].problem.taps() == problem.taps();
-  if (keeps_all || !are_finite(weights)) {
+  if (problem.taps() == 1 || !has_only_zero_padding(problem) ||
+      std::ranges::all_of(problem.axes, keeps_all_taps) || slides_past_padding(problem) ||
+      !are_finite(weights)) {
     return std::nullopt;
   }
 
+  const Regions regions(problem);
   const RegionWeights parts(weights, regions.cuts);
   double cycles = 0;
   for (size_t index = 0; index < regions.list.size(); ++index) {

@@ -132,8 +132,8 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
   if (is_halved && last.axis.dilation == 1) {
     depth *= real(divide_up(last.axis.kernel, 2)) / real(last.axis.kernel);
   }
-  if (suits_reading_in_place) {
-    depth *= share_meeting_data(problem.axes[sliding_axis]);
+  for (int axis = 0; suits_reading_in_place && axis <= sliding_axis; ++axis) {
+    depth *= share_meeting_data(problem.axes[axis]);
   }
 
   const double tile = real(even_piece(divide_up(tasks.size().extents[sliding_axis], tile_spacing),

@@ -429,8 +429,10 @@ std::optional<double> integer_direct_cost(const ConvProblem& problem, const Conv
   if (set == nullptr) {
     return std::nullopt;
   }
-  return schedule(problem, weights, Tiling(problem, *set, Kind), 1).cycles +
-         packing_cycles(problem.machine.rates, weights, problem.channels * problem.taps());
+  const Tiling tiling(problem, *set, Kind);
+  return schedule(problem, weights, tiling, 1).cycles +
+         readying_cycles(problem.machine.rates, weights, problem.channels * problem.taps(),
+                         element_bytes(tiling.kernel.weights));
 }
 
 template <const ConvAlgorithm& Self, Lanes Kind, Products Form>

@@ -299,8 +299,9 @@ std::optional<double> integer_winograd_cost(const ConvProblem& problem,
   if (integer_kernels(problem, DotProducts) == nullptr || !applies(problem, weights)) {
     return std::nullopt;
   }
-  return schedule(problem, 1).cycles +
-         packing_cycles(problem.machine.rates, weights, tile_points * problem.channels);
+  return schedule(problem, 1).cycles + readying_cycles(problem.machine.rates, weights,
+                                                       tile_points * problem.channels,
+                                                       sizeof(int16_t));
 }
 
 template <bool DotProducts>
