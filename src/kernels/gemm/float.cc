@@ -27,6 +27,16 @@ HWY_INLINE Floats multiply_floats(Floats input, Floats weight, Floats sum) {
   return add_product(input, weight, sum);
 }
 
+// The same, for tiles in which GCC would let the sums wander even among 32 registers.
+HWY_INLINE Floats multiply_floats_in_place(Floats input, Floats weight, Floats sum) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(input.raw), "v"(weight.raw));
+  return sum;
+#else
+  return add_product(input, weight, sum);
+#endif
+}
+
 // A bfloat16 is the upper half of a float32. The second of a pair goes first, as in `vdpbf16ps`, so
 // that both round alike.
 HWY_INLINE Floats multiply_widened_pairs(Floats input, Floats weight, Floats sum) {
@@ -151,6 +161,9 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const f
     }
   }
 
+  constexpr bool wanders = Multiply == multiply_floats && Vectors == 2 && Rows >= full_rows;
+  constexpr Product multiply = wanders ? multiply_floats_in_place : Multiply;
+
   Tile<Rows, Vectors> tile;
   const float* weights = as_lanes(panel.weights);
   const auto add_step = [&](int64_t offset) STRIDEWISE_INLINE {
@@ -161,7 +174,7 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const f
     weights += Vectors * float_lanes;
 
     tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
-      sum = Multiply(splat(lines[row][offset]), taps[vector], sum);
+      sum = multiply(splat(lines[row][offset]), taps[vector], sum);
     });
   };
   const auto prefetch = [&](int64_t steps) STRIDEWISE_INLINE {

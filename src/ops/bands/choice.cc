@@ -78,7 +78,8 @@ Banding choose_bands(Chain chain, const Machine& machine) {
     const Band middle(chain, bands / 2, bands);
     if (cached_bytes(chain, middle) <= cache_bytes * band_share) {
       // A spilled byte is written out of the core, and read back.
-      const double saved = 2 * spilled_bytes * machine.rates.fetched_byte;
+      const double saved =
+          2 * spilled_bytes * std::max(machine.rates.fetched_byte, machine.rates.shared_cache_byte);
       return {bands, saved - added_cycles(machine.rates, chain, middle, saved)};
     }
   }

@@ -105,7 +105,11 @@ std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeight
   STRIDEWISE_DCHECK(weights.w().size() ==
                     weights.w().shape()[0] * problem.channels * problem.taps());
   const auto [algorithm, cycles] = choose_conv(problem, weights, forced);
-  return algorithm->plan(problem, weights, problem.machine.threads_for_cycles(cycles));
+
+  // Between a network's layers the threads are awake, and each has a part of the input in its
+  // cache. One thread alone would have to fetch those, and the others to fetch its output.
+  const double worth = is_in_network(weights.use()) ? 4 * cycles : cycles;
+  return algorithm->plan(problem, weights, problem.machine.threads_for_cycles(worth));
 }
 
 }  // namespace stridewise

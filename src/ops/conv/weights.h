@@ -19,6 +19,10 @@ enum class WeightUse : uint8_t {
   varied,    ///< As the last, and inputs of many sizes should make do with few packed forms.
 };
 
+constexpr bool is_in_network(WeightUse use) {
+  return use == WeightUse::in_turn || use == WeightUse::varied;
+}
+
 /// Refers to weights that must not change while it lives.
 class ConvWeights {
  public:

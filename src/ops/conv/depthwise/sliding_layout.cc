@@ -21,7 +21,9 @@ constexpr int64_t most_channels = 16;
 
 // A task's outputs, in floats: enough to repay its set-up, and few enough to stay in cache.
 constexpr int64_t task_outputs = 32 << 10;
-constexpr int64_t most_part_filters = 256;
+
+// A task that takes all of its pixels' channels reads and writes memory in order.
+constexpr int64_t most_part_filters = 1024;
 
 // In multiply-adds: how many are in flight at a time, and what starting a run of taps takes.
 constexpr double multiply_add_latency = 6.5;

@@ -158,9 +158,8 @@ double weight_cycles(const ConvProblem& problem, const WinogradShape& shape, Wei
   }
 
   // After other layers have had their turn, the first block finds nothing in cache.
-  const bool starts_cold = use == WeightUse::in_turn || use == WeightUse::varied;
-  return bytes *
-         std::max(rates.memory_byte, starts_cold ? rates.contended_memory_byte / real(blocks) : 0);
+  return bytes * std::max(rates.memory_byte,
+                          is_in_network(use) ? rates.contended_memory_byte / real(blocks) : 0);
 }
 
 // All the panels of one group over one of its `blocks`.
