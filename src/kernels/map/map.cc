@@ -61,6 +61,11 @@ HWY_INLINE Floats where(Floats condition, Floats x, Floats y) {
   return hn::IfThenElse(hn::Eq(condition, splat(0)), y, x);
 }
 
+HWY_INLINE Floats is_infinite(Floats x, const Constants& constants) {
+  const Floats wanted = if_negative(x, constants.alpha, constants.beta);
+  return hn::IfThenElseZero(hn::And(hn::IsInf(x), hn::Ne(wanted, splat(0))), splat(1));
+}
+
 HWY_INLINE Floats scaled_tanh(Floats x, const Constants& constants) {
   return hn::Mul(constants.alpha, tanh(hn::Mul(x, constants.beta)));
 }
@@ -147,6 +152,8 @@ constexpr MapKernels all_kernels = {
     .affine = unary<affine>,
     .over = unary<over>,
     .between = unary<between>,
+    .is_nan = unary<[](Floats x) { return hn::IfThenElseZero(hn::IsNaN(x), splat(1)); }>,
+    .is_infinite = unary<is_infinite>,
     .scaled_tanh = unary<scaled_tanh>,
     .add = binary<[](Floats x, Floats y) { return hn::Add(x, y); }>,
     .subtract = binary<[](Floats x, Floats y) { return hn::Sub(x, y); }>,

@@ -47,7 +47,9 @@ struct MapKernels {
   MapKernel affine;            ///< alpha * x + beta
   MapKernel over;              ///< x / alpha
   MapKernel between;           ///< min(max(x, alpha), beta)
-  MapKernel scaled_tanh;       ///< alpha * tanh(beta * x)
+  MapKernel is_nan;
+  MapKernel is_infinite;  ///< Below 0 only if alpha is not 0, and above only if beta is not.
+  MapKernel scaled_tanh;  ///< alpha * tanh(beta * x)
 
   MapKernel add, subtract, multiply, divide, minimum, maximum, prelu;
 

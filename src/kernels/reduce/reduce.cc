@@ -56,6 +56,11 @@ struct Totals {
   HWY_INLINE double merged_with(double total) const {
     if constexpr (neutral<Kind> == 0) {
       return total + hn::GetLane(hn::SumOfLanes(doubles, hn::Add(low, high)));
+    } else if (const Doubles both =
+                   combine<Kind>(combine<Kind>(low, high), hn::Set(doubles, total));
+               Kind != Reducer::product && hn::AllFalse(doubles, hn::IsNaN(both))) {
+      return hn::GetLane(Kind == Reducer::maximum ? hn::MaxOfLanes(doubles, both)
+                                                  : hn::MinOfLanes(doubles, both));
     } else {
       HWY_ALIGN double lanes[double_lanes];
       hn::Store(combine<Kind>(low, high), doubles, lanes);
@@ -153,20 +158,23 @@ HWY_INLINE Floats peak_of(const float* x, int64_t count) {
   return hn::MaxOfLanes(floats, peaks);
 }
 
-// Writes `2^Scale * exp(x - peak)`, or 0 where that is subnormal, and returns the sum.
+// `2^Scale * exp(x - peak)`, or 0 where that is subnormal.
+template <int Scale>
+HWY_INLINE Floats scaled_power(Floats x, Floats peak) {
+  const auto decay = Decay<Scale>::of(at_most(hn::Sub(peak, x), splat((127 + Scale) / log2_e)));
+  return hn::Mul(decay.power, decay.mantissa);
+}
+
+// Writes those for a row, and returns their sum.
 template <int Scale>
 HWY_INLINE double exponentiate(const float* x, Floats peak, float* out, int64_t count) {
-  const Floats longest_drop = splat((127 + Scale) / log2_e);
-
   // Runs of float32 are short enough to lose nothing.
   constexpr int64_t run = 64 * float_lanes;
   double total = 0;
   for (int64_t start = 0; start < count; start += run) {
     Floats sums = splat(0);
     for_each_vector(HWY_MIN(run, count - start), [&](auto place) STRIDEWISE_INLINE {
-      const Floats drop = hn::Sub(peak, place.load(floats, x + start));
-      const auto decay = Decay<Scale>::of(at_most(drop, longest_drop));
-      const Floats powers = hn::Mul(decay.power, decay.mantissa);
+      const Floats powers = scaled_power<Scale>(place.load(floats, x + start), peak);
       place.store(powers, floats, out + start);
       sums = hn::Add(sums, place.fill_rest(powers, splat(0)));
     });
@@ -179,6 +187,37 @@ HWY_INLINE double exponentiate(const float* x, Floats peak, float* out, int64_t 
 void softmax(const float* x, float* out, int64_t count) {
   const Floats factor = splat(1 / exponentiate<32>(x, peak_of(x, count), out, count));
   map_floats(out, out, count, [&](Floats powers) { return hn::Mul(powers, factor); });
+}
+
+void log_softmax(const float* x, float* out, int64_t count) {
+  const Floats peak = peak_of(x, count);
+  const double sum = reduce_row<Reducer::sum_of_exponentials>(x, count, hn::GetLane(peak));
+  const Floats log_sum = splat(static_cast<float>(__builtin_log(sum)));
+  map_floats(x, out, count, [&](Floats value) { return hn::Sub(hn::Sub(value, peak), log_sum); });
+}
+
+void softmax_across(const SoftmaxColumns& given) {
+  const SoftmaxColumns all = given;
+  for_each_vector(all.columns, [&](auto place) STRIDEWISE_INLINE {
+    Floats peak = splat(neutral<Reducer::maximum>);
+    for (int64_t row = 0; row < all.rows; ++row) {
+      const float* const x = all.x.first + row * all.x.stride;
+      __builtin_prefetch(x + place.start + 4 * float_lanes);
+      peak = hn::Max(peak, place.load(floats, x));
+    }
+
+    Floats powers[SoftmaxColumns::most_rows];
+    Floats sum = splat(0);
+    for (int64_t row = 0; row < all.rows; ++row) {
+      powers[row] = scaled_power<32>(place.load(floats, all.x.first + row * all.x.stride), peak);
+      sum = hn::Add(sum, powers[row]);
+    }
+
+    const Floats factor = hn::Div(splat(1), sum);
+    for (int64_t row = 0; row < all.rows; ++row) {
+      place.store(hn::Mul(powers[row], factor), floats, all.out.first + row * all.out.stride);
+    }
+  });
 }
 
 float weigh(float* scores, const float* mask, int64_t count, float scale) {
@@ -237,6 +276,8 @@ const ReduceKernels& ReduceKernels::compiled_for<this_isa>() {
                    both_ways<sum_of_exponentials>, both_ways<product>, both_ways<maximum>,
                    both_ways<minimum>},
       .softmax = kernels::softmax,
+      .log_softmax = kernels::log_softmax,
+      .softmax_across = kernels::softmax_across,
       .weigh = kernels::weigh,
       .standardize = kernels::standardize,
   };

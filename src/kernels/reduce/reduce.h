@@ -58,6 +58,16 @@ struct StandardizedRows {
   bool centres = true;  ///< Otherwise the mean is taken to be 0.
 };
 
+/// Each column is one softmax. They are short, so that their sums can be float32.
+struct SoftmaxColumns {
+  static constexpr int64_t most_rows = 32;
+
+  SpacedRows<const float> x;
+  SpacedRows<float> out;
+  int64_t rows;
+  int64_t columns;
+};
+
 struct ReduceKernels {
   template <Isa>
   static const ReduceKernels& compiled_for();
@@ -65,6 +75,8 @@ struct ReduceKernels {
   ReduceKernel reducers[reducer_count];
 
   void (*softmax)(const float* x, float* out, int64_t count);
+  void (*log_softmax)(const float* x, float* out, int64_t count);
+  void (*softmax_across)(const SoftmaxColumns& columns);
 
   /// Turns `scores * scale + mask` into a softmax that is not yet divided by its sum, and returns
   /// that. The mask may be null. Weights below 2^-126 become 0, and so do all if every score is

@@ -18,8 +18,13 @@ MapForms and_for_bool(MapForms forms) {
 }
 
 template <class Function>
-MapForms for_bool(Function function) {
-  return {.boolean = plain::kernel<uint64_t, 2>(function)};
+MapForms arithmetic_forms(MapKernel vectorised, Function function) {
+  return plain::and_native<2>(plain::for_numbers<2>(vectorised, function), function);
+}
+
+template <class Function>
+MapForms bitwise_forms(Function function) {
+  return plain::and_native<2>(plain::for_integers<2>(function), function);
 }
 
 constexpr auto truncated_remainder = []<class T>(T x, T y) -> T {
@@ -79,31 +84,31 @@ MapForms forms_of(Binary function) {
   using enum Binary;
   switch (function) {
     case add:
-      return plain::for_numbers<2>(simd.add, plain::add);
+      return arithmetic_forms(simd.add, plain::add);
     case subtract:
-      return plain::for_numbers<2>(simd.subtract, plain::subtract);
+      return arithmetic_forms(simd.subtract, plain::subtract);
     case multiply:
-      return plain::for_numbers<2>(simd.multiply, plain::multiply);
+      return arithmetic_forms(simd.multiply, plain::multiply);
     case divide:
-      return plain::for_numbers<2>(simd.divide, plain::divide);
+      return arithmetic_forms(simd.divide, plain::divide);
     case modulo:
       return plain::for_numbers<2>(nullptr, floored_remainder);
     case remainder:
       return plain::for_numbers<2>(nullptr, truncated_remainder);
     case minimum:
-      return plain::for_numbers<2>(simd.minimum, plain::minimum);
+      return arithmetic_forms(simd.minimum, plain::minimum);
     case maximum:
-      return plain::for_numbers<2>(simd.maximum, plain::maximum);
+      return arithmetic_forms(simd.maximum, plain::maximum);
     case prelu:
       return plain::for_numbers<2>(simd.prelu, [](auto x, auto y) {
         return plain::is_negative(x) ? plain::multiply(x, y) : x;
       });
     case bitwise_and:
-      return plain::for_integers<2>(std::bit_and());
+      return bitwise_forms(std::bit_and());
     case bitwise_or:
-      return plain::for_integers<2>(std::bit_or());
+      return bitwise_forms(std::bit_or());
     case bitwise_xor:
-      return plain::for_integers<2>(std::bit_xor());
+      return bitwise_forms(std::bit_xor());
     case shift_left:
       return plain::for_integers<2>(
           [](uint64_t x, uint64_t bits) { return bits < 64 ? x << bits : 0; });
@@ -121,11 +126,11 @@ MapForms forms_of(Binary function) {
     case greater_or_equal:
       return plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x >= y; });
     case logical_and:
-      return for_bool([](uint64_t x, uint64_t y) { return x & y; });
+      return plain::for_bool<2>(std::bit_and());
     case logical_or:
-      return for_bool([](uint64_t x, uint64_t y) { return x | y; });
+      return plain::for_bool<2>(std::bit_or());
     case logical_xor:
-      return for_bool([](uint64_t x, uint64_t y) { return x ^ y; });
+      return plain::for_bool<2>(std::bit_xor());
     case power:
       break;
   }
@@ -165,7 +170,8 @@ MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
     return {power_function(x.dtype, y.dtype), {x, y}, out};
   }
   check_same_type(x, y);
-  return {MapFunction::choose(forms_of(function), x.dtype), {x, y}, out};
+  const auto choose = out.dtype == x.dtype ? MapFunction::choose_native : MapFunction::choose;
+  return {choose(forms_of(function), x.dtype, {}), {x, y}, out};
 }
 
 DType promoted_type(DType first, DType second) {

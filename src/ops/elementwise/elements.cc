@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 
+#include "core/check.h"
 #include "core/dtype.h"
 #include "kernels/map/convert.h"
 #include "kernels/map/map.h"
@@ -127,30 +128,44 @@ void write_coded(DType dtype, const Narrowing& narrowing, Place place, double va
   }
 }
 
+// Calls `body(index, place)` for each element of a row. Masks and indices are common enough for a
+// second loop, which the compiler can vectorise.
+template <class Stored, class Body>
+void for_each_place(Place first, int64_t stride, int64_t count, const Body& body) {
+  constexpr bool is_common = std::is_same_v<Stored, bool> || std::is_same_v<Stored, int32_t>;
+  if (is_common && stride == 1) {
+    for (int64_t index = 0; index < count; ++index) {
+      body(index, first + index);
+    }
+    return;
+  }
+  for (int64_t index = 0; index < count; ++index) {
+    body(index, first + index * stride);
+  }
+}
+
 template <class Stored, class T>
 void load_row(DType dtype, Place first, int64_t stride, void* row, int64_t count) {
-  for (int64_t index = 0; index < count; ++index) {
-    const Place place = first + index * stride;
+  for_each_place<Stored>(first, stride, count, [=](int64_t index, Place place) {
     T& element = static_cast<T*>(row)[index];
     if constexpr (std::is_same_v<Stored, Coded>) {
       element = convert<T>(read_coded(dtype, place));
     } else if constexpr (IsNibble<Stored>) {
       element = convert<T>(((read_nibble(place) - Stored::lowest) & 15) + Stored::lowest);
     } else if constexpr (std::is_same_v<Stored, bool>) {
-      element = *place.address(1) != std::byte{0};
+      element = std::min(std::to_integer<uint8_t>(*place.address(1)), uint8_t{1});
     } else {
       Stored value;
       std::memcpy(&value, place.address(sizeof(value)), sizeof(value));
       element = convert<T>(value);
     }
-  }
+  });
 }
 
 template <class Stored, class T>
 void store_row(DType dtype, const Narrowing& narrowing, const void* row, Place first,
                int64_t stride, int64_t count) {
-  for (int64_t index = 0; index < count; ++index) {
-    const Place place = first + index * stride;
+  for_each_place<Stored>(first, stride, count, [=, &narrowing](int64_t index, Place place) {
     const T element = static_cast<const T*>(row)[index];
     if constexpr (std::is_same_v<Stored, Coded>) {
       write_coded(dtype, narrowing, place, roundable(element));
@@ -163,7 +178,7 @@ void store_row(DType dtype, const Narrowing& narrowing, const void* row, Place f
       const auto value = convert<Stored>(element);
       std::memcpy(place.address(sizeof(value)), &value, sizeof(value));
     }
-  }
+  });
 }
 
 bool is_half(DType dtype) {
@@ -196,16 +211,22 @@ RowConverter::RowConverter(DType stored, DType compute, const Narrowing& narrowi
       compute_(compute),
       narrowing_(narrowing),
       compute_bytes_(element_bytes(compute)) {
-  with_stored_type(stored, [&]<class Stored>(Stored) {
-    with_compute_type(compute, [&]<class T>(T) {
-      load_ = load_row<Stored, T>;
-      store_ = store_row<Stored, T>;
+  const auto choose = [&]<class Stored, class T>(Stored, T) {
+    load_ = load_row<Stored, T>;
+    store_ = store_row<Stored, T>;
+  };
+  if (compute == compute_type(compute)) {
+    with_stored_type(stored, [&](auto element) {
+      with_compute_type(compute, [&](auto number) { choose(element, number); });
     });
-  });
+  } else {
+    STRIDEWISE_DCHECK(stored == compute && (compute == DType::int32 || compute_bytes_ == 1));
+    compute == DType::int32 ? choose(int32_t{}, int32_t{}) : choose(uint8_t{}, uint8_t{});
+  }
 }
 
 void RowConverter::load(Place first, int64_t stride, void* row, int64_t count) const {
-  if (stride == 0) {
+  if (stride == 0 && compute_ == compute_type(compute_)) {
     load_(stored_, first, 0, row, 1);
     return with_compute_type(compute_, [&]<class T>(T) {
       std::fill_n(static_cast<T*>(row), count, T{*static_cast<T*>(row)});

@@ -1,7 +1,8 @@
 // Moves rows of elements between a tensor and the type that they are computed in.
 //
 // Every element type fits exactly in one of four: float32, float64, int64 and uint64. Operators are
-// written for those alone, which keeps their code small.
+// written for those alone, which keeps their code small. The simplest also compute in bool, uint8
+// and int32 if that is what is stored.
 
 #pragma once
 

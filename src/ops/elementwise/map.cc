@@ -79,6 +79,15 @@ MapFunction MapFunction::choose(const MapForms& forms, DType dtype, const MapCon
   return function;
 }
 
+MapFunction MapFunction::choose_native(const MapForms& forms, DType dtype,
+                                       const MapConstants& constants) {
+  const MapFunction general = choose(forms, dtype, constants);
+  const MapKernel native = dtype == DType::int32                              ? forms.int32
+                           : dtype == DType::uint8 || dtype == DType::boolean ? forms.bytes
+                                                                              : nullptr;
+  return native != nullptr ? MapFunction{dtype, native, constants} : general;
+}
+
 MapPlan::MapPlan(const MapFunction& function, std::span<const TensorSpec> inputs,
                  const TensorSpec& out)
     : function_(function), walk_(walk_over(inputs, out)), shares_bytes_(is_packed(out.dtype)) {

@@ -38,11 +38,19 @@ struct MapForms {
   MapKernel int64 = nullptr;
   MapKernel uint64 = nullptr;
   MapKernel boolean = nullptr;  ///< On rows of uint64.
+
+  // For tensors that all have this type, which then need no conversion. Bytes serve bool too.
+  MapKernel bytes = nullptr;
+  MapKernel int32 = nullptr;
 };
 
 struct MapFunction {
   /// The form for elements of type `dtype`. Throws if there is none.
   static MapFunction choose(const MapForms& forms, DType dtype, const MapConstants& constants = {});
+
+  /// The same if the inputs and the output all have that type.
+  static MapFunction choose_native(const MapForms& forms, DType dtype,
+                                   const MapConstants& constants = {});
 
   DType compute;
   MapKernel kernel;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -89,6 +90,24 @@ MapForms for_numbers(kernels::MapKernel vectorised, Function function) {
 template <int Arity, class Function>
 MapForms for_integers(Function function) {
   return {.int64 = kernel<int64_t, Arity>(function), .uint64 = kernel<uint64_t, Arity>(function)};
+}
+
+/// Adds the native forms, for a function that is simple enough for the compiler to vectorise.
+template <int Arity, class Function>
+MapForms and_native(MapForms forms, Function function) {
+  forms.bytes = kernel<uint8_t, Arity>(function);
+  forms.int32 = kernel<int32_t, Arity>(function);
+  return forms;
+}
+
+/// The function sees any byte but 0 as true.
+template <int Arity, class Function>
+MapForms for_bool(Function /*function*/) {
+  constexpr auto on_truths = [](std::integral auto... bytes) {
+    return Function()((bytes != 0)...);
+  };
+  return {.boolean = kernel<uint64_t, Arity>(on_truths),
+          .bytes = kernel<uint8_t, Arity>(on_truths)};
 }
 
 }  // namespace stridewise::plain

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numbers>
 
 #include "core/dtype.h"
@@ -53,7 +54,8 @@ MapForms forms_of(Unary::Kind kind) {
   using enum Unary::Kind;
   switch (kind) {
     case abs:
-      return plain::for_numbers<1>(simd.abs, plain::magnitude);
+      return plain::and_native<1>(plain::for_numbers<1>(simd.abs, plain::magnitude),
+                                  plain::magnitude);
     case negate:
       return plain::for_numbers<1>(simd.negate, plain::negate);
     case sign:
@@ -156,15 +158,15 @@ MapForms forms_of(Unary::Kind kind) {
     case shrink:
       return {plain::kernel<float, 1>(shrunk), plain::kernel<double, 1>(shrunk)};
     case bitwise_not:
-      return plain::for_integers<1>([](auto x) { return ~x; });
+      return plain::and_native<1>(plain::for_integers<1>(std::bit_not()), std::bit_not());
     case is_nan:
-      return for_floats(nullptr, [](double x) { return std::isnan(x); });
+      return for_floats(simd.is_nan, [](double x) { return std::isnan(x); });
     case is_infinite:
-      return for_floats(nullptr, [](double x, Given given) {
+      return for_floats(simd.is_infinite, [](double x, Given given) {
         return std::isinf(x) && (x < 0 ? given.alpha : given.beta) != 0;
       });
     case logical_not:
-      return {.boolean = plain::kernel<uint64_t, 1>([](uint64_t x) { return x == 0; })};
+      return plain::for_bool<1>(std::logical_not());
   }
   return {};
 }
@@ -178,16 +180,21 @@ MapFunction Unary::function(DType dtype) const {
 }
 
 MapPlan Unary::plan(const TensorSpec& x, const TensorSpec& out) const {
-  return {function(x.dtype), {x}, out};
+  const bool is_native = out.dtype == x.dtype && kind != Kind::shrink;
+  return {is_native ? MapFunction::choose_native(forms_of(kind), x.dtype, {alpha, beta})
+                    : function(x.dtype),
+          {x},
+          out};
 }
 
 MapPlan plan_cast(const TensorSpec& x, const TensorSpec& out, const Narrowing& narrowing) {
-  // Bytes are exact in float32 too, and images reach it by a vectorised path.
-  const bool is_image = element_bits(x.dtype) == 8 && out.dtype == DType::float32;
+  // Bytes and int32 reach float32 by vectorised paths, which round once at most.
+  const bool is_direct =
+      (element_bits(x.dtype) == 8 || x.dtype == DType::int32) && out.dtype == DType::float32;
 
   // ONNX's files have 4-bit integers wrap round, even when they come from floats.
   const bool wraps = is_packed(out.dtype) && !is_floating_point(out.dtype);
-  const DType compute = is_image ? DType::float32 : wraps ? DType::int64 : compute_type(x.dtype);
+  const DType compute = is_direct ? DType::float32 : wraps ? DType::int64 : compute_type(x.dtype);
 
   // Loading and storing do all the work.
   const MapKernel keep =

@@ -26,6 +26,8 @@ inline const TensorSpec& checked_real(const TensorSpec& spec, std::string_view n
 /// passes over a row while that is in the cache.
 class ContiguousRows {
  public:
+  static constexpr double nanoseconds_per_element = 0.7;
+
   /// The tensors broadcast to the shape of the first.
   static std::optional<ContiguousRows> find(std::initializer_list<TensorSpec> tensors,
                                             AxisSet axes) {
@@ -60,8 +62,6 @@ class ContiguousRows {
   }
 
  private:
-  static constexpr double nanoseconds_per_element = 0.7;
-
   ContiguousRows(const TileWalk& starts, int64_t length) : starts_(starts), length_(length) {}
 
   TileWalk starts_;

@@ -23,9 +23,19 @@ class SoftmaxPlan {
   }
 
  private:
+  // A short axis across contiguous rows, such as the classes of a row-major map.
+  struct Columns {
+    TileWalk starts;
+    kernels::SoftmaxColumns layout;
+  };
+
+  static std::optional<Columns> find_columns(const TensorSpec& x, int64_t axis,
+                                             const TensorSpec& out);
+
   AxisSet axes_;
   bool logarithm_;
   std::optional<ContiguousRows> rows_;
+  std::optional<Columns> columns_;
 
   // For every other case.
   TotalsPlan peaks_;

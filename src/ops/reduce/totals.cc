@@ -173,10 +173,12 @@ void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
   };
 
   const double each = uses_kernel_ ? vector_nanoseconds : plain_nanoseconds;
-  parallel_for(outputs_.tile_count() * parts_, threads_for(each * total_count() * terms_.size()),
+  // A thread takes neighbouring tasks, and so whole parts: the pixels that it has just computed.
+  const int64_t groups = outputs_.tile_count();
+  parallel_for(groups * parts_, threads_for(each * total_count() * terms_.size()),
                [&](int64_t task, int /*worker*/) {
-                 outputs_.visit(task / parts_, task / parts_ + 1, [&](const TileWalk::Tile& group) {
-                   reduce_part(group, task % parts_);
+                 outputs_.visit(task % groups, task % groups + 1, [&](const TileWalk::Tile& group) {
+                   reduce_part(group, task / groups);
                  });
                });
 

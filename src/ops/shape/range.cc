@@ -7,6 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "ops/elementwise/plain.h"
 
 namespace stridewise {
 namespace {
@@ -51,14 +52,23 @@ NumberRange::NumberRange(const Scalar& start, const Scalar& limit, const Scalar&
   size_ = *size;
 }
 
+// An integer's distance from the start may overflow, but the sum then wraps back.
 void NumberRange::write(const MutableView& out) const {
-  for (int64_t step = 0; step < size_; ++step) {
-    if (is_floating_point(out.dtype())) {
-      out.set(step, start_.as<double>() + static_cast<double>(step) * delta_.as<double>());
-    } else {
-      out.set(step, static_cast<int64_t>(start_.as<int64_t>() + Wide{step} * delta_.as<int64_t>()));
+  const auto write_as = [&]<class T>(T start, T delta) {
+    constexpr int64_t piece = 512;
+    const RowConverter converter(out.dtype(), dtype_of<T>());
+    const int64_t stride = out.strides()[0];
+    T numbers[piece];
+    for (int64_t first = 0; first < size_; first += piece) {
+      const int64_t count = std::min(piece, size_ - first);
+      for (int64_t index = 0; index < count; ++index) {
+        numbers[index] = plain::add(start, plain::multiply(static_cast<T>(first + index), delta));
+      }
+      converter.store(numbers, Place(out) + first * stride, stride, count);
     }
-  }
+  };
+  is_floating_point(out.dtype()) ? write_as(start_.as<double>(), delta_.as<double>())
+                                 : write_as(start_.as<int64_t>(), delta_.as<int64_t>());
 }
 
 }  // namespace stridewise
