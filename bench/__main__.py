@@ -7,6 +7,7 @@ from pathlib import Path
 
 import stridewise as sw
 from bench import tables
+from bench.aclnn import measure_aclnn
 from bench.loading import measure_loading
 from bench.machine import measure_machine
 from bench.networks import find_or_export, measure_agreement
@@ -18,6 +19,7 @@ from bench.timing import seconds_per_call
 BUILD = Path("build")
 OUTPUT = BUILD / "bench"
 KERNEL_BENCHMARKS = BUILD / "release/bin/stridewise_benchmarks"
+ACLNN_BENCHMARKS = BUILD / "release/bin/aclnn_benchmarks"
 
 
 def positive(text: str) -> int:
@@ -60,6 +62,7 @@ def measure(entry: Entry, machine: Machine, rounds: int) -> Row:
         contest.description,
         ours={name: times[name] for name in contest.ours},
         rivals={name: times[name] for name in contest.rivals},
+        errors=contest.errors,
     )
 
 
@@ -80,10 +83,11 @@ def main() -> None:
         entry for entry in entries(network_file) if wanted(entry.suite, entry.name, entry.family)
     ]
     wants_loading = wanted(Suite.LOADING, LOADED_NETWORK, "network")
+    wants_aclnn = wanted(Suite.ACLNN, "aclnn", "aclnn")
     classifiers = [
         name for name in BFLOAT16_CLASSIFIERS if wanted(Suite.AGREEMENT, name, "network")
     ]
-    if not chosen and not wants_loading and not classifiers:
+    if not (chosen or wants_loading or wants_aclnn or classifiers):
         raise SystemExit("no row passes these filters")
 
     warnings.simplefilter("ignore")  # PyTorch warns of its own deprecations.
@@ -100,6 +104,8 @@ def main() -> None:
         show(results.rows[-1])
     if wants_loading:
         results.loadings = measure_loading(network_file(LOADED_NETWORK), arguments.threads)
+    if wants_aclnn:
+        results.rows += measure_aclnn(ACLNN_BENCHMARKS, arguments.threads)
     results.agreements = [measure_agreement(network_file(name)) for name in classifiers]
 
     # A look at a few rows must not replace a full run.
@@ -111,6 +117,7 @@ def main() -> None:
         tables.summary([results]),
         tables.loading(results),
         tables.agreement(results),
+        tables.aclnn(results),
     ]
     print("", *filter(None, summaries), f"Saved in {path}", sep="\n\n")
 

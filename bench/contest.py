@@ -1,6 +1,6 @@
 """One piece of work, ready for each engine to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,9 @@ class Contest:
     description: str
     ours: dict[str, Call]
     rivals: dict[str, Call]
+
+    # For a network: each engine's distance from the graph as written. Ours is under `OURS`.
+    errors: dict[str, float] = field(default_factory=dict)
 
     def checked(self, expected: NDArray[Any], tolerance: float) -> "Contest":
         """Ends the run if any engine's result is wrong."""

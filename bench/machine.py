@@ -7,19 +7,23 @@ import platform
 import re
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from bench import rivals
 from bench.results import Machine
 
 
-def measure_machine(program: Path, threads: int) -> Machine:
-    flags = ["filter=^limit/", "format=json", "min_time=0.005", "repetitions=5"]
+def run_benchmarks(program: Path, flags: list[str], threads: int) -> dict[str, Any]:
+    """The report of a program that uses Google Benchmark."""
     output = subprocess.check_output(
-        [program, *(f"--benchmark_{flag}" for flag in flags)],
+        [program, *(f"--benchmark_{flag}" for flag in ["format=json", *flags])],
         env=os.environ | {"STRIDEWISE_NUM_THREADS": str(threads)},
     )
+    return dict(json.loads(output))
 
-    report = json.loads(output)
+
+def measure_machine(program: Path, threads: int) -> Machine:
+    report = run_benchmarks(program, ["filter=^limit/", "min_time=0.005", "repetitions=5"], threads)
 
     # A limit is the best that was seen, since noise only ever slows a loop down.
     operations = 0.0

@@ -11,7 +11,7 @@ import stridewise as sw
 from bench import deployed
 from bench.contest import Contest
 from bench.footprint import Request, requests_for
-from bench.results import ROW_MAJOR, Agreement
+from bench.results import OURS, ROW_MAJOR, Agreement
 from bench.rivals import Array, as_written, network_engines, to_numpy
 from bench.timing import Call
 from scripts.compare_networks import relative_error
@@ -77,6 +77,7 @@ def whole(path: Path, precision: str, threads: int) -> Contest:
         f"{operations / 1e9:.2g} GFLOP" + f" in {len(requests)} requests" * (len(requests) > 1),
         {ROW_MAJOR: serving(ours)},
         {name: serving(run) for name, run in engines.items()},
+        errors | {OURS: error_of(ours)},
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 import stridewise as sw
 from bench.contest import Contest
@@ -54,6 +54,17 @@ GRAPHS = {
     "greater": Graph([_node("y = Greater x z")], {"x": (2048, 1), "z": (257,)}),
     "class-map": Graph([_node("y = ArgMax x", axis=1)], {"x": (1, 21, 320, 320)}),
     "softmax": Graph([_node("y = Softmax x")], {"x": TOKENS}),
+    "box-bins": Graph([_node("y = Softmax x", axis=1)], {"x": (1, 16, 4, 8400)}),
+    "mask": Graph(
+        [
+            _node("above = Greater x zero"),
+            _node("below = Less z zero"),
+            _node("both = And above below"),
+            _node("y = Cast both", to=TensorProto.FLOAT),
+        ],
+        {"x": IMAGE, "z": IMAGE},
+        constants={"zero": np.float32(0)},
+    ),
     "layer-norm": Graph(
         [_node("y = LayerNormalization x scale bias")],
         {"x": TOKENS},

@@ -30,6 +30,8 @@ def tables_by_name(runs: list[Results]) -> dict[str, str]:
         "scaling": tables.scaling(main_run),
         "loading": tables.loading(main_run),
         "agreement": tables.agreement(main_run),
+        "distances": tables.distances(main_run),
+        "aclnn": tables.aclnn(main_run),
         **{
             suite.value: tables.contests(main_run.select(suite))
             for suite, _ in tables.GROUPS.values()

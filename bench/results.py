@@ -12,6 +12,8 @@ ROW_MAJOR, CHANNELS_LAST = "row-major", "channels-last"
 BATCH, PIXELS = "batch", "pixels"
 SCALE = 10
 
+OURS = "Stridewise"
+
 
 class Suite(str, Enum):
     DEPLOYED = "deployed"
@@ -27,6 +29,7 @@ class Suite(str, Enum):
     SCALING = "scaling"
     LOADING = "loading"
     AGREEMENT = "agreement"
+    ACLNN = "aclnn"
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Row:
     description: str
     ours: dict[str, float]
     rivals: dict[str, float]
+    errors: dict[str, float] = field(default_factory=dict)  # As in `Contest`.
 
     @property
     def fastest_rival(self) -> str:

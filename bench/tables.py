@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from bench.results import (
     BATCH,
+    OURS,
     PIXELS,
     ROW_MAJOR,
     SCALE,
@@ -123,6 +124,30 @@ def agreement(run: Results) -> str:
         for each in run.agreements
     )
     return markdown_table(["Classifier", "Pictures", "Same first choice"], lines)
+
+
+def distances(run: Results) -> str:
+    rows = [row for row in run.rows if row.errors]
+    engines = list(dict.fromkeys([OURS, *(engine for row in rows for engine in row.errors)]))
+    lines = (
+        [
+            row.name + " in bfloat16" * (row.suite == Suite.BFLOAT16),
+            *(f"{row.errors[engine]:.1e}" if engine in row.errors else "" for engine in engines),
+        ]
+        for row in rows
+    )
+    return markdown_table(["Network", *engines], lines)
+
+
+def aclnn(run: Results) -> str:
+    lines = (
+        [
+            f"{row.name} {row.description}",
+            *(milliseconds(row.ours[interface]) for interface in ("c++", "aclnn")),
+        ]
+        for row in run.select(Suite.ACLNN)
+    )
+    return markdown_table(["Case", "C++", "aclnn"], lines)
 
 
 def machine(runs: Sequence[Results]) -> str:

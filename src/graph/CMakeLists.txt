@@ -34,6 +34,7 @@ stridewise_add_layer(graph
     passes/fold_channel_scales.cc
     passes/fold_constants.cc
     passes/fuse_epilogues.cc
+    passes/fuse_gates.cc
     passes/fuse_pads.cc
     passes/fuse_quantized.cc
     passes/mark_causal_axes.cc

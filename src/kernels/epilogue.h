@@ -10,11 +10,16 @@ namespace stridewise::kernels {
 struct Epilogue {
   /// For a result that starts so many floats further on.
   Epilogue moved_by(int64_t offset) const {
-    return {residual != nullptr ? residual + offset : nullptr, activation};
+    return {residual != nullptr ? residual + offset : nullptr, activation, activates_first};
   }
+
+  /// The residual if it goes before the activation, or after it. Otherwise null.
+  const float* early_residual() const { return activates_first ? nullptr : residual; }
+  const float* late_residual() const { return activates_first ? residual : nullptr; }
 
   const float* residual = nullptr;  ///< Laid out like the result, and added to it.
   Activation activation = {};
+  bool activates_first = false;  ///< Otherwise the activation sees the residual too.
 };
 
 }  // namespace stridewise::kernels

@@ -37,6 +37,7 @@ RESULTS = Results(
         layer("won", {ROW_MAJOR: 0.001, CHANNELS_LAST: 0.002}),
         layer("narrowly-lost", {ROW_MAJOR: 0.004001}),
         Row(Suite.SCALING, "grown", "", "", {ROW_MAJOR: 1, "batch": 9, "pixels": 12}, {}),
+        Row(Suite.ACLNN, "pad", "", "1x4", {"c++": 0.002, "aclnn": 0.003}, {}),
     ],
     loadings=[Loading("net", "engine", 0.25, 0.01, 300 * 2**20)],
     agreements=[Agreement("classifier", 200, 197)],
@@ -69,6 +70,13 @@ def test_the_pages_get_the_figures(publish):
     assert "| grown | 1000 | 9.0x | 12.0x |" in page
     assert "| net | engine | 250 | 10.0 | 300 |" in page
     assert "| classifier | 200 | 98.5% |" in page
+    assert "| pad 1x4 | 2.00 | 3.00 |" in page
+
+
+def test_the_page_says_how_far_each_engine_is_off(publish):
+    errors = {"rival": 0.5, "Stridewise": 2e-6}
+    network = Row(Suite.NETWORKS, "net", "network", "", {ROW_MAJOR: 1}, {"rival": 2}, errors)
+    assert "| net | 2.0e-06 | 5.0e-01 |" in publish(replace(RESULTS, rows=[network]))[1]
 
 
 def test_a_suite_that_did_not_run_says_so(publish):

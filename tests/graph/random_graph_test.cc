@@ -34,7 +34,7 @@ class RandomGraph : public Network {
   Shaped any_value() { return values_[random.between(0, std::ssize(values_) - 1)]; }
 
   Shaped grow(const Shaped& x) {
-    switch (random.between(0, 10)) {
+    switch (random.between(0, 11)) {
       case 0:
         return convolve(pad(x));
       case 1:
@@ -51,9 +51,19 @@ class RandomGraph : public Network {
         return transpose(x);
       case 8:
         return concatenate_with_any(x);
+      case 9:
+        return excite(x);
       default:
         return {activate(x.id), x.shape};
     }
+  }
+
+  Shaped excite(Shaped x) {
+    const ValueId gate = activate(node("GlobalAveragePool", {x.id}));
+    Dims w = Dims::repeated(x.shape.size(), 1);
+    w[1] = x.shape[1];
+    w[0] = x.shape[1] = random.pick({x.shape[1], int64_t{3}});
+    return {node("Conv", {node("Mul", {x.id, gate}), parameter(w)}), x.shape};
   }
 
   Shaped transpose(const Shaped& x) {
@@ -168,7 +178,8 @@ TEST(RandomGraphs, AgreeWithTheirUnoptimizedSelves) {
     }
   }
 
-  for (const char* fusion : {"Pad+Conv", "+BatchNormalization", "+Add", "+Mul", "+Silu", "+Clip"}) {
+  for (const char* fusion : {"Pad+Conv", "+BatchNormalization", "+Add", "+Mul", "+Silu", "+Clip",
+                             "+Silu+Add", " Mul+Conv"}) {
     EXPECT_NE(all_steps.find(fusion), std::string::npos) << fusion;
   }
 }

@@ -26,6 +26,7 @@ struct Fusion {
   std::string label;          ///< As in "Pad+Conv+Relu".
   std::vector<Node> parts{};  ///< In running order. None if the node holds for every shape.
   Activation activation{};
+  bool activates_first = false;               ///< Whether the residual comes after the activation.
   std::shared_ptr<const ByteMap> byte_map{};  ///< What follows a QLinearConv.
   std::optional<PadMode> border{};            ///< If a Pad was taken over.
 };
@@ -35,6 +36,7 @@ namespace fusion_names {
 inline constexpr std::string_view activation = "activation";
 inline constexpr std::string_view attention = "attention";
 inline constexpr std::string_view border = "border";
+inline constexpr std::string_view gate = "gate";
 inline constexpr std::string_view integer_layer = "integer layer";
 inline constexpr std::string_view normalization = "normalisation";
 inline constexpr std::string_view product_scale = "scaled product";

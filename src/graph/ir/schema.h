@@ -36,6 +36,7 @@ enum class Role : uint8_t {
   scale,
   bias,
   residual,
+  gate,
   border_pads,
   border_fill,
   border_axes

@@ -35,6 +35,11 @@ struct TensorType {
 
   std::optional<int> rank() const { return shape ? std::optional(shape->size()) : std::nullopt; }
 
+  /// Whether it is `[N, C, 1...]`.
+  bool is_one_pixel() const {
+    return rank() > 2 && std::count(shape->begin() + 2, shape->end(), 1) == shape->size() - 2;
+  }
+
   /// Whether a run could give the value this shape.
   bool admits(const Dims& actual) const {
     const auto fits = [](int64_t size, int64_t given) {

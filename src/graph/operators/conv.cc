@@ -131,11 +131,22 @@ void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
     return;
   }
 
+  const std::optional<TensorSpec> gate = planner.optional_input(planner.port(Role::gate));
+  if (const char* objection =
+          gate ? objection_to_gate(planner.input(0), *gate, planner.input(1).shape[0]) : nullptr) {
+    planner.decline({fusion_names::gate, objection});
+    return;
+  }
+
+  const Node& node = planner.node();
+  const LayerExtras extras = {.causal = given.causal,
+                              .activates_first = node.fusion && node.fusion->activates_first,
+                              .is_gated = gate.has_value()};
   add_convolution_step(planner, border_of(*options),
-                       [options = *options, use = weight_use(planner), causal = given.causal](
+                       [options = *options, use = weight_use(planner), extras](
                            const WeightTensor& weights, const Parameters& parameters) {
                          return std::make_shared<const ConvLayer>(weights, parameters[2], options,
-                                                                  use, nullptr, causal);
+                                                                  use, nullptr, extras);
                        });
 }
 
@@ -256,7 +267,9 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
             .y_scale = number_of<float>(parameters[y_scale], "y_scale"),
             .y_zero_point = number_of<int32_t>(parameters[y_zero_point], "y_zero_point"),
             .y_dtype = parameters[y_zero_point]->dtype()};
-        return std::make_shared<const ConvLayer>(weights, parameters[bias], options, map);
+        return std::make_shared<const ConvLayer>(weights, parameters[bias], options,
+                                                 WeightUse::in_turn, nullptr,
+                                                 LayerExtras{.byte_map = map});
       });
 }
 
@@ -292,11 +305,23 @@ PartialShape convolved_shape(const Inference& node, int /*output*/) {
   return shape;
 }
 
+// A pointwise layer keeps its sizes. So the gate of squeeze-and-excite is known to be one pixel.
+PartialShape conv_shape(const Inference& node, int output) {
+  PartialShape shape = convolved_shape(node, output);
+  const PartialShape x = node.input(0).shape;
+  if (shape && x && x->size() == shape->size() &&
+      is_pointwise(node.options<ConvAttributes>(), node.input(1))) {
+    std::copy(x->begin() + 2, x->end(), shape->begin() + 2);
+  }
+  return shape;
+}
+
 constexpr InputPort conv_weights = {"w", Role::weights};
 constexpr InputPort conv_bias = InputPort("bias", Role::bias).optional();
 
-// What a convolution may take over from an Add and a Pad.
+// What a convolution may take over from an Add, a Mul and a Pad.
 constexpr InputPort conv_residual = InputPort("residual", Role::residual).fused();
+constexpr InputPort conv_gate = InputPort("gate", Role::gate).fused();
 constexpr InputPort border_pads = shaping({"pads", Role::border_pads}).fused();
 constexpr InputPort border_fill = InputPort("fill", Role::border_fill).fused();
 constexpr InputPort border_axes = shaping({"axes", Role::border_axes}).fused();
@@ -304,9 +329,10 @@ constexpr InputPort border_axes = shaping({"axes", Role::border_axes}).fused();
 constexpr Operator conv_rows[] = {
     {Op::Conv,
      "Conv",
-     {"x", conv_weights, conv_bias, conv_residual, border_pads, border_fill, border_axes},
+     {"x", conv_weights, conv_bias, conv_residual, border_pads, border_fill, border_axes,
+      conv_gate},
      planned<plan_conv, read_conv>(),
-     convolved_shape,
+     conv_shape,
      type_of_first,
      writes_any_layout},
     {Op::ConvInteger,
@@ -347,6 +373,13 @@ constexpr Operator conv_rows[] = {
 };
 
 }  // namespace
+
+bool is_pointwise(const ConvAttributes& given, const TensorType& w) {
+  const auto are_all = [](const std::optional<Integers>& list, int64_t value) {
+    return !list || std::ranges::count(*list, value) == std::ssize(*list);
+  };
+  return w.is_one_pixel() && are_all(given.strides, 1) && are_all(given.pads, 0);
+}
 
 std::span<const Operator> conv_operators() {
   return conv_rows;

@@ -59,12 +59,15 @@ void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolu
 
   // The step holds on to the layer, because the plan refers to its weights.
   const std::shared_ptr<const ConvPlan> plan = layer->latest_plan(*specs);
-  const auto run = [layer, plan, specs](const Operands& operands) {
-    plan->run(conv_operands(operands, *specs), operands.scratch);
-  };
   const auto forward = std::dynamic_pointer_cast<const ConvLayer>(layer);
+  const bool is_gated = forward && forward->is_gated();
+  const auto run = [layer, plan, specs, is_gated](const Operands& operands) {
+    ConvOperands addresses = conv_operands(operands, *specs);
+    addresses.gate = is_gated ? static_cast<const float*>(operands.inputs.back().data()) : nullptr;
+    plan->run(addresses, operands.scratch);
+  };
   planner.set_step({.work = {run, plan->scratch_bytes()},
-                    .inputs = {0, planner.port(Role::residual)},
+                    .inputs = {0, planner.port(Role::residual), planner.port(Role::gate)},
                     .algorithm = std::string(plan->name()),
                     .operations = layer->operations(specs->x.shape),
                     .rows = forward ? RowLayer::of(forward, *specs) : nullptr,

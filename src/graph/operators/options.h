@@ -35,6 +35,9 @@ struct ConvAttributes {
   CausalAxes causal{};  ///< The spatial axes that an earlier node has padded causally.
 };
 
+/// Whether a Conv with these weights gives each pixel from that pixel alone.
+bool is_pointwise(const ConvAttributes& given, const TensorType& w);
+
 struct BatchNormalizationAttributes {
   float epsilon;
   int64_t axis = 1;  ///< Of the channels. It differs only once a Transpose has moved past.

@@ -1,4 +1,5 @@
-// A layer adds a residual and then applies an activation, as it stores its results.
+// A layer adds a residual and applies an activation as it stores its results. A convolution can do
+// the two in either order.
 
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
@@ -42,6 +43,15 @@ Rewritten add_bias(Rewriter& rewriter, const Match& match) {
   return add_list(rewriter.graph(), match, Role::bias, match.value("bias"));
 }
 
+bool has_only_an_activation(const Graph& /*graph*/, const Node& layer) {
+  return fused_activation(layer) != Activation() && input_of(layer, Role::residual) == no_value;
+}
+
+bool adds_two_variables(const Graph& graph, const Node& sum) {
+  return sum.inputs.size() == 2 && graph.constant(sum.inputs[0]) == nullptr &&
+         graph.constant(sum.inputs[1]) == nullptr;
+}
+
 // Whether the Add broadcasts is known only when planning.
 Rewritten add_residual(Rewriter& /*rewriter*/, const Match& match) {
   const Node& layer = match.node("layer");
@@ -52,7 +62,9 @@ Rewritten add_residual(Rewriter& /*rewriter*/, const Match& match) {
     return Objection{"the layer's output is added to itself"};
   }
 
-  Node fused = fused_node(layer, match, joined_labels(layer, match.last()));
+  Node fused = fused_node(layer, match, joined_labels(layer, match.last()), [](Fusion& fusion) {
+    fusion.activates_first = fusion.activation != Activation();
+  });
   set_input(fused, Role::residual, match.value("residual"));
   return fused;
 }
@@ -95,6 +107,13 @@ void fuse_epilogues(Graph& graph) {
   const Pattern host = either({any_layer, node({Op::BatchNormalization}).as("layer")});
   fuse_formulas_after(graph, Rewriter::matching_values(graph, host));
   Rewriter::apply(graph, {{fusion_names::activation, activation(host), add_activation}});
+
+  // As in Darknet's blocks. A constant is better off in a formula.
+  const Pattern activated = node({Op::Conv}).where(has_only_an_activation).as("layer");
+  Rewriter::apply(
+      graph, {{fusion_names::residual,
+               node({Op::Add, Op::Sum}, {activated, any("residual")}).where(adds_two_variables),
+               add_residual}});
 }
 
 }  // namespace stridewise::graph

@@ -13,6 +13,9 @@ namespace {
 Rewritten add_border(Rewriter& rewriter, const Match& match) {
   constexpr PadInputs inputs;
   const Node& pad = match.node("pad");
+  if (input_of(match.last(), Role::gate) != no_value) {
+    return Objection{"a layer with a gate takes no border"};
+  }
   const ValueId fill = pad.input(inputs.value);
   if (fill != no_value && rewriter.graph().constant(fill) == nullptr) {
     return Objection{"the Pad's fill is not constant"};

@@ -47,6 +47,7 @@ void optimize(Graph& graph) {
   // In the order in which a layer applies them.
   fold_channel_scales(graph);
   fuse_epilogues(graph);
+  fuse_gates(graph);
 
   // After those, so that a Pad which cannot be fused for some shapes leaves the other fusions
   // whole.

@@ -51,6 +51,9 @@ void fold_channel_scales(Graph& graph);
 /// Has layers add a residual and apply an activation.
 void fuse_epilogues(Graph& graph);
 
+/// Has pointwise layers apply the factors of squeeze-and-excite.
+void fuse_gates(Graph& graph);
+
 void fuse_pads(Graph& graph);
 
 /// Has each tree of element-wise nodes run as one pass.

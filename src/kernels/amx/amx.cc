@@ -76,8 +76,8 @@ HWY_NOINLINE void multiply_bfloat16_tiles(const GemmPanel& shared) {
   alignas(64) static constexpr float no_bias[Vectors * float_lanes] = {};
   const GemmPanel panel = shared;
   const Activation& activation = panel.epilogue.activation;
-  const bool clips = activation.kind == Activation::Kind::clip;
-  const bool has_curve = !clips && activation.kind != Activation::Kind::none;
+  const bool clips = activation.kind == Activation::Kind::clip && !panel.epilogue.activates_first;
+  const bool activates_in_place = !clips && activation.kind != Activation::Kind::none;
   const float lowest = clips ? activation.alpha : -__builtin_inff();
   const float highest = clips ? activation.beta : __builtin_inff();
   const auto lanes_in = [&](int vector) STRIDEWISE_INLINE {
@@ -100,13 +100,14 @@ HWY_NOINLINE void multiply_bfloat16_tiles(const GemmPanel& shared) {
       }
     };
     add_from(panel.previous.data, panel.previous);
-    add_from(panel.epilogue.residual, panel.result);
+    add_from(panel.epilogue.early_residual(), panel.result);
 
-    if (has_curve) {
+    if (activates_in_place) {
       ActivationKernels::compiled_for<this_isa>().apply(
           activation, sums_of(first), sums_of(first),
           sums_of(end - 1) - sums_of(first) + Vectors * float_lanes);
     }
+    add_from(panel.epilogue.late_residual(), panel.result);
 
     for (int64_t line = first; line < end; ++line) {
       float* const row = panel.result.data + panel.result.line_offsets[batch.first_line + line];

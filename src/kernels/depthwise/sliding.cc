@@ -157,12 +157,11 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t unit, int64_t line, Int
   const Floats bias = Reader::bias(panel.bias + unit * filters);
   repeat<Outputs>([&](int output)
                       STRIDEWISE_INLINE { sums[output] = hn::Add(sums[output], bias); });
-  if (const float* residual = panel.epilogue.residual) {
+  with_epilogue(sums, panel.epilogue, [&](const float* residual) STRIDEWISE_INLINE {
     for_each_output(residual + offset, [&](Floats& sum, const float* place) STRIDEWISE_INLINE {
       sum = hn::Add(sum, load_lanes(place, width));
     });
-  }
-  activate(sums, panel.epilogue.activation);
+  });
 
   const auto store_whole = [&](Floats sum, float* place) STRIDEWISE_INLINE {
     if constexpr (Reader::results < float_lanes) {

@@ -109,13 +109,12 @@ struct Tile {
     }
 
     const Sums result = panel.result;
-    if (const float* residual = panel.epilogue.residual) {
+    with_epilogue(sums, panel.epilogue, [&](const float* residual) STRIDEWISE_INLINE {
       const auto offset = locate(result);
       for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
         sum = hn::Add(sum, load_lanes(residual + offset(row, vector), count(vector)));
       });
-    }
-    activate(sums, panel.epilogue.activation);
+    });
 
     const auto offset = locate(result);
     for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {

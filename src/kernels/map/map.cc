@@ -132,6 +132,16 @@ void widen_words(const void* source, float* destination, int64_t count) {
   });
 }
 
+void scale_rows(const float* source, const float* factors, float* destination, int64_t rows,
+                int64_t length) {
+  for (int64_t row = 0, start = 0; row < rows; ++row) {
+    const Floats factor = splat(factors[row]);
+    for (const int64_t end = start + length; start < end; start += float_lanes) {
+      hn::StoreU(hn::Mul(hn::LoadU(floats, source + start), factor), floats, destination + start);
+    }
+  }
+}
+
 constexpr MapKernels all_kernels = {
     .abs = unary<[](Floats x) { return hn::Abs(x); }>,
     .negate = unary<[](Floats x) { return hn::Neg(x); }>,
@@ -174,6 +184,7 @@ constexpr MapKernels all_kernels = {
     .int8 = {widen<int8_t>, narrow<int8_t>},
     .uint8 = {widen<uint8_t>, narrow<uint8_t>},
     .widen_words = widen_words,
+    .scale_rows = scale_rows,
 };
 
 }  // namespace

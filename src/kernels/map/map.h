@@ -67,6 +67,10 @@ struct MapKernels {
 
   /// From int32, rounding to nearest.
   void (*widen_words)(const void* source, float* destination, int64_t count);
+
+  /// Multiplies each row by a factor of its own. Rows are whole vectors, with no gaps between them.
+  void (*scale_rows)(const float* source, const float* factors, float* destination, int64_t rows,
+                     int64_t length);
 };
 
 }  // namespace stridewise::kernels

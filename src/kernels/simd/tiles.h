@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "kernels/epilogue.h"
 #include "kernels/map/activation.h"
 #include "kernels/simd/vector_math.h"
 
@@ -120,6 +121,18 @@ HWY_INLINE void activate(Floats (&sums)[Count], const Activation& activation) {
     repeat<Count>([&](int index) STRIDEWISE_INLINE {
       sums[index] = load_lanes(values + index * float_lanes);
     });
+  }
+}
+
+/// Activates the sums, and calls `add(residual)` before or after that if there is one.
+template <int Count, class Add>
+HWY_INLINE void with_epilogue(Floats (&sums)[Count], const Epilogue& epilogue, const Add& add) {
+  if (const float* residual = epilogue.early_residual()) {
+    add(residual);
+  }
+  activate(sums, epilogue.activation);
+  if (const float* residual = epilogue.late_residual(); HWY_UNLIKELY(residual != nullptr)) {
+    add(residual);
   }
 }
 

@@ -179,19 +179,21 @@ HWY_NOINLINE void finish_output(int outputs, int kept, const LineSweep sweep,
       load_line(sweep.source + from + filter, sweep.source_stride, line);
 
       const Floats bias = load_lanes(finish.bias + filter);
-      const float* residual = finish.epilogue.residual;
       Floats sums[most_outputs(Points)];
       repeat<most_outputs(Points)>([&](int index) STRIDEWISE_INLINE { sums[index] = bias; });
 
       outputs_from_points(line, outputs, kept, [&](int index, Floats value) STRIDEWISE_INLINE {
         sums[index] = hn::Add(value, bias);
-        if (residual != nullptr) {
-          const int64_t offset = to + filter + index * sweep.destination_stride;
-          sums[index] = hn::Add(sums[index], load_lanes(residual + offset));
-        }
       });
 
-      activate(sums, finish.epilogue.activation);
+      with_epilogue(sums, finish.epilogue, [&](const float* residual) STRIDEWISE_INLINE {
+        repeat<most_outputs(Points)>([&](int index) STRIDEWISE_INLINE {
+          if (index < kept) {
+            const int64_t offset = to + filter + index * sweep.destination_stride;
+            sums[index] = hn::Add(sums[index], load_lanes(residual + offset));
+          }
+        });
+      });
       store_line(sums, sweep.destination + to + filter, sweep.destination_stride, kept);
     }
   });

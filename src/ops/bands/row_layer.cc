@@ -90,7 +90,7 @@ struct ConvParts {
 
 std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLayer>& layer,
                                              const ConvSpecs& specs) {
-  if (element_count(specs.x.shape) == 0) {
+  if (element_count(specs.x.shape) == 0 || layer->is_gated()) {
     return nullptr;
   }
   const auto parts = std::make_shared<const ConvParts>(layer, specs);

@@ -1,7 +1,10 @@
 #include "ops/conv/layer.h"
 
 #include "ops/conv/arguments.h"
+#include "ops/conv/direct/float.h"
 #include "ops/conv/zero_points.h"
+#include "ops/reduce/axis_set.h"
+#include "ops/stand_in.h"
 
 namespace stridewise {
 namespace {
@@ -16,12 +19,12 @@ ConvWeights checked_weights(const WeightTensor& w, const std::optional<View>& bi
 
 ConvLayer::ConvLayer(const WeightTensor& w, const std::optional<View>& bias,
                      const ConvOptions& options, WeightUse use, const ConvAlgorithm* forced,
-                     CausalAxes causal)
+                     LayerExtras extras)
     : options_(options),
       weight_shape_(w.shape()),
       weights_(checked_weights(w, bias, options, use)),
-      forced_(forced),
-      causal_(causal) {}
+      forced_(extras.is_gated ? &direct_across_filters : forced),
+      extras_(std::move(extras)) {}
 
 Dims ConvLayer::output_shape(const Dims& input_shape) const {
   return geometry(input_shape).output_shape();
@@ -39,7 +42,7 @@ double ConvLayer::operations(const Dims& input_shape) const {
 
 ConvGeometry ConvLayer::geometry(const Dims& input_shape) const {
   ConvGeometry result(input_shape, weight_shape_, options_);
-  result.causal |= causal_;
+  result.causal |= extras_.causal;
   return result;
 }
 
@@ -49,9 +52,13 @@ ConvProblem ConvLayer::problem(const ConvSpecs& specs) const {
 
 ConvProblem ConvLayer::problem(const ConvGeometry& geometry, const ConvSpecs& specs) const {
   ConvProblem result(geometry, specs, options_);
-  if (byte_map_) {
+  if (extras_.is_gated) {
+    result.add_gate();
+  }
+  result.epilogue.activates_first = extras_.activates_first;
+  if (extras_.byte_map) {
     result.epilogue.residual.reset();
-    result.epilogue.byte_map = byte_map_.get();
+    result.epilogue.byte_map = extras_.byte_map.get();
   }
   return result;
 }
@@ -61,7 +68,16 @@ std::unique_ptr<ConvPlan> ConvLayer::make_plan(const ConvSpecs& specs) const {
 }
 
 std::string ConvLayer::justify(const ConvSpecs& specs) const {
-  return justify_conv(problem(specs), weights_);
+  return extras_.is_gated ? "no other takes a gate" : justify_conv(problem(specs), weights_);
+}
+
+const char* objection_to_gate(const TensorSpec& x, const TensorSpec& gate, int64_t filters) {
+  if (x.rank() < 3 || x.strides[1] != 1 || gate.shape != AxisSet::from(2).collapse(x.shape) ||
+      !stand_in(gate).is_contiguous()) {
+    return "it needs a channels-last input, and one factor for each image and channel";
+  }
+  const int64_t pixels = element_count({x.shape.begin() + 2, x.shape.end()});
+  return pixels < filters ? "an image has fewer elements to scale than the weights do" : nullptr;
 }
 
 }  // namespace stridewise

@@ -9,23 +9,26 @@
 
 namespace stridewise {
 
+/// What only a network asks of a layer.
+struct LayerExtras {
+  /// Adds to the axes that the padding shows to be causal.
+  CausalAxes causal = {};
+
+  /// What a requantised layer puts its results through. Its sum takes the residual.
+  std::shared_ptr<const ByteMap> byte_map = {};
+
+  bool activates_first = false;  ///< As in `Epilogue`.
+  bool is_gated = false;         ///< As in `ConvProblem`. See `objection_to_gate`.
+};
+
 /// A forward convolution.
 class ConvLayer final : public Convolution {
  public:
   /// Refers to the weights, which must not change while the layer lives. Tests force an algorithm,
-  /// which must then apply to every input. `causal` adds to the axes that the padding shows to be
-  /// so.
+  /// which must then apply to every input.
   ConvLayer(const WeightTensor& w, const std::optional<View>& bias, const ConvOptions& options,
             WeightUse use = WeightUse::repeated, const ConvAlgorithm* forced = nullptr,
-            CausalAxes causal = {});
-
-  /// A network's requantised layer. It puts its results through any `byte_map`, whose sum takes the
-  /// residual.
-  ConvLayer(const WeightTensor& w, const std::optional<View>& bias, const ConvOptions& options,
-            std::shared_ptr<const ByteMap> byte_map)
-      : ConvLayer(w, bias, options, WeightUse::in_turn) {
-    byte_map_ = std::move(byte_map);
-  }
+            LayerExtras extras = {});
 
   Dims output_shape(const Dims& input_shape) const override;
   DType output_dtype(DType input) const override;
@@ -40,6 +43,7 @@ class ConvLayer final : public Convolution {
   ConvProblem problem(const ConvGeometry& geometry, const ConvSpecs& specs) const;
   const ConvOptions& options() const { return options_; }
   const ConvWeights& weights() const { return weights_; }
+  bool is_gated() const { return extras_.is_gated; }
 
  private:
   const Quantization& quantization() const override { return options_.quantization; }
@@ -50,8 +54,10 @@ class ConvLayer final : public Convolution {
   Dims weight_shape_;
   ConvWeights weights_;
   const ConvAlgorithm* forced_;
-  CausalAxes causal_;
-  std::shared_ptr<const ByteMap> byte_map_;
+  LayerExtras extras_;
 };
+
+/// Why a pointwise layer of float32 should not take this gate for this input, or null.
+const char* objection_to_gate(const TensorSpec& x, const TensorSpec& gate, int64_t filters);
 
 }  // namespace stridewise

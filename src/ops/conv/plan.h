@@ -29,6 +29,7 @@ struct ConvOperands {
   std::byte* out;
   const std::byte* residual;
   const WeightReader* upcoming = nullptr;
+  const float* gate = nullptr;  ///< `[image][channel]`, for a layer that is gated.
 };
 
 /// Everything decided and nothing computed. Many threads may run one plan, each with its scratch.

@@ -22,6 +22,11 @@ bool is_pointwise(const Axis& axis) {
   return axis.kernel == 1 && axis.stride == 1 && !axis.is_padded();
 }
 
+OperandStrides whole_length(const PixelAxis& source) {
+  const auto [input, output, residual] = source.strides;
+  return {input * source.outputs, output * source.outputs, residual * source.outputs};
+}
+
 // Leaves out an axis that does nothing, and joins a pointwise one to a pointwise neighbour.
 void append(PerAxis<PixelAxis>& axes, PixelAxis inner) {
   inner.axis.stride = inner.outputs == 1 ? 1 : inner.axis.stride;
@@ -34,10 +39,8 @@ void append(PerAxis<PixelAxis>& axes, PixelAxis inner) {
     return;
   }
 
-  const OperandStrides whole_row = {inner.strides.input * inner.outputs,
-                                    inner.strides.output * inner.outputs,
-                                    inner.strides.residual * inner.outputs};
-  if (!axes.empty() && is_pointwise(axes.back().axis) && axes.back().strides == whole_row) {
+  if (!axes.empty() && is_pointwise(axes.back().axis) &&
+      axes.back().strides == whole_length(inner)) {
     inner.outputs *= axes.back().outputs;
     inner.axis.size = inner.outputs;
     axes.pop_back();
@@ -88,6 +91,18 @@ ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
   if (axes.empty()) {
     axes.push_back({});
   }
+}
+
+void ConvProblem::add_gate() {
+  is_gated = true;
+  if (batch == 1 || axes[0].outputs == batch) {
+    return;
+  }
+  PixelAxis& pixels = axes[0];
+  pixels.axis.size = pixels.outputs /= batch;
+  const PixelAxis images = {Axis{.size = batch}, batch, whole_length(pixels)};
+  axes.push_back(images);
+  std::rotate(axes.begin(), axes.end() - 1, axes.end());
 }
 
 int64_t ConvProblem::taps() const {

@@ -41,6 +41,9 @@ struct ConvProblem {
   /// The output is not empty. Of `options`, only what the geometry does not cover is read.
   ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs, const ConvOptions& options);
 
+  /// Sets `is_gated`, and gives several images an axis of their own.
+  void add_gate();
+
   int64_t taps() const;
   int64_t pixels() const;
 
@@ -72,6 +75,11 @@ struct ConvProblem {
   Epilogue epilogue;
   bool is_strict;
   bool may_round;  ///< Whether float32 operands may be rounded to bfloat16.
+
+  /// Whether each channel of each image is first multiplied by a factor of its own, as after a
+  /// squeeze-and-excite block. A task then stays within one image.
+  bool is_gated = false;
+
   Machine machine = active_machine();
 };
 

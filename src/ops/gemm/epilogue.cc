@@ -63,6 +63,13 @@ void Epilogue::apply(float* sums, const std::byte* addends, int64_t count, Isa i
   for (int64_t first = 0; first < count; first += swept_sums) {
     const int64_t length = std::min(swept_sums, count - first);
     float* const values = sums + first;
+    const auto activate = [&] {
+      kernels::table<kernels::ActivationKernels>(isa).apply(activation, values, values, length);
+    };
+    if (activates && activates_first) {
+      activate();
+    }
+
     if (residual && is_quantized(residual->dtype)) {
       convert.accumulate_quantized(
           {residual->scale, residual->zero_point, residual->dtype == DType::int8}, addends + first,
@@ -72,8 +79,8 @@ void Epilogue::apply(float* sums, const std::byte* addends, int64_t count, Isa i
                          length);
     }
 
-    if (activates) {
-      kernels::table<kernels::ActivationKernels>(isa).apply(activation, values, values, length);
+    if (activates && !activates_first) {
+      activate();
     }
 
     std::byte* const results =

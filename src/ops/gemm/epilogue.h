@@ -45,6 +45,10 @@ struct Epilogue {
   Activation activation = {};
   Encoding output = {};
 
+  /// Whether the residual is added after the activation. Only for float32 sums and a floating-point
+  /// output.
+  bool activates_first = false;
+
   /// What then happens to an 8-bit output. Its sum's second operand lies where a residual would.
   const ByteMap* byte_map = nullptr;
 

@@ -184,8 +184,12 @@ void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
 
   const Reducer merge = reducer_ < Reducer::product ? Reducer::sum : reducer_;
   for (int64_t part = 1; part < parts_; ++part) {
-    for (int64_t index = 0; index < total_count(); ++index) {
-      totals[index] = include<T>(merge, totals[index], totals[part * total_count() + index], 0);
+    const T* const others = totals + part * total_count();
+    if (merge == Reducer::sum) {
+      std::transform(totals, totals + total_count(), others, totals, plain::add);
+    } else {
+      std::transform(totals, totals + total_count(), others, totals,
+                     [&](T total, T other) { return include<T>(merge, total, other, 0); });
     }
   }
 }

@@ -178,7 +178,72 @@ TEST(ResidualFusion, KeepsTheOrderOfAddAndActivation) {
   AfterConv net;
   const ValueId skip = net.feed("skip", net.uniform({2, 4, 5, 4}));
   EXPECT_THAT(net.steps_to(net.node("Add", {net.node("Relu", {net.y}), skip})),
-              ElementsAre("Conv+Relu", "Add"));
+              ElementsAre("Conv+Relu+Add"));
+}
+
+TEST(ResidualFusion, LeavesAnActivationThatFollowsALateResidual) {
+  AfterConv net;
+  const ValueId skip = net.feed("skip", net.uniform({2, 4, 5, 4}));
+  const ValueId sum = net.node("Add", {skip, net.node("Tanh", {net.y})});
+  EXPECT_THAT(net.steps_to(net.node("Relu", {sum})), ElementsAre("Conv+Tanh+Add", "Relu"));
+}
+
+// A squeeze-and-excite block, whose input has `channels` channels of 12x11.
+struct Excited : Network {
+  explicit Excited(int64_t count, int64_t batch = 2, uint64_t seed = 1)
+      : Network(seed),
+        channels(count),
+        x(conv(feed("x", uniform({batch, 3, 14, 13})), {count, 3, 3, 3})) {
+    const ValueId gate =
+        node("Sigmoid", {conv(node("GlobalAveragePool", {x}), {count, count, 1, 1})});
+    product = seed % 2 == 0 ? node("Mul", {gate, x}) : node("Mul", {x, gate});
+  }
+
+  std::string last_step(ValueId last) {
+    output(last);
+    return checked_steps(1e-4).back();
+  }
+
+  int64_t channels;
+  ValueId x;
+  ValueId product;
+};
+
+// The images may lie end to end as one row of pixels, and deep inputs come in several chunks.
+TEST(GateFusion, ScalesEachImageByItsOwnFactors) {
+  Random random(7);
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    const int64_t batch = random.between(1, 5);
+    Excited net(random.pick({2, 16, 37, 96, 530}), batch, seed);
+    const int64_t filters = random.between(1, 130);
+    ValueId y = net.conv(net.product, {filters, net.channels, 1, 1});
+    const bool adds = random.one_in(2);
+    y = adds ? net.node("Add", {y, net.feed("skip", net.uniform({batch, filters, 12, 11}))}) : y;
+    net.output(random.one_in(2) ? y : net.node("GlobalMaxPool", {y}));
+    EXPECT_THAT(net.checked_steps(1e-3), Contains(adds ? "Mul+Conv+Add" : "Mul+Conv")) << seed;
+  }
+}
+
+TEST(GateFusion, StaysOutWhereTheResultWouldChange) {
+  Excited wide(6);
+  EXPECT_EQ(wide.last_step(wide.conv(wide.product, {4, 6, 3, 3})), "Conv");
+  Excited deep(6);
+  EXPECT_EQ(deep.last_step(deep.conv(deep.product, {133, 6, 1, 1})), "Conv");
+  Excited padded(6);
+  EXPECT_EQ(padded.last_step(padded.conv(padded.product, {4, 6, 1, 1}, pads_of_one)), "Conv");
+  Excited added(6);
+  const ValueId y = added.conv(added.product, {6, 6, 1, 1});
+  EXPECT_EQ(added.last_step(added.node("Add", {y, added.product})), "Conv+Add");
+
+  // One gate for all images, and then an input whose channels are planes.
+  for (const Layout layout : {Layout::channels_last, Layout::row_major}) {
+    Network net;
+    const ValueId x = net.feed("x", copy(net.uniform({2, 6, 5, 4}), layout));
+    const ValueId z = net.feed("z", net.uniform({layout == Layout::row_major ? 2 : 1, 6, 3, 3}));
+    net.output(net.conv(net.node("Mul", {x, net.node("GlobalMaxPool", {z})}), {4, 6, 1, 1}));
+    EXPECT_THAT(net.checked_steps(), ElementsAre("GlobalMaxPool", "Mul", "Conv"));
+    EXPECT_THAT(net.objections(), Contains(::testing::HasSubstr("one factor for each image")));
+  }
 }
 
 TEST(ResidualFusion, WaitsForAResidualThatComesLater) {

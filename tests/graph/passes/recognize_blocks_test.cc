@@ -11,10 +11,12 @@ struct Normalization {
   Dims list_shape = 24;
   bool centres = true;
   bool divides = true;
+  bool follows_transpose = false;
 
   std::vector<std::string> steps() const {
     Network net;
-    ValueId x = net.feed("x", net.uniform({2, 6, 24}));
+    ValueId x = net.feed("x", net.uniform(follows_transpose ? Dims{2, 24, 6} : Dims{2, 6, 24}));
+    x = follows_transpose ? net.node("Transpose", {x}, {{"perm", Integers{0, 2, 1}}}) : x;
     const auto mean = [&](ValueId value) {
       return net.node("ReduceMean", {value, net.list(axes)});
     };
@@ -32,6 +34,7 @@ TEST(RecognizeBlocks, FindsNormalizationsOverAnyAxes) {
   const auto whole = ElementsAre("LayerNormalization");
   EXPECT_THAT(Normalization{}.steps(), whole);
   EXPECT_THAT(Normalization{.divides = false}.steps(), whole);
+  EXPECT_THAT(Normalization{.follows_transpose = true}.steps(), whole);
   EXPECT_THAT((Normalization{{1}, {6, 1}}.steps()), whole);
   EXPECT_THAT((Normalization{{2, -2}, {6, 24}}.steps()), whole);
   EXPECT_THAT(Normalization{.centres = false}.steps(), ElementsAre("RMSNormalization"));

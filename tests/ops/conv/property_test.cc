@@ -31,14 +31,14 @@ using Judge = std::function<::testing::AssertionResult(const View& out, bool is_
 // Each algorithm must satisfy `judge`, give the same bits on more threads, and leave the output's
 // gaps alone.
 void check_algorithms(Random& random, const ConvCase& tested, const std::optional<View>& residual,
-                      const Judge& judge) {
+                      const Judge& judge, const LayerExtras& extras = {}) {
   // A stream of its own, so that listing another algorithm does not change the cases that follow.
   Random choices(random.between(0, INT32_MAX));
 
   int applicable = 0;
   for (const ConvAlgorithm* algorithm : conv_algorithms()) {
     const ConvLayer layer(tested.w, tested.given_bias(), tested.options, WeightUse::repeated,
-                          algorithm);
+                          algorithm, extras);
     const GuardedView out =
         choices.output(layer.output_shape(tested.x.shape()), layer.output_dtype(tested.x.dtype()));
     const ConvSpecs specs = {TensorSpec::of(tested.x), TensorSpec::of(out),
@@ -384,6 +384,31 @@ TEST_P(ConvProperty, RoundedLayersGiveTheSumsOfTheirRoundedOperands) {
     }
   }
   EXPECT_GT(planned, 60);
+}
+
+TEST_P(ConvProperty, AResidualMayFollowTheActivation) {
+  Random random(23);
+  for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
+    const Limits limits =
+        random.one_in(3) ? Limits{.groups = 1, .channels = 20, .filters = 64, .size = 14, .step = 1}
+                         : varied_limits(random);
+    ConvCase tested = random_conv_case(random, limits);
+    tested.options.activation = random_activation(random);
+    const Tensor activated =
+        reference_conv(tested.x, tested.w, tested.given_bias(), tested.options);
+    const Tensor residual = Tensor::empty(activated.shape(), DType::float32,
+                                          random.pick({Layout::row_major, Layout::channels_last}));
+    random.fill_uniform(residual);
+
+    const Tensor expected = Tensor::empty(activated.shape(), DType::float64);
+    for_each_index(expected.shape(), [&](const Dims& at) {
+      expected.set(at, activated.at(at).as<double>() + residual.at(at).as<double>());
+    });
+    const auto judge = [&](const View& out, bool is_transformed) {
+      return is_close(out, expected, tolerance_for(DType::float32, is_transformed), 0.25);
+    };
+    check_algorithms(random, tested, residual, judge, {.activates_first = true});
+  }
 }
 
 TEST_P(ConvProperty, IntegerSumsAreExact) {

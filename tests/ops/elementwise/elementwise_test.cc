@@ -164,6 +164,25 @@ TEST(Logic, CombinesAndSelects) {
                       floats({not_a_number, not_a_number, 3, 4})));
 }
 
+TEST(Logic, TakesAnyByteButZeroAsTrue) {
+  const Tensor bytes = integers({0, 1, 2, 255, 0, 2, 4, 0}, DType::uint8);
+  const View x(bytes.storage(), DType::boolean, 4);
+  const View y(bytes.storage().subspan(4), DType::boolean, 4);
+  const auto stored = [](const Tensor& flags) {
+    return to_vector<uint8_t>(View(flags.storage(), DType::uint8, 4));
+  };
+  using Bytes = std::vector<uint8_t>;
+  const auto combined = [&](Binary function) {
+    const Tensor out = Tensor::empty(4, DType::boolean);
+    plan_binary(function, TensorSpec::of(x), TensorSpec::of(y), TensorSpec::of(out))
+        .run({x, y}, out);
+    return stored(out);
+  };
+  EXPECT_EQ(combined(Binary::logical_and), (Bytes{0, 1, 1, 0}));
+  EXPECT_EQ(combined(Binary::logical_xor), (Bytes{0, 0, 0, 1}));
+  EXPECT_EQ(to_vector<float>(convert(x, DType::float32)), (std::vector<float>{0, 1, 1, 1}));
+}
+
 TEST(Chains, BroadcastAnyNumberOfInputs) {
   const Tensor row = floats({1, 8});
   const Tensor column = floats({3, 6}).reshape({2, 1});

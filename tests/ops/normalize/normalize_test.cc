@@ -38,6 +38,23 @@ TEST_P(Normalize, SoftmaxAlongAnyAxis) {
   }
 }
 
+TEST_P(Normalize, SoftmaxOfFewClassesAcrossAMap) {
+  Random random(6);
+  for (const int64_t classes : {2, 16, 32, 33}) {
+    const Tensor x = Tensor::empty({2, classes, 3, 347});
+    random.fill_uniform(x);
+    x.set({0, 1, 0, 5}, -infinity);
+    x.set({1, 0, 2, 346}, 80);
+    const Tensor totals = Groups(x, graph::Integers{1}).map(log_sum_exp_of);
+    const Tensor expected = tabulate(x.shape(), DType::float64, [&](const Dims& at) {
+      return std::exp(number_at(x, at) - number_at(totals, at));
+    });
+
+    EXPECT_TRUE(is_close(result_of("Softmax", {x}, {{"axis", int64_t{1}}}), expected,
+                         tolerance_for(DType::float32), 0));
+  }
+}
+
 TEST_P(Normalize, SoftmaxOfALongRowKeepsItsSmallestShares) {
   constexpr int64_t count = 2403;
   for (const int64_t peak : {0, 21, 38, 63, 2402}) {

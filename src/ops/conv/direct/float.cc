@@ -4,11 +4,40 @@
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
+#include "kernels/map/map.h"
 #include "ops/conv/tiling/driver.h"
 #include "ops/gemm/multiply.h"
 
 namespace stridewise {
 namespace {
+
+// A pointwise layer's filters, which take the gate in place of its input.
+class GatedFilters final : public RightOperand {
+ public:
+  GatedFilters(const PackedOperand& filters, const float* gate, const DirectTiling& tiling, Isa isa,
+               float* scratch)
+      : filters_(filters), gate_(gate), lanes_(tiling.lane_count), isa_(isa), scratch_(scratch) {}
+
+  Pass open(int64_t column, int64_t columns, int64_t step, int64_t steps) const override {
+    kernels::table<kernels::MapKernels>(isa_).scale_rows(
+        static_cast<const float*>(locate(column, step)), gate_ + step, scratch_, steps,
+        round_up(columns, lanes_));
+    return {scratch_};
+  }
+
+  const void* locate(int64_t column, int64_t step) const override {
+    return filters_.locate(column, step);
+  }
+
+  const float* bias(int64_t column) const override { return filters_.bias(column); }
+
+ private:
+  const PackedOperand& filters_;
+  const float* gate_;
+  int64_t lanes_;
+  Isa isa_;
+  float* scratch_;
+};
 
 // A task is a matrix product: its pixels' windows times its filters.
 class DirectPlan final : public TiledPlan {
@@ -96,7 +125,7 @@ DirectPlan::DirectPlan(std::string_view name, const ConvProblem& problem,
   const int64_t panel_sums = round_up(element_count(extents) * width, floats_per_cache_line);
   sums_spacing_ = tiling.is_single_pass() ? 0 : panel_sums;
   const int64_t spacing = gathered_.lines.size() > 1 ? gathered_.lines[1] * float_bytes : 0;
-  reserve_scratch(0, panel_sums,
+  reserve_scratch(problem.is_gated ? tiling.pass_depth * width * float_bytes : 0, panel_sums,
                   tiling.is_single_pass() ? 1 : divide_up(task_size().filters, width),
                   tiling.kernel.tile_lines * spacing);
 }
@@ -117,10 +146,19 @@ void DirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
       .output = &results,
       .next_weights = scratch.next_weights};
 
-  for (int64_t channel = 0; channel < problem().channels; channel += tiling_.chunk_channels) {
-    const int64_t end = std::min(channel + tiling_.chunk_channels, problem().channels);
-    multiply_chunk(product, open_chunk(task, operands.x, channel, end - channel, scratch.input),
-                   filters, tiling_.step_of(channel), tiling_.step_of(end));
+  const auto multiply = [&](const RightOperand& weights) {
+    for (int64_t channel = 0; channel < problem().channels; channel += tiling_.chunk_channels) {
+      const int64_t end = std::min(channel + tiling_.chunk_channels, problem().channels);
+      multiply_chunk(product, open_chunk(task, operands.x, channel, end - channel, scratch.input),
+                     weights, tiling_.step_of(channel), tiling_.step_of(end));
+    }
+  };
+  if (problem().is_gated) {
+    const int64_t image = problem().batch > 1 ? task.block.start[0] : 0;
+    multiply(GatedFilters(filters, operands.gate + image * problem().channels, tiling_,
+                          problem().machine.isa, reinterpret_cast<float*>(scratch.workspace)));
+  } else {
+    multiply(filters);
   }
 }
 

@@ -147,7 +147,8 @@ TaskCost estimate_task(const ConvProblem& problem, const DirectTiling& tiling,
   const double arithmetic = products + passes * (vectors * rates.vector_store +
                                                  static_cast<double>(panels) * rates.kernel_call *
                                                      (tile_lines == 0 ? 1 : 5));
-  const double weights = filters * depth * float_bytes * rates.fetched_byte;
+  const double weights = filters * depth * float_bytes *
+                         (rates.fetched_byte + (problem.is_gated ? rates.cached_byte : 0));
   const double stores = pixels * filters *
                         OutputStore::cycles_per_output(problem, tiling.lanes, size.extents,
                                                        std::min(tiling.format.width, size.filters));
@@ -244,9 +245,12 @@ bool DirectTiling::reads_in_place(const ConvProblem& problem, const Dims& extent
 
 // A tile of pixels is four vectors wide at most.
 Schedule DirectTiling::schedule(const ConvProblem& problem, int threads) const {
-  const TaskRules rules = {.granule = {row_granules(problem, input.row_granule), 1, format.width},
-                           .row_piece = lanes == Lanes::pixels ? 4 * lane_count : 1,
-                           .joins_groups = false};
+  TaskRules rules = {.granule = {row_granules(problem, input.row_granule), 1, format.width},
+                     .row_piece = lanes == Lanes::pixels ? 4 * lane_count : 1,
+                     .joins_groups = false};
+  if (problem.is_gated) {
+    rules.most_pixels = std::min(rules.most_pixels, problem.pixels() / problem.batch);
+  }
   return quickest_tasks(TaskSpace::of(problem), rules, {problem.machine.resident_bytes()}, threads,
                         [&](const TaskSize& size) { return estimate_task(problem, *this, size); });
 }

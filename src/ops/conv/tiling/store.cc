@@ -111,7 +111,8 @@ std::optional<OutputTarget> OutputStore::target(const ConvOperands& operands,
   const int64_t offset = start_of(patch, output_);
   const auto* residual = reinterpret_cast<const float*>(operands.residual);
   return OutputTarget{operands.out + offset * element_bytes_,
-                      {epilogue_.residual ? residual + offset : nullptr, epilogue_.activation}};
+                      {epilogue_.residual ? residual + offset : nullptr, epilogue_.activation,
+                       epilogue_.activates_first}};
 }
 
 int64_t OutputStore::scratch_bytes(int64_t sums) const {
