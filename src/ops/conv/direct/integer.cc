@@ -235,6 +235,16 @@ WordFormat format_for(const Tiling& tiling, const Depth& depth) {
   return format;
 }
 
+// Whether the input already lies as it would be gathered, and no word reaches past a pixel.
+bool can_read_in_place(const ConvProblem& problem, const Tiling& tiling, const InputGather& input) {
+  const PixelAxis& pixels = problem.axes[0];
+  return tiling.lanes == Lanes::filters && tiling.kernel.tile_lines == 0 &&
+         problem.input_dtype == tiling.kernel.input && problem.groups == 1 &&
+         problem.channels % tiling.word_elements() == 0 && problem.axes.size() == 1 &&
+         pixels.axis.kernel == 1 && pixels.axis.stride == 1 && !pixels.axis.is_padded() &&
+         input.strides() == Dims{pixels.strides.input, problem.channel_strides.input};
+}
+
 class IntegerDirectPlan final : public TiledPlan {
  public:
   IntegerDirectPlan(std::string_view name, const ConvProblem& problem, const ConvWeights& weights,
@@ -255,7 +265,8 @@ class IntegerDirectPlan final : public TiledPlan {
 
   void compute(const ConvTask& task, const ConvOperands& operands,
                const TaskScratch& scratch) const override;
-  void multiply(const ConvTask& task, const TaskScratch& scratch, std::byte* target) const;
+  void multiply(const ConvTask& task, const std::byte* block, const TaskScratch& scratch,
+                std::byte* target) const;
 
   // Fills `workspace` with each line's sum of input, for weights that are not symmetric.
   const int32_t* sum_windows(IntegerPanel panel, std::byte* workspace) const;
@@ -263,6 +274,7 @@ class IntegerDirectPlan final : public TiledPlan {
   Tiling tiling_;
   Depth depth_;
   IntegerWeights weights_;
+  bool reads_in_place_ = can_read_in_place(problem(), tiling_, input());
 
   Dims sum_strides_;
   int64_t group_bytes_;   // Between groups in the gathered input.
@@ -333,18 +345,23 @@ int64_t IntegerDirectPlan::plane_length(const Dims& counts) const {
 
 void IntegerDirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
                                 const TaskScratch& scratch) const {
-  input().gather(operands.x, task.block, task.first_group * problem().channels,
-                 task.groups * problem().channels, scratch.input);
+  const std::byte* block = scratch.input;
+  if (reads_in_place_) {
+    block = operands.x + task.block.start[0] * problem().axes[0].strides.input;
+  } else {
+    input().gather(operands.x, task.block, task.first_group * problem().channels,
+                   task.groups * problem().channels, scratch.input);
+  }
   deliver(patch_of(task), sum_strides_, operands, scratch,
           [&](const OutputTarget& target, const Dims& /*strides*/) {
-            multiply(task, scratch, target.data);
+            multiply(task, block, scratch, target.data);
           });
 }
 
-void IntegerDirectPlan::multiply(const ConvTask& task, const TaskScratch& scratch,
-                                 std::byte* target) const {
+void IntegerDirectPlan::multiply(const ConvTask& task, const std::byte* block,
+                                 const TaskScratch& scratch, std::byte* target) const {
   const int64_t width = tiling_.format.width;
-  IntegerPanel panel = {.input = scratch.input,
+  IntegerPanel panel = {.input = block,
                         .line_offsets = input_lines_.data(),
                         .lines = element_count(task.block.count),
                         .depth_offsets = depth_.offsets.data(),
@@ -375,7 +392,7 @@ void IntegerDirectPlan::multiply(const ConvTask& task, const TaskScratch& scratc
 
     case Lanes::channels:
       for (int64_t channel = 0; channel < task.groups; channel += width) {
-        panel.input = scratch.input + channel;
+        panel.input = block + channel;
         panel.length = std::min(width, task.groups - channel);
         panel.output = target + channel * filter_bytes_;
         tiling_.kernel.run(weights_.panel(0, task.first_group + channel).applied_to(panel));
