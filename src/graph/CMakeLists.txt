@@ -1,5 +1,5 @@
 stridewise_optimize(-O1)
-stridewise_compile_together(ir plan run)
+stridewise_compile_together(ir passes plan run)
 
 stridewise_add_layer(graph
   USES ops

@@ -3,9 +3,8 @@ stridewise_optimize(-ftree-vectorize)
 
 stridewise_compile_together(conv bands)
 stridewise_compile_together(gemm matmul sequence compose)
-stridewise_compile_together(elementwise index shape)
-stridewise_compile_together(pad reduce select)
-stridewise_compile_together(resample normalize signal)
+stridewise_compile_together(elementwise index shape normalize select)
+stridewise_compile_together(pad reduce resample signal)
 
 stridewise_add_layer(ops
   USES kernels

@@ -118,7 +118,7 @@ std::vector<Affine> arithmetic_map(const Match& match, const Filters& filters) {
 }
 
 // A layer and the maps that follow it so far.
-struct Chain {
+struct ScaleChain {
   // Infinite weights of both signs would sum to NaN where the graph as written gives infinity, so
   // this refuses a map that would make any.
   bool extend(const std::vector<Affine>& next, const Tensor& w) {
@@ -161,9 +161,9 @@ struct Chain {
 };
 
 // By the value that each ends in.
-using Chains = std::map<ValueId, Chain>;
+using Chains = std::map<ValueId, ScaleChain>;
 
-std::optional<Chain> start_chain(const Graph& graph, const Node& layer, const Tensor& w) {
+std::optional<ScaleChain> start_chain(const Graph& graph, const Node& layer, const Tensor& w) {
   const std::optional<Filters> filters = filters_of(graph, layer, w);
   if (!filters) {
     return std::nullopt;
@@ -176,7 +176,7 @@ std::optional<Chain> start_chain(const Graph& graph, const Node& layer, const Te
     return std::nullopt;
   }
 
-  Chain chain = {*filters, std::string(label_of(layer)), {}};
+  ScaleChain chain = {*filters, std::string(label_of(layer)), {}};
   for (const float shift : *bias) {
     chain.map.push_back({1, shift});
   }
@@ -192,13 +192,13 @@ Rewritten extend_chain(const Graph& graph, const Match& match, Chains& chains) {
   }
 
   const auto earlier = chains.find(match.value("layer"));
-  std::optional<Chain> started =
+  std::optional<ScaleChain> started =
       earlier == chains.end() ? start_chain(graph, layer, *w) : std::nullopt;
   if (earlier == chains.end() && !started) {
     return Objection{"the layer has an alpha or a beta, or its bias is not a constant list"};
   }
 
-  Chain& chain = started ? *started : earlier->second;
+  ScaleChain& chain = started ? *started : earlier->second;
   const std::vector<Affine> map = match.has("operand")
                                       ? arithmetic_map(match, chain.filters)
                                       : normalization_map(graph, match.last(), chain.filters);
@@ -242,9 +242,9 @@ Rewritten start_chain_before(const Graph& graph, const Match& match, Chains& cha
   };
   const std::optional<float> factor = number("factor", 1);
   const std::optional<float> shift = number("shift", 0);
-  std::optional<Chain> chain = w != nullptr && w->dtype() == DType::float32 && w->size() > 0
-                                   ? start_chain(graph, layer, *w)
-                                   : std::nullopt;
+  std::optional<ScaleChain> chain = w != nullptr && w->dtype() == DType::float32 && w->size() > 0
+                                        ? start_chain(graph, layer, *w)
+                                        : std::nullopt;
   if (!factor || !shift || !chain || graph.type(match.value("x")).dtype != DType::float32) {
     return Objection{"it takes single float32 numbers, and constant weights and bias"};
   }
@@ -267,7 +267,7 @@ Rewritten start_chain_before(const Graph& graph, const Match& match, Chains& cha
   return layer;
 }
 
-void apply_chain(Graph& graph, const Chain& chain, Node& layer, std::vector<int>& readers) {
+void apply_chain(Graph& graph, const ScaleChain& chain, Node& layer, std::vector<int>& readers) {
   // Old weights go at once, so that only one layer's are ever held twice.
   const auto replace = [&](Role role, Value value) {
     if (const ValueId old = input_of(layer, role); old != no_value && --readers[old] == 0) {

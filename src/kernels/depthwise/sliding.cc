@@ -6,7 +6,7 @@ namespace stridewise::kernels {
 namespace {
 
 // Leaves registers for a run's taps and an input.
-constexpr int most_outputs = vector_registers == 32 ? 14 : 8;
+constexpr int longest_slide = vector_registers == 32 ? 14 : 8;
 
 // Equal products round the same way each time, so the error of a long sum grows with its length.
 constexpr int64_t runs_per_sum = 32;
@@ -207,8 +207,8 @@ HWY_NOINLINE void slide_all(const SlidingPanel panel) {
 // Absent inputs cost next to nothing, so two sizes of tile serve every count.
 template <class Reader>
 void run(const SlidingPanel& panel) {
-  panel.outputs > most_outputs / 2 ? slide_all<Reader, most_outputs>(panel)
-                                   : slide_all<Reader, most_outputs / 2>(panel);
+  panel.outputs > longest_slide / 2 ? slide_all<Reader, longest_slide>(panel)
+                                    : slide_all<Reader, longest_slide / 2>(panel);
 }
 
 void across_pixels(const SlidingPanel& panel) {
@@ -221,7 +221,7 @@ template <>
 const SlidingKernels& SlidingKernels::compiled_for<this_isa>() {
   static constexpr SlidingKernels table = {
       .lanes = kernels::float_lanes,
-      .most_outputs = kernels::most_outputs,
+      .most_outputs = kernels::longest_slide,
       .masks_loads = kernels::masks_loads,
       .across_channels = run<ChannelReader>,
       .across_groups = run<GroupReader>,

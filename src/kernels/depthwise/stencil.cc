@@ -8,7 +8,7 @@
 namespace stridewise::kernels {
 namespace {
 
-constexpr int taps = StencilAxis::taps;
+constexpr int window_side = StencilAxis::taps;
 
 // Elsewhere Highway's streaming store is a plain one.
 constexpr bool can_stream = HWY_ARCH_X86;
@@ -19,7 +19,7 @@ constexpr int64_t longest_roll = 16;
 
 template <int Lines>
 struct Window {
-  Floats weights[Lines][taps];
+  Floats weights[Lines][window_side];
   Floats bias;
 };
 
@@ -96,12 +96,12 @@ HWY_INLINE void roll(const StencilAxis& axis, const Window<Lines>& window, const
   input += axis.first * input_step;
 
   // A sum's index is the tap that it takes next. `wanted` has a bit for each that does so here.
-  Floats sums[taps] = {window.bias, window.bias, window.bias};
+  Floats sums[window_side] = {window.bias, window.bias, window.bias};
   const auto advance = [&](int wanted, bool exists) STRIDEWISE_INLINE {
     if (exists) {
       repeat<Lines>([&](int line) STRIDEWISE_INLINE {
         const Floats value = read(input, line);
-        repeat<taps>([&](int tap) STRIDEWISE_INLINE {
+        repeat<window_side>([&](int tap) STRIDEWISE_INLINE {
           if ((wanted >> tap & 1) != 0) {
             sums[tap] = add_product(value, window.weights[line][tap], sums[tap]);
           }
@@ -128,7 +128,7 @@ HWY_INLINE void roll(const StencilAxis& axis, const Window<Lines>& window, const
       advance(0b010, true);
     }
   }
-  advance(0b100, axis.first + (axis.outputs - 1) * Stride + taps <= axis.size);
+  advance(0b100, axis.first + (axis.outputs - 1) * Stride + window_side <= axis.size);
 }
 
 // One row of outputs, whose window meets `Lines` rows of the input from `input` on.
@@ -159,8 +159,8 @@ HWY_NOINLINE void roll_along_row(const StencilPatch& patch, const float* input,
 
       Window<Lines> window;
       window.bias = load_lanes(patch.bias + channel);
-      repeat<Lines * taps>([&](int tap) STRIDEWISE_INLINE {
-        window.weights[tap / taps][tap % taps] =
+      repeat<Lines * window_side>([&](int tap) STRIDEWISE_INLINE {
+        window.weights[tap / window_side][tap % window_side] =
             load_lanes(weights + tap * patch.tap_step + channel);
       });
 
@@ -186,11 +186,11 @@ void across_channels(const StencilPatch& patch) {
       const int64_t top = rows.first + output * rows.stride;
       const int64_t first = HWY_MAX(top, 0);
       const float* const input = patch.input + first * rows.input_step;
-      const float* const weights = patch.weights + (first - top) * taps * patch.tap_step;
+      const float* const weights = patch.weights + (first - top) * window_side * patch.tap_step;
       float* const result = patch.result + output * rows.result_step;
 
       with_constant<2>(patch.columns.stride, [&](auto stride) {
-        with_constant<taps>(HWY_MIN(top + taps, rows.size) - first, [&](auto lines) {
+        with_constant<window_side>(HWY_MIN(top + window_side, rows.size) - first, [&](auto lines) {
           roll_along_row<stride, lines>(patch, input, weights, result, drain);
         });
       });
@@ -223,7 +223,7 @@ template <int Stride, Overhang Side>
 HWY_INLINE Floats load_columns(const float* source, int tap) {
   const auto load = [&](int64_t offset) STRIDEWISE_INLINE {
     const bool is_outermost =
-        offset == (Side == Overhang::left ? 0 : taps - 1 + (Stride - 1) * (float_lanes - 1));
+        offset == (Side == Overhang::left ? 0 : window_side - 1 + (Stride - 1) * (float_lanes - 1));
     return is_outermost ? load_overhanging<Side>(source + offset) : load_lanes(source + offset);
   };
   return Stride == 1 ? load(tap) : hn::OddEven(load(tap + float_lanes - 1), load(tap));
@@ -245,10 +245,11 @@ HWY_NOINLINE void roll_down_plane(const StencilPatch& patch, int64_t channel, Ou
   const float* const input = patch.input + channel * patch.input_channel_step;
   float* const result = patch.result + channel * patch.result_channel_step;
 
-  Window<taps> window;
+  Window<window_side> window;
   window.bias = splat(patch.bias[channel]);
-  repeat<taps * taps>([&](int tap) STRIDEWISE_INLINE {
-    window.weights[tap % taps][tap / taps] = splat(patch.weights[tap * patch.tap_step + channel]);
+  repeat<window_side * window_side>([&](int tap) STRIDEWISE_INLINE {
+    window.weights[tap % window_side][tap / window_side] =
+        splat(patch.weights[tap * patch.tap_step + channel]);
   });
 
   for_each_roll(patch.rows, [&](const StencilAxis& rows, int64_t offset) STRIDEWISE_INLINE {
@@ -280,7 +281,7 @@ HWY_NOINLINE void roll_down_plane(const StencilPatch& patch, int64_t channel, Ou
       };
       if (first < 0) {
         roll_with.template operator()<Overhang::left>();
-      } else if (first + (float_lanes - 1) * Stride + taps > columns.size) {
+      } else if (first + (float_lanes - 1) * Stride + window_side > columns.size) {
         roll_with.template operator()<Overhang::right>();
       } else {
         roll_with.template operator()<Overhang::none>();

@@ -8,17 +8,17 @@
 namespace stridewise::kernels {
 namespace {
 
-constexpr hn::RebindToSigned<decltype(floats)> words;
+constexpr hn::RebindToSigned<decltype(floats)> word_tag;
 constexpr hn::Rebind<uint16_t, decltype(floats)> halves;
 
-using WordVector = hn::Vec<decltype(words)>;
+using WordVector = hn::Vec<decltype(word_tag)>;
 
 HWY_INLINE WordVector word(int32_t bits) {
-  return hn::Set(words, bits);
+  return hn::Set(word_tag, bits);
 }
 
 HWY_INLINE WordVector load_halves(const std::byte* source) {
-  return hn::PromoteTo(words, load_bytes(halves, source));
+  return hn::PromoteTo(word_tag, load_bytes(halves, source));
 }
 
 HWY_INLINE void store_halves(WordVector bits, std::byte* destination) {
@@ -41,7 +41,7 @@ struct BFloat16 {
   }
 
   static HWY_INLINE void store(Floats value, std::byte* destination) {
-    const auto bits = hn::BitCast(words, value);
+    const auto bits = hn::BitCast(word_tag, value);
     const auto odd = hn::And(hn::ShiftRight<16>(bits), word(1));
     const auto rounded = hn::Add(bits, hn::Add(odd, word(0x7FFF)));
 
@@ -79,23 +79,23 @@ struct Float16 {
     const auto subnormal = hn::Mul(hn::ConvertTo(floats, magnitude), hn::Set(floats, 0x1p-24F));
 
     auto bits =
-        hn::IfThenElse(hn::Lt(magnitude, word(0x400)), hn::BitCast(words, subnormal), normal);
+        hn::IfThenElse(hn::Lt(magnitude, word(0x400)), hn::BitCast(word_tag, subnormal), normal);
     bits = hn::IfThenElse(hn::Gt(magnitude, word(0x7BFF)), hn::Or(bits, word(0x7F800000)), bits);
     return hn::BitCast(floats, hn::Or(bits, hn::ShiftLeft<16>(hn::Xor(half, magnitude))));
   }
 
   static HWY_INLINE void store(Floats value, std::byte* destination) {
-    const auto magnitude = hn::BitCast(words, hn::Abs(value));
+    const auto magnitude = hn::BitCast(word_tag, hn::Abs(value));
     const auto odd = hn::And(hn::ShiftRight<13>(magnitude), word(1));
     const auto normal =
         hn::ShiftRight<13>(hn::Add(magnitude, hn::Add(odd, word(0xFFF - bias_difference))));
     const auto subnormal =
-        hn::ConvertTo(words, hn::Round(hn::Mul(hn::Abs(value), hn::Set(floats, 0x1p24F))));
+        hn::ConvertTo(word_tag, hn::Round(hn::Mul(hn::Abs(value), hn::Set(floats, 0x1p24F))));
 
     auto half = hn::IfThenElse(hn::Lt(magnitude, word(smallest_normal)), subnormal,
                                hn::Min(normal, word(0x7C00)));
     half = hn::IfThenElse(hn::Gt(magnitude, word(0x7F800000)), word(0x7E00), half);
-    const auto sign = hn::And(hn::ShiftRight<16>(hn::BitCast(words, value)), word(0x8000));
+    const auto sign = hn::And(hn::ShiftRight<16>(hn::BitCast(word_tag, value)), word(0x8000));
     store_halves(hn::Or(half, sign), destination);
   }
 };
@@ -239,7 +239,7 @@ void pair_rows(const std::byte* source, int64_t pairs, int64_t width, std::byte*
     for (int64_t start = 0; start < row_bytes; start += vector_bytes / 2) {
       const WordVector pair = hn::Or(load_halves(source + start),
                                      hn::ShiftLeft<16>(load_halves(source + row_bytes + start)));
-      store_bytes(pair, words, destination);
+      store_bytes(pair, word_tag, destination);
       destination += vector_bytes;
     }
   }

@@ -9,8 +9,6 @@ namespace stridewise::kernels {
 namespace {
 
 // Taking multiples of pi from an angle cancels most of its digits, so that is done in float64.
-constexpr hn::ScalableTag<double> doubles;
-using Doubles = hn::Vec<hn::ScalableTag<double>>;
 
 // The first part is so short that its products are exact, for angles up to `largest_angle`.
 constexpr double pi_head = 0x1.921fb544p+1;

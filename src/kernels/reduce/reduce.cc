@@ -5,8 +5,6 @@
 namespace stridewise::kernels {
 namespace {
 
-using Doubles = hn::Vec<hn::ScalableTag<double>>;
-constexpr hn::ScalableTag<double> doubles;
 constexpr int64_t double_lanes = float_lanes / 2;
 
 template <Reducer Kind>

@@ -11,6 +11,9 @@ using Floats = hn::Vec<hn::ScalableTag<float>>;
 inline constexpr hn::ScalableTag<float> floats;
 inline constexpr int64_t float_lanes = lanes_of<hn::ScalableTag<float>>;
 
+using Doubles = hn::Vec<hn::ScalableTag<double>>;
+inline constexpr hn::ScalableTag<double> doubles;
+
 HWY_INLINE Floats splat(float value) {
   return hn::Set(floats, value);
 }

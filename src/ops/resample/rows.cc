@@ -23,7 +23,7 @@ constexpr int64_t longest_gathered_row = int64_t{1} << 20;
 
 constexpr double nanoseconds_per_tap = 0.1;
 constexpr double nanoseconds_per_row = 30;
-constexpr int64_t tasks_per_thread = 4;
+constexpr int64_t row_tasks_per_thread = 4;
 
 int64_t product(const Dims& shape, int first, int last) {
   return element_count(Dims(shape.begin() + first, shape.begin() + last));
@@ -249,7 +249,7 @@ void RowResampler::write_rows(int64_t first, int64_t last, const std::byte* x, s
 }
 
 void RowResampler::run(const std::byte* x, std::byte* out, std::byte* scratch) const {
-  const int64_t share = divide_up(rows_, threads_ * tasks_per_thread);
+  const int64_t share = divide_up(rows_, threads_ * row_tasks_per_thread);
   parallel_for(divide_up(rows_, share), threads_, [&](int64_t task, int worker) {
     write_rows(task * share, std::min(rows_, (task + 1) * share), x, out,
                workers_.share(scratch, worker));

@@ -418,6 +418,28 @@ TEST_P(ConvProperty, IntegerSumsAreExact) {
   }
 }
 
+// These are read where they lie if their pixels are whole words.
+TEST_P(ConvProperty, PointwiseOnDenseChannelsOfBytes) {
+  Random random(29);
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    const Dims shape = {random.between(1, 2), 2 * random.between(1, 40), random.between(1, 9),
+                        random.between(1, 30)};
+    const DType dtype = random.pick({DType::uint8, DType::int8});
+    const GuardedBytes storage(byte_count(shape, dtype), random.one_in(2));
+    const int64_t filters = random.between(1, 90);
+    const ConvCase tested = {
+        {MutableView(storage.bytes(), dtype, shape, dense_strides(shape, Layout::channels_last)),
+         storage},
+        random.input({filters, shape[1], 1, 1}, DType::int8),
+        random.input(filters, DType::int32),
+        false,
+        {.quantization = {.x_zero_point = random.element(dtype).as<int32_t>(),
+                          .w_zero_points = {random.pick({0, 3})}}}};
+    copy_into(tested.x, random.input(shape, dtype));
+    check_algorithms(random, tested);
+  }
+}
+
 // Scales are powers of two, so the right code is beyond doubt and ties are common.
 TEST_P(ConvProperty, RequantisedCodesAreExact) {
   Random random(13);
