@@ -5,9 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <cmath>
 #include <filesystem>
-#include <numeric>
 #include <span>
 
 #include "core/dtype.h"
@@ -15,6 +13,7 @@
 #include "core/names.h"
 #include "formats/npy.h"
 #include "formats/tensor_file.h"
+#include "ops/reduce/summary.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::cli {
@@ -23,18 +22,10 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string statistics(const View& output) {
-  const Tensor converted = convert(output, DType::float64);
-  const std::span values(static_cast<const double*>(converted.data()), converted.size());
-
-  const auto nans = std::ranges::count_if(values, [](double value) { return std::isnan(value); });
-  if (nans > 0) {
-    return concatenate("NaN in ", nans, " of ", values.size(), " values");
-  }
-
-  const auto [lowest, highest] = std::ranges::minmax(values);
-  const double sum = std::accumulate(values.begin(), values.end(), 0.0);
-  return fmt::format("min {:g}, mean {:g}, max {:g}", lowest,
-                     sum / static_cast<double>(values.size()), highest);
+  const Summary summary(output);
+  return summary.nans > 0 ? concatenate("NaN in ", summary.nans, " of ", output.size(), " values")
+                          : fmt::format("min {:g}, mean {:g}, max {:g}", summary.lowest,
+                                        summary.mean, summary.highest);
 }
 
 bool is_single_file(const std::string& destination) {

@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <span>
 
 #include "core/fail.h"
 #include "formats/onnx/wire.h"
+#include "ops/reduce/summary.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::cli {
@@ -47,16 +46,6 @@ std::vector<std::string> fit_labels(std::vector<std::string> labels, int64_t cla
 std::string shown(std::string label) {
   std::ranges::replace(label, '\t', ' ');
   return formats::onnx::printable(label);
-}
-
-// Highest first. Ties keep their order, and NaN comes last.
-std::vector<int64_t> best_first(std::span<const double> scores) {
-  std::vector<int64_t> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](int64_t left, int64_t right) {
-    return scores[left] > scores[right] || (std::isnan(scores[right]) && !std::isnan(scores[left]));
-  });
-  return order;
 }
 
 }  // namespace

@@ -134,7 +134,8 @@ stridewise_add_layer(ops
 )
 
 # Only the command needs these, and they stand on the public API, so it links them itself.
-stridewise_add_objects(stridewise_command_ops conv/integer_range.cc picture/pixels.cc)
+stridewise_add_objects(stridewise_command_ops
+  conv/integer_range.cc picture/pixels.cc reduce/summary.cc)
 set_target_properties(stridewise_command_ops PROPERTIES EXCLUDE_FROM_ALL ON)
 
 # The slow twins that tests compare with. They are no part of the library.
