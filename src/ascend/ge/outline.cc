@@ -56,7 +56,7 @@ TensorType engine_result(const Node& node, const Inputs& inputs) {
   const Lowering& row = lowering_of(node);
   std::vector<TensorType> operands = {without_sizes(subject_of(node, inputs))};
   for (const char* name : {"x2", "filter", "shape", "clip_value_min", "clip_value_max"}) {
-    if (inputs.contains(name)) {
+    if (row.outline != Op::Identity && inputs.contains(name)) {
       operands.push_back(without_sizes(inputs.at(name)));
     }
   }

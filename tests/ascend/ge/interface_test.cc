@@ -215,6 +215,19 @@ TEST(GeOperator, InfersTypesAndRanksWhereNoSizeCanBeKnown) {
       strided_convolution(data({-1, -1, -1, -1}, ge::DT_INT8), sample({4, 3, 3, 3}, ge::DT_INT8))
           .SetAttr("data_format", "NCHW"),
       {-1, -1, -1, -1}, ge::DT_INT32));
+
+  ge::op::ConcatD joined = ge::op::ConcatD("it").create_dynamic_input_x(3).set_attr_concat_dim(1);
+  for (uint32_t slot = 0; slot < 3; ++slot) {
+    ge::Operator part = data({slot == 0 ? -1 : 2, 3});
+    joined.set_dynamic_input_x(slot, part);
+  }
+  EXPECT_TRUE(infers(joined, {-1, -1}));
+
+  const ge::Operator open = data({-2});
+  EXPECT_TRUE(infers(make("MatMul", "it", {codes, codes}), {-2}, ge::DT_INT32));
+  EXPECT_TRUE(infers(make("ClipByValue", "it", {open, data({1}), data({1})}), {-2}));
+  EXPECT_TRUE(infers(make("BiasAdd", "it", {open, data({3})}), {-2}));
+  EXPECT_TRUE(infers(make("Transpose", "it", {data({2, 3}), list}), {-1, -1}));
 }
 
 }  // namespace
