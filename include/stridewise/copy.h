@@ -18,7 +18,7 @@ STRIDEWISE_API Tensor copy_to(Device device, const View& x, Layout layout = Layo
 /// One may be on the CPU and the other on a GPU.
 STRIDEWISE_API void copy_into(const MutableView& out, const View& x);
 
-/// A row-major copy as a floating-point type, or as an integer type of at most 32 bits. Values
+/// A row-major copy as a floating-point type, or as an integer type of 8 to 32 bits. Values
 /// round to nearest, with ties to even. In an integer type they saturate, and NaN becomes 0.
 STRIDEWISE_API Tensor convert(const View& x, DType dtype);
 

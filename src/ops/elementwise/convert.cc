@@ -26,8 +26,8 @@ Tensor convert(const View& x, DType dtype) {
     if (is_floating_point(dtype)) {
       return cast_to(x, dtype);
     }
-    if (dtype == DType::boolean || element_bits(dtype) > 32) {
-      fail("dtype must be a floating-point type or an integer of at most 32 bits, got ", dtype);
+    if (dtype == DType::boolean || is_packed(dtype) || element_bits(dtype) > 32) {
+      fail("dtype must be a floating-point type or an integer of 8 to 32 bits, got ", dtype);
     }
 
     // A cast would cut fractions off, and would wrap integers that do not fit.

@@ -22,6 +22,7 @@ TEST(Convert, IntegersSaturate) {
   EXPECT_EQ(to_string(convert(x, DType::int8)), "[-128, -128, 127, 127]");
   EXPECT_EQ(to_string(convert(x, DType::int32)), "[-2147483648, -129, 16777217, 2147483647]");
   EXPECT_THROW(convert(x, DType::uint64), Error);
+  EXPECT_THROW(convert(x, DType::int4), Error);
 }
 
 TEST(Convert, TakesEmptyTensors) {
