@@ -59,7 +59,8 @@ class RandomGraph : public Network {
   }
 
   Shaped excite(Shaped x) {
-    const ValueId gate = activate(node("GlobalAveragePool", {x.id}));
+    const ValueId gate =
+        node(random.pick({"Sigmoid", "HardSigmoid", "Tanh"}), {node("GlobalAveragePool", {x.id})});
     Dims w = Dims::repeated(x.shape.size(), 1);
     w[1] = x.shape[1];
     w[0] = x.shape[1] = random.pick({x.shape[1], int64_t{3}});

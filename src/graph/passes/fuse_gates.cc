@@ -13,6 +13,23 @@ bool scales_channels(const Graph& graph, const Node& product) {
                                 graph.type(product.inputs[1]).is_one_pixel();
 }
 
+// Factors from 0 to 1 cannot make a weight overflow.
+bool is_fraction(const Rewriter& rewriter, ValueId gate) {
+  for (const Op view : {Op::Reshape, Op::Unsqueeze, Op::Unsqueeze}) {
+    const Node* const source = rewriter.producer(gate, view);
+    gate = source != nullptr ? source->inputs[0] : gate;
+  }
+  for (const Op layer : {Op::Conv, Op::Gemm, Op::MatMul}) {
+    if (const Node* const source = rewriter.producer(gate, layer)) {
+      const Activation::Kind kind = fused_activation(*source).kind;
+      return (kind == Activation::Kind::sigmoid || kind == Activation::Kind::hard_sigmoid) &&
+             !source->fusion->activates_first;
+    }
+  }
+  return rewriter.producer(gate, Op::Sigmoid) != nullptr ||
+         rewriter.producer(gate, Op::HardSigmoid) != nullptr;
+}
+
 // With bfloat16 the layer has quicker algorithms, which take no gate.
 bool is_plain_pointwise(const Graph& graph, const Node& layer) {
   const auto& given = layer.options_as<ConvAttributes>();
@@ -21,7 +38,7 @@ bool is_plain_pointwise(const Graph& graph, const Node& layer) {
   return graph.constant(w) != nullptr && (bias == no_value || graph.constant(bias) != nullptr) &&
          is_pointwise(given, graph.type(w)) && given.groups == 1 &&
          graph.type(w).dtype == DType::float32 && graph.options.precision == DType::float32 &&
-         input_of(layer, Role::gate) == no_value;
+         !graph.options.strict && input_of(layer, Role::gate) == no_value;
 }
 
 Rewritten add_gate(Rewriter& rewriter, const Match& match) {
@@ -36,6 +53,10 @@ Rewritten add_gate(Rewriter& rewriter, const Match& match) {
   }
 
   const int gate = graph.type(product.inputs[0]).is_one_pixel() ? 0 : 1;
+  if (!is_fraction(rewriter, product.inputs[gate])) {
+    return Objection{"the factors do not come from a sigmoid, and might make a weight overflow"};
+  }
+
   Node fused = fused_node(match.last(), match, joined_labels(product, match.last()));
   fused.inputs[0] = product.inputs[1 - gate];
   set_input(fused, Role::gate, product.inputs[gate]);

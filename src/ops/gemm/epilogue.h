@@ -2,6 +2,8 @@
 //
 //     output = convert(activation(scale * (sum + bias) + residual))
 //
+// A convolution can also add the residual after the activation.
+//
 // A kernel always applies the bias, and an integer one the scale. It does the rest in its registers
 // where it can. Otherwise it leaves float32 in scratch, and `apply` goes on from there.
 

@@ -240,10 +240,29 @@ TEST(GateFusion, StaysOutWhereTheResultWouldChange) {
     Network net;
     const ValueId x = net.feed("x", copy(net.uniform({2, 6, 5, 4}), layout));
     const ValueId z = net.feed("z", net.uniform({layout == Layout::row_major ? 2 : 1, 6, 3, 3}));
-    net.output(net.conv(net.node("Mul", {x, net.node("GlobalMaxPool", {z})}), {4, 6, 1, 1}));
-    EXPECT_THAT(net.checked_steps(), ElementsAre("GlobalMaxPool", "Mul", "Conv"));
+    net.output(net.conv(net.node("Mul", {x, net.node("Sigmoid", {net.node("GlobalMaxPool", {z})})}),
+                        {4, 6, 1, 1}));
+    EXPECT_THAT(net.checked_steps(), ElementsAre("GlobalMaxPool", "Sigmoid", "Mul", "Conv"));
     EXPECT_THAT(net.objections(), Contains(::testing::HasSubstr("one factor for each image")));
   }
+}
+
+TEST(GateFusion, LeavesFactorsThatCouldMakeAWeightOverflow) {
+  Network net;
+  const ValueId x = net.feed("x", copy(Tensor::full({1, 2, 3, 3}, 1e-30), Layout::channels_last));
+  const ValueId gate = net.node("GlobalMaxPool", {net.feed("z", Tensor::full({1, 2, 2, 2}, 1e30))});
+  net.output(net.node(
+      "Conv", {net.node("Mul", {x, gate}), net.constant(Tensor::full({1, 2, 1, 1}, 1e10))}));
+  EXPECT_THAT(net.checked_steps(), ElementsAre("GlobalMaxPool", "Mul", "Conv"));
+}
+
+TEST(GateFusion, LeavesALayerWithNoChannels) {
+  Network net;
+  const ValueId x =
+      net.feed("x", Tensor::empty({2, 0, 3, 3}, DType::float32, Layout::channels_last));
+  const ValueId gate = net.node("Sigmoid", {net.node("GlobalAveragePool", {x})});
+  net.output(net.conv(net.node("Mul", {x, gate}), {2, 0, 1, 1}));
+  EXPECT_THAT(net.checked_steps(), ::testing::Not(Contains("Mul+Conv")));
 }
 
 TEST(ResidualFusion, WaitsForAResidualThatComesLater) {

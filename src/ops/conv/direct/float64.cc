@@ -102,7 +102,7 @@ void PlainPlan::compute(const ConvTask& task, const ConvOperands& operands,
 }
 
 std::optional<double> float64_cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {
-  if (problem.input_dtype != DType::float64) {
+  if (problem.input_dtype != DType::float64 || problem.epilogue.activates_first) {
     return std::nullopt;
   }
   return float64_schedule(problem, 1).cycles;
