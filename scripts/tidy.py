@@ -68,7 +68,8 @@ def is_clean(batch: Batch) -> bool:
 
         # The flags are GCC's, with optimisations that Clang does not know.
         command = ["clang-tidy", "--quiet", f"--config-file={CONFIGURATION}", checked, "--"]
-        command += [*(flag for flag in flags if flag != "-fsched-pressure"), "-Wno-ignored-optimization-argument"]
+        command += [flag for flag in flags if flag != "-fsched-pressure"]
+        command += ["-Wno-ignored-optimization-argument"]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
 
     if result.returncode != 0 and len(files) > 1:

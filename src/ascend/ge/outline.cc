@@ -61,7 +61,7 @@ TensorType engine_result(const Node& node, const Inputs& inputs) {
     }
   }
 
-  DType& dtype = operands[0].dtype;
+  DType dtype = operands[0].dtype;
   if ((dtype == DType::float16 && is_set(node, "half_to_float")) ||
       ((dtype == DType::float16 || dtype == DType::bfloat16) && widens(node))) {
     dtype = DType::float32;
@@ -76,6 +76,7 @@ TensorType engine_result(const Node& node, const Inputs& inputs) {
     operands.push_back({DType::int64});
     settings.set("keepdims", int64_t{is_set(node, "keep_dims")});
   }
+  operands[0].dtype = dtype;
   const Op op = dtype == DType::int8 ? row.outline_for_codes.value_or(row.outline) : row.outline;
   return graph::infer_type(op, operands, settings);
 }
