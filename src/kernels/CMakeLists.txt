@@ -66,7 +66,7 @@ function(stridewise_add_kernels isa)
 
   # Always optimised: were a shared inline function left out of line, the linker could pick the
   # copy that needs AVX-512 for everyone. Products fuse only where the source says so.
-  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-exceptions ${ARGN})
+  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off ${ARGN})
   set(kernel_objects ${kernel_objects} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
 endfunction()
 

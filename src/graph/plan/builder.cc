@@ -193,12 +193,13 @@ void PlanBuilder::drop_unused_steps() {
   }
 
   const auto is_used = [&](const Location& output) -> bool { return used[output.storage]; };
-  for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
-    if (std::none_of(step->outputs.begin(), step->outputs.end(), is_used)) {
-      step->outputs.clear();
+  for (auto index = std::ssize(plan_.steps) - 1; index >= 0; --index) {
+    PlannedStep& step = plan_.steps[index];
+    if (std::none_of(step.outputs.begin(), step.outputs.end(), is_used)) {
+      step.outputs.clear();
       continue;
     }
-    for (const Location& input : step->inputs) {
+    for (const Location& input : step.inputs) {
       used[input.storage] = true;
     }
   }

@@ -5,6 +5,7 @@
 #include "graph/ir/structure.h"
 #include "graph/operators/dynamic_call.h"
 #include "ops/stand_in.h"
+#include "runtime/recent_cache.h"
 #include "stridewise/runtime.h"
 
 namespace stridewise::graph {

@@ -5,6 +5,7 @@
 #include "graph/run/pipeline.h"
 #include "graph/run/ports.h"
 #include "runtime/parallel.h"
+#include "runtime/recent_cache.h"
 
 namespace stridewise::graph {
 namespace {

@@ -146,7 +146,7 @@ void for_each_place(Place first, int64_t stride, int64_t count, const Body& body
 
 template <class Stored, class T>
 void load_row(DType dtype, Place first, int64_t stride, void* row, int64_t count) {
-  for_each_place<Stored>(first, stride, count, [=](int64_t index, Place place) {
+  for_each_place<Stored>(first, stride, count, [&](int64_t index, Place place) {
     T& element = static_cast<T*>(row)[index];
     if constexpr (std::is_same_v<Stored, Coded>) {
       element = convert<T>(read_coded(dtype, place));
@@ -165,7 +165,7 @@ void load_row(DType dtype, Place first, int64_t stride, void* row, int64_t count
 template <class Stored, class T>
 void store_row(DType dtype, const Narrowing& narrowing, const void* row, Place first,
                int64_t stride, int64_t count) {
-  for_each_place<Stored>(first, stride, count, [=, &narrowing](int64_t index, Place place) {
+  for_each_place<Stored>(first, stride, count, [&](int64_t index, Place place) {
     const T element = static_cast<const T*>(row)[index];
     if constexpr (std::is_same_v<Stored, Coded>) {
       write_coded(dtype, narrowing, place, roundable(element));
