@@ -118,7 +118,9 @@ Border border_of(const ConvOptions& options) {
 }
 
 WeightUse weight_use(const NodePlanner& planner) {
-  return planner.has_open_sizes() ? WeightUse::varied : WeightUse::in_turn;
+  return planner.has_open_sizes()       ? WeightUse::varied
+         : planner.has_several_layers() ? WeightUse::in_turn
+                                        : WeightUse::repeated;
 }
 
 void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
@@ -229,14 +231,14 @@ void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
 
   add_convolution_step(
       planner, border_of(*shared),
-      [shared, given](const WeightTensor& weights, const Parameters& parameters) {
+      [shared, given, use = weight_use(planner)](const WeightTensor& weights,
+                                                 const Parameters& parameters) {
         ConvOptions options = *shared;
         options.quantization = {
             .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
             .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
             .x_padding = given.padding_value};
-        return std::make_shared<const ConvLayer>(weights, parameters[bias], options,
-                                                 WeightUse::in_turn);
+        return std::make_shared<const ConvLayer>(weights, parameters[bias], options, use);
       });
 }
 
@@ -256,8 +258,8 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
   const std::shared_ptr<const Fusion>& fusion = planner.node().fusion;
   add_convolution_step(
       planner, border_of(*shared),
-      [shared, map = fusion ? fusion->byte_map : nullptr](const WeightTensor& weights,
-                                                          const Parameters& parameters) {
+      [shared, map = fusion ? fusion->byte_map : nullptr, use = weight_use(planner)](
+          const WeightTensor& weights, const Parameters& parameters) {
         ConvOptions options = *shared;
         options.quantization = {
             .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
@@ -267,8 +269,7 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
             .y_scale = number_of<float>(parameters[y_scale], "y_scale"),
             .y_zero_point = number_of<int32_t>(parameters[y_zero_point], "y_zero_point"),
             .y_dtype = parameters[y_zero_point]->dtype()};
-        return std::make_shared<const ConvLayer>(weights, parameters[bias], options,
-                                                 WeightUse::in_turn, nullptr,
+        return std::make_shared<const ConvLayer>(weights, parameters[bias], options, use, nullptr,
                                                  LayerExtras{.byte_map = map});
       });
 }

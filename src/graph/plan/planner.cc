@@ -32,6 +32,11 @@ bool leaves_sizes_open(const Graph& graph) {
   });
 }
 
+int64_t count_layers(const Graph& graph) {
+  return std::ranges::count_if(
+      graph.nodes, [](const Node& node) { return input_of(node, Role::weights) != no_value; });
+}
+
 }  // namespace
 
 TensorSpec planned_spec(const View& input) {
@@ -45,6 +50,7 @@ Planner::Planner(const Graph& graph, std::span<const Terminal> outputs, SharedOb
       shared_(shared),
       staging_(cut_into_stages(graph, outputs)),
       has_open_sizes_(leaves_sizes_open(graph)),
+      has_several_layers_(count_layers(graph) > 1),
       wants_row_major_(graph.values.size()) {
   find_row_major_values();
 }
@@ -66,7 +72,8 @@ void Planner::find_row_major_values() {
 void Planner::add_node(const Node& node, bool is_evaluated, PlanBuilder& builder) const {
   const NodeSetting setting = {
       .row_major = schema_of(node.op).has(writes_any_layout) && any_output(node, wants_row_major_),
-      .has_open_sizes = has_open_sizes_};
+      .has_open_sizes = has_open_sizes_,
+      .has_several_layers = has_several_layers_};
   const size_t first_step = builder.steps().size();
   std::optional<Declined> declined;
   try {

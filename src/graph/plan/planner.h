@@ -34,6 +34,7 @@ class Planner {
   SharedObjects& shared_;
   const Staging staging_;
   const bool has_open_sizes_;
+  const bool has_several_layers_;
   std::vector<bool> wants_row_major_;  // One entry per value.
 };
 
