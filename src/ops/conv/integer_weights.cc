@@ -89,7 +89,10 @@ double dense_cycles(const Rates& rates, const WordFormat& format, int64_t lines,
       format.width == format.granule ? rates.vector_operation : rates.multiply_add;
   const double fetching =
       static_cast<double>(format.granule * integer_word_bytes) * rates.cached_byte;
-  const auto pixels = static_cast<double>(round_up(lines, 2));
+
+  // Tiles have six rows. A last one of under four waits as long for its weights as one of four.
+  const int64_t rest = lines % 6;
+  const auto pixels = static_cast<double>(round_up(lines, 2) + (rest == 1 || rest == 2 ? 2 : 0));
   const auto vectors = static_cast<double>(divide_up(filters, format.granule));
   const auto panels = static_cast<double>(divide_up(filters, format.width));
   return panels * (rates.kernel_call / 2 + pixels * 2 * rates.vector_store) +
