@@ -17,6 +17,7 @@ from pathlib import Path
 from shlex import split
 
 BATCH_SIZE = 20
+ONLY_FOR_GCC = {"-fno-exceptions", "-fsched-pressure"}
 CONFIGURATION = Path(__file__).resolve().parent.parent / ".clang-tidy"
 
 Flags = tuple[str, ...]
@@ -68,7 +69,7 @@ def is_clean(batch: Batch) -> bool:
 
         # The flags are GCC's, with optimisations that Clang does not know.
         command = ["clang-tidy", "--quiet", f"--config-file={CONFIGURATION}", checked, "--"]
-        command += [flag for flag in flags if flag != "-fsched-pressure"]
+        command += [flag for flag in flags if flag not in ONLY_FOR_GCC]
         command += ["-Wno-ignored-optimization-argument"]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
 

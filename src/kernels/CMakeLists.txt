@@ -53,6 +53,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 
+# No kernel throws, and they compile sooner without the means. Clang refuses the public headers so.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-exceptions>)
+
 function(stridewise_add_kernels isa)
   set(target stridewise_kernels_${isa})
   stridewise_add_objects(${target} ${kernel_sources})
