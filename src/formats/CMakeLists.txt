@@ -35,5 +35,6 @@ if(STRIDEWISE_CLI)
     text.cc
   )
   target_link_libraries(stridewise_formats PUBLIC stridewise stridewise_headers
-    PRIVATE stridewise_codes stridewise_onnx_tensors stridewise_protozero stridewise_jpeg stridewise_png)
+    PRIVATE stridewise_codes stridewise_command_ops stridewise_onnx_tensors stridewise_protozero
+      stridewise_jpeg stridewise_png)
 endif()

@@ -74,15 +74,6 @@ JSAMPROW row_of(const Tensor& pixels, JDIMENSION row) {
   return static_cast<JSAMPROW>(pixels.data()) + row * pixels.strides()[0];
 }
 
-// libjpeg has no way from ink to light. Files hold each ink inverted, as Photoshop writes it.
-Tensor cmyk_to_rgb(const Tensor& inks) {
-  auto* pixel = static_cast<uint8_t*>(inks.data());
-  for (const uint8_t* end = pixel + inks.size(); pixel != end; pixel += 4) {
-    std::transform(pixel, pixel + 3, pixel, [&](int ink) { return (ink * pixel[3] + 127) / 255; });
-  }
-  return inks.slice(2, {.stop = 3});
-}
-
 }  // namespace
 
 Tensor decode_jpeg(std::string_view file) {
@@ -106,7 +97,9 @@ Tensor decode_jpeg(std::string_view file) {
     jpeg_read_scanlines(&codec, &row, 1);
   }
   jpeg_finish_decompress(&codec);
-  return turned_upright(as_image(shape[2] == 4 ? cmyk_to_rgb(pixels) : pixels), exif);
+
+  // libjpeg has no way from ink to light.
+  return turned_upright(as_image(shape[2] == 4 ? inks_to_colours(pixels) : pixels), exif);
 }
 
 std::string encode_jpeg(const View& image) {

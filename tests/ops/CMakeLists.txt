@@ -1,9 +1,11 @@
 stridewise_add_tests(ops_test
   SOURCES
     ../kernels/convert_test.cc
+    conv/algorithms.cc
     conv/cases.cc
     conv/conv_test.cc
     conv/depthwise/stencil_test.cc
+    conv/integer_property_test.cc
     conv/integer_test.cc
     conv/machine_test.cc
     conv/property_test.cc

@@ -117,12 +117,6 @@ Border border_of(const ConvOptions& options) {
   return {options.pads, options.pad_mode, options.pad_value.code()};
 }
 
-WeightUse weight_use(const NodePlanner& planner) {
-  return planner.has_open_sizes()       ? WeightUse::varied
-         : planner.has_several_layers() ? WeightUse::in_turn
-                                        : WeightUse::repeated;
-}
-
 void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
   const DType dtype = planner.input(1).dtype;
   if (!is_floating_point(dtype)) {
@@ -145,7 +139,7 @@ void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
                               .activates_first = node.fusion && node.fusion->activates_first,
                               .is_gated = gate.has_value()};
   add_convolution_step(planner, border_of(*options),
-                       [options = *options, use = weight_use(planner), extras](
+                       [options = *options, use = planner.weight_use(), extras](
                            const WeightTensor& weights, const Parameters& parameters) {
                          return std::make_shared<const ConvLayer>(weights, parameters[2], options,
                                                                   use, nullptr, extras);
@@ -177,8 +171,8 @@ void plan_conv_transpose(NodePlanner& planner, const ConvAttributes& given) {
   }
   const ConvTransposeOptions options = transposed_options(planner, given);
   add_convolution_step(planner, {options.pads},
-                       [options, use = weight_use(planner)](const WeightTensor& weights,
-                                                            const Parameters& parameters) {
+                       [options, use = planner.weight_use()](const WeightTensor& weights,
+                                                             const Parameters& parameters) {
                          return std::make_shared<const TransposedConvLayer>(weights, parameters[2],
                                                                             options, use);
                        });
@@ -231,8 +225,8 @@ void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
 
   add_convolution_step(
       planner, border_of(*shared),
-      [shared, given, use = weight_use(planner)](const WeightTensor& weights,
-                                                 const Parameters& parameters) {
+      [shared, given, use = planner.weight_use()](const WeightTensor& weights,
+                                                  const Parameters& parameters) {
         ConvOptions options = *shared;
         options.quantization = {
             .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
@@ -258,7 +252,7 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
   const std::shared_ptr<const Fusion>& fusion = planner.node().fusion;
   add_convolution_step(
       planner, border_of(*shared),
-      [shared, map = fusion ? fusion->byte_map : nullptr, use = weight_use(planner)](
+      [shared, map = fusion ? fusion->byte_map : nullptr, use = planner.weight_use()](
           const WeightTensor& weights, const Parameters& parameters) {
         ConvOptions options = *shared;
         options.quantization = {

@@ -60,7 +60,7 @@ void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolu
   // The step holds on to the layer, because the plan refers to its weights.
   const std::shared_ptr<const ConvPlan> plan = layer->latest_plan(*specs);
   const auto forward = std::dynamic_pointer_cast<const ConvLayer>(layer);
-  const bool is_gated = forward && forward->is_gated();
+  const bool is_gated = planner.has_input(planner.port(Role::gate));
   const auto run = [layer, plan, specs, is_gated](const Operands& operands) {
     ConvOperands addresses = conv_operands(operands, *specs);
     addresses.gate = is_gated ? static_cast<const float*>(operands.inputs.back().data()) : nullptr;

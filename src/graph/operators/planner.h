@@ -15,6 +15,7 @@
 
 #include "graph/ir/schema.h"
 #include "ops/computation.h"
+#include "ops/conv/weight_use.h"
 #include "ops/tensor_spec.h"
 
 namespace stridewise {
@@ -65,11 +66,7 @@ class NodePlanner {
 
   virtual const ModelOptions& model_options() const = 0;
 
-  /// Whether more than the batch size may differ from plan to plan.
-  virtual bool has_open_sizes() const = 0;
-
-  /// Whether the graph has several layers, which push each other's weights out of the caches.
-  virtual bool has_several_layers() const = 0;
+  virtual WeightUse weight_use() const = 0;
 
   int input_count() const { return static_cast<int>(node().inputs.size()); }
   bool has_input(int index) const { return node().input(index) != no_value; }

@@ -15,19 +15,20 @@ bool scales_channels(const Graph& graph, const Node& product) {
 
 // Factors from 0 to 1 cannot make a weight overflow.
 bool is_fraction(const Rewriter& rewriter, ValueId gate) {
-  for (const Op view : {Op::Reshape, Op::Unsqueeze, Op::Unsqueeze}) {
-    const Node* const source = rewriter.producer(gate, view);
-    gate = source != nullptr ? source->inputs[0] : gate;
+  const Node* source = rewriter.producer(gate);
+  while (source != nullptr && schema_of(source->op).has(selects) &&
+         !schema_of(source->op).inputs.begin()->is_variadic) {
+    source = rewriter.producer(source->inputs[0]);
   }
-  for (const Op layer : {Op::Conv, Op::Gemm, Op::MatMul}) {
-    if (const Node* const source = rewriter.producer(gate, layer)) {
-      const Activation::Kind kind = fused_activation(*source).kind;
-      return (kind == Activation::Kind::sigmoid || kind == Activation::Kind::hard_sigmoid) &&
-             !source->fusion->activates_first;
-    }
+  if (source == nullptr || (source->fusion && source->fusion->activates_first)) {
+    return false;
   }
-  return rewriter.producer(gate, Op::Sigmoid) != nullptr ||
-         rewriter.producer(gate, Op::HardSigmoid) != nullptr;
+  const auto own = schema_of(source->op).activation;
+  const Activation::Kind kind =
+      (own != nullptr ? own(rewriter.graph(), *source).value_or(Activation())
+                      : fused_activation(*source))
+          .kind;
+  return kind == Activation::Kind::sigmoid || kind == Activation::Kind::hard_sigmoid;
 }
 
 // With bfloat16 the layer has quicker algorithms, which take no gate.

@@ -83,8 +83,12 @@ void Rewriter::replace(Node& last, Node replacement) {
   }
 }
 
+const Node* Rewriter::producer(ValueId value) const {
+  return value == no_value ? nullptr : producers_[value];
+}
+
 const Node* Rewriter::producer(ValueId value, Op op) const {
-  const Node* node = value == no_value ? nullptr : producers_[value];
+  const Node* node = producer(value);
   return node != nullptr && node->op == op ? node : nullptr;
 }
 

@@ -43,7 +43,10 @@ class Rewriter {
 
   const Graph& graph() const { return graph_; }
 
-  /// The node whose only output is `value`, if it is an `op`.
+  /// The node whose only output is `value`, or null.
+  const Node* producer(ValueId value) const;
+
+  /// The same, if it is an `op`.
   const Node* producer(ValueId value, Op op) const;
 
   ValueId add_constant(Tensor data);

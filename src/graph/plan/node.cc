@@ -37,8 +37,7 @@ class Planning final : public NodePlanner {
 
   const Node& node() const override { return node_; }
   const ModelOptions& model_options() const override { return builder_.graph().options; }
-  bool has_open_sizes() const override { return setting_.has_open_sizes; }
-  bool has_several_layers() const override { return setting_.has_several_layers; }
+  WeightUse weight_use() const override { return setting_.weight_use; }
 
   const TensorSpec& input(int index) const override {
     STRIDEWISE_DCHECK(has_input(index));

@@ -24,9 +24,8 @@ class SharedObjects {
 };
 
 struct NodeSetting {
-  bool row_major = false;       ///< Whether the node's outputs must be.
-  bool has_open_sizes = false;  ///< See `NodePlanner::has_open_sizes`.
-  bool has_several_layers = false;
+  bool row_major = false;  ///< Whether the node's outputs must be.
+  WeightUse weight_use = WeightUse::repeated;
 };
 
 /// Adds the node's steps and places its outputs, unless it is fused and declines. Its inputs must

@@ -25,6 +25,7 @@ bool is_small_and_known(const PlannedStep& step, const PlanBuilder& builder) {
          std::all_of(step.outputs.begin(), step.outputs.end(), is_small);
 }
 
+// The batch size does not count.
 bool leaves_sizes_open(const Graph& graph) {
   return std::ranges::any_of(graph.inputs, [&](const Terminal& input) {
     const PartialShape& shape = graph.type(input.value).shape;
@@ -32,9 +33,12 @@ bool leaves_sizes_open(const Graph& graph) {
   });
 }
 
-int64_t count_layers(const Graph& graph) {
-  return std::ranges::count_if(
+WeightUse weight_use_in(const Graph& graph) {
+  const int64_t layers = std::ranges::count_if(
       graph.nodes, [](const Node& node) { return input_of(node, Role::weights) != no_value; });
+  return leaves_sizes_open(graph) ? WeightUse::varied
+         : layers > 1             ? WeightUse::in_turn
+                                  : WeightUse::repeated;
 }
 
 }  // namespace
@@ -49,8 +53,7 @@ Planner::Planner(const Graph& graph, std::span<const Terminal> outputs, SharedOb
       outputs_(outputs),
       shared_(shared),
       staging_(cut_into_stages(graph, outputs)),
-      has_open_sizes_(leaves_sizes_open(graph)),
-      has_several_layers_(count_layers(graph) > 1),
+      weight_use_(weight_use_in(graph)),
       wants_row_major_(graph.values.size()) {
   find_row_major_values();
 }
@@ -72,8 +75,7 @@ void Planner::find_row_major_values() {
 void Planner::add_node(const Node& node, bool is_evaluated, PlanBuilder& builder) const {
   const NodeSetting setting = {
       .row_major = schema_of(node.op).has(writes_any_layout) && any_output(node, wants_row_major_),
-      .has_open_sizes = has_open_sizes_,
-      .has_several_layers = has_several_layers_};
+      .weight_use = weight_use_};
   const size_t first_step = builder.steps().size();
   std::optional<Declined> declined;
   try {

@@ -33,8 +33,7 @@ class Planner {
   const std::span<const Terminal> outputs_;
   SharedObjects& shared_;
   const Staging staging_;
-  const bool has_open_sizes_;
-  const bool has_several_layers_;
+  const WeightUse weight_use_;
   std::vector<bool> wants_row_major_;  // One entry per value.
 };
 

@@ -6,22 +6,12 @@
 #include <memory>
 #include <optional>
 
+#include "ops/conv/weight_use.h"
 #include "ops/gemm/packed_forms.h"
 #include "ops/gemm/panels.h"
 #include "stridewise/conv.h"
 
 namespace stridewise {
-
-enum class WeightUse : uint8_t {
-  single,    ///< Packing is paid for by the only call that will use the result.
-  repeated,  ///< It is paid for once.
-  in_turn,   ///< The same, and between calls other layers push the result out of the caches.
-  varied,    ///< As the last, and inputs of many sizes should make do with few packed forms.
-};
-
-constexpr bool is_in_network(WeightUse use) {
-  return use == WeightUse::in_turn || use == WeightUse::varied;
-}
 
 /// Refers to weights that must not change while it lives.
 class ConvWeights {

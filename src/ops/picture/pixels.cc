@@ -113,4 +113,12 @@ Tensor values_to_pixels(const View& values, std::span<const PixelRange> ranges, 
   return convert(pixels, depth);
 }
 
+Tensor inks_to_colours(const Tensor& inks) {
+  auto* pixel = static_cast<uint8_t*>(inks.data());
+  for (const uint8_t* end = pixel + inks.size(); pixel != end; pixel += 4) {
+    std::transform(pixel, pixel + 3, pixel, [&](int ink) { return (ink * pixel[3] + 127) / 255; });
+  }
+  return inks.slice(2, {.stop = 3});
+}
+
 }  // namespace stridewise

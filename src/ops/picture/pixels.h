@@ -36,4 +36,8 @@ Tensor picture_to_values(const Tensor& picture, const Dims& size,
 /// Turns [H, W, C], with a range for each channel, into pixels of the same shape.
 Tensor values_to_pixels(const View& values, std::span<const PixelRange> ranges, DType depth);
 
+/// Turns contiguous CMYK bytes of shape [H, W, 4] into RGB, in place. Each ink is inverted, as
+/// Photoshop writes it.
+Tensor inks_to_colours(const Tensor& inks);
+
 }  // namespace stridewise

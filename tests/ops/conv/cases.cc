@@ -8,6 +8,15 @@
 
 namespace stridewise::testing {
 
+Limits varied_limits(Random& random) {
+  return random.pick<Limits>({{},
+                              {},
+                              {.spatial_rank = 1, .size = 70},
+                              {.spatial_rank = 3, .size = 4, .pad = 1},
+                              {.groups = 80, .channels = 1, .filters = 1},
+                              {.groups = 1, .channels = 300, .filters = 90, .size = 4, .pad = 1}});
+}
+
 ConvCase random_conv_case(Random& random, const Limits& limits, DType x_type, DType w_type) {
   ConvOptions options = {.strides = {},
                          .pads = {},

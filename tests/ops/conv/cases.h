@@ -29,6 +29,9 @@ struct Limits {
   int64_t pad = 3;
 };
 
+/// Mostly small, but now and then depthwise, or deep and wide enough for several passes and panels.
+Limits varied_limits(Random& random);
+
 struct ConvCase {
   std::optional<View> given_bias() const {
     return has_bias ? std::optional<View>(bias) : std::nullopt;

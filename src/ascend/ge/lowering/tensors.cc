@@ -4,6 +4,8 @@
 #include "ascend/rules/element_types.h"
 #include "core/fail.h"
 #include "core/shape.h"
+#include "ops/elementwise/unary.h"
+#include "stridewise/copy.h"
 
 namespace stridewise::graph_mode {
 
@@ -47,29 +49,22 @@ View elements_of(const ge::Tensor& tensor, std::optional<Tensor>& widened) {
     return {std::as_bytes(bytes), engine_type(desc.GetDataType()), engine_shape(desc)};
   }
 
-  widened = Tensor::empty(engine_shape(desc), DType::int8);
-  const std::span codes(static_cast<int8_t*>(widened->data()), widened->size());
-  for (size_t index = 0; index < codes.size(); ++index) {
-    const int half = bytes[index / 2] >> (index % 2 * 4) & 0xF;
-    codes[index] = static_cast<int8_t>(half < 8 ? half : half - 16);
-  }
+  widened = convert(View(std::as_bytes(bytes), DType::int4, engine_shape(desc)), DType::int8);
   return *widened;
 }
 
 ge::Tensor client_tensor(const Tensor& result, const ge::TensorDesc& desc) {
-  auto* const elements = static_cast<uint8_t*>(result.data());
-  const int64_t count = result.size();
   if (desc.GetDataType() == ge::DT_INT4) {
     std::vector<uint8_t> packed(desc.GetSize());
-    for (int64_t index = 0; index < count; ++index) {
-      packed[index / 2] |= (elements[index] & 0xF) << (index % 2 * 4);
-    }
+    const MutableView codes(std::as_writable_bytes(std::span(packed)), DType::int4, result.shape());
+    plan_cast(TensorSpec::of(result), TensorSpec::of(codes), {}).run({result}, codes);
     return {desc, packed};
   }
 
   // The deleter's copy of the result is what keeps the memory.
   ge::Tensor tensor(desc);
-  tensor.SetData(elements, desc.GetSize(), [result](uint8_t* /*bytes*/) {});
+  tensor.SetData(static_cast<uint8_t*>(result.data()), desc.GetSize(),
+                 [result](uint8_t* /*bytes*/) {});
   return tensor;
 }
 
