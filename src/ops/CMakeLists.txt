@@ -79,6 +79,7 @@ stridewise_add_layer(ops
     gemm/panels.cc
     gemm/plain.cc
     gemm/problem.cc
+    gemm/skipping.cc
     gemm/tiny.cc
     gemm/tiny_numbers.cc
     gemm/vector.cc

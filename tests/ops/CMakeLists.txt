@@ -23,6 +23,7 @@ stridewise_add_tests(spatial_test
   SOURCES
     bands/bands_test.cc
     gemm/gemm_test.cc
+    gemm/skipping_test.cc
     matmul/matmul_test.cc
     resample/resample_test.cc
     select/select_test.cc

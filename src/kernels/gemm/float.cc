@@ -125,14 +125,12 @@ struct Tile {
   Floats sums[Rows * Vectors];
 };
 
-// A tile of pixels by vectors of filters. If it is narrow and has a row to spare, that repeats the
-// row before it.
-template <Product Multiply, int Rows, int Vectors>
-HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const float* upcoming,
-                             int64_t upcoming_step) {
+// A tile of pixels by vectors of filters. Up to `Spare` of its last rows may lie past the panel's
+// lines, and then repeat the last of those. `walk(add_step)` brings it the steps of the depth.
+template <Product Multiply, int Rows, int Vectors, int Spare, class Walk>
+HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const Walk& walk) {
   const auto existing = [&](int row) STRIDEWISE_INLINE -> int64_t {
-    return Vectors < max_vectors && row == Rows - 1 ? HWY_MIN(row, panel.lines - 1 - first_line)
-                                                    : row;
+    return row >= Rows - Spare ? HWY_MIN(row, panel.lines - 1 - first_line) : row;
   };
   const float* lines[Rows];
   repeat<Rows>([&](int row) STRIDEWISE_INLINE {
@@ -164,17 +162,33 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const f
   constexpr Product multiply = wanders ? multiply_floats_in_place : Multiply;
 
   Tile<Rows, Vectors> tile;
-  const float* weights = as_lanes(panel.weights);
-  const auto add_step = [&](int64_t offset) STRIDEWISE_INLINE {
+  walk([&](int64_t offset, const float* weights) STRIDEWISE_INLINE {
     Floats taps[Vectors];
     repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
       taps[vector] = load_lanes(weights + vector * float_lanes);
     });
-    weights += Vectors * float_lanes;
-
     tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
       sum = multiply(splat(lines[row][offset]), taps[vector], sum);
     });
+  });
+
+  const int64_t last_lanes = panel.filters - (Vectors - 1) * float_lanes;
+  tile.finish(
+      panel, locate,
+      [&](int /*row*/, int vector)
+          STRIDEWISE_INLINE { return load_lanes(panel.bias + vector * float_lanes); },
+      [&](int vector)
+          STRIDEWISE_INLINE { return vector < Vectors - 1 ? float_lanes : last_lanes; });
+}
+
+// Brings a tile every step, and prefetches from `upcoming` on.
+template <int Rows, int Vectors, class Add>
+HWY_INLINE void walk_depth(const GemmPanel& panel, const float* upcoming, int64_t upcoming_step,
+                           const Add& add) {
+  const float* weights = as_lanes(panel.weights);
+  const auto add_step = [&](int64_t offset) STRIDEWISE_INLINE {
+    add(offset, weights);
+    weights += Vectors * float_lanes;
   };
   const auto prefetch = [&](int64_t steps) STRIDEWISE_INLINE {
     __builtin_prefetch(upcoming, 0, 2);
@@ -212,14 +226,6 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const f
     prefetch(1);
     add_step(*offset);
   }
-
-  const int64_t last_lanes = panel.filters - (Vectors - 1) * float_lanes;
-  tile.finish(
-      panel, locate,
-      [&](int /*row*/, int vector)
-          STRIDEWISE_INLINE { return load_lanes(panel.bias + vector * float_lanes); },
-      [&](int vector)
-          STRIDEWISE_INLINE { return vector < Vectors - 1 ? float_lanes : last_lanes; });
 }
 
 // With short sums, even a call for each tile would show.
@@ -227,7 +233,11 @@ template <Product Multiply, int Rows, int Vectors>
 HWY_NOINLINE void filters_tiles(const GemmPanel& panel, int64_t first_line, int64_t count,
                                 const float* upcoming, int64_t upcoming_step) {
   for (; count > 0; --count) {
-    filters_tile<Multiply, Rows, Vectors>(panel, first_line, upcoming, upcoming_step);
+    constexpr int spare = Vectors < max_vectors ? 1 : 0;
+    filters_tile<Multiply, Rows, Vectors, spare>(
+        panel, first_line, [&](const auto& add) STRIDEWISE_INLINE {
+          walk_depth<Rows, Vectors>(panel, upcoming, upcoming_step, add);
+        });
     first_line += Rows;
     upcoming += panel.depth * upcoming_step;
   }
@@ -253,6 +263,76 @@ void across_filters(const GemmPanel& panel) {
         });
   });
 }
+
+// With narrower vectors, listing the steps costs about what it saves.
+#if HWY_MAX_BYTES == 64
+
+// The fewer lines a tile has, the more often they are all zero. Three would wait for their weights.
+constexpr int skipping_rows = 4;
+
+int64_t list_steps(const GemmPanel& panel, int32_t* lists) {
+  STRIDEWISE_DCHECK(panel.is_depth_contiguous);
+  const float* const input = as_lanes(panel.input) + panel.depth_offsets[0];
+  const int64_t depth = panel.depth;
+  int64_t total = 0;
+  for (int64_t first = 0; first < panel.lines; first += skipping_rows) {
+    const float* lines[skipping_rows];
+    repeat<skipping_rows>([&](int row) STRIDEWISE_INLINE {
+      lines[row] = input + panel.line_offsets[HWY_MIN(first + row, panel.lines - 1)];
+    });
+
+    int32_t* end = lists + 1;
+    auto steps = hn::Iota(integers, 0);
+    for_each_vector(depth, [&](auto place) STRIDEWISE_INLINE {
+      Floats bits = splat(0);
+      repeat<skipping_rows>(
+          [&](int row) STRIDEWISE_INLINE { bits = hn::Or(bits, place.load(floats, lines[row])); });
+      const auto is_needed = hn::RebindMask(integers, hn::Not(hn::Eq(bits, splat(0))));
+      hn::StoreU(hn::Compress(steps, is_needed), integers, end);
+      end += hn::CountTrue(integers, is_needed);
+      steps = hn::Add(steps, hn::Set(integers, float_lanes));
+    });
+    total += * lists = static_cast<int32_t>(end - lists - 1);
+    lists = end;
+  }
+  return total;
+}
+
+template <int Vectors>
+HWY_NOINLINE void skipping_tiles(const GemmPanel& panel) {
+  constexpr int64_t width = Vectors * float_lanes;
+  const int64_t tiles = (panel.lines + skipping_rows - 1) / skipping_rows;
+  const int64_t steps = tiles * HWY_MAX(panel.mean_listed_steps, 1);
+  const int64_t upcoming_step = HWY_MIN((panel.depth * width + steps - 1) / steps, 16);
+  const float* upcoming = as_lanes(panel.next_weights);
+
+  // The steps serve as offsets.
+  GemmPanel moved = panel;
+  moved.input = as_lanes(panel.input) + panel.depth_offsets[0];
+  const float* const weights = as_lanes(panel.weights);
+  const int32_t* step = panel.listed_steps;
+  for (int64_t line = 0; line < panel.lines; line += skipping_rows) {
+    filters_tile<multiply_floats_in_place, skipping_rows, Vectors, skipping_rows - 1>(
+        moved, line, [&](const auto& add) STRIDEWISE_INLINE {
+          const int32_t* const end = step + 1 + *step;
+          for (++step; step != end; ++step, upcoming += upcoming_step) {
+            __builtin_prefetch(upcoming, 0, 2);
+            add(*step, pinned(weights + *step * width));
+          }
+        });
+  }
+}
+
+void skipping_across_filters(const GemmPanel& panel) {
+  STRIDEWISE_DCHECK(panel.filters > 2 * float_lanes && panel.filters <= 4 * float_lanes);
+  panel.filters > 3 * float_lanes ? skipping_tiles<4>(panel) : skipping_tiles<3>(panel);
+}
+
+constexpr SkippingKernel skipping = {list_steps, skipping_across_filters, skipping_rows,
+                                     2 * float_lanes + 1};
+#else
+constexpr SkippingKernel skipping = {};
+#endif
 
 // Widened weights take twice the registers, which leaves room for four rows.
 void widening_across_filters(const GemmPanel& panel) {
@@ -359,6 +439,7 @@ const GemmKernels& GemmKernels::compiled_for<this_isa>() {
       .lanes = kernels::float_lanes,
       .across_filters = {kernels::across_filters<multiply_floats>,
                          max_vectors * kernels::float_lanes},
+      .skipping = kernels::skipping,
       .across_pixels = {kernels::across_pixels, full_rows},
       .tall_across_pixels = {tallest_rows > full_rows ? kernels::across_pixels : nullptr,
                              tallest_rows},

@@ -91,6 +91,7 @@ class BlockedPlan final : public GemmPlan {
   int64_t pass_depth_;
   GemmGrid grid_;
   std::shared_ptr<const PackedPanels> weights_;
+  ZeroSkipping skipping_;
 
   // Each panel of a block has sums of its own if there are several passes.
   int64_t sums_spacing_;
@@ -102,9 +103,10 @@ class BlockedPlan final : public GemmPlan {
   std::vector<int64_t> out_rows_;
   std::vector<float> no_bias_;
 
-  // A worker's scratch holds the sums, a panel of `b`, the rows of `a`, and 16-bit floats in
-  // transit.
+  // A worker's scratch holds the sums, a panel of `b`, the steps that are not skipped, the rows of
+  // `a`, and 16-bit floats in transit.
   int64_t panel_start_;
+  int64_t skipping_start_;
   int64_t rows_start_;
   int64_t halves_start_;
   WorkerScratch workers_;
@@ -143,12 +145,17 @@ BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights,
   sum_rows_ = even_offsets(rows, width_);
   out_rows_ = even_offsets(rows, problem.out.row);
 
+  if (weights_) {
+    skipping_ = {*weights_, rows, columns, pass_depth_, problem.machine.isa};
+  }
+
   const int64_t panel_sums = round_up(rows * width_, floats_per_cache_line);
   const int64_t panel_floats =
       round_up(std::max(pass_depth_, rows) * width_, floats_per_cache_line);
   sums_spacing_ = pass_depth_ < depth_ ? panel_sums : 0;
   panel_start_ = (columns / width_ - 1) * sums_spacing_ + panel_sums;
-  rows_start_ = panel_start_ + panel_floats;
+  skipping_start_ = panel_start_ + panel_floats;
+  rows_start_ = skipping_start_ + skipping_.scratch_bytes() / float_bytes;
   halves_start_ = rows_start_ + (rows + kernel.tile_lines) * gathered_pitch_;
   const int64_t halves = problem.is_float32() ? 0 : std::max(panel_floats, rows * gathered_pitch_);
   workers_ = {grid_.threads(), halves_start_ * float_bytes + halves * word_values_ * 2};
@@ -245,7 +252,9 @@ void BlockedPlan::compute(const GemmBlock& block, float* scratch) const {
       .sums = {scratch, sum_rows_.data(), 1},
       .sums_spacing = sums_spacing_,
       .output = &output,
-      .next_weights = weights_ ? weights_->words(0, block.next_column, 0) : nullptr};
+      .next_weights = weights_ ? weights_->words(0, block.next_column, 0) : nullptr,
+      .skipping = skipping_,
+      .skipping_scratch = reinterpret_cast<std::byte*>(scratch + skipping_start_)};
 
   for (int64_t step = 0; step < depth_; step += pass_depth_) {
     const int64_t end = std::min(step + pass_depth_, depth_);

@@ -12,6 +12,17 @@ void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const Rig
   STRIDEWISE_DCHECK(0 <= first_step && first_step < end_step && end_step <= product.depth);
   STRIDEWISE_DCHECK(a.lines > 0 && width <= product.kernel.max_filters);
 
+  kernels::GemmPanel panel = {.input = a.data,
+                              .line_offsets = a.line_offsets,
+                              .lines = a.lines,
+                              .line_pixels = a.line_pixels,
+                              .depth_offsets = a.depth_offsets,
+                              .depth = end_step - first_step,
+                              .is_depth_contiguous = a.is_depth_contiguous,
+                              .run_words = product.run_words};
+  const bool skips = panel.depth <= product.pass_depth &&
+                     product.skipping.prepare(panel, product.columns, product.skipping_scratch);
+
   kernels::Sums sums = product.sums;
   for (int64_t column = 0; column < product.columns;
        column += width, sums.data += product.sums_spacing) {
@@ -29,24 +40,22 @@ void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const Rig
       const auto target = delivers ? product.output->target(column, columns) : std::nullopt;
 
       const RightOperand::Pass pass = b.open(column, columns, step, end - step);
-      const auto kernel = a.has_tiny_numbers || pass.has_tiny_numbers
-                              ? product.kernel.run_with_subnormals
-                              : product.kernel.run;
-      kernel({.input = a.data,
-              .line_offsets = a.line_offsets,
-              .lines = a.lines,
-              .line_pixels = a.line_pixels,
-              .depth_offsets = a.depth_offsets + (step - first_step),
-              .depth = end - step,
-              .is_depth_contiguous = a.is_depth_contiguous,
-              .run_words = product.run_words,
-              .weights = pass.words,
-              .filters = columns,
-              .next_weights = next,
-              .bias = b.bias(column),
-              .previous = {step == 0 ? nullptr : sums.data, sums.line_offsets, sums.filter_stride},
-              .result = target ? target->place : sums,
-              .epilogue = target ? target->epilogue : kernels::Epilogue{}});
+      panel.depth_offsets = a.depth_offsets + (step - first_step);
+      panel.depth = end - step;
+      panel.weights = pass.words;
+      panel.filters = columns;
+      panel.next_weights = next;
+      panel.bias = b.bias(column);
+      panel.previous = {step == 0 ? nullptr : sums.data, sums.line_offsets, sums.filter_stride};
+      panel.result = target ? target->place : sums;
+      panel.epilogue = target ? target->epilogue : kernels::Epilogue{};
+      if (skips && columns >= product.skipping.kernel().least_filters) {
+        product.skipping.kernel().run(panel);
+      } else if (a.has_tiny_numbers || pass.has_tiny_numbers) {
+        product.kernel.run_with_subnormals(panel);
+      } else {
+        product.kernel.run(panel);
+      }
       if (delivers && !target) {
         product.output->finish(column, columns, sums.data);
       }

@@ -19,6 +19,7 @@
 
 #include "kernels/gemm/float.h"
 #include "ops/gemm/panels.h"
+#include "ops/gemm/skipping.h"
 
 namespace stridewise {
 
@@ -115,6 +116,10 @@ struct BlockProduct {
 
   /// What to prefetch during the last pass, if not the first panel.
   const void* next_weights = nullptr;
+
+  /// Used for chunks that are a single pass.
+  ZeroSkipping skipping = {};
+  std::byte* skipping_scratch = nullptr;
 };
 
 /// Adds the products of the depth's steps from `first_step` to `end_step`.

@@ -1,6 +1,7 @@
 #include "ops/gemm/panels.h"
 
 #include <array>
+#include <cmath>
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
@@ -145,6 +146,18 @@ PackedPanels::PackedPanels(const View& w, const std::optional<View>& bias,
       bias_stride_(round_up(padded_filters_, width_)),
       weights_(pack_weights(as_words(w, format), format)),
       bias_(pack_bias(bias, format.groups, bias_stride_)) {}
+
+// Zero times an infinite weight is NaN. And a zero may change the sign of a sum that is zero, which
+// shows only if the bias is -0.
+bool PackedPanels::ignore_zeros() const {
+  std::optional<bool> known = ignore_zeros_;
+  if (!known) {
+    const auto is_negative_zero = [](float value) { return value == 0 && std::signbit(value); };
+    ignore_zeros_ = known = weights_.dtype() == DType::float32 && all_finite(weights_) &&
+                            std::none_of(bias_data_, bias_data_ + bias_.size(), is_negative_zero);
+  }
+  return *known;
+}
 
 // Widening a float16 may quieten a NaN.
 bool PackedPanels::can_unpack(DType dtype) const {

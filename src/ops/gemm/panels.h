@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 
@@ -59,6 +60,10 @@ class PackedPanels {
 
   const Tensor& all_weights() const { return weights_; }
 
+  /// Whether leaving out an input that is zero changes no bit of any sum. The first call reads all
+  /// the weights.
+  bool ignore_zeros() const;
+
   /// Whether `unpack` gives back every bit of weights of this type.
   bool can_unpack(DType dtype) const;
 
@@ -74,6 +79,7 @@ class PackedPanels {
   int64_t bias_stride_;
   Tensor weights_;
   Tensor bias_;
+  mutable std::atomic<std::optional<bool>> ignore_zeros_;
 
   int64_t depth_ = weights_.shape()[2];
   const uint32_t* words_ = static_cast<const uint32_t*>(weights_.data());

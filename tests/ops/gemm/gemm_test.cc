@@ -129,6 +129,24 @@ class Gemm : public OnEveryIsa {
 };
 INSTANTIATE_ON_EVERY_ISA(Gemm);
 
+TEST_P(Gemm, MultipliesRowsThatAreMostlyZero) {
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Sizes sizes = {
+        {}, random.between(16, 70), random.between(32, 500), random.between(33, 150)};
+    const GuardedView a = random.input(sizes.of(sizes.rows, sizes.depth), DType::float32);
+    const GuardedView b = random.input(sizes.of(sizes.depth, sizes.columns), DType::float32);
+    random.fill_uniform(b);
+    for_each_index(a.shape(), [&](const Dims& at) { a.set(at, random.one_in(9) ? 0.75 : 0); });
+
+    const Dims shape = sizes.of(sizes.rows, sizes.columns);
+    check_every_algorithm({TensorSpec::of(a), TensorSpec::of(b)}, {}, matmul_weights(b, {}, {}, {}),
+                          {a, b}, random.output(shape, DType::float32),
+                          tensor_of(sums_of(sizes, values_of(a), values_of(b)), shape), 2e-6, 1);
+  }
+}
+
 TEST_P(Gemm, MultipliesFloats) {
   for (int seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);

@@ -62,6 +62,7 @@ class DirectPlan final : public TiledPlan {
   DirectTiling tiling_;
   bool rounds_in_place_;
   std::shared_ptr<const PackedWeights> weights_;
+  ZeroSkipping skipping_;
   WindowOffsets gathered_;
   std::optional<WindowOffsets> in_place_;
 
@@ -125,9 +126,14 @@ DirectPlan::DirectPlan(std::string_view name, const ConvProblem& problem,
   const int64_t panel_sums = round_up(element_count(extents) * width, floats_per_cache_line);
   sums_spacing_ = tiling.is_single_pass() ? 0 : panel_sums;
   const int64_t spacing = gathered_.lines.size() > 1 ? gathered_.lines[1] * float_bytes : 0;
-  reserve_scratch(problem.is_gated ? tiling.pass_depth * width * float_bytes : 0, panel_sums,
-                  tiling.is_single_pass() ? 1 : divide_up(task_size().filters, width),
-                  tiling.kernel.tile_lines * spacing);
+  if (tiling.is_float_pointwise() && !problem.is_gated && weights.use() != WeightUse::single) {
+    skipping_ = {*weights_, element_count(extents), task_size().filters, tiling.pass_depth,
+                 problem.machine.isa};
+  }
+  reserve_scratch(
+      problem.is_gated ? tiling.pass_depth * width * float_bytes : skipping_.scratch_bytes(),
+      panel_sums, tiling.is_single_pass() ? 1 : divide_up(task_size().filters, width),
+      tiling.kernel.tile_lines * spacing);
 }
 
 void DirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
@@ -144,7 +150,9 @@ void DirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
       .sums = {reinterpret_cast<float*>(scratch.sums), sum_lines_.data(), sum_strides_.back()},
       .sums_spacing = sums_spacing_,
       .output = &results,
-      .next_weights = scratch.next_weights};
+      .next_weights = scratch.next_weights,
+      .skipping = skipping_,
+      .skipping_scratch = scratch.workspace};
 
   const auto multiply = [&](const RightOperand& weights) {
     for (int64_t channel = 0; channel < problem().channels; channel += tiling_.chunk_channels) {

@@ -65,6 +65,17 @@ std::pair<int64_t, int64_t> runs_of_words(const ConvProblem& problem, int64_t lo
   return {words, run};
 }
 
+// A pointwise layer gathers little or nothing, so its chunks can be as short as the weights that
+// the first-level cache holds. A kernel that skips zeros goes through those too fast for the
+// second.
+int64_t longest_chunk(const ConvProblem& problem, const DirectTiling& tiling) {
+  if (tiling.kernel.tile_lines > 0) {
+    return tile_chunk_depth;
+  }
+  const int64_t held = problem.machine.caches.first / (tiling.format.width * float_bytes);
+  return tiling.is_float_pointwise() ? std::min(held, chunk_depth) : chunk_depth;
+}
+
 // One step for one vector of sums, in a tile that is limited by its FMAs or by its loads.
 double step_cycles(const ConvProblem& problem, const DirectTiling& tiling) {
   const Rates& rates = problem.machine.rates;
@@ -198,7 +209,7 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatPr
   // A chunk of interleaved channels should be whole cache lines.
   const int64_t words = depth / taps;
   const bool has_tiles = kernel.tile_lines > 0;
-  const int64_t fitting = std::max<int64_t>((has_tiles ? tile_chunk_depth : chunk_depth) / taps, 1);
+  const int64_t fitting = std::max<int64_t>(longest_chunk(problem, *this) / taps, 1);
   const int64_t granule =
       has_tiles || fitting >= floats_per_cache_line / 2 ? floats_per_cache_line : 1;
   chunk_channels = word_channels * std::min(words, round_up(even_piece(words, fitting), granule));

@@ -30,6 +30,10 @@ struct DirectTiling {
 
   bool is_single_pass() const { return pass_depth == depth; }
 
+  bool is_float_pointwise() const {
+    return lanes == Lanes::filters && products == FloatProducts::float32 && taps == 1;
+  }
+
   /// How many channels stay together in the depth.
   int64_t step_channels() const { return word_channels * format.step_words; }
 
