@@ -3,6 +3,7 @@
 nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS_WARNINGS
   src/arguments.cc
   src/array.cc
+  src/backward.cc
   src/conv.cc
   src/conv_keywords.cc
   src/cupy.cc

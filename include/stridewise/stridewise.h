@@ -3,6 +3,7 @@
 #pragma once
 
 #include "stridewise/activation.h"
+#include "stridewise/backward.h"
 #include "stridewise/conv.h"
 #include "stridewise/conv_transpose.h"
 #include "stridewise/copy.h"

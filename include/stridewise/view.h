@@ -160,7 +160,7 @@ class STRIDEWISE_API MutableView : public View {
   }
 
  private:
-  explicit MutableView(View writable) : View(std::move(writable)) {}
+  explicit MutableView(View&& writable) : View(std::move(writable)) {}
 };
 
 /// The elements as nested lists, as in "[[0, 1], [2, 3]]". The middle of a large view is elided. Of

@@ -126,6 +126,12 @@ Options common_options(const Keywords& keywords) {
   }
   options.dilations = to_dims(keywords.dilations, "dilations");
   options.groups = to_integer(keywords.groups, "groups");
+  return options;
+}
+
+template <class Window>
+auto layer_options(const LayerKeywords<Window>& keywords) {
+  auto options = to_options(keywords.window);
   options.activation = to_activation(keywords.activation);
   options.quantization = to_quantization(keywords.quantization);
   options.strict = to_flag(keywords.strict, "strict");
@@ -184,7 +190,7 @@ nb::dict common_keywords(const Options& options) {
 
 }  // namespace
 
-ConvOptions to_options(const ConvKeywords& keywords) {
+ConvOptions to_options(const ConvWindowKeywords& keywords) {
   auto options = common_options<ConvOptions>(keywords);
   options.pad_mode = parse_pad_mode(to_text(keywords.pad_mode, "pad_mode"));
   options.pad_value = to_scalar(keywords.pad_value, "pad_value");
@@ -192,10 +198,18 @@ ConvOptions to_options(const ConvKeywords& keywords) {
   return options;
 }
 
-ConvTransposeOptions to_options(const ConvTransposeKeywords& keywords) {
+ConvTransposeOptions to_options(const TransposedWindowKeywords& keywords) {
   auto options = common_options<ConvTransposeOptions>(keywords);
   options.output_padding = to_dims(keywords.output_padding, "output_padding");
   return options;
+}
+
+ConvOptions to_options(const ConvKeywords& keywords) {
+  return layer_options(keywords);
+}
+
+ConvTransposeOptions to_options(const ConvTransposeKeywords& keywords) {
+  return layer_options(keywords);
 }
 
 nb::dict to_keywords(const ConvOptions& options) {

@@ -27,45 +27,59 @@ struct QuantizationKeywords {
   }
 };
 
-/// What `conv` and `Conv` share.
-struct ConvKeywords {
-  nb::handle strides, pads, dilations, groups, pad_mode, pad_value, allow_empty, activation;
+/// The geometry of `conv`.
+struct ConvWindowKeywords {
+  nb::handle strides, pads, dilations, groups, pad_mode, pad_value, allow_empty;
+
+  template <class Define>
+  static void declare(const Define& define) {
+    using namespace nb::literals;
+    define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
+           "groups"_a.none() = 1, "pad_mode"_a.none() = "constant", "pad_value"_a.none() = 0,
+           "allow_empty"_a.none() = false);
+  }
+};
+
+/// That of `conv_transpose`.
+struct TransposedWindowKeywords {
+  nb::handle strides, pads, dilations, groups, output_padding;
+
+  template <class Define>
+  static void declare(const Define& define) {
+    using namespace nb::literals;
+    define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
+           "groups"_a.none() = 1, "output_padding"_a.none() = 0);
+  }
+};
+
+/// What a forward function and its class share.
+template <class Window>
+struct LayerKeywords {
+  Window window;
+  nb::handle activation;
   QuantizationKeywords quantization;
   nb::handle strict;
 
   template <class Define>
   static void declare(const Define& define) {
     using namespace nb::literals;
-    QuantizationKeywords::declare([&](const auto&... shared) {
-      define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
-             "groups"_a.none() = 1, "pad_mode"_a.none() = "constant", "pad_value"_a.none() = 0,
-             "allow_empty"_a.none() = false, "activation"_a = nb::none(), shared...,
-             "strict"_a.none() = false);
+    Window::declare([&](const auto&... geometry) {
+      QuantizationKeywords::declare([&](const auto&... scales) {
+        define(geometry..., "activation"_a = nb::none(), scales..., "strict"_a.none() = false);
+      });
     });
   }
 };
 
-/// What `conv_transpose` and `ConvTranspose` share.
-struct ConvTransposeKeywords {
-  nb::handle strides, pads, dilations, groups, output_padding, activation;
-  QuantizationKeywords quantization;
-  nb::handle strict;
-
-  template <class Define>
-  static void declare(const Define& define) {
-    using namespace nb::literals;
-    QuantizationKeywords::declare([&](const auto&... shared) {
-      define("strides"_a.none() = 1, "pads"_a.none() = 0, "dilations"_a.none() = 1,
-             "groups"_a.none() = 1, "output_padding"_a.none() = 0, "activation"_a = nb::none(),
-             shared..., "strict"_a.none() = false);
-    });
-  }
-};
+using ConvKeywords = LayerKeywords<ConvWindowKeywords>;
+using ConvTransposeKeywords = LayerKeywords<TransposedWindowKeywords>;
 
 /// Turns a pack of keywords' declarations into one parameter for each.
 template <class Declaration>
 using Value = nb::handle;
 
+ConvOptions to_options(const ConvWindowKeywords& keywords);
+ConvTransposeOptions to_options(const TransposedWindowKeywords& keywords);
 ConvOptions to_options(const ConvKeywords& keywords);
 ConvTransposeOptions to_options(const ConvTransposeKeywords& keywords);
 

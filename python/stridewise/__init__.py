@@ -16,9 +16,12 @@ from stridewise._core import (
     Error,
     __version__,
     conv,
+    conv_backward,
     conv_transpose,
+    conv_transpose_backward,
     get_num_threads,
     pad,
+    pad_backward,
     release_cached_memory,
     set_num_threads,
 )

@@ -4,7 +4,7 @@
 stridewise_add_layer(kernels USES runtime)
 
 stridewise_compile_together(gemm amx)
-stridewise_compile_together(winograd depthwise)
+stridewise_compile_together(winograd depthwise gradient)
 stridewise_compile_together(copy map reduce resample select signal)
 
 set(kernel_sources
@@ -14,8 +14,10 @@ set(kernel_sources
   depthwise/sliding.cc
   depthwise/stencil.cc
   gemm/float.cc
+  gemm/float64.cc
   gemm/integer.cc
   gemm/vector_product.cc
+  gradient/gradient.cc
   map/activation.cc
   map/convert.cc
   map/logarithm.cc

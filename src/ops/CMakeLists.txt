@@ -17,6 +17,16 @@ stridewise_add_layer(ops
     compose/composite.cc
     conv/algorithm.cc
     conv/arguments.cc
+    conv/backward/backward.cc
+    conv/backward/depthwise.cc
+    conv/backward/direct.cc
+    conv/backward/guard.cc
+    conv/backward/joined.cc
+    conv/backward/patches.cc
+    conv/backward/problem.cc
+    conv/backward/staging.cc
+    conv/backward/tiles.cc
+    conv/backward/winograd.cc
     conv/conv.cc
     conv/convolution.cc
     conv/depthwise/sliding.cc
@@ -96,6 +106,7 @@ stridewise_add_layer(ops
     normalize/norms.cc
     normalize/softmax.cc
     output.cc
+    pad/backward.cc
     pad/cuda_plan.cc
     pad/geometry.cc
     pad/pad.cc

@@ -4,7 +4,7 @@
 
 namespace stridewise {
 
-/// Whether floats of 16 bits or more, which lie without gaps, are free of infinities and NaN.
-bool all_finite(const View& dense);
+/// Whether floats of 16 bits or more are free of infinities and NaN.
+bool all_finite(const View& floats);
 
 }  // namespace stridewise

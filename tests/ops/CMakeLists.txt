@@ -2,6 +2,8 @@ stridewise_add_tests(ops_test
   SOURCES
     ../kernels/convert_test.cc
     conv/algorithms.cc
+    conv/backward/backward_test.cc
+    conv/backward/winograd_test.cc
     conv/cases.cc
     conv/conv_test.cc
     conv/depthwise/stencil_test.cc
@@ -14,6 +16,7 @@ stridewise_add_tests(ops_test
     conv/winograd/cases.cc
     conv/winograd/float_test.cc
     conv/winograd/guard_test.cc
+    pad/backward_test.cc
     pad/pad_test.cc
     pad/property_test.cc
   LIBRARIES stridewise_test_support

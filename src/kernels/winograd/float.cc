@@ -62,6 +62,14 @@ HWY_INLINE void prefetch_line(const float* first, int64_t stride) {
   });
 }
 
+// Stores wait for their cache lines one after another, where prefetches wait together.
+template <int Count>
+HWY_INLINE void prefetch_results(const LineSweep& sweep, int64_t to) {
+  if (vector_bytes == 64 && sweep.source != sweep.destination) {
+    prefetch_line<Count>(sweep.destination + to + float_lanes, sweep.destination_stride);
+  }
+}
+
 // Every other vector from `first` on, weighted by the coefficients of `vanishing_on_pairs`.
 template <int Points, int Skipped>
 HWY_INLINE Floats weigh(const Floats (&line)[Points], int first) {
@@ -146,10 +154,7 @@ HWY_NOINLINE void transform_input(const LineSweep sweep) {
   for_each_line(sweep, [&](int64_t from, int64_t to) STRIDEWISE_INLINE {
     Floats line[Points];
     Floats result[Points];
-    // Stores wait for their cache lines one after another, where prefetches wait together.
-    if (vector_bytes == 64 && sweep.source != sweep.destination) {
-      prefetch_line<Points>(sweep.destination + to + float_lanes, sweep.destination_stride);
-    }
+    prefetch_results<Points>(sweep, to);
     load_line(sweep.source + from, sweep.source_stride, line);
     input_at_points(line, result);
     store_line(result, sweep.destination + to, sweep.destination_stride);
@@ -200,18 +205,29 @@ HWY_NOINLINE void finish_output(int outputs, int kept, const LineSweep sweep,
 }
 
 template <int Points>
-HWY_NOINLINE void transform_weights(int taps, int full_taps, const LineSweep sweep) {
-  float factors[most_outputs(Points)][Points] = {{1}};
-  if constexpr (Points > 1) {
-    for (int tap = 0; tap < taps; ++tap) {
+struct WeightFactors {
+  constexpr WeightFactors() {
+    for (int tap = 0; Points > 1 && tap < most_outputs(Points); ++tap) {
       for (int point = 0; point < Points; ++point) {
-        factors[tap][point] =
-            static_cast<float>(winograd_points(Points).weight_factor(point, tap, full_taps));
+        by_tap[tap][point] =
+            static_cast<float>(winograd_points(Points).weight_factor(point, tap, 0));
       }
     }
   }
 
+  float by_tap[most_outputs(Points)][Points] = {};
+};
+
+template <int Points>
+HWY_NOINLINE void transform_weights(int taps, int full_taps, const LineSweep sweep) {
+  // Only the point at infinity depends on which tap is the last.
+  static constexpr WeightFactors<Points> finite;
+  WeightFactors<Points> all = finite;
+  auto& factors = all.by_tap;
+  factors[full_taps - 1][Points - 1] = 1;
+
   for_each_line(sweep, [&](int64_t from, int64_t to) STRIDEWISE_INLINE {
+    prefetch_results<Points>(sweep, to);
     Floats result[Points];
     repeat<Points>([&](int point) STRIDEWISE_INLINE { result[point] = splat(0); });
     for (int tap = 0; tap < taps; ++tap) {

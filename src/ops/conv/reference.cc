@@ -103,6 +103,49 @@ Tensor reference_conv(const View& x, const View& w, const std::optional<View>& b
   return out;
 }
 
+ConvGradients reference_conv_backward(const View& dy, const View& x, const View& w,
+                                      const ConvOptions& options) {
+  const ConvGeometry geometry(x.shape(), w.shape(), options);
+  const auto zeros = [](const Dims& shape) { return Tensor::full(shape, 0, DType::float64); };
+  ConvGradients sums = {zeros(x.shape()), zeros(w.shape()), zeros(w.shape()[0])};
+  auto* const dx = static_cast<double*>(sums.dx->data());
+  auto* const dw = static_cast<double*>(sums.dw->data());
+  auto* const db = static_cast<double*>(sums.db->data());
+
+  const std::vector<double> gradients = row_major_values(dy);
+  const std::vector<double> inputs = row_major_values(x);
+  const std::vector<double> weights = row_major_values(w);
+  const auto fill = fill_element(options.pad_mode, options.pad_value, x.dtype()).as<double>();
+  const int64_t input_plane = element_count(spatial_part(x.shape()));
+  const int64_t output_plane = element_count(spatial_part(dy.shape()));
+  const int64_t filters = w.shape()[0];
+
+  // Each product of the forward pass gives a term to both of its factors.
+  int64_t pixel = 0;
+  for_each_index(spatial_part(dy.shape()), [&](const Dims& output) {
+    const auto offsets = window(geometry.axes, spatial_part(w.shape()), output);
+    for (int64_t image = 0; image < geometry.batch; ++image) {
+      int64_t weight = 0;
+      for (int64_t filter = 0; filter < filters; ++filter) {
+        const double gradient = gradients[(image * filters + filter) * output_plane + pixel];
+        const int64_t first_channel = image * x.shape()[1] + geometry.first_channel(filter);
+        db[filter] += gradient;
+        for (int64_t channel = 0; channel < geometry.channels; ++channel) {
+          const int64_t plane = (first_channel + channel) * input_plane;
+          for (const std::optional<int64_t>& offset : offsets) {
+            if (offset) {
+              dx[plane + *offset] += gradient * weights[weight];
+            }
+            dw[weight++] += gradient * (offset ? inputs[plane + *offset] : fill);
+          }
+        }
+      }
+    }
+    ++pixel;
+  });
+  return sums;
+}
+
 Tensor reference_conv_transpose(const View& x, const View& w, const std::optional<View>& bias,
                                 const ConvTransposeOptions& options,
                                 const std::optional<View>& residual) {

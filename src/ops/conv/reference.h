@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "stridewise/backward.h"
 #include "stridewise/conv.h"
 #include "stridewise/conv_transpose.h"
 
@@ -22,5 +23,9 @@ Tensor reference_conv_transpose(const View& x, const View& w,
                                 const std::optional<View>& bias = std::nullopt,
                                 const ConvTransposeOptions& options = {},
                                 const std::optional<View>& residual = std::nullopt);
+
+/// All three, of `conv`.
+ConvGradients reference_conv_backward(const View& dy, const View& x, const View& w,
+                                      const ConvOptions& options = {});
 
 }  // namespace stridewise

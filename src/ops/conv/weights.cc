@@ -17,7 +17,10 @@ ConvWeights::ConvWeights(const WeightTensor& w, const std::optional<View>& bias,
 }
 
 View ConvWeights::dense_floats() const {
-  const View w = w_.read();
+  View w = w_.read();
+  for (int axis = 2; axis < w.rank(); ++axis) {
+    w = w.strides()[axis] < 0 ? w.slice(axis, {.step = -1}) : w;
+  }
   if (w.dtype() != DType::float32) {
     return widened(w);
   }

@@ -27,7 +27,7 @@ class ConvWeights {
   WeightUse use() const { return use_; }
 
   /// Floating-point weights as aligned, row-major float32. That is a copy unless they lie so
-  /// already.
+  /// already. Taps that run backwards in memory come in memory's order.
   View dense_floats() const;
 
   /// Makes `Packed(*this, format)` on first use. Plans for different inputs share the result.

@@ -7,7 +7,6 @@
 #include "core/dtype.h"
 #include "ops/conv/arguments.h"
 #include "ops/finite.h"
-#include "stridewise/copy.h"
 
 namespace stridewise {
 namespace {
@@ -19,8 +18,7 @@ struct Finiteness {
   };
 
   Finiteness(const ConvWeights& weights, Format /*format*/)
-      : holds(all_finite(weights.w().layout().is_contiguous() ? weights.w().read()
-                                                              : copy(weights.w().read()))) {}
+      : holds(all_finite(weights.w().read())) {}
 
   bool holds;
 };

@@ -14,15 +14,22 @@
 #include "ops/conv/transposed/patches.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/zero_points.h"
+#include "ops/shape/rules.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
 namespace {
 
-// Checks the weights, and swaps the two channel axes within each group.
+// Checks the weights, and swaps the two channel axes within each group. For a single call a view
+// will do, if there is one.
 WeightTensor forward_weights(const WeightTensor& w, const std::optional<View>& bias,
-                             const ConvTransposeOptions& options) {
+                             const ConvTransposeOptions& options, WeightUse use) {
   check_conv_weights(w.layout(), bias, options);
+  if (use == WeightUse::single && options.groups == 1) {
+    Dims swapped = all_axes(w.rank());
+    std::swap(swapped[0], swapped[1]);
+    return w.viewed_as(w.layout().permute(swapped));
+  }
 
   Dims grouped = {options.groups, w.shape()[0] / options.groups, w.shape()[1]};
   Dims forward = {options.groups * grouped[2], grouped[1]};
@@ -143,7 +150,7 @@ TransposedConvLayer::TransposedConvLayer(const WeightTensor& w, const std::optio
                                          const ConvTransposeOptions& options, WeightUse use)
     : options_(options),
       weight_shape_(w.shape()),
-      w_(forward_weights(w, bias, options)),
+      w_(forward_weights(w, bias, options, use)),
       bias_(effective_bias(w_, bias ? std::optional<View>(copy(*bias)) : std::nullopt,
                            options.quantization)),
       weights_(w_, bias_, options.quantization, use),

@@ -9,8 +9,8 @@
 
 namespace stridewise {
 
-/// A transposed convolution, run as one ordinary convolution per phase. It keeps its own copy of
-/// the weights.
+/// A transposed convolution, run as one ordinary convolution per phase. Unless they serve a
+/// single call, it keeps its own copy of the weights.
 class TransposedConvLayer final : public Convolution {
  public:
   TransposedConvLayer(const WeightTensor& w, const std::optional<View>& bias,

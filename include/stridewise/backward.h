@@ -1,0 +1,47 @@
+// The gradients of padding and convolution. `dy` is the gradient of a loss with respect to the
+// result of the forward call, and has that result's shape and type.
+
+#pragma once
+
+#include <optional>
+
+#include "stridewise/conv.h"
+#include "stridewise/conv_transpose.h"
+#include "stridewise/export.h"
+#include "stridewise/padding.h"
+#include "stridewise/tensor.h"
+#include "stridewise/view.h"
+
+namespace stridewise {
+
+struct WantedGradients {
+  bool dx = true;
+  bool dw = true;
+  bool db = true;
+};
+
+/// Those that were wanted. `dx` and `dw` are row-major, or channels-last if `x` or `w` is.
+struct ConvGradients {
+  std::optional<Tensor> dx;
+  std::optional<Tensor> dw;
+  std::optional<Tensor> db;
+};
+
+/// The gradients of the input, weights and bias of `conv(x, w, bias, options)`. The type is a
+/// floating-point one, and sums are float32 at least. `options` has no activation: take `dy`
+/// through that first.
+STRIDEWISE_API ConvGradients conv_backward(const View& dy, const View& x, const View& w,
+                                           const ConvOptions& options = {},
+                                           WantedGradients wanted = {});
+
+/// The same for `conv_transpose(x, w, bias, options)`.
+STRIDEWISE_API ConvGradients conv_transpose_backward(const View& dy, const View& x, const View& w,
+                                                     const ConvTransposeOptions& options = {},
+                                                     WantedGradients wanted = {});
+
+/// The gradient of the input of `pad(x, pads, {mode})`. Each element gets the sum of `dy` over its
+/// copies, and one that was cropped gets zero. It is row-major, or channels-last if `dy` is.
+STRIDEWISE_API Tensor pad_backward(const View& dy, const Dims& x_shape, const Pads& pads,
+                                   PadMode mode = PadMode::constant);
+
+}  // namespace stridewise
