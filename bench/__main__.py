@@ -54,7 +54,9 @@ def is_wanted(arguments: argparse.Namespace, suite: Suite, name: str, family: st
 
 def measure(entry: Entry, machine: Machine, rounds: int) -> Row:
     contest = entry.prepare(machine.threads)
-    times = seconds_per_call(contest.rivals | contest.ours, rounds)
+    times = seconds_per_call(
+        contest.rivals | contest.ours, min(rounds, entry.most_rounds or rounds)
+    )
     return Row(
         entry.suite,
         entry.name,

@@ -75,6 +75,8 @@ def _lines(results: Results) -> dict[str, list[Row]]:
     for row in results.select(Suite.LAYERS) + results.select(Suite.ODD_LAYERS):
         lines.setdefault(f"Layers: {row.family}", []).append(row)
     return lines | {
+        "Gradients": results.select(Suite.GRADIENTS),
+        "Training steps": results.select(Suite.TRAINING),
         "One-off conv": results.select(Suite.ONE_OFF),
         "Matrix products": results.select(Suite.PRODUCTS),
         "Other operators": results.select(Suite.OPERATORS),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,11 @@ from bench.rivals import (
 )
 from bench.timing import Call
 from bench.workloads import Layer
+from scripts.compare_networks import relative_error
 
 # On the relative L2 distance from ONNX Runtime, which has rounding errors of its own.
 TOLERANCES = {"float32": 2e-5, "float16": 5e-3, "bfloat16": 5e-3, "uint8": 1e-3}
+GRADIENT_TOLERANCE = 1e-4
 
 
 def prepared(layer: Layer, threads: int) -> Contest:
@@ -53,6 +56,31 @@ def one_off(layer: Layer, threads: int) -> Contest:
     calls = {ROW_MAJOR: lambda: sw.conv(x, w, bias, **options)}
     rivals = {"PyTorch": _torch_call(layer, x, w, bias)}
     return _contest(layer, calls, rivals, _expected(layer, x, w, bias))
+
+
+def gradients(layer: Layer, threads: int) -> Contest:
+    """All three, on a batch of at least 8."""
+    layer = replace(layer, input=(max(layer.input[0], 8), *layer.input[1:]))
+    x, w, _ = _operands(layer)
+    options = _options(layer)
+    dy = np.random.default_rng(1).standard_normal(sw.conv(x, w, **options).shape, np.float32)
+    steps = [[step] * len(layer.kernel) for step in (layer.stride, layer.pad, layer.dilation)]
+    window = [layer.filters], *steps, False, [0] * len(layer.kernel), layer.groups, [True] * 3
+
+    ours: dict[str, Call] = {}
+    rivals: dict[str, Call] = {}
+    layouts = {ROW_MAJOR: [dy, x, w], CHANNELS_LAST: [*map(_channels_last, (dy, x, w))]}
+    for name, arrays in layouts.items():
+        ours[name] = partial(sw.conv_backward, *arrays, **options)
+        theirs = torch.ops.aten.convolution_backward
+        rivals[f"PyTorch, {name}"] = partial(theirs, *map(to_torch, arrays), *window)
+
+    expected = rivals[f"PyTorch, {ROW_MAJOR}"]()
+    for call in ours.values():
+        for actual, exact in zip(call(), expected, strict=True):
+            if not relative_error(actual, exact.numpy()) <= GRADIENT_TOLERANCE:
+                raise SystemExit(f"{layer}: a gradient is not PyTorch's")
+    return Contest(str(layer), ours, rivals)
 
 
 def scaled(layer: Layer, threads: int) -> Contest:

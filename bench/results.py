@@ -7,9 +7,11 @@ from enum import Enum
 from pathlib import Path
 from statistics import geometric_mean, median
 
-# The names of our own times: the input's layout, or what was multiplied by `SCALE`.
+# The names of our own times: the input's layout, what was multiplied by `SCALE`, or whether
+# `torch.compile` looks for changed weights.
 ROW_MAJOR, CHANNELS_LAST = "row-major", "channels-last"
 BATCH, PIXELS = "batch", "pixels"
+CHECKED, FROZEN = "weights checked", "frozen"
 SCALE = 10
 
 OURS = "Stridewise"
@@ -20,6 +22,9 @@ class Suite(str, Enum):
     QUANTISED = "int8"
     NETWORKS = "networks"
     BFLOAT16 = "bfloat16"
+    TRAINING = "training"
+    COMPILED = "compiled"
+    GRADIENTS = "gradients"
     OPERATORS = "operators"
     LAYERS = "layers"
     ODD_LAYERS = "odd-layers"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench import convolution, deployed, networks, operators, padding, products
+from bench import convolution, deployed, networks, operators, padding, products, pytorch
 from bench.contest import Contest
 from bench.machine import has_bfloat16
 from bench.results import Suite
@@ -31,6 +31,7 @@ TRAINED_CLASSIFIERS = ["resnet18_trained", "resnet50_trained", "mobilenet_v2_tra
 BFLOAT16_NETWORKS = NETWORKS if has_bfloat16() else []
 BFLOAT16_CLASSIFIERS = TRAINED_CLASSIFIERS if has_bfloat16() else []
 
+TRAINED_IN_PYTORCH = ["resnet18", "unet", "mobilenet_v2"]
 QUANTISED_NETWORKS = [f"{name}_int8" for name in [*TRAINED_CLASSIFIERS, "efficientnet_b0"]]
 SCALED_LAYERS = ["resnet-3x3-56", "resnet-expand", "resnet-stem", "mobilenet-dw", "whisper-1d"]
 LOADED_NETWORK = "resnet50"
@@ -44,6 +45,7 @@ class Entry:
     name: str
     family: str
     prepare: Callable[[int], Contest]  # Takes the number of threads.
+    most_rounds: int | None = None  # For work whose every call is long.
 
 
 def entries(network_file: Callable[[str], Path]) -> Iterator[Entry]:
@@ -59,6 +61,11 @@ def entries(network_file: Callable[[str], Path]) -> Iterator[Entry]:
     ]:
         for name in names:
             yield Entry(suite, name, "network", partial(prepare_network, name, precision))
+
+    for name in TRAINED_IN_PYTORCH:
+        yield Entry(Suite.TRAINING, name, "network", partial(pytorch.training, name), most_rounds=3)
+    for name in NETWORKS:
+        yield Entry(Suite.COMPILED, name, "network", partial(pytorch.inference, name))
 
     for name in operators.GRAPHS:
         yield Entry(Suite.OPERATORS, name, "operator", partial(operators.contest, name))
@@ -79,6 +86,11 @@ def entries(network_file: Callable[[str], Path]) -> Iterator[Entry]:
     ]:
         for layer in members:
             yield Entry(suite, layer.name, layer.family, partial(prepare, layer))
+
+    for layer in layers:
+        if layer.dtype == "float32" and not layer.is_transposed:
+            prepare_layer = partial(convolution.gradients, layer)
+            yield Entry(Suite.GRADIENTS, layer.name, layer.family, prepare_layer, most_rounds=3)
 
     for product in read_products("products.csv"):
         yield Entry(Suite.PRODUCTS, product.name, "product", partial(products.multiplied, product))

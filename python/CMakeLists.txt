@@ -14,8 +14,11 @@ nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS
   src/numpy.cc
   src/pad.cc
   src/torch.cc
+  src/torch_threads.cc
+  src/watch.cc
 )
-target_link_libraries(stridewise_python PRIVATE stridewise::stridewise stridewise_codes Python::NumPy)
+target_link_libraries(stridewise_python PRIVATE stridewise::stridewise stridewise_codes Python::NumPy
+  ${CMAKE_DL_LIBS})
 
 # nanobind's usual -Os copies views with slow string instructions, and -O3 only builds slower.
 target_compile_options(stridewise_python PRIVATE $<$<CONFIG:Release>:-O2>)
@@ -36,12 +39,18 @@ set_target_properties(stridewise_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package})
 
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS stridewise/*.py*)
-foreach(source IN LISTS sources ITEMS ${CMAKE_CURRENT_SOURCE_DIR}/stridewise/py.typed)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+file(MAKE_DIRECTORY ${package}/torch)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stridewise CONFIGURE_DEPENDS
+  stridewise/*.py* stridewise/torch/*.py)
+foreach(name IN LISTS sources ITEMS py.typed)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/stridewise/${name} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# What pip would write, for torch.compile to find the backend by its name.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/stridewise.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: stridewise\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt
+  "[torch_dynamo_backends]\nstridewise = stridewise.torch:backend\n")
 
 # pip's launcher looks for the command in whichever copy of the package Python finds first.
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)

@@ -27,6 +27,14 @@ struct ConvGradients {
   std::optional<Tensor> db;
 };
 
+/// Where to write those that are wanted. Each has its operand's shape and type, and overlaps
+/// nothing.
+struct GradientViews {
+  std::optional<MutableView> dx = std::nullopt;
+  std::optional<MutableView> dw = std::nullopt;
+  std::optional<MutableView> db = std::nullopt;
+};
+
 /// The gradients of the input, weights and bias of `conv(x, w, bias, options)`. The type is a
 /// floating-point one, and sums are float32 at least. `options` has no activation: take `dy`
 /// through that first.
@@ -34,10 +42,17 @@ STRIDEWISE_API ConvGradients conv_backward(const View& dy, const View& x, const 
                                            const ConvOptions& options = {},
                                            WantedGradients wanted = {});
 
+STRIDEWISE_API void conv_backward_into(const GradientViews& out, const View& dy, const View& x,
+                                       const View& w, const ConvOptions& options = {});
+
 /// The same for `conv_transpose(x, w, bias, options)`.
 STRIDEWISE_API ConvGradients conv_transpose_backward(const View& dy, const View& x, const View& w,
                                                      const ConvTransposeOptions& options = {},
                                                      WantedGradients wanted = {});
+
+STRIDEWISE_API void conv_transpose_backward_into(const GradientViews& out, const View& dy,
+                                                 const View& x, const View& w,
+                                                 const ConvTransposeOptions& options = {});
 
 /// The gradient of the input of `pad(x, pads, {mode})`. Each element gets the sum of `dy` over its
 /// copies, and one that was cropped gets zero. It is row-major, or channels-last if `dy` is.

@@ -28,6 +28,20 @@ using ThreadPoolFunction = std::function<void(int count, const std::function<voi
 /// `count`. An empty function restores the library's own threads. Calls under way keep the old one.
 STRIDEWISE_API void set_thread_pool(ThreadPoolFunction pool);
 
+/// While this lives, the calls of the thread that made it use `pool`, unless that is empty. The
+/// pool must outlive the scope.
+class STRIDEWISE_API ThreadPoolScope {
+ public:
+  explicit ThreadPoolScope(const ThreadPoolFunction& pool);
+  explicit ThreadPoolScope(ThreadPoolFunction&& pool) = delete;
+  ~ThreadPoolScope();
+  ThreadPoolScope(const ThreadPoolScope&) = delete;
+  ThreadPoolScope& operator=(const ThreadPoolScope&) = delete;
+
+ private:
+  const ThreadPoolFunction* previous_;
+};
+
 /// The instruction set in use: "avx512", "avx2", "sse4" or "neon". `STRIDEWISE_MAX_ISA` caps it.
 STRIDEWISE_API std::string_view instruction_set();
 

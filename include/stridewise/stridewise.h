@@ -13,6 +13,7 @@
 #include "stridewise/dtype.h"
 #include "stridewise/error.h"
 #include "stridewise/explain.h"
+#include "stridewise/fingerprint.h"
 #include "stridewise/model.h"
 #include "stridewise/pad.h"
 #include "stridewise/resize.h"

@@ -1,5 +1,6 @@
 #include "stridewise/backward.h"
 
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -8,7 +9,7 @@
 #include "bindings.h"
 #include "conv_keywords.h"
 #include "core/fail.h"
-#include "gil.h"
+#include "torch_threads.h"
 
 namespace stridewise::python {
 namespace {
@@ -25,6 +26,7 @@ Args:
     x, w: As for `conv`. All three have one type: float16, bfloat16, float32 or float64.
     strides, pads, dilations, groups, pad_mode, pad_value, allow_empty, strict: As for `conv`.
     wanted: Three flags, for the input, the weights and the bias.
+    out: In place of `wanted`, three arrays to write them to, or None for each that is not wanted.
 
 Returns:
     `(dx, dw, db)`, with None for each that is not wanted. They are tensors if `dy` is PyTorch's.
@@ -42,7 +44,7 @@ constexpr const char* conv_transpose_backward_doc =
     R"(Return the gradients of `conv_transpose`'s input, weights and bias.
 
 Args:
-    dy, x, w, wanted: As for `conv_backward`.
+    dy, x, w, wanted, out: As for `conv_backward`.
     strides, pads, dilations, groups, output_padding, strict: As for `conv_transpose`.
 
 Returns:
@@ -74,45 +76,87 @@ Raises:
 >>> sw.pad_backward(np.ones(6), (3,), [(2, 1)], "reflect")
 array([1., 3., 2.]))";
 
-WantedGradients to_wanted(nb::handle object) {
-  const nb::list flags = to_entries(object);
-  if (flags.size() != 3) {
-    fail("wanted: expected three flags, for dx, dw and db; got ", flags.size());
+nb::list to_triple(nb::handle object, std::string_view name) {
+  nb::list entries = to_entries(object);
+  if (entries.size() != 3) {
+    fail(name, ": expected three entries, for dx, dw and db; got ", entries.size());
   }
+  return entries;
+}
+
+WantedGradients to_wanted(nb::handle object) {
+  const nb::list flags = to_triple(object, "wanted");
   return {to_flag(flags[0], "wanted"), to_flag(flags[1], "wanted"), to_flag(flags[2], "wanted")};
 }
 
-template <class Keywords, class Function>
-nb::tuple gradients_of(const char* name, const Function& function, nb::handle dy, nb::handle x,
-                       nb::handle w, const Keywords& keywords, nb::handle strict,
-                       nb::handle wanted) {
-  const auto read = [&](const auto& reader) { return with_context(name, reader); };
-  const Array given = read([&] { return to_array(dy, "dy"); });
-  const Array input = read([&] { return to_array(x, "x"); });
-  const Array weights = read([&] { return to_array(w, "w"); });
-  auto options = read([&] { return to_options(keywords); });
-  options.strict = read([&] { return to_flag(strict, "strict"); });
-  const WantedGradients flags = read([&] { return to_wanted(wanted); });
+struct ForwardGradients {
+  using Keywords = ConvWindowKeywords;
+  using Options = ConvOptions;
+  static constexpr const char* name = "conv_backward";
+  static constexpr auto run = conv_backward;
+  static constexpr auto run_into = conv_backward_into;
+};
 
-  ConvGradients gradients =
-      without_gil([&] { return function(given.view, input.view, weights.view, options, flags); });
-  const auto result = [&](std::optional<Tensor>& gradient) {
-    return gradient ? to_python(std::move(*gradient), given.dtype, given.framework) : nb::none();
+struct TransposedGradients {
+  using Keywords = TransposedWindowKeywords;
+  using Options = ConvTransposeOptions;
+  static constexpr const char* name = "conv_transpose_backward";
+  static constexpr auto run = conv_transpose_backward;
+  static constexpr auto run_into = conv_transpose_backward_into;
+};
+
+template <class Family>
+struct GradientCall {
+  nb::tuple into_new() const {
+    ConvGradients gradients = compute(
+        dy.framework, [&] { return Family::run(dy.view, x.view, w.view, options, wanted); });
+    const auto result = [&](std::optional<Tensor>& gradient) {
+      return gradient ? to_python(std::move(*gradient), dy.dtype, dy.framework) : nb::none();
+    };
+    return nb::make_tuple(result(gradients.dx), result(gradients.dw), result(gradients.db));
+  }
+
+  nb::tuple into(nb::handle out) const {
+    std::array<std::optional<Array>, 3> arrays;
+    const nb::list given = with_context(Family::name, [&] {
+      nb::list entries = to_triple(out, "out");
+      arrays = {to_output(entries[0]), to_output(entries[1]), to_output(entries[2])};
+      return entries;
+    });
+    const auto view = [&](int index) {
+      return arrays[index] ? std::optional(arrays[index]->view) : std::nullopt;
+    };
+    compute(dy.framework, [&] {
+      Family::run_into({view(0), view(1), view(2)}, dy.view, x.view, w.view, options);
+    });
+    const auto result = [&](int index) {
+      return arrays[index] ? finish_output(given[index], *arrays[index]) : nb::none();
+    };
+    return nb::make_tuple(result(0), result(1), result(2));
+  }
+
+  Array dy;
+  Array x;
+  Array w;
+  typename Family::Options options;
+  WantedGradients wanted;
+};
+
+template <class Family, class... Declarations>
+void bind_gradients(nb::module_& module, const char* doc, const Declarations&... keywords) {
+  const auto function = [](nb::handle dy, nb::handle x, nb::handle w, Value<Declarations>... values,
+                           nb::handle strict, nb::handle wanted, nb::handle out) {
+    const auto call = with_context(Family::name, [&] {
+      auto options = to_options(typename Family::Keywords{values...});
+      options.strict = to_flag(strict, "strict");
+      return GradientCall<Family>{to_array(dy, "dy"), to_array(x, "x"), to_array(w, "w"), options,
+                                  to_wanted(wanted)};
+    });
+    return out.is_none() ? call.into_new() : call.into(out);
   };
-  return nb::make_tuple(result(gradients.dx), result(gradients.dw), result(gradients.db));
-}
-
-template <class Keywords, class Function, class... Declarations>
-void bind_gradients(nb::module_& module, const char* name, Function function, const char* doc,
-                    const Declarations&... keywords) {
-  module.def(
-      name,
-      [=](nb::handle dy, nb::handle x, nb::handle w, Value<Declarations>... values,
-          nb::handle strict, nb::handle wanted) {
-        return gradients_of(name, function, dy, x, w, Keywords{values...}, strict, wanted);
-      },
-      "dy"_a.none(), "x"_a.none(), "w"_a.none(), nb::kw_only(), keywords...,
-      "strict"_a.none() = false, "wanted"_a.none() = nb::make_tuple(true, true, true), doc);
+  module.def(Family::name, function, "dy"_a.none(), "x"_a.none(), "w"_a.none(), nb::kw_only(),
+             keywords..., "strict"_a.none() = false,
+             "wanted"_a.none() = nb::make_tuple(true, true, true), "out"_a = nb::none(), doc);
 }
 
 nb::object pad_gradient(nb::handle dy, nb::handle x_shape, nb::handle pads, nb::handle mode) {
@@ -121,21 +165,19 @@ nb::object pad_gradient(nb::handle dy, nb::handle x_shape, nb::handle pads, nb::
   const Dims shape = read([&] { return to_dims(x_shape, "x_shape"); });
   const Pads pairs = read([&] { return to_pairs(pads, shape.size(), "pads"); });
   const PadMode border = read([&] { return parse_pad_mode(to_text(mode, "mode")); });
-  return to_python(without_gil([&] { return pad_backward(given.view, shape, pairs, border); }),
-                   given.dtype, given.framework);
+  return to_python(
+      compute(given.framework, [&] { return pad_backward(given.view, shape, pairs, border); }),
+      given.dtype, given.framework);
 }
 
 }  // namespace
 
 void bind_backward(nb::module_& module) {
   ConvWindowKeywords::declare([&](const auto&... keywords) {
-    bind_gradients<ConvWindowKeywords>(module, "conv_backward", conv_backward, conv_backward_doc,
-                                       keywords...);
+    bind_gradients<ForwardGradients>(module, conv_backward_doc, keywords...);
   });
   TransposedWindowKeywords::declare([&](const auto&... keywords) {
-    bind_gradients<TransposedWindowKeywords>(module, "conv_transpose_backward",
-                                             conv_transpose_backward, conv_transpose_backward_doc,
-                                             keywords...);
+    bind_gradients<TransposedGradients>(module, conv_transpose_backward_doc, keywords...);
   });
   module.def("pad_backward", pad_gradient, "dy"_a.none(), "x_shape"_a.none(), "pads"_a.none(),
              "mode"_a.none() = "constant", pad_backward_doc);

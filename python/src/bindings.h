@@ -14,5 +14,6 @@ void bind_backward(nanobind::module_& module);
 void bind_conv(nanobind::module_& module);
 void bind_explain(nanobind::module_& module);
 void bind_model(nanobind::module_& module);
+void bind_watch(nanobind::module_& module);
 
 }  // namespace stridewise::python

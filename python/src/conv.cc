@@ -8,9 +8,9 @@
 #include "bindings.h"
 #include "conv_keywords.h"
 #include "core/fail.h"
-#include "gil.h"
 #include "stridewise/conv_transpose.h"
 #include "stridewise/copy.h"
+#include "torch_threads.h"
 
 namespace stridewise::python {
 namespace {
@@ -170,7 +170,7 @@ nb::object convolve_once(const Parameters<Family>& given, nb::handle x, nb::hand
                          nb::handle out) {
   const Operands operands = Operands::read(Family::name, x, residual, out);
   const auto call = [&](const auto& function, const auto&... output) {
-    return without_gil([&] {
+    return compute(operands.x.framework, [&] {
       return function(output..., operands.x.view, given.w.view, view_of(given.bias), given.options,
                       view_of(operands.residual));
     });
@@ -198,11 +198,13 @@ class Layer {
     const std::optional<View> added = view_of(operands.residual);
 
     if (operands.out) {
-      without_gil([&] { prepared_.run_into(operands.out->view, operands.x.view, added); });
+      compute(operands.x.framework,
+              [&] { prepared_.run_into(operands.out->view, operands.x.view, added); });
       return finish_output(out, *operands.out);
     }
-    return new_result(without_gil([&] { return prepared_(operands.x.view, added); }),
-                      operands.x.framework);
+    return new_result(
+        compute(operands.x.framework, [&] { return prepared_(operands.x.view, added); }),
+        operands.x.framework);
   }
 
   // Pickles as `functools.partial(Conv, **arguments)()`. That relies on the public API alone, so a
@@ -237,11 +239,17 @@ void bind_family(nb::module_& module, const char* function_doc, const char* clas
   const auto construct = [](Layer<Family>* self, nb::handle w, nb::handle bias,
                             Value<Declarations>... values) {
     const auto given = Parameters<Family>::read(w, bias, {values...});
-    without_gil([&] { new (self) Layer<Family>(given); });
+    compute(given.w.framework, [&] { new (self) Layer<Family>(given); });
+  };
+  const auto refuse = [class_name](nb::handle self, const nb::args& args, const nb::kwargs& given) {
+    nb::module_::import_("stridewise._dispatch")
+        .attr("refuse_pytorchs_habits")(class_name, nb::make_tuple(self) + args, given);
+    throw nb::next_overload();
   };
   nb::class_<Layer<Family>>(module, class_name, class_doc, nb::is_weak_referenceable())
       .def("__init__", construct, "w"_a.none(), "bias"_a = nb::none(), nb::kw_only(), keywords...,
            "Copy the weights and check the arguments.")
+      .def("__init__", refuse, "Any other arguments are refused.")
       .def("__call__", &Layer<Family>::call, "x"_a.none(), nb::kw_only(), "residual"_a = nb::none(),
            "out"_a = nb::none(),
            "Convolve `x`, into `out` if that is given, and return the result.")

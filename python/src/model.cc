@@ -22,6 +22,7 @@
 #include "numpy.h"
 #include "objects.h"
 #include "stridewise/copy.h"
+#include "torch_threads.h"
 
 namespace stridewise::python {
 namespace {
@@ -213,7 +214,8 @@ nb::list run(const Model& model, const nb::dict& inputs, const nb::tuple& output
   const RunOptions options = to_run_options(outputs, poll);
 
   nb::list results;
-  for (const Tensor& output : without_gil([&] { return model.run(feeds.views(), options); })) {
+  for (const Tensor& output :
+       compute(feeds.framework(), [&] { return model.run(feeds.views(), options); })) {
     const Tensor stored = is_packed(output.dtype()) ? formats::unpack_codes(output) : output;
     results.append(to_python(stored, output.dtype(), feeds.framework()));
   }
@@ -239,7 +241,7 @@ void run_into(const Model& model, const nb::dict& inputs, const nb::tuple& outpu
     }
   }
 
-  without_gil([&] {
+  compute(feeds.framework(), [&] {
     model.run_into(views, feeds.views(), options);
     for (const auto& [index, tensor] : packed) {
       copy_into(arrays[index].view, formats::unpack_codes(tensor));
@@ -257,7 +259,7 @@ nb::list profile(const Model& model, const nb::dict& inputs, const nb::tuple& ou
 
   nb::list layers;
   for (const LayerProfile& layer :
-       without_gil([&] { return model.profile(feeds.views(), options); })) {
+       compute(feeds.framework(), [&] { return model.profile(feeds.views(), options); })) {
     layers.append(nb::make_tuple(lenient_text(layer.name), layer.type, layer.algorithm,
                                  tuple_of(layer.output_shape), layer.operations, layer.seconds));
   }

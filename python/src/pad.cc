@@ -12,6 +12,7 @@
 #include "gil.h"
 #include "stridewise/cuda.h"
 #include "torch.h"
+#include "torch_threads.h"
 
 namespace stridewise::python {
 namespace {
@@ -116,11 +117,13 @@ nb::object pad_array(nb::handle x, nb::handle pads, nb::handle mode, nb::handle 
     return pad_on_gpu(call, x, out);
   }
   if (call.out) {
-    without_gil([&] { pad_into(call.out->view, call.x.view, call.pads, call.options); });
+    compute(call.x.framework,
+            [&] { pad_into(call.out->view, call.x.view, call.pads, call.options); });
     return finish_output(out, *call.out);
   }
-  return to_python(without_gil([&] { return pad(call.x.view, call.pads, call.options); }),
-                   call.x.dtype, call.x.framework);
+  return to_python(
+      compute(call.x.framework, [&] { return pad(call.x.view, call.pads, call.options); }),
+      call.x.dtype, call.x.framework);
 }
 
 }  // namespace

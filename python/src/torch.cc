@@ -40,8 +40,8 @@ Array from_torch(nb::handle tensor, Devices devices) {
     refuse_place(text_of(device));
   }
   if (is_true(tensor.attr("requires_grad")) && is_true(torch().attr("is_grad_enabled")())) {
-    fail("the tensor requires a gradient, which Stridewise does not compute; ",
-         "use detach() or torch.no_grad()");
+    fail("the tensor requires a gradient, which only pad, conv and conv_transpose record, on the ",
+         "CPU and without out; use detach() or torch.no_grad()");
   }
   if (is_true(tensor.attr("is_neg")())) {
     fail("the tensor's memory holds the negation of its values; use resolve_neg()");

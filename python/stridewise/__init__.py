@@ -9,6 +9,7 @@ array([[0, 0, 0, 1, 2, 0, 0]])
 """
 
 import copyreg
+from typing import TYPE_CHECKING
 
 from stridewise._core import (
     Conv,
@@ -42,16 +43,30 @@ __all__ = [
     "SessionOptions",
     "__version__",
     "conv",
+    "conv_backward",
     "conv_transpose",
+    "conv_transpose_backward",
     "explain_conv",
     "explain_pad",
     "explain_view",
     "get_num_threads",
     "pad",
+    "pad_backward",
     "release_cached_memory",
     "set_num_threads",
 ]
 
+# A type checker keeps the signatures of the stub, and need not read PyTorch.
+if not TYPE_CHECKING:
+    from stridewise import _dispatch
+
+    pad = _dispatch.dispatching(pad)
+    pad_backward = _dispatch.dispatching(pad_backward)
+    conv = _dispatch.dispatching(conv)
+    conv_backward = _dispatch.dispatching(conv_backward)
+    conv_transpose = _dispatch.dispatching(conv_transpose)
+    conv_transpose_backward = _dispatch.dispatching(conv_transpose_backward)
+
 # Lets the compiled functions pickle by name, as multiprocessing needs. Their type is ours alone,
 # because the extension has a nanobind domain of its own.
-copyreg.pickle(type(pad), lambda function: function.__name__)
+copyreg.pickle(type(get_num_threads), lambda function: function.__name__)

@@ -31,11 +31,22 @@ _AutoPad: TypeAlias = Literal["same", "same_upper", "same_lower", "valid"]
 _Values: TypeAlias = _Value | Sequence[float]
 _Activation: TypeAlias = str | tuple[str, float] | tuple[str, float, float]
 
-class _CommonOptions(TypedDict, total=False):
+class _Window(TypedDict, total=False):
     strides: _Integers
     pads: _Integers | Sequence[_Integers] | _AutoPad
     dilations: _Integers
     groups: SupportsIndex
+    strict: bool
+
+class _ConvWindow(_Window, total=False):
+    pad_mode: str
+    pad_value: _Value
+    allow_empty: bool
+
+class _TransposedWindow(_Window, total=False):
+    output_padding: _Integers
+
+class _LayerOptions(TypedDict, total=False):
     activation: _Activation | None
     x_scale: _Value
     x_zero_point: _Value
@@ -47,15 +58,9 @@ class _CommonOptions(TypedDict, total=False):
     y_dtype: object
     residual_scale: _Value
     residual_zero_point: _Value
-    strict: bool
 
-class _ConvTransposeOptions(_CommonOptions, total=False):
-    output_padding: _Integers
-
-class _ConvOptions(_CommonOptions, total=False):
-    pad_mode: str
-    pad_value: _Value
-    allow_empty: bool
+class _ConvOptions(_ConvWindow, _LayerOptions): ...
+class _ConvTransposeOptions(_TransposedWindow, _LayerOptions): ...
 
 __version__: str
 
@@ -165,6 +170,56 @@ def conv_transpose(
     **options: Unpack[_ConvTransposeOptions],
 ) -> _Out: ...
 
+# A gradient that is not wanted is None, for which `Any` stands so that callers need not check.
+@overload
+def conv_backward(
+    dy: _Torch,
+    x: _DLPackTensor,
+    w: _DLPackTensor,
+    *,
+    wanted: Sequence[bool] = (True, True, True),
+    out: Sequence[_DLPackTensor | None] | None = None,
+    **options: Unpack[_ConvWindow],
+) -> tuple[_Torch | Any, _Torch | Any, _Torch | Any]: ...
+@overload
+def conv_backward(
+    dy: _DLPackTensor,
+    x: _DLPackTensor,
+    w: _DLPackTensor,
+    *,
+    wanted: Sequence[bool] = (True, True, True),
+    out: Sequence[_DLPackTensor | None] | None = None,
+    **options: Unpack[_ConvWindow],
+) -> tuple[NDArray[Any] | Any, NDArray[Any] | Any, NDArray[Any] | Any]: ...
+@overload
+def conv_transpose_backward(
+    dy: _Torch,
+    x: _DLPackTensor,
+    w: _DLPackTensor,
+    *,
+    wanted: Sequence[bool] = (True, True, True),
+    out: Sequence[_DLPackTensor | None] | None = None,
+    **options: Unpack[_TransposedWindow],
+) -> tuple[_Torch | Any, _Torch | Any, _Torch | Any]: ...
+@overload
+def conv_transpose_backward(
+    dy: _DLPackTensor,
+    x: _DLPackTensor,
+    w: _DLPackTensor,
+    *,
+    wanted: Sequence[bool] = (True, True, True),
+    out: Sequence[_DLPackTensor | None] | None = None,
+    **options: Unpack[_TransposedWindow],
+) -> tuple[NDArray[Any] | Any, NDArray[Any] | Any, NDArray[Any] | Any]: ...
+@overload
+def pad_backward(
+    dy: _Torch, x_shape: _Integers, pads: _Pairs, mode: str = "constant"
+) -> _Torch: ...
+@overload
+def pad_backward(
+    dy: _DLPackTensor, x_shape: _Integers, pads: _Pairs, mode: str = "constant"
+) -> NDArray[Any]: ...
+
 class Conv:
     def __init__(
         self, w: _DLPackTensor, bias: _DLPackTensor | None = None, **options: Unpack[_ConvOptions]
@@ -266,3 +321,7 @@ class _Model:
     def profile(
         self, inputs: dict[str, Any], outputs: tuple[str, ...], /
     ) -> list[tuple[str, str, str, _Shape, float, float]]: ...
+
+class _Watch:
+    def __init__(self, tensors: list[Any], /) -> None: ...
+    def fingerprint(self) -> int: ...

@@ -88,6 +88,13 @@ std::string_view to_string(PadMode mode) {
 }
 
 PadMode parse_pad_mode(std::string_view name) {
+  constexpr std::array<Named<PadMode>, 3> pytorch_modes = {
+      {{"zeros", PadMode::constant}, {"replicate", PadMode::edge}, {"circular", PadMode::wrap}}};
+  for (const auto& [word, mode] : pytorch_modes) {
+    if (name == word) {
+      fail("the padding mode that PyTorch calls '", word, "' is '", to_string(mode), "' here");
+    }
+  }
   return find_by_name(pad_modes, name, "the padding mode").value;
 }
 

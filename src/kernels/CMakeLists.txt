@@ -24,6 +24,7 @@ set(kernel_sources
   map/map.cc
   map/quantized.cc
   map/trigonometry.cc
+  reduce/hash.cc
   reduce/reduce.cc
   resample/resample.cc
   resample/sample.cc

@@ -113,6 +113,7 @@ stridewise_add_layer(ops
     pad/plan.cc
     pad/transfer.cc
     reduce/cumulative.cc
+    reduce/fingerprint.cc
     reduce/reduce.cc
     reduce/totals.cc
     resample/deform.cc

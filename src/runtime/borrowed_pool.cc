@@ -1,5 +1,7 @@
 #include "runtime/borrowed_pool.h"
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -7,6 +9,7 @@
 
 #include "runtime/float_mode.h"
 #include "runtime/fork_safe_mutex.h"
+#include "runtime/memory.h"
 #include "stridewise/runtime.h"
 
 namespace stridewise {
@@ -24,6 +27,17 @@ std::atomic<bool> was_ever_lent = false;
 
 // A pool may deadlock if it is entered from one of its own threads.
 thread_local bool is_in_task = false;
+
+thread_local const ThreadPoolFunction* scoped_pool = nullptr;
+
+// As in our own pool, a worker takes neighbouring tasks first, whose data it has in its cache.
+// Beyond so many workers, some share a stretch.
+constexpr int most_stretches = 64;
+
+struct alignas(cache_line_bytes) TaskStretch {
+  std::atomic<int64_t> next;
+  int64_t end;
+};
 
 // Never destroyed, since the application's pool may be gone by then.
 Loan& loan() {
@@ -49,20 +63,38 @@ void set_thread_pool(ThreadPoolFunction pool) {
   was_ever_lent = true;
 }
 
+ThreadPoolScope::ThreadPoolScope(const ThreadPoolFunction& pool) : previous_(scoped_pool) {
+  scoped_pool = pool ? &pool : previous_;
+}
+
+ThreadPoolScope::~ThreadPoolScope() {
+  scoped_pool = previous_;
+}
+
 bool run_on_borrowed_pool(int64_t count, int threads, Task task) {
-  const SharedPool pool = borrowed_pool();
-  if (!pool) {
+  const SharedPool lent = borrowed_pool();
+  const ThreadPoolFunction* const pool = scoped_pool != nullptr ? scoped_pool : lent.get();
+  if (pool == nullptr && !is_in_task) {
     return false;
   }
 
-  std::atomic<int64_t> next = 0;
+  const int stretch_count = std::min(threads, most_stretches);
+  std::array<TaskStretch, most_stretches> stretches;
+  for (int index = 0; index < stretch_count; ++index) {
+    stretches[index].next = first_task_of(index, count, stretch_count);
+    stretches[index].end = first_task_of(index + 1, count, stretch_count);
+  }
+
   const uint64_t callers_mode = float_mode();
   const auto work = [&](int worker) {
     const uint64_t own_mode = float_mode();
     const bool was_in_task = std::exchange(is_in_task, true);
     set_float_mode(callers_mode);
-    for (int64_t index = next++; index < count; index = next++) {
-      task(index, worker);
+    for (int turn = 0; turn < stretch_count; ++turn) {
+      TaskStretch& stretch = stretches[(worker + turn) % stretch_count];
+      for (int64_t index = stretch.next++; index < stretch.end; index = stretch.next++) {
+        task(index, worker);
+      }
     }
     set_float_mode(own_mode);
     is_in_task = was_in_task;

@@ -1,4 +1,4 @@
-// The threads behind `parallel_for` once an application has lent its own with `set_thread_pool`.
+// The threads behind `parallel_for` once an application has lent its own.
 
 #pragma once
 

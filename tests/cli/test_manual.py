@@ -80,9 +80,12 @@ def test_transcripts(page):
 
 
 @pages_with(lambda page: samples(page, "python"))
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
 @pytest.mark.usefixtures("_readers_folder")
 def test_python(page):
     """An expression with a list of numbers as its comment must have that value."""
+    if "import torch" in page.read_text():
+        pytest.importorskip("torch")
     names = {}
     for code in samples(page, "python"):
         for statement in ast.parse(code).body:

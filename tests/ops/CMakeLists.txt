@@ -41,6 +41,7 @@ stridewise_add_tests(elementwise_test
     elementwise/elementwise_test.cc
     elementwise/unary_test.cc
     normalize/normalize_test.cc
+    reduce/fingerprint_test.cc
     reduce/reduce_test.cc
   LIBRARIES stridewise_test_support
 )

@@ -16,11 +16,13 @@ from stridewise import _core
 PACKAGE = Path(sw.__file__).parent
 STUB = ast.parse((PACKAGE / "_core.pyi").read_text())
 CLASSES = {node.name: node for node in STUB.body if isinstance(node, ast.ClassDef)}
+GRADIENTS = (sw.pad_backward, sw.conv_backward, sw.conv_transpose_backward)
 
 
 def fields(typed_dict):
     inherited = [fields(CLASSES[base.id]) for base in typed_dict.bases if base.id in CLASSES]
-    return {field.target.id for field in typed_dict.body}.union(*inherited)
+    own = {field.target.id for field in typed_dict.body if isinstance(field, ast.AnnAssign)}
+    return own.union(*inherited)
 
 
 def parameters(function):
@@ -47,6 +49,7 @@ def test_the_stub_the_module_and_the_package_have_the_same_names():
     ("function", "scope"),
     [
         *[(function, STUB) for function in (sw.pad, sw.conv, sw.conv_transpose)],
+        *[(function, STUB) for function in GRADIENTS],
         *[(function, STUB) for function in (sw.get_num_threads, sw.set_num_threads)],
         *[(layer.__init__, CLASSES[layer.__name__]) for layer in (sw.Conv, sw.ConvTranspose)],
         *[(layer.__call__, CLASSES[layer.__name__]) for layer in (sw.Conv, sw.ConvTranspose)],
@@ -87,7 +90,16 @@ def test_a_type_checker_accepts_good_calls_and_rejects_bad_ones(tmp_path):
 
 @pytest.mark.parametrize(
     "documented",
-    [sw, sw.pad, sw.conv, sw.Conv, sw.conv_transpose, sw.ConvTranspose, sw.explain_conv],
+    [
+        sw,
+        sw.pad,
+        sw.conv,
+        sw.Conv,
+        sw.conv_transpose,
+        sw.ConvTranspose,
+        sw.explain_conv,
+        *GRADIENTS,
+    ],
 )
 def test_the_examples_in_docstrings_hold(documented):
     names = {"np": np, "sw": sw}

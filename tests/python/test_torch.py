@@ -84,7 +84,6 @@ def test_inference_mode():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: torch.ones(2, requires_grad=True), r"gradient.*detach\(\)"),
         (lambda: torch.ones(2, device="meta"), "on the CPU, got one on meta"),
         (lambda: torch.ones(2).to_sparse(), "dense"),
         (lambda: torch.ones(2, dtype=torch.complex64), "not supported"),
@@ -143,7 +142,7 @@ def test_workers_are_not_confined_with_the_main_thread(monkeypatch, imports):
         default = stridewise.get_num_threads()
 
         stridewise.set_num_threads(2)
-        stridewise.conv(torch.rand(1, 64, 64, 64), torch.rand(64, 64, 3, 3))
+        stridewise.conv(torch.rand(1, 64, 64, 64).numpy(), torch.rand(64, 64, 3, 3))
         tasks = pathlib.Path("/proc/self/task").iterdir()
         workers = [task for task in tasks if (task / "comm").read_text() == "stridewise\\n"]
         print(len(bound), os.sched_getaffinity(0) == bound, default)

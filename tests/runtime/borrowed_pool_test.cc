@@ -59,6 +59,21 @@ TEST_F(BorrowedPool, RunsAConvolutionUntilItIsTakenBack) {
   EXPECT_TRUE(counts.empty());
 }
 
+TEST_F(BorrowedPool, AScopeLendsItsPoolToOneThreadForAWhile) {
+  int entries = 0;
+  const ThreadPoolFunction pool = [&](int count, const Work& work) {
+    ++entries;
+    on_new_threads(count, work);
+  };
+  {
+    const ThreadPoolScope scope(pool);
+    EXPECT_TRUE(runs_each_task_once(4));
+    std::jthread([] { EXPECT_TRUE(runs_each_task_once(4)); }).join();
+  }
+  EXPECT_TRUE(runs_each_task_once(4));
+  EXPECT_EQ(entries, 1);
+}
+
 TEST_F(BorrowedPool, MayRunItsWorkInTurnOrNotAtAll) {
   set_thread_pool([](int count, const Work& work) {
     while (count > 0) {

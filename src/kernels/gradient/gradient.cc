@@ -21,10 +21,15 @@ HWY_NOINLINE void multiply_taps(const ChannelProducts& products, int64_t channel
   Floats total = splat(0);
   const float* dy = products.dy + channel;
   const int64_t pitch = products.dy_pitch;
+  const std::byte* upcoming = products.upcoming[0] + channel * products.pixels * sizeof(float);
+  const int64_t apart = products.upcoming[1] - products.upcoming[0];
   for_each_step<false>(
       products.pixel_offsets, products.pixels, [&](int64_t offset) STRIDEWISE_INLINE {
         const Floats gradient = load_lanes(dy);
         dy += pitch;
+        __builtin_prefetch(upcoming, 0, 2);
+        __builtin_prefetch(upcoming + apart, 0, 2);
+        upcoming += vector_bytes;
         total = hn::Add(total, gradient);
         repeat<Taps>([&](int tap) STRIDEWISE_INLINE {
           sums[tap] = hn::MulAdd(load_lanes(taps[tap] + offset), gradient, sums[tap]);

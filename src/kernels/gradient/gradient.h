@@ -26,6 +26,9 @@ struct ChannelProducts {
   int64_t channels;  ///< Whole vectors of them are read and written.
   float* sums;
   int64_t sum_pitch;
+
+  /// Two stretches to prefetch, each of a vector for every pixel and vector of channels.
+  const std::byte* upcoming[2];
 };
 
 /// Pixels whose channels lie side by side, in whole vectors.

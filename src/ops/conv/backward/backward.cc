@@ -4,6 +4,9 @@
 
 #include "stridewise/backward.h"
 
+#include <utility>
+#include <vector>
+
 #include "core/device.h"
 #include "core/fail.h"
 #include "ops/conv/arguments.h"
@@ -36,18 +39,25 @@ void check_backward(const View& dy, const View& x, const View& w, const Options&
   }
 }
 
-ConvGradients new_gradients(const View& x, const View& w, int64_t filters, WantedGradients wanted) {
-  ConvGradients gradients;
-  if (wanted.dx) {
-    gradients.dx = new_output(x.shape(), x.dtype(), x);
-  }
-  if (wanted.dw) {
-    gradients.dw = new_output(w.shape(), w.dtype(), w);
-  }
-  if (wanted.db) {
-    gradients.db = Tensor::empty(filters, w.dtype());
-  }
-  return gradients;
+void check_gradients(const GradientViews& out, const View& dy, const View& x, const View& w) {
+  std::vector<std::pair<View, const char*>> others = {{dy, "dy"}, {x, "x"}, {w, "w"}};
+  const auto check = [&](const std::optional<MutableView>& view, const char* name,
+                         const Dims& shape) {
+    if (!view) {
+      return;
+    }
+    with_context(name, [&] {
+      require_cpu(*view, "out");
+      check_output(*view, shape, dy.dtype());
+      for (const auto& [other, other_name] : others) {
+        check_apart(*view, other, other_name);
+      }
+    });
+    others.emplace_back(*view, name);
+  };
+  check(out.dx, "dx", x.shape());
+  check(out.dw, "dw", w.shape());
+  check(out.db, "db", dy.shape()[1]);
 }
 
 void fill_with_zeros(const MutableView& out) {
@@ -64,10 +74,10 @@ void sum_channels(const MutableView& db, const View& dy) {
 // Neither `dy` nor `dw` is empty.
 void weight_gradient(const ConvGeometry& geometry, const View& dy, const View& x,
                      const ConvOptions& options, const MutableView& dw,
-                     const std::optional<Tensor>& db) {
+                     const std::optional<MutableView>& db) {
   plan_gradient({geometry, TensorSpec::of(x), TensorSpec::of(dy), TensorSpec::of(dw), options})
       ->run({static_cast<const std::byte*>(x.data()), static_cast<const std::byte*>(dy.data()), dw,
-             db ? std::optional<MutableView>(*db) : std::nullopt});
+             db});
 }
 
 // Spreads `dy` over `dx`, whose first element lies `before` into the padded input.
@@ -110,66 +120,114 @@ void input_gradient(const ConvGeometry& geometry, const View& dy, const View& w,
   fold_padding(dx, padded, pads, options.pad_mode);
 }
 
+void write_gradients(const ConvGeometry& geometry, const GradientViews& out, const View& dy,
+                     const View& x, const View& w, const ConvOptions& options) {
+  const bool has_products = dy.size() > 0 && w.size() > 0;
+  if (out.dx) {
+    has_products&& x.size() > 0 ? input_gradient(geometry, dy, w, options, *out.dx)
+                                : fill_with_zeros(*out.dx);
+  }
+  if (out.dw) {
+    has_products ? weight_gradient(geometry, dy, x, options, *out.dw, out.db)
+                 : fill_with_zeros(*out.dw);
+  }
+  if (out.db && !(has_products && out.dw)) {
+    sum_channels(*out.db, dy);
+  }
+}
+
+void write_gradients(const TransposedGeometry& geometry, const GradientViews& out, const View& dy,
+                     const View& x, const View& w, const ConvTransposeOptions& options) {
+  // What was cut from the result is padding to `dy`, and ends where the last window does.
+  ConvOptions forward = {.strides = options.strides,
+                         .pads = {},
+                         .dilations = options.dilations,
+                         .groups = options.groups,
+                         .strict = options.strict,
+                         .precision = options.precision};
+  for (const TransposedAxis& axis : geometry.axes) {
+    const int64_t reach = (axis.size - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
+    forward.pads.push_back({axis.before, reach - axis.before - axis.outputs});
+  }
+
+  const bool has_products = dy.size() > 0 && x.size() > 0;
+  if (out.dx) {
+    has_products ? ConvLayer(w, std::nullopt, forward, WeightUse::single).run(*out.dx, dy)
+                 : fill_with_zeros(*out.dx);
+  }
+  if (out.dw) {
+    has_products ? weight_gradient({dy.shape(), w.shape(), forward}, x, dy, forward, *out.dw, {})
+                 : fill_with_zeros(*out.dw);
+  }
+  if (out.db) {
+    sum_channels(*out.db, dy);
+  }
+}
+
+ConvGeometry checked_geometry(const View& dy, const View& x, const View& w,
+                              const ConvOptions& options) {
+  check_backward(dy, x, w, options);
+  const ConvGeometry geometry(x.shape(), w.shape(), options);
+  check_gradient_shape(dy, geometry.output_shape());
+  return geometry;
+}
+
+TransposedGeometry checked_geometry(const View& dy, const View& x, const View& w,
+                                    const ConvTransposeOptions& options) {
+  check_backward(dy, x, w, options);
+  const TransposedGeometry geometry(x.shape(), w.shape(), options);
+  check_gradient_shape(dy, geometry.output_shape);
+  return geometry;
+}
+
+template <class Options>
+ConvGradients new_gradients(const View& dy, const View& x, const View& w, const Options& options,
+                            WantedGradients wanted) {
+  const auto geometry = checked_geometry(dy, x, w, options);
+  ConvGradients gradients;
+  GradientViews out;
+  if (wanted.dx) {
+    out.dx = gradients.dx.emplace(new_output(x.shape(), x.dtype(), x));
+  }
+  if (wanted.dw) {
+    out.dw = gradients.dw.emplace(new_output(w.shape(), w.dtype(), w));
+  }
+  if (wanted.db) {
+    out.db = gradients.db.emplace(Tensor::empty(dy.shape()[1], w.dtype()));
+  }
+  write_gradients(geometry, out, dy, x, w, options);
+  return gradients;
+}
+
+template <class Options>
+void gradients_into(const GradientViews& out, const View& dy, const View& x, const View& w,
+                    const Options& options) {
+  const auto geometry = checked_geometry(dy, x, w, options);
+  check_gradients(out, dy, x, w);
+  write_gradients(geometry, out, dy, x, w, options);
+}
+
 }  // namespace
 
 ConvGradients conv_backward(const View& dy, const View& x, const View& w,
                             const ConvOptions& options, WantedGradients wanted) {
-  return with_context("conv_backward", [&] {
-    check_backward(dy, x, w, options);
-    const ConvGeometry geometry(x.shape(), w.shape(), options);
-    check_gradient_shape(dy, geometry.output_shape());
+  return with_context("conv_backward", [&] { return new_gradients(dy, x, w, options, wanted); });
+}
 
-    const ConvGradients gradients = new_gradients(x, w, w.shape()[0], wanted);
-    const bool has_products = dy.size() > 0 && w.size() > 0;
-    if (const auto& dx = gradients.dx) {
-      has_products&& x.size() > 0 ? input_gradient(geometry, dy, w, options, *dx)
-                                  : fill_with_zeros(*dx);
-    }
-    if (const auto& dw = gradients.dw) {
-      has_products ? weight_gradient(geometry, dy, x, options, *dw, gradients.db)
-                   : fill_with_zeros(*dw);
-    }
-    if (gradients.db && !(has_products && gradients.dw)) {
-      sum_channels(*gradients.db, dy);
-    }
-    return gradients;
-  });
+void conv_backward_into(const GradientViews& out, const View& dy, const View& x, const View& w,
+                        const ConvOptions& options) {
+  with_context("conv_backward", [&] { gradients_into(out, dy, x, w, options); });
 }
 
 ConvGradients conv_transpose_backward(const View& dy, const View& x, const View& w,
                                       const ConvTransposeOptions& options, WantedGradients wanted) {
-  return with_context("conv_transpose_backward", [&] {
-    check_backward(dy, x, w, options);
-    const TransposedGeometry transposed(x.shape(), w.shape(), options);
-    check_gradient_shape(dy, transposed.output_shape);
+  return with_context("conv_transpose_backward",
+                      [&] { return new_gradients(dy, x, w, options, wanted); });
+}
 
-    // What was cut from the result is padding to `dy`, and ends where the last window does.
-    ConvOptions forward = {.strides = options.strides,
-                           .pads = {},
-                           .dilations = options.dilations,
-                           .groups = options.groups,
-                           .strict = options.strict,
-                           .precision = options.precision};
-    for (const TransposedAxis& axis : transposed.axes) {
-      const int64_t reach = (axis.size - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
-      forward.pads.push_back({axis.before, reach - axis.before - axis.outputs});
-    }
-
-    const ConvGradients gradients = new_gradients(x, w, dy.shape()[1], wanted);
-    const bool has_products = dy.size() > 0 && x.size() > 0;
-    if (const auto& dx = gradients.dx) {
-      has_products ? ConvLayer(w, std::nullopt, forward, WeightUse::single).run(*dx, dy)
-                   : fill_with_zeros(*dx);
-    }
-    if (const auto& dw = gradients.dw) {
-      has_products ? weight_gradient({dy.shape(), w.shape(), forward}, x, dy, forward, *dw, {})
-                   : fill_with_zeros(*dw);
-    }
-    if (gradients.db) {
-      sum_channels(*gradients.db, dy);
-    }
-    return gradients;
-  });
+void conv_transpose_backward_into(const GradientViews& out, const View& dy, const View& x,
+                                  const View& w, const ConvTransposeOptions& options) {
+  with_context("conv_transpose_backward", [&] { gradients_into(out, dy, x, w, options); });
 }
 
 }  // namespace stridewise

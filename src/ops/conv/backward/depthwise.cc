@@ -5,6 +5,7 @@
 
 #include "kernels/gemm/float.h"
 #include "kernels/gradient/gradient.h"
+#include "ops/conv/backward/staging.h"
 #include "ops/conv/backward/tiles.h"
 #include "ops/conv/tiling/gather.h"
 #include "ops/gemm/blocks.h"
@@ -49,11 +50,12 @@ class DepthwiseGradient final : public GradientPlan {
   DepthwiseGradient(const GradientProblem& problem, int threads)
       : whole_(problem.windows),
         part_(one_of_each_group(problem)),
+        dy_(part_.gradients()),
         tiling_(part_),
         tiles_(part_, tiling_.cut, threads),
         blocks_(problem.pixels(), tiling_.extents),
         windows_(part_.windows, tiling_.format, tiling_.extents, tiling_.cut.tile_filters),
-        gradients_(part_.gradients(), tiling_.format, tiling_.extents, tiling_.cut.tile_filters),
+        gradients_(dy_, tiling_.format, tiling_.extents, tiling_.cut.tile_filters),
         pixels_(offset_table(tiling_.extents, windows_.strides(), tiling_.extents.size())),
         taps_(windows_.tap_offsets()) {}
 
@@ -80,6 +82,16 @@ class DepthwiseGradient final : public GradientPlan {
       const Block block = blocks_[index];
       windows_.gather(operands.x, block, task.first_filter, task.filters, x);
       gradients_.gather(operands.dy, block, task.first_filter, task.filters, dy);
+
+      Lookahead ahead;
+      if (index + 1 < task.end_block) {
+        ahead.add(dy_, operands.dy, blocks_[index + 1], task.filters);
+        ahead.add(part_.windows, operands.x, blocks_[index + 1], task.filters);
+      }
+      const auto upcoming = [&] {
+        const std::byte* const first = ahead.take(INT64_MAX);
+        return first != nullptr ? first : dy;
+      };
       kernels::table<kernels::GradientKernels>(whole_.machine.isa)
           .multiply_channels({.x = reinterpret_cast<const float*>(x),
                               .pixel_offsets = pixels_.data(),
@@ -90,12 +102,14 @@ class DepthwiseGradient final : public GradientPlan {
                               .dy_pitch = gradients_.strides()[block.count.size() - 1],
                               .channels = task.filters,
                               .sums = reinterpret_cast<float*>(task.sums),
-                              .sum_pitch = tiles_.line_offset(0, 1)});
+                              .sum_pitch = tiles_.line_offset(0, 1),
+                              .upcoming = {upcoming(), upcoming()}});
     }
   }
 
   ConvProblem whole_;
   GradientProblem part_;
+  ConvProblem dy_;
   DepthwiseTiling tiling_;
   GradientTiles tiles_;
   BlockGrid blocks_;

@@ -28,7 +28,7 @@ class JoinedGradient final : public GradientPlan {
   JoinedGradient(const GradientProblem& problem, int threads)
       : count_(groups_to_join(problem)),
         joined_(with_joined_groups(problem, count_)),
-        plan_(choose_gradient(joined_).plan(joined_, threads)) {}
+        plan_(choose_gradient(joined_).algorithm->plan(joined_, threads)) {}
 
   void run(const GradientOperands& operands) const override {
     const Tensor all = Tensor::empty(joined_.dw.shape, joined_.dw.dtype);
@@ -58,8 +58,7 @@ std::optional<double> joined_gradient_cost(const GradientProblem& problem) {
   if (count < 2) {
     return std::nullopt;
   }
-  const GradientProblem joined = with_joined_groups(problem, count);
-  return choose_gradient(joined).cost(joined);
+  return choose_gradient(with_joined_groups(problem, count)).cycles;
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "kernels/winograd/float.h"
 #include "kernels/winograd/points.h"
+#include "ops/conv/winograd/scheme.h"
 
 namespace stridewise {
 namespace {
@@ -68,10 +69,7 @@ ConvProblem GradientScheme::padded(ConvProblem problem) const {
 double GradientScheme::amplification() const {
   double variance = 1;
   for (int axis = 0; axis < points.size(); ++axis) {
-    if (points[axis] > 1) {
-      variance *= kernels::winograd_points(static_cast<int>(points[axis]))
-                      .error_variance(static_cast<int>(outputs[axis]));
-    }
+    variance *= error_variance(points[axis], outputs[axis]);
   }
   return std::sqrt(variance);
 }

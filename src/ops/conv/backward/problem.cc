@@ -36,17 +36,19 @@ std::span<const GradientAlgorithm* const> gradient_algorithms() {
   return algorithms;
 }
 
-const GradientAlgorithm& choose_gradient(const GradientProblem& problem) {
-  const auto cycles = [&](const GradientAlgorithm* algorithm) {
-    return algorithm->cost(problem).value_or(HUGE_VAL);
-  };
-  return **std::ranges::min_element(gradient_algorithms(), {}, cycles);
+GradientChoice choose_gradient(const GradientProblem& problem) {
+  GradientChoice best = {nullptr, HUGE_VAL};
+  for (const GradientAlgorithm* algorithm : gradient_algorithms()) {
+    if (const double cycles = algorithm->cost(problem).value_or(HUGE_VAL); cycles < best.cycles) {
+      best = {algorithm, cycles};
+    }
+  }
+  return best;
 }
 
 std::unique_ptr<GradientPlan> plan_gradient(const GradientProblem& problem) {
-  const GradientAlgorithm& algorithm = choose_gradient(problem);
-  return algorithm.plan(problem,
-                        problem.windows.machine.threads_for_cycles(*algorithm.cost(problem)));
+  const auto [algorithm, cycles] = choose_gradient(problem);
+  return algorithm->plan(problem, problem.windows.machine.threads_for_cycles(cycles));
 }
 
 }  // namespace stridewise

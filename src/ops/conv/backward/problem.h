@@ -62,8 +62,13 @@ struct GradientAlgorithm {
 
 std::span<const GradientAlgorithm* const> gradient_algorithms();
 
+struct GradientChoice {
+  const GradientAlgorithm* algorithm;
+  double cycles;
+};
+
 /// The cheapest, which does not depend on the thread count.
-const GradientAlgorithm& choose_gradient(const GradientProblem& problem);
+GradientChoice choose_gradient(const GradientProblem& problem);
 
 std::unique_ptr<GradientPlan> plan_gradient(const GradientProblem& problem);
 

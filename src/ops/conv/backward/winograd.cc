@@ -288,7 +288,8 @@ struct SchemeChoice {
 
 std::optional<SchemeChoice> choose_gradient_scheme(const GradientProblem& problem) {
   std::optional<SchemeChoice> best;
-  if (problem.windows.sums_in_float32() && !problem.windows.is_strict) {
+  const ConvProblem& windows = problem.windows;
+  if (windows.sums_in_float32() && !windows.is_strict && windows.channels > 1) {
     for_each_gradient_scheme(problem, [&](const GradientScheme& scheme) {
       const double cycles = scheme_cycles(problem, scheme);
       if (!best || cycles < best->cycles) {

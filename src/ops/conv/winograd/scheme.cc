@@ -108,10 +108,14 @@ Block outputs_of_tile(const WinogradScheme& scheme, int64_t tile) {
   return block;
 }
 
+double error_variance(int64_t points, int64_t taps) {
+  return points > 1 ? error_variances[points][taps] : 1;
+}
+
 double amplification(const WinogradScheme& scheme) {
   double variance = 1;
   for (const WinogradAxis& axis : scheme) {
-    variance *= axis.is_transformed() ? error_variances[axis.points()][axis.segments.length] : 1;
+    variance *= error_variance(axis.points(), axis.segments.length);
   }
   return std::sqrt(variance);
 }

@@ -37,6 +37,10 @@ struct WinogradShape {
 /// A tile's first output and how many it has, on each axis. Tiles are numbered step by step.
 Block outputs_of_tile(const WinogradScheme& scheme, int64_t tile);
 
+/// The square of how many times more one axis errs than a plain sum does. One point stands for
+/// that.
+double error_variance(int64_t points, int64_t taps);
+
 /// How many times more an output errs than a plain sum does.
 double amplification(const WinogradScheme& scheme);
 

@@ -1,0 +1,198 @@
+"""The backend of `torch.compile(module, backend="stridewise")`."""
+
+import copy
+import logging
+import operator
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, fx, nn
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn import functional
+
+from stridewise import _core
+from stridewise.torch import _engine, _layers
+from stridewise.torch._partition import Partition
+
+_log = logging.getLogger("stridewise")
+
+
+def _ours_first(ours: Callable[..., Any], theirs: Callable[..., Any]) -> Callable[..., Any]:
+    def stridewise_layer(*args: object, **keywords: object) -> object:
+        renamed = {{"input": "x", "weight": "w"}.get(k, k): v for k, v in keywords.items()}
+        y = ours(*args, **renamed)
+        return theirs(*args, **keywords) if y is None else y
+
+    return stridewise_layer
+
+
+_REPLACEMENTS = {
+    theirs: _ours_first(ours, theirs)
+    for ours, functions in (
+        (_layers.conv, (torch.conv1d, torch.conv2d, torch.conv3d)),
+        (
+            _layers.conv_transpose,
+            (torch.conv_transpose1d, torch.conv_transpose2d, torch.conv_transpose3d),
+        ),
+        (_layers.pad, (functional.pad,)),
+    )
+    for theirs in functions
+}
+
+
+def _layer_by_layer(module: fx.GraphModule) -> Callable[..., Any]:
+    """The graph as PyTorch would run it, with our operators for its convolutions and padding."""
+    graph = copy.deepcopy(module.graph)
+    for node in graph.nodes:
+        if node.op == "call_function":
+            node.target = _REPLACEMENTS.get(node.target, node.target)
+    return fx.GraphModule(module, graph).forward  # type: ignore[no-any-return]
+
+
+@dataclass
+class _Build:
+    """The engine's form of the graph, for one module's weights."""
+
+    addresses: list[int]
+    watch: _core._Watch
+    fingerprint: int
+    run: Callable[..., Any] | None = None
+
+
+class _Inference:
+    """Runs a graph on the engine, whose copy of the weights it keeps up to date."""
+
+    def __init__(
+        self,
+        partition: Partition,
+        weights: Mapping[int, fx.Node],
+        plain: Callable[..., Any],
+        is_frozen: bool,
+    ) -> None:
+        self._partition = partition
+        self._weights = weights
+        self._plain = plain
+        self._is_frozen = is_frozen
+
+        # Modules of one class share a graph. Each build goes when its first weight does.
+        self._builds: dict[tuple[int, ...], _Build] = {}
+
+    def __call__(self, *args: Tensor) -> object:
+        weights = [args[position] for position in self._weights]
+        owner = tuple(map(id, weights))
+        build = self._builds.get(owner)
+        if build is None:
+            if weights:
+                weakref.finalize(weights[0], self._builds.pop, owner, None)
+            build = self._builds[owner] = self._watched(weights)
+        elif not self._is_frozen and self._has_changed(build, weights):
+            # Weights that change between all calls would never repay their packing.
+            self._builds[owner] = self._watched(weights)
+            return self._plain(*args)
+
+        if build.run is None:
+            values = dict(zip(self._weights.values(), weights, strict=True))
+            try:
+                build.run = _engine.build(self._partition, values)
+            except _core.Error:
+                build.run = self._plain
+        return build.run(*args)
+
+    @staticmethod
+    def _watched(weights: Sequence[Tensor]) -> _Build:
+        watch = _core._Watch([tensor.detach() for tensor in weights])
+        return _Build([tensor.data_ptr() for tensor in weights], watch, watch.fingerprint())
+
+    @staticmethod
+    def _has_changed(build: _Build, weights: Sequence[Tensor]) -> bool:
+        """A write through `.data` or NumPy leaves no trace but in the bytes themselves."""
+        addresses = [tensor.data_ptr() for tensor in weights]
+        return addresses != build.addresses or build.watch.fingerprint() != build.fingerprint
+
+
+def _needs_gradients(module: fx.GraphModule) -> bool:
+    values = [n.meta.get("example_value") for n in module.graph.nodes if n.op != "placeholder"]
+    return any(isinstance(value, Tensor) and value.grad_fn is not None for value in values)
+
+
+def _is_weight(node: fx.Node, example: object) -> bool:
+    """A buffer shows only in its name. Taking one for an input would cost speed, and no more."""
+    is_buffer = "_buffers_" in node.name or node.name.startswith("held_")
+    return is_buffer or isinstance(example, nn.Parameter)
+
+
+def _compile_inference(
+    module: fx.GraphModule, examples: Sequence[Any], is_frozen: bool
+) -> Callable[..., Any]:
+    plain = _layer_by_layer(module)
+
+    # Tracing again, above the dispatcher, gives each operator one spelling.
+    inputs = module.graph.find_nodes(op="placeholder")
+    trace = make_fx(module, tracing_mode="symbolic", pre_dispatch=True)
+    operators = trace(*[node.meta["example_value"] for node in inputs])
+    partition = Partition(operators)
+    if not partition.parts:
+        return plain
+
+    read = {node for part in partition.parts for node in part.inputs}
+    weights = {
+        position: node
+        for position, node in enumerate(operators.graph.find_nodes(op="placeholder"))
+        if node in read
+        and _is_weight(inputs[position], examples[position])
+        and partition.is_never_written(node)
+    }
+    return _Inference(partition, weights, plain, is_frozen)
+
+
+def _lift_attributes(module: fx.GraphModule) -> list[Tensor]:
+    """Under Inductor's freezing a graph holds its weights. This makes them its first inputs."""
+    held: list[Tensor] = []
+    for node in module.graph.find_nodes(op="get_attr"):
+        value = operator.attrgetter(node.target)(module)
+        if isinstance(value, Tensor):
+            with module.graph.inserting_before():
+                lifted = module.graph.placeholder(f"held_{node.name}")
+            node.replace_all_uses_with(lifted, propagate_meta=True)
+            module.graph.erase_node(node)
+            held.insert(0, value)
+    module.recompile()
+    return held
+
+
+def _fix_floats(module: fx.GraphModule) -> None:
+    """With `dynamic=True` even an epsilon is an input. PyTorch guards each that is read here."""
+    for item in module.graph.find_nodes(op="call_method", target="item"):
+        value = item.meta["example_value"]
+        if isinstance(value, torch.SymFloat) and item.args[0].op == "placeholder":
+            with module.graph.inserting_before(item):
+                number = module.graph.call_function(float, (float(value),))
+            item.replace_all_uses_with(number)
+            module.graph.erase_node(item)
+    module.recompile()
+
+
+def backend(
+    module: fx.GraphModule, examples: Sequence[Any], *, options: Mapping[str, Any] | None = None
+) -> Callable[..., Any]:
+    """Compile a graph for `torch.compile`. With the option "freeze", weights are read once."""
+    options = options or {}
+    if unknown := set(options) - {"freeze"}:
+        raise _core.Error(f"the backend's only option is 'freeze', got {sorted(unknown)}")
+    if _needs_gradients(module):
+        return _layer_by_layer(module)
+
+    lifted = fx.GraphModule(module, copy.deepcopy(module.graph))
+    held = _lift_attributes(lifted)
+    try:
+        _fix_floats(lifted)
+        run = _compile_inference(lifted, [*held, *examples], bool(options.get("freeze")))
+    except Exception:
+        _log.warning(
+            "PyTorch could not trace a graph again, so it runs layer by layer", exc_info=True
+        )
+        return _layer_by_layer(module)
+    return lambda *args: run(*held, *args)
