@@ -19,5 +19,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(warnings -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${STRIDEWISE_WERROR}>:-Werror>)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
+# Units are large, and GCC would otherwise collect its garbage many times in each.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=524288>)
+
 # GCC 12 sees impossible overlaps in std::string's concatenation (its bug 105329).
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)

@@ -17,7 +17,7 @@ from pathlib import Path
 from shlex import split
 
 BATCH_SIZE = 20
-ONLY_FOR_GCC = {"-fno-exceptions", "-fsched-pressure"}
+ONLY_FOR_GCC = {"-fno-exceptions", "-fsched-pressure", "--param=ggc-min-heapsize=524288"}
 CONFIGURATION = Path(__file__).resolve().parent.parent / ".clang-tidy"
 
 Flags = tuple[str, ...]

@@ -37,7 +37,7 @@ struct GradientViews {
 
 /// The gradients of the input, weights and bias of `conv(x, w, bias, options)`. The type is a
 /// floating-point one, and sums are float32 at least. `options` has no activation: take `dy`
-/// through that first.
+/// through `activation_backward` first.
 STRIDEWISE_API ConvGradients conv_backward(const View& dy, const View& x, const View& w,
                                            const ConvOptions& options = {},
                                            WantedGradients wanted = {});
@@ -53,6 +53,18 @@ STRIDEWISE_API ConvGradients conv_transpose_backward(const View& dy, const View&
 STRIDEWISE_API void conv_transpose_backward_into(const GradientViews& out, const View& dy,
                                                  const View& x, const View& w,
                                                  const ConvTransposeOptions& options = {});
+
+/// A layer's activation by itself. To train, convolve without it and keep the result, which its
+/// gradient needs.
+STRIDEWISE_API Tensor activate(const View& x, const Activation& activation);
+
+/// `dy * f'(x)`. At a corner of a clip the derivative is 0, and at that of a leaky ReLU its slope.
+STRIDEWISE_API Tensor activation_backward(const View& dy, const View& x,
+                                          const Activation& activation);
+
+/// `ddx * dy * f''(x)`, which is the gradient of that with respect to `x`.
+STRIDEWISE_API Tensor activation_double_backward(const View& ddx, const View& dy, const View& x,
+                                                 const Activation& activation);
 
 /// The gradient of the input of `pad(x, pads, {mode})`. Each element gets the sum of `dy` over its
 /// copies, and one that was cropped gets zero. It is row-major, or channels-last if `dy` is.

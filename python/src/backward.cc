@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "arguments.h"
 #include "array.h"
@@ -170,6 +171,23 @@ nb::object pad_gradient(nb::handle dy, nb::handle x_shape, nb::handle pads, nb::
       given.dtype, given.framework);
 }
 
+// For the PyTorch front end. `gradients` is nothing, `dy`, or `dy` and `ddx`.
+nb::object through_activation(nb::handle activation, nb::handle x, const nb::args& gradients) {
+  const Activation function = to_activation(activation);
+  const Array input = to_array(x, "x");
+  std::vector<Array> factors;
+  for (const nb::handle gradient : gradients) {
+    factors.push_back(to_array(gradient, "dy"));
+  }
+  Tensor result = compute(input.framework, [&] {
+    return factors.empty() ? activate(input.view, function)
+           : factors.size() == 1
+               ? activation_backward(factors[0].view, input.view, function)
+               : activation_double_backward(factors[1].view, factors[0].view, input.view, function);
+  });
+  return to_python(std::move(result), input.dtype, input.framework);
+}
+
 }  // namespace
 
 void bind_backward(nb::module_& module) {
@@ -179,6 +197,7 @@ void bind_backward(nb::module_& module) {
   TransposedWindowKeywords::declare([&](const auto&... keywords) {
     bind_gradients<TransposedGradients>(module, conv_transpose_backward_doc, keywords...);
   });
+  module.def("_through_activation", through_activation);
   module.def("pad_backward", pad_gradient, "dy"_a.none(), "x_shape"_a.none(), "pads"_a.none(),
              "mode"_a.none() = "constant", pad_backward_doc);
 }

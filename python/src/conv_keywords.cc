@@ -47,28 +47,6 @@ std::string form_of(const NamedActivation& named) {
   return parameter_count(named) == 0 ? form : concatenate("(", form, ")");
 }
 
-Activation to_activation(nb::handle object) {
-  if (object.is_none()) {
-    return {};
-  }
-
-  const nb::list entries = to_entries(object);
-  const std::string_view name = to_text(entries.empty() ? object : entries[0], "activation");
-  const NamedActivation& named = find_by_name(named_activations, name, "activation");
-  if (entries.size() != 1 + parameter_count(named)) {
-    fail("activation: expected ", form_of(named), ", got ", text_of(nb::repr(object)));
-  }
-
-  Activation activation = named.activation;
-  if (entries.size() > 1) {
-    activation.alpha = to_number<float>(entries[1], "activation");
-  }
-  if (entries.size() > 2) {
-    activation.beta = to_number<float>(entries[2], "activation");
-  }
-  return activation;
-}
-
 nb::object activation_to_python(const Activation& activation) {
   for (const NamedActivation& named : named_activations) {
     if (named.activation.kind == activation.kind) {
@@ -189,6 +167,28 @@ nb::dict common_keywords(const Options& options) {
 }
 
 }  // namespace
+
+Activation to_activation(nb::handle object) {
+  if (object.is_none()) {
+    return {};
+  }
+
+  const nb::list entries = to_entries(object);
+  const std::string_view name = to_text(entries.empty() ? object : entries[0], "activation");
+  const NamedActivation& named = find_by_name(named_activations, name, "activation");
+  if (entries.size() != 1 + parameter_count(named)) {
+    fail("activation: expected ", form_of(named), ", got ", text_of(nb::repr(object)));
+  }
+
+  Activation activation = named.activation;
+  if (entries.size() > 1) {
+    activation.alpha = to_number<float>(entries[1], "activation");
+  }
+  if (entries.size() > 2) {
+    activation.beta = to_number<float>(entries[2], "activation");
+  }
+  return activation;
+}
 
 ConvOptions to_options(const ConvWindowKeywords& keywords) {
   auto options = common_options<ConvOptions>(keywords);

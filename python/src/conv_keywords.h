@@ -78,6 +78,8 @@ using ConvTransposeKeywords = LayerKeywords<TransposedWindowKeywords>;
 template <class Declaration>
 using Value = nb::handle;
 
+Activation to_activation(nb::handle object);
+
 ConvOptions to_options(const ConvWindowKeywords& keywords);
 ConvTransposeOptions to_options(const TransposedWindowKeywords& keywords);
 ConvOptions to_options(const ConvKeywords& keywords);

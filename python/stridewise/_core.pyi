@@ -262,6 +262,7 @@ _DeclaredShape: TypeAlias = tuple[int | str | None, ...] | None
 _TensorOrShape: TypeAlias = _DLPackTensor | Sequence[SupportsIndex]
 _Forms: TypeAlias = tuple[str, str, str]
 
+def _through_activation(activation: object, x: _Torch, /, *gradients: _Torch) -> _Torch: ...
 def _explain_conv(
     x: _TensorOrShape,
     offset: int | None,

@@ -31,6 +31,9 @@ def _is_recorded(values: tuple[Any, ...]) -> bool:
     tensors = [value for value in values if isinstance(value, torch.Tensor)]
     if not tensors or torch.compiler.is_compiling() or torch.jit.is_tracing():
         return len(tensors) > 0
+    tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if tracer is not None and tracer.get_proxy_mode() is not None:
+        return True
     for tensor in tensors:
         if tensor.requires_grad and torch.is_grad_enabled():
             return True

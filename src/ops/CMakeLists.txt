@@ -65,6 +65,7 @@ stridewise_add_layer(ops
     conv/winograd/weight_profile.cc
     conv/winograd/weights.cc
     conv/zero_points.cc
+    elementwise/activate.cc
     elementwise/binary.cc
     elementwise/byte_map.cc
     elementwise/compare.cc

@@ -7,6 +7,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
+make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
 accelerate = pytest.importorskip("stridewise.torch").accelerate
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -65,6 +66,21 @@ def test_results_layouts_and_gradients_are_pytorchs(make, shape, is_channels_las
     used = operators_in(lambda: quick(x).sum().backward())
     assert "stridewise::" in used
     assert "aten::conv" not in used
+
+
+@pytest.mark.parametrize(("channels", "kernel"), [(3, 1), (1, 3), (1, 1), (3, 3)])
+@pytest.mark.parametrize("is_channels_last", [False, True])
+def test_the_weights_layout_decides_as_in_pytorch(channels, kernel, is_channels_last):
+    layout = torch.channels_last if is_channels_last else torch.contiguous_format
+    plain, quick = twins(lambda: nn.Conv2d(channels, 8, kernel).to(memory_format=layout))
+    for x in (torch.randn(2, channels, 6, 6), torch.randn(2, 6, 6, channels).movedim(3, 1)):
+        assert quick(x).stride() == plain(x).stride()
+
+
+def test_a_patched_layer_keeps_its_patch():
+    layer = accelerate(nn.Conv1d(1, 1, 1))
+    layer._conv_forward = lambda x, w, bias: -x
+    assert layer(torch.ones(1, 1, 1)).item() == -1
 
 
 def test_parameters_hooks_and_optimisers_carry_on():
@@ -130,6 +146,8 @@ def test_a_parametrised_layer_is_moved_and_a_subclass_is_not():
     weighted = nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 2, 3))
     x = torch.randn(1, 2, 9)
     expected = weighted(x)
+    accelerate(copy.deepcopy(weighted))
+    assert "aten::conv" in operators_in(lambda: weighted(x))
     assert type(accelerate(nn.Sequential(weighted, Doubled(2, 2, 1)))[1]) is Doubled
     assert "aten::conv" not in operators_in(lambda: weighted(x))
     torch.testing.assert_close(weighted(x), expected)
@@ -146,6 +164,7 @@ def test_an_output_size_is_honoured():
         quick(x, output_size=(9, 9))
 
 
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
 def test_what_we_cannot_run_goes_to_pytorch():
     plain, quick = twins(small_network)
     x = torch.randn(2, 3, 6, 6)
@@ -156,6 +175,8 @@ def test_what_we_cannot_run_goes_to_pytorch():
         lambda module: torch.func.vmap(module)(x[:, None]),
         lambda module: torch.func.grad(lambda x: module(x).sum())(x),
         lambda module: torch.func.jvp(module, (x,), (x,))[1],
+        lambda module: torch.autograd.functional.jacobian(module, x[:1], vectorize=True),
+        lambda module: torch.no_grad()(make_fx(module))(x)(x + 1),
         lambda module: torch.export.export(module, (x,)).module()(x),
     ):
         torch.testing.assert_close(call(quick), call(plain))

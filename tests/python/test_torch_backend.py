@@ -6,6 +6,7 @@ import weakref
 
 import pytest
 
+import stridewise as sw
 from test_torch_accelerate import operators_in
 
 torch = pytest.importorskip("torch")
@@ -82,6 +83,9 @@ TRANSLATED = [
     lambda x, s: F.pixel_shuffle(x, 2).unbind(1)[1].transpose(0, 2).contiguous()[-1].t(),
     lambda x, s: F.scaled_dot_product_attention(x, x * 2, x, is_causal=True) @ x.transpose(2, 3),
     lambda x, s: F.scaled_dot_product_attention(x, x, x, x[0, 0, :, :6], scale=0.5),
+    lambda x, s: sw.conv(
+        x, x[:, :, :2, :2], pads=1, pad_mode="edge", activation=("hard_sigmoid", 0.1, 0.4)
+    ),
     lambda x, s: F.conv_transpose2d(x, x[0, :, None, :3, :2], None, 2, 1, 1),
     lambda x, s: F.conv1d(x.flatten(2), s.view(2, 4, 1), padding="same", groups=2),
 ]
@@ -102,8 +106,8 @@ def test_a_translated_operator_stays_in_the_engine(function):
     module, x = Between(function), torch.randn(2, 3, 6, 10)
     quick = compiled(module, fullgraph=True)
     assert_same(quick(x), module(x))
-    used = {name for name in operators_in(lambda: quick(x)).split() if name.startswith("aten::")}
-    assert used <= {"aten::detach", "aten::permute", "aten::as_strided"}
+    used = {name for name in operators_in(lambda: quick(x)).split() if "::" in name}
+    assert used <= {"aten::detach", "aten::permute", "aten::as_strided", "aten::resolve_neg"}
 
 
 @pytest.mark.parametrize("function", TRANSLATED[::3] + LEFT_TO_PYTORCH)
@@ -172,9 +176,12 @@ def test_modules_that_share_a_graph_keep_their_own_weights_and_are_freed():
     for index in (0, 1, 0):
         assert_same(run(modules[index], x), modules[index](x))
 
-    storage = weakref.ref(modules.pop()[0].weight.untyped_storage())
+    weights = modules.pop()[0].weight, modules[0][-1].weight
+    storages = [weakref.ref(weight.untyped_storage()) for weight in weights]
+    modules[0][-1].weight = nn.Parameter(torch.ones(5, 8))
+    del weights
     gc.collect()
-    assert storage() is None
+    assert [storage() for storage in storages] == [None, None]
 
 
 def test_writes_in_place_and_views_behave_as_in_pytorch():
@@ -208,6 +215,24 @@ def test_writes_in_place_and_views_behave_as_in_pytorch():
     assert results[4].data_ptr() == given.data_ptr()
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda m, x: [y := m.first(x), y.data.mul_(2)],
+        lambda m, x: [m.first.weight.data.clamp_(-0.01, 0.01), m.first(x.data)],
+        lambda m, x: [torch._foreach_add_([m.slopes], 1), m.first(x) + m.slopes[0]][1],
+        lambda m, x: torch.vmap(lambda image: m.first(image).relu())(x),
+        lambda m, x: m.first(x)[:, :, ::2].relu_().as_strided([2, 9], [7, 11]),
+    ],
+)
+def test_unusual_programs_give_pytorchs_results(function):
+    module, x = Between(None), torch.randn(2, 3, 6, 6)
+    plain = copy.deepcopy(module)
+    quick = compiled(function)
+    for _ in range(2):
+        assert_same(quick(module, x), function(plain, x))
+
+
 def test_a_result_lies_as_pytorchs_would():
     module = nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU())
     quick = compiled(module)
@@ -237,3 +262,7 @@ def test_training_runs_on_our_operators():
         used = operators_in(lambda: quick(x).sum().backward())
     assert "stridewise::conv_backward" in used
     assert "aten::conv" not in used
+
+    with torch.enable_grad():
+        padded = compiled(lambda x: F.pad(x, (1, 1, 2, 0), "reflect"))
+        assert "stridewise::pad" in operators_in(lambda: padded(x.requires_grad_()))

@@ -2,7 +2,6 @@
 
 import functools
 import random
-import warnings
 
 import numpy as np
 import pytest
@@ -11,7 +10,9 @@ import stridewise as sw
 from interpreter import run_alone
 
 torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore:The .grad attribute"
+)
 
 MODES = ["constant", "reflect", "symmetric", "edge", "wrap"]
 ACTIVATIONS = [
@@ -92,6 +93,24 @@ def test_layers_pass_gradcheck(seed):
     assert torch.autograd.gradgradcheck(function, operands, fast_mode=True)
 
 
+@pytest.mark.parametrize("activation", ACTIVATIONS[1:])
+def test_an_activation_has_the_same_derivatives_in_float32(activation):
+    def derivatives(dtype):
+        x = torch.linspace(-9, 9, 148).to(dtype).view(1, 1, -1).requires_grad_()
+        y = sw.conv(x, torch.ones(1, 1, 1, dtype=dtype), activation=activation)
+        [first] = torch.autograd.grad(y.sum(), x, create_graph=True)
+        return [value.float() for value in (y, first, *torch.autograd.grad(first.sum(), x))]
+
+    torch.testing.assert_close(
+        derivatives(torch.float32), derivatives(torch.float64), atol=2e-6, rtol=1e-6
+    )
+    name, *parameters = [activation] if isinstance(activation, str) else activation
+    x = torch.randn(2, 3, 4, requires_grad=True)
+    torch.library.opcheck(
+        torch.ops.stridewise.activate.default, (x, None, None, name, *[*parameters, None, None][:2])
+    )
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_padding_passes_gradcheck(seed):
     function, x = random_pad(seed)
@@ -111,9 +130,7 @@ def test_operators_pass_opcheck(seed):
     assert len(calls) == 2
     for operator, args in calls:
         leaves = [a.detach().requires_grad_() if isinstance(a, torch.Tensor) else a for a in args]
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The .grad attribute")
-            torch.library.opcheck(operator, leaves)
+        torch.library.opcheck(operator, leaves)
 
 
 def block(x, w):
@@ -190,7 +207,7 @@ def test_no_gradient_is_dropped_in_silence():
         ({"strides": 0}, "strides must be at least 1"),
         ({"pads": (1, 2, 3)}, "pads must have one entry"),
         ({"dilations": 5}, "kernel spans"),
-        ({"activation": "mish"}, "activation must be one of"),
+        ({"activation": "mish"}, "activation.*mish"),
     ],
 )
 def test_bad_arguments_are_refused_with_gradients_too(options, message):

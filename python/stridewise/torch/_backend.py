@@ -1,6 +1,7 @@
 """The backend of `torch.compile(module, backend="stridewise")`."""
 
 import copy
+import inspect
 import logging
 import operator
 import weakref
@@ -11,7 +12,6 @@ from typing import Any
 import torch
 from torch import Tensor, fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.nn import functional
 
 from stridewise import _core
 from stridewise.torch import _engine, _layers
@@ -29,17 +29,11 @@ def _ours_first(ours: Callable[..., Any], theirs: Callable[..., Any]) -> Callabl
     return stridewise_layer
 
 
-_REPLACEMENTS = {
-    theirs: _ours_first(ours, theirs)
-    for ours, functions in (
-        (_layers.conv, (torch.conv1d, torch.conv2d, torch.conv3d)),
-        (
-            _layers.conv_transpose,
-            (torch.conv_transpose1d, torch.conv_transpose2d, torch.conv_transpose3d),
-        ),
-        (_layers.pad, (functional.pad,)),
-    )
-    for theirs in functions
+# By the names of the built-in functions that a graph calls.
+_REPLACEMENTS: dict[str, Callable[..., Any]] = {
+    **{f"conv{rank}d": _layers.conv for rank in (1, 2, 3)},
+    **{f"conv_transpose{rank}d": _layers.conv_transpose for rank in (1, 2, 3)},
+    "pad": _layers.pad,
 }
 
 
@@ -47,8 +41,8 @@ def _layer_by_layer(module: fx.GraphModule) -> Callable[..., Any]:
     """The graph as PyTorch would run it, with our operators for its convolutions and padding."""
     graph = copy.deepcopy(module.graph)
     for node in graph.nodes:
-        if node.op == "call_function":
-            node.target = _REPLACEMENTS.get(node.target, node.target)
+        if inspect.isbuiltin(node.target) and node.target.__name__ in _REPLACEMENTS:
+            node.target = _ours_first(_REPLACEMENTS[node.target.__name__], node.target)
     return fx.GraphModule(module, graph).forward  # type: ignore[no-any-return]
 
 
@@ -59,6 +53,7 @@ class _Build:
     addresses: list[int]
     watch: _core._Watch
     fingerprint: int
+    references: list[weakref.ref[Tensor]]
     run: Callable[..., Any] | None = None
 
 
@@ -77,7 +72,7 @@ class _Inference:
         self._plain = plain
         self._is_frozen = is_frozen
 
-        # Modules of one class share a graph. Each build goes when its first weight does.
+        # Modules of one class share a graph. A build goes when any of its weights does.
         self._builds: dict[tuple[int, ...], _Build] = {}
 
     def __call__(self, *args: Tensor) -> object:
@@ -85,12 +80,10 @@ class _Inference:
         owner = tuple(map(id, weights))
         build = self._builds.get(owner)
         if build is None:
-            if weights:
-                weakref.finalize(weights[0], self._builds.pop, owner, None)
-            build = self._builds[owner] = self._watched(weights)
+            build = self._builds[owner] = self._watched(owner, weights)
         elif not self._is_frozen and self._has_changed(build, weights):
             # Weights that change between all calls would never repay their packing.
-            self._builds[owner] = self._watched(weights)
+            self._builds[owner] = self._watched(owner, weights)
             return self._plain(*args)
 
         if build.run is None:
@@ -101,10 +94,10 @@ class _Inference:
                 build.run = self._plain
         return build.run(*args)
 
-    @staticmethod
-    def _watched(weights: Sequence[Tensor]) -> _Build:
+    def _watched(self, owner: tuple[int, ...], weights: Sequence[Tensor]) -> _Build:
         watch = _core._Watch([tensor.detach() for tensor in weights])
-        return _Build([tensor.data_ptr() for tensor in weights], watch, watch.fingerprint())
+        references = [weakref.ref(w, lambda _: self._builds.pop(owner, None)) for w in weights]
+        return _Build([w.data_ptr() for w in weights], watch, watch.fingerprint(), references)
 
     @staticmethod
     def _has_changed(build: _Build, weights: Sequence[Tensor]) -> bool:
@@ -116,6 +109,14 @@ class _Inference:
 def _needs_gradients(module: fx.GraphModule) -> bool:
     values = [n.meta.get("example_value") for n in module.graph.nodes if n.op != "placeholder"]
     return any(isinstance(value, Tensor) and value.grad_fn is not None for value in values)
+
+
+def _can_trace_again(module: fx.GraphModule) -> bool:
+    """`.data` and `torch.func` leave calls to PyTorch's internals, which a second trace misses."""
+    harmless = ("_assert", "_check", "_enter_autocast", "_exit_autocast", "_log", "_set_grad")
+    calls = [node.target for node in module.graph.nodes if node.op.startswith("call")]
+    names = [getattr(target, "__name__", str(target)) for target in calls]
+    return not any("data" in n or (n[0] == "_" and not n.startswith(harmless)) for n in names)
 
 
 def _is_weight(node: fx.Node, example: object) -> bool:
@@ -134,7 +135,11 @@ def _compile_inference(
     trace = make_fx(module, tracing_mode="symbolic", pre_dispatch=True)
     operators = trace(*[node.meta["example_value"] for node in inputs])
     partition = Partition(operators)
-    if not partition.parts:
+
+    # A tensor that the trace lost sight of has become a constant without elements.
+    constants = operators.graph.find_nodes(op="get_attr")
+    values = [operator.attrgetter(node.target)(operators) for node in constants]
+    if not partition.parts or any(isinstance(v, Tensor) and type(v) is not Tensor for v in values):
         return plain
 
     read = {node for part in partition.parts for node in part.inputs}
@@ -182,7 +187,7 @@ def backend(
     options = options or {}
     if unknown := set(options) - {"freeze"}:
         raise _core.Error(f"the backend's only option is 'freeze', got {sorted(unknown)}")
-    if _needs_gradients(module):
+    if _needs_gradients(module) or not _can_trace_again(module):
         return _layer_by_layer(module)
 
     lifted = fx.GraphModule(module, copy.deepcopy(module.graph))

@@ -57,7 +57,9 @@ def _runner(
     names = [graph.value(node) for node in graph.fed]
 
     def stridewise_part(*inputs: Tensor) -> list[Tensor]:
-        results = model.run({name: x.detach() for name, x in zip(names, inputs, strict=True)})
+        results = model.run(
+            {name: x.detach().resolve_neg() for name, x in zip(names, inputs, strict=True)}
+        )
         tensors: list[Any] = results if inputs else [torch.from_numpy(y) for y in results]
         return [y.permute(axes) if axes else y for y, axes in zip(tensors, inverses, strict=True)]
 

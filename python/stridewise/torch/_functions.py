@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from stridewise._core import Error
 from stridewise.torch._operators import (
@@ -21,19 +20,6 @@ from stridewise.torch._operators import (
 
 # A tensor, an array beside one, or None.
 _Array: TypeAlias = Any
-
-# An activation stays outside the operator, so PyTorch keeps what its derivative needs.
-_ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
-    "clip": lambda x, lowest, highest: x.clamp(lowest, highest),
-    "gelu": lambda x: functional.gelu(x),
-    "hard_sigmoid": lambda x, slope, offset: (x * slope + offset).clamp(0, 1),
-    "hard_swish": lambda x: functional.hardswish(x),
-    "leaky_relu": lambda x, slope: functional.leaky_relu(x, slope),
-    "relu": lambda x: x.relu(),
-    "sigmoid": lambda x: x.sigmoid(),
-    "silu": lambda x: functional.silu(x),
-    "tanh": lambda x: x.tanh(),
-}
 
 _KEYWORDS = {
     *("x", "w", "dy", "bias", "residual", "activation", "wanted", "x_shape", "mode", "value"),
@@ -142,12 +128,14 @@ def _transposed_geometry(
 
 
 def _activated(y: Tensor, activation: Setting) -> Tensor:
+    """An operator of its own, since its gradient needs the layer's result without it."""
     if activation is None:
         return y
     name, *parameters = [activation] if isinstance(activation, str) else activation
-    if name not in _ACTIVATIONS:
-        raise Error(f"activation must be one of {', '.join(_ACTIVATIONS)}; got {name!r}")
-    return _ACTIVATIONS[name](y, *[_plain(value, "activation") for value in parameters])
+    if len(parameters) > 2:
+        raise Error(f"activation: expected a name and at most two numbers, got {activation}")
+    numbers = [float(_plain(value, "activation")) for value in parameters]
+    return operators.activate(y, None, None, name, *[*numbers, None, None][:2])
 
 
 def _layer(name: str, geometry_of: Callable[..., tuple[Any, ...]]) -> Callable[..., Tensor]:

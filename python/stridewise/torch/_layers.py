@@ -48,10 +48,15 @@ def _can_run(*tensors: Tensor) -> bool:
 
 
 def _has_channels_last(tensor: Tensor) -> bool:
-    if tensor.dim() not in _CHANNELS_LAST or tensor.is_contiguous():
+    """PyTorch goes by the strides even of an axis of size 1, as in a pointwise layer's weights."""
+    if tensor.dim() not in _CHANNELS_LAST or tensor.stride(1) == 0:
         return False
-    strides = [tensor.stride(axis) for axis in (0, *range(2, tensor.dim()), 1)]
-    return strides[-1] > 0 and all(strides[i] >= strides[i + 1] for i in range(len(strides) - 1))
+    reach = tensor.stride(1)
+    for axis in (1, *range(tensor.dim() - 1, 1, -1)):
+        if tensor.stride(axis) < reach:
+            return False
+        reach = tensor.stride(axis) * tensor.shape[axis]
+    return bool(tensor.stride(1) != reach and reach <= tensor.stride(0))
 
 
 def _format_of(*tensors: Tensor) -> torch.memory_format:
@@ -162,4 +167,5 @@ def pad(
     if not fits_mode(x.shape, pads, MODES[mode]):
         return None
     layout = torch.contiguous_format if mode == "circular" else _format_of(x)
-    return _functions.pad(x, pads, MODES[mode], value or 0).contiguous(memory_format=layout)
+    fill = 0 if value is None else value
+    return _functions.pad(x, pads, MODES[mode], fill).contiguous(memory_format=layout)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.nn.utils import parametrize
 
 from stridewise import _core
@@ -25,7 +26,7 @@ def _runner(
 ) -> Callable[..., Tensor]:
     def run(x: Tensor, w: Tensor, bias: Tensor | None, **keywords: object) -> Tensor:
         weights = [w] if bias is None else [w, bias]
-        if torch.compiler.is_compiling():
+        if torch.compiler.is_compiling() or get_proxy_mode() is not None:
             return recorded(x, w, bias, **keywords)
         if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (x, *weights)):
             _packed.pop(module, None)
@@ -43,6 +44,8 @@ def _runner(
 
 class _Conv(nn.Module):
     def forward(self, input: Tensor) -> Tensor:
+        if "_conv_forward" in self.__dict__:  # Programs replace it to tile textures, for one.
+            return super().forward(input)
         window = self.stride, self.padding, self.dilation, self.groups, self.padding_mode
         run = _runner(self, _functions.conv, _core.Conv)
         y = _layers.conv(input, self.weight, self.bias, *window, run=run)
@@ -113,7 +116,8 @@ def accelerate(module: _Module) -> _Module:
     for layer in module.modules():
         subclass = _SUBCLASSES.get(parametrize.type_before_parametrizations(layer))
         if subclass is not None and parametrize.is_parametrized(layer):
-            type(layer).__bases__ = (subclass,)  # Such a layer has a class to itself.
+            # Such a layer has a class that holds its properties, and that its copies share.
+            layer.__class__ = type(type(layer).__name__, (subclass,), dict(vars(type(layer))))
         elif subclass is not None:
             layer.__class__ = subclass
     return module

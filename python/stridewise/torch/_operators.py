@@ -83,6 +83,30 @@ def _define_padding() -> None:
     )
 
 
+def _define_activation() -> None:
+    """The operator is `f(x)`, or `dy * f'(x)` if it has `dy`, or `ddx * dy * f''(x)`."""
+
+    def run(x: Tensor, dy: Tensor | None, ddx: Tensor | None, *activation: Setting) -> Tensor:
+        tensors = [tensor.detach() for tensor in (x, dy, ddx) if tensor is not None]
+        return _core._through_activation([a for a in activation if a is not None], *tensors)
+
+    def save(ctx: _Context, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs[:3])
+        ctx.activation = inputs[3:]
+
+    def backward(ctx: _Context, gradient: Tensor) -> tuple[Any, ...]:
+        x, dy, ddx = ctx.saved_tensors
+        if ddx is not None:
+            raise NotImplementedError("an activation of Stridewise's has no third derivative")
+        first = operators.activate(x, gradient, None, *ctx.activation)
+        if dy is None:
+            return first, *[None] * 5
+        return operators.activate(x, dy, gradient, *ctx.activation), first, *[None] * 4
+
+    signature = "(Tensor x, Tensor? dy, Tensor? ddx, str name, float? alpha, float? beta) -> Tensor"
+    _define("activate", signature, run, lambda x, *_: _empty(x.shape, x), save, backward)
+
+
 @dataclass(frozen=True)
 class Family:
     """Convolution or its transpose. Each list of its geometry has an entry for every axis."""
@@ -109,7 +133,7 @@ class Family:
     def forward(self, *arguments: Setting) -> Tensor:
         return getattr(operators, self.name).default(*arguments)
 
-    def backward(self, *arguments: Setting) -> list[Tensor]:
+    def backward(self, *arguments: Setting) -> Sequence[Tensor]:
         return getattr(operators, f"{self.name}_backward").default(*arguments)  # type: ignore[no-any-return]
 
 
@@ -148,16 +172,17 @@ def _detached(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.detach()
 
 
-def _spread(wanted: Sequence[bool], gradients: Sequence[Tensor]) -> list[Tensor | None]:
-    """An operator returns only the gradients that are wanted."""
-    remaining = iter(gradients)
-    return [next(remaining) if is_wanted else None for is_wanted in wanted]
+def _only(wanted: Sequence[bool], gradients: Sequence[Tensor]) -> list[Tensor | None]:
+    """An operator gives an empty tensor for a gradient that is not wanted."""
+    return [
+        tensor if is_wanted else None for tensor, is_wanted in zip(gradients, wanted, strict=True)
+    ]
 
 
 def gradients_of(
     family: Family, dy: Tensor, x: Tensor, w: Tensor, wanted: Sequence[bool], *geometry: Setting
 ) -> list[Tensor | None]:
-    return _spread(wanted, family.backward(dy, x, w, wanted, *geometry) if any(wanted) else [])
+    return _only(wanted, family.backward(dy, x, w, wanted, *geometry) if any(wanted) else [dy] * 3)
 
 
 def _define_forward(family: Family, tail: str) -> None:
@@ -198,27 +223,28 @@ def _define_backward(family: Family, tail: str) -> None:
 
     def fake(
         dy: Tensor, x: Tensor, w: Tensor, wanted: list[bool], *geometry: Setting
-    ) -> list[Tensor]:
+    ) -> tuple[Tensor, ...]:
         every = (x.shape, x), (w.shape, w), (dy.shape[1:2], dy)
-        return [_empty(*like) for like, is_wanted in zip(every, wanted, strict=True) if is_wanted]
+        likes = zip(every, wanted, strict=True)
+        return tuple(_empty(*like) if is_wanted else dy.new_empty(0) for like, is_wanted in likes)
 
     def run(
         dy: Tensor, x: Tensor, w: Tensor, wanted: list[bool], *geometry: Setting
-    ) -> list[Tensor]:
+    ) -> tuple[Tensor, ...]:
         gradients = fake(dy, x, w, wanted)
-        out = _spread(wanted, gradients)
+        out = _only(wanted, gradients)
         native(dy.detach(), x.detach(), w.detach(), out=out, **family.keywords(geometry))
         return gradients
 
-    def save(ctx: _Context, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
+    def save(ctx: _Context, inputs: tuple[Any, ...], output: object) -> None:
         ctx.save_for_backward(*inputs[:3])
         ctx.wanted, ctx.geometry = inputs[3], inputs[4:]
 
     # Each gradient is linear in dy and in one operand, so its own gradients are layers again. A
     # constant border belongs to x, and not to a change in it.
-    def backward(ctx: _Context, seconds: list[Tensor]) -> tuple[Any, ...]:
+    def backward(ctx: _Context, *seconds: Tensor) -> tuple[Any, ...]:
         dy, x, w = ctx.saved_tensors
-        ddx, ddw, ddb = _spread(ctx.wanted, seconds)
+        ddx, ddw, ddb = _only(ctx.wanted, seconds)
         of_dy, of_x, of_w = ctx.needs_input_grad[:3]
         filled, unfilled = ctx.geometry, family.without_fill(ctx.geometry)
 
@@ -233,7 +259,9 @@ def _define_backward(family: Family, tail: str) -> None:
             for_x = gradients_of(family, dy, x, ddw, [of_x, False, False], *filled)[0]
         return for_dy, for_x, for_w, None, *[None] * len(filled)
 
-    signature = f"(Tensor dy, Tensor x, Tensor w, bool[] wanted, {tail}) -> Tensor[]"
+    signature = (
+        f"(Tensor dy, Tensor x, Tensor w, bool[] wanted, {tail}) -> (Tensor, Tensor, Tensor)"
+    )
     _define(f"{family.name}_backward", signature, run, fake, save, backward)
 
 
@@ -241,6 +269,7 @@ CONV = Family("conv", {"pad_mode": "str", "pad_value": "float", "allow_empty": "
 CONV_TRANSPOSE = Family("conv_transpose", {"output_padding": "int[]"}, _transposed_shape)
 
 _define_padding()
+_define_activation()
 for _family in CONV, CONV_TRANSPOSE:
     _tail = ", ".join(f"{kind} {name}" for name, kind in _family.geometry.items())
     _define_forward(_family, _tail)

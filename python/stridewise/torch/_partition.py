@@ -53,6 +53,10 @@ def _writes_in_place(node: fx.Node) -> bool:
     return str(getattr(node.target, "overloadpacket", "")).endswith("_")
 
 
+def _has_gaps(value: object) -> bool:
+    return isinstance(value, Tensor) and not value.permute(value.dim_order()).is_contiguous()
+
+
 def _is_size(node: fx.Node) -> bool:
     """A number that follows from shapes alone."""
     return isinstance(traced(node), torch.SymInt | torch.SymFloat | torch.SymBool | int) and (
@@ -74,15 +78,12 @@ class Partition:
         self._module = module
         calls = [node for node in module.graph.nodes if node.op == "call_function"]
         self._operands = {n: read for n in calls if (read := _operands_of(n)) is not None}
-        self._written = {_storage_of(node) for node in calls if _writes_in_place(node)}
-        self._written |= {
-            _storage_of(source)
-            for node in calls
-            if node not in self._operands and name_of(node).endswith("_norm")  # Running statistics.
-            for source in node.all_input_nodes
-        }
         self._leave_visible_writes()
         self._free = {node for node in calls if self._is_view(node) or _is_size(node)}
+
+        # What we do not translate may write to any argument, as to a running mean.
+        foreign = [node for node in calls if node not in self._operands and node not in self._free]
+        self._written = {_storage_of(given) for node in foreign for given in node.all_input_nodes}
 
         # Changing a tensor's shape in place would change the views that are made of it later.
         changes_shapes = any(torch.Tag.inplace_view in getattr(n.target, "tags", ()) for n in calls)
@@ -120,8 +121,12 @@ class Partition:
         last_seen: dict[Any, int] = defaultdict(int)
         for node, index in position.items():
             storage = _storage_of(node)
-            if _writes_in_place(node) and last_seen[storage] > index:
-                self._operands.pop(node, None)
+            if (
+                _writes_in_place(node)
+                and node in self._operands
+                and (last_seen[storage] > index or _has_gaps(traced(node)))
+            ):
+                del self._operands[node]
             is_callers = node.op in ("placeholder", "get_attr")
             readers = [len(position)] if is_callers else [position[user] for user in node.users]
             last_seen[storage] = max([last_seen[storage], *readers])

@@ -326,6 +326,19 @@ def _relu6(g: Scope, y: Tensor, x: fx.Node) -> str:
     return _clamp(g, y, x, 0, 6)
 
 
+@_translates("stridewise.activate")
+def _our_activation(
+    g: Scope, y: Tensor, x: fx.Node, dy: Argument, ddx: Argument, name: str, *rest: Argument
+) -> str:
+    _require(dy is None)
+    given = [value for value in rest if value is not None]
+    if name == "hard_sigmoid" and len(given) == 2:
+        return g.apply("HardSigmoid", x, alpha=_number(given[0]), beta=_number(given[1]))
+    theirs = f"aten.{name.replace('hard_swish', 'hardswish')}"
+    _require(theirs in _TRANSLATIONS)
+    return _TRANSLATIONS[theirs](g, y, x, *given)
+
+
 # Pools, reductions and resizing.
 
 
@@ -451,7 +464,7 @@ def _linear_resize(
 def _padded(g: Scope, x: fx.Node, pads: Sequence[Sequence[int]], mode: str, value: Argument) -> str:
     counts = _onnx_pads(pads)
     _require(mode != "symmetric" and (mode == "constant" or min(counts) >= 0))
-    return g.apply("Pad", x, g.integers(counts), _number(value or 0), mode=mode)
+    return g.apply("Pad", x, g.integers(counts), _number(0 if value is None else value), mode=mode)
 
 
 @_translates("pad")

@@ -32,17 +32,6 @@ void check_at_least(int64_t least, const Dims& list, std::string_view name, cons
   }
 }
 
-void check_activation(const Activation& activation) {
-  const Activation::Kind kind = activation.kind;
-  if (kind == Activation::Kind::formula && activation.formula != nullptr) {
-    return;
-  }
-  const auto has_kind = [&](const NamedActivation& row) { return row.activation.kind == kind; };
-  if (kind != Activation::Kind::none && std::ranges::none_of(named_activations, has_kind)) {
-    fail("activation ", static_cast<int>(kind), " is not one of the kinds");
-  }
-}
-
 // What both directions share. `split` names the first axis of `w`, which the groups divide.
 template <class Options>
 void check_window(const View& w, const Options& options, std::string_view layout,
@@ -147,6 +136,17 @@ void check_types(DType w, const std::optional<View>& bias, const Options& option
 }
 
 }  // namespace
+
+void check_activation(const Activation& activation) {
+  const Activation::Kind kind = activation.kind;
+  if (kind == Activation::Kind::formula && activation.formula != nullptr) {
+    return;
+  }
+  const auto has_kind = [&](const NamedActivation& row) { return row.activation.kind == kind; };
+  if (kind != Activation::Kind::none && std::ranges::none_of(named_activations, has_kind)) {
+    fail("activation ", static_cast<int>(kind), " is not one of the kinds");
+  }
+}
 
 void check_conv_weights(const View& w, const std::optional<View>& bias,
                         const ConvOptions& options) {

@@ -12,6 +12,8 @@
 
 namespace stridewise {
 
+void check_activation(const Activation& activation);
+
 void check_conv_weights(const View& w, const std::optional<View>& bias, const ConvOptions& options);
 void check_conv_weights(const View& w, const std::optional<View>& bias,
                         const ConvTransposeOptions& options);

@@ -132,10 +132,10 @@ void fold_slices(const MutableView& dx, const View& dy, const Pads& pads, PadMod
 
 }  // namespace
 
-void check_gradient_type(const View& dy) {
-  require_cpu(dy, "dy");
-  if (!is_floating_point(dy.dtype()) || element_bits(dy.dtype()) < 16) {
-    fail("dy must have type float16, bfloat16, float32 or float64; got ", dy.dtype());
+void check_gradient_type(const View& view, std::string_view name) {
+  require_cpu(view, name);
+  if (!is_floating_point(view.dtype()) || element_bits(view.dtype()) < 16) {
+    fail(name, " must have type float16, bfloat16, float32 or float64; got ", view.dtype());
   }
 }
 
@@ -169,7 +169,7 @@ void fold_padding(const MutableView& dx, const View& dy, const Pads& pads, PadMo
 
 Tensor pad_backward(const View& dy, const Dims& x_shape, const Pads& pads, PadMode mode) {
   return with_context("pad_backward", [&] {
-    check_gradient_type(dy);
+    check_gradient_type(dy, "dy");
     with_context("x_shape", [&] { element_count(x_shape); });
     check_gradient_shape(dy, padded_shape(x_shape, pads, mode));
     Tensor dx = new_output(x_shape, dy.dtype(), dy);

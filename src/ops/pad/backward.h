@@ -2,12 +2,15 @@
 
 #pragma once
 
+#include <string_view>
+
 #include "stridewise/pad.h"
 
 namespace stridewise {
 
-/// Throws unless `dy` is on the CPU and has a floating-point type of 16 bits or more.
-void check_gradient_type(const View& dy);
+/// Throws unless the argument called `name` is on the CPU and has a floating-point type of 16 bits
+/// or more.
+void check_gradient_type(const View& view, std::string_view name);
 
 void check_gradient_shape(const View& dy, const Dims& result_shape);
 

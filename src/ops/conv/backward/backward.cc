@@ -29,13 +29,13 @@ template <class Options>
 void check_backward(const View& dy, const View& x, const View& w, const Options& options) {
   require_cpu(x, "x");
   require_cpu(w, "w");
-  check_gradient_type(dy);
+  check_gradient_type(dy, "dy");
   check_conv_weights(w, std::nullopt, options);
   if (x.dtype() != dy.dtype() || w.dtype() != dy.dtype()) {
     fail("dy, x and w must have one type, got ", dy.dtype(), ", ", x.dtype(), " and ", w.dtype());
   }
   if (options.activation.kind != Activation::Kind::none) {
-    fail("an activation has no place here; take dy through its derivative first");
+    fail("an activation has no place here; take dy through activation_backward first");
   }
 }
 
