@@ -3,9 +3,8 @@
 
 stridewise_add_layer(kernels USES runtime)
 
-stridewise_compile_together(gemm amx)
+stridewise_compile_together(gemm amx copy map reduce resample select signal)
 stridewise_compile_together(winograd depthwise gradient)
-stridewise_compile_together(copy map reduce resample select signal)
 
 set(kernel_sources
   amx/amx.cc

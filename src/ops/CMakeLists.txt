@@ -1,10 +1,9 @@
 # Rare element types take plain loops.
 stridewise_optimize(-ftree-vectorize)
 
-stridewise_compile_together(conv bands)
-stridewise_compile_together(gemm matmul sequence compose)
-stridewise_compile_together(elementwise index shape normalize select)
-stridewise_compile_together(pad reduce resample signal)
+stridewise_compile_together(conv bands gemm matmul pad)
+stridewise_compile_together(elementwise compose index normalize reduce resample select sequence shape
+  signal)
 
 stridewise_add_layer(ops
   USES kernels

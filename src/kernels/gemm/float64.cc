@@ -5,7 +5,6 @@
 namespace stridewise::kernels {
 namespace {
 
-constexpr int64_t double_lanes = lanes_of<hn::ScalableTag<double>>;
 constexpr int double_vectors = 2;
 constexpr int double_rows = 6;
 

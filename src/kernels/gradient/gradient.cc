@@ -56,7 +56,7 @@ void multiply_channels(const ChannelProducts& products) {
 
 void tally_rows(const PixelRows& rows, double* powers, float* peaks) {
   constexpr int together = 4;
-  constexpr int64_t half = float_lanes / 2;
+  constexpr int64_t half = double_lanes;
   const hn::Half<hn::ScalableTag<float>> halves;
   for (int64_t channel = 0; channel < rows.pitch; channel += float_lanes) {
     Floats peak = load_lanes(peaks + channel);

@@ -5,8 +5,6 @@
 namespace stridewise::kernels {
 namespace {
 
-constexpr int64_t double_lanes = float_lanes / 2;
-
 template <Reducer Kind>
 constexpr float neutral = Kind == Reducer::product   ? 1
                           : Kind == Reducer::maximum ? -__builtin_inff()

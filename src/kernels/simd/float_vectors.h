@@ -13,6 +13,7 @@ inline constexpr int64_t float_lanes = lanes_of<hn::ScalableTag<float>>;
 
 using Doubles = hn::Vec<hn::ScalableTag<double>>;
 inline constexpr hn::ScalableTag<double> doubles;
+inline constexpr int64_t double_lanes = lanes_of<hn::ScalableTag<double>>;
 
 HWY_INLINE Floats splat(float value) {
   return hn::Set(floats, value);

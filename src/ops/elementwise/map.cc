@@ -20,7 +20,7 @@ constexpr int64_t long_row = 256;
 constexpr double vector_nanoseconds = 0.3;
 constexpr double plain_nanoseconds = 3;
 
-struct Buffer {
+struct TileBuffer {
   alignas(64) std::byte bytes[tile_elements * sizeof(double)];
 
   // The tile that it holds.
@@ -119,7 +119,7 @@ void MapPlan::run_places(std::span<const Place> inputs, Place out) const {
 void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
                         int64_t last) const {
   const int64_t bytes = element_bytes(function_.compute);
-  Buffer buffers[TileWalk::max_tensors];
+  TileBuffer buffers[TileWalk::max_tensors];
   kernels::MapRows rows = {
       .inputs = {}, .output = {}, .count = 0, .constants = function_.constants};
 
@@ -147,7 +147,7 @@ void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
         continue;
       }
 
-      Buffer& buffer = buffers[index];
+      TileBuffer& buffer = buffers[index];
       if (buffer.offset != place.offset || buffer.count < rows.count) {
         for_each_row(index, place, [&](Place start, int64_t stride, void* row, int64_t count) {
           operands_[index].converter.load(start, stride, row, count);

@@ -31,7 +31,7 @@ namespace {
 
 // Long enough that reloading the sums is a small part of a pass, and short enough that rounding
 // errors grow with the number of passes rather than of products.
-constexpr int64_t longest_pass = 384;
+constexpr int64_t longest_product_pass = 384;
 constexpr int64_t longest_tile_pass = 1024;
 
 constexpr int64_t tile_rows = 6;
@@ -125,8 +125,9 @@ BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights,
       depth_(round_up(divide_up(problem.depth, word_values_), kernel.step_words)),
       width_(even_piece_of_granules(problem.columns, kernels_.lanes,
                                     kernels_.across_filters.max_filters)),
-      pass_depth_(even_piece_of_granules(depth_, kernel.step_words,
-                                         kernel.tile_lines > 0 ? longest_tile_pass : longest_pass)),
+      pass_depth_(
+          even_piece_of_granules(depth_, kernel.step_words,
+                                 kernel.tile_lines > 0 ? longest_tile_pass : longest_product_pass)),
       grid_(problem, {std::max(tile_rows, 2 * kernel.tile_lines), width_},
             block_limit(weights == nullptr), threads),
       weights_(weights != nullptr

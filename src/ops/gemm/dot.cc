@@ -18,7 +18,7 @@
 namespace stridewise {
 namespace {
 
-constexpr int64_t chunk_depth = 16 << 10;
+constexpr int64_t dot_chunk_depth = 16 << 10;
 
 // A task's lines stay in the cache while the vectors go by.
 constexpr int64_t task_floats = 32 << 10;
@@ -31,7 +31,7 @@ class DotPlan final : public GemmPlan {
         lines_are_rows_(problem.rows >= problem.columns),
         lines_(std::max(problem.rows, problem.columns)),
         vectors_(std::min(problem.rows, problem.columns)),
-        chunks_(divide_up(problem.depth, chunk_depth)),
+        chunks_(divide_up(problem.depth, dot_chunk_depth)),
         task_lines_(std::clamp<int64_t>(task_floats / problem.depth, 4, most_task_lines)),
         threads_(threads) {}
 
@@ -76,7 +76,7 @@ class DotPlan final : public GemmPlan {
 void DotPlan::compute(const GemmOperands& first, int64_t matrix, int64_t first_line, int64_t chunk,
                       float* partial) const {
   const GemmOperands operands = problem_.operands_of(matrix, first);
-  const int64_t start = chunk * chunk_depth;
+  const int64_t start = chunk * dot_chunk_depth;
   const std::byte* lines = operands.a + start * float_bytes;
   const std::byte* vectors = operands.b + start * float_bytes;
   int64_t line_bytes = problem_.a.row * float_bytes;
@@ -91,8 +91,8 @@ void DotPlan::compute(const GemmOperands& first, int64_t matrix, int64_t first_l
   for (int64_t vector = 0; vector < vectors_; ++vector) {
     kernels::table<kernels::VectorProductKernels>(problem_.machine.isa)
         .dot_rows(lines + first_line * line_bytes, line_bytes, count,
-                  vectors + vector * vector_bytes, std::min(chunk_depth, problem_.depth - start),
-                  sums);
+                  vectors + vector * vector_bytes,
+                  std::min(dot_chunk_depth, problem_.depth - start), sums);
     for (int64_t line = first_line; line < first_line + count; ++line) {
       if (chunks_ == 1) {
         store(sums[line - first_line], operands.out, line, vector);

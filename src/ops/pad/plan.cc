@@ -27,7 +27,7 @@ constexpr int64_t transposed_run_bytes = 256;
 // A core copies about this fast within its own cache.
 constexpr double bytes_per_nanosecond = 16;
 
-constexpr int64_t tasks_per_thread = 8;
+constexpr int64_t pad_tasks_per_thread = 8;
 
 }  // namespace
 
@@ -163,7 +163,7 @@ void PadPlan::run(const View& x, const MutableView& out) const {
     threads = 1;
   }
 
-  const int64_t tasks = threads == 1 ? 1 : std::min(tile_count_, threads * tasks_per_thread);
+  const int64_t tasks = threads == 1 ? 1 : std::min(tile_count_, threads * pad_tasks_per_thread);
   parallel_for(tasks, threads, [&](int64_t task, int /*worker*/) {
     write_tiles(tile_count_ * task / tasks, tile_count_ * (task + 1) / tasks, operands);
   });

@@ -21,13 +21,13 @@ constexpr int64_t max_outputs = 256;
 // prefetcher follows only so many, unless they are short and all fit in the first-level cache.
 constexpr int64_t terms_along = 1024;
 constexpr int64_t terms_across = 16;
-constexpr int64_t cached_elements = 2048;
+constexpr int64_t cached_totals = 2048;
 
 constexpr int64_t task_elements = 1 << 14;
 constexpr int64_t enough_tasks = 16;
 
-constexpr double vector_nanoseconds = 0.2;
-constexpr double plain_nanoseconds = 2;
+constexpr double vector_term_nanoseconds = 0.2;
+constexpr double plain_term_nanoseconds = 2;
 
 // Without gaps, and in the order in which `x` lies.
 TensorSpec totals_like(const TensorSpec& x, AxisSet axes, DType dtype) {
@@ -123,7 +123,7 @@ TotalsPlan::TotalsPlan(Reducer reducer, const TensorSpec& x, AxisSet axes, DType
   outputs_.set_tile_size(1,
                          runs_across_ ? max_outputs : std::min(max_outputs, task_elements / terms));
   terms_.set_tile_size(1, runs_across_
-                              ? std::max(terms_across, cached_elements / outputs_.columns().step)
+                              ? std::max(terms_across, cached_totals / outputs_.columns().step)
                               : terms_along);
 
   if (outputs_.size() > 0) {
@@ -172,7 +172,7 @@ void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
     }
   };
 
-  const double each = uses_kernel_ ? vector_nanoseconds : plain_nanoseconds;
+  const double each = uses_kernel_ ? vector_term_nanoseconds : plain_term_nanoseconds;
   // A thread takes neighbouring tasks, and so whole parts: the pixels that it has just computed.
   const int64_t groups = outputs_.tile_count();
   parallel_for(groups * parts_, threads_for(each * total_count() * terms_.size()),
@@ -205,7 +205,7 @@ void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const doub
       return kernel_.across({x.floats(), outputs, terms, term_stride, float_centres, totals});
     }
     if (runs_across_) {
-      float rows[std::max(cached_elements, max_outputs * terms_across)];
+      float rows[std::max(cached_totals, max_outputs * terms_across)];
       const int64_t together = term_stride == outputs ? terms : 1;
       for (int64_t term = 0; term < terms; term += together) {
         converter_.load(x + term * term_stride, 1, rows + term * outputs, together * outputs);

@@ -63,7 +63,7 @@ int64_t search(const SearchAxes& axes, const Window& window, const Read& read) {
 }
 
 template <class Read>
-void search_block(const SearchAxes& axes, int64_t first_column, int64_t first_number,
+void search_block(const SearchAxes& axes, int64_t first_column, int64_t first_index,
                   const Read& read, const RowConverter& writer, Place indices) {
   const int64_t count = std::min(block_columns, axes[2].outputs - first_column);
   Run columns[block_columns];
@@ -78,7 +78,7 @@ void search_block(const SearchAxes& axes, int64_t first_column, int64_t first_nu
       for (int64_t column = 0; column < count; ++column) {
         window[2] = columns[column];
         const int64_t winner = search(axes, window, read);
-        winners[column] = winner < 0 ? winner : first_number + winner;
+        winners[column] = winner < 0 ? winner : first_index + winner;
       }
 
       const int64_t offset = layer * axes[0].index_stride + row * axes[1].index_stride +

@@ -35,9 +35,9 @@ Schedule float64_schedule(const ConvProblem& problem, int threads) {
 }
 
 // One sum at a time. The shared epilogue works in float32, so each is finished here.
-class PlainPlan final : public TiledPlan {
+class Float64Plan final : public TiledPlan {
  public:
-  PlainPlan(const ConvProblem& problem, const ConvWeights& weights, int threads)
+  Float64Plan(const ConvProblem& problem, const ConvWeights& weights, int threads)
       : TiledPlan(plain_float64.name, problem,
                   {float64_schedule(problem, threads).tasks, Lanes::filters, float64_input,
                    problem.channels},
@@ -58,7 +58,7 @@ class PlainPlan final : public TiledPlan {
   std::vector<int64_t> taps_;
 };
 
-double PlainPlan::sum_of(const double* window, int64_t filter) const {
+double Float64Plan::sum_of(const double* window, int64_t filter) const {
   const int64_t channels = problem().channels;
   const double* weight =
       static_cast<const double*>(w_.data()) + filter * channels * std::ssize(taps_);
@@ -71,8 +71,8 @@ double PlainPlan::sum_of(const double* window, int64_t filter) const {
   return sum;
 }
 
-void PlainPlan::compute(const ConvTask& task, const ConvOperands& operands,
-                        const TaskScratch& scratch) const {
+void Float64Plan::compute(const ConvTask& task, const ConvOperands& operands,
+                          const TaskScratch& scratch) const {
   input().gather(operands.x, task.block, task.first_group * problem().channels, problem().channels,
                  scratch.input);
   const auto* const gathered = reinterpret_cast<const double*>(scratch.input);
@@ -110,7 +110,7 @@ std::optional<double> float64_cost(const ConvProblem& problem, const ConvWeights
 
 std::unique_ptr<ConvPlan> float64_plan(const ConvProblem& problem, const ConvWeights& weights,
                                        int threads) {
-  return std::make_unique<PlainPlan>(problem, weights, threads);
+  return std::make_unique<Float64Plan>(problem, weights, threads);
 }
 
 }  // namespace
