@@ -39,7 +39,14 @@ uint64_t hash_bytes(const std::byte* bytes, int64_t count) {
   std::byte rest[vector_bytes] = {};
   __builtin_memcpy(rest, bytes + done, count - done);
   add(rest);
-  return hn::GetLane(hn::SumOfLanes(pairs, sums));
+
+  // `SumOfLanes` ends in a signed addition with GCC's AVX-512 headers, and this sum wraps.
+  hn::Store(sums, pairs, lanes);
+  uint64_t total = 0;
+  for (const uint64_t lane : lanes) {
+    total += lane;
+  }
+  return total;
 }
 
 }  // namespace

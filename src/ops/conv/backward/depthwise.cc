@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/dtype.h"
 #include "kernels/gemm/float.h"
 #include "kernels/gradient/gradient.h"
 #include "ops/conv/backward/staging.h"
@@ -138,9 +139,9 @@ std::optional<double> depthwise_gradient_cost(const GradientProblem& whole) {
                                                       : 0) *
                elements;
   };
+  const int64_t vectors = tiling.cut.tile_filters / tiling.format.channel_granule;
   const double products =
-      static_cast<double>(element_count(tiling.extents) * problem.windows.taps() *
-                          tiling.cut.tile_filters / tiling.format.channel_granule) *
+      static_cast<double>(element_count(tiling.extents) * problem.windows.taps() * vectors) *
       problem.windows.machine.rates.narrow_multiply_add;
   const int64_t tiles = divide_up(tiling.cut.filters, tiling.cut.tile_filters);
   return static_cast<double>(pairs * tiles * tiling.cut.blocks) *

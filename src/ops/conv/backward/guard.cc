@@ -5,7 +5,6 @@
 
 #include "kernels/winograd/magnitudes.h"
 #include "ops/conv/backward/direct.h"
-#include "runtime/parallel.h"
 
 namespace stridewise {
 namespace {
