@@ -16,6 +16,7 @@ from stridewise.torch._operators import (
     Setting,
     gradients_of,
     operators,
+    per_axis,
 )
 
 # A tensor, an array beside one, or None.
@@ -56,13 +57,12 @@ def _plain(value: Setting, name: str) -> Setting:
 
 
 def _per_axis(value: Setting, rank: int, name: str) -> list[Any]:
-    value = _plain(value, name)
-    entries = list(value) if isinstance(value, list | tuple) else [value]
-    if len(entries) not in (1, rank):
+    entries = per_axis(_plain(value, name), rank)
+    if len(entries) != rank:
         raise Error(
             f"{name} must have one entry, or one for each of {rank} axes; got {len(entries)}"
         )
-    return [_plain(entry, name) for entry in (entries * rank if len(entries) == 1 else entries)]
+    return [_plain(entry, name) for entry in entries]
 
 
 def _flat(entries: Sequence[Any]) -> list[int]:

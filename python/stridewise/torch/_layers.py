@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from stridewise._core import Error
 from stridewise.torch import _functions
-from stridewise.torch._operators import Setting
+from stridewise.torch._operators import Setting, per_axis
 
 MODES = {
     "zeros": "constant",
@@ -91,11 +91,6 @@ def conv_pads(padding: Setting, w: Tensor, dilation: Sequence[int]) -> list[tupl
         d * (k - 1) if padding == "same" else 0 for d, k in zip(dilation, w.shape[2:], strict=True)
     ]
     return [(span // 2, span - span // 2) for span in spans]
-
-
-def per_axis(value: Setting, rank: int) -> list[int]:
-    entries = list(value) if isinstance(value, list | tuple) else [value]
-    return entries * rank if len(entries) == 1 else entries
 
 
 def _convolve(

@@ -21,6 +21,11 @@ Setting: TypeAlias = Any
 _Context: TypeAlias = Any
 
 
+def per_axis(value: Setting, rank: int) -> list[int]:
+    entries = list(value) if isinstance(value, list | tuple) else [value]
+    return entries * rank if len(entries) == 1 else entries
+
+
 def pairs(pads: Sequence[int]) -> list[tuple[int, int]]:
     """An operator's pads are flat: before and after the first axis, then the second."""
     return [(pads[index], pads[index + 1]) for index in range(0, len(pads), 2)]

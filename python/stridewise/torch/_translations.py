@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, fx
 
 from stridewise.torch import _layers
-from stridewise.torch._operators import CONV, CONV_TRANSPOSE, pairs
+from stridewise.torch._operators import CONV, CONV_TRANSPOSE, pairs, per_axis
 from stridewise.torch._scope import Argument, Scope, Untranslatable, traced
 
 
@@ -31,7 +31,7 @@ def _number(value: Argument) -> Argument:
 
 
 def _per_axis(value: Argument, rank: int) -> list[int]:
-    return _numbers(_layers.per_axis(value, rank))
+    return _numbers(per_axis(value, rank))
 
 
 _Translation = Callable[..., str]
