@@ -13,7 +13,7 @@ stridewise_optimize(-O1)
 stridewise_add_objects(stridewise_model model.cc)
 
 set(library_objects ${kernel_objects}
-  $<TARGET_OBJECTS:stridewise_model> $<TARGET_OBJECTS:stridewise_onnx_tensors>)
+  $<TARGET_OBJECTS:stridewise_model> $<TARGET_OBJECTS:stridewise_files> $<TARGET_OBJECTS:stridewise_codes>)
 foreach(layer core cuda runtime ops graph explain formats)
   list(APPEND library_objects $<TARGET_OBJECTS:stridewise_layer_${layer}>)
 endforeach()

@@ -15,6 +15,7 @@
 #include "stridewise/explain.h"
 #include "stridewise/fingerprint.h"
 #include "stridewise/model.h"
+#include "stridewise/npy.h"
 #include "stridewise/pad.h"
 #include "stridewise/resize.h"
 #include "stridewise/runtime.h"

@@ -1,6 +1,7 @@
 stridewise_add_layer(formats
   USES graph
   SOURCES
+    load_save.cc
     onnx/external_data.cc
     onnx/messages.cc
     onnx/microsoft.cc
@@ -15,11 +16,18 @@ target_link_libraries(stridewise_layer_formats PRIVATE stridewise_protozero)
 target_compile_options(stridewise_layer_formats PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # The library hides these, so the front ends link them again. They stand on its public API.
-stridewise_add_objects(stridewise_onnx_tensors input_file.cc onnx/tensor.cc onnx/wire.cc)
-target_link_libraries(stridewise_onnx_tensors PRIVATE stridewise_protozero)
+stridewise_add_objects(stridewise_files
+  input_file.cc
+  npy.cc
+  npy_header.cc
+  onnx/tensor.cc
+  onnx/wire.cc
+  output_file.cc
+  temporary_name.cc
+)
+target_link_libraries(stridewise_files PRIVATE stridewise_protozero)
 
 stridewise_add_objects(stridewise_codes codes.cc)
-set_target_properties(stridewise_codes PROPERTIES EXCLUDE_FROM_ALL ON)
 
 # What only the command reads and writes. It links with the shared library as a user would.
 if(STRIDEWISE_CLI)
@@ -27,14 +35,11 @@ if(STRIDEWISE_CLI)
     exif.cc
     image.cc
     jpeg.cc
-    npy.cc
-    npy_header.cc
-    output_file.cc
     png.cc
     tensor_file.cc
     text.cc
   )
   target_link_libraries(stridewise_formats PUBLIC stridewise stridewise_headers
-    PRIVATE stridewise_codes stridewise_command_ops stridewise_onnx_tensors stridewise_protozero
+    PRIVATE stridewise_codes stridewise_command_ops stridewise_files stridewise_protozero
       stridewise_jpeg stridewise_png)
 endif()

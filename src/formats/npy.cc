@@ -60,7 +60,8 @@ std::string_view describe_unsupported(std::string_view name) {
   }
 }
 
-DType element_type(std::string_view descr, std::optional<DType> coded_type) {
+DType element_type(std::string_view descr, std::optional<DType> coded_type,
+                   std::string_view type_argument) {
   const std::string_view name = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
 
   if (coded_type && !numpy_name(*coded_type)) {
@@ -81,8 +82,8 @@ DType element_type(std::string_view descr, std::optional<DType> coded_type) {
     return DType::float8_e5m2;
   }
   if (name == "V1" || name == "V2") {
-    fail("the elements are raw bytes ('", descr, "'); say what they are with --dtype, as in ",
-         "--dtype ", name == "V1" ? DType::float8_e4m3fn : DType::bfloat16);
+    fail("the elements are raw bytes ('", descr, "'); say what they are with ", type_argument,
+         ", as in ", type_argument, " ", name == "V1" ? DType::float8_e4m3fn : DType::bfloat16);
   }
   fail(describe_unsupported(name), " are not supported: the file's type is '", descr, "'");
 }
@@ -118,9 +119,9 @@ Tensor reverse_axes(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor read_npy(InputFile& file, std::optional<DType> coded_type) {
+Tensor read_npy(InputFile& file, std::optional<DType> coded_type, std::string_view type_argument) {
   const NpyHeader header = read_npy_header(file);
-  const DType dtype = element_type(header.descr, coded_type);
+  const DType dtype = element_type(header.descr, coded_type, type_argument);
 
   // Fortran order is the transpose in row-major order.
   Dims shape = header.shape;

@@ -7,6 +7,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "formats/input_file.h"
 #include "formats/output_file.h"
@@ -17,8 +18,9 @@ namespace stridewise::formats {
 /// Reads a file that starts with `npy_signature`. Fortran order gives a permuted tensor.
 ///
 /// If `coded_type` is one of the unnamed types, unsigned integers of its width are taken as its
-/// codes. So are the raw bytes that ml_dtypes saves, which cannot be read without it.
-Tensor read_npy(InputFile& file, std::optional<DType> coded_type = std::nullopt);
+/// codes. So are the raw bytes that ml_dtypes saves, which cannot be read without it. That
+/// error asks for `type_argument`, which is what the user knows `coded_type` as.
+Tensor read_npy(InputFile& file, std::optional<DType> coded_type, std::string_view type_argument);
 
 /// Writes any view, row-major and little-endian.
 StagedFile stage_npy(const std::string& path, const View& view);

@@ -3,59 +3,18 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <atomic>
 #include <charconv>
 #include <cstdio>
 #include <filesystem>
 #include <optional>
-#include <random>
 
 #include "formats/descriptor.h"
+#include "formats/temporary_name.h"
 
 namespace stridewise::formats {
-
-using Path = std::filesystem::path;
-
-// A fresh name. Whatever still bears it at the end of its life is removed. The living ones form a
-// list that a signal handler can walk at any moment.
-class TemporaryName {
- public:
-  explicit TemporaryName(const Path& folder) : older_(newest.load()) {
-    std::random_device random;
-    path_ = folder / concatenate(".stridewise-", random(), "-", random(), ".tmp");
-    newest = this;
-  }
-
-  TemporaryName(const TemporaryName&) = delete;
-  TemporaryName& operator=(const TemporaryName&) = delete;
-
-  ~TemporaryName() {
-    unlink(c_str());
-
-    std::atomic<TemporaryName*>* link = &newest;
-    while (*link != this) {
-      link = &link->load()->older_;
-    }
-    *link = older_.load();
-  }
-
-  const char* c_str() const { return path_.c_str(); }
-
-  static void remove_all() {
-    for (const TemporaryName* name = newest; name != nullptr; name = name->older_) {
-      unlink(name->c_str());
-    }
-  }
-
- private:
-  static inline std::atomic<TemporaryName*> newest = nullptr;
-
-  std::atomic<TemporaryName*> older_;
-  Path path_;
-};
-
 namespace {
 
+using Path = std::filesystem::path;
 using Parts = std::initializer_list<std::string_view>;
 
 // The 1 of /dev/fd/1. Such a path stands for a stream that is already open, perhaps on a file
@@ -156,6 +115,29 @@ void StagedFile::commit() {
   if (temporary_) {
     check_call(std::rename(temporary_->c_str(), target_.c_str()), "write");
     temporary_.reset();
+  }
+}
+
+void check_writable(const std::string& path) {
+  const Path target = follow_links(path);
+  struct stat status = {};
+
+  if (const std::optional<int> number = descriptor_named_by(target)) {
+    check_call(fcntl(*number, F_GETFL), "write");
+    return;
+  }
+
+  const int found = stat(target.c_str(), &status);
+  if (found == 0 || errno == ENAMETOOLONG) {
+    check_call(access(target.c_str(), W_OK), "write");
+  }
+  if (found == 0 && S_ISDIR(status.st_mode)) {
+    fail("cannot write: ", std::generic_category().message(EISDIR));
+  }
+
+  // A folder's permissions do not tell the whole story, so this makes a file there.
+  if (found != 0 || S_ISREG(status.st_mode)) {
+    write_beside(target, std::nullopt, {});
   }
 }
 

@@ -12,7 +12,8 @@ namespace stridewise::formats {
 class TemporaryName;
 
 /// New contents for a file, which wait in a temporary beside it. Unless they are committed, the
-/// temporary goes and an existing file stays as it was. Only one thread may use this class.
+/// temporary goes and an existing file stays as it was. Threads may stage files at once, and
+/// the last to commit to a path wins.
 ///
 /// Symbolic links are followed, and an existing file keeps its permissions. What cannot be
 /// replaced, such as a FIFO, a device or /dev/stdout, is written directly and at once.
@@ -33,6 +34,9 @@ class StagedFile {
 inline void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
   StagedFile(path, parts).commit();
 }
+
+/// Throws what writing `path` is sure to throw, and changes nothing.
+void check_writable(const std::string& path);
 
 /// Removes the temporaries of all staged files. This is for the handler of a signal that ends the
 /// process.

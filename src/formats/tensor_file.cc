@@ -24,7 +24,7 @@ TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type)
     const std::string_view start = file.peek(png_signature.size());
 
     if (start.starts_with(npy_signature)) {
-      return {.tensor = read_npy(file, coded_type)};
+      return {.tensor = read_npy(file, coded_type, "--dtype")};
     }
     if (start.starts_with(png_signature)) {
       return {.tensor = decode_png(file.read()), .is_image = true};

@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <thread>
+
 #include "files.h"
 #include "formats/descriptor.h"
 
@@ -78,6 +80,49 @@ TEST_F(OutputFile, LeavesNothingWhenItCannotWrite) {
   EXPECT_THAT([&] { write_file(path("."), {"new"}); }, throws_error("Is a directory"));
   EXPECT_THAT([&] { write_file(path(std::string(256, 'y')), {"new"}); }, throws_error("too long"));
   EXPECT_THAT(listing(), testing::ElementsAre("loop"));
+}
+
+TEST_F(OutputFile, CheckingChangesNothing) {
+  check_writable(create("old", "contents"));
+  check_writable(path("new"));
+  check_writable("/dev/null");
+
+  EXPECT_EQ(contents("old"), "contents");
+  EXPECT_THAT(listing(), testing::ElementsAre("old"));
+}
+
+TEST_F(OutputFile, CheckingForeseesFailures) {
+  EXPECT_THAT([&] { check_writable(path("missing/y")); }, throws_error("No such file"));
+  EXPECT_THAT([&] { check_writable(create("file", "") + "/y"); }, throws_error("Not a directory"));
+  EXPECT_THAT([&] { check_writable(path(".")); }, throws_error("Is a directory"));
+  EXPECT_THAT([&] { check_writable(path(std::string(256, 'y'))); }, throws_error("too long"));
+}
+
+TEST_F(OutputFile, ThreadsThatShareAPathLeaveOneWholeFile) {
+  std::vector<std::jthread> writers;
+  for (const char letter : {'a', 'b', 'c', 'd'}) {
+    writers.emplace_back([this, half = std::string(1000, letter)] {
+      for (int round = 0; round < 20; ++round) {
+        const StagedFile abandoned(path("other"), {half});
+        write_file(path("y"), {half, half});
+      }
+    });
+  }
+  writers.clear();
+
+  EXPECT_EQ(contents("y"), std::string(2000, contents("y").at(0)));
+  EXPECT_THAT(listing(), testing::ElementsAre("y"));
+}
+
+TEST_F(OutputFile, RemovesEveryUnfinishedFile) {
+  StagedFile first(path("first"), {"1"});
+  StagedFile second(path("second"), {"2"});
+  const StagedFile third(path("third"), {"3"});
+  second.commit();
+
+  remove_unfinished_files();
+  EXPECT_THAT(listing(), testing::ElementsAre("second"));
+  EXPECT_THAT([&] { first.commit(); }, throws_error("No such file"));
 }
 
 }  // namespace

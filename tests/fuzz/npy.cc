@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     try {
       sw::formats::InputFile file("/proc/self/fd/" + std::to_string(memory));
       if (file.peek(sw::formats::npy_signature.size()) == sw::formats::npy_signature) {
-        sw::copy(sw::formats::read_npy(file, codes));
+        sw::copy(sw::formats::read_npy(file, codes, "dtype"));
       }
     } catch (const sw::Error&) {
       // A refusal is a right answer.
