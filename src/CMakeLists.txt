@@ -12,8 +12,10 @@ endforeach()
 stridewise_optimize(-O1)
 stridewise_add_objects(stridewise_model model.cc)
 
-set(library_objects ${kernel_objects}
-  $<TARGET_OBJECTS:stridewise_model> $<TARGET_OBJECTS:stridewise_files> $<TARGET_OBJECTS:stridewise_codes>)
+set(library_objects ${kernel_objects})
+foreach(part codes files json model)
+  list(APPEND library_objects $<TARGET_OBJECTS:stridewise_${part}>)
+endforeach()
 foreach(layer core cuda runtime ops graph explain formats)
   list(APPEND library_objects $<TARGET_OBJECTS:stridewise_layer_${layer}>)
 endforeach()

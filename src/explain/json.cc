@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -27,6 +28,20 @@ Json::Json(std::string_view text) : text_("\"") {
   text_ += '"';
 }
 
+Json Json::real(double number) {
+  // Its shortest form could be 1e+06, which many readers do not take for an integer.
+  if (number == std::trunc(number) && std::abs(number) < 0x1p53) {
+    return {number};
+  }
+
+  Json result;
+  if (std::isfinite(number)) {
+    std::array<char, 32> digits{};
+    result.text_ = {digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr};
+  }
+  return result;
+}
+
 Json Json::list(const List& entries) {
   std::vector<std::string> texts;
   texts.reserve(entries.size());
@@ -43,6 +58,19 @@ Json Json::object(const Members& members) {
     texts.push_back(Json(key).text_ + ": " + value.text_);
   }
   return enclose('{', texts, '}');
+}
+
+// Strings hold no raw line break, so each one is from `enclose`.
+std::string Json::line() const {
+  std::string result;
+  for (size_t index = 0; index < text_.size(); ++index) {
+    if (text_[index] == '\n') {
+      result += result.ends_with(',') ? " " : "";
+      index = text_.find_first_not_of("\n ", index);
+    }
+    result += text_[index];
+  }
+  return result;
 }
 
 // On one line if that is short, and otherwise with a line for each entry.

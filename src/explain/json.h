@@ -37,10 +37,16 @@ class Json {
   template <class T>
   Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
 
+  /// Every digit of a number. JSON has no NaN and no infinity, so those are null.
+  static Json real(double number);
+
   static Json list(const List& entries);
   static Json object(const Members& members);
 
   const std::string& text() const { return text_; }
+
+  /// The text without its line breaks.
+  std::string line() const;
 
  private:
   static Json enclose(char open, const std::vector<std::string>& entries, char close);

@@ -5,8 +5,10 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "explain/network_picture.h"
 #include "explain/report.h"
 #include "explain/stages.h"
+#include "explain/steps.h"
 #include "runtime/memory.h"
 
 namespace stridewise::explain {
@@ -23,25 +25,21 @@ constexpr Style scratch = {"s", pale_orange, "scratch"};
 constexpr Style being_read = {"r", blue, "read"};
 constexpr Style being_written = {"W", orange, "written"};
 
-// The steps during which a part of the arena is in use.
-struct Life {
-  StorageId storage;
-  Interval steps;
-};
-
 bool lies_in(const std::vector<Location>& operands, StorageId storage) {
   return std::ranges::count(operands, storage, &Location::storage) > 0;
 }
 
-// As in "float32[?, 4]".
-std::string partial_type_and_shape(const OutputInfo& tensor) {
-  std::string sizes;
-  for (const int64_t size : tensor.shape) {
-    sizes += concatenate(sizes.empty() ? "" : ", ", size == unknown_rank   ? "..."
-                                                    : size == unknown_size ? "?"
-                                                                           : concatenate(size));
+// As in "2 DequantizeLinear, Conv, QuantizeLinear".
+std::string tally(const std::vector<std::string>& names) {
+  std::string text;
+  for (auto name = names.begin(); name != names.end(); ++name) {
+    if (std::find(names.begin(), name, *name) == name) {
+      const int64_t count = std::ranges::count(names, *name);
+      text +=
+          concatenate(text.empty() ? "" : ", ", count > 1 ? concatenate(count, " ") : "", *name);
+    }
   }
-  return concatenate(tensor.dtype, "[", sizes, "]");
+  return text;
 }
 
 // What is unknown is null.
@@ -53,6 +51,23 @@ Json partial_shape(const Dims& shape) {
   return shape == Dims{unknown_rank} ? Json() : Json::list(sizes);
 }
 
+// For each step, the numbers of those whose results it reads.
+std::vector<Json> sources_of_steps(const Dataflow& flow) {
+  std::vector<Json> lists;
+  for (const Vertex& vertex : flow.vertices) {
+    Json::List numbers;
+    for (const int64_t source : vertex.sources) {
+      if (const std::optional<Interval>& steps = flow.vertices[source].steps) {
+        numbers.emplace_back(steps->first);
+      }
+    }
+    if (vertex.steps) {
+      lists.push_back(Json::list(numbers));
+    }
+  }
+  return lists;
+}
+
 class ModelReport {
  public:
   ModelReport(const graph::Plan& plan, const std::string& headline)
@@ -62,23 +77,20 @@ class ModelReport {
                     std::span<const Port> outputs) {
     describe_ports(preview, inputs, outputs);
     describe_stages(preview.stages, report_);
-    describe_steps();
+    const Dataflow flow = trace_dataflow(preview, inputs, outputs);
+    describe_steps(flow);
     describe_fusions();
     describe_declined();
 
-    const std::vector<Life> lives = find_lives();
+    const std::vector<Life> lives = arena_lives(plan_);
     describe_arena(lives);
     if (plan_.arena_bytes > 0) {
       draw_arena(lives);
     }
-    return report_.finish();
+    return report_.finish(network_picture(report_.captions(), flow, plan_));
   }
 
  private:
-  bool is(Storage::Kind kind, StorageId storage) const {
-    return storage != graph::no_storage && plan_.storages[storage].kind == kind;
-  }
-
   void describe_ports(const graph::Preview& preview, std::span<const Port> inputs,
                       std::span<const Port> outputs) {
     TextRows rows;
@@ -104,20 +116,8 @@ class ModelReport {
                        {"output_shape", partial_shape(preview.outputs[0].shape)}});
   }
 
-  // Constants are left out, since most are packed into another form.
-  double bytes_of(const PlannedStep& planned) const {
-    double bytes = 0;
-    for (const auto* operands : {&planned.inputs, &planned.outputs}) {
-      for (const Location& operand : *operands) {
-        if (!is(Storage::Kind::known, operand.storage)) {
-          bytes += static_cast<double>(byte_count(operand.spec.shape, operand.spec.dtype));
-        }
-      }
-    }
-    return bytes;
-  }
-
-  void describe_steps() {
+  void describe_steps(const Dataflow& flow) {
+    const std::vector<Json> sources = sources_of_steps(flow);
     TextRows costs = {{"step", "name", "operators", "output", "operations", "bytes", "scratch"}};
     TextRows choices = {{"step", "algorithm", "why"}};
     Json::List facts;
@@ -129,7 +129,7 @@ class ModelReport {
       const graph::Step& step = planned.step;
       const std::string number = concatenate(facts.size());
       const Dims& shape = planned.outputs[0].spec.shape;
-      const double bytes = bytes_of(planned);
+      const double bytes = bytes_moved(plan_, planned);
       const std::string reason = step.reason ? step.reason() : "";
 
       costs.push_back({number, shortened_name(planned.name), planned.type, to_string(shape),
@@ -145,7 +145,8 @@ class ModelReport {
                                     {"bytes", bytes},
                                     {"scratch_bytes", step.work.scratch_bytes},
                                     {"algorithm", step.algorithm},
-                                    {"reason", reason}}));
+                                    {"reason", reason},
+                                    {"sources", sources[facts.size()]}}));
       all_operations += step.operations;
       all_bytes += bytes;
       most_scratch = std::max(most_scratch, step.work.scratch_bytes);
@@ -154,6 +155,7 @@ class ModelReport {
     costs.push_back({"all", "", "", "", with_commas(all_operations), with_commas(all_bytes),
                      with_commas(static_cast<double>(most_scratch))});
     report_.add_section("Steps", costs, 4);
+    report_.add_caption(with_commas(all_operations) + " multiplications and additions");
     if (choices.size() > 1) {
       report_.add_section("Algorithms, on " + machine_text(plan_.threads), choices);
     }
@@ -164,18 +166,24 @@ class ModelReport {
   }
 
   void describe_fusions() {
-    std::map<std::string, int64_t> counts;
+    std::map<std::string, std::vector<const PlannedStep*>> by_type;
     for (const PlannedStep& planned : plan_.steps) {
-      if (planned.type.find('+') != std::string::npos) {
-        ++counts[planned.type];
+      if (is_fused(planned)) {
+        by_type[planned.type].push_back(&planned);
       }
     }
 
     TextRows rows;
     Json::List facts;
-    for (const auto& [type, count] : counts) {
-      rows.push_back({type, counted(count, "step")});
-      facts.push_back(Json::object({{"type", type}, {"count", count}}));
+    for (const auto& [type, steps] : by_type) {
+      rows.push_back({type, counted(std::ssize(steps), "step")});
+      facts.push_back(Json::object({{"type", type}, {"count", steps.size()}}));
+
+      // Only where the type does not spell them out.
+      const std::vector<std::string> replaced = replaced_operators(*steps.front());
+      if (std::ssize(replaced) > std::ranges::count(type, '+') + 1) {
+        rows.back().push_back("from " + tally(replaced));
+      }
     }
     report_.add_section("Fusions", rows.empty() ? TextRows{{"none"}} : rows);
     report_.add_facts({{"fusions", Json::list(facts)}});
@@ -195,28 +203,6 @@ class ModelReport {
     report_.add_facts({{"declined", Json::list(facts)}});
   }
 
-  std::vector<Life> find_lives() const {
-    std::map<StorageId, Interval> found;
-    for (int64_t number = 0; number < std::ssize(plan_.steps); ++number) {
-      const auto use = [&](StorageId storage) {
-        if (is(Storage::Kind::arena, storage) && plan_.storages[storage].bytes > 0) {
-          found.try_emplace(storage, Interval{number}).first->second.last = number;
-        }
-      };
-      const PlannedStep& planned = plan_.steps[number];
-      std::ranges::for_each(planned.inputs, use, &Location::storage);
-      std::ranges::for_each(planned.outputs, use, &Location::storage);
-      use(planned.scratch);
-    }
-
-    std::vector<Life> lives;
-    lives.reserve(found.size());
-    for (const auto& [storage, steps] : found) {
-      lives.push_back({storage, steps});
-    }
-    return lives;
-  }
-
   void describe_arena(const std::vector<Life>& lives) {
     double unshared = 0;
     Json::List blocks;
@@ -228,7 +214,7 @@ class ModelReport {
                                      {"bytes", storage.bytes},
                                      {"first_step", steps.first},
                                      {"last_step", steps.last},
-                                     {"is_scratch", plan_.steps[steps.first].scratch == id}}));
+                                     {"is_scratch", is_scratch(plan_, {id, steps})}}));
     }
 
     const std::string summary =

@@ -21,9 +21,8 @@ void Report::add_picture(Grid grid) {
   }
 }
 
-Explanation Report::finish() const {
-  return {text_ + to_terminal(grids_), Json::object(facts_).text() + "\n",
-          to_svg(captions_, grids_)};
+Explanation Report::finish(std::string svg) const {
+  return {text_ + to_terminal(grids_), Json::object(facts_).text() + "\n", std::move(svg)};
 }
 
 std::string with_commas(double count) {

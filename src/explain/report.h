@@ -31,7 +31,12 @@ class Report {
   /// For the text and the SVG. A grid with no cells is dropped.
   void add_picture(Grid grid);
 
-  Explanation finish() const;
+  const std::vector<std::string>& captions() const { return captions_; }
+
+  Explanation finish() const { return finish(to_svg(captions_, grids_)); }
+
+  /// For a subject whose SVG is not its grids.
+  Explanation finish(std::string svg) const;
 
  private:
   std::string text_;

@@ -1,6 +1,7 @@
 """Explanations are checked against NumPy, or against what the operator then does."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -264,6 +265,77 @@ def test_a_network_shows_its_fusions_and_its_arena():
     assert [(block["first_step"], block["last_step"]) for block in tensors] == [(0, 1), (1, 2)]
     assert tensors[0]["bytes"] >= 2 * 4 * 8 * 8 * 4
     assert all(block["offset"] + block["bytes"] <= found["arena_bytes"] for block in tensors)
+
+
+def drawn(explanation):
+    """The texts of a network's picture, and its width and height."""
+    root = ElementTree.fromstring(explanation.svg)
+    texts = [element.text for element in root.iterfind("{*}text")]
+    return texts, (int(root.get("width")), int(root.get("height")))
+
+
+def shares(texts):
+    return [float(text[:-1]) for text in texts if re.fullmatch(r"[\d.]+%", text)]
+
+
+def test_the_picture_has_each_steps_operators_shape_and_share():
+    texts, _ = drawn(small_network().explain({"x": (2, 3, 8, 8)}))
+    first, last = 2 * 4 * 8 * 8 * 27, 2 * 5 * 4 * 4 * 4
+    assert texts[3:-6] == [
+        *("input x", "float32[2, 3, 8, 8]"),
+        *("0 Pad+Conv+Relu", "float32[2, 4, 8, 8]", f"{first / (first + last):.1%}"),
+        *("1 MaxPool", "float32[2, 4, 4, 4]"),
+        *("2 Conv", "float32[2, 5, 4, 4]", f"{last / (first + last):.1%}"),
+    ]
+
+
+def test_steps_know_their_sources_through_views_and_concatenations():
+    graph = Graph()
+    x = graph.input("x", (1, 16, 8, 8))
+    left, right = (graph.Conv(x, graph.normal(16, 16, 1, 1)) for _ in range(2))
+    both = graph.Concat(left, right, axis=1)
+    half = graph.Slice(both, np.int64([16]), np.int64([32]), np.int64([1]))
+    y = graph.Add(*(graph.Conv(z, graph.normal(1, c, 1, 1)) for z, c in [(half, 16), (both, 32)]))
+
+    steps = facts(sw.Model(graph.bytes(y), optimize=False).explain())["steps"]
+    assert [step["sources"] for step in steps] == [[], [], [1], [0, 1], [2, 3]]
+
+
+def test_the_picture_follows_the_data_through_a_stage_that_has_no_plan():
+    graph = Graph()
+    y = graph.Neg(graph.NonZero(graph.Softmax(graph.input("x", (2, 3)))))
+    texts, _ = drawn(sw.Model(graph.bytes(y)).explain())
+    assert [text for text in texts if re.search("(Softmax|NonZero|Neg)$", text)] == [
+        *("0 Softmax", "NonZero", "Neg")
+    ]
+    assert "int64[2, ?]" in texts
+
+
+@pytest.mark.parametrize("repeats", [True, False])
+def test_a_long_network_fits_a_page_and_keeps_all_its_work(repeats):
+    graph = Graph()
+    x, width = graph.input("x", (1, 8)), 8
+    for layer in range(200):
+        columns = 8 if repeats else 9 + layer
+        x, width = graph.Softmax(graph.MatMul(x, graph.normal(width, columns))), columns
+
+    texts, size = drawn(sw.Model(graph.bytes(x)).explain())
+    assert max(size) < 1500
+    assert sum(shares(texts)) == pytest.approx(100, abs=1)
+    assert ("\N{MULTIPLICATION SIGN}200" in texts) == repeats
+
+
+def test_a_quantised_layer_counts_as_a_fusion():
+    graph = Graph()
+    scale, zero = np.float32(0.5), np.uint8(0)
+    x = graph.DequantizeLinear(graph.input("x", (1, 3, 8, 8), np.uint8), scale, zero)
+    w = graph.DequantizeLinear(np.ones((4, 3, 3, 3), np.int8), scale, np.int8(0))
+    explanation = sw.Model(
+        graph.bytes(graph.QuantizeLinear(graph.Conv(x, w), scale, zero))
+    ).explain()
+
+    assert facts(explanation)["fusions"] == [{"type": "QLinearConv", "count": 1}]
+    assert "from 2 DequantizeLinear, Conv, QuantizeLinear" in explanation.text
 
 
 def test_an_arena_is_compared_with_blocks_that_are_aligned_too():

@@ -118,7 +118,7 @@ class Planning final : public NodePlanner {
     }
     std::vector<Location> read = step_inputs();
     builder_.add_step({name(), std::string(label_of(node_)), std::move(step_), std::move(read),
-                       std::move(written), why_float()});
+                       std::move(written), why_float(), &node_});
     return std::nullopt;
   }
 

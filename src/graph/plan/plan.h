@@ -50,7 +50,8 @@ struct PlannedStep {
   Step step;
   std::vector<Location> inputs;
   std::vector<Location> outputs;
-  std::string why_float{};  ///< As in `LayerProfile`.
+  std::string why_float{};     ///< As in `LayerProfile`.
+  const Node* node = nullptr;  ///< If it is the work of one, for an explanation.
   StorageId scratch = no_storage;
   const WeightReader* upcoming = nullptr;  ///< The next step that has weights to prefetch.
 };
