@@ -5,24 +5,28 @@ add_executable(stridewise_cli
   conv.cc
   conv_parameters.cc
   conv_type.cc
+  destination.cc
   explain.cc
   image_filter.cc
   image_input.cc
   info.cc
+  items.cc
   layer_table.cc
   main.cc
   model_inputs.cc
-  model_outputs.cc
   pad.cc
   pixel_scale.cc
   ranking.cc
   run.cc
+  run_job.cc
   shared_parameters.cc
+  summaries.cc
   terminal.cc
   values.cc
 )
 target_link_libraries(stridewise_cli PRIVATE
-  stridewise_command_ops stridewise_formats stridewise_cli11 stridewise_fmt Threads::Threads)
+  stridewise_command_ops stridewise_formats stridewise_json stridewise_cli11 stridewise_fmt
+  Threads::Threads)
 set_target_properties(stridewise_cli PROPERTIES
   OUTPUT_NAME stridewise
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -6,6 +6,7 @@
 
 #include "command.h"
 #include "core/fail.h"
+#include "explain/json.h"
 #include "layer_table.h"
 #include "model_inputs.h"
 #include "shared_parameters.h"
@@ -27,6 +28,7 @@ Examples:
   stridewise bench model.onnx --shape 8,3,224,224 --threads 1
   stridewise bench model.onnx pads=pads.npy --shape image=1,3,480,640)";
 
+using explain::Json;
 using Clock = std::chrono::steady_clock;
 
 struct Arguments {
@@ -35,6 +37,12 @@ struct Arguments {
   std::vector<std::string> inputs;
   std::vector<std::string> shapes;
   std::optional<int64_t> runs;
+  bool json = false;
+};
+
+struct Timings {
+  std::vector<LayerProfile> layers;  // Each with its median time.
+  std::vector<double> runs;
 };
 
 double seconds_since(Clock::time_point start) {
@@ -64,8 +72,7 @@ std::string float_layers(const std::vector<LayerProfile>& layers) {
   return text;
 }
 
-// Returns what to print, which must wait until the progress line is gone.
-std::string bench(const Arguments& arguments) {
+Timings measure(const Arguments& arguments) {
   Progress progress("Loading the model");
   const Model model(arguments.model, arguments.options);
   const NamedTensors tensors =
@@ -95,10 +102,40 @@ std::string bench(const Arguments& arguments) {
   for (size_t index = 0; index < layers.size(); ++index) {
     layers[index].seconds = median(layer_times[index]);
   }
+  return {layers, run_times};
+}
+
+std::string as_text(const Timings& timings) {
+  const auto& [layers, runs] = timings;
   return fmt::format(
       "{}\n{}whole run: {:.3f} ms (fastest {:.3f})\nruns: {}\nthreads: {}\ninstruction set: {}\n",
-      layer_table(layers), float_layers(layers), 1e3 * median(run_times),
-      1e3 * std::ranges::min(run_times), run_times.size(), num_threads(), instruction_set());
+      layer_table(layers), float_layers(layers), 1e3 * median(runs), 1e3 * std::ranges::min(runs),
+      runs.size(), num_threads(), instruction_set());
+}
+
+std::string as_json(const Timings& timings) {
+  Json::List steps;
+  for (const LayerProfile& layer : timings.layers) {
+    steps.push_back(Json::object({{"name", layer.name},
+                                  {"type", layer.type},
+                                  {"output_shape", layer.output_shape},
+                                  {"algorithm", layer.algorithm},
+                                  {"operations", layer.operations},
+                                  {"seconds", Json::real(layer.seconds)},
+                                  {"why_float", layer.why_float}}));
+  }
+  const Json whole = Json::object({{"seconds", Json::real(median(timings.runs))},
+                                   {"fastest_seconds", Json::real(std::ranges::min(timings.runs))},
+                                   {"runs", timings.runs.size()},
+                                   {"threads", num_threads()},
+                                   {"instruction_set", instruction_set()},
+                                   {"steps", Json::list(steps)}});
+  return whole.line() + "\n";
+}
+
+void bench(const Arguments& arguments) {
+  const Timings timings = measure(arguments);
+  fmt::print("{}", arguments.json ? as_json(timings) : as_text(timings));
 }
 
 }  // namespace
@@ -112,6 +149,7 @@ Command bench_command() {
       shapes_parameter(arguments->shapes),
       {"--runs", "N", "How many runs to time (default: two seconds' worth)",
        store(arguments->runs, parse_count)},
+      {"--json", "", "Print one line of JSON instead of the table", set(arguments->json)},
       strict_parameter(arguments->options.strict),
       precision_parameter(arguments->options.precision),
       threads_parameter(),
@@ -122,7 +160,7 @@ Command bench_command() {
       .summary = "Time each layer of an ONNX network",
       .parameters = std::move(parameters),
       .notes = notes,
-      .run = [arguments] { fmt::print("{}", bench(*arguments)); },
+      .run = [arguments] { bench(*arguments); },
   };
 }
 

@@ -56,6 +56,11 @@ auto store(Target& target, Parse parse) {
   return [&target, parse](const std::string& text) { target = parse(text); };
 }
 
+/// A `read` for a flag.
+inline auto set(bool& flag) {
+  return [&flag](const std::string&) { flag = true; };
+}
+
 /// A `read` that keeps every text.
 inline auto append_to(std::vector<std::string>& target) {
   return [&target](const std::string& text) { target.push_back(text); };

@@ -80,8 +80,8 @@ const Command* command_chosen(const CLI::App& app, const std::vector<Command>& c
   return command_chosen(chosen, command.subcommands);
 }
 
-[[noreturn]] void reject(const CLI::App& app, std::string_view reason) {
-  throw UsageError(concatenate(reason, "\nTry '", words_chosen(app), " --help'."));
+[[noreturn]] void reject(const CLI::App& app, const std::string& reason) {
+  throw UsageError(reason, words_chosen(app));
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "command.h"
@@ -10,7 +12,14 @@ namespace stridewise::cli {
 /// The command line is wrong, whatever the files hold.
 class UsageError : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  /// `command` is the one whose help to suggest, as in "stridewise explain conv".
+  explicit UsageError(const std::string& reason, std::string command = "")
+      : std::runtime_error(reason), command_(std::move(command)) {}
+
+  std::string advice() const { return command_.empty() ? "" : "Try '" + command_ + " --help'.\n"; }
+
+ private:
+  std::string command_;
 };
 
 /// Reads the parameters of the command that the arguments name, and returns that command. Returns

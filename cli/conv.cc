@@ -56,6 +56,7 @@ ConvOperands read_operands(const Arguments& arguments, const Tensor& x, const Sc
 }
 
 void run(const Arguments& arguments) {
+  check_output(arguments.output);
   const auto [x, is_image] = formats::read_tensor(arguments.x, arguments.dtype);
   ConvOptions options = arguments.convolution.options_for(x.shape());
   ConvOperands operands = read_operands(arguments, x, options.pad_value);

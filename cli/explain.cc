@@ -22,7 +22,7 @@ constexpr const char* model_notes =
 file gives them.
 
 Examples:
-  stridewise explain model.onnx --shape 8,3,224,224 --svg arena.svg
+  stridewise explain model.onnx --shape 8,3,224,224 --svg network.svg
   stridewise explain conv --help)";
 
 constexpr const char* conv_notes = R"(Examples:
@@ -45,8 +45,7 @@ struct Forms {
       }
       svg = path;
     };
-    parameters.push_back(
-        {"--json", "", "Print JSON instead of text", [this](const std::string&) { json = true; }});
+    parameters.push_back({"--json", "", "Print JSON instead of text", set(json)});
     parameters.push_back({.names = "--svg",
                           .value_name = "[FILE]",
                           .help = "Save the picture, or print it instead of text",
@@ -60,7 +59,7 @@ struct Forms {
       throw UsageError("--json and --svg cannot both print; give --svg a file");
     }
     if (svg && !prints_svg) {
-      formats::write_file(*svg, {explanation.svg});
+      with_context(*svg, [&] { formats::write_file(*svg, {explanation.svg}); });
     }
     std::fputs((prints_svg ? explanation.svg
                 : json     ? explanation.json
@@ -198,8 +197,10 @@ Command explain_command() {
 
   const auto run = [arguments] {
     if (arguments->model.empty()) {
-      throw UsageError(
-          "explain needs conv, pad, view or an ONNX file\nTry 'stridewise explain --help'.");
+      throw UsageError("explain needs conv, pad, view or an ONNX file", "stridewise explain");
+    }
+    if (!arguments->forms.svg.value_or("").empty()) {
+      check_output(*arguments->forms.svg);
     }
     const Model model(arguments->model, arguments->options);
     if (arguments->inputs.empty()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "formats/image.h"
@@ -51,19 +52,71 @@ Frame frame_of(const Port& port) {
        "the model expects ", port);
 }
 
-// The height and width. Where only one is fixed, the other keeps the picture's proportions.
-Dims target_size(const Frame& frame, const Dims& image, const std::vector<int64_t>& asked) {
-  if (!asked.empty()) {
-    return {asked.front(), asked.back()};
-  }
+Dims height_and_width(const std::vector<int64_t>& numbers) {
+  return {numbers.front(), numbers.back()};
+}
 
+// Where only one side is fixed, the other keeps the picture's proportions.
+Dims stretched_size(const Frame& frame, const Dims& own) {
   const auto in_proportion = [](int64_t size, const Size& new_other, int64_t other) {
     const double scale =
         static_cast<double>(new_other.value_or(other)) / static_cast<double>(other);
     return std::max<int64_t>(std::llround(static_cast<double>(size) * scale), 1);
   };
-  return {frame.height.value_or(in_proportion(image[2], frame.width, image[3])),
-          frame.width.value_or(in_proportion(image[3], frame.height, image[2]))};
+  return {frame.height.value_or(in_proportion(own[0], frame.width, own[1])),
+          frame.width.value_or(in_proportion(own[1], frame.height, own[0]))};
+}
+
+// The least size of the picture's proportions that covers `box`. It rounds down, as torchvision's
+// Resize does.
+Dims covering_size(const Dims& box, const Dims& own) {
+  const auto side = [&](int axis) {
+    const Wide in_proportion = Wide{own[axis]} * box[1 - axis] / own[1 - axis];
+    return static_cast<int64_t>(std::clamp<Wide>(in_proportion, box[axis], INT64_MAX));
+  };
+  return {side(0), side(1)};
+}
+
+// A picture is scaled to one size, and then the centre is kept.
+struct Sizes {
+  Dims scaled;
+  Dims kept;
+};
+
+Sizes sizes_for(const Frame& frame, const Dims& own, const ImageOptions& options) {
+  if (options.resize.empty() && options.crop.empty()) {
+    const Dims size =
+        options.size.empty() ? stretched_size(frame, own) : height_and_width(options.size);
+    return {size, size};
+  }
+
+  const Dims box = height_and_width(options.resize.empty() ? options.crop : options.resize);
+  const Dims scaled = options.resize.size() == 2 ? box : covering_size(box, own);
+  const Dims kept = options.crop.empty()
+                        ? Dims{frame.height.value_or(scaled[0]), frame.width.value_or(scaled[1])}
+                        : height_and_width(options.crop);
+  if (kept[0] > scaled[0] || kept[1] > scaled[1]) {
+    fail("--resize makes the picture ", scaled[0], "x", scaled[1], ", which is too small to crop ",
+         kept[0], "x", kept[1], " from");
+  }
+
+  // A thin strip becomes enormous once its shorter side has grown.
+  constexpr int64_t most_pixels = int64_t{1} << 27;
+  if (Wide{scaled[0]} * scaled[1] > most_pixels) {
+    fail("the picture would be ", scaled[0], "x", scaled[1],
+         " before its crop, which is too large");
+  }
+  return {scaled, kept};
+}
+
+// Half of an odd margin rounds to even, as in torchvision's CenterCrop.
+Tensor centre(Tensor pixels, const Dims& size) {
+  for (const int axis : {2, 3}) {
+    const int64_t kept = size[axis - 2];
+    const int64_t start = std::llrint(static_cast<double>(pixels.shape()[axis] - kept) / 2);
+    pixels = pixels.slice(axis, {start, start + kept});
+  }
+  return pixels;
 }
 
 std::vector<double> per_channel(const std::vector<double>& given, int64_t channels, double neutral,
@@ -112,7 +165,7 @@ PixelScale scale_for(const Port& port, int64_t channels, DType depth, const Imag
 
 // Gives [1, C, H, W] the frame's order and number of axes.
 Tensor arrange(const Tensor& pixels, const Frame& frame) {
-  const Tensor ordered = frame.channels_last ? copy(pixels.permute({0, 2, 3, 1})) : pixels;
+  const Tensor ordered = frame.channels_last ? pixels.permute({0, 2, 3, 1}) : pixels;
   return ordered.reshape({ordered.shape().end() - frame.rank, ordered.shape().end()});
 }
 
@@ -120,12 +173,14 @@ Tensor arrange(const Tensor& pixels, const Frame& frame) {
 
 FittedImage fit_image(const Tensor& image, const Port& port, const ImageOptions& options) {
   const Frame frame = frame_of(port);
-  const Dims size = target_size(frame, image.shape(), options.size);
+  const auto [scaled, kept] = sizes_for(frame, {image.shape()[2], image.shape()[3]}, options);
   const int64_t channels = frame.channels.value_or(colour_channels(image.shape()[1]));
   const PixelScale scale = scale_for(port, channels, image.dtype(), options);
 
-  const Tensor pixels = picture_to_values(image, size, scale.channels);
-  return {convert(arrange(pixels, frame), port.dtype), scale};
+  const Tensor pixels = centre(picture_to_values(image, scaled, scale.channels), kept);
+  const bool is_dictated = frame.height == kept[0] && frame.width == kept[1];
+  return {convert(arrange(pixels, frame), port.dtype), scale,
+          is_dictated ? std::nullopt : std::optional(kept)};
 }
 
 }  // namespace stridewise::cli

@@ -16,7 +16,11 @@ namespace stridewise::cli {
 struct ImageOptions {
   bool operator==(const ImageOptions&) const = default;
 
-  std::vector<int64_t> size;      ///< Height and width, for a model that leaves them open.
+  // A size is a height and a width, or one number.
+  std::vector<int64_t> size;    ///< To stretch it to, for a model that leaves the size open.
+  std::vector<int64_t> resize;  ///< To scale it to before a crop. One number is the shorter side.
+  std::vector<int64_t> crop;    ///< Of the part to keep, in the centre.
+
   std::optional<double> range;    ///< By default 1, or 255 for a uint8 input.
   std::vector<double> mean;       ///< One for all channels, or one for each.
   std::vector<double> deviation;  ///< Likewise.
@@ -25,6 +29,9 @@ struct ImageOptions {
 struct FittedImage {
   Tensor tensor;
   PixelScale scale;
+
+  /// Its height and width, unless the model dictated both.
+  std::optional<Dims> chosen_size;
 };
 
 /// Gives `image`, as formats/image.h describes it, the size, channels, layout and type of `port`.

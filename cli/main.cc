@@ -7,6 +7,7 @@
 #include "command_line.h"
 #include "core/fail.h"
 #include "formats/output_file.h"
+#include "terminal.h"
 
 namespace stridewise::cli {
 namespace {
@@ -47,8 +48,8 @@ void run(int argc, const char* const* argv) {
   }
 }
 
-int report(const char* message, int status) {
-  std::fprintf(stderr, "stridewise: %s\n", message);
+int report(const char* message, int status, const std::string& advice = "") {
+  std::fputs((error_line(message) + advice).c_str(), stderr);
   return status;
 }
 
@@ -62,7 +63,7 @@ int main(int argc, char** argv) {
     run(argc, argv);
     return 0;
   } catch (const UsageError& error) {
-    return report(error.what(), wrong_usage);
+    return report(error.what(), wrong_usage, error.advice());
   } catch (const std::bad_alloc&) {
     return report("out of memory", refused_input);
   } catch (const std::exception& error) {

@@ -13,34 +13,6 @@
 namespace stridewise::cli {
 namespace {
 
-std::string describe(const std::vector<Port>& inputs) {
-  std::string text;
-  for (const Port& input : inputs) {
-    text += concatenate(text.empty() ? "" : ", ", input);
-  }
-  return text.empty() ? "no input" : text;
-}
-
-// The input that "NAME=VALUE" names, or null for a bare value. Both halves may contain "=".
-const Port* named_input(const std::string& argument, const std::vector<Port>& inputs) {
-  const Port* longest = nullptr;
-  for (const Port& input : inputs) {
-    if (argument.starts_with(input.name + "=") &&
-        (longest == nullptr || input.name.size() > longest->name.size())) {
-      longest = &input;
-    }
-  }
-
-  const size_t sign = argument.find('=');
-  std::error_code ignored;
-  if (longest == nullptr && sign != std::string::npos &&
-      !std::filesystem::exists(argument, ignored)) {
-    fail("'", argument, "' is no file, and the model has no input '", argument.substr(0, sign),
-         "'; it expects ", describe(inputs));
-  }
-  return longest;
-}
-
 Dims default_shape(const Port& input) {
   Dims shape;
   for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>())) {
@@ -67,9 +39,36 @@ Tensor made_up_input(const Dims& shape, DType dtype) {
 
 }  // namespace
 
-std::map<std::string, std::string> bind_to_inputs(const std::vector<std::string>& arguments,
-                                                  const std::vector<Port>& inputs) {
-  std::map<std::string, std::string> bound;
+std::string describe(const std::vector<Port>& ports) {
+  std::string text;
+  for (const Port& port : ports) {
+    text += concatenate(text.empty() ? "" : ", ", port);
+  }
+  return text.empty() ? "no input" : text;
+}
+
+const Port* named_input(const std::string& argument, const std::vector<Port>& inputs) {
+  const Port* longest = nullptr;
+  for (const Port& input : inputs) {
+    if (argument.starts_with(input.name + "=") &&
+        (longest == nullptr || input.name.size() > longest->name.size())) {
+      longest = &input;
+    }
+  }
+
+  const size_t sign = argument.find('=');
+  std::error_code ignored;
+  if (longest == nullptr && sign != std::string::npos &&
+      !std::filesystem::exists(argument, ignored)) {
+    fail("'", argument, "' is no file, and the model has no input '", argument.substr(0, sign),
+         "'; it expects ", describe(inputs));
+  }
+  return longest;
+}
+
+Bindings bind_to_inputs(const std::vector<std::string>& arguments,
+                        const std::vector<Port>& inputs) {
+  Bindings bound;
   std::vector<std::string> bare;
   for (const std::string& argument : arguments) {
     const Port* input = named_input(argument, inputs);
@@ -91,28 +90,25 @@ std::map<std::string, std::string> bind_to_inputs(const std::vector<std::string>
   return bound;
 }
 
-InputFiles read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
-                       const ImageOptions& image_options) {
-  const std::map<std::string, std::string> paths = bind_to_inputs(arguments, inputs);
+void InputFiles::read(const Port& input, const std::string& path,
+                      const ImageOptions& image_options) {
+  formats::TensorFile file = formats::read_tensor(path, input.dtype);
+  if (file.is_image) {
+    const FittedImage fitted =
+        with_context(path, [&] { return fit_image(file.tensor, input, image_options); });
+    file.tensor = fitted.tensor;
+    first_image = first_image.value_or(fitted);
+  }
+  tensors.emplace(input.name, file.tensor);
+}
 
+InputFiles read_inputs(const Bindings& paths, const std::vector<Port>& inputs,
+                       const ImageOptions& image_options) {
   InputFiles files;
   for (const Port& input : inputs) {
-    if (!paths.contains(input.name)) {
-      continue;
+    if (paths.contains(input.name)) {
+      files.read(input, paths.at(input.name), image_options);
     }
-    const std::string& path = paths.at(input.name);
-    formats::TensorFile file = formats::read_tensor(path, input.dtype);
-    if (file.is_image) {
-      const FittedImage fitted =
-          with_context(path, [&] { return fit_image(file.tensor, input, image_options); });
-      file.tensor = fitted.tensor;
-      files.scale = files.scale.value_or(fitted.scale);
-    }
-    files.tensors.emplace(input.name, file.tensor);
-  }
-
-  if (!files.scale && image_options != ImageOptions()) {
-    fail("--mean, --std, --range and --size apply to images, but no input is a PNG or JPEG");
   }
   return files;
 }
@@ -137,7 +133,7 @@ std::map<std::string, Dims> input_shapes(const std::vector<std::string>& argumen
 NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
                                     const std::vector<std::string>& shapes,
                                     const std::vector<Port>& inputs) {
-  NamedTensors tensors = read_inputs(files, inputs).tensors;
+  NamedTensors tensors = read_inputs(bind_to_inputs(files, inputs), inputs).tensors;
   std::vector<Port> others = inputs;
   std::erase_if(others, [&](const Port& input) { return tensors.contains(input.name); });
 

@@ -15,18 +15,29 @@ namespace stridewise::cli {
 
 using NamedTensors = std::map<std::string, Tensor>;
 
+/// Texts by the name of their input, which may leave inputs out.
+using Bindings = std::map<std::string, std::string>;
+
+/// As in "x: float32[1, 3], mask: bool[1]".
+std::string describe(const std::vector<Port>& ports);
+
+/// The input that "NAME=VALUE" names, or null for a bare value. Both halves may contain "=".
+const Port* named_input(const std::string& argument, const std::vector<Port>& inputs);
+
 /// Gives each "NAME=VALUE" to the input of that name, and each bare value to the first input that
-/// is left. The result has the values by name, and may leave inputs out.
-std::map<std::string, std::string> bind_to_inputs(const std::vector<std::string>& arguments,
-                                                  const std::vector<Port>& inputs);
+/// is left.
+Bindings bind_to_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs);
 
 struct InputFiles {
+  /// Reads a file for `input`, and fits it if it is an image.
+  void read(const Port& input, const std::string& path, const ImageOptions& image_options);
+
   NamedTensors tensors;
-  std::optional<PixelScale> scale;  ///< Of the first input that is an image.
+  std::optional<FittedImage> first_image;
 };
 
-/// Reads the files that `arguments` bind to `inputs`, and fits the images among them.
-InputFiles read_inputs(const std::vector<std::string>& arguments, const std::vector<Port>& inputs,
+/// Reads the files in the order of `inputs`.
+InputFiles read_inputs(const Bindings& paths, const std::vector<Port>& inputs,
                        const ImageOptions& image_options = {});
 
 /// A shape for every input: the list that `arguments` binds to it, or else its declared one, with a

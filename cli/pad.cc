@@ -42,6 +42,7 @@ Pads pads_for_image(const std::vector<int64_t>& numbers) {
 }
 
 void run(const Arguments& arguments) {
+  check_output(arguments.output);
   const auto [x, is_image] = formats::read_tensor(arguments.x, arguments.dtype);
   check_dtype_was_used(arguments.dtype, {x.dtype()});
 

@@ -1,15 +1,12 @@
 #include <algorithm>
-#include <cstdio>
 #include <memory>
 
 #include "command.h"
+#include "command_line.h"
 #include "core/fail.h"
-#include "formats/text.h"
-#include "model_inputs.h"
-#include "model_outputs.h"
-#include "ranking.h"
+#include "formats/tensor_file.h"
+#include "run_job.h"
 #include "shared_parameters.h"
-#include "terminal.h"
 #include "values.h"
 
 namespace stridewise::cli {
@@ -17,32 +14,32 @@ namespace {
 
 constexpr const char* notes =
     R"(Files go to the model's inputs in order, and NAME=FILE goes to the input of that name.
+Several files for one input, or a folder, are run one after another.
 
-An image is stretched to the input's size and given its channels and layout. Its
-values run from 0 to 1 (0 to 255 for uint8), and then become (value - mean) / std.
-A picture of floats goes out on the scale that it came in on.
+An image is stretched to the input's size, unless --resize or --crop is given, and gets
+its channels and layout. Its values run from 0 to 1 (0 to 255 for uint8), and then become
+(value - mean) / std. A picture of floats goes out on the scale that it came in on.
 
-With none of -o, --top and --labels, a summary of each output is printed.
+With none of -o, --top, --labels and --softmax, a summary of each output is printed.
 
 Examples:
   stridewise run model.onnx x.npy -o results
   stridewise run model.onnx image=photo.png mask=mask.npy -o results
   stridewise run upscaler.onnx photo.jpg -o large.png
-  stridewise run resnet.onnx photo.jpg --labels labels.txt \
-      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225)";
+  stridewise run upscaler.onnx photos -o large --format jpg
+  stridewise run resnet.onnx photos --resize 256 --crop 224 --softmax --json \
+      --labels labels.txt --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225)";
 
 constexpr int64_t default_top = 5;
 
-struct Arguments {
-  std::string model;
-  ModelOptions options;
-  std::vector<std::string> inputs;
-  std::optional<std::string> destination;
-  ImageOptions image;
-  std::optional<PixelRange> output_range;
-  std::optional<int64_t> top;
-  std::optional<std::string> labels;
-};
+std::string parse_extension(const std::string& text) {
+  std::string extension = text.starts_with('.') ? text : "." + text;
+  if (extension.find_first_of("./", 1) != std::string::npos ||
+      !formats::format_named_by("any" + extension)) {
+    fail("expected npy, png or jpg, got '", text, "'");
+  }
+  return extension;
+}
 
 std::string parse_destination(const std::string& text) {
   if (text.empty()) {
@@ -84,56 +81,42 @@ std::vector<int64_t> parse_size(std::string_view text) {
   return size;
 }
 
-// Returns what to print, which must wait until the progress line is gone.
-std::string run(const Arguments& arguments) {
-  Progress progress("Loading the model");
-  const std::optional labels =
-      arguments.labels ? std::optional(formats::read_lines(*arguments.labels)) : std::nullopt;
-  const Model model(arguments.model, arguments.options);
-  if (arguments.destination) {
-    check_destination(*arguments.destination, model.outputs());
+void run(RunArguments arguments) {
+  const ImageOptions& image = arguments.image;
+  if (!image.size.empty() && !(image.resize.empty() && image.crop.empty())) {
+    throw UsageError(
+        "--size stretches the whole picture, so it goes with neither --resize nor --crop",
+        "stridewise run");
+  }
+  if (arguments.extension && !arguments.destination) {
+    throw UsageError("--format needs a folder from -o", "stridewise run");
   }
 
-  if (arguments.output_range && !is_picture(arguments.destination.value_or(""))) {
-    fail("--output-range applies to a picture, but -o names no .png or .jpg file");
+  if (arguments.labels || (arguments.softmax && !arguments.destination)) {
+    arguments.top = arguments.top.value_or(default_top);
   }
-
-  progress.update("Reading the inputs");
-  auto [inputs, scale] = read_inputs(arguments.inputs, model.inputs(), arguments.image);
-  if (arguments.output_range) {
-    scale = PixelScale{{}, *arguments.output_range, scale ? scale->depth : DType::uint8};
-  }
-
-  progress.update("Running");
-  const std::vector<Tensor> outputs = model.run(views_of(inputs));
-
-  // Ranking can still refuse, so it comes before any file is written.
-  std::string report;
-  if (arguments.top || labels) {
-    report = rank_classes(outputs, arguments.top.value_or(default_top), labels);
-  } else if (!arguments.destination) {
-    report = summarise(model.outputs(), outputs);
-  }
-
-  if (arguments.destination) {
-    progress.update("Writing the outputs");
-    write_outputs(*arguments.destination, model.outputs(), outputs, scale);
-  }
-  return report;
+  run_job(arguments);
 }
 
 }  // namespace
 
 Command run_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<RunArguments>();
   ImageOptions& image = arguments->image;
 
   std::vector<Parameter> parameters = {
       model_parameter(arguments->model),
       inputs_parameter(arguments->inputs),
       {"-o,--output", "DIR",
-       "A folder for the outputs, each as NAME.npy; or a .npy,\n.png or .jpg file for the only one",
+       "A folder for the outputs; or a .npy, .png or .jpg file\nfor the only one",
        store(arguments->destination, parse_destination)},
+      {"--format", "TYPE", "Of the files in that folder: npy (default), png or jpg",
+       store(arguments->extension, parse_extension)},
+      {.names = "--select",
+       .value_name = "NAME",
+       .help = "Compute this output alone; once for each that is wanted",
+       .read = append_to(arguments->selected),
+       .repeats = true},
       {"--output-range", "LIST",
        "The values of black and white in a picture of floats,\nor of white alone (default: as in "
        "the input)",
@@ -141,6 +124,8 @@ Command run_command() {
       {"--top", "K", "Print the K highest scores (default with --labels: 5)",
        store(arguments->top, parse_count)},
       {"--labels", "FILE", "The names of the classes, one on each line", store(arguments->labels)},
+      {"--softmax", "", "Turn the scores into probabilities", set(arguments->softmax)},
+      {"--json", "", "Print a line of JSON for each item", set(arguments->json)},
       {"--mean", "LIST", "Subtracted from an image: one number, or one per channel",
        store(image.mean, parse_decimals)},
       {"--std", "LIST", "What the image is then divided by",
@@ -149,6 +134,10 @@ Command run_command() {
        store(image.range, parse_range)},
       {"--size", "HxW", "An image's size if the model leaves it open (default: its own)",
        store(image.size, parse_size)},
+      {"--resize", "N", "Scale an image's shorter side to N, or both to HxW, and\nthen crop it",
+       store(image.resize, parse_size)},
+      {"--crop", "HxW", "Keep this much of its centre (default: the input's size)",
+       store(image.crop, parse_size)},
       strict_parameter(arguments->options.strict),
       precision_parameter(arguments->options.precision),
       threads_parameter(),
@@ -159,7 +148,7 @@ Command run_command() {
       .summary = "Run an ONNX network on tensors or images",
       .parameters = std::move(parameters),
       .notes = notes,
-      .run = [arguments] { std::fputs(run(*arguments).c_str(), stdout); },
+      .run = [arguments] { run(*arguments); },
   };
 }
 

@@ -18,6 +18,10 @@ Parameter output_parameter(std::string& path) {
   return {"-o,--output", "FILE", "The result, as .npy, .png or .jpg", read, /*required=*/true};
 }
 
+void check_output(const std::string& path) {
+  with_context(path, [&] { formats::check_writable(path); });
+}
+
 Parameter model_parameter(std::string& path) {
   return {"model", "FILE", "The network, as ONNX", store(path), /*required=*/true};
 }
@@ -59,8 +63,7 @@ Parameter precision_parameter(DType& precision) {
 }
 
 Parameter strict_parameter(bool& strict) {
-  return {"--strict", "", "Use no transform algorithm, such as Winograd's",
-          [&strict](const std::string&) { strict = true; }};
+  return {"--strict", "", "Use no transform algorithm, such as Winograd's", set(strict)};
 }
 
 Parameter threads_parameter() {

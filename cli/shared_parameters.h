@@ -28,4 +28,7 @@ Parameter dtype_parameter(std::optional<DType>& dtype);
 /// Refuses a `--dtype` that no input turned out to have, since its user expects some effect.
 void check_dtype_was_used(std::optional<DType> dtype, const std::vector<DType>& input_types);
 
+/// Refuses a file that cannot be written, before any time is spent on its contents.
+void check_output(const std::string& path);
+
 }  // namespace stridewise::cli

@@ -2,14 +2,18 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <utility>
 
 #include "core/fail.h"
+#include "formats/printable.h"
 
 namespace stridewise::cli {
+
+std::string error_line(std::string_view message) {
+  return concatenate("stridewise: ", formats::printable(message), "\n");
+}
 
 Progress::Progress(std::string activity) : activity_(std::move(activity)) {
   if (isatty(STDERR_FILENO) != 0) {
@@ -33,23 +37,34 @@ void Progress::update(std::string activity) {
   activity_ = std::move(activity);
 }
 
+void Progress::print(std::FILE* stream, std::string_view lines) {
+  const std::lock_guard lock(mutex_);
+  if (!lines.empty()) {
+    erase();
+    std::fwrite(lines.data(), 1, lines.size(), stream);
+    std::fflush(stream);
+  }
+}
+
+// With spaces, since not every terminal has an escape sequence for that.
+void Progress::erase() {
+  if (drawn_width_ > 0) {
+    std::fprintf(stderr, "\r%*s\r", std::exchange(drawn_width_, 0), "");
+  }
+}
+
 void Progress::draw_until_done() {
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
 
-  // Spaces erase what was there, since not every terminal has an escape sequence for that.
-  int width = 0;
   std::unique_lock lock(mutex_);
   while (!wake_.wait_for(lock, 500ms, [this] { return is_done_; })) {
+    erase();
     const std::string line =
         concatenate(activity_, " (", (std::chrono::steady_clock::now() - start) / 1s, " s)");
-    width = std::max(width, static_cast<int>(line.size()));
-    std::fprintf(stderr, "\r%-*s", width, line.c_str());
+    drawn_width_ = std::fprintf(stderr, "%s", line.c_str());
   }
-
-  if (width > 0) {
-    std::fprintf(stderr, "\r%*s\r", width, "");
-  }
+  erase();
 }
 
 }  // namespace stridewise::cli

@@ -12,6 +12,7 @@
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/wire.h"
+#include "formats/printable.h"
 #include "graph/run/program.h"
 #include "runtime/memory.h"
 #include "runtime/recent_cache.h"
@@ -107,7 +108,7 @@ Model::Model(std::shared_ptr<const Implementation> implementation)
 
 Model::Model(const fs::path& path, const ModelOptions& options) {
   const TightBuffers tight;
-  implementation_ = with_context(onnx::printable(path.native()), [&] {
+  implementation_ = with_context(formats::printable(path.native()), [&] {
     return std::make_shared<Implementation>(read_model(path), options);
   });
 }
@@ -121,7 +122,7 @@ Model Model::from_bytes(std::span<const std::byte> onnx, const ModelOptions& opt
 
 std::vector<std::byte> Model::self_contained_bytes(const fs::path& path) {
   const TightBuffers tight;
-  const std::string whole = with_context(onnx::printable(path.native()), [&] {
+  const std::string whole = with_context(formats::printable(path.native()), [&] {
     onnx::ExternalReader reader(path, nullptr);
     return onnx::inline_external_data(
         onnx::as_message(bytes_of(read_file(path))),

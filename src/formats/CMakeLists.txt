@@ -23,6 +23,7 @@ stridewise_add_objects(stridewise_files
   onnx/tensor.cc
   onnx/wire.cc
   output_file.cc
+  printable.cc
   temporary_name.cc
 )
 target_link_libraries(stridewise_files PRIVATE stridewise_protozero)
@@ -35,6 +36,7 @@ if(STRIDEWISE_CLI)
     exif.cc
     image.cc
     jpeg.cc
+    other_pictures.cc
     png.cc
     tensor_file.cc
     text.cc

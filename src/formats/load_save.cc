@@ -24,7 +24,7 @@ Tensor load(const std::string& path, std::optional<DType> dtype) {
 void save(const std::string& path, const View& view) {
   with_context("save: " + path, [&] {
     require_cpu(view, "the view");
-    formats::write_npy(path, view);
+    formats::stage_npy(path, view).commit();
   });
 }
 

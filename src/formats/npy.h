@@ -25,8 +25,4 @@ Tensor read_npy(InputFile& file, std::optional<DType> coded_type, std::string_vi
 /// Writes any view, row-major and little-endian.
 StagedFile stage_npy(const std::string& path, const View& view);
 
-inline void write_npy(const std::string& path, const View& view) {
-  stage_npy(path, view).commit();
-}
-
 }  // namespace stridewise::formats

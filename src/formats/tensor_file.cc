@@ -9,6 +9,7 @@
 #include "formats/npy.h"
 #include "formats/npy_header.h"
 #include "formats/onnx/tensor.h"
+#include "formats/other_pictures.h"
 #include "formats/output_file.h"
 #include "formats/png.h"
 
@@ -21,7 +22,7 @@ bool has_extension(const std::string& path, std::string_view extension) {
 TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type) {
   return with_context(path, [&]() -> TensorFile {
     InputFile file(path);
-    const std::string_view start = file.peek(png_signature.size());
+    const std::string_view start = file.peek(longest_signature);
 
     if (start.starts_with(npy_signature)) {
       return {.tensor = read_npy(file, coded_type, "--dtype")};
@@ -37,6 +38,9 @@ TensorFile read_tensor(const std::string& path, std::optional<DType> coded_type)
       return {.tensor = read_onnx_tensor(std::as_bytes(std::span(bytes)))};
     }
 
+    if (const std::optional format = other_picture_format(start)) {
+      fail("pictures in ", *format, " format are not supported; convert it to PNG or JPEG");
+    }
     if (start.starts_with("PK")) {
       fail("this is a zip archive, such as .npz; unzip it, or save one array with numpy.save");
     }
@@ -68,15 +72,19 @@ OutputFormat output_format(const std::string& path) {
   return format.value_or(OutputFormat::npy);
 }
 
-void write_tensor(const std::string& path, const View& view) {
+StagedFile stage_tensor(const std::string& path, const View& view) {
   const OutputFormat format = output_format(path);
-  with_context(path, [&] {
-    if (format == OutputFormat::npy) {
-      write_npy(path, view);
-    } else {
-      write_file(path, {format == OutputFormat::png ? encode_png(view) : encode_jpeg(view)});
-    }
+  return with_context(path, [&] {
+    return format == OutputFormat::npy
+               ? stage_npy(path, view)
+               : StagedFile(path,
+                            {format == OutputFormat::png ? encode_png(view) : encode_jpeg(view)});
   });
+}
+
+void write_tensor(const std::string& path, const View& view) {
+  StagedFile file = stage_tensor(path, view);
+  with_context(path, [&] { file.commit(); });
 }
 
 }  // namespace stridewise::formats

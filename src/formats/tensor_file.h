@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "formats/output_file.h"
 #include "stridewise/tensor.h"
 #include "stridewise/view.h"
 
@@ -33,6 +34,8 @@ std::optional<OutputFormat> format_named_by(const std::string& path);
 
 /// The same, or throws. A path with none, such as /dev/stdout, gets .npy.
 OutputFormat output_format(const std::string& path);
+
+StagedFile stage_tensor(const std::string& path, const View& view);
 
 void write_tensor(const std::string& path, const View& view);
 

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -59,6 +61,18 @@ def test_winograd_is_used_unless_strict(command, flag):
     save_model([("Conv", ["x", "w"], ["y"])], {"x": [1, 64, 50, 50]}, ["y"], w=w)
     rows, _ = bench(command, f"--runs 1 {flag}")
     assert rows["node0"][2].startswith("winograd") == (not flag)
+
+
+def test_json_is_one_line(command):
+    [line] = command.run("bench model.onnx --shape 2,8,9,9 --runs 3 --json").stdout.splitlines()
+    facts = json.loads(line)
+    assert facts["runs"] == 3
+    assert 0 < facts["fastest_seconds"] <= facts["seconds"]
+
+    conv, softmax = (step for step in facts["steps"] if step["type"] != "Copy")
+    assert (conv["name"], conv["type"], softmax["type"]) == ("node0", "Conv", "Softmax")
+    assert (conv["output_shape"], conv["operations"]) == ([2, 16, 7, 7], 2 * 2 * 16 * 49 * 72)
+    assert conv["seconds"] > 0
 
 
 def test_a_dynamic_batch_is_1(command):

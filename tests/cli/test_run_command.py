@@ -1,5 +1,6 @@
 """Binding inputs, writing outputs and ranking classes."""
 
+import json
 import os
 import pty
 import resource
@@ -10,7 +11,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from onnx import numpy_helper
 
 from models import save_identity, save_model
@@ -134,6 +135,58 @@ def test_a_file_as_the_destination_takes_only_one_output(command):
     assert "not a folder" in command.error("run model.onnx x.npy -o model.onnx")
 
 
+def test_outputs_can_be_selected(command):
+    save_multiples(["first", "second", "third"])
+    assert command.result("run model.onnx x.npy --select second").tolist() == [3]
+    printed = command.run("run model.onnx --select third x.npy --select first").stdout
+    assert printed == b"third: float32[1]\n[4]\nfirst: float32[1]\n[2]\n"
+
+    assert "--select one of first: " in command.error("run model.onnx x.npy -o y.npy")
+    assert "no output 'last'; it gives first" in command.error("run model.onnx x.npy --select last")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run model.onnx x.npy -o missing/y.png", "missing/y.png: cannot create"),
+        ("run model.onnx x.npy -o file/new/results", "file/new/results: cannot create"),
+        ("pad x.npy --pads 1 -o missing/y.npy", "missing/y.npy: cannot create"),
+        ("conv x.npy w.npy -o file/y.npy", "file/y.npy: cannot create"),
+        ("explain model.onnx --svg missing/a.svg", "missing/a.svg: cannot create"),
+    ],
+)
+def test_the_output_is_checked_before_any_input_is_opened(command, line, cause):
+    Path("file").touch()
+    assert cause in command.error(line)
+
+
+def printed_json(command, flags=""):
+    lines = command.run(f"run model.onnx x.npy --json {flags}").stdout.splitlines()
+    return [json.loads(line, parse_constant=pytest.fail) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("x", "facts"),
+    [
+        (np.float32([[0.1, 2.5]]), {"values": [float(np.float32(0.1)), 2.5], "max": 2.5}),
+        (np.float64([np.nan, -np.inf, 1]), {"values": [None, None, 1], "nans": 1, "min": None}),
+        (np.int64([2**62 + 1]), {"values": [2**62 + 1]}),
+        (np.uint64([2**64 - 1]), {"values": [2**64 - 1]}),
+        (np.bool_([True, False]), {"values": [True, False], "mean": 0.5}),
+        (np.zeros((0, 2), np.float32), {"values": [], "mean": None, "nans": 0}),
+        (np.arange(5000, dtype=np.int32), {"values": None, "min": 0, "mean": 2499.5, "max": 4999}),
+    ],
+)
+def test_json_describes_each_output(command, x, facts):
+    save_identity(x.shape, x.dtype)
+    np.save("x.npy", x)
+    [line] = printed_json(command, "-o results")
+    assert (line["file"], line["saved"]) == ("x.npy", ["results/y.npy"])
+
+    expected = {"name": "y", "dtype": x.dtype.name, "shape": list(x.shape), **facts}
+    assert {key: line["outputs"][0][key] for key in expected} == expected
+
+
 @pytest.mark.parametrize("shape", [(4,), (1, 4), (1, 4, 1, 1), (1, 1, 4)])
 def test_top_ranks_ties_in_order_and_nan_last(command, shape):
     save_identity(shape)
@@ -208,6 +261,30 @@ def test_a_blank_label_keeps_its_place_and_escapes_are_disarmed(command):
 def test_labels_that_do_not_fit(command, contents, cause):
     Path("labels.txt").write_bytes(contents)
     assert cause in command.error("run model.onnx x.npy --labels labels.txt -o results")
+
+
+@pytest.mark.usefixtures("scores")
+def test_softmax_is_printed_and_saved(command):
+    x = np.load("x.npy")
+    expected = np.exp(x) / np.exp(x).sum(axis=1, keepdims=True)
+    assert_allclose(command.result("run model.onnx x.npy --softmax"), expected, 1e-6, strict=True)
+    assert command.run("run model.onnx x.npy --softmax").stdout.split()[:2] == [b"0.6652", b"1"]
+
+    Path("labels.txt").write_text(LABELS.replace("fox", 'a "fox"\\'))
+    first, second = printed_json(command, "--softmax --top 2 --labels labels.txt")
+    assert (first["row"], second["row"]) == (0, 1)
+    assert first["top"] == [
+        {"class": 1, "label": "crème brûlée", "score": pytest.approx(expected[0, 1])},
+        {"class": 2, "label": 'a "fox"\\', "score": pytest.approx(expected[0, 2])},
+    ]
+
+
+def test_softmax_neither_overflows_nor_loses_the_order(command):
+    save_identity([4])
+    np.save("x.npy", np.float32([-9000, 9000, -np.inf, 5000]))
+    [line] = printed_json(command, "--softmax")
+    ranked = [(entry["class"], entry["score"]) for entry in line["top"]]
+    assert ranked == [(1, 1), (3, 0), (0, 0), (2, 0)]
 
 
 def test_top_needs_scores(command):

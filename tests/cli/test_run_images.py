@@ -45,6 +45,54 @@ def test_resizing(command, pixels, shape, flags, size):
     assert_allclose(fed(command, shape, flags), expected, atol=1e-6, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("shape", "flags", "scaled", "corner", "size"),
+    [
+        ([1, 3, 6, 6], "--resize 8", (8, 12), (1, 3), (6, 6)),
+        ([1, 3, 6, 6], "--crop 6", (6, 9), (0, 2), (6, 6)),  # 1.5 rounds up, to even,
+        ([1, 3, 5, 5], "--resize 7", (7, 10), (1, 2), (5, 5)),  # and 2.5 down.
+        ([1, 3, 6, 6], "--resize 10x8", (10, 8), (2, 1), (6, 6)),
+        ([1, 3, "h", "w"], "--resize 24 --crop 20x30", (24, 36), (2, 3), (20, 30)),
+        ([1, 3, "h", "w"], "--crop 2x9", (6, 9), (2, 0), (2, 9)),
+        ([1, 3, "h", "w"], "--resize 5", (5, 7), (0, 0), (5, 7)),
+    ],
+)
+def test_resizing_and_cropping(command, pixels, shape, flags, scaled, corner, size):
+    top, left = corner
+    expected = resized(pixels, *scaled)[None, :, top : top + size[0], left : left + size[1]] / 255
+    assert_allclose(fed(command, shape, flags), expected, atol=1e-6, strict=True)
+
+    last = [shape[axis] for axis in (2, 3, 1)]
+    assert_allclose(fed(command, last, flags), expected[0].transpose(1, 2, 0), atol=1e-6)
+
+
+def test_a_thin_strip_is_refused_before_it_fills_the_memory(command):
+    Image.new("L", (60000, 1)).save("photo.png")
+    save_identity([1, 3, 224, 224])
+    assert "256x15360000" in command.error("run model.onnx photo.png --resize 256")
+
+
+@pytest.mark.usefixtures("pixels")
+def test_a_size_that_does_not_suit_the_model_suggests_the_option(command):
+    inputs = {"x": [1, 3, "h", "w"], "other": [8, 8]}
+    save_model([("Add", ["x", "other"], ["y"])], inputs, ["y"])
+    np.save("other.npy", np.zeros((8, 8), np.float32))
+    np.save("doubles.npy", np.zeros((8, 8)))
+
+    message = command.error("run model.onnx photo.png other.npy")
+    assert "12x18" in message
+    assert "--size" in message
+    assert command.result("run model.onnx photo.png other.npy --size 8").shape == (1, 3, 8, 8)
+    assert "--size" not in command.error("run model.onnx photo.png doubles.npy --size 8")
+
+
+@pytest.mark.parametrize("name", ["AVIF", "BMP", "GIF", "JPEG 2000", "PPM", "TIFF", "WebP"])
+def test_a_format_that_is_not_read_is_named(command, pixels, name):
+    Image.fromarray(pixels).save("photo.png", format=name.replace(" ", ""))
+    save_identity(None)
+    assert f"in {name} format" in command.error("run model.onnx photo.png")
+
+
 def test_layouts(command, pixels):
     def bytes_for(shape):
         return fed(command, shape, dtype=np.uint8)
@@ -174,6 +222,7 @@ def test_a_files_name_never_becomes_a_folder(command, pixels):
         ([1, 3, 9, 9], np.float32, "--std 1,2", "3 channels; got 2"),
         ([1, 3, 9, 9], np.float32, "--mean 123,117,104", "--range 255"),
         ([1, 3, 9, 9], np.float32, "--size 8", "[1, 3, 9, 9]"),
+        ([1, 3, 9, 9], np.float32, "--resize 8", "8x12, which is too small to crop 9x9"),
     ],
 )
 def test_refusals(command, shape, dtype, flags, cause):

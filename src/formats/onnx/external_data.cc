@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "formats/onnx/messages.h"
 #include "formats/onnx/wire.h"
+#include "formats/printable.h"
 #include "graph/ir/graph.h"
 
 namespace stridewise::formats::onnx {

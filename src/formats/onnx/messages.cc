@@ -10,6 +10,7 @@
 #include "formats/onnx/tensor_reader.h"
 #include "formats/onnx/unsupported.h"
 #include "formats/onnx/wire.h"
+#include "formats/printable.h"
 
 namespace stridewise::formats::onnx {
 namespace {

@@ -19,6 +19,7 @@
 #include "formats/onnx/unsupported.h"
 #include "formats/onnx/unsupported_parts.h"
 #include "formats/onnx/wire.h"
+#include "formats/printable.h"
 
 namespace stridewise::formats {
 namespace onnx {

@@ -61,7 +61,4 @@ void append(std::vector<T>& list, std::type_identity_t<T> entry) {
   list.push_back(std::move(entry));
 }
 
-/// Text from a file, with control characters and invalid UTF-8 spelled as in "\x1b".
-std::string printable(std::string_view text);
-
 }  // namespace stridewise::formats::onnx

@@ -26,4 +26,16 @@ std::vector<int64_t> best_first(std::span<const double> scores) {
   return order;
 }
 
+void to_probabilities(std::span<double> scores) {
+  const double highest = std::ranges::max(scores);
+  double sum = 0;
+  for (double& score : scores) {
+    score = std::exp(score - highest);
+    sum += score;
+  }
+  for (double& score : scores) {
+    score /= sum;
+  }
+}
+
 }  // namespace stridewise

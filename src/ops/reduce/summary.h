@@ -25,4 +25,7 @@ struct Summary {
 /// The scores' indices, highest first. Ties keep their order, and NaN comes last.
 std::vector<int64_t> best_first(std::span<const double> scores);
 
+/// Replaces scores, of which there is at least one, by their softmax.
+void to_probabilities(std::span<double> scores);
+
 }  // namespace stridewise
