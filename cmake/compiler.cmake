@@ -24,3 +24,6 @@ add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=52
 
 # GCC 12 sees impossible overlaps in std::string's concatenation (its bug 105329).
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
+
+# A recent Clang reports that GCC 12's own std::stable_sort calls a deprecated function.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-error=deprecated-declarations>)

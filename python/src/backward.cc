@@ -90,20 +90,21 @@ WantedGradients to_wanted(nb::handle object) {
   return {to_flag(flags[0], "wanted"), to_flag(flags[1], "wanted"), to_flag(flags[2], "wanted")};
 }
 
+// If these pointers were constexpr, GCC 16 would warn that the functions are not.
 struct ForwardGradients {
   using Keywords = ConvWindowKeywords;
   using Options = ConvOptions;
   static constexpr const char* name = "conv_backward";
-  static constexpr auto run = conv_backward;
-  static constexpr auto run_into = conv_backward_into;
+  static inline const auto run = conv_backward;
+  static inline const auto run_into = conv_backward_into;
 };
 
 struct TransposedGradients {
   using Keywords = TransposedWindowKeywords;
   using Options = ConvTransposeOptions;
   static constexpr const char* name = "conv_transpose_backward";
-  static constexpr auto run = conv_transpose_backward;
-  static constexpr auto run_into = conv_transpose_backward_into;
+  static inline const auto run = conv_transpose_backward;
+  static inline const auto run_into = conv_transpose_backward_into;
 };
 
 template <class Family>

@@ -19,7 +19,8 @@ constexpr bool has_squares = bytes_of<D> == 64 && lanes_of<D> == square_side;
 
 /// Highway 1.0.3 cannot pick blocks from two vectors.
 template <class Vector>
-HWY_INLINE void separate_blocks(Vector first, Vector second, Vector& evens, Vector& odds) {
+HWY_INLINE void separate_blocks([[maybe_unused]] Vector first, [[maybe_unused]] Vector second,
+                                [[maybe_unused]] Vector& evens, [[maybe_unused]] Vector& odds) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   evens.raw = _mm512_shuffle_i32x4(first.raw, second.raw, 0b10'00'10'00);
   odds.raw = _mm512_shuffle_i32x4(first.raw, second.raw, 0b11'01'11'01);

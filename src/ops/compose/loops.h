@@ -54,8 +54,8 @@ inline int64_t size_of_axes(const Dims& shape, int first, int last) {
 /// Shares items among threads, as a few long ranges each. `body` takes one item and the worker.
 template <class Body>
 void for_each_item(int64_t count, int threads, const Body& body) {
-  constexpr int64_t ranges_per_thread = 4;
-  const int64_t length = std::max<int64_t>(divide_up(count, threads * ranges_per_thread), 1);
+  constexpr int64_t ranges_each = 4;
+  const int64_t length = std::max<int64_t>(divide_up(count, threads * ranges_each), 1);
   parallel_for(divide_up(count, length), threads, [&](int64_t range, int worker) {
     for (int64_t item = range * length, end = std::min(count, item + length); item < end; ++item) {
       body(item, worker);
