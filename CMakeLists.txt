@@ -11,9 +11,11 @@ option(STRIDEWISE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDEWISE_BENCHMARKS "Offer the target stridewise_benchmarks" OFF)
 option(STRIDEWISE_INSTALL "Give cmake --install something to install" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEWISE_REQUIRE_NOTICES "Fail if the licence of a library inside is not found" OFF)
 option(STRIDEWISE_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/compiler.cmake)
+include(cmake/notices.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 

@@ -21,6 +21,11 @@ GPU_PYTHON ?=
 GPU_VENV := build/gpu/venv
 CHECK_PYTHON = $(if $(GPU_PYTHON),$(shell command -v $(GPU_PYTHON)),$(CURDIR)/$(GPU_VENV)/bin/python)
 
+# For `make dist`: where the packages go. Each Python builds with an environment of its own.
+DIST ?= dist
+DIST_VENV = $(CURDIR)/build/dist/$(shell $(PYTHON) -c \
+  'import sysconfig; print(sysconfig.get_config_var("SOABI"))')
+
 # For `make fuzz`, and for `make test-clang` and `make gpu-check`.
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= npy onnx model aclnn
@@ -28,8 +33,8 @@ CMAKE_FLAGS ?=
 
 # Debian's names.
 LIBRARY_PACKAGES := g++ cmake ninja-build libhwy-dev libprotozero-dev
-TEST_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libjpeg-dev libpng-dev \
-                 libgtest-dev libgmock-dev libbenchmark-dev pkg-config qemu-user
+COMMAND_PACKAGES := $(LIBRARY_PACKAGES) libcli11-dev libfmt-dev libjpeg-dev libpng-dev
+TEST_PACKAGES := $(COMMAND_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev pkg-config qemu-user
 PYTHON_PACKAGES := ca-certificates python3-dev python3-venv
 GPU_PACKAGES := $(LIBRARY_PACKAGES) $(PYTHON_PACKAGES) libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-format clang-tidy
@@ -47,7 +52,7 @@ TIDY = .venv/bin/python scripts/tidy.py --build build/release --jobs $(JOBS)
 
 # The targets share a build folder, and each is parallel inside.
 .NOTPARALLEL:
-.PHONY: help demo build test lint format sanitize clean configure venv torch
+.PHONY: help demo build test lint format sanitize clean configure venv torch dist
 .PHONY: test-races test-clang test-aarch64 test-no-avx test-packages test-swap fuzz
 .PHONY: operator-table test-cuda gpu-check
 .PHONY: bench bench-build bench-kernels bench-rivals bench-memory bench-report
@@ -62,6 +67,7 @@ help:
 	@echo 'make sanitize  run the C++ tests under ASan and UBSan, and the streams under TSan'
 	@echo 'make bench     time the kernels, then compare with ONNX Runtime, OpenVINO, ncnn and PyTorch'
 	@echo 'make gpu-check run the tests of padding on an NVIDIA GPU, then time it beside PyTorch'
+	@echo 'make dist      build an sdist and a manylinux wheel into dist/'
 	@echo 'make clean     remove build/ and .venv/'
 	@echo 'docs/architecture.md lists the longer checks: test-aarch64, fuzz and others.'
 
@@ -161,8 +167,22 @@ test-no-avx: build
 	qemu-x86_64 -cpu Nehalem $(RELEASE)/bin/stridewise info | grep sse4
 	scripts/run-emulated $(RELEASE) '*' qemu-x86_64 -cpu Nehalem
 
+# The wheel is built from the sdist, which shows that the sdist is whole. auditwheel gives it the
+# oldest manylinux tag that its symbols allow.
+dist:
+	@scripts/install-packages $(COMMAND_PACKAGES) $(PYTHON_PACKAGES)
+	@scripts/update-venv $(PYTHON) "$(DIST_VENV)" dist
+	rm -rf build/dist/raw
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) "$(DIST_VENV)/bin/python" -m build --outdir build/dist/raw \
+	  -C cmake.define.STRIDEWISE_REQUIRE_NOTICES=ON
+	PATH="$(DIST_VENV)/bin:$$PATH" auditwheel repair --wheel-dir "$(DIST)" build/dist/raw/*.whl
+	cp build/dist/raw/*.tar.gz "$(DIST)"
+
 test-packages: venv
-	.venv/bin/python -m pytest tests/packaging
+	rm -rf build/dist/tested
+	$(MAKE) dist DIST=build/dist/tested
+	STRIDEWISE_DIST=build/dist/tested STRIDEWISE_PYTHON=$(PYTHON) \
+	  .venv/bin/python -m pytest tests/packaging
 
 # Other projects' warnings must not fail the check.
 test-swap: configure

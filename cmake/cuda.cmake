@@ -13,3 +13,4 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 
 enable_language(CUDA)
 find_package(CUDAToolkit 12 REQUIRED)
+stridewise_find_notices(cuda ${CUDAToolkit_BIN_DIR}/.. nvidia-cuda-dev)

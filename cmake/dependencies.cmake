@@ -4,8 +4,9 @@ include(FetchContent)
 
 # Makes the target stridewise_<name> from the system's copy of HEADER, or else from the FOLDER
 # that holds it in a pinned checkout. VALIDATOR names a function that may turn a copy down.
+# PACKAGE is Debian's name for it.
 function(stridewise_find_headers name)
-  cmake_parse_arguments(PARSE_ARGV 1 argument "" "HEADER;REPOSITORY;TAG;FOLDER" "")
+  cmake_parse_arguments(PARSE_ARGV 1 argument "" "HEADER;PACKAGE;REPOSITORY;TAG;FOLDER" "")
   string(TOUPPER STRIDEWISE_${name}_INCLUDE folder)
 
   find_path(${folder} ${argument_HEADER} PATH_SUFFIXES ${name} ${argument_UNPARSED_ARGUMENTS})
@@ -21,6 +22,7 @@ function(stridewise_find_headers name)
 
   add_library(stridewise_${name} INTERFACE)
   target_include_directories(stridewise_${name} SYSTEM INTERFACE ${${folder}})
+  stridewise_find_notices(${name} ${${folder}} ${argument_PACKAGE})
 endfunction()
 
 # For dependencies that have code to build. Our warnings and hidden symbols are not for them.
@@ -48,13 +50,15 @@ endfunction()
 find_package(Threads REQUIRED)
 
 stridewise_find_headers(highway HEADER hwy/highway.h FOLDER . VALIDATOR stridewise_check_highway
-  REPOSITORY https://github.com/google/highway.git TAG 1.0.3)
+  PACKAGE libhwy-dev REPOSITORY https://github.com/google/highway.git TAG 1.0.3)
 
 stridewise_find_headers(protozero HEADER protozero/pbf_reader.hpp FOLDER include
-  REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1)
+  PACKAGE libprotozero-dev REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1)
 
 if(STRIDEWISE_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+  # pip's build asks for the stable ABI where the interpreter has one that nanobind can use.
+  find_package(Python 3.10 REQUIRED
+    COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT} NumPy)
 
   # nanobind is a build requirement of the Python package, so pip has put it beside NumPy.
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir

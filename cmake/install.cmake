@@ -20,12 +20,15 @@ endfunction()
 install(TARGETS stridewise EXPORT stridewise INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/stridewise TYPE INCLUDE)
 
-# A shared library holds CUDA's runtime. A static one leaves it for the program to link.
+# A program must find a shared library when it starts, and link what a static one leaves out.
 set(links_cuda_runtime 0)
-set(private_libraries "-ldl -pthread")
-if(STRIDEWISE_CUDA AND NOT BUILD_SHARED_LIBS)
+if(BUILD_SHARED_LIBS)
+  set(link_flags [[-Wl,-rpath,${libdir}]])
+elseif(STRIDEWISE_CUDA)
   set(links_cuda_runtime 1)
-  set(private_libraries "-L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -ldl -lrt -pthread")
+  set(link_flags "-L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -ldl -lrt -pthread")
+else()
+  set(link_flags "-ldl -pthread")
 endif()
 
 install(EXPORT stridewise NAMESPACE stridewise:: FILE stridewise-targets.cmake
@@ -43,9 +46,19 @@ install(FILES ${PROJECT_BINARY_DIR}/stridewise.pc DESTINATION ${CMAKE_INSTALL_LI
 
 if(TARGET stridewise_cli)
   stridewise_install_beside_library(stridewise_cli ${CMAKE_INSTALL_BINDIR})
-  install(FILES NOTICE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/stridewise)
 endif()
+
+set(documents ${CMAKE_INSTALL_DATADIR}/doc/stridewise)
+install(FILES NOTICE DESTINATION ${documents})
 
 if(SKBUILD AND STRIDEWISE_PYTHON)
   stridewise_install_beside_library(stridewise_python .)
+  stridewise_find_nanobind_notices()
+endif()
+
+# Python's tools look in a wheel's metadata.
+if(SKBUILD_STATE STREQUAL wheel)
+  stridewise_install_notices(${documents}/licenses ${SKBUILD_METADATA_DIR}/licenses)
+else()
+  stridewise_install_notices(${documents}/licenses)
 endif()

@@ -6,6 +6,9 @@ target_link_libraries(stridewise_quick_start PRIVATE stridewise::stridewise)
 add_executable(stridewise_demo demo.cc)
 target_link_libraries(stridewise_demo PRIVATE stridewise::stridewise)
 
+add_executable(stridewise_classify classify.cc)
+target_link_libraries(stridewise_classify PRIVATE stridewise::stridewise)
+
 # The tests build these two again, by hand, against an installed copy.
 if(STRIDEWISE_ASCEND)
   add_executable(stridewise_ascend_example ascend_pad_and_convolve.cc)

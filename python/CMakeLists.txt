@@ -1,6 +1,8 @@
 # The Python package. It is laid out in the build tree too, so PYTHONPATH=<build>/python finds it.
 
+# Of STABLE_ABI and FREE_THREADED, nanobind takes whichever the interpreter allows.
 nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS_WARNINGS
+  STABLE_ABI FREE_THREADED
   src/arguments.cc
   src/array.cc
   src/backward.cc

@@ -4,6 +4,7 @@
 #include <numpy/arrayobject.h>
 
 #include <array>
+#include <atomic>
 #include <string_view>
 #include <utility>
 
@@ -52,11 +53,20 @@ constexpr auto added_types = std::to_array<AddedType>({
     {"uint4", DType::uint4},
 });
 
-// NumPy loads on first use, which keeps `import stridewise` quick.
+// NumPy loads on first use, which keeps `import stridewise` quick. Its loader publishes the API
+// before the version that says how to read it, so without a GIL threads must take turns.
 void load_numpy() {
+  static std::atomic<bool> is_loaded = false;
+  static nb::ft_mutex mutex;
+  if (is_loaded) {
+    return;
+  }
+
+  const nb::ft_lock_guard lock(mutex);
   if (PyArray_ImportNumPyAPI() < 0) {
     throw nb::python_error();
   }
+  is_loaded = true;
 }
 
 DType element_type(PyArray_Descr* descriptor) {
@@ -72,7 +82,9 @@ DType element_type(PyArray_Descr* descriptor) {
     }
   }
 
-  const std::string_view full_name = descriptor->typeobj->tp_name;
+  const std::string type_name =
+      nb::type_name(reinterpret_cast<PyObject*>(descriptor->typeobj)).c_str();
+  const std::string_view full_name = type_name;
   const std::string_view name = full_name.substr(full_name.rfind('.') + 1);
   for (const AddedType& type : added_types) {
     if (type.name == name) {

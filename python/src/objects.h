@@ -52,8 +52,7 @@ inline nb::tuple forms_of(const Explanation& explanation) {
 /// The module if the program has imported it, and otherwise None. Nobody can hold a tensor of a
 /// package that is not loaded, so there is never a reason to pay for loading one.
 inline nb::object loaded_module(const char* name) {
-  PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), name);
-  return module == nullptr ? nb::none() : nb::borrow(module);
+  return nb::borrow<nb::dict>(PyImport_GetModuleDict()).get(name, nb::none());
 }
 
 /// Whether `object` is of a class in `module`, which may be None.

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from stridewise._versions import refuse_old_arrays
+
 _OUR_KEYWORDS = {
     "dilation": "dilations",
     "input": "x",
@@ -58,8 +60,10 @@ def dispatching(native: Callable[..., Any]) -> Callable[..., Any]:
                 if _functions.can_record(args, keywords):
                     return getattr(_functions, name)(*args, **keywords)
             return native(*args, **keywords)
-        except TypeError:
-            refuse_pytorchs_habits(name, args, keywords)
+        except (AttributeError, TypeError) as error:
+            refuse_old_arrays(name, (*args, *keywords.values()))
+            if isinstance(error, TypeError):
+                refuse_pytorchs_habits(name, args, keywords)
             raise
 
     return call

@@ -43,5 +43,5 @@ if(STRIDEWISE_CLI)
   )
   target_link_libraries(stridewise_formats PUBLIC stridewise stridewise_headers
     PRIVATE stridewise_codes stridewise_command_ops stridewise_files stridewise_protozero
-      stridewise_jpeg stridewise_png)
+      stridewise_jpeg stridewise_png Iconv::Iconv)
 endif()

@@ -4,7 +4,11 @@ Importing this also registers the operators `torch.ops.stridewise`, which a prog
 loads an exported graph that has them.
 """
 
-from stridewise.torch._backend import backend
-from stridewise.torch._modules import accelerate
+from stridewise._versions import refuse_old_torch
+
+refuse_old_torch()
+
+from stridewise.torch._backend import backend  # noqa: E402
+from stridewise.torch._modules import accelerate  # noqa: E402
 
 __all__ = ["accelerate", "backend"]
