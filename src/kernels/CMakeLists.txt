@@ -19,6 +19,7 @@ set(kernel_sources
   gradient/gradient.cc
   map/activation.cc
   map/convert.cc
+  map/doubles.cc
   map/logarithm.cc
   map/map.cc
   map/quantized.cc

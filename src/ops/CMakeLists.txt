@@ -81,7 +81,9 @@ stridewise_add_layer(ops
     gemm/blocked.cc
     gemm/blocks.cc
     gemm/dot.cc
+    gemm/double_panels.cc
     gemm/epilogue.cc
+    gemm/float64.cc
     gemm/integer.cc
     gemm/integer_panels.cc
     gemm/multiply.cc
@@ -90,6 +92,7 @@ stridewise_add_layer(ops
     gemm/plain.cc
     gemm/problem.cc
     gemm/skipping.cc
+    gemm/stacked_rows.cc
     gemm/tiny.cc
     gemm/tiny_numbers.cc
     gemm/vector.cc

@@ -39,7 +39,7 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
       &integer_winograd_dot, &integer_filters_small, &integer_filters, &integer_pixels,
       &integer_channels, &integer_winograd,
       // The rest.
-      &plain_float64, &trimmed};
+      &float64_across_filters, &float64_across_pixels, &float64_across_channels, &trimmed};
   return algorithms;
 }
 

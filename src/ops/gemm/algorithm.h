@@ -59,7 +59,10 @@ extern const GemmAlgorithm wide_integer_gemm;
 extern const GemmAlgorithm byte_gemm;
 extern const GemmAlgorithm byte_tile_gemm;
 
-/// float64, and integers of 32 and 64 bits.
+/// Register tiles of float64.
+extern const GemmAlgorithm float64_gemm;
+
+/// Integers of 32 and 64 bits, and products whose depth is 0.
 extern const GemmAlgorithm plain_gemm;
 
 std::span<const GemmAlgorithm* const> gemm_algorithms();

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "core/check.h"
 #include "core/dtype.h"
 #include "kernels/map/activation.h"
 #include "kernels/map/convert.h"
+#include "kernels/map/doubles.h"
 
 namespace stridewise {
 namespace {
@@ -91,6 +93,19 @@ void Epilogue::apply(float* sums, const std::byte* addends, int64_t count, Isa i
       convert.narrow(output.dtype, values, results, length);
     }
   }
+}
+
+void Epilogue::apply(double* sums, const std::byte* addends, int64_t count, Isa isa) const {
+  const auto activate_if = [&](bool is_due) {
+    if (is_due && activation.kind != Activation::Kind::none) {
+      kernels::table<kernels::DoubleMapKernels>(isa).activate(activation, sums, count);
+    }
+  };
+  activate_if(activates_first);
+  if (residual) {
+    std::transform(sums, sums + count, reinterpret_cast<const double*>(addends), sums, std::plus());
+  }
+  activate_if(!activates_first);
 }
 
 }  // namespace stridewise

@@ -43,12 +43,14 @@ struct Epilogue {
   /// the residual's elements.
   void apply(float* sums, const std::byte* addends, int64_t count, Isa isa) const;
 
+  /// The same where the sums, the residual and the output are all float64.
+  void apply(double* sums, const std::byte* addends, int64_t count, Isa isa) const;
+
   std::optional<Encoding> residual = std::nullopt;
   Activation activation = {};
   Encoding output = {};
 
-  /// Whether the residual is added after the activation. Only for float32 sums and a floating-point
-  /// output.
+  /// Whether the residual is added after the activation. Only for floating-point sums and outputs.
   bool activates_first = false;
 
   /// What then happens to an 8-bit output. Its sum's second operand lies where a residual would.

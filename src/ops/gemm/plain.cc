@@ -102,9 +102,10 @@ class PlainPlan final : public GemmPlan {
 
 std::optional<double> plain_cost(const GemmProblem& problem, const GemmWeights* /*weights*/) {
   const DType dtype = problem.a.dtype;
-  const bool applies = compute_type(dtype) == DType::float32
-                           ? problem.depth == 0
-                           : !is_quantized(dtype) && problem.activation == Activation();
+  const bool can_activate =
+      compute_type(dtype) == DType::float32 || problem.activation == Activation();
+  const bool applies =
+      can_activate && (is_floating_point(dtype) ? problem.depth == 0 : !is_quantized(dtype));
   return applies ? std::optional(problem.products() * problem.machine.rates.scattered_element)
                  : std::nullopt;
 }

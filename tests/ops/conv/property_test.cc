@@ -168,6 +168,19 @@ TEST_P(ConvProperty, EveryFloatTypeWithResidualAndActivation) {
   }
 }
 
+TEST_P(ConvProperty, Float64InManyBlocksPanelsAndPasses) {
+  Random random(21);
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    const auto limits = random.pick<Limits>(
+        {varied_limits(random),
+         {.groups = 1, .channels = 1, .filters = 1, .size = 220, .kernel = 4},
+         {.groups = 30, .channels = 1, .filters = 1, .size = 16, .kernel = 4},
+         {.groups = 3, .channels = 2, .filters = 9, .size = 30},
+         {.spatial_rank = 1, .groups = 1, .channels = 1, .filters = 2, .size = 25'000}});
+    check_algorithms(random, random_conv_case(random, limits, DType::float64, DType::float64));
+  }
+}
+
 // Instructions for bfloat16 flush subnormal inputs, products and sums.
 TEST_P(ConvProperty, TinyBFloat16NumbersCount) {
   Random random(15);

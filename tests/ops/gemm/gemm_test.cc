@@ -148,12 +148,14 @@ TEST_P(Gemm, MultipliesRowsThatAreMostlyZero) {
 }
 
 TEST_P(Gemm, MultipliesFloats) {
-  for (int seed = 0; seed < 200; ++seed) {
+  for (int seed = 0; seed < 350; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    const Sizes sizes = random_sizes(random);
+    Sizes sizes = random_sizes(random);
+    sizes.depth = seed > 340 ? 0 : sizes.depth;
     const auto [batch, rows, depth, columns] = sizes;
-    const DType dtype = random.one_in(3)
+    const DType dtype = seed >= 200 ? DType::float64
+                        : random.one_in(3)
                             ? random.pick({DType::float16, DType::bfloat16, DType::float64})
                             : DType::float32;
     const bool is_constant = random.one_in(3);
@@ -168,7 +170,7 @@ TEST_P(Gemm, MultipliesFloats) {
     const GuardedView residual = uniform(sizes.of(rows, columns));
 
     const bool has_epilogue = random.one_in(3);
-    const bool has_relu = has_epilogue && dtype != DType::float64;
+    const bool has_relu = has_epilogue && (dtype != DType::float64 || depth > 0);
     const MatMulOptions options = {.activation = has_relu ? Activation::relu() : Activation()};
     MatMulSpecs specs = {TensorSpec::of(a), TensorSpec::of(b)};
     if (has_epilogue) {
@@ -193,7 +195,8 @@ TEST_P(Gemm, MultipliesFloats) {
         {a, b, nullptr, has_epilogue ? &residual : nullptr}, random.output(residual.shape(), dtype),
         tensor_of(sums, residual.shape()), tolerance, std::sqrt(depth) / 3);
   }
-  for (const auto* algorithm : {&blocked_gemm, &vector_gemm, &dot_gemm, &tiny_gemm, &plain_gemm}) {
+  for (const auto* algorithm :
+       {&blocked_gemm, &vector_gemm, &dot_gemm, &tiny_gemm, &float64_gemm, &plain_gemm}) {
     EXPECT_GT(runs_of(*algorithm), 2) << algorithm->name;
   }
 }

@@ -26,9 +26,10 @@ void GradientKernel::multiply(const LeftOperand& lines, int64_t depth, const std
                               int64_t filters, std::byte* sums, const int64_t* sum_offsets,
                               const std::byte* upcoming) const {
   if (dtype == DType::float64) {
-    kernels::table<kernels::DoubleKernels>(isa).multiply(
+    kernels::table<kernels::DoubleKernels>(isa).across_columns(
         {static_cast<const double*>(lines.data), lines.line_offsets, lines.lines,
-         lines.depth_offsets, depth, reinterpret_cast<const double*>(panel), filters,
+         lines.depth_offsets, depth, reinterpret_cast<const double*>(panel),
+         round_up(filters, lanes), round_up(filters, lanes), nullptr,
          reinterpret_cast<double*>(sums), sum_offsets});
     return;
   }

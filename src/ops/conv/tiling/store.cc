@@ -15,7 +15,7 @@ OutputStore::OutputStore(const ConvProblem& problem, Lanes lanes, const Dims& sp
     : isa_(problem.machine.isa),
       epilogue_(problem.epilogue),
       element_bytes_(element_bytes(problem.output_dtype())),
-      stages_floats_(staged_dtype(problem) == DType::float32),
+      staged_dtype_(staged_dtype(problem)),
       is_direct_(is_direct(problem, lanes)),
       shuffle_(problem.shuffle) {
   STRIDEWISE_DCHECK(shuffle_.factor == 1 || lanes != Lanes::pixels);
@@ -47,6 +47,11 @@ bool OutputStore::is_direct(const ConvProblem& problem, Lanes lanes) {
     return lanes != Lanes::pixels;
   }
 
+  // The float64 kernels have no epilogue.
+  if (problem.input_dtype == DType::float64) {
+    return !problem.has_residual() && problem.epilogue.activation == Activation();
+  }
+
   const auto residual_matches = [&](const OperandStrides& strides) {
     return !problem.has_residual() || strides.residual == strides.output;
   };
@@ -56,9 +61,10 @@ bool OutputStore::is_direct(const ConvProblem& problem, Lanes lanes) {
 }
 
 DType OutputStore::staged_dtype(const ConvProblem& problem) {
-  return is_quantized(problem.input_dtype) && problem.epilogue.suits_integer_kernel()
-             ? problem.output_dtype()
-             : DType::float32;
+  const bool keeps_type = is_quantized(problem.input_dtype)
+                              ? problem.epilogue.suits_integer_kernel()
+                              : problem.input_dtype == DType::float64;
+  return keeps_type ? problem.output_dtype() : DType::float32;
 }
 
 double OutputStore::cycles_per_output(const ConvProblem& problem, Lanes lanes, const Dims& extents,
@@ -104,7 +110,7 @@ int64_t OutputStore::start_of(const OutputPatch& patch, const Addressing& tensor
 std::optional<OutputTarget> OutputStore::target(const ConvOperands& operands,
                                                 const OutputPatch& patch) const {
   const bool is_aligned = is_float_aligned(operands.out) && is_float_aligned(operands.residual);
-  if (!is_direct_ || (stages_floats_ && !is_aligned)) {
+  if (!is_direct_ || (staged_dtype_ == DType::float32 && !is_aligned)) {
     return std::nullopt;
   }
 
@@ -134,13 +140,15 @@ void OutputStore::finish(void* sums, const Dims& sum_strides, const ConvOperands
     mover.copy(box, operands.residual + start_of(patch, residual_) * element_bytes_, addends);
   }
 
-  if (stages_floats_) {
-    // Converting the gaps too is quicker than stepping over them.
-    int64_t count = 1 + (patch.filters - 1) * sum_strides.back();
-    for (int axis = 0; axis < patch.block.count.size(); ++axis) {
-      count += (patch.block.count[axis] - 1) * sum_strides[axis];
-    }
+  // Converting the gaps too is quicker than stepping over them.
+  int64_t count = 1 + (patch.filters - 1) * sum_strides.back();
+  for (int axis = 0; axis < patch.block.count.size(); ++axis) {
+    count += (patch.block.count[axis] - 1) * sum_strides[axis];
+  }
+  if (staged_dtype_ == DType::float32) {
     epilogue_.apply(static_cast<float*>(sums), addends, count, isa_);
+  } else if (staged_dtype_ == DType::float64) {
+    epilogue_.apply(static_cast<double*>(sums), addends, count, isa_);
   }
 
   mover.copy(box_for(patch, sum_strides, output_, shuffle_.strides.output),

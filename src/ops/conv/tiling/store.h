@@ -40,11 +40,11 @@ class OutputStore {
   /// A patch's outputs are `spacing` apart along each pixel axis, or adjacent.
   OutputStore(const ConvProblem& problem, Lanes lanes, const Dims& spacing = {});
 
-  /// Whether the kernel can do it all. A floating-point one also needs aligned operands.
+  /// Whether the kernel can do it all. A float32 one also needs aligned operands.
   static bool is_direct(const ConvProblem& problem, Lanes lanes);
 
-  /// What a kernel leaves in scratch: the output's own type if it needs only to be copied, and
-  /// otherwise float32.
+  /// What a kernel leaves in scratch: the output's own type if that is float64 or needs only to
+  /// be copied, and otherwise float32.
   static DType staged_dtype(const ConvProblem& problem);
 
   /// For each output, in patches of this size.
@@ -85,7 +85,7 @@ class OutputStore {
   Isa isa_;
   Epilogue epilogue_;
   int64_t element_bytes_;  // In the output, and in the residual.
-  bool stages_floats_;
+  DType staged_dtype_;
   bool is_direct_;
   PixelShuffle shuffle_;
   Addressing output_;
