@@ -31,6 +31,7 @@ class Suite(str, Enum):
     ONE_OFF = "one-off"
     PRODUCTS = "products"
     PADS = "pads"
+    FILTERS = "filters"
     SCALING = "scaling"
     LOADING = "loading"
     AGREEMENT = "agreement"

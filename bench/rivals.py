@@ -14,6 +14,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import onnxruntime
+import scipy
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
@@ -44,6 +45,7 @@ def versions() -> dict[str, str]:
         "ncnn": ncnn,
         "PyTorch": torch,
         "NumPy": np,
+        "SciPy": scipy,
     }
     return {name: module.__version__.split("-")[0] for name, module in modules.items()}
 

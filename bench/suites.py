@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench import convolution, deployed, networks, operators, padding, products, pytorch
+from bench import convolution, deployed, filters, networks, operators, padding, products, pytorch
 from bench.contest import Contest
 from bench.machine import has_bfloat16
 from bench.results import Suite
@@ -97,3 +97,7 @@ def entries(network_file: Callable[[str], Path]) -> Iterator[Entry]:
 
     for pad in read_pads("pads.csv"):
         yield Entry(Suite.PADS, pad.name, pad.mode, partial(padding.padded, pad))
+
+    for work in filters.FILTERS:
+        prepare_filter = partial(filters.filtered, work)
+        yield Entry(Suite.FILTERS, work.name, work.dtype, prepare_filter, most_rounds=3)

@@ -33,6 +33,7 @@ GROUPS = {
     "One-off `conv`, against PyTorch": (Suite.ONE_OFF, None),
     "Matrix products": (Suite.PRODUCTS, None),
     "Padding": (Suite.PADS, None),
+    "Image filters, against SciPy": (Suite.FILTERS, None),
 }
 
 

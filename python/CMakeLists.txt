@@ -8,6 +8,7 @@ nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS
   src/backward.cc
   src/conv.cc
   src/conv_keywords.cc
+  src/correlate.cc
   src/cupy.cc
   src/dlpack.cc
   src/explain.cc

@@ -7,6 +7,7 @@
 #include "stridewise/conv.h"
 #include "stridewise/conv_transpose.h"
 #include "stridewise/copy.h"
+#include "stridewise/correlate.h"
 #include "stridewise/cuda.h"
 #include "stridewise/device.h"
 #include "stridewise/dims.h"

@@ -52,13 +52,13 @@ nb::object item(nb::handle sequence, int64_t index) {
   return sequence[nb::int_(index)];
 }
 
-// Reads each entry of a sequence. Anything else is one integer, which is used `copies` times.
+// Reads each entry of a sequence. Anything else is one integer.
 template <class Entry>
 PerAxis<Entry> to_list(nb::handle object, std::string_view name,
-                       Entry (*to_entry)(nb::handle, std::string_view), int copies = 1) {
+                       Entry (*to_entry)(nb::handle, std::string_view)) {
   const std::optional<int64_t> length = length_of(object);
   if (!length) {
-    return PerAxis<Entry>::repeated(copies, to_integer(object, name));
+    return PerAxis<Entry>(to_integer(object, name));
   }
   if (*length > max_rank) {
     fail(name, ": expected at most ", max_rank, " entries, one per axis, got ", *length);
@@ -80,6 +80,24 @@ Padding to_pair(nb::handle object, std::string_view name) {
 
 Padding to_padding(nb::handle object, std::string_view name) {
   return length_of(object) ? to_pair(object, name) : to_integer(object, name);
+}
+
+// NumPy broadcasts a list of one to both sides.
+Padding to_sides(nb::handle object, std::string_view name) {
+  return length_of(object) == 1 ? to_integer(item(object, 0), name) : to_padding(object, name);
+}
+
+// As in `{-1: (1, 2)}`. The other axes are left alone.
+Pads pairs_by_axis(nb::handle object, int rank, std::string_view name) {
+  Pads pads = Pads::repeated(rank, 0);
+  for (const auto [key, sides] : nb::borrow<nb::dict>(object)) {
+    const int64_t axis = to_integer(key, name);
+    if (axis < -rank || axis >= rank) {
+      fail(name, ": ", shown(object), " names axis ", axis, ", but there are only ", rank);
+    }
+    pads[static_cast<int>(axis < 0 ? axis + rank : axis)] = to_sides(sides, name);
+  }
+  return pads;
 }
 
 Scalar integer_scalar(nb::handle integer, std::string_view name) {
@@ -161,7 +179,35 @@ Pads to_pads(nb::handle object, std::string_view name) {
 }
 
 Pads to_pairs(nb::handle object, int rank, std::string_view name) {
-  return to_list(object, name, to_pair, rank);
+  if (PyDict_Check(object.ptr())) {
+    return pairs_by_axis(object, rank, name);
+  }
+
+  const Pads entries = to_list(object, name, to_sides);
+  if (entries.size() == 1) {
+    return Pads::repeated(rank, entries[0]);
+  }
+
+  int numbers = 0;
+  for (int index = 0; index < entries.size(); ++index) {
+    numbers += length_of(item(object, index)) ? 0 : 1;
+  }
+  if (numbers == 0 && entries.size() == rank) {
+    return entries;
+  }
+  if (numbers != 2 || entries.size() != 2) {
+    fail(name, ": expected one (before, after) pair, or one for each of the ", rank, " axes; got ",
+         shown(object));
+  }
+
+  const Padding pair = {entries[0].before, entries[1].before};
+  if (rank > 1) {
+    const std::string text = concatenate("(", pair.before, ", ", pair.after, ")");
+    fail(name, ": ", shown(object),
+         " pads every axis in NumPy and only the last in PyTorch; write [", text,
+         "] for every axis, or {-1: ", text, "} for the last");
+  }
+  return Pads::repeated(rank, pair);
 }
 
 Scalar to_scalar(nb::handle object, std::string_view name) {

@@ -35,7 +35,8 @@ Dims to_dims(nb::handle object, std::string_view name);
 /// A sequence of integers and (before, after) pairs, or one integer as a list of one.
 Pads to_pads(nb::handle object, std::string_view name);
 
-/// A sequence of (before, after) pairs, or one integer for both ends of `rank` axes.
+/// A (before, after) pair for each of `rank` axes, from any form of `numpy.pad`'s `pad_width` but
+/// a bare pair for several axes.
 Pads to_pairs(nb::handle object, int rank, std::string_view name);
 
 /// A Python number, a NumPy scalar or an array of rank 0, exactly.

@@ -12,6 +12,7 @@ namespace stridewise::python {
 void bind_pad(nanobind::module_& module);
 void bind_backward(nanobind::module_& module);
 void bind_conv(nanobind::module_& module);
+void bind_correlate(nanobind::module_& module);
 void bind_explain(nanobind::module_& module);
 void bind_model(nanobind::module_& module);
 void bind_watch(nanobind::module_& module);

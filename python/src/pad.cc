@@ -10,38 +10,13 @@
 #include "core/fail.h"
 #include "cupy.h"
 #include "gil.h"
+#include "objects.h"
 #include "stridewise/cuda.h"
 #include "torch.h"
 #include "torch_threads.h"
 
 namespace stridewise::python {
 namespace {
-
-constexpr const char* pad_doc = R"(Pad or crop each axis of `x`.
-
-Args:
-    x: A NumPy array, PyTorch tensor or DLPack tensor of rank 1 to 8, with any strides. In a build
-        with CUDA it may be PyTorch's or CuPy's on a GPU, and is then padded on their current stream.
-    pads: A (before, after) pair per axis, first axis first, or one number for every side.
-        A negative count crops.
-    mode: "constant", "reflect", "symmetric", "edge" or "wrap", as in `numpy.pad`. All but the
-        first crop before they pad.
-    value: The fill of constant mode. An integer type must hold it exactly, a floating-point type
-        rounds it once, and a NumPy scalar of x's own type keeps its bits.
-    out: Where to write the result. It has the result's shape, type and device, and overlaps
-        neither itself nor `x`.
-    dtype: What the elements mean, if `x` holds unsigned codes: "hifloat8", for one. `value` is
-        then encoded in that type. The 4-bit types take a byte for each code.
-
-Returns:
-    `out` if given. Otherwise a new array, which is PyTorch's or CuPy's if `x` is and on the same
-    device. It is row-major, or channels-last if `x` is.
-
-Raises:
-    Error: An argument was refused.
-
->>> sw.pad(np.array([1, 2, 3]), [(2, 1)], "reflect")
-array([3, 2, 1, 2, 3, 2]))";
 
 // The library moves codes without reading them, so it gets the fill as one more code.
 Scalar stored_fill(const Scalar& value, bool is_code, DType meaning, const Array& x) {
@@ -126,13 +101,27 @@ nb::object pad_array(nb::handle x, nb::handle pads, nb::handle mode, nb::handle 
       call.x.dtype, call.x.framework);
 }
 
+// The pairs that `pads` stands for, and the shape and the strides of a new result.
+nb::tuple pad_geometry(nb::handle x, nb::handle pads, nb::handle mode) {
+  const PadCall call = with_context(
+      "pad", [&] { return read_call(x, pads, mode, nb::int_(0), nb::none(), nb::none()); });
+  const PaddedLayout layout = padded_layout(call.x.view, call.pads, call.options.mode);
+
+  nb::list pairs;
+  for (const Padding& padding : call.pads) {
+    pairs.append(nb::make_tuple(padding.before, padding.after));
+  }
+  return nb::make_tuple(pairs, tuple_of(layout.shape), tuple_of(layout.strides));
+}
+
 }  // namespace
 
 void bind_pad(nb::module_& module) {
   using namespace nb::literals;
   module.def("pad", pad_array, "x"_a.none(), "pads"_a.none(), "mode"_a.none() = "constant",
              "value"_a.none() = 0, nb::kw_only(), "out"_a = nb::none(), "dtype"_a = nb::none(),
-             pad_doc);
+             "The part of `stridewise.pad` that takes the library's own element types.");
+  module.def("_pad_geometry", pad_geometry, "x"_a.none(), "pads"_a.none(), "mode"_a.none());
 }
 
 }  // namespace stridewise::python

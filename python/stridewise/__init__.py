@@ -21,13 +21,14 @@ from stridewise._core import (
     conv_transpose,
     conv_transpose_backward,
     get_num_threads,
-    pad,
     pad_backward,
     release_cached_memory,
     set_num_threads,
 )
+from stridewise._correlate import correlate
 from stridewise._explain import Explanation, explain_conv, explain_pad, explain_view
 from stridewise._model import LayerProfile, Model, Port
+from stridewise._pad import pad
 from stridewise._session import InferenceSession, RunOptions, SessionOptions
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "conv_backward",
     "conv_transpose",
     "conv_transpose_backward",
+    "correlate",
     "explain_conv",
     "explain_pad",
     "explain_view",
@@ -60,7 +62,6 @@ __all__ = [
 if not TYPE_CHECKING:
     from stridewise import _dispatch
 
-    pad = _dispatch.dispatching(pad)
     pad_backward = _dispatch.dispatching(pad_backward)
     conv = _dispatch.dispatching(conv)
     conv_backward = _dispatch.dispatching(conv_backward)

@@ -1,7 +1,7 @@
 # A PyTorch tensor is a DLPack tensor too, so the order of the overloads decides the result.
 # mypy: disable-error-code="overload-overlap"
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict, TypeVar, overload
 
 import numpy as np
@@ -15,17 +15,11 @@ class _DLPackTensor(Protocol):
 class _TorchTensor(_DLPackTensor, Protocol):
     def is_neg(self) -> bool: ...
 
-# Likewise for cupy.ndarray.
-class _CupyArray(_DLPackTensor, Protocol):
-    def reduced_view(self) -> object: ...
-
-_Element = TypeVar("_Element", bound=np.generic)
 _Torch = TypeVar("_Torch", bound=_TorchTensor)
-_Framework = TypeVar("_Framework", bound=_TorchTensor | _CupyArray)
 _Out = TypeVar("_Out", bound=_DLPackTensor)
 
 _Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
-_Pairs: TypeAlias = SupportsIndex | Sequence[Sequence[SupportsIndex]] | NDArray[np.integer[Any]]
+_Pairs: TypeAlias = _Integers | Sequence[_Integers] | Mapping[int, _Integers]
 _Value: TypeAlias = float | np.generic | _DLPackTensor
 _AutoPad: TypeAlias = Literal["same", "same_upper", "same_lower", "valid"]
 _Values: TypeAlias = _Value | Sequence[float]
@@ -69,46 +63,27 @@ class Error(ValueError): ...
 def get_num_threads() -> int: ...
 def release_cached_memory() -> None: ...
 def set_num_threads(n: SupportsIndex) -> None: ...
-@overload
-def pad(
-    x: NDArray[_Element],
-    pads: _Pairs,
-    mode: str = "constant",
-    value: _Value = 0,
-    *,
-    out: None = None,
-    dtype: str | None = None,
-) -> NDArray[_Element]: ...
-@overload
-def pad(
-    x: _Framework,
-    pads: _Pairs,
-    mode: str = "constant",
-    value: _Value = 0,
-    *,
-    out: None = None,
-    dtype: str | None = None,
-) -> _Framework: ...
-@overload
 def pad(
     x: _DLPackTensor,
     pads: _Pairs,
     mode: str = "constant",
-    value: _Value = 0,
+    value: object = 0,
     *,
-    out: None = None,
+    out: _DLPackTensor | None = None,
     dtype: str | None = None,
+) -> Any: ...  # noqa: ANN401
+def _pad_geometry(
+    x: _DLPackTensor, pads: object, mode: str
+) -> tuple[list[tuple[int, int]], tuple[int, ...], tuple[int, ...]]: ...
+def _correlate(
+    image: _DLPackTensor,
+    kernel: _DLPackTensor,
+    output: _DLPackTensor | str | None,
+    mode: str,
+    cval: object,
+    origin: _Integers,
+    axes: _Integers | None,
 ) -> NDArray[Any]: ...
-@overload
-def pad(
-    x: _DLPackTensor,
-    pads: _Pairs,
-    mode: str = "constant",
-    value: _Value = 0,
-    *,
-    out: _Out,
-    dtype: str | None = None,
-) -> _Out: ...
 @overload
 def conv(
     x: _Torch,

@@ -95,6 +95,12 @@ PadMode parse_pad_mode(std::string_view name) {
       fail("the padding mode that PyTorch calls '", word, "' is '", to_string(mode), "' here");
     }
   }
+  for (const std::string_view word :
+       {"empty", "linear_ramp", "maximum", "mean", "median", "minimum"}) {
+    if (name == word) {
+      fail("NumPy's padding mode '", word, "' is not supported; use numpy.pad for it");
+    }
+  }
   return find_by_name(pad_modes, name, "the padding mode").value;
 }
 

@@ -1,7 +1,7 @@
 # Rare element types take plain loops.
 stridewise_optimize(-ftree-vectorize)
 
-stridewise_compile_together(conv bands gemm matmul pad)
+stridewise_compile_together(conv bands correlate gemm matmul pad)
 stridewise_compile_together(elementwise compose index normalize reduce resample select sequence shape
   signal)
 
@@ -64,6 +64,8 @@ stridewise_add_layer(ops
     conv/winograd/weight_profile.cc
     conv/winograd/weights.cc
     conv/zero_points.cc
+    correlate/correlate.cc
+    correlate/plan.cc
     elementwise/activate.cc
     elementwise/binary.cc
     elementwise/byte_map.cc

@@ -25,6 +25,7 @@ stridewise_add_tests(ops_test
 stridewise_add_tests(spatial_test
   SOURCES
     bands/bands_test.cc
+    correlate/correlate_test.cc
     gemm/gemm_test.cc
     gemm/skipping_test.cc
     matmul/matmul_test.cc

@@ -41,14 +41,14 @@ def test_the_stub_the_module_and_the_package_have_the_same_names():
     assert public == {name for name in dir(_core) if not name.startswith("_")}
     models = {"InferenceSession", "LayerProfile", "Model", "Port", "RunOptions", "SessionOptions"}
     explanations = {"Explanation", "explain_conv", "explain_pad", "explain_view"}
-    assert public | models | explanations | {"__version__"} == set(sw.__all__)
+    assert public | models | explanations | {"__version__", "correlate"} == set(sw.__all__)
     assert re.fullmatch(r"\d+\.\d+\.\d+", sw.__version__)
 
 
 @pytest.mark.parametrize(
     ("function", "scope"),
     [
-        *[(function, STUB) for function in (sw.pad, sw.conv, sw.conv_transpose)],
+        *[(function, STUB) for function in (_core.pad, sw.conv, sw.conv_transpose)],
         *[(function, STUB) for function in GRADIENTS],
         *[(function, STUB) for function in (sw.get_num_threads, sw.set_num_threads)],
         *[(layer.__init__, CLASSES[layer.__name__]) for layer in (sw.Conv, sw.ConvTranspose)],
@@ -78,7 +78,9 @@ def test_a_type_checker_accepts_good_calls_and_rejects_bad_ones(tmp_path):
             sw.conv(x, x, strides=(1, 2), pads=[1, (0, 1)]).sum()
             assert_type(sw.Conv(x, pads="same")(x, out=x), NDArray[np.float32])
             sw.conv(x, x, stride=2)  # type: ignore[call-overload]
-            sw.pad([1], 1)  # type: ignore[call-overload]
+            sw.pad([1], pad_width=(1, 2), constant_values=(3, 4)).sum()
+            sw.pad(x, 1, constant_value=1)  # type: ignore[call-overload]
+            sw.correlate(x, [[1, 2]], np.uint8, origin=(0, -1)).sum()
     """
     options = ["--strict", "--config-file=", f"--cache-dir={tmp_path}"]
     command = [sys.executable, "-m", "mypy", *options, "-c", program]
@@ -93,6 +95,7 @@ def test_a_type_checker_accepts_good_calls_and_rejects_bad_ones(tmp_path):
     [
         sw,
         sw.pad,
+        sw.correlate,
         sw.conv,
         sw.Conv,
         sw.conv_transpose,

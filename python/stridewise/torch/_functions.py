@@ -73,13 +73,24 @@ def _flat(entries: Sequence[Any]) -> list[int]:
 
 
 def _pad_pairs(pads: Setting, rank: int) -> list[int]:
+    """The forms that the compiled module takes, whose counts may here be symbolic."""
     pads = _plain(pads, "pads")
-    if not isinstance(pads, list | tuple):
-        return [pads] * 2 * rank
-    entries = [_plain(entry, "pads") for entry in pads]
-    if len(entries) != rank or not all(isinstance(entry, list | tuple) for entry in entries):
-        raise Error(f"pads: expected a (before, after) pair for each of the {rank} axes")
-    return _flat(entries)
+    if isinstance(pads, dict):
+        if not all(-rank <= axis < rank for axis in pads):
+            raise Error(f"pads: {pads} names an axis beyond the {rank} that there are")
+        by_axis = {axis % rank: sides for axis, sides in pads.items()}
+        pads = [per_axis(_plain(by_axis.get(axis, 0), "pads"), 2) for axis in range(rank)]
+
+    entries = [_plain(entry, "pads") for entry in per_axis(pads, 1)]
+    is_pair = [isinstance(entry, list | tuple) for entry in entries]
+    if rank == 1 and is_pair == [False, False]:
+        return entries
+    if len(entries) != 1 and is_pair != [True] * rank:
+        raise Error(
+            f"pads: expected one (before, after) pair in a list, or one for each of the {rank} "
+            f"axes; got {pads}"
+        )
+    return _flat([per_axis(entry, 2) for entry in per_axis(entries, rank)])
 
 
 def _window(

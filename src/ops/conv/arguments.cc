@@ -17,6 +17,17 @@ bool is_wide_float(DType dtype) {
          dtype == DType::float64;
 }
 
+// The advice for mixed types. NumPy's habit is to widen, but float64 takes at least twice as long.
+std::string_view quickest_cast(DType x, DType w) {
+  if (x == DType::float32) {
+    return "; cast w to float32, which keeps the speed";
+  }
+  if (w == DType::float32) {
+    return "; cast x to float32, which keeps the speed";
+  }
+  return "; cast both to float32, which keeps the speed";
+}
+
 template <class T>
 void check_length(const PerAxis<T>& list, std::string_view name, const View& w) {
   if (list.size() != 1 && list.size() != w.rank() - 2) {
@@ -72,7 +83,7 @@ void check_bias(const std::optional<View>& bias, int64_t filters, DType w) {
     fail("bias must have type int32 when w is ", w, ", got ", bias->dtype());
   }
   if (!is_quantized(w) && bias->dtype() != w) {
-    fail("bias must have the type of w, ", w, "; got ", bias->dtype());
+    fail("bias must have the type of w, ", w, "; got ", bias->dtype(), "; cast bias to ", w);
   }
 }
 
@@ -128,7 +139,8 @@ void check_types(DType w, const std::optional<View>& bias, const Options& option
   if (is_quantized(w)) {
     check_quantization(options.quantization, options.activation.kind, w, filters);
   } else if (!is_wide_float(w)) {
-    fail("w must have type float16, bfloat16, float32, float64, int8 or uint8; got ", w);
+    fail("w must have type float16, bfloat16, float32, float64, int8 or uint8; got ", w,
+         "; cast it to float32");
   } else if (options.quantization != Quantization{}) {
     fail("quantization is for int8 and uint8, but w has type ", w);
   }
@@ -173,13 +185,13 @@ void check_conv_weights(const View& w, const std::optional<View>& bias,
 DType conv_output_dtype(DType x, DType w, const Quantization& quantization) {
   if (!is_quantized(w)) {
     if (x != w) {
-      fail("x must have the type of w, ", w, "; got ", x);
+      fail("x must have the type of w, ", w, "; got ", x, quickest_cast(x, w));
     }
     return x;
   }
 
   if (!is_quantized(x)) {
-    fail("x must have type int8 or uint8 when w is ", w, ", got ", x);
+    fail("x must have type int8 or uint8 when w is ", w, ", got ", x, quickest_cast(x, w));
   }
   check_zero_point(quantization.x_zero_point, "x_zero_point", x);
   check_zero_point(quantization.x_padding.value_or(0), "x_padding", x);
