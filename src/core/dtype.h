@@ -30,6 +30,10 @@ inline int64_t element_bytes(DType dtype) {
   return element_bits(dtype) / 8;
 }
 
+constexpr bool is_half(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16;
+}
+
 /// Whether this is a floating-point type of at least 16 bits.
 constexpr bool is_arithmetic_float(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32 ||

@@ -12,6 +12,7 @@ set(kernel_sources
   copy/packed.cc
   depthwise/sliding.cc
   depthwise/stencil.cc
+  gemm/codes.cc
   gemm/float.cc
   gemm/float64.cc
   gemm/integer.cc
@@ -19,10 +20,12 @@ set(kernel_sources
   gradient/gradient.cc
   map/activation.cc
   map/convert.cc
+  map/derivative.cc
   map/doubles.cc
   map/logarithm.cc
   map/map.cc
   map/quantized.cc
+  map/rotary.cc
   map/trigonometry.cc
   reduce/hash.cc
   reduce/reduce.cc

@@ -2,8 +2,8 @@
 stridewise_optimize(-ftree-vectorize)
 
 stridewise_compile_together(conv bands correlate gemm matmul pad)
-stridewise_compile_together(elementwise compose index normalize reduce resample select sequence shape
-  signal)
+stridewise_compile_together(elementwise compose gradient index normalize reduce resample select
+  sequence shape signal)
 
 stridewise_add_layer(ops
   USES kernels
@@ -53,6 +53,7 @@ stridewise_add_layer(ops
     conv/transposed/layer.cc
     conv/transposed/patches.cc
     conv/trimmed.cc
+    conv/varying.cc
     conv/weights.cc
     conv/winograd/cost.cc
     conv/winograd/float.cc
@@ -98,14 +99,21 @@ stridewise_add_layer(ops
     gemm/tiny.cc
     gemm/tiny_numbers.cc
     gemm/vector.cc
+    gemm/widening.cc
+    gradient/activations.cc
+    gradient/normalizations.cc
+    gradient/pools.cc
     index/gather.cc
     index/indices.cc
     index/patterns.cc
     index/scatter.cc
     index/take.cc
+    matmul/codes.cc
     matmul/determinant.cc
     matmul/einsum.cc
     matmul/plan.cc
+    matmul/triangular.cc
+    normalize/batch.cc
     normalize/channels.cc
     normalize/layer.cc
     normalize/norms.cc
@@ -136,6 +144,7 @@ stridewise_add_layer(ops
     select/suppression.cc
     select/top.cc
     sequence/attention.cc
+    sequence/gated_unit.cc
     sequence/recurrent.cc
     sequence/rotary.cc
     shape/range.cc

@@ -68,7 +68,7 @@ void compose_attention(NodeComposer& node, const AttentionAttributes& given) {
   }
 
   const bool is_merged = planner.input(0).rank() == 3;
-  const auto [y, scores] = attend(node, tensors, options, is_merged);
+  const auto [y, scores, log_sums] = attend(node, tensors, options, is_merged);
   node.set_output(0, is_merged ? merge_heads(node, y) : y);
   node.set_output(1, tensors.keys);
   node.set_output(2, tensors.values);

@@ -13,6 +13,7 @@
 #include "ops/conv/transposed/layer.h"
 #include "ops/elementwise/quantize.h"
 #include "ops/resample/deform.h"
+#include "stridewise/backward.h"
 
 namespace stridewise::graph {
 namespace {
@@ -75,8 +76,8 @@ Dims per_axis(const std::optional<Integers>& list, std::string_view name, const 
 }
 
 template <class Options>
-Options window_options(const NodePlanner& planner, const ConvAttributes& given) {
-  const TensorSpec& w = planner.input(planner.port(Role::weights));
+Options window_options(const NodePlanner& planner, const ConvAttributes& given,
+                       const TensorSpec& w) {
   if (w.rank() < 3) {
     fail("w must have two channel axes and a spatial one at least, got shape ", w.shape);
   }
@@ -102,7 +103,8 @@ Options window_options(const NodePlanner& planner, const ConvAttributes& given) 
 // Nothing if the node has declined the Pad that it took over. `fill` is what its own padding holds.
 std::optional<ConvOptions> conv_options(NodePlanner& planner, const ConvAttributes& given,
                                         const std::optional<Scalar>& fill) {
-  auto options = window_options<ConvOptions>(planner, given);
+  auto options =
+      window_options<ConvOptions>(planner, given, planner.input(planner.port(Role::weights)));
   const Node& node = planner.node();
   if (node.fusion && node.fusion->border) {
     if (std::optional<std::string> objection = merge_fused_pad(planner, fill, options)) {
@@ -148,7 +150,7 @@ void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
 
 ConvTransposeOptions transposed_options(const NodePlanner& planner, const ConvAttributes& given) {
   const TensorSpec& w = planner.input(1);
-  auto options = window_options<ConvTransposeOptions>(planner, given);
+  auto options = window_options<ConvTransposeOptions>(planner, given, w);
   options.output_padding =
       per_axis(given.output_padding, "output_padding", Dims::repeated(w.rank() - 2, 0));
 
@@ -268,6 +270,28 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
       });
 }
 
+void plan_weight_gradient(NodePlanner& planner, const ConvAttributes& given) {
+  const TensorSpec x = planner.input(0);
+  const TensorSpec dy = planner.input(1);
+  const TensorSpec dw = planner.add_output(0, planner.integers(2), Layout::row_major);
+  const auto options = window_options<ConvOptions>(planner, given, dw);
+  real_type(x, "x");
+  expect_type_of(x, dy, "dy");
+  check_conv_weights(stand_in(dw), std::nullopt, options);
+  expect_shape(dy, ConvGeometry(x.shape, dw.shape, options).output_shape(), "dy");
+
+  // This gradient needs only the shape of the weights.
+  planner.set_step({[options, w = Tensor::full({}, 0, x.dtype).broadcast_to(dw.shape)](
+                        const Operands& operands) {
+    conv_backward_into({.dw = operands.outputs[0]}, operands.inputs[1], operands.inputs[0], w,
+                       options);
+  }});
+}
+
+PartialShape weight_gradient_shape(const Inference& node, int /*output*/) {
+  return listed_shape(node, 2);
+}
+
 struct DeformAttributes {
   ConvAttributes window;
   int64_t offset_groups;
@@ -278,7 +302,8 @@ DeformAttributes read_deform_conv(AttributeReader& attributes) {
 }
 
 Placeholder compose_deform_conv(NodeComposer& node, const DeformAttributes& given) {
-  const auto window = window_options<ConvOptions>(node.planner, given.window);
+  const auto window =
+      window_options<ConvOptions>(node.planner, given.window, node.planner.input(1));
   return deform_convolve(
       node,
       {node.input(0), node.input(1), node.input(2), node.optional_input(3), node.optional_input(4)},
@@ -352,6 +377,13 @@ constexpr Operator conv_rows[] = {
      convolved_shape,
      always<DType::int32>,
      writes_any_layout | not_in_onnx},
+    {Op::ConvWeightGradient,
+     "ConvWeightGradient",
+     {"x", "dy", shaping("w_shape")},
+     planned<plan_weight_gradient, read_conv>(),
+     weight_gradient_shape,
+     type_of_first,
+     not_in_onnx},
     {Op::DeformConv,
      "DeformConv",
      {"x", conv_weights, "offset", optional("bias"), optional("mask")},

@@ -7,6 +7,7 @@
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/compare.h"
 #include "ops/elementwise/unary.h"
+#include "ops/sequence/gated_unit.h"
 #include "ops/shape/rearrange.h"
 
 namespace stridewise::graph {
@@ -105,15 +106,9 @@ void plan_chosen_pair(NodePlanner& planner, BinaryOption option) {
   plan_pair(planner, option.kind);
 }
 
-// An activation of the first input, times the second.
 Placeholder compose_gated_unit(NodeComposer& node, const Unary& gate) {
   const Placeholder a = node.input(0);
-  const Placeholder b = node.input(1);
-  expect_shape(b, a.shape, "b");
-  expect_type_of(a, b, "b");
-  const DType dtype = real_type(a, "a");
-  return node.binary(Binary::multiply, node.unary(gate, node.as_type(a, dtype)),
-                     node.as_type(b, dtype));
+  return gated_unit(node, gate, a, node.input(1)).y;
 }
 
 // Only the slope broadcasts.

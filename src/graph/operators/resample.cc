@@ -8,6 +8,7 @@
 #include "ops/bands/row_layer.h"
 #include "ops/index/scatter.h"
 #include "ops/normalize/norms.h"
+#include "ops/resample/maxima.h"
 #include "ops/resample/plan.h"
 #include "ops/resample/pool.h"
 #include "ops/resample/resize.h"
@@ -68,10 +69,12 @@ void plan_pool(NodePlanner& planner, const PoolAttributes& options) {
   Step step = filter_step(planner, pooling);
   if (planner.has_output(1)) {
     planner.add_output(1, pooling.output_shape());
-    step.work.run = [pool = step.work.run, pooling,
+  }
+  if (planner.has_output(1) && element_count(pooling.output_shape()) > 0) {
+    step.work.run = [pool = step.work.run, windows = pooling.filter(),
                      numbering = options.numbering](const Operands& operands) {
       pool(operands);
-      pooling.locate_maxima(operands.outputs[1], operands.inputs[0], numbering);
+      locate_maxima(operands.outputs[1], operands.inputs[0], windows, numbering);
     };
   }
   planner.set_step(std::move(step));

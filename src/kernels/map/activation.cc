@@ -77,107 +77,12 @@ double evaluate(const Activation& activation, double x) {
   return x;
 }
 
-// The derivatives are written once, over what these two give a vector of floats and a double.
-struct OnVectors {
-  static HWY_INLINE Floats number(double value) { return splat(static_cast<float>(value)); }
-  static HWY_INLINE Floats if_less(Floats a, Floats b, Floats then, Floats otherwise) {
-    return hn::IfThenElse(a < b, then, otherwise);
-  }
-  static HWY_INLINE Floats logistic(Floats x) { return sigmoid(x); }
-  static HWY_INLINE Floats exponential(Floats x) { return exp(x); }
-  static HWY_INLINE Floats distribution(Floats x) { return normal_distribution(x); }
-};
-
-struct OnDoubles {
-  static double number(double value) { return value; }
-  static double if_less(double a, double b, double then, double otherwise) {
-    return a < b ? then : otherwise;
-  }
-  static double logistic(double x) { return 1 / (1 + std::exp(-x)); }
-  static double exponential(double x) { return std::exp(x); }
-  static double distribution(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
-};
-
-template <class On, class T>
-HWY_INLINE T derivative(const Activation& activation, T x, bool is_second) {
-  const T zero = On::number(0);
-  const T one = On::number(1);
-  const T two = On::number(2);
-  const T alpha = On::number(activation.alpha);
-  const T beta = On::number(activation.beta);
-  const auto within = [&](T lowest, T value, T highest, T then) STRIDEWISE_INLINE {
-    return On::if_less(lowest, value, On::if_less(value, highest, then, zero), zero);
-  };
-
-  using enum Activation::Kind;
-  switch (activation.kind) {
-    case none:
-    case formula:  // No gradient passes through a model.
-      break;
-    case clip:
-      return is_second ? zero : within(alpha, x, beta, one);
-    case leaky_relu:
-      return is_second ? zero : On::if_less(zero, x, one, alpha);
-    case hard_sigmoid:
-      return is_second ? zero : within(zero, alpha * x + beta, one, alpha);
-    case hard_swish: {
-      const T third = On::number(1.0 / 3);
-      const T curve =
-          within(On::number(-3), x, On::number(3), is_second ? third : x * third + one / two);
-      return is_second ? curve : On::if_less(x, On::number(3), curve, one);
-    }
-    case sigmoid: {
-      const T s = On::logistic(x);
-      return s * (one - s) * (is_second ? one - two * s : one);
-    }
-    case tanh: {
-      const T t = two * On::logistic(two * x) - one;
-      return (one - t * t) * (is_second ? zero - two * t : one);
-    }
-    case silu: {
-      const T s = On::logistic(x);
-      return s * (is_second ? (one - s) * (two + x * (one - two * s)) : one + x * (one - s));
-    }
-    case gelu: {
-      const T density = On::exponential(x * x * On::number(-0.5)) *
-                        On::number(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-      return is_second ? density * (two - x * x) : On::distribution(x) + x * density;
-    }
-  }
-  return is_second ? zero : one;
-}
-
-HWY_NOINLINE Floats vector_derivative(const Activation& activation, Floats x, bool is_second) {
-  return derivative<OnVectors>(activation, x, is_second);
-}
-
-void differentiate(const Activation& activation, const DerivativeRows<float>& rows) {
-  for_each_vector(rows.count, [&](auto place) STRIDEWISE_INLINE {
-    const Floats slope =
-        vector_derivative(activation, place.load(floats, rows.x), rows.ddx != nullptr);
-    const Floats factor = rows.ddx != nullptr ? slope * place.load(floats, rows.ddx) : slope;
-    place.store(hn::IfThenZeroElse(slope == splat(0), factor * place.load(floats, rows.dy)), floats,
-                rows.out);
-  });
-}
-
-void differentiate_doubles(const Activation& activation, const DerivativeRows<double>& rows) {
-  for (int64_t index = 0; index < rows.count; ++index) {
-    const double slope = derivative<OnDoubles>(activation, rows.x[index], rows.ddx != nullptr);
-    const double factor = rows.ddx != nullptr ? slope * rows.ddx[index] : slope;
-    rows.out[index] = slope == 0 ? 0 : factor * rows.dy[index];
-  }
-}
-
 }  // namespace
 
 template <>
 const ActivationKernels& ActivationKernels::compiled_for<this_isa>() {
-  static constexpr ActivationKernels table = {
-      .apply = kernels::apply,
-      .evaluate = kernels::evaluate,
-      .differentiate = kernels::differentiate,
-      .differentiate_doubles = kernels::differentiate_doubles};
+  static constexpr ActivationKernels table = {.apply = kernels::apply,
+                                              .evaluate = kernels::evaluate};
   return table;
 }
 

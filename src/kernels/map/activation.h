@@ -1,5 +1,5 @@
 // The activations that a layer can fuse. To add one, give it a kind and a name in
-// stridewise/activation.h, and its formulas in activation.cc.
+// stridewise/activation.h, and its formulas in activation.cc and derivative.cc.
 
 #pragma once
 
@@ -9,17 +9,6 @@
 #include "stridewise/activation.h"
 
 namespace stridewise::kernels {
-
-/// `out = dy * f'(x)` or, if there is a `ddx`, `ddx * dy * f''(x)`. A derivative of zero hides any
-/// gradient, even one that is not finite.
-template <class T>
-struct DerivativeRows {
-  const T* x;
-  const T* dy;
-  const T* ddx;
-  T* out;
-  int64_t count;
-};
 
 struct ActivationKernels {
   template <Isa>
@@ -32,9 +21,6 @@ struct ActivationKernels {
 
   /// The formula as it is written, for float64.
   double (*evaluate)(const Activation& activation, double x);
-
-  void (*differentiate)(const Activation& activation, const DerivativeRows<float>& rows);
-  void (*differentiate_doubles)(const Activation& activation, const DerivativeRows<double>& rows);
 };
 
 }  // namespace stridewise::kernels

@@ -33,8 +33,23 @@ HWY_INLINE Floats mish(Floats x) {
 }
 
 HWY_INLINE Floats selu(Floats x, const Constants& constants) {
-  const Floats curve = hn::Mul(constants.alpha, expm1_of_negative(at_most(x, splat(0))));
+  const Floats exponent = hn::Mul(at_most(x, splat(0)), constants.gamma);
+  const Floats curve = hn::Mul(constants.alpha, expm1_of_negative(exponent));
   return hn::Mul(constants.beta, if_negative(x, curve, x));
+}
+
+HWY_INLINE Floats soft_ramp(Floats x, const Constants& constants) {
+  const Floats scaled = hn::Mul(x, constants.alpha);
+  return hn::IfThenElse(hn::Gt(scaled, constants.beta), x,
+                        hn::Div(softplus(scaled), constants.alpha));
+}
+
+HWY_INLINE Floats threshold(Floats x, const Constants& constants) {
+  return hn::IfThenElse(hn::Le(x, constants.alpha), constants.beta, x);
+}
+
+HWY_INLINE Floats sign(Floats x) {
+  return if_negative(x, splat(-1), hn::IfThenElse(hn::Gt(x, splat(0)), splat(1), x));
 }
 
 HWY_INLINE Floats swish(Floats x, const Constants& constants) {
@@ -95,6 +110,10 @@ HWY_INLINE Floats normalize(Floats x, Floats mean, Floats factor, Floats bias) {
   return hn::MulAdd(hn::Sub(x, mean), factor, bias);
 }
 
+HWY_INLINE Floats recentre(Floats g, Floats mean, Floats h, Floats slope, Floats factor) {
+  return hn::Mul(hn::NegMulAdd(h, slope, hn::Sub(g, mean)), factor);
+}
+
 HWY_INLINE Floats exp_share(Floats x, Floats peak, Floats sum) {
   return hn::Div(exp(hn::Sub(x, peak)), sum);
 }
@@ -145,6 +164,7 @@ void scale_rows(const float* source, const float* factors, float* destination, i
 constexpr MapKernels all_kernels = {
     .abs = unary<[](Floats x) { return hn::Abs(x); }>,
     .negate = unary<[](Floats x) { return hn::Neg(x); }>,
+    .sign = unary<sign>,
     .sqrt = unary<[](Floats x) { return hn::Sqrt(x); }>,
     .reciprocal = unary<[](Floats x) { return hn::Div(splat(1), x); }>,
     .exp = unary<exp>,
@@ -157,6 +177,8 @@ constexpr MapKernels all_kernels = {
     .softsign = unary<softsign>,
     .mish = unary<mish>,
     .selu = unary<selu>,
+    .soft_ramp = unary<soft_ramp>,
+    .threshold = unary<threshold>,
     .swish = unary<swish>,
     .thresholded_relu = unary<thresholded_relu>,
     .affine = unary<affine>,
@@ -179,6 +201,7 @@ constexpr MapKernels all_kernels = {
     .dequantize = ternary<dequantize>,
     .where = ternary<where>,
     .normalize = map_rows<normalize, 0, 1, 2, 3>,
+    .recentre = map_rows<recentre, 0, 1, 2, 3, 4>,
     .exp_share = ternary<exp_share>,
     .damp = binary<damp>,
     .int8 = {widen<int8_t>, narrow<int8_t>},

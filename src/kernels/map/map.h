@@ -39,9 +39,11 @@ struct MapKernels {
   template <Isa>
   static const MapKernels& compiled_for();
 
-  MapKernel abs, negate, sqrt, reciprocal, exp, erf, floor, ceil, round;
+  MapKernel abs, negate, sign, sqrt, reciprocal, exp, erf, floor, ceil, round;
   MapKernel gelu_tanh, softplus, softsign, mish;
-  MapKernel selu;              ///< beta * (x < 0 ? alpha * (exp(x) - 1) : x)
+  MapKernel selu;              ///< beta * (x < 0 ? alpha * (exp(gamma * x) - 1) : x), for gamma > 0
+  MapKernel soft_ramp;         ///< alpha * x > beta ? x : softplus(alpha * x) / alpha
+  MapKernel threshold;         ///< x <= alpha ? beta : x
   MapKernel swish;             ///< x * sigmoid(alpha * x)
   MapKernel thresholded_relu;  ///< x > alpha ? x : 0
   MapKernel affine;            ///< alpha * x + beta
@@ -60,6 +62,7 @@ struct MapKernels {
   MapKernel dequantize;  ///< (x - zero_point) * scale, with the inputs in the order of `quantize`.
   MapKernel where;       ///< condition != 0 ? x : y
   MapKernel normalize;   ///< (x - mean) * factor + bias
+  MapKernel recentre;    ///< (g - mean - h * slope) * factor, with the inputs in that order
   MapKernel exp_share;   ///< exp(x - peak) / sum
   MapKernel damp;        ///< x / (gamma + alpha * squares)^0.75
 

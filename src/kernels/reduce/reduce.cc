@@ -235,13 +235,13 @@ void standardize(const StandardizedRows& given) {
                           STRIDEWISE_INLINE { return operand.first + row * operand.stride; };
   const double share = 1.0 / batch.length;
 
-  float means[max_standardized_rows];
+  float* const means = batch.means;
   for (int64_t row = 0; row < batch.rows; ++row) {
     means[row] =
         batch.centres ? reduce_row<Reducer::sum>(row_of(batch.x, row), batch.length) * share : 0;
   }
 
-  float factors[max_standardized_rows];
+  float* const factors = batch.factors;
   for (int64_t row = 0; row < batch.rows; ++row) {
     const double squares =
         reduce_row<Reducer::sum_of_squares>(row_of(batch.x, row), batch.length, means[row]);

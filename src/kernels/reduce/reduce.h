@@ -56,6 +56,10 @@ struct StandardizedRows {
   int64_t length;
   double epsilon;
   bool centres = true;  ///< Otherwise the mean is taken to be 0.
+
+  // These receive each row's mean and reciprocal deviation.
+  float* means;
+  float* factors;
 };
 
 /// Each column is one softmax. They are short, so that their sums can be float32.

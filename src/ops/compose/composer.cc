@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "core/fail.h"
+#include "ops/elementwise/compare.h"
 #include "ops/normalize/rows.h"
 #include "ops/pad/pad.h"
 
@@ -65,6 +66,16 @@ Placeholder Composer::temporary(DType dtype, const Dims& shape, Layout layout) {
                   TensorSpec::dense(dtype, shape, layout));
 }
 
+Placeholder Composer::temporary_for(DType dtype, std::initializer_list<Placeholder> inputs) {
+  Dims shape;
+  for (const Placeholder& input : inputs) {
+    shape = broadcast_shape(shape, input.shape);
+  }
+  const Placeholder& first = *inputs.begin();
+  return temporary(dtype, shape,
+                   first.shape == shape ? layout_like(shape, first.strides) : Layout::row_major);
+}
+
 Placeholder Composer::scalar(const Scalar& value, DType dtype) {
   return add_constant(Tensor::full({}, value, dtype));
 }
@@ -79,16 +90,18 @@ std::optional<View> Composer::constant(const OptionalPlaceholder& x) const {
   return whole.as_strided(x->shape, x->strides, whole.offset() + x->offset);
 }
 
-// A temporary that is exactly the output is written there in the first place.
-void Composer::add_output(const Placeholder& result, const TensorSpec& spec) {
-  STRIDEWISE_DCHECK(result.shape == spec.shape);
-  const Composite::Slot output = {.kind = SlotKind::output, .position = output_count_++};
+Placeholder Composer::add_output(const TensorSpec& spec) {
+  return add_slot({.kind = SlotKind::output, .position = output_count_++}, spec);
+}
+
+void Composer::assign(const Placeholder& output, const Placeholder& result) {
+  STRIDEWISE_DCHECK(result.shape == output.shape);
   Composite::Slot& slot = plan_.slots[result.slot];
-  if (slot.kind == SlotKind::temporary && result.offset == 0 && lie_alike(result, spec) &&
-      slot.bytes == byte_count(spec.shape, spec.dtype)) {
-    slot = output;
+  if (slot.kind == SlotKind::temporary && result.offset == 0 && output.offset == 0 &&
+      lie_alike(result, output) && slot.bytes == byte_count(output.shape, output.dtype)) {
+    slot = plan_.slots[output.slot];
   } else {
-    copy(add_slot(output, spec), result);
+    copy(output, result);
   }
 }
 
@@ -169,18 +182,30 @@ Placeholder Composer::zeros(DType dtype, const Dims& shape) {
 }
 
 Placeholder Composer::unary(const Unary& function, const Placeholder& x) {
-  const Placeholder result =
-      temporary(function.output_dtype(x.dtype), x.shape, layout_like(x.shape, x.strides));
+  const Placeholder result = temporary_for(function.output_dtype(x.dtype), {x});
   add_step(function.plan(x, result), {x}, {result});
   return result;
 }
 
 Placeholder Composer::binary(Binary function, const Placeholder& x, const Placeholder& y) {
-  const Dims shape = broadcast_shape(x.shape, y.shape);
-  const Placeholder result =
-      temporary(binary_dtype(function, x.dtype), shape,
-                x.shape == shape ? layout_like(shape, x.strides) : Layout::row_major);
-  add_step(plan_binary(function, x, y, result), {x, y}, {result});
+  const Placeholder result = temporary_for(binary_dtype(function, x.dtype), {x, y});
+  const std::optional<ComparisonPlan> comparison = ComparisonPlan::find(function, x, y, result);
+  add_step(comparison ? Computation(*comparison) : plan_binary(function, x, y, result), {x, y},
+           {result});
+  return result;
+}
+
+Placeholder Composer::map(const MapFunction& function, std::initializer_list<Placeholder> inputs) {
+  const Placeholder result = temporary_for(function.compute, inputs);
+  const std::vector<TensorSpec> specs(inputs.begin(), inputs.end());
+  add_step(MapPlan(function, specs, result), {inputs.begin(), inputs.end()}, {result});
+  return result;
+}
+
+Placeholder Composer::where(const Placeholder& condition, const Placeholder& x,
+                            const Placeholder& y) {
+  const Placeholder result = temporary_for(x.dtype, {condition, x, y});
+  add_step(plan_where(condition, x, y, result), {condition, x, y}, {result});
   return result;
 }
 

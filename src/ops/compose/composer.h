@@ -30,13 +30,22 @@ class Composer {
   /// needed.
   using SharedForms = std::function<std::shared_ptr<const ConstantForms>()>;
 
-  explicit Composer(SharedForms forms) : forms_(std::move(forms)) {}
+  explicit Composer(SharedForms forms = {}) : forms_(std::move(forms)) {}
 
   /// The plan's next input. `data` is given if it never changes, and must outlive the forms.
   Placeholder add_input(const TensorSpec& spec, std::optional<View> data = std::nullopt);
 
-  /// The plan's next output, to which `result` is converted.
-  void add_output(const Placeholder& result, const TensorSpec& spec);
+  /// The plan's next output, for steps to write and perhaps to read.
+  Placeholder add_output(const TensorSpec& spec);
+
+  /// The same, with `result` assigned to it.
+  void add_output(const Placeholder& result, const TensorSpec& spec) {
+    assign(add_output(spec), result);
+  }
+
+  /// Like `copy`, but a temporary that lies as `output` does is made there in the first place. So
+  /// no other step may use `output`.
+  void assign(const Placeholder& output, const Placeholder& result);
 
   Computation finish() &&;
 
@@ -47,6 +56,9 @@ class Composer {
   /// Dense, and aligned like every operand of a step.
   Placeholder temporary(DType dtype, const Dims& shape, Layout layout = Layout::row_major);
   Placeholder scalar(const Scalar& value, DType dtype);
+
+  /// Of the shape that the inputs broadcast to. It lies like the first, if that is as large.
+  Placeholder temporary_for(DType dtype, std::initializer_list<Placeholder> inputs);
 
   /// An operand that is absent is passed over, and so is a step whose outputs are all empty. A step
   /// that may throw must come before any that writes a result.
@@ -66,6 +78,11 @@ class Composer {
   Placeholder zeros(DType dtype, const Dims& shape);
   Placeholder unary(const Unary& function, const Placeholder& x);
   Placeholder binary(Binary function, const Placeholder& x, const Placeholder& y);
+
+  /// The inputs broadcast together. The result has the function's compute type.
+  Placeholder map(const MapFunction& function, std::initializer_list<Placeholder> inputs);
+
+  Placeholder where(const Placeholder& condition, const Placeholder& x, const Placeholder& y);
 
   /// The axes stay, with size 1.
   Placeholder reduce(Reduction reduction, const Placeholder& x, AxisSet axes);

@@ -15,23 +15,19 @@ bool is_misaligned(const View& view) {
          reinterpret_cast<uintptr_t>(view.data()) % element_bytes(view.dtype()) != 0;
 }
 
-// With the same strides, since the steps were planned for those.
+// A copy with the same strides, since the steps were planned for those.
 Tensor aligned_twin(const View& view) {
   const auto [lowest, highest] = reach_of(view.shape(), view.strides());
-  Tensor room = Tensor::empty(highest - lowest + 1, view.dtype());
+  const Tensor room = Tensor::empty(highest - lowest + 1, view.dtype());
+  std::copy_n(static_cast<const std::byte*>(view.data()) + lowest * element_bytes(view.dtype()),
+              room.storage().size(), room.storage().data());
   return room.as_strided(view.shape(), view.strides(), -lowest);
 }
 
 void run_on_aligned_twins(const Composite& plan, const Operands& given) {
   std::vector<View> inputs(given.inputs.begin(), given.inputs.end());
   for (View& input : inputs) {
-    if (is_misaligned(input)) {
-      const Tensor twin = aligned_twin(input);
-      const int64_t before = twin.offset() * element_bytes(twin.dtype());
-      std::copy_n(static_cast<const std::byte*>(input.data()) - before, twin.storage().size(),
-                  twin.storage().data());
-      input = twin;
-    }
+    input = is_misaligned(input) ? aligned_twin(input) : input;
   }
 
   std::vector<MutableView> outputs(given.outputs.begin(), given.outputs.end());
@@ -61,8 +57,10 @@ MutableView view_of(const Composite::Slot& slot, const Placeholder& part, const 
 
 MutableView view_in(const View& whole, const Placeholder& part) {
   const std::span bytes(const_cast<std::byte*>(whole.storage().data()), whole.storage().size());
-  return {bytes, part.dtype, part.shape, part.strides,
-          part.size() == 0 ? 0 : whole.offset() + part.offset};
+  const int64_t start = part.dtype == whole.dtype() ? whole.offset()
+                                                    : whole.offset() * element_bits(whole.dtype()) /
+                                                          element_bits(part.dtype);
+  return {bytes, part.dtype, part.shape, part.strides, part.size() == 0 ? 0 : start + part.offset};
 }
 
 void Composite::run(const Operands& operands) const {

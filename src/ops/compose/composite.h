@@ -40,7 +40,7 @@ struct Composite {
   int64_t step_scratch_bytes = 0;
 };
 
-/// `part`, given the tensor of its slot.
+/// `part`, given the tensor of its slot. It may read the bytes as another type.
 MutableView view_in(const View& whole, const Placeholder& part);
 
 }  // namespace stridewise

@@ -26,6 +26,27 @@ bool is_negligible(double cycles, const Machine& machine) {
   return cycles < 6000 * machine.rates.multiply_add;
 }
 
+ConvChoice cheapest_of(std::span<const ConvAlgorithm* const> algorithms, const ConvProblem& problem,
+                       const ConvWeights& weights, bool hears_objections) {
+  ConvChoice best = {nullptr, std::numeric_limits<double>::infinity()};
+  for (const ConvAlgorithm* algorithm : algorithms) {
+    if (algorithm->least_cycles != nullptr && algorithm->least_cycles(problem) >= best.cycles) {
+      continue;
+    }
+    const std::optional<double> cost = algorithm->cost(problem, weights);
+    if (cost && *cost < best.cycles && (!hears_objections || algorithm->suits(problem, weights))) {
+      best = {algorithm, *cost};
+    }
+    if (is_negligible(best.cycles, problem.machine)) {
+      break;
+    }
+  }
+  if (best.algorithm == nullptr) {
+    fail("no algorithm applies");
+  }
+  return best;
+}
+
 }  // namespace
 
 std::span<const ConvAlgorithm* const> conv_algorithms() {
@@ -45,24 +66,12 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
 
 ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
                        const ConvAlgorithm* forced) {
-  ConvChoice best = {nullptr, std::numeric_limits<double>::infinity()};
-  for (const ConvAlgorithm* algorithm :
-       forced != nullptr ? std::span(&forced, 1) : conv_algorithms()) {
-    if (algorithm->least_cycles != nullptr && algorithm->least_cycles(problem) >= best.cycles) {
-      continue;
-    }
-    const std::optional<double> cost = algorithm->cost(problem, weights);
-    if (cost && *cost < best.cycles && algorithm->suits(problem, weights)) {
-      best = {algorithm, *cost};
-    }
-    if (is_negligible(best.cycles, problem.machine)) {
-      break;
-    }
-  }
-  if (best.algorithm == nullptr) {
-    fail("no algorithm applies");
-  }
-  return best;
+  return cheapest_of(forced != nullptr ? std::span(&forced, 1) : conv_algorithms(), problem,
+                     weights, /*hears_objections=*/true);
+}
+
+ConvChoice foresee_conv(const ConvProblem& problem, const ConvWeights& weights) {
+  return cheapest_of(conv_algorithms(), problem, weights, /*hears_objections=*/false);
 }
 
 std::vector<ConvChoice> rank_conv(const ConvProblem& problem, const ConvWeights& weights) {
@@ -101,10 +110,15 @@ std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights)
 
 std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
                                     const ConvAlgorithm* forced) {
+  return plan_choice(problem, weights, choose_conv(problem, weights, forced));
+}
+
+std::unique_ptr<ConvPlan> plan_choice(const ConvProblem& problem, const ConvWeights& weights,
+                                      const ConvChoice& choice) {
   STRIDEWISE_DCHECK(weights.w().shape()[0] == problem.groups * problem.filters);
   STRIDEWISE_DCHECK(weights.w().size() ==
                     weights.w().shape()[0] * problem.channels * problem.taps());
-  const auto [algorithm, cycles] = choose_conv(problem, weights, forced);
+  const auto [algorithm, cycles] = choice;
 
   // Between a network's layers the threads are awake, and each has a part of the input in its
   // cache. One thread alone would have to fetch those, and the others to fetch its output.

@@ -52,13 +52,19 @@ struct ConvChoice {
 ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
                        const ConvAlgorithm* forced = nullptr);
 
+/// The cheapest if no objection is raised. It reads no floating-point weights.
+ConvChoice foresee_conv(const ConvProblem& problem, const ConvWeights& weights);
+
 /// Every algorithm that applies, cheapest first.
 std::vector<ConvChoice> rank_conv(const ConvProblem& problem, const ConvWeights& weights);
 
 /// Why `choose_conv` chooses as it does, in words.
 std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights);
 
-/// Plans the choice.
+std::unique_ptr<ConvPlan> plan_choice(const ConvProblem& problem, const ConvWeights& weights,
+                                      const ConvChoice& choice);
+
+/// Chooses and plans.
 std::unique_ptr<ConvPlan> plan_conv(const ConvProblem& problem, const ConvWeights& weights,
                                     const ConvAlgorithm* forced = nullptr);
 

@@ -5,25 +5,22 @@
 #include "stridewise/runtime.h"
 
 namespace stridewise {
-namespace {
-
-class EmptyPlan final : public ConvPlan {
- public:
-  std::string_view name() const override { return "empty"; }
-  int64_t scratch_bytes() const override { return 0; }
-  void run(const ConvOperands& /*operands*/, std::byte* /*scratch*/) const override {}
-};
-
-}  // namespace
 
 std::shared_ptr<const ConvPlan> Convolution::plan(const ConvSpecs& specs) const {
+  return plan(specs, [&](size_t /*part*/, const ConvProblem& problem, const ConvWeights& weights) {
+    return plan_conv(problem, weights, forced());
+  });
+}
+
+std::shared_ptr<const ConvPlan> Convolution::plan(const ConvSpecs& specs,
+                                                  PartPlanner plan_part) const {
   if (specs.residual) {
     check_conv_residual(*specs.residual, specs.out, quantization());
   }
   if (element_count(specs.out.shape) == 0) {
     return std::make_shared<EmptyPlan>();
   }
-  return make_plan(specs);
+  return make_plan(specs, plan_part);
 }
 
 std::shared_ptr<const ConvPlan> Convolution::latest_plan(const ConvSpecs& specs) const {

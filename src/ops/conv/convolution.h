@@ -6,7 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "ops/conv/plan.h"
+#include "ops/conv/algorithm.h"
+#include "runtime/function_ref.h"
 #include "runtime/isa.h"
 #include "runtime/recent_cache.h"
 #include "stridewise/conv.h"
@@ -29,7 +30,13 @@ class Convolution {
   /// must not outlive this object.
   std::shared_ptr<const ConvPlan> plan(const ConvSpecs& specs) const;
 
-  /// The same, unless it is the one that was asked for last. A graph may be planned twice.
+  /// Plans one of the forward convolutions that a layer consists of. Their numbers do not depend on
+  /// the weights.
+  using PartPlanner = FunctionRef<std::unique_ptr<ConvPlan>(size_t part, const ConvProblem& problem,
+                                                            const ConvWeights& weights)>;
+  std::shared_ptr<const ConvPlan> plan(const ConvSpecs& specs, PartPlanner plan_part) const;
+
+  /// The first `plan`, unless it is the one that was asked for last. A graph may be planned twice.
   std::shared_ptr<const ConvPlan> latest_plan(const ConvSpecs& specs) const;
 
   /// Why that plan has its algorithm, in words.
@@ -48,9 +55,11 @@ class Convolution {
   };
 
   virtual const Quantization& quantization() const = 0;
+  virtual const ConvAlgorithm* forced() const { return nullptr; }
 
   /// For these two, the output is not empty.
-  virtual std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const = 0;
+  virtual std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs,
+                                              PartPlanner plan_part) const = 0;
   virtual std::string justify(const ConvSpecs& specs) const = 0;
 
   static constexpr size_t plans_kept = 16;

@@ -63,8 +63,9 @@ ConvProblem ConvLayer::problem(const ConvGeometry& geometry, const ConvSpecs& sp
   return result;
 }
 
-std::unique_ptr<ConvPlan> ConvLayer::make_plan(const ConvSpecs& specs) const {
-  return plan_conv(problem(specs), weights_, forced_);
+std::unique_ptr<ConvPlan> ConvLayer::make_plan(const ConvSpecs& specs,
+                                               PartPlanner plan_part) const {
+  return plan_part(0, problem(specs), weights_);
 }
 
 std::string ConvLayer::justify(const ConvSpecs& specs) const {

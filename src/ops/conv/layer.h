@@ -47,7 +47,8 @@ class ConvLayer final : public Convolution {
 
  private:
   const Quantization& quantization() const override { return options_.quantization; }
-  std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const override;
+  const ConvAlgorithm* forced() const override { return forced_; }
+  std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs, PartPlanner plan_part) const override;
   std::string justify(const ConvSpecs& specs) const override;
 
   ConvOptions options_;

@@ -45,4 +45,11 @@ class ConvPlan : public WeightReader {
   virtual void run(const ConvOperands& operands, std::byte* scratch) const = 0;
 };
 
+class EmptyPlan final : public ConvPlan {
+ public:
+  std::string_view name() const override { return "empty"; }
+  int64_t scratch_bytes() const override { return 0; }
+  void run(const ConvOperands& /*operands*/, std::byte* /*scratch*/) const override {}
+};
+
 }  // namespace stridewise

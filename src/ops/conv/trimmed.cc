@@ -221,8 +221,7 @@ class UnpaddedPlan final : public ConvPlan {
 
 std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weights) {
   if (problem.taps() == 1 || !has_only_zero_padding(problem) ||
-      std::ranges::all_of(problem.axes, keeps_all_taps) || slides_past_padding(problem) ||
-      !are_finite(weights)) {
+      std::ranges::all_of(problem.axes, keeps_all_taps) || slides_past_padding(problem)) {
     return std::nullopt;
   }
 
@@ -253,7 +252,7 @@ std::unique_ptr<ConvPlan> plan(const ConvProblem& problem, const ConvWeights& we
 
 }  // namespace
 
-const ConvAlgorithm trimmed = {"trimmed", cost, plan};
+const ConvAlgorithm trimmed = {"trimmed", cost, plan, nonfinite_weights};
 
 std::unique_ptr<ConvPlan> plan_without_padding(const ConvProblem& problem,
                                                const ConvWeights& weights) {

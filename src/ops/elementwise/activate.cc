@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "kernels/map/activation.h"
 #include "ops/conv/arguments.h"
-#include "ops/elementwise/map.h"
+#include "ops/elementwise/derivative.h"
 #include "ops/output.h"
 #include "ops/pad/backward.h"
 #include "stridewise/backward.h"
@@ -34,21 +34,8 @@ void activate_rows(const kernels::MapRows& rows) {
   }
 }
 
-template <class T>
-void differentiate_rows(const kernels::MapRows& rows) {
-  const auto& table = kernels::table<kernels::ActivationKernels>();
-  const auto input = [&](int index) { return static_cast<const T*>(rows.inputs[index]); };
-  const kernels::DerivativeRows<T> typed = {input(0), input(1), input(2),
-                                            static_cast<T*>(rows.output), rows.count};
-  if constexpr (std::is_same_v<T, float>) {
-    table.differentiate(activation_of(rows.constants), typed);
-  } else {
-    table.differentiate_doubles(activation_of(rows.constants), typed);
-  }
-}
-
-// The first of `inputs` is `x`.
-Tensor map_with(const char* name, const MapForms& forms, const Activation& activation,
+// The first of `inputs` is `x`. Any others are gradients.
+Tensor map_with(const char* name, const Activation& activation,
                 std::initializer_list<View> inputs) {
   return with_context(name, [&] {
     const View& x = *inputs.begin();
@@ -71,28 +58,29 @@ Tensor map_with(const char* name, const MapForms& forms, const Activation& activ
     Tensor out = new_output(x.shape(), x.dtype(), x);
     const MapConstants constants = {activation.alpha, activation.beta,
                                     static_cast<double>(activation.kind)};
+    const MapFunction function =
+        inputs.size() > 1 ? Derivative::of(activation).function(x.dtype())
+                          : MapFunction::choose({activate_rows<float>, activate_rows<double>},
+                                                x.dtype(), constants);
     const MutableView outputs[] = {out};
-    MapPlan(MapFunction::choose(forms, x.dtype(), constants), specs, TensorSpec::of(out))
-        .run({inputs, outputs, nullptr});
+    MapPlan(function, specs, TensorSpec::of(out)).run({inputs, outputs, nullptr});
     return out;
   });
 }
 
-constexpr MapForms derivative_forms = {differentiate_rows<float>, differentiate_rows<double>};
-
 }  // namespace
 
 Tensor activate(const View& x, const Activation& activation) {
-  return map_with("activate", {activate_rows<float>, activate_rows<double>}, activation, {x});
+  return map_with("activate", activation, {x});
 }
 
 Tensor activation_backward(const View& dy, const View& x, const Activation& activation) {
-  return map_with("activation_backward", derivative_forms, activation, {x, dy});
+  return map_with("activation_backward", activation, {x, dy});
 }
 
 Tensor activation_double_backward(const View& ddx, const View& dy, const View& x,
                                   const Activation& activation) {
-  return map_with("activation_double_backward", derivative_forms, activation, {x, dy, ddx});
+  return map_with("activation_double_backward", activation, {x, dy, ddx});
 }
 
 }  // namespace stridewise

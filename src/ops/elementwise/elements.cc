@@ -181,10 +181,6 @@ void store_row(DType dtype, const Narrowing& narrowing, const void* row, Place f
   });
 }
 
-bool is_half(DType dtype) {
-  return dtype == DType::float16 || dtype == DType::bfloat16;
-}
-
 const kernels::ByteKernels* byte_kernels(DType dtype) {
   if (dtype != DType::int8 && dtype != DType::uint8) {
     return nullptr;

@@ -46,20 +46,25 @@ constexpr auto shrunk = []<class T>(T x, const MapConstants& given) -> T {
   return x < -threshold ? x + bias : x > threshold ? x - bias : 0;
 };
 
-MapForms forms_of(Unary::Kind kind) {
+// The constants of these are real, even for integers.
+bool has_real_constants(Unary::Kind kind) {
+  return kind == Unary::Kind::shrink || kind == Unary::Kind::threshold;
+}
+
+MapForms forms_of(const Unary& function) {
   const auto& simd = kernels::table<kernels::MapKernels>();
   const auto& circular = kernels::table<kernels::TrigonometryKernels>();
   const auto& logs = kernels::table<kernels::LogarithmKernels>();
   using Given = const MapConstants&;
   using enum Unary::Kind;
-  switch (kind) {
+  switch (function.kind) {
     case abs:
       return plain::and_native<1>(plain::for_numbers<1>(simd.abs, plain::magnitude),
                                   plain::magnitude);
     case negate:
       return plain::for_numbers<1>(simd.negate, plain::negate);
     case sign:
-      return plain::for_numbers<1>(nullptr, []<class T>(T x) {
+      return plain::for_numbers<1>(simd.sign, []<class T>(T x) {
         return plain::is_negative(x) ? static_cast<T>(-1) : x > 0 ? T{1} : x;
       });
     case relu:
@@ -138,9 +143,16 @@ MapForms forms_of(Unary::Kind kind) {
         return std::clamp(given.alpha * x + given.beta, 0.0, 1.0);
       });
     case selu:
-      return for_floats(simd.selu, [](double x, Given given) {
-        return given.beta * (x < 0 ? given.alpha * std::expm1(x) : x);
+      return for_floats(function.gamma > 0 ? simd.selu : nullptr, [](double x, Given given) {
+        return given.beta * (x < 0 ? given.alpha * std::expm1(given.gamma * x) : x);
       });
+    case soft_ramp:
+      return for_floats(simd.soft_ramp, [](double x, Given given) {
+        return given.alpha * x > given.beta ? x : smooth_ramp(given.alpha * x) / given.alpha;
+      });
+    case threshold:
+      return for_floats(simd.threshold,
+                        [](double x, Given given) { return x <= given.alpha ? given.beta : x; });
     case celu:
       return for_floats(nullptr, [](double x, Given given) {
         return x < 0 ? given.alpha * std::expm1(x / given.alpha) : x;
@@ -174,14 +186,14 @@ MapForms forms_of(Unary::Kind kind) {
 }  // namespace
 
 MapFunction Unary::function(DType dtype) const {
-  // The constants of this one are real, even for integers.
-  const bool is_mixed = kind == Kind::shrink && !is_floating_point(dtype);
-  return MapFunction::choose(forms_of(kind), is_mixed ? DType::float64 : dtype, {alpha, beta});
+  const bool is_mixed = has_real_constants(kind) && !is_floating_point(dtype);
+  return MapFunction::choose(forms_of(*this), is_mixed ? DType::float64 : dtype,
+                             {alpha, beta, gamma});
 }
 
 MapPlan Unary::plan(const TensorSpec& x, const TensorSpec& out) const {
-  const bool is_native = out.dtype == x.dtype && kind != Kind::shrink;
-  return {is_native ? MapFunction::choose_native(forms_of(kind), x.dtype, {alpha, beta})
+  const bool is_native = out.dtype == x.dtype && !has_real_constants(kind);
+  return {is_native ? MapFunction::choose_native(forms_of(*this), x.dtype, {alpha, beta, gamma})
                     : function(x.dtype),
           {x},
           out};

@@ -13,7 +13,8 @@ struct Unary {
     negate,
     sign,
     relu,
-    shrink,  ///< x < -alpha ? x + beta : x > alpha ? x - beta : 0
+    shrink,     ///< x < -alpha ? x + beta : x > alpha ? x - beta : 0
+    threshold,  ///< x <= alpha ? beta : x
 
     // For floating-point numbers.
     sqrt,
@@ -48,7 +49,8 @@ struct Unary {
     leaky_relu,        ///< x < 0 ? alpha * x : x
     thresholded_relu,  ///< x > alpha ? x : 0
     hard_sigmoid,      ///< min(max(alpha * x + beta, 0), 1)
-    selu,              ///< beta * (x < 0 ? alpha * (exp(x) - 1) : x)
+    selu,              ///< beta * (x < 0 ? alpha * (exp(gamma * x) - 1) : x)
+    soft_ramp,         ///< alpha * x > beta ? x : softplus(alpha * x) / alpha
     celu,              ///< x < 0 ? alpha * (exp(x / alpha) - 1) : x
     swish,             ///< x * sigmoid(alpha * x)
     affine,            ///< alpha * x + beta
@@ -74,6 +76,7 @@ struct Unary {
   Kind kind;
   double alpha = 0;
   double beta = 0;
+  double gamma = 1;
 };
 
 /// Converts `x` to the type of `out`. Integers that do not fit an integer type lose their high

@@ -23,6 +23,7 @@
 #include "ops/gemm/operand_types.h"
 #include "ops/gemm/tile_cost.h"
 #include "ops/gemm/tiny_numbers.h"
+#include "ops/gemm/widening.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
 
@@ -80,8 +81,11 @@ class BlockedPlan final : public GemmPlan {
 
   LeftOperand open_rows(const GemmBlock& block, int64_t step, int64_t end, float* scratch) const;
   RightOperand::Pass pack_panel(MatrixSize size, const std::byte* b, float* scratch) const;
+  RightOperand::Pass widen_panel(const GemmOperands& operands, MatrixSize first, MatrixSize size,
+                                 float* scratch) const;
 
   GemmProblem problem_;
+  std::optional<WideningReader> widening_;
   Epilogue epilogue_;
   const kernels::GemmKernels& kernels_;
   kernels::GemmKernel kernel_;
@@ -104,7 +108,7 @@ class BlockedPlan final : public GemmPlan {
   std::vector<float> no_bias_;
 
   // A worker's scratch holds the sums, a panel of `b`, the steps that are not skipped, the rows of
-  // `a`, and 16-bit floats in transit.
+  // `a`, and elements in transit.
   int64_t panel_start_;
   int64_t skipping_start_;
   int64_t rows_start_;
@@ -115,6 +119,7 @@ class BlockedPlan final : public GemmPlan {
 BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights, DType multiplied,
                          const kernels::GemmKernel& kernel, int threads)
     : problem_(problem),
+      widening_(problem.widens_b() ? std::optional<WideningReader>(problem) : std::nullopt),
       epilogue_{.residual = problem.residual ? std::optional(Encoding{problem.residual->dtype})
                                              : std::nullopt,
                 .activation = problem.activation,
@@ -126,7 +131,7 @@ BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights,
       width_(even_piece_of_granules(problem.columns, kernels_.lanes,
                                     kernels_.across_filters.max_filters)),
       pass_depth_(
-          even_piece_of_granules(depth_, kernel.step_words,
+          even_piece_of_granules(depth_, problem.groups ? kernels::code_run : kernel.step_words,
                                  kernel.tile_lines > 0 ? longest_tile_pass : longest_product_pass)),
       grid_(problem, {std::max(tile_rows, 2 * kernel.tile_lines), width_},
             block_limit(weights == nullptr), threads),
@@ -159,7 +164,8 @@ BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights,
   rows_start_ = skipping_start_ + skipping_.scratch_bytes() / float_bytes;
   halves_start_ = rows_start_ + (rows + kernel.tile_lines) * gathered_pitch_;
   const int64_t halves = problem.is_float32() ? 0 : std::max(panel_floats, rows * gathered_pitch_);
-  workers_ = {grid_.threads(), halves_start_ * float_bytes + halves * word_values_ * 2};
+  const int64_t widened = widening_ ? width_ * gathered_pitch_ : 0;
+  workers_ = {grid_.threads(), (halves_start_ + widened) * float_bytes + halves * word_values_ * 2};
 }
 
 // The rows of a pass take half of the cache, and the sums between passes a quarter. Every block
@@ -174,14 +180,18 @@ MatrixSize BlockedPlan::block_limit(bool packs) const {
 
 class BlockedPlan::VaryingOperand final : public RightOperand {
  public:
-  VaryingOperand(const BlockedPlan& plan, const std::byte* b, float* scratch)
-      : plan_(plan), b_(b), scratch_(scratch) {}
+  VaryingOperand(const BlockedPlan& plan, const GemmBlock& block, float* scratch)
+      : plan_(plan), block_(block), scratch_(scratch) {}
 
   Pass open(int64_t column, int64_t columns, int64_t step, int64_t steps) const override {
+    if (plan_.widening_) {
+      return plan_.widen_panel(block_.operands, {step, block_.first_column + column},
+                               {steps, columns}, scratch_);
+    }
     const MatrixLayout& layout = plan_.problem_.b;
     const int64_t offset = layout.offset(step * plan_.word_values_, column);
     return plan_.pack_panel({plan_.values_in(step, step + steps), columns},
-                            b_ + offset * element_bytes(layout.dtype), scratch_);
+                            block_.operands.b + offset * element_bytes(layout.dtype), scratch_);
   }
 
   const void* locate(int64_t /*column*/, int64_t /*step*/) const override {
@@ -192,7 +202,7 @@ class BlockedPlan::VaryingOperand final : public RightOperand {
 
  private:
   const BlockedPlan& plan_;
-  const std::byte* b_;
+  const GemmBlock& block_;
   float* scratch_;
 };
 
@@ -263,7 +273,7 @@ void BlockedPlan::compute(const GemmBlock& block, float* scratch) const {
     if (weights_) {
       multiply_chunk(product, a, PackedOperand(*weights_, 0, block.first_column), step, end);
     } else {
-      multiply_chunk(product, a, VaryingOperand(*this, block.operands.b, scratch), step, end);
+      multiply_chunk(product, a, VaryingOperand(*this, block, scratch), step, end);
     }
   }
 }
@@ -346,6 +356,25 @@ RightOperand::Pass BlockedPlan::pack_panel(MatrixSize size, const std::byte* b,
   kernels::table<kernels::ConvertKernels>(isa).pair_rows(copied, divide_up(size.rows, 2), width,
                                                          panel);
   return {panel, has_tiny_numbers(copied, count, isa)};
+}
+
+RightOperand::Pass BlockedPlan::widen_panel(const GemmOperands& operands, MatrixSize first,
+                                            MatrixSize size, float* scratch) const {
+  const int64_t width = round_up(size.columns, kernels_.lanes);
+  float* const panel = scratch + panel_start_;
+  if (size.columns < width) {
+    std::fill_n(panel, size.rows * width, 0);
+  }
+  if (!widening_->reads_columns()) {
+    widening_->read(operands, first, size, panel, width);
+    return {panel};
+  }
+
+  float* const columns = scratch + halves_start_;
+  widening_->read(operands, first, size, columns, gathered_pitch_);
+  copy_matrix(size, {.row = 1, .column = gathered_pitch_}, reinterpret_cast<std::byte*>(columns),
+              rows_of_length(width), reinterpret_cast<std::byte*>(panel), problem_.machine.isa);
+  return {panel};
 }
 
 double blocked_cycles(const GemmProblem& problem, const GemmWeights* weights, int64_t steps) {

@@ -55,7 +55,7 @@ GemmBlock GemmGrid::block(int64_t task, const GemmOperands& operands) const {
   };
   GemmOperands moved = problem_.operands_of(task / across / down, operands);
   moved.a += bytes_to(problem_.a, row, 0);
-  moved.b += bytes_to(problem_.b, 0, column);
+  moved.b += problem_.widens_b() ? 0 : bytes_to(problem_.b, 0, column);
   moved.out += bytes_to(problem_.out, row, column);
   moved.residual += problem_.residual ? bytes_to(*problem_.residual, row, column) : 0;
 

@@ -19,6 +19,7 @@ struct GemmBlock {
   MatrixSize size;
 
   /// Moved to the block: `a` to its first row, `b` to its first column, and the others to both.
+  /// A `b` that is widened stays, since a column may start in the middle of a byte.
   GemmOperands operands;
   int64_t first_row;
   int64_t first_column;

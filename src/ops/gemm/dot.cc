@@ -3,22 +3,27 @@
 //
 // A deep sum is cut into *chunks* that threads can share. The depth alone fixes them, and their
 // partial sums are added in order.
+//
+// The lines of a narrow `b` are widened a few at a time, into the first-level cache.
 
 #include <algorithm>
 #include <cstring>
 #include <numeric>
-#include <utility>
 
 #include "kernels/gemm/float.h"
 #include "kernels/gemm/vector_product.h"
 #include "ops/floats.h"
 #include "ops/gemm/algorithm.h"
+#include "ops/gemm/blocks.h"
+#include "ops/gemm/widening.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
 namespace {
 
 constexpr int64_t dot_chunk_depth = 16 << 10;
+constexpr int64_t widened_chunk_depth = 1 << 10;
+constexpr int64_t widened_floats = 4 * widened_chunk_depth;
 
 // A task's lines stay in the cache while the vectors go by.
 constexpr int64_t task_floats = 32 << 10;
@@ -28,11 +33,16 @@ class DotPlan final : public GemmPlan {
  public:
   DotPlan(const GemmProblem& problem, int threads)
       : problem_(problem),
-        lines_are_rows_(problem.rows >= problem.columns),
-        lines_(std::max(problem.rows, problem.columns)),
-        vectors_(std::min(problem.rows, problem.columns)),
-        chunks_(divide_up(problem.depth, dot_chunk_depth)),
-        task_lines_(std::clamp<int64_t>(task_floats / problem.depth, 4, most_task_lines)),
+        widening_(problem.widens_b() ? std::optional<WideningReader>(problem) : std::nullopt),
+        lines_are_rows_(problem.rows >= problem.columns && !widening_),
+        lines_(lines_are_rows_ ? problem.rows : problem.columns),
+        vectors_(lines_are_rows_ ? problem.columns : problem.rows),
+        chunk_depth_(widening_ ? even_piece_of_granules(problem.depth, kernels::code_run,
+                                                        widened_chunk_depth)
+                               : dot_chunk_depth),
+        chunks_(divide_up(problem.depth, chunk_depth_)),
+        task_lines_(
+            std::clamp<int64_t>(task_floats / problem.depth, widening_ ? 16 : 4, most_task_lines)),
         threads_(threads) {}
 
   // `[matrix][vector][line][chunk]`
@@ -65,9 +75,11 @@ class DotPlan final : public GemmPlan {
   }
 
   GemmProblem problem_;
+  std::optional<WideningReader> widening_;
   bool lines_are_rows_;
   int64_t lines_;
   int64_t vectors_;
+  int64_t chunk_depth_;
   int64_t chunks_;
   int64_t task_lines_;
   int threads_;
@@ -76,31 +88,44 @@ class DotPlan final : public GemmPlan {
 void DotPlan::compute(const GemmOperands& first, int64_t matrix, int64_t first_line, int64_t chunk,
                       float* partial) const {
   const GemmOperands operands = problem_.operands_of(matrix, first);
-  const int64_t start = chunk * dot_chunk_depth;
-  const std::byte* lines = operands.a + start * float_bytes;
-  const std::byte* vectors = operands.b + start * float_bytes;
-  int64_t line_bytes = problem_.a.row * float_bytes;
-  int64_t vector_bytes = problem_.b.column * float_bytes;
-  if (!lines_are_rows_) {
-    std::swap(lines, vectors);
-    std::swap(line_bytes, vector_bytes);
-  }
+  const int64_t start = chunk * chunk_depth_;
+  const int64_t depth = std::min(chunk_depth_, problem_.depth - start);
+  const int64_t end = std::min(first_line + task_lines_, lines_);
+  const std::byte* const vectors =
+      (lines_are_rows_ ? operands.b : operands.a) + start * float_bytes;
+  const int64_t vector_bytes = (lines_are_rows_ ? problem_.b.column : problem_.a.row) * float_bytes;
+  const auto dot_rows =
+      kernels::table<kernels::VectorProductKernels>(problem_.machine.isa).dot_rows;
 
-  const int64_t count = std::min(task_lines_, lines_ - first_line);
-  float sums[most_task_lines];
-  for (int64_t vector = 0; vector < vectors_; ++vector) {
-    kernels::table<kernels::VectorProductKernels>(problem_.machine.isa)
-        .dot_rows(lines + first_line * line_bytes, line_bytes, count,
-                  vectors + vector * vector_bytes,
-                  std::min(dot_chunk_depth, problem_.depth - start), sums);
-    for (int64_t line = first_line; line < first_line + count; ++line) {
-      if (chunks_ == 1) {
-        store(sums[line - first_line], operands.out, line, vector);
-      } else {
-        partial[((matrix * vectors_ + vector) * lines_ + line) * chunks_ + chunk] =
-            sums[line - first_line];
+  const auto multiply = [&](const void* lines, int64_t line_bytes, int64_t line, int64_t count) {
+    float sums[most_task_lines];
+    for (int64_t vector = 0; vector < vectors_; ++vector) {
+      dot_rows(static_cast<const std::byte*>(lines), line_bytes, count,
+               vectors + vector * vector_bytes, depth, sums);
+      for (int64_t index = 0; index < count; ++index) {
+        if (chunks_ == 1) {
+          store(sums[index], operands.out, line + index, vector);
+        } else {
+          partial[((matrix * vectors_ + vector) * lines_ + line + index) * chunks_ + chunk] =
+              sums[index];
+        }
       }
     }
+  };
+
+  if (!widening_) {
+    const int64_t line_bytes = (lines_are_rows_ ? problem_.a.row : problem_.b.column) * float_bytes;
+    const std::byte* const lines =
+        (lines_are_rows_ ? operands.a : operands.b) + start * float_bytes;
+    return multiply(lines + first_line * line_bytes, line_bytes, first_line, end - first_line);
+  }
+
+  alignas(cache_line_bytes) float widened[widened_floats];
+  const int64_t together = widened_floats / depth / 4 * 4;
+  for (int64_t line = first_line; line < end; line += together) {
+    const int64_t count = std::min(together, end - line);
+    widening_->read(operands, {start, line}, {depth, count}, widened, depth);
+    multiply(widened, depth * float_bytes, line, count);
   }
 }
 

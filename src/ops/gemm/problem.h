@@ -42,6 +42,14 @@ struct GemmQuantization {
   const Tensor* sum_bias = nullptr;
 };
 
+/// Makes `b` codes of int8 or int4, which stand for `(code + offset) * scale`. A row of the scales
+/// and of the offsets serves `size` steps of the depth. There is no batch.
+struct GemmGroups {
+  int64_t size;
+  MatrixLayout scales;
+  std::optional<MatrixLayout> offsets;
+};
+
 /// The address of each operand's first element.
 struct GemmOperands {
   const std::byte* a;
@@ -49,6 +57,11 @@ struct GemmOperands {
   std::byte* out;
   const std::byte* residual = nullptr;
   GemmQuantization<View> quantization = {};
+
+  // For `GemmGroups`.
+  const std::byte* group_scales = nullptr;
+  const std::byte* group_offsets = nullptr;
+  bool starts_in_high_half = false;  ///< Of the byte at `b`.
 };
 
 /// No size is 0, but for the depth.
@@ -62,6 +75,10 @@ struct GemmProblem {
   GemmOperands operands_of(int64_t matrix, const GemmOperands& first) const;
 
   bool is_float32() const { return a.dtype == DType::float32; }
+
+  /// Whether a narrower `b` meets float32, and so is widened a block at a time. It is not constant.
+  bool widens_b() const { return is_float32() && b.dtype != DType::float32; }
+
   bool has_epilogue() const { return residual || activation != Activation(); }
 
   /// Multiplications, each with its addition.
@@ -76,6 +93,7 @@ struct GemmProblem {
   MatrixLayout b;
   MatrixLayout out;
   std::optional<MatrixLayout> residual{};
+  std::optional<GemmGroups> groups{};
   Activation activation{};
   bool has_row_zero_points = false;
   bool may_round = false;  ///< Whether float32 operands may be rounded to bfloat16.

@@ -91,7 +91,7 @@ void TinyPlan::compute(const GemmOperands& operands, int64_t count, float* scrat
 }
 
 std::optional<double> tiny_cost(const GemmProblem& problem, const GemmWeights* weights) {
-  if (!problem.is_float32() || weights != nullptr || problem.has_epilogue() ||
+  if (!problem.is_float32() || problem.widens_b() || weights != nullptr || problem.has_epilogue() ||
       problem.batch.empty() || problem.depth == 0 ||
       std::max({problem.rows, problem.depth, problem.columns}) > longest_side) {
     return std::nullopt;

@@ -122,8 +122,8 @@ void VectorPlan::compute(const GemmOperands& operands, int64_t first_column) con
 }
 
 std::optional<double> vector_cost(const GemmProblem& problem, const GemmWeights* weights) {
-  if (!problem.is_float32() || problem.rows > 1 || problem.depth == 0 || problem.out.column != 1 ||
-      (weights == nullptr && problem.b.column != 1) ||
+  if (!problem.is_float32() || problem.widens_b() || problem.rows > 1 || problem.depth == 0 ||
+      problem.out.column != 1 || (weights == nullptr && problem.b.column != 1) ||
       (problem.residual && problem.residual->column != 1)) {
     return std::nullopt;
   }

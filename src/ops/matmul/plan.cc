@@ -90,6 +90,11 @@ GemmProblem problem_of(const MatMulSpecs& specs, const TensorSpec& out,
   if (specs.residual) {
     problem.residual = layout_of(with_matrix_axes(*specs.residual, specs), batch_rank);
   }
+  if (const auto& groups = specs.groups) {
+    problem.groups = {
+        groups->size, layout_of(groups->scales, 0),
+        groups->offsets ? std::optional(layout_of(*groups->offsets, 0)) : std::nullopt};
+  }
   problem.merge_batch();
   return problem;
 }
@@ -149,7 +154,9 @@ void check_types(const MatMulSpecs& specs, const MatMulOptions& options) {
   if (element_bits(dtype) < (is_floating_point(dtype) ? 16 : 32)) {
     fail("a must be a float of at least 16 bits or an integer of at least 32, got ", dtype);
   }
-  for (const DType other : {specs.b.dtype, specs.c ? specs.c->dtype : dtype}) {
+  const bool is_widened =
+      options.widens_b && dtype == DType::float32 && (specs.groups || is_half(specs.b.dtype));
+  for (const DType other : {is_widened ? dtype : specs.b.dtype, specs.c ? specs.c->dtype : dtype}) {
     if (other != dtype) {
       fail("the inputs must have one type, got ", dtype, " and ", other);
     }
@@ -306,6 +313,12 @@ void MatMulPlan::run(const Operands& operands) const {
   product.residual = first_of(take_if(problem_.residual.has_value()));
   for (size_t member = 0; member < has_quantization_.size(); ++member) {
     *members_of(product.quantization)[member] = take_if(has_quantization_[member]);
+  }
+  if (problem_.groups) {
+    product.group_scales = first_of(next++);
+    product.group_offsets = first_of(take_if(problem_.groups->offsets.has_value()));
+    product.starts_in_high_half =
+        is_packed(problem_.b.dtype) && operands.inputs[1].offset() % 2 != 0;
   }
   product_.plan->run(product, operands.scratch);
 

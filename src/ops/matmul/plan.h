@@ -28,6 +28,16 @@ struct MatMulOptions {
 
   /// As in `ConvOptions`, for a constant `b`.
   DType precision = DType::float32;
+
+  /// Lets a float32 `a` meet a narrower `b` that is not constant: 16-bit floats, or codes.
+  bool widens_b = false;
+};
+
+/// As `GemmGroups`. Both tensors are `[groups, columns]`.
+struct CodeGroups {
+  int64_t size;
+  TensorSpec scales;
+  std::optional<TensorSpec> offsets;
 };
 
 struct MatMulSpecs {
@@ -38,6 +48,8 @@ struct MatMulSpecs {
 
   /// For 8-bit operands. They need to live only while the specs are in use.
   GemmQuantization<TensorSpec> quantization{};
+
+  std::optional<CodeGroups> groups{};
 };
 
 /// Checks the operands. They are each int8 or uint8, or else have one type: a float of 16 bits or

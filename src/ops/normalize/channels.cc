@@ -34,29 +34,6 @@ MapFunction factor_function(double epsilon) {
   return {DType::float64, plain::kernel<double, 2>(factor), {epsilon}};
 }
 
-// Folding the mean into the bias would save little, and would cancel badly where it is large.
-MapFunction normalizing_function(DType dtype, const Activation& activation) {
-  if (activation != Activation() && dtype != DType::float32) {
-    fail("an activation needs float32, got ", dtype);
-  }
-
-  const auto normalize = [](double x, double mean, double factor, double bias) {
-    return (x - mean) * factor + bias;
-  };
-  MapFunction function = MapFunction::choose(
-      {kernels::table<kernels::MapKernels>().normalize, plain::kernel<double, 4>(normalize)},
-      dtype);
-  function.activation = activation;
-  return function;
-}
-
-int64_t group_size(int64_t channels, std::optional<int64_t> groups) {
-  if (groups && (*groups < 1 || channels % *groups != 0)) {
-    fail("num_groups must be positive and divide the ", channels, " channels, got ", *groups);
-  }
-  return groups ? channels / *groups : 1;
-}
-
 // Zeros further out than the channels reach would add nothing.
 Pads window_pads(const TensorSpec& x, int64_t size) {
   const int64_t channels = channels_of(x);
@@ -89,6 +66,22 @@ MapFunction damping_function(DType dtype, const LocalResponseOptions& options) {
 
 }  // namespace
 
+// Folding the mean into the bias would save little, and would cancel badly where it is large.
+MapFunction normalizing_function(DType dtype, const Activation& activation) {
+  if (activation != Activation() && dtype != DType::float32) {
+    fail("an activation needs float32, got ", dtype);
+  }
+
+  const auto normalize = [](double x, double mean, double factor, double bias) {
+    return (x - mean) * factor + bias;
+  };
+  MapFunction function = MapFunction::choose(
+      {kernels::table<kernels::MapKernels>().normalize, plain::kernel<double, 4>(normalize)},
+      dtype);
+  function.activation = activation;
+  return function;
+}
+
 BatchNormalizationPlan BatchNormalizationPlan::of_lists(const TensorSpec& x,
                                                         const NormalizationTerms<TensorSpec>& lists,
                                                         double epsilon, const TensorSpec& out,
@@ -116,6 +109,13 @@ void BatchNormalizationPlan::run(Place x, const NormalizationTerms<Place>& terms
   apply_.run({x, terms.mean, scratch, terms.bias}, out);
 }
 
+int64_t group_size(int64_t channels, std::optional<int64_t> groups) {
+  if (groups && (*groups < 1 || channels % *groups != 0)) {
+    fail("num_groups must be positive and divide the ", channels, " channels, got ", *groups);
+  }
+  return groups ? channels / *groups : 1;
+}
+
 GroupNormalizationPlan::GroupNormalizationPlan(const TensorSpec& x, const TensorSpec& scale,
                                                const TensorSpec& bias,
                                                const GroupNormalizationOptions& options,
@@ -131,8 +131,8 @@ void GroupNormalizationPlan::run(const Operands& operands) const {
   const auto& [inputs, outputs, scratch, upcoming] = operands;
   const Place x = inputs[0];
   const MomentsPlan::Results moments = moments_.run(x, scratch);
-  if (group_size_ > 1) {
-    pool_groups(moments);
+  if (group_size_ > 1 || outputs.size() > 1) {
+    pool_groups(moments, outputs.subspan(1));
   }
   normalize_.run(x, {inputs[1], inputs[2], moments.means, moments.variances}, outputs[0],
                  scratch + moments_.scratch_bytes());
@@ -140,7 +140,8 @@ void GroupNormalizationPlan::run(const Operands& operands) const {
 
 // Gives each channel its group's moments. Finding them by channel first keeps rows long in either
 // layout.
-void GroupNormalizationPlan::pool_groups(const MomentsPlan::Results& moments) const {
+void GroupNormalizationPlan::pool_groups(const MomentsPlan::Results& moments,
+                                         std::span<const MutableView> kept) const {
   const TensorSpec& spec = moments_.spec();
   const auto size = static_cast<double>(group_size_);
   for (int64_t image = 0; image < spec.shape[0]; ++image) {
@@ -162,6 +163,11 @@ void GroupNormalizationPlan::pool_groups(const MomentsPlan::Results& moments) co
         mean = group_mean;
         variance = group_variance;
       });
+      if (!kept.empty()) {
+        const int64_t group = (image * spec.shape[1] + first) / group_size_;
+        static_cast<double*>(kept[0].data())[group] = group_mean;
+        static_cast<double*>(kept[1].data())[group] = group_variance;
+      }
     }
   }
 }

@@ -17,6 +17,9 @@ struct NormalizationTerms {
   T variance;
 };
 
+/// `activation((x - mean) * factor + bias)`, of those four inputs. An activation needs float32.
+MapFunction normalizing_function(DType dtype, const Activation& activation = {});
+
 /// Normalises by statistics that are given.
 class BatchNormalizationPlan {
  public:
@@ -51,6 +54,9 @@ struct GroupNormalizationOptions {
   double epsilon = 1e-5;
 };
 
+/// How many channels each group has. Throws unless all have the same.
+int64_t group_size(int64_t channels, std::optional<int64_t> groups);
+
 /// Normalises each group of channels in each image by its own statistics.
 class GroupNormalizationPlan {
  public:
@@ -60,10 +66,12 @@ class GroupNormalizationPlan {
   int64_t scratch_bytes() const {
     return add_scratch(moments_.scratch_bytes(), normalize_.scratch_bytes());
   }
+
+  /// Two more outputs may take the means and the variances, as row-major float64 `[N, groups]`.
   void run(const Operands& operands) const;
 
  private:
-  void pool_groups(const MomentsPlan::Results& moments) const;
+  void pool_groups(const MomentsPlan::Results& moments, std::span<const MutableView> kept) const;
 
   int64_t group_size_;
   MomentsPlan moments_;

@@ -42,10 +42,14 @@ LayerNormalizationPlan::LayerNormalizationPlan(const LayerTensors<TensorSpec>& s
     store_inverse_deviation_ =
         plan_cast(moments_.spec(), checked_real(*specs.inverse_deviation, "the deviation"), {});
   }
-  if (!specs.mean && !specs.inverse_deviation) {
-    rows_ = ContiguousRows::find(
-        {specs.x, specs.out, specs.scale, specs.bias.value_or(specs.scale)}, axes);
-  }
+
+  const TensorSpec absent = {DType::float32, specs.x.shape, Dims::repeated(specs.x.rank(), 0)};
+  const TensorSpec mean = specs.mean.value_or(absent);
+  const TensorSpec inverse_deviation = specs.inverse_deviation.value_or(absent);
+  rows_ = ContiguousRows::find({specs.x, specs.out, specs.scale, specs.bias.value_or(specs.scale)},
+                               axes, {mean, inverse_deviation});
+  mean_writer_ = {mean.dtype, DType::float32};
+  inverse_deviation_writer_ = {inverse_deviation.dtype, DType::float32};
   if (rows_) {
     rows_->set_batch(std::min(kernels::max_standardized_rows, cached_elements / rows_->length()));
   }
@@ -70,6 +74,8 @@ void LayerNormalizationPlan::run(const Operands& operands) const {
         return kernels::SpacedRows<const float>{(tensor + batch.offsets[index]).floats(),
                                                 rows_->spacing(index)};
       };
+      float means[kernels::max_standardized_rows];
+      float factors[kernels::max_standardized_rows];
       standardize(
           {.x = rows_of(tensors.x, 0),
            .scale = rows_of(tensors.scale, 2),
@@ -78,7 +84,17 @@ void LayerNormalizationPlan::run(const Operands& operands) const {
            .rows = batch.columns,
            .length = rows_->length(),
            .epsilon = epsilon_,
-           .centres = centres_});
+           .centres = centres_,
+           .means = means,
+           .factors = factors});
+      if (tensors.mean) {
+        mean_writer_.store(means, *tensors.mean + batch.offsets[4], rows_->spacing(4),
+                           batch.columns);
+      }
+      if (tensors.inverse_deviation) {
+        inverse_deviation_writer_.store(factors, *tensors.inverse_deviation + batch.offsets[5],
+                                        rows_->spacing(5), batch.columns);
+      }
     });
     return;
   }

@@ -39,6 +39,8 @@ class LayerNormalizationPlan {
   double epsilon_;
   bool centres_;
   std::optional<ContiguousRows> rows_;
+  RowConverter mean_writer_;
+  RowConverter inverse_deviation_writer_;
 
   // For every other case.
   MomentsPlan moments_;

@@ -1,5 +1,7 @@
 #include "ops/normalize/norms.h"
 
+#include <cmath>
+
 #include "core/fail.h"
 #include "ops/elementwise/plain.h"
 #include "ops/resample/plan.h"
@@ -44,6 +46,20 @@ Placeholder norms_over(Composer& composer, const Placeholder& x, AxisSet axes, d
                            axes);
   }
   return raised(composer, composer.reduce(Reduction::sum, norm_terms(composer, x, p), axes), 1 / p);
+}
+
+Placeholder general_norms(Composer& composer, const Placeholder& x, AxisSet axes, double p) {
+  if (!(p <= 0) && !std::isinf(p)) {
+    return norms_over(composer, x, axes, p);
+  }
+  const Placeholder sizes = composer.unary({Unary::Kind::abs}, widened_reals(composer, x));
+  if (std::isinf(p)) {
+    return composer.reduce(p > 0 ? Reduction::maximum : Reduction::minimum, sizes, axes);
+  }
+  if (p == 0) {
+    return composer.reduce(Reduction::sum, composer.unary({Unary::Kind::sign}, sizes), axes);
+  }
+  return raised(composer, composer.reduce(Reduction::sum, raised(composer, sizes, p), axes), 1 / p);
 }
 
 Placeholder pool_norms(Composer& composer, const Placeholder& x, PoolOptions window, double p) {

@@ -10,6 +10,10 @@ namespace stridewise {
 /// The axes stay, with size 1.
 Placeholder norms_over(Composer& composer, const Placeholder& x, AxisSet axes, double p);
 
+/// The same for any `p`. 0 counts the elements that are not zero, and the infinities take the
+/// largest and the smallest magnitude.
+Placeholder general_norms(Composer& composer, const Placeholder& x, AxisSet axes, double p);
+
 /// The norm of each window. The pool's kind and divisor are not read.
 Placeholder pool_norms(Composer& composer, const Placeholder& x, PoolOptions window, double p);
 

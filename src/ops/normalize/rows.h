@@ -28,9 +28,10 @@ class ContiguousRows {
  public:
   static constexpr double nanoseconds_per_element = 0.7;
 
-  /// The tensors broadcast to the shape of the first.
-  static std::optional<ContiguousRows> find(std::initializer_list<TensorSpec> tensors,
-                                            AxisSet axes) {
+  /// The tensors broadcast to the shape of the first. The `statistics` have an element for each
+  /// row, and follow them in the offsets.
+  static std::optional<ContiguousRows> find(std::initializer_list<TensorSpec> tensors, AxisSet axes,
+                                            std::initializer_list<TensorSpec> statistics = {}) {
     const Dims& shape = tensors.begin()->shape;
     PerAxis<Dims> strides;
     for (const TensorSpec& tensor : tensors) {
@@ -41,9 +42,12 @@ class ContiguousRows {
     }
 
     const TileWalk::Axis row = TileWalk(axes.others().collapse(shape), strides).columns();
+    const bool are_contiguous = std::ranges::count(row.strides, 1) == strides.size();
+    for (const TensorSpec& statistic : statistics) {
+      strides.push_back(statistic.strides);
+    }
     const TileWalk starts(axes.collapse(shape), strides);
-    if (row.size * starts.size() != element_count(shape) ||
-        std::count(row.strides.begin(), row.strides.end(), 1) != strides.size()) {
+    if (row.size * starts.size() != element_count(shape) || !are_contiguous) {
       return std::nullopt;
     }
     return ContiguousRows(starts, row.size);

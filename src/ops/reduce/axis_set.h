@@ -22,6 +22,15 @@ class AxisSet {
 
   static AxisSet only(int64_t axis, int rank) { return {std::span(&axis, 1), rank}; }
 
+  /// Those along which a tensor of this shape is broadcast.
+  static AxisSet of_size_one(const Dims& shape) {
+    uint32_t bits = 0;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      bits |= shape[axis] == 1 ? 1u << axis : 0;
+    }
+    return AxisSet(bits);
+  }
+
   /// Axis `first`, which is not negative, and all after it.
   static AxisSet from(int first) { return AxisSet(~0u << first); }
 

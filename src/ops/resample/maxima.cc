@@ -1,12 +1,13 @@
-// Finds where the maxima of a pooling lie. Unlike their values, that is not separable.
+#include "ops/resample/maxima.h"
 
 #include <array>
 #include <cmath>
 #include <cstring>
 
 #include "core/arithmetic.h"
+#include "core/axis.h"
 #include "ops/elementwise/elements.h"
-#include "ops/resample/pool.h"
+#include "ops/tensor_spec.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -18,7 +19,15 @@ constexpr int64_t block_columns = 128;
 constexpr double nanoseconds_per_comparison = 1;
 
 struct SearchAxis {
-  Axis axis;
+  Run window(int64_t output) const {
+    if (filter == nullptr || filter->passes_through()) {
+      return {.count = 1, .index = output, .step = 1};
+    }
+    const auto [first, count] = filter->taps[output];
+    return {.count = count, .index = first, .step = filter->spacing};
+  }
+
+  const AxisFilter* filter = nullptr;
   int64_t outputs = 1;
   int64_t stride = 0;
   int64_t index_stride = 0;
@@ -68,12 +77,12 @@ void search_block(const SearchAxes& axes, int64_t first_column, int64_t first_in
   const int64_t count = std::min(block_columns, axes[2].outputs - first_column);
   Run columns[block_columns];
   for (int64_t column = 0; column < count; ++column) {
-    columns[column] = axes[2].axis.data_in_window(first_column + column);
+    columns[column] = axes[2].window(first_column + column);
   }
 
   for (int64_t layer = 0; layer < axes[0].outputs; ++layer) {
     for (int64_t row = 0; row < axes[1].outputs; ++row) {
-      Window window = {axes[0].axis.data_in_window(layer), axes[1].axis.data_in_window(row)};
+      Window window = {axes[0].window(layer), axes[1].window(row)};
       int64_t winners[block_columns];
       for (int64_t column = 0; column < count; ++column) {
         window[2] = columns[column];
@@ -102,23 +111,24 @@ Dims numbering_strides(const Dims& shape, Numbering numbering) {
 
 }  // namespace
 
-void Pooling::locate_maxima(const MutableView& indices, const View& x, Numbering numbering) const {
+void locate_maxima(const MutableView& indices, const View& x, const SeparableFilter& windows,
+                   Numbering numbering) {
   const TensorSpec source = TensorSpec::of(x);
   const Dims numbers = numbering_strides(x.shape(), numbering);
 
   SearchAxes axes;
   double taps = static_cast<double>(indices.size());
   for (int axis = 2; axis < x.rank(); ++axis) {
-    const Axis& window = axes_[axis - 2];
-    axes[axis + axes.size() - x.rank()] = {window, output_shape_[axis], source.used_stride(axis),
-                                           indices.strides()[axis], numbers[axis]};
-    taps *= static_cast<double>(std::min(window.kernel, window.size));
+    axes[axis + axes.size() - x.rank()] = {&windows.axes[axis], indices.shape()[axis],
+                                           source.used_stride(axis), indices.strides()[axis],
+                                           numbers[axis]};
+    taps *= static_cast<double>(std::max<int64_t>(windows.axes[axis].most_taps(), 1));
   }
 
   const RowConverter reader(x.dtype(), DType::float64);
   const RowConverter writer(indices.dtype(), DType::int64);
   const int64_t blocks = divide_up(axes[2].outputs, block_columns);
-  const int64_t channels = output_shape_[1];
+  const int64_t channels = x.shape()[1];
 
   const auto locate = [&](int64_t task, int /*worker*/) {
     const auto channel_start = [&](int64_t image_stride, int64_t channel_stride) {
@@ -145,7 +155,7 @@ void Pooling::locate_maxima(const MutableView& indices, const View& x, Numbering
       });
     }
   };
-  parallel_for(output_shape_[0] * channels * blocks, threads_for(nanoseconds_per_comparison * taps),
+  parallel_for(x.shape()[0] * channels * blocks, threads_for(nanoseconds_per_comparison * taps),
                locate);
 }
 

@@ -137,8 +137,8 @@ Dims unpooled_shape(Dims pooled, const PoolOptions& window) {
   return pooled;
 }
 
-SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape) {
-  check_type(x.dtype, PoolKind::average);
+SeparableFilter adaptive_pool(PoolKind kind, const TensorSpec& x, const Dims& output_shape) {
+  check_type(x.dtype, kind);
   if (element_count(x.shape) == 0) {
     fail("x must not be empty, got shape ", x.shape);
   }
@@ -151,7 +151,8 @@ SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape) 
   }
   check_table_size(longest, output_shape, x.dtype);
 
-  SeparableFilter filter = {.combine = Combine::sum, .axes = std::vector<AxisFilter>(x.rank())};
+  SeparableFilter filter = {.combine = kind == PoolKind::average ? Combine::sum : Combine::maximum,
+                            .axes = std::vector<AxisFilter>(x.rank())};
   for (int axis = 0; axis < x.rank(); ++axis) {
     const int64_t size = x.shape[axis];
     const int64_t outputs = output_shape[axis];
@@ -163,7 +164,9 @@ SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape) 
       const int64_t first = output * size / outputs;
       const int64_t count = divide_up((output + 1) * size, outputs) - first;
       filter.axes[axis].taps.push_back({first, count});
-      filter.axes[axis].weights.push_back(1 / static_cast<double>(count));
+      if (kind == PoolKind::average) {
+        filter.axes[axis].weights.push_back(1 / static_cast<double>(count));
+      }
     }
   }
   return filter;

@@ -32,13 +32,6 @@ struct PoolOptions {
   int64_t divisor = 0;
 };
 
-/// How the elements of `[N, C, ...]` are numbered.
-enum class Numbering : uint8_t {
-  row_major,
-  column_major,    ///< The spatial axes are taken in reverse order.
-  within_channel,  ///< Row-major, from 0 in each channel of each image.
-};
-
 /// A window that meets no data gives the type's lowest value as its maximum, and 0 as its average.
 class Pooling {
  public:
@@ -52,9 +45,6 @@ class Pooling {
   /// For an output that is not empty.
   SeparableFilter filter() const;
 
-  /// Writes the number of each window's first maximum, or -1, to integers of the output's shape.
-  void locate_maxima(const MutableView& indices, const View& x, Numbering numbering) const;
-
  private:
   AxisFilter axis_filter(const Axis& axis, int64_t outputs) const;
 
@@ -67,8 +57,8 @@ class Pooling {
 /// The smallest shape that pools to `pooled`. Every list is given, but for the dilations.
 Dims unpooled_shape(Dims pooled, const PoolOptions& window);
 
-/// Averages `x` into a shape that is not empty. On each axis, output `i` covers the inputs from
+/// Pools `x` into a shape that is not empty. On each axis, output `i` covers the inputs from
 /// `floor(i * size / outputs)` up to `ceil((i + 1) * size / outputs)`.
-SeparableFilter adaptive_average(const TensorSpec& x, const Dims& output_shape);
+SeparableFilter adaptive_pool(PoolKind kind, const TensorSpec& x, const Dims& output_shape);
 
 }  // namespace stridewise

@@ -79,10 +79,10 @@ class AttentionPlan {
       const int64_t keys = specs.keys.shape[2];
       const TensorSpec scores = TensorSpec::dense(y.dtype, {rows, keys});
       score.emplace(MatMulSpecs{matrix(specs.queries, rows), matrix(specs.keys, keys)}, scores,
-                    MatMulOptions{.transpose_b = true});
+                    MatMulOptions{.transpose_b = true, .widens_b = true});
       if (y.shape[3] > 0) {
         blend.emplace(MatMulSpecs{scores, matrix(specs.values, keys)}, matrix(y, rows),
-                      MatMulOptions{});
+                      MatMulOptions{.widens_b = true});
       }
     }
 
@@ -94,15 +94,21 @@ class AttentionPlan {
     std::optional<MatMulPlan> blend;
   };
 
-  static T* element_at(const View& tensor, const Dims& index) {
-    return const_cast<T*>(static_cast<const T*>(tensor.data())) +
-           std::inner_product(index.begin(), index.end(), tensor.strides().begin(), int64_t{0});
+  static std::byte* address_of(const View& tensor, const Dims& index) {
+    return Place(tensor.data(), std::inner_product(index.begin(), index.end(),
+                                                   tensor.strides().begin(), int64_t{0}))
+        .address(element_bytes(tensor.dtype()));
   }
 
-  static void multiply(const MatMulPlan& plan, const T* a, const T* b, T* out, std::byte* scratch) {
-    plan.run(GemmOperands{reinterpret_cast<const std::byte*>(a),
-                          reinterpret_cast<const std::byte*>(b), reinterpret_cast<std::byte*>(out)},
-             scratch);
+  static T* element_at(const View& tensor, const Dims& index) {
+    return reinterpret_cast<T*>(address_of(tensor, index));
+  }
+
+  static void multiply(const MatMulPlan& plan, const T* a, const std::byte* b, T* out,
+                       std::byte* scratch) {
+    plan.run(
+        GemmOperands{reinterpret_cast<const std::byte*>(a), b, reinterpret_cast<std::byte*>(out)},
+        scratch);
   }
 
   // `first` is the index of its first query.
@@ -112,10 +118,10 @@ class AttentionPlan {
     const Products& products = rows == block_ ? whole_ : last_;
     const Dims shared = {first[0], first[1] / (shape_[1] / inputs[1].shape()[1])};
     T* const scores = reinterpret_cast<T*>(room);
-    multiply(*products.score, element_at(inputs[0], first), element_at(inputs[1], shared), scores,
+    multiply(*products.score, element_at(inputs[0], first), address_of(inputs[1], shared), scores,
              room + scores_bytes_);
-    const bool divides_last =
-        std::is_same_v<T, float> && options_.cap == 0 && !options_.kept_scores;
+    const bool divides_last = std::is_same_v<T, float> && options_.cap == 0 &&
+                              !options_.kept_scores && !options_.keeps_log_sums;
     T factors[most_queries];
     for (Dims query = {first[0], first[1], first[2]}; query[2] < first[2] + rows; ++query[2]) {
       const int64_t row = query[2] - first[2];
@@ -130,7 +136,7 @@ class AttentionPlan {
     }
 
     T* result = element_at(outputs[0], first);
-    multiply(*products.blend, scores, element_at(inputs[2], shared), result, room + scores_bytes_);
+    multiply(*products.blend, scores, address_of(inputs[2], shared), result, room + scores_bytes_);
     const MapKernel scale = kernels::table<kernels::MapKernels>().affine;
     for (int64_t row = 0; divides_last && row < rows; ++row, result += outputs[0].strides()[2]) {
       scale({{result}, result, shape_[3], {factors[row], -0.0}});
@@ -197,10 +203,18 @@ class AttentionPlan {
     }
 
     hide_others(0);
+    T* const best = std::max_element(row + first, row + last);
+    T log_sum = hidden;
     if (std::all_of(row + first, row + last, [](T score) { return score == hidden; })) {
       std::fill(row + first, row + last, 0);
     } else {
+      // The best key's weight is exp(its score) over the sum.
+      log_sum = *best;
       normalize_scores(row + first, last - first);
+      log_sum -= std::log(*best);
+    }
+    if (options_.keeps_log_sums) {
+      *element_at(operands.outputs.back(), query) = log_sum;
     }
     keep(ScoreStage::normalized);
   }
@@ -262,9 +276,13 @@ AttentionResults attend(Composer& composer, const AttentionTensors& given,
   const DType dtype = real_type(given.queries, "the queries");
   const Dims& q = given.queries.shape;
   const Dims scores = {q[0], q[1], q[2], given.keys.shape[2]};
+
+  // A cache of 16-bit floats is long, and the products widen it as they go.
+  const auto cached = [&](const Placeholder& x) {
+    return dtype == DType::float32 && is_half(x.dtype) ? x : composer.as_type(x, dtype);
+  };
   const AttentionTensors reals = {
-      composer.as_type(given.queries, dtype), composer.as_type(given.keys, dtype),
-      composer.as_type(given.values, dtype),
+      composer.as_type(given.queries, dtype), cached(given.keys), cached(given.values),
       given.mask ? OptionalPlaceholder(added_mask(composer, *given.mask, scores, dtype))
                  : std::nullopt,
       given.lengths ? OptionalPlaceholder(checked_lengths(composer, *given.lengths, q[0], scores[3],
@@ -280,6 +298,10 @@ AttentionResults attend(Composer& composer, const AttentionTensors& given,
   if (options.kept_scores) {
     outputs.push_back(composer.temporary(dtype, scores));
   }
+  if (options.keeps_log_sums) {
+    outputs.push_back(composer.copy_as(
+        composer.scalar(-INFINITY, dtype).broadcast_to({q[0], q[1], q[2], 1}), dtype));
+  }
   if (has_scores) {
     composer.count_operations(2.0 * element_count(scores) * (q[3] + given.values.shape[3]));
     with_real_type(dtype, [&]<class T>(T) {
@@ -288,7 +310,8 @@ AttentionResults attend(Composer& composer, const AttentionTensors& given,
                         outputs);
     });
   }
-  return {outputs[0], options.kept_scores ? OptionalPlaceholder(outputs[1]) : std::nullopt};
+  return {outputs[0], options.kept_scores ? OptionalPlaceholder(outputs[1]) : std::nullopt,
+          options.keeps_log_sums ? OptionalPlaceholder(outputs.back()) : std::nullopt};
 }
 
 Placeholder split_heads(const Placeholder& x, int64_t heads, std::string_view name) {

@@ -22,6 +22,7 @@ struct AttentionOptions {
   int64_t first_position = 0;
 
   std::optional<ScoreStage> kept_scores{};
+  bool keeps_log_sums = false;
 
   /// Whether a query that sees no key gives NaN, as a softmax does, and not zeros.
   bool divides_by_zero = false;
@@ -43,6 +44,9 @@ struct AttentionTensors {
 struct AttentionResults {
   Placeholder y;
   OptionalPlaceholder scores;
+
+  /// The logarithm of each query's sum of exponentials, as `[batch, heads, tokens, 1]`.
+  OptionalPlaceholder log_sums;
 };
 
 /// With `heads_last`, each token's heads lie together in `y`.

@@ -1,12 +1,13 @@
 #include "ops/sequence/rotary.h"
 
+#include "kernels/map/rotary.h"
 #include "ops/compose/loops.h"
 #include "ops/index/gather.h"
 
 namespace stridewise {
 namespace {
 
-// As dense `[batch or 1, tokens, pairs]`.
+// As `[batch or 1, 1, tokens, pairs]`.
 Placeholder table_for_tokens(Composer& composer, Placeholder table,
                              const OptionalPlaceholder& positions, const Dims& wanted,
                              std::string_view name) {
@@ -18,45 +19,80 @@ Placeholder table_for_tokens(Composer& composer, Placeholder table,
       (table.shape[0] != wanted[0] && table.shape[0] != 1)) {
     fail(name, " must give shape ", wanted, " for these tokens, got ", table.shape);
   }
-  return composer.dense(table.slice(2, {0, wanted[2]}), compute_type(table.dtype))
-      .broadcast_to(wanted);
+  return table.slice(2, {0, wanted[2]}).reshape({table.shape[0], 1, wanted[1], wanted[2]});
 }
 
-template <class T, bool IsInterleaved>
-void turn_pairs(const T* x, const T* cosines, const T* sines, int64_t pairs, T* __restrict out) {
-  for (int64_t pair = 0; pair < pairs; ++pair) {
-    const int64_t first = IsInterleaved ? 2 * pair : pair;
-    const int64_t second = IsInterleaved ? first + 1 : first + pairs;
-    out[first] = x[first] * cosines[pair] - x[second] * sines[pair];
-    out[second] = x[first] * sines[pair] + x[second] * cosines[pair];
+// Gives both features of a pair its entry.
+Placeholder for_each_feature(Composer& composer, const Placeholder& table, bool is_interleaved) {
+  const Dims& shape = table.shape;
+  const Placeholder doubled =
+      composer.temporary(compute_type(table.dtype), {shape[0], 1, shape[2], 2 * shape[3]});
+  for (const int64_t side : {0, 1}) {
+    composer.copy(doubled.slice(3, is_interleaved ? Slice{side, {}, 2}
+                                                  : Slice{side * shape[3], (side + 1) * shape[3]}),
+                  table);
   }
+  return doubled;
 }
 
-// `x` and the output are dense, with either the heads or the tokens next to the features.
-template <class T, bool IsInterleaved>
-void turn_heads(const Operands& operands) {
-  const Dims& shape = operands.inputs[0].shape();
-  const Dims& strides = operands.inputs[0].strides();
-  const int64_t pairs = operands.inputs[1].shape()[2];
-  const int threads = threads_for(0.3 * operands.inputs[0].size());
-  const int inner = shape[1] > 1 && strides[1] == shape[3] ? 1 : 2;
-  const int outer = 3 - inner;
-  for_each_item(shape[0] * shape[outer], threads, [&](int64_t number, int /*worker*/) {
-    const int64_t entry = number / shape[outer];
-    const T* cosines = input_as<T>(operands, 1) + entry * operands.inputs[1].strides()[0];
-    const T* sines = input_as<T>(operands, 2) + entry * operands.inputs[2].strides()[0];
-    const int64_t start = entry * strides[0] + number % shape[outer] * strides[outer];
-    const T* x = input_as<T>(operands, 0) + start;
-    T* out = output_as<T>(operands) + start;
-    for (int64_t row = 0; row < shape[inner]; ++row, x += shape[3], out += shape[3]) {
-      const int64_t angles = (inner == 2 ? row : number % shape[outer]) * pairs;
-      turn_pairs<T, IsInterleaved>(x, cosines + angles, sines + angles, pairs, out);
-      std::copy(x + 2 * pairs, x + shape[3], out + 2 * pairs);
-    }
-  });
+// With the last axis contiguous, and of type `dtype`.
+Placeholder as_rows(Composer& composer, const Placeholder& x, DType dtype) {
+  return x.dtype == dtype && x.strides.back() == 1 ? x : composer.dense(x, dtype);
+}
+
+// The operands are `x` and the two tables, and then the output. All have one shape and type.
+Computation plan_rotation(std::span<const Placeholder, 4> tensors, bool is_interleaved) {
+  const Placeholder& x = tensors[0];
+  TileWalk rows(AxisSet::only(-1, x.rank()).collapse(x.shape),
+                std::array{x.strides, tensors[1].strides, tensors[2].strides, tensors[3].strides});
+  rows.set_tile_size(1, 64);
+  const auto& table = kernels::table<kernels::RotaryKernels>();
+  const auto kernel = x.dtype == DType::float32 ? table.float32 : table.float64;
+
+  return [=, bytes = element_bytes(x.dtype), length = x.shape.back()](const Operands& operands) {
+    const auto turn = [&](const TileWalk::Tile& tile) {
+      const auto at = [&](const View& tensor, int index) {
+        return kernels::RotatedRows::Operand{(Place(tensor) + tile.offsets[index]).address(bytes),
+                                             rows.columns().strides[index]};
+      };
+      kernel({at(operands.inputs[0], 0), at(operands.inputs[1], 1), at(operands.inputs[2], 2),
+              at(operands.outputs[0], 3), tile.columns, length, is_interleaved});
+    };
+    rows.share(threads_for(0.3 * rows.size() * length),
+               [&](int64_t first, int64_t last) { rows.visit(first, last, turn); });
+  };
+}
+
+void rotate_into(Composer& composer, const Placeholder& out, const Placeholder& x,
+                 const Placeholder& cosines, const Placeholder& sines, bool is_interleaved) {
+  const auto rows_of = [&](const Placeholder& table) {
+    Dims shape = table.shape;
+    shape.back() = x.shape.back();
+    return as_rows(composer, table.broadcast_to(shape), out.dtype).broadcast_to(x.shape);
+  };
+  const Placeholder tensors[] = {as_rows(composer, x, out.dtype), rows_of(cosines), rows_of(sines),
+                                 out};
+  composer.add_step(plan_rotation(tensors, is_interleaved), {tensors[0], tensors[1], tensors[2]},
+                    {out});
 }
 
 }  // namespace
+
+Placeholder rotate(Composer& composer, const Placeholder& x, const Placeholder& cosines,
+                   const Placeholder& sines, bool is_interleaved) {
+  if (x.rank() == 0 || x.shape.back() % 2 != 0) {
+    fail("the last size of x must be even, got shape ", x.shape);
+  }
+  for (const Placeholder& table : {cosines, sines}) {
+    real_type(table, "a table");
+    if (table.rank() == 0 || broadcast_shape(table.shape, x.shape) != x.shape) {
+      fail("a table of shape ", table.shape, " does not broadcast to x's ", x.shape);
+    }
+  }
+  const Placeholder out = composer.temporary(real_type(x, "x"), x.shape);
+  rotate_into(composer, out, x, cosines, sines, is_interleaved);
+  return out;
+}
 
 Placeholder rotate_features(Composer& composer, const Placeholder& x, const Placeholder& cosines,
                             const Placeholder& sines, const OptionalPlaceholder& positions,
@@ -73,16 +109,18 @@ Placeholder rotate_features(Composer& composer, const Placeholder& x, const Plac
   expect_type_of(x, sines, "sin_cache");
 
   const Dims wanted = {x.shape[0], x.shape[2], features / 2};
+  const auto table_of = [&](const Placeholder& given, std::string_view name) {
+    return for_each_feature(composer, table_for_tokens(composer, given, positions, wanted, name),
+                            options.is_interleaved);
+  };
+  const Placeholder all_cosines = table_of(cosines, "cos_cache");
+  const Placeholder all_sines = table_of(sines, "sin_cache");
+
   const Dims order = x.strides[1] < x.strides[2] ? Dims{0, 2, 1, 3} : all_axes(4);
-  const std::vector<OptionalPlaceholder> inputs = {
-      composer.dense(x.permute(order), dtype).permute(order),
-      table_for_tokens(composer, cosines, positions, wanted, "cos_cache"),
-      table_for_tokens(composer, sines, positions, wanted, "sin_cache")};
   const Placeholder out = composer.temporary(dtype, permuted(x.shape, order)).permute(order);
-  with_real_type(dtype, [&]<class T>(T) {
-    composer.add_step(options.is_interleaved ? turn_heads<T, true> : turn_heads<T, false>, inputs,
-                      {out});
-  });
+  rotate_into(composer, out.slice(3, {0, features}), x.slice(3, {0, features}), all_cosines,
+              all_sines, options.is_interleaved);
+  composer.copy(out.slice(3, {features}), x.slice(3, {features}));
   return out;
 }
 

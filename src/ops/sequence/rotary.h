@@ -13,6 +13,11 @@ struct RotaryOptions {
   bool is_interleaved = false;
 };
 
+/// `x * cosines + turned * sines` along the last axis, where a pair (a, b) turns to (-b, a). The
+/// tables broadcast to `x`, and so each feature has its own.
+Placeholder rotate(Composer& composer, const Placeholder& x, const Placeholder& cosines,
+                   const Placeholder& sines, bool is_interleaved);
+
 /// `x` is `[batch, heads, tokens, size]`. The tables have a column for each pair, and a row for
 /// each position, or without `positions` they are `[batch, tokens, pairs]`.
 Placeholder rotate_features(Composer& composer, const Placeholder& x, const Placeholder& cosines,

@@ -59,8 +59,8 @@ void NumberRange::write(const MutableView& out) const {
     const RowConverter converter(out.dtype(), dtype_of<T>());
     const int64_t stride = out.strides()[0];
     T numbers[piece];
-    for (int64_t first = 0; first < size_; first += piece) {
-      const int64_t count = std::min(piece, size_ - first);
+    for (int64_t first = 0; first < out.size(); first += piece) {
+      const int64_t count = std::min(piece, out.size() - first);
       for (int64_t index = 0; index < count; ++index) {
         numbers[index] = plain::add(start, plain::multiply(static_cast<T>(first + index), delta));
       }

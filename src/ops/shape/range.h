@@ -14,7 +14,7 @@ class NumberRange {
 
   int64_t size() const { return size_; }
 
-  /// `out` has one axis of that size.
+  /// `out` has one axis. If that is longer, the numbers go on past the limit.
   void write(const MutableView& out) const;
 
  private:

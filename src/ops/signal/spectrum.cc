@@ -161,8 +161,8 @@ Placeholder fourier_transform(Composer& composer, const Placeholder& x,
   }
 
   SpectrumOptions whole = options;
-  const bool is_half = options.is_inverse && options.is_one_sided;
-  whole.length = options.length.value_or(is_half ? 2 * (x.shape[axis] - 1) : x.shape[axis]);
+  const bool is_one_side = options.is_inverse && options.is_one_sided;
+  whole.length = options.length.value_or(is_one_side ? 2 * (x.shape[axis] - 1) : x.shape[axis]);
   Dims order = order_with_last(axis, x.rank() - 1);
   order.push_back(x.rank() - 1);
   return add_spectra(composer, signals.permute(order), std::nullopt, whole)

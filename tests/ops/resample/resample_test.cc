@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/dtype.h"
+#include "ops/resample/maxima.h"
 #include "ops/resample/plan.h"
 #include "ops/resample/pool.h"
 #include "ops/resample/resize.h"
@@ -173,7 +174,7 @@ TEST_P(Resample, PoolsRandomViews) {
     ASSERT_TRUE(wrote_exactly(out, expected.values, before));
 
     const GuardedView indices = random.output(out.shape(), DType::int64);
-    pooling.locate_maxima(indices, x, Numbering::row_major);
+    locate_maxima(indices, x, pooling.filter(), Numbering::row_major);
     ASSERT_TRUE(is_close(indices, expected.indices, 0));
   }
 }
@@ -253,7 +254,8 @@ TEST(Pool, HugeKernelsAndPadsCostNothing) {
 TEST(Pool, IndicesMayBeColumnMajor) {
   const Tensor x = Tensor::of<float>({0, 0, 9, 0, 0, 0, 0, 0, 0, 9, 0, 0}).reshape({1, 2, 2, 3});
   const Tensor indices = Tensor::empty({1, 2, 1, 1}, DType::int64);
-  Pooling(TensorSpec::of(x), {.kernel = {2, 3}}).locate_maxima(indices, x, Numbering::column_major);
+  locate_maxima(indices, x, Pooling(TensorSpec::of(x), {.kernel = {2, 3}}).filter(),
+                Numbering::column_major);
   EXPECT_EQ(to_string(indices.reshape(-1)), "[4, 7]");
 }
 
@@ -264,8 +266,8 @@ TEST(Pool, IndicesMayStartAgainInEachChannel) {
   x.set({1, 1, 0, 200}, infinity);
 
   const Tensor indices = Tensor::empty({2, 2, 1, 300}, DType::int32);
-  Pooling(TensorSpec::of(x), {.kernel = {2, 1}})
-      .locate_maxima(indices, x, Numbering::within_channel);
+  locate_maxima(indices, x, Pooling(TensorSpec::of(x), {.kernel = {2, 1}}).filter(),
+                Numbering::within_channel);
   for_each_index(indices.shape(), [&](const Dims& at) {
     const bool is_below = at == Dims{1, 0, 0, 299} || at == Dims{1, 1, 0, 200};
     EXPECT_EQ(indices.at(at).as<int64_t>(), at[3] + (is_below ? 300 : 0));
@@ -284,7 +286,7 @@ TEST(Pool, AdaptiveWindowsOverlapWhereSizesDoNotDivide) {
     const Tensor x = Tensor::of(line);
     const Tensor out = Tensor::empty(outputs);
     const ResamplePlan plan(TensorSpec::of(x), TensorSpec::of(out),
-                            adaptive_average(TensorSpec::of(x), outputs));
+                            adaptive_pool(PoolKind::average, TensorSpec::of(x), outputs));
     plan.run(x, out, Buffer(plan.scratch_bytes()).data());
     return to_string(out);
   };

@@ -206,8 +206,8 @@ void StencilPlan::compute(const ConvTask& task, const ConvOperands& operands,
 }
 
 template <Lanes Kind>
-std::optional<double> stencil_cost(const ConvProblem& problem, const ConvWeights& weights) {
-  if (!applies(problem, Kind) || !are_finite(weights)) {
+std::optional<double> stencil_cost(const ConvProblem& problem, const ConvWeights& /*weights*/) {
+  if (!applies(problem, Kind)) {
     return std::nullopt;
   }
 
@@ -235,8 +235,8 @@ std::unique_ptr<ConvPlan> stencil_plan(const ConvProblem& problem, const ConvWei
 }  // namespace
 
 const ConvAlgorithm stencil_across_channels = {"stencil/channels", stencil_cost<Lanes::channels>,
-                                               stencil_plan<Lanes::channels>};
+                                               stencil_plan<Lanes::channels>, nonfinite_weights};
 const ConvAlgorithm stencil_across_pixels = {"stencil/pixels", stencil_cost<Lanes::pixels>,
-                                             stencil_plan<Lanes::pixels>};
+                                             stencil_plan<Lanes::pixels>, nonfinite_weights};
 
 }  // namespace stridewise

@@ -23,6 +23,12 @@ bool has_only_zero_padding(const ConvProblem& problem);
 /// Zero times infinity is NaN, so a product with padding can be left out only if this holds.
 bool are_finite(const ConvWeights& weights);
 
+/// The objection of an algorithm that leaves such products out.
+inline std::string_view nonfinite_weights(const ConvProblem& /*problem*/,
+                                          const ConvWeights& weights) {
+  return are_finite(weights) ? "" : "some weights are not finite";
+}
+
 /// The outputs for which `tap` reads the input, on an axis with only zero padding.
 OutputRange outputs_meeting_data(const Axis& axis, int64_t tap);
 

@@ -176,7 +176,8 @@ double TransposedConvLayer::operations(const Dims& input_shape) const {
   return 2 * static_cast<double>(element_count(input_shape)) * static_cast<double>(fan_out);
 }
 
-std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs) const {
+std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs,
+                                                         PartPlanner plan_part) const {
   const TransposedGeometry transposed(specs.x.shape, weight_shape_, options_);
   if (suits_patches(transposed, specs, options_)) {
     return plan_patches(transposed, specs, weights_, options_);
@@ -208,9 +209,10 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
   const auto phases = weights_.packed<PhaseWeights>({counts, joined});
   plan->keep(phases);
 
-  auto weights = phases->list.begin();
+  size_t next_phase = 0;
   for_each_index(counts, [&](const Dims& phase) {
-    const ConvWeights& taps = *weights++;
+    const size_t phase_number = next_phase++;
+    const ConvWeights& taps = phases->list[phase_number];
     ConvSpecs part = specs;
     int64_t output_bytes = 0;
     int64_t residual_bytes = 0;
@@ -238,8 +240,9 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs)
     // A phase's padding stands for inputs that do not exist, and zero times infinity is NaN.
     const auto is_padded = [](const Axis& axis) { return axis.is_padded(); };
     const bool may_pad = std::ranges::none_of(geometry.axes, is_padded) || are_finite(weights_);
-    plan->add(may_pad ? plan_conv(problem, taps) : plan_without_padding(problem, taps),
-              output_bytes, residual_bytes);
+    plan->add(
+        may_pad ? plan_part(phase_number, problem, taps) : plan_without_padding(problem, taps),
+        output_bytes, residual_bytes);
   });
   return plan;
 }

@@ -22,7 +22,7 @@ class TransposedConvLayer final : public Convolution {
 
  private:
   const Quantization& quantization() const override { return options_.quantization; }
-  std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs) const override;
+  std::unique_ptr<ConvPlan> make_plan(const ConvSpecs& specs, PartPlanner plan_part) const override;
   std::string justify(const ConvSpecs& specs) const override;
 
   ConvTransposeOptions options_;
