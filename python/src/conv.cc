@@ -266,7 +266,6 @@ void bind_conv(nb::module_& module) {
     bind_family<Transposed>(module, conv_transpose_doc, "ConvTranspose", conv_transpose_class_doc,
                             keywords...);
   });
-  bind_correlate(module);
 }
 
 }  // namespace stridewise::python

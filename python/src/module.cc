@@ -61,6 +61,7 @@ void bind_all(nb::module_& module) {
              "Return to the system the freed buffers, 256 MiB at most, that are kept for reuse.");
   bind_pad(module);
   bind_conv(module);
+  bind_correlate(module);
   bind_backward(module);
   bind_explain(module);
   bind_model(module);
