@@ -44,9 +44,9 @@ endfunction()
 
 # Makes lib<name>.so, whose target is <name>, in the toolkit's lib64 or else in FOLDER.
 #
-# It exports what is marked as visible and also matches acl*, Acl*, stridewise::ascend::* or one of
-# the C++ patterns in EXPORTS. Those of its LIBRARIES that are made here stay among its
-# dependencies even if it calls nothing in them, so that dlsym finds their functions through it.
+# It exports what is marked as visible and also matches acl*, Acl*, stridewise_*,
+# stridewise::ascend::* or one of the C++ patterns in EXPORTS. Those of its LIBRARIES that are made
+# here stay among its dependencies even if it calls nothing in them, so that dlsym finds their functions through it.
 function(stridewise_add_ascend_library name)
   cmake_parse_arguments(PARSE_ARGV 1 argument "" "FOLDER" "SOURCES;LIBRARIES;EXPORTS")
   set(folder ${ascend_toolkit}/lib64)
@@ -68,7 +68,7 @@ function(stridewise_add_ascend_library name)
   list(JOIN patterns "; " patterns)
   set(exports ${CMAKE_CURRENT_BINARY_DIR}/${name}.exports)
   file(CONFIGURE OUTPUT ${exports}
-    CONTENT "{ global: acl*; Acl*; extern \"C++\" { ${patterns}; }; local: *; };\n")
+    CONTENT "{ global: acl*; Acl*; stridewise_*; extern \"C++\" { ${patterns}; }; local: *; };\n")
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
 
   # Never unloaded, since the streams' threads may be running its code.
@@ -80,7 +80,8 @@ function(stridewise_add_ascend_library name)
   endif()
 
   if(NOT argument_FOLDER)
-    stridewise_ascend_link_stub(${name} fwkacllib/lib64)
-    stridewise_ascend_link_stub(${name} runtime/lib64/stub)
+    foreach(place acllib/lib64 fwkacllib/lib64 runtime/lib64/stub)
+      stridewise_ascend_link_stub(${name} ${place})
+    endforeach()
   endif()
 endfunction()

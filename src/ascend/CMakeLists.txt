@@ -20,3 +20,13 @@ add_subdirectory(runtime)
 add_subdirectory(meta)
 add_subdirectory(operators)
 add_subdirectory(ge)
+
+add_executable(npu-smi npu_smi.cc)
+target_link_libraries(npu-smi PRIVATE ascendcl)
+set_target_properties(npu-smi PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ascend_toolkit}/bin
+  BUILD_RPATH_USE_ORIGIN ON
+  INSTALL_RPATH $ORIGIN/../lib64)
+if(STRIDEWISE_INSTALL)
+  install(TARGETS npu-smi RUNTIME DESTINATION ${ascend_toolkit}/bin COMPONENT ascend)
+endif()

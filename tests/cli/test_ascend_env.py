@@ -113,6 +113,18 @@ def test_the_script_agrees_with_the_command(client, toolkit, interpreter):
     assert variables == expected
 
 
+def test_npu_smi_names_the_chip_and_says_what_it_is(client):
+    output = client("npu-smi info", STRIDEWISE_SOC="Ascend910B1")
+    assert "There is no card" in output
+    # Build scripts take the third word of the seventh line.
+    assert output.splitlines()[6].split()[2] == "910B1"
+
+
+def test_libraries_where_opencv_looks(toolkit):
+    assert (toolkit / "acllib/lib64/libascendcl.so").exists()
+    assert (toolkit / "opp/op_proto/built-in/libopsproto.so").exists()
+
+
 def test_a_missing_toolkit_is_explained(prefix, tmp_path):
     shutil.copytree(prefix, tmp_path / "bare", ignore=shutil.ignore_patterns("ascend"))
     result = subprocess.run(

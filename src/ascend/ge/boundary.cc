@@ -31,14 +31,14 @@ uint32_t guard(std::string_view call, FunctionRef<void()> body) noexcept {
   if (succeeds(call, body)) {
     return ge::SUCCESS;
   }
-  std::snprintf(last_error.data(), last_error.size(), "%s", aclGetRecentErrMsg());
+  std::snprintf(last_error.data(), last_error.size(), "%s", ascend::recent_message());
   return ge::FAILED;
 }
 
 void warn_on_failure(std::string_view call, FunctionRef<void()> body) noexcept {
   if (!succeeds(call, body)) {
     const size_t used = std::strlen(warnings.data());
-    std::snprintf(&warnings[used], warnings.size() - used, "%s\n", aclGetRecentErrMsg());
+    std::snprintf(&warnings[used], warnings.size() - used, "%s\n", ascend::recent_message());
   }
 }
 

@@ -3,10 +3,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
 
+#include "ascend/engine/services.h"
 #include "ascend/ge/boundary.h"
 #include "ascend/ge/network.h"
 #include "ascend/ge/values.h"
@@ -18,7 +16,7 @@
 namespace stridewise::graph_mode {
 namespace {
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   std::string result = "\"";
   for (const char letter : text) {
     result += letter == '"' || letter == '\\' || letter == '\n' ? "\\" : "";
@@ -51,7 +49,7 @@ std::string shown(ge::DataType type) {
 }
 
 std::string shown(const ge::AscendString& text) {
-  return quoted(text.GetString());
+  return in_quotes(text.GetString());
 }
 
 std::string shown(bool flag) {
@@ -131,35 +129,27 @@ std::string listing_of(const Network& network, GraphState& graph) {
 
 std::string onnx_text_of(const Network& network, const std::string& graph_name) {
   std::string text =
-      concatenate("producer_name: \"Stridewise\"\ngraph {\n  name: ", quoted(graph_name), "\n");
+      concatenate("producer_name: \"Stridewise\"\ngraph {\n  name: ", in_quotes(graph_name), "\n");
   for (const Node& node : network.nodes) {
-    text += concatenate("  node {\n    name: ", quoted(node.name), "\n    domain: \"ge\"\n",
-                        "    op_type: ", quoted(node.type), "\n");
+    text += concatenate("  node {\n    name: ", in_quotes(node.name), "\n    domain: \"ge\"\n",
+                        "    op_type: ", in_quotes(node.type), "\n");
     for (const Ports::Port& input : node.inputs.list) {
-      text += concatenate("    input: ", quoted(source_name(node, input.name)), "\n");
+      text += concatenate("    input: ", in_quotes(source_name(node, input.name)), "\n");
     }
     for (const Ports::Port& output : node.outputs.list) {
-      text += concatenate("    output: ", quoted(value_name(node, output.name)), "\n");
+      text += concatenate("    output: ", in_quotes(value_name(node, output.name)), "\n");
     }
     for (const auto& [name, value] : node.attributes) {
-      text += concatenate("    attribute { name: ", quoted(name),
-                          " type: STRING s: ", quoted(shown_attribute(value)), " }\n");
+      text += concatenate("    attribute { name: ", in_quotes(name),
+                          " type: STRING s: ", in_quotes(shown_attribute(value)), " }\n");
     }
     text += "  }\n";
   }
   for (const Outlet& output : network.outputs) {
-    text += concatenate("  output { name: ", quoted(value_name(*output.node, output.name)), " }\n");
+    text +=
+        concatenate("  output { name: ", in_quotes(value_name(*output.node, output.name)), " }\n");
   }
   return text + "}\n";
-}
-
-void write(const std::string& path, const std::string& text) {
-  std::FILE* file = std::fopen(path.c_str(), "we");
-  const bool is_written =
-      file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (file == nullptr || std::fclose(file) != 0 || !is_written) {
-    fail("cannot write ", path, ": ", std::strerror(errno));
-  }
 }
 
 // With its last slash, or empty for the working folder.
@@ -193,7 +183,9 @@ ge::graphStatus ge::aclgrphDumpGraph(const Graph& graph, const char* path, size_
     const Network network = state.network();
     std::string name = folder.size() < length ? path + folder.size() : state.name;
     std::replace(name.begin(), name.end(), '/', '_');
-    write(folder + "ge_proto_" + name + ".txt", listing_of(network, state));
-    write(folder + "ge_onnx_" + name + ".pbtxt", onnx_text_of(network, state.name));
+    stridewise::ascend::write_whole(folder + "ge_proto_" + name + ".txt",
+                                    listing_of(network, state));
+    stridewise::ascend::write_whole(folder + "ge_onnx_" + name + ".pbtxt",
+                                    onnx_text_of(network, state.name));
   });
 }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "ascend/engine/runner.h"
 #include "ascend/ge/lowering/tensors.h"
 #include "ascend/ge/lowering/translation.h"
 #include "ascend/ge/values.h"
-#include "graph/run/preview.h"
-#include "graph/run/program.h"
+#include "core/fail.h"
 
 namespace stridewise::graph_mode {
 
@@ -32,7 +32,7 @@ constexpr size_t variants_kept = 16;
 // The fed tensors as a program takes them.
 class Binding {
  public:
-  Binding(const graph::Program& program, std::span<const Assumption> assumptions,
+  Binding(const ascend::Runner& program, std::span<const Assumption> assumptions,
           std::span<const ge::Tensor> fed)
       : copies_(assumptions.size()) {
     for (size_t index = 0; index < assumptions.size(); ++index) {
@@ -41,8 +41,7 @@ class Binding {
 
       // Only compiling ahead gets here without data, and then no value decides anything.
       if (tensor.GetSize() == 0) {
-        copies_[index] = Tensor::full(engine_shape(tensor.GetTensorDesc()),
-                                      Scalar::from_code(port.dtype, 0), port.dtype);
+        copies_[index] = ascend::zeros(engine_shape(tensor.GetTensorDesc()), port.dtype);
       }
       inputs_.emplace(port.name,
                       copies_[index] ? *copies_[index] : elements_of(tensor, copies_[index]));
@@ -73,22 +72,6 @@ void check_input(const ge::Tensor& tensor, bool needs_data) {
   }
 }
 
-std::string plan_text(const graph::Preview& preview) {
-  std::string text = "plan\n";
-  for (const graph::StagePreview& stage : preview.stages) {
-    if (!stage.plan) {
-      continue;
-    }
-    for (const graph::PlannedStep& planned : stage.plan->steps) {
-      const TensorSpec& output = planned.outputs[0].spec;
-      const std::string& algorithm = planned.step.algorithm;
-      text += concatenate("  step ", planned.name, " = ", planned.type, "  ", output.dtype,
-                          output.shape, algorithm.empty() ? "" : "  ", algorithm, "\n");
-    }
-  }
-  return text;
-}
-
 }  // namespace
 
 struct Executable::Variant {
@@ -100,16 +83,11 @@ struct Executable::Variant {
 
   std::vector<Assumption> inputs;  // One for each of the program's.
   std::vector<ge::TensorDesc> outputs;
+  std::vector<std::string> updated;
+  std::vector<std::string> saved;
   std::string fingerprint;
-  std::optional<graph::Program> program;  // None if there are no outputs.
+  std::optional<ascend::Runner> program;  // None if there are no outputs.
 };
-
-Executable::Executable(std::shared_ptr<GraphState> graph, Settings settings)
-    : graph_(std::move(graph)), network_(graph_->network()), settings_(std::move(settings)) {
-  if (network_.on_cycle != nullptr) {
-    fail("graph '", graph_->name, "' has a cycle through ", network_.on_cycle->description());
-  }
-}
 
 std::vector<ge::Tensor> Executable::declared_inputs() const {
   std::vector<ge::Tensor> inputs;
@@ -147,6 +125,8 @@ std::shared_ptr<const Executable::Variant> Executable::compile(
   Translation translation = translate(network_, inputs, settings_.product);
   const auto variant = std::make_shared<Variant>();
   variant->outputs = translation.outputs;
+  variant->updated = translation.updated;
+  variant->saved = translation.saved;
   variant->fingerprint = translation.builder.fingerprint();
   for (const auto [position, value] : translation.inputs) {
     const ge::Tensor& tensor = inputs[position];
@@ -162,14 +142,16 @@ std::shared_ptr<const Executable::Variant> Executable::compile(
   const auto twin = std::find_if(variants_.begin(), variants_.end(), [&](const auto& earlier) {
     return earlier->fingerprint == variant->fingerprint;
   });
-  const graph::Program& program = variant->program.emplace(
-      twin != variants_.end() ? *(*twin)->program
-                              : graph::Program(std::move(translation.builder).finish(),
-                                               {.strict = settings_.is_strict}));
+  const ascend::Runner& program = variant->program.emplace(
+      twin != variants_.end()
+          ? *(*twin)->program
+          : ascend::Runner(std::move(translation.builder), {.strict = settings_.is_strict}));
 
-  std::string plan = plan_text(program.preview(Binding(program, variant->inputs, inputs).inputs()));
-  const std::lock_guard lock(graph_->plan_mutex);
-  graph_->plan = std::move(plan);
+  std::string plan = program.plan(Binding(program, variant->inputs, inputs).inputs());
+  if (ties_.graph) {
+    const std::lock_guard lock(ties_.graph->plan_mutex);
+    ties_.graph->plan = std::move(plan);
+  }
   return variant;
 }
 
@@ -187,25 +169,89 @@ std::shared_ptr<const Executable::Variant> Executable::variant_for(
   return variants_.front();
 }
 
+std::unique_lock<std::mutex> Executable::lock_variables() const {
+  return network_.variables.empty() ? std::unique_lock<std::mutex>()
+                                    : std::unique_lock(ties_.variables->mutex);
+}
+
+// A variable that has no value yet is only described.
+std::vector<ge::Tensor> Executable::with_variables(std::span<const ge::Tensor> inputs) const {
+  std::vector<ge::Tensor> fed(inputs.begin(), inputs.end());
+  for (const Node* variable : network_.variables) {
+    ByName<ge::Tensor>& values = ties_.variables->values;
+    const auto* initial = variable->attribute<ge::Tensor>("value");
+    if (initial != nullptr && initial->GetSize() > 0 && !values.contains(variable->name)) {
+      with_context(variable->description(), [&] { check_bytes(*initial); });
+      values.emplace(variable->name, *initial);
+    }
+    const auto value = values.find(variable->name);
+    fed.push_back(value != values.end() ? value->second : ge::Tensor(declared_desc(*variable)));
+  }
+  return fed;
+}
+
 std::optional<std::vector<ge::TensorDesc>> Executable::prepare(std::span<const ge::Tensor> inputs) {
   try {
-    return variant_for(checked(inputs, /*needs_data=*/false))->outputs;
+    const auto lock = lock_variables();
+    std::vector<ge::TensorDesc> outputs =
+        variant_for(with_variables(checked(inputs, /*needs_data=*/false)))->outputs;
+    outputs.resize(output_count());
+    return outputs;
   } catch (const Undecided&) {
     return std::nullopt;
   }
 }
 
+std::vector<ge::TensorDesc> Executable::fixed_outputs(const std::vector<ge::TensorDesc>& inputs) {
+  auto outputs = prepare(std::vector<ge::Tensor>(inputs.begin(), inputs.end()));
+  if (!outputs) {
+    fail("the shapes of the outputs depend on the values of the inputs");
+  }
+  return *std::move(outputs);
+}
+
 std::vector<ge::Tensor> Executable::run(std::span<const ge::Tensor> inputs) {
-  const std::shared_ptr<const Variant> variant = variant_for(checked(inputs, /*needs_data=*/true));
+  auto lock = lock_variables();
+  const std::vector<ge::Tensor> fed = with_variables(checked(inputs, /*needs_data=*/true));
+  std::shared_ptr<const Variant> variant;
+  try {
+    variant = variant_for(fed);
+  } catch (const Undecided& undecided) {
+    fail(undecided.reason, ", since that variable has not been given a value");
+  }
   if (!variant->program) {
     return {};
   }
+  for (const Assumption& input : variant->inputs) {
+    if (input.position >= network_.inputs.size()) {
+      const Node& variable = *network_.variables[input.position - network_.inputs.size()];
+      if (!ties_.variables->values.contains(variable.name)) {
+        fail(variable.description(), " is read before it has been given a value");
+      }
+    }
+  }
 
-  const graph::Program& program = *variant->program;
+  const ascend::Runner& program = *variant->program;
   std::vector<ge::Tensor> outputs;
-  for (const Tensor& result : program.run(Binding(program, variant->inputs, inputs).inputs())) {
+  for (const Tensor& result : program.run(Binding(program, variant->inputs, fed).inputs())) {
     outputs.push_back(client_tensor(result, variant->outputs[outputs.size()]));
   }
+
+  size_t next = output_count();
+  for (const std::string& name : variant->updated) {
+    ties_.variables->values.insert_or_assign(name, outputs[next++]);
+  }
+  ByName<ge::Tensor> saved;
+  for (const std::string& name : variant->saved) {
+    saved.emplace(name, outputs[next++]);
+  }
+
+  // The callback may ask the session for its variables.
+  lock = {};
+  if (!saved.empty()) {
+    ties_.on_save(saved);
+  }
+  outputs.resize(output_count());
   return outputs;
 }
 

@@ -110,7 +110,7 @@ void add_loose_ends(Network& network) {
     }
   }
   for (Node& node : network.nodes) {
-    if (!followed.contains(&node)) {
+    if (!followed.contains(&node) && !node.has_effects()) {
       add_outputs(node, network.outputs);
       network.targets.push_back(&node);
     }
@@ -138,6 +138,10 @@ Network GraphState::network() const {
   for (const Node* node : members) {
     if (node->is_data()) {
       network.inputs.push_back(copies.at(node));
+    } else if (node->is_variable()) {
+      network.variables.push_back(copies.at(node));
+    } else if (node->has_effects()) {
+      network.targets.push_back(copies.at(node));
     }
   }
   network.inputs = in_feeding_order(network.inputs);
@@ -152,6 +156,14 @@ Network GraphState::network() const {
     add_loose_ends(network);
   }
   return network;
+}
+
+Network GraphState::running_network() const {
+  Network copy = network();
+  if (copy.on_cycle != nullptr) {
+    fail("graph '", name, "' has a cycle through ", copy.on_cycle->description());
+  }
+  return copy;
 }
 
 }  // namespace stridewise::graph_mode
@@ -176,7 +188,7 @@ Graph& Graph::SetInputs(const std::vector<Operator>& inputs) {
   for (const Operator& input : inputs) {
     warn_on_failure("SetInputs", [&] {
       const Node& node = Access::node_of(input);
-      if (!node.is_data() && node.type != "Variable" && !node.inputs.list.empty()) {
+      if (!node.is_data() && !node.is_variable() && !node.inputs.list.empty()) {
         fail(node.description(), " is skipped, since it is not Data and has inputs");
       }
       graph.starts.push_back(input);

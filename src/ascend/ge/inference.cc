@@ -23,7 +23,7 @@ constexpr int64_t stand_in = 840;
 // The format that reaches the readers of an output.
 ge::Format format_at(const Outlet& outlet) {
   const Node& node = *outlet.node;
-  if (node.is_data()) {
+  if (node.is_data() || node.is_variable()) {
     return declared_desc(node).GetFormat();
   }
 
@@ -107,8 +107,17 @@ struct Trial {
 };
 
 Descs inferred_outputs(const Node& node) {
-  if (node.is_data()) {
+  if (node.is_data() || node.is_variable()) {
     return {node.outputs.list.size(), declared_desc(node)};
+  }
+
+  // Each output is the variable at the input of its name.
+  if (node.has_effects()) {
+    Descs outputs;
+    for (const Ports::Port& port : node.outputs.list) {
+      outputs.push_back(*node.inputs.find(port.name));
+    }
+    return outputs;
   }
 
   // Errors quote the sizes at fault, so one that is the same twice is not the stand-ins' doing.

@@ -22,6 +22,7 @@ struct Network {
   const Node* on_cycle = nullptr;
 
   std::vector<Node*> inputs;  ///< The Data nodes, in the order in which they are fed.
+  std::vector<Node*> variables;
   std::vector<Outlet> outputs;
   std::vector<Node*> targets;
 };
@@ -30,6 +31,9 @@ struct GraphState {
   /// The edges that SetInputs found, with the descriptors and attributes that the nodes have now.
   /// Throws if the graph is not valid.
   Network network() const;
+
+  /// The same, except that it also throws if there is a cycle.
+  Network running_network() const;
 
   std::string name;
   std::string invalid_because = "SetInputs has not been called";

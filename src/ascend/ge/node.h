@@ -62,6 +62,10 @@ struct Family;
 struct Node {
   bool is_data() const { return type == "Data"; }
   bool is_constant() const { return type == "Const" || type == "Constant"; }
+  bool is_variable() const { return type == "Variable"; }
+
+  /// Such a node runs whether or not an output needs it.
+  bool has_effects() const { return type == "Assign" || type == "ApplyMomentum" || type == "Save"; }
 
   /// Null if the attribute is not set, or is of another kind.
   template <class Value>

@@ -5,7 +5,6 @@
 #include "ascend/rules/element_types.h"
 #include "core/fail.h"
 #include "graph/ir/inference.h"
-#include "ops/elementwise/binary.h"
 
 namespace stridewise::graph_mode {
 namespace {
@@ -62,14 +61,15 @@ TensorType engine_result(const Node& node, const Inputs& inputs) {
   }
 
   DType dtype = operands[0].dtype;
-  if ((dtype == DType::float16 && is_set(node, "half_to_float")) ||
+  if (node.type.starts_with("Conv2DBackpropFilter") ||
+      (dtype == DType::float16 && is_set(node, "half_to_float")) ||
       ((dtype == DType::float16 || dtype == DType::bfloat16) && widens(node))) {
     dtype = DType::float32;
   }
 
   Attributes settings;
   if (row.outline == Op::Mul) {
-    dtype = promoted_type(dtype, operands.back().dtype);
+    dtype = ascend::common_type(dtype, operands.back().dtype);
   } else if (row.outline == Op::Cast) {
     settings.set("to", engine_type(type_named(node, row.type_attribute)));
   } else if (row.outline == Op::ReduceMean) {
@@ -78,7 +78,7 @@ TensorType engine_result(const Node& node, const Inputs& inputs) {
   }
   operands[0].dtype = dtype;
   const Op op = dtype == DType::int8 ? row.outline_for_codes.value_or(row.outline) : row.outline;
-  return graph::infer_type(op, operands, settings);
+  return ascend::result_type(op, operands, settings);
 }
 
 }  // namespace

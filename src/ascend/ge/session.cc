@@ -8,6 +8,8 @@
 #include "ascend/ge/boundary.h"
 #include "ascend/ge/executable.h"
 #include "ascend/ge/queue.h"
+#include "ascend/ge/values.h"
+#include "ascend/runtime/boundary.h"
 #include "ascend/runtime/launch.h"
 #include "core/fail.h"
 #include "ge/ge_api.h"
@@ -35,20 +37,11 @@ bool is_on_device(const ge::Tensor& tensor) {
   return tensor.GetSize() > 0 && tensor.GetTensorDesc().GetPlacement() == ge::kPlacementDevice;
 }
 
-// Points at memory that somebody else owns.
-ge::Tensor borrowed(const ge::TensorDesc& desc, void* data, size_t size) {
-  ge::Tensor tensor(desc);
-  if (tensor.SetData(static_cast<uint8_t*>(data), size, [](uint8_t* /*data*/) {}) != 0) {
-    fail("data must not be null for ", size, " bytes");
-  }
-  return tensor;
-}
-
 ge::Tensor downloaded(const ge::Tensor& tensor) {
   std::vector<uint8_t> bytes(tensor.GetSize());
   if (aclrtMemcpy(bytes.data(), bytes.size(), tensor.GetData(), bytes.size(),
                   ACL_MEMCPY_DEVICE_TO_HOST) != ACL_SUCCESS) {
-    fail("an input is placed on the device: ", aclGetRecentErrMsg());
+    fail("an input is placed on the device: ", ascend::recent_message());
   }
   return {tensor.GetTensorDesc(), bytes};
 }
@@ -146,6 +139,33 @@ class Delivery {
 
 }  // namespace
 
+// It may be registered after the graphs that call it were added.
+class SaveCallback {
+ public:
+  void set(Callback callback) {
+    const std::lock_guard lock(mutex_);
+    callback_ = std::move(callback);
+  }
+
+  void call(uint32_t graph_id, const ByName<ge::Tensor>& saved) {
+    std::unique_lock lock(mutex_);
+    const Callback callback = callback_;
+    lock.unlock();
+
+    std::map<ge::AscendString, ge::Tensor> tensors;
+    for (const auto& [name, tensor] : saved) {
+      tensors.emplace(name.c_str(), tensor);
+    }
+    if (const uint32_t status = callback ? callback(graph_id, tensors) : 0; status != 0) {
+      fail("the Save callback returned ", status);
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  Callback callback_;
+};
+
 struct SessionState {
   struct Added {
     std::shared_ptr<Executable> executable;
@@ -164,7 +184,11 @@ struct SessionState {
   void add(uint32_t graph_id, const ge::Graph& graph, const Options& options, bool copies) {
     check_usable();
     const std::shared_ptr<GraphState>& state = Access::state(graph);
-    auto executable = std::make_shared<Executable>(state, settings.with(options));
+    auto executable = std::make_shared<Executable>(
+        state->running_network(), settings.with(options),
+        Executable::Ties{state, variables, [graph_id, callback = on_save](const auto& saved) {
+                           callback->call(graph_id, saved);
+                         }});
 
     const std::lock_guard lock(mutex);
     if (graphs.contains(graph_id)) {
@@ -192,6 +216,10 @@ struct SessionState {
   std::weak_ptr<const Settings> initialization;
   Settings settings;
   std::string refusal;
+
+  // Shared, since a run on a stream may outlast the session.
+  std::shared_ptr<Variables> variables = std::make_shared<Variables>();
+  std::shared_ptr<SaveCallback> on_save = std::make_shared<SaveCallback>();
 
   std::mutex mutex;
   std::map<uint32_t, Added> graphs;
@@ -270,6 +298,32 @@ Status Session::RemoveGraph(uint32_t id) {
 bool Session::IsGraphNeedRebuild(uint32_t id) {
   const std::lock_guard lock(state_->mutex);
   return !state_->graphs.contains(id);
+}
+
+Status Session::register_callback(const char* key, Callback callback) {
+  return guard("RegisterCallBackFunc", [&] {
+    state_->check_usable();
+    if (key == nullptr || std::string_view(key) != "Save" || !callback) {
+      fail("it takes the key \"Save\" and a callback that is not null");
+    }
+    state_->on_save->set(std::move(callback));
+  });
+}
+
+Status Session::GetVariables(const std::vector<AscendString>& names, std::vector<Tensor>& values) {
+  return guard("GetVariables", [&] {
+    state_->check_usable();
+    const std::lock_guard lock(state_->variables->mutex);
+    Tensors copies;
+    for (const AscendString& name : names) {
+      const auto entry = state_->variables->values.find(name.GetString());
+      if (entry == state_->variables->values.end()) {
+        fail("no variable '", name.GetString(), "' has been given a value");
+      }
+      copies.push_back(entry->second.Clone());
+    }
+    values = std::move(copies);
+  });
 }
 
 Status Session::BuildGraph(uint32_t id, const std::vector<Tensor>& inputs) {

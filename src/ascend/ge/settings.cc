@@ -17,7 +17,8 @@ std::optional<std::string_view> value_of(const Settings::Options& options, const
   return entry->second.GetString();
 }
 
-// Graph programs often give the bare names of the first two chips, which have the fewest types.
+}  // namespace
+
 ascend::Product product_named(std::string_view name) {
   if (equal_ignoring_case(name, "Ascend310")) {
     return {"Ascend310", "Atlas inference"};
@@ -25,8 +26,6 @@ ascend::Product product_named(std::string_view name) {
   return ascend::find_product(equal_ignoring_case(name, "Ascend910") ? "Ascend910A" : name,
                               ge::ir_option::SOC_VERSION);
 }
-
-}  // namespace
 
 Settings Settings::initial(const Options& options) {
   const bool names_product = value_of(options, ge::ir_option::SOC_VERSION).has_value();

@@ -3,11 +3,15 @@
 #pragma once
 
 #include <map>
+#include <string_view>
 
 #include "ascend/ge/include/graph/ascend_string.h"
 #include "ascend/runtime/product.h"
 
 namespace stridewise::graph_mode {
+
+/// Graph programs often give the bare names of the first two chips, which have the fewest types.
+ascend::Product product_named(std::string_view name);
 
 struct Settings {
   using Options = std::map<ge::AscendString, ge::AscendString>;

@@ -90,6 +90,14 @@ bool is_static(const ge::TensorDesc& desc) {
   return !has_negative(desc.GetShape().GetDims());
 }
 
+ge::Tensor borrowed(const ge::TensorDesc& desc, void* data, size_t size) {
+  ge::Tensor tensor(desc);
+  if (tensor.SetData(static_cast<uint8_t*>(data), size, [](uint8_t* /*data*/) {}) != 0) {
+    fail("data must not be null for ", size, " bytes");
+  }
+  return tensor;
+}
+
 void check_bytes(const ge::Tensor& tensor) {
   const ge::TensorDesc desc = tensor.GetTensorDesc();
   if (!is_static(desc)) {

@@ -21,6 +21,9 @@ std::string text_of(const ge::TensorDesc& desc);
 /// Whether the rank and all the sizes are known.
 bool is_static(const ge::TensorDesc& desc);
 
+/// Points at memory that somebody else owns.
+ge::Tensor borrowed(const ge::TensorDesc& desc, void* data, size_t size);
+
 /// Throws unless the tensor holds just the bytes that its descriptor needs.
 void check_bytes(const ge::Tensor& tensor);
 

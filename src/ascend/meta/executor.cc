@@ -79,7 +79,7 @@ std::byte* usable_workspace(std::string_view call, Launch& launch, const void* w
     report_mistake(call, concatenate("the workspace must have the ", needed,
                                      " bytes that were asked for, got ", received));
   }
-  return usable_data(launch, {workspace, 0, needed - 1, Access::write, "workspace"});
+  return needed > 0 ? static_cast<std::byte*>(launch.workspace(workspace, needed)) : nullptr;
 }
 
 // The parameters that an index counts.
@@ -173,7 +173,10 @@ aclnnStatus launch_executor(std::string_view call, void* workspace, uint64_t wor
     std::byte* const space =
         usable_workspace(call, launch, workspace, workspace_size, executor->workspace_bytes);
 
-    launch.submit([work = executor->work, data = std::move(data), space] { (*work)(data, space); });
+    if (executor->work) {
+      launch.submit(
+          [work = executor->work, data = std::move(data), space] { (*work)(data, space); });
+    }
     if (!executor->is_repeatable) {
       Registry::instance().remove(handle);
     }

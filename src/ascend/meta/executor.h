@@ -34,7 +34,7 @@ using Work = std::function<void(std::span<std::byte* const> data, std::byte* wor
 struct Executor {
   std::vector<TensorParameter> parameters;
   int64_t workspace_bytes = 0;
-  std::shared_ptr<const Work> work;
+  std::shared_ptr<const Work> work;  ///< Null if a launch is to queue nothing.
   bool is_repeatable = false;
 };
 

@@ -1,7 +1,7 @@
 // Defines both C functions of an operator from a list of its parameters and a body that plans it:
 //
 //   OPERATOR(Permute, (input, self), (integers, dims), (output, out)) {
-//     call.add_copy(out, self.permute(dims));
+//     call.set(out, self.permute(dims));
 //   }
 //
 // A parameter is (kind, name), where the kind is a function of parameters.h. The C function takes
@@ -25,11 +25,12 @@ struct Types<Result (*)(Call&, Argument, Name)> {
 
 }  // namespace stridewise::ascend::operators::parameter
 
-// Applies `macro` to each of up to 16 parenthesised pairs. Each rescan expands one more.
-#define FOR_EACH(macro, ...) RESCAN_16(FOR_FIRST(macro, __VA_ARGS__, ))
+// Applies `macro` to each of up to 48 parenthesised pairs. Each rescan expands one more.
+#define FOR_EACH(macro, ...) RESCAN_48(FOR_FIRST(macro, __VA_ARGS__, ))
 #define FOR_FIRST(macro, pair, ...) macro pair __VA_OPT__(FOR_REST PARENTHESES(macro, __VA_ARGS__))
 #define FOR_REST() FOR_FIRST
 #define PARENTHESES ()
+#define RESCAN_48(...) RESCAN_16(RESCAN_16(RESCAN_16(__VA_ARGS__)))
 #define RESCAN_16(...) RESCAN_4(RESCAN_4(RESCAN_4(RESCAN_4(__VA_ARGS__))))
 #define RESCAN_4(...) RESCAN(RESCAN(RESCAN(RESCAN(__VA_ARGS__))))
 #define RESCAN(...) __VA_ARGS__

@@ -3,6 +3,7 @@
 
 #include "ascend/operators/define.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
 #include "ops/elementwise/unary.h"
 
 namespace stridewise::ascend::operators {
@@ -26,7 +27,7 @@ void add_rounding(Call& call, Kind kind, const Operand& self, const Operand& out
   if (is_floating_point(self.dtype)) {
     add_unary(call, {kind}, self, out);
   } else {
-    call.add_copy(out.expect_shape(self.shape), self);
+    call.copy(out.expect_shape(self.shape), self);
   }
 }
 
@@ -57,10 +58,8 @@ Other read_other(Call& call, const Operand& self, const Scalar& other) {
   return {call.constant(other), type_with(self.dtype, other)};
 }
 
-template <class TensorOrScalar>
-void add_binary(Call& call, Binary function, const Operand& self, const TensorOrScalar& other,
-                const Operand& out, const Scalar& alpha = 1) {
-  auto [y, common] = read_other(call, self, other);
+void add_arithmetic(Call& call, Binary function, DType common, const Operand& self,
+                    const Operand& y, const Operand& out, const Scalar& alpha = 1) {
   out.expect_shape(broadcast_shape(self.shape, y.shape));
   call.allow_in_place();
 
@@ -78,6 +77,46 @@ void add_binary(Call& call, Binary function, const Operand& self, const TensorOr
   }
 }
 
+template <class TensorOrScalar>
+void add_binary(Call& call, Binary function, const Operand& self, const TensorOrScalar& other,
+                const Operand& out, const Scalar& alpha = 1) {
+  const auto [y, common] = read_other(call, self, other);
+  add_arithmetic(call, function, common, self, y, out, alpha);
+}
+
+// The output may have any type.
+void add_comparison(Call& call, Binary function, const Operand& self, const Operand& other,
+                    const Operand& out) {
+  out.expect_shape(broadcast_shape(self.shape, other.shape));
+  const auto plan =
+      out.dtype == DType::boolean ? ComparisonPlan::find(function, self, other, out) : std::nullopt;
+  plan ? call.add_step(*plan, {self, other}, {out}) : add_binary(call, function, self, other, out);
+}
+
+// As in PyTorch, 0.1 is first rounded to the tensor's precision, and so equals its 0.1.
+Placeholder comparable(Call& call, const Operand& self, const Scalar& number) {
+  return call.constant(number.to(type_with(self.dtype, number)));
+}
+
+void add_quotient_sum(Call& call, const Operand& self, const Operand& dividend,
+                      const Operand& divisor, const Scalar& value, const Operand& out) {
+  const DType common = promoted_type(promoted_type(dividend.dtype, divisor.dtype), DType::float32);
+  const Placeholder quotient = call.temporary_for(common, {dividend, divisor});
+  call.add_map(plan_mixed(Binary::divide, common, dividend, divisor, quotient), quotient, dividend,
+               divisor);
+  add_binary(call, Binary::add, self, Operand(quotient), out, value);
+}
+
+void add_masked_fill(Call& call, const Operand& self, const Operand& mask,
+                     const Placeholder& value) {
+  const Placeholder chosen = mask.expect_type(DType::boolean).spread_to(self.shape);
+  call.add_map(plan_where(chosen, value, self, self), self, chosen, value, self);
+}
+
+Unary threshold_of(const Scalar& threshold, const Scalar& value) {
+  return {Kind::threshold, threshold.as<double>(), value.as<double>()};
+}
+
 void add_clamp(Call& call, const Operand& self, const std::optional<Scalar>& min,
                const std::optional<Scalar>& max, const Operand& out) {
   if (!min && !max) {
@@ -89,7 +128,7 @@ void add_clamp(Call& call, const Operand& self, const std::optional<Scalar>& min
   const bool is_real = is_floating_point(self.dtype);
   const DType common = type_with(type_with(self.dtype, min.value_or(0)), max.value_or(0));
   const auto bound = [&](const std::optional<Scalar>& given) {
-    return given ? std::optional(call.constant(given->to(is_real ? DType::float64 : common)))
+    return given ? OptionalOperand(call.constant(given->to(is_real ? DType::float64 : common)))
                  : std::nullopt;
   };
   const Operand x = call.input_as(common, self);
@@ -147,11 +186,8 @@ OPERATOR(Gelu, (input, self), (output, out)) {
   add_unary(call, {Kind::gelu_tanh}, self, out);
 }
 
-OPERATOR(GeluV2, (input, self), (value<int64_t>, approximate), (output, out)) {
-  if (approximate != 0 && approximate != 1) {
-    fail("approximate must be 0 for erf or 1 for tanh, got ", approximate);
-  }
-  add_unary(call, {approximate == 1 ? Kind::gelu_tanh : Kind::gelu}, self, out);
+OPERATOR(GeluV2, (input, self), (gelu_form, approximate), (output, out)) {
+  add_unary(call, approximate, self, out);
 }
 
 OPERATOR(LeakyRelu, (input, self), (scalar, negative_slope), (output, out)) {
@@ -160,6 +196,32 @@ OPERATOR(LeakyRelu, (input, self), (scalar, negative_slope), (output, out)) {
 
 OPERATOR(InplaceLeakyRelu, (in_place, self), (scalar, negative_slope)) {
   add_binary(call, Binary::prelu, self, negative_slope, self);
+}
+
+OPERATOR(Prelu, (input, x), (input, weight), (output, out)) {
+  add_binary(call, Binary::prelu, x, Operand(weight.per_channel_of(x)), out);
+}
+
+OPERATOR(Elu, (input, self), (scalar, alpha), (scalar, scale), (scalar, input_scale),
+         (output, out)) {
+  add_unary(call, {Kind::selu, alpha.as<double>(), scale.as<double>(), input_scale.as<double>()},
+            self, out);
+}
+
+OPERATOR(Softplus, (input, self), (scalar, beta), (scalar, threshold), (output, out)) {
+  add_unary(call, {Kind::soft_ramp, beta.as<double>(), threshold.as<double>()}, self, out);
+}
+
+OPERATOR(Mish, (input, x), (output, out)) {
+  add_unary(call, {Kind::mish}, x, out);
+}
+
+OPERATOR(Threshold, (input, self), (scalar, threshold), (scalar, value), (output, out)) {
+  add_unary(call, threshold_of(threshold, value), self, out);
+}
+
+OPERATOR(InplaceThreshold, (in_place, self), (scalar, threshold), (scalar, value)) {
+  add_unary(call, threshold_of(threshold, value), self, self);
 }
 
 OPERATOR(Hardtanh, (input, self), (scalar, min), (scalar, max), (output, out)) {
@@ -202,12 +264,28 @@ OPERATOR(Cos, (input, self), (output, out)) {
   add_unary(call, {Kind::cos}, self, out);
 }
 
+OPERATOR(InplaceCos, (in_place, self)) {
+  add_unary(call, {Kind::cos}, self, self);
+}
+
 OPERATOR(Erf, (input, self), (output, out)) {
   add_unary(call, {Kind::erf}, self, out);
 }
 
 OPERATOR(Exp, (input, self), (output, out)) {
   add_unary(call, {Kind::exp}, self, out);
+}
+
+OPERATOR(InplaceExp, (in_place, self)) {
+  add_unary(call, {Kind::exp}, self, self);
+}
+
+OPERATOR(Log, (input, self), (output, out)) {
+  add_unary(call, {Kind::log}, self, out);
+}
+
+OPERATOR(Sign, (input, self), (output, out)) {
+  add_unary(call, {Kind::sign}, self, out);
 }
 
 OPERATOR(Neg, (input, self), (output, out)) {
@@ -220,6 +298,10 @@ OPERATOR(Reciprocal, (input, self), (output, out)) {
 
 OPERATOR(Sin, (input, self), (output, out)) {
   add_unary(call, {Kind::sin}, self, out);
+}
+
+OPERATOR(InplaceSin, (in_place, self)) {
+  add_unary(call, {Kind::sin}, self, self);
 }
 
 OPERATOR(Sqrt, (input, self), (output, out)) {
@@ -312,6 +394,62 @@ OPERATOR(Maximum, (input, self), (input, other), (output, out)) {
 
 OPERATOR(PowTensorTensor, (input, self), (input, exponent), (output, out)) {
   add_binary(call, Binary::power, self, exponent, out);
+}
+
+OPERATOR(InplacePowTensorTensor, (in_place, self), (input, exponent)) {
+  add_binary(call, Binary::power, self, exponent, self);
+}
+
+OPERATOR(PowTensorScalar, (input, self), (scalar, exponent), (output, out)) {
+  add_binary(call, Binary::power, self, exponent, out);
+}
+
+OPERATOR(PowScalarTensor, (scalar, self), (input, exponent), (output, out)) {
+  add_arithmetic(call, Binary::power, type_with(exponent.dtype, self), call.constant(self),
+                 exponent, out);
+}
+
+OPERATOR(Addcdiv, (input, self), (input, dividend), (input, divisor), (scalar, value),
+         (output, out)) {
+  add_quotient_sum(call, self, dividend, divisor, value, out);
+}
+
+OPERATOR(InplaceAddcdiv, (in_place, self), (input, dividend), (input, divisor), (scalar, value)) {
+  add_quotient_sum(call, self, dividend, divisor, value, self);
+}
+
+OPERATOR(Sum, (inputs, tensors), (output, out)) {
+  if (tensors.empty()) {
+    fail("tensors must not be empty");
+  }
+  Placeholder total = tensors[0];
+  for (const Operand& term : std::span(tensors).subspan(1)) {
+    const DType common = compute_type(promoted_type(total.dtype, term.dtype));
+    const Placeholder next = call.temporary_for(common, {total, term});
+    call.add_map(plan_mixed(Binary::add, common, total, term, next), next, total, term);
+    total = next;
+  }
+  call.set(out, total);
+}
+
+OPERATOR(GtScalar, (input, self), (scalar, other), (output, out)) {
+  add_comparison(call, Binary::greater, self, comparable(call, self, other), out);
+}
+
+OPERATOR(EqTensor, (input, self), (input, other), (output, out)) {
+  add_comparison(call, Binary::equal, self, other, out);
+}
+
+OPERATOR(LogicalNot, (input, self), (output, out)) {
+  add_comparison(call, Binary::equal, self, call.scalar(0, self.dtype), out);
+}
+
+OPERATOR(InplaceMaskedFillScalar, (in_place, self), (input, mask), (scalar, value)) {
+  add_masked_fill(call, self, mask, call.element_of(self, value));
+}
+
+OPERATOR(InplaceMaskedFillTensor, (in_place, self), (input, mask), (input, value)) {
+  add_masked_fill(call, self, mask, call.input_as(self.dtype, value).spread_to(self.shape));
 }
 
 }  // namespace stridewise::ascend::operators

@@ -1,40 +1,15 @@
 #include "ascend/operators/operand.h"
 
-#include "ascend/meta/descriptors.h"
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "ops/shape/rules.h"
 
 namespace stridewise::ascend::operators {
-namespace {
 
-Operand laid_out_as(Operand operand, const View& view) {
-  operand.shape = view.shape();
-  operand.strides = view.strides();
-  operand.offset = view.offset();
-  return operand;
-}
-
-}  // namespace
-
-View Operand::outline() const {
-  static const std::byte nowhere{};
-  return {std::span(&nowhere, 2 * max_reach_bytes), dtype, shape, strides, offset};
-}
-
-Operand Operand::slice(int axis, const Slice& range) const {
-  return laid_out_as(*this, outline().slice(axis, range));
-}
-
-Operand Operand::permute(const Dims& order) const {
-  return laid_out_as(*this, outline().permute(order));
-}
-
-Operand Operand::reshape(const Dims& sizes) const {
-  return laid_out_as(*this, outline().reshape(sizes));
-}
-
-Operand Operand::broadcast_to(const Dims& sizes) const {
-  return laid_out_as(*this, with_context(name, [&] { return outline().broadcast_to(sizes); }));
+Operand Operand::as(const Placeholder& other) const {
+  Operand renamed = {other, name, format};
+  renamed.is_reordered = is_reordered;
+  return renamed;
 }
 
 Operand Operand::channels_first() const {
@@ -47,15 +22,31 @@ Operand Operand::channels_first() const {
   if (order.size() != rank()) {
     return *this;
   }
-  Operand reordered = permute(order);
-  reordered.format = ACL_FORMAT_ND;
+  Operand reordered = {permute(order), name};
   reordered.is_reordered = true;
   return reordered;
 }
 
-Operand Operand::as_images() const {
-  expect_rank(3, 4);
-  return rank() == 4 ? channels_first() : reshape({1, shape[0], shape[1], shape[2]});
+Operand Operand::as_images(int spatial_axes) const {
+  expect_rank(spatial_axes + 1, spatial_axes + 2);
+  return rank() == spatial_axes + 2 ? channels_first() : as(reshape(unsqueezed_shape(shape, {0})));
+}
+
+Placeholder Operand::per_channel_of(const Operand& x) const {
+  Dims lined_up = Dims::repeated(x.rank(), 1);
+  if (expect_floats().size() != 1 || rank() > 1) {
+    x.expect_rank(2, max_rank);
+    lined_up[1] = expect_shape(x.shape[1]).shape[0];
+  }
+  return reshape(lined_up);
+}
+
+int Operand::axis_of(int64_t dim) const {
+  return with_context("dim", [&] { return normalize_axis(dim, rank()); });
+}
+
+Placeholder Operand::spread_to(const Dims& sizes) const {
+  return with_context(name, [&] { return broadcast_to(sizes); });
 }
 
 const Operand& Operand::expect_shape(const Dims& expected) const {
@@ -84,6 +75,13 @@ const Operand& Operand::expect_rank(int lowest, int highest) const {
 const Operand& Operand::expect_floats() const {
   if (!is_floating_point(dtype) || element_bits(dtype) < 16) {
     fail(name, " must have type float16, bfloat16, float32 or float64; got ", dtype);
+  }
+  return *this;
+}
+
+const Operand& Operand::expect_indices() const {
+  if (dtype != DType::int32 && dtype != DType::int64) {
+    fail(name, " must have type int32 or int64, got ", dtype);
   }
   return *this;
 }

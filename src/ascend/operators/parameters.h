@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ascend/operators/call.h"
+#include "stridewise/backward.h"
 #include "stridewise/padding.h"
 
 namespace stridewise::ascend::operators::parameter {
@@ -17,25 +18,29 @@ Operand input(Call& call, const aclTensor* tensor, Name name);
 Operand output(Call& call, aclTensor* tensor, Name name);
 Operand in_place(Call& call, aclTensor* tensor, Name name);
 
-std::optional<Operand> optional_input(Call& call, const aclTensor* tensor, Name name);
-std::optional<Operand> optional_output(Call& call, aclTensor* tensor, Name name);
+/// An output that clients declare as const.
+Operand const_output(Call& call, const aclTensor* tensor, Name name);
 
-/// An optional input that training would also write, so that its pointer is not to const.
-std::optional<Operand> optional_state(Call& call, aclTensor* tensor, Name name);
+/// An input that may also be int4, or be labelled FRACTAL_NZ though its layout is plain.
+Operand matrix(Call& call, const aclTensor* tensor, Name name);
+
+/// An input for a feature that is not supported, which must be null.
+struct Absent {};
+Absent absent(Call& call, const aclTensor* tensor, Name name);
+
+OptionalOperand optional_input(Call& call, const aclTensor* tensor, Name name);
+OptionalOperand optional_output(Call& call, aclTensor* tensor, Name name);
+
+/// An optional input that training also writes.
+OptionalOperand optional_state(Call& call, aclTensor* tensor, Name name);
 
 std::vector<Operand> inputs(Call& call, const aclTensorList* list, Name name);
+std::vector<Operand> optional_inputs(Call& call, const aclTensorList* list, Name name);
+std::vector<Operand> matrices(Call& call, const aclTensorList* list, Name name);
 std::vector<Operand> outputs(Call& call, aclTensorList* list, Name name);
 
-/// The engine has no int4, so such codes travel as the bits of a 4-bit float.
-inline constexpr DType half_byte = DType::float4_e2m1;
-
-struct Codes {
-  Operand tensor;
-  aclDataType type;
-};
-
 /// An output that may also be int4.
-Codes codes(Call& call, aclTensor* tensor, Name name);
+Operand codes(Call& call, aclTensor* tensor, Name name);
 
 Scalar scalar(Call& call, const aclScalar* number, Name name);
 std::optional<Scalar> optional_scalar(Call& call, const aclScalar* number, Name name);
@@ -43,11 +48,33 @@ std::optional<Scalar> optional_scalar(Call& call, const aclScalar* number, Name 
 /// At most one for each axis.
 Dims integers(Call& call, const aclIntArray* array, Name name);
 
+/// Any number of them.
+std::vector<int64_t> list(Call& call, const aclIntArray* array, Name name);
+
+/// Null gives none.
+std::vector<int64_t> optional_list(Call& call, const aclIntArray* array, Name name);
+
+/// Which of the three outputs of a gradient are wanted.
+WantedGradients mask(Call& call, const aclBoolArray* array, Name name);
+
+/// A gradient that is bound once the mask is known to want it, since others may hold anything.
+struct Maskable {
+  OptionalOperand bind_if(Call& call, bool is_wanted) const;
+
+  aclTensor* tensor;
+  Name name;
+};
+
+inline Maskable maskable(Call& /*call*/, aclTensor* tensor, Name name) {
+  return {tensor, name};
+}
+
 /// A flat list of (before, after) pairs, in the order given.
 Pads pairs(Call& call, const aclIntArray* array, Name name);
 
 std::vector<float> floats(Call& call, const aclFloatArray* array, Name name);
 std::string_view text(Call& call, const char* characters, Name name);
+Unary gelu_form(Call& call, int64_t approximate, Name name);
 DType dtype(Call& call, aclDataType type, Name name);
 
 /// How much precision the client would give up. Arithmetic keeps its types whatever this says.

@@ -1,7 +1,6 @@
 #include "ascend/operators/program.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/overlap.h"
 #include "ops/reduce/totals.h"
@@ -19,52 +18,52 @@ bool is_same_view(const View& first, const View& second) {
          TensorSpec::of(first) == TensorSpec::of(second);
 }
 
-bool would_be_overwritten(const Program::Slot& input, std::span<const Program::Slot> slots,
-                          const Frame& frame, bool works_in_place) {
-  return std::any_of(slots.begin(), slots.end(), [&](const Program::Slot& output) {
-    if (output.access == Access::read || output.bytes == 0) {
-      return false;
-    }
-    const View read = frame[input.whole];
-    const View written = frame[output.whole];
-    return !(works_in_place && is_same_view(read, written)) && overlap(read, written);
-  });
+MutableView view_of(const Program::Argument& argument, std::byte* first_byte) {
+  const auto& [dtype, shape, strides] = argument.spec;
+  return {std::span(first_byte, argument.bytes), dtype, shape, strides, argument.offset};
 }
 
 }  // namespace
 
 int64_t Program::workspace_bytes() const {
-  return add_scratch(add_scratch(temporary_bytes, scratch_bytes), cache_line_bytes);
+  return add_scratch(plan.scratch_bytes, cache_line_bytes);
 }
 
 void Program::run(std::span<std::byte* const> data, std::byte* workspace) const {
   std::vector<Buffer> buffers;
-  if (workspace == nullptr) {
+  if (workspace == nullptr && plan.scratch_bytes > 0) {
     workspace = buffers.emplace_back(workspace_bytes()).data();
   }
-  workspace = next_cache_line(workspace);
 
-  Frame frame = {.slots = {}, .scratch = workspace + temporary_bytes};
-  for (size_t index = 0; index < slots.size(); ++index) {
-    std::byte* const base = index < data.size() ? data[index] : workspace;
-    frame.slots.emplace_back(base + slots[index].start, slots[index].bytes);
+  std::vector<MutableView> given;
+  given.reserve(arguments.size());
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    given.push_back(view_of(arguments[index], data[index] + arguments[index].start));
   }
 
   // Addresses may change with every launch, so only now is it known which tensors overlap.
-  const std::span<const Slot> given(slots.data(), data.size());
-  for (const Slot& slot : given) {
-    if (slot.access == Access::read && slot.bytes > 0 &&
-        would_be_overwritten(slot, given, frame, works_in_place)) {
-      std::span<std::byte>& storage = frame.slots[slot.whole.slot];
-      std::byte* const aside = buffers.emplace_back(slot.bytes).data();
-      std::memcpy(aside, storage.data(), storage.size());
-      storage = {aside, storage.size()};
+  const auto would_be_overwritten = [&](const View& read) {
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      if (arguments[index].access != Access::read &&
+          !(works_in_place && is_same_view(read, given[index])) && overlap(read, given[index])) {
+        return true;
+      }
     }
-  }
+    return false;
+  };
 
-  for (const Step& step : steps) {
-    step(frame);
+  std::vector<View> inputs;
+  std::vector<MutableView> outputs;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    MutableView view = given[index];
+    if (arguments[index].access == Access::read && would_be_overwritten(view)) {
+      std::byte* const aside = buffers.emplace_back(view.storage().size()).data();
+      std::ranges::copy(view.storage(), aside);
+      view = view_of(arguments[index], aside);
+    }
+    arguments[index].is_output ? outputs.push_back(view) : inputs.push_back(view);
   }
+  plan.run({inputs, outputs, next_cache_line(workspace)});
 }
 
 }  // namespace stridewise::ascend::operators

@@ -1,17 +1,28 @@
-// Reductions, softmax and the normalisations.
+// Operators along axes: reductions, softmax, running sums and sorting.
 
 #include "ascend/operators/define.h"
-#include "ops/normalize/channels.h"
-#include "ops/normalize/layer.h"
+#include "ops/gradient/activations.h"
+#include "ops/normalize/norms.h"
 #include "ops/normalize/softmax.h"
+#include "ops/reduce/cumulative.h"
 #include "ops/reduce/reduce.h"
+#include "ops/select/top.h"
 
 namespace stridewise::ascend::operators {
 namespace {
 
-// A tensor of rank 0 answers to axis 0 and axis -1.
-Operand with_an_axis(const Operand& tensor) {
-  return tensor.rank() == 0 ? tensor.reshape(1) : tensor;
+AxisSet reduced_axes(const Operand& self, const Dims& dims) {
+  return dims.empty() ? AxisSet::from(0) : AxisSet(dims, self.with_an_axis().rank());
+}
+
+// Checks `out`, and gives it the rank of `self`. One number may have shape [] or [1] in any case.
+Operand collapsed(const Operand& out, const Operand& self, AxisSet axes, bool keep_dims) {
+  const Dims kept = axes.collapse(self.shape);
+  const Dims removed = axes.remove(self.shape);
+  if (!removed.empty() || out.with_an_axis().shape != Dims(1)) {
+    out.expect_shape(keep_dims ? kept : removed);
+  }
+  return out.as(out.reshape(kept));
 }
 
 void add_reduction(Call& call, Reduction reduction, const Operand& self, const Dims& dims,
@@ -19,12 +30,8 @@ void add_reduction(Call& call, Reduction reduction, const Operand& self, const D
   if (reduction == Reduction::mean && !is_floating_point(dtype)) {
     fail("a mean needs a floating-point type, got ", dtype);
   }
-  const AxisSet axes = dims.empty() ? AxisSet::from(0) : AxisSet(dims, with_an_axis(self).rank());
-  const Dims collapsed = axes.collapse(self.shape);
-  const Dims removed = axes.remove(self.shape);
-  if (!removed.empty() || with_an_axis(out).shape != Dims(1)) {
-    out.expect_shape(keep_dims ? collapsed : removed);
-  }
+  const AxisSet axes = reduced_axes(self, dims);
+  const Operand totals = collapsed(out, self, axes, keep_dims);
 
   // Totals are wider than any type, so a copy is needed only to change the kind of number.
   const bool suits =
@@ -32,8 +39,7 @@ void add_reduction(Call& call, Reduction reduction, const Operand& self, const D
   const DType kind = is_floating_point(dtype) ? DType::float64 : DType::int64;
   const Operand x = call.input_as(suits ? self.dtype : kind, self);
 
-  const Operand totals = out.reshape(collapsed);
-  call.add_plan(ReducePlan(reduction, x, axes, totals), {x}, {totals});
+  call.add_step(ReducePlan(reduction, x, axes, totals), {x}, {totals});
 }
 
 DType reduced_type(Call& call, aclDataType type, const Operand& out) {
@@ -42,28 +48,11 @@ DType reduced_type(Call& call, aclDataType type, const Operand& out) {
 
 void add_softmax(Call& call, const Operand& self, const SoftmaxOptions& options,
                  const Operand& out) {
-  const Operand x = with_an_axis(self.expect_floats());
-  const Operand y = with_an_axis(out.expect_floats().expect_shape(self.shape));
+  const Operand x = self.expect_floats().with_an_axis();
+  const Operand y = out.expect_floats().expect_shape(self.shape).with_an_axis();
   const SoftmaxPlan plan(x, options, y);
   call.allow_in_place();
-  call.add_plan(plan, {x}, {y});
-}
-
-// Without gaps, which the fastest kernels need.
-Operand given_or(Call& call, const std::optional<Operand>& given, float value, const Dims& shape) {
-  if (given) {
-    return given->expect_floats();
-  }
-  Operand filled = call.temporary(DType::float32, shape, {});
-  call.add_copy(filled, call.constant(value));
-  return filled;
-}
-
-double checked_epsilon(double eps) {
-  if (!(eps >= 0)) {
-    fail("eps must not be negative, got ", Scalar(eps));
-  }
-  return eps;
+  call.add_step(plan, {x}, {y});
 }
 
 }  // namespace
@@ -81,7 +70,7 @@ OPERATOR(Mean, (input, self), (integers, dims), (value<bool>, keep_dims),
 OPERATOR(MeanV2, (input, self), (integers, dims), (value<bool>, keep_dims),
          (value<bool>, noop_with_empty_dims), (output, out)) {
   if (dims.empty() && noop_with_empty_dims) {
-    call.add_copy(out.expect_shape(self.shape), self);
+    call.copy(out.expect_shape(self.shape), self);
   } else {
     add_reduction(call, Reduction::mean, self, dims, keep_dims, out.dtype, out);
   }
@@ -104,64 +93,55 @@ OPERATOR(LogSoftmax, (input, self), (value<int64_t>, dim), (output, out)) {
   add_softmax(call, self, {.axis = dim, .logarithm = true}, out);
 }
 
-OPERATOR(BatchNorm, (input, input), (optional_input, weight), (optional_input, bias),
-         (optional_state, running_mean), (optional_state, running_variance),
-         (value<bool>, training), (value<double>, momentum), (value<double>, eps), (output, output),
-         (optional_output, save_mean), (optional_output, save_inverse_deviation)) {
-  if (training) {
-    fail("training must be false: only inference is supported");
-  }
-
-  // Clients point these at the weight and the bias.
-  for (const std::optional<Operand>& saved : {save_mean, save_inverse_deviation}) {
-    if (saved) {
-      call.leave_alone(*saved);
-    }
-  }
-
-  const Operand x = input.expect_floats().expect_rank(2, max_rank).channels_first();
-  const Operand out = output.channels_first().expect_floats().expect_shape(x.shape);
-  const Operand scale = given_or(call, weight, 1, x.shape[1]);
-  const Operand shift = given_or(call, bias, 0, x.shape[1]);
-  const Operand mean = given_or(call, running_mean, 0, x.shape[1]);
-  const Operand variance = given_or(call, running_variance, 1, x.shape[1]);
-
-  const auto plan = BatchNormalizationPlan::of_lists(x, {scale, shift, mean, variance},
-                                                     checked_epsilon(eps), out);
-  call.add_plan(plan, {x, scale, shift, mean, variance}, {out});
+OPERATOR(SoftmaxBackward, (input, dy), (input, y), (value<int64_t>, dim), (output, dx)) {
+  call.set(dx.with_an_axis(),
+           softmax_gradient(call, y.with_an_axis(), dy.with_an_axis(), dim, /*logarithm=*/false));
 }
 
-OPERATOR(LayerNorm, (input, input), (integers, normalized_shape), (optional_input, weight),
-         (optional_input, bias), (value<double>, eps), (output, out), (optional_output, mean),
-         (optional_output, inverse_deviation)) {
-  const int first = input.rank() - normalized_shape.size();
-  if (normalized_shape.empty() || first < 0 ||
-      Dims(input.shape.begin() + first, input.shape.end()) != normalized_shape) {
-    fail("normalized_shape must be one or more of the last sizes of ", input.shape, ", got ",
-         normalized_shape);
-  }
-  const AxisSet axes = AxisSet::from(first);
-  out.expect_floats().expect_shape(input.shape);
+OPERATOR(LogSoftmaxBackward, (input, dy), (input, y), (value<int64_t>, dim), (output, dx)) {
+  call.set(dx.with_an_axis(),
+           softmax_gradient(call, y.with_an_axis(), dy.with_an_axis(), dim, /*logarithm=*/true));
+}
 
-  // The engine would broadcast these, but this interface does not.
-  for (const std::optional<Operand>& term : {weight, bias}) {
-    if (term) {
-      term->expect_shape(normalized_shape);
-    }
-  }
+OPERATOR(SoftmaxCrossEntropyWithLogits, (input, features), (input, labels), (output, loss),
+         (output, backprop)) {
+  const auto [losses, gradient] = cross_entropy(call, features.expect_rank(2, 2), labels);
+  call.set(loss, losses.reshape(features.shape[0]));
+  call.set(backprop, gradient);
+}
 
-  // The statistics may keep the normalised axes or drop them.
-  const auto statistic = [&](const std::optional<Operand>& given) -> std::optional<TensorSpec> {
-    if (given && given->shape != axes.remove(input.shape)) {
-      given->expect_shape(axes.collapse(input.shape));
-    }
-    return given ? std::optional(axes.restore(*given, input.rank())) : std::nullopt;
-  };
-  const Operand scale = given_or(call, weight, 1, normalized_shape);
-  const LayerNormalizationPlan plan(
-      {input, scale, bias, out, statistic(mean), statistic(inverse_deviation)}, axes,
-      checked_epsilon(eps));
-  call.add_plan(plan, {input, scale, bias}, {out, mean, inverse_deviation});
+OPERATOR(Norm, (input, self), (scalar, p), (integers, dims), (value<bool>, keep_dims),
+         (output, out)) {
+  const AxisSet axes = reduced_axes(self, dims);
+  call.set(collapsed(out, self, axes, keep_dims),
+           general_norms(call, self.expect_floats(), axes, p.as<double>()));
+}
+
+OPERATOR(ArgMax, (input, self), (value<int64_t>, dim), (value<bool>, keep_dim), (output, out)) {
+  const Operand x = self.with_an_axis();
+  const AxisSet axes = AxisSet::only(x.axis_of(dim), x.rank());
+  const Placeholder places = call.temporary(DType::int64, axes.collapse(x.shape));
+  call.add_step(ArgReducePlan(x, {.axis = dim}, places), {x}, {places});
+  call.set(collapsed(out.expect_indices(), x, axes, keep_dim), places);
+}
+
+OPERATOR(Argsort, (input, self), (value<int64_t>, dim), (value<bool>, descending), (output, out)) {
+  const Operand x = self.with_an_axis();
+  call.set(out.expect_indices().with_an_axis(),
+           top_elements(call, x, x.shape[x.axis_of(dim)], {dim, descending}).indices);
+}
+
+OPERATOR(Topk, (input, self), (value<int64_t>, k), (value<int64_t>, dim), (value<bool>, largest),
+         (value<bool>, sorted), (output, values), (output, indices)) {
+  const Operand x = self.with_an_axis();
+  const TopElements top = top_elements(call, x, k, {x.axis_of(dim), largest});
+  call.set(values.expect_type(x.dtype).with_an_axis(), top.values);
+  call.set(indices.expect_indices().with_an_axis(), top.indices);
+}
+
+OPERATOR(Cumsum, (input, self), (value<int64_t>, dim), (value<aclDataType>, dtype), (output, out)) {
+  const Operand x = call.input_as(reduced_type(call, dtype, out), self.with_an_axis());
+  call.set(out.with_an_axis(), accumulate(call, x, {.axis = x.axis_of(dim)}));
 }
 
 }  // namespace stridewise::ascend::operators

@@ -1,15 +1,18 @@
-# libascendcl. The other libraries reach it through boundary.h, checking.h, launch.h and product.h.
-# The C functions are in api/.
+# libascendcl. The other libraries reach it through boundary.h, checking.h, launch.h, model.h and
+# product.h. The C functions are in api/.
 
 stridewise_add_ascend_library(ascendcl
   SOURCES
     allocation.cc
     api/callbacks.cc
+    api/capture.cc
     api/copies.cc
+    api/datasets.cc
     api/devices.cc
     api/events.cc
     api/library.cc
     api/memory.cc
+    api/models.cc
     api/streams.cc
     api/types.cc
     api/virtual_memory.cc

@@ -106,32 +106,45 @@ void Allocation::unmap(size_t offset) {
 
 bool Allocation::is_mapped(const Extent& wanted) const {
   size_t covered = wanted.begin - extent().begin;
-  for (const auto& [offset, mapping] : mappings_) {
-    if (offset <= covered) {
-      covered = std::max(covered, offset + mapping.size);
-    }
+  auto next = mappings_.upper_bound(covered);
+  next = next != mappings_.begin() ? std::prev(next) : next;
+  for (; next != mappings_.end() && next->first <= covered && extent().begin + covered < wanted.end;
+       ++next) {
+    covered = std::max(covered, next->first + next->second.size);
   }
   return extent().begin + covered >= wanted.end;
 }
 
-void Allocation::hide(const Extent& result) {
-  // A page that also holds other data must stay accessible.
-  const size_t page = page_bytes();
-  const size_t begin = round_size(result.begin - extent().begin, page);
-  const size_t last = result.end - extent().begin;
-  const size_t end = last == request_.size ? round_size(last, page) : last / page * page;
-  if (begin < end) {
-    client_.set_accessible(begin, end - begin, false);
-  }
+void Allocation::set_accessible(const Extent& pages, bool is_accessible) {
+  client_.set_accessible(pages.begin - extent().begin, pages.end - pages.begin, is_accessible);
 }
 
-void Allocation::reveal_observed() {
-  client_.set_accessible(0, client_.size(), true);
-  for (const Use& use : uses) {
-    if (use.is_hidden && !use.point.is_observed()) {
-      hide(use.extent);
-    }
+void Allocation::hide(const Extent& result, const Point& copied, const Milestone& before) {
+  // A page that also holds other data must stay accessible.
+  const size_t page = page_bytes();
+  const Extent pages = {round_size(result.begin, page), result.end == extent().end
+                                                            ? round_size(result.end, page)
+                                                            : result.end / page * page};
+  if (pages.begin >= pages.end) {
+    return;
   }
+
+  set_accessible(pages, false);
+  hidden_.add(pages, Milestone(copied), before);
+  copied.stream->observed.at(copied.count, [weak = weak_from_this(), pages] {
+    if (const auto alive = weak.lock()) {
+      alive->reveal_observed(pages);
+    }
+  });
+}
+
+void Allocation::reveal_observed(const Extent& pages) {
+  set_accessible(pages, true);
+  hidden_.visit(pages, [&](const Extent& stretch, const Milestone& copied) {
+    if (!copied.is_observed()) {
+      set_accessible(stretch, false);
+    }
+  });
 }
 
 std::string hexadecimal(const void* pointer) {

@@ -30,7 +30,7 @@ struct PhysicalMemory {
   Pages pages;
 };
 
-class Allocation {
+class Allocation : public std::enable_shared_from_this<Allocation> {
  public:
   struct Request {
     std::string_view call;
@@ -73,11 +73,10 @@ class Allocation {
   void unmap(size_t offset);
   bool is_mapped(const Extent& wanted) const;
 
-  // For pinned memory: keeps the host out of the pages that a copy fills, and lets it back in.
-  void hide(const Extent& result);
-  void reveal_observed();
+  /// For pinned memory: keeps the host out of the pages that a copy fills until it is observed.
+  void hide(const Extent& result, const Point& copied, const Milestone& before);
 
-  Uses uses;
+  MemoryUses uses;
 
  private:
   struct Mapping {
@@ -86,12 +85,15 @@ class Allocation {
   };
 
   Pages& working_pages() { return working_ ? *working_ : client_; }
+  void set_accessible(const Extent& pages, bool is_accessible);
+  void reveal_observed(const Extent& pages);
 
   Request request_;
   std::optional<Charge> charge_;
   Pages client_;
   std::optional<Pages> working_;
   std::map<size_t, Mapping> mappings_;
+  Uses hidden_;
   int64_t number_;
 };
 

@@ -7,12 +7,16 @@
 namespace stridewise::ascend {
 namespace {
 
-// An array, because it must work without memory, and in destructors that run as a thread ends.
-thread_local std::array<char, 2048> recent_message;
+// Arrays, because they must work without memory, and in destructors that run as a thread ends.
+using Message = std::array<char, 2048>;
+thread_local Message last_failure;
+
+// Clients take the text, make further calls that may fail too, and only then print it.
+thread_local Message handed_out;
 
 aclError remember(aclError status, std::string_view call, const char* cause) {
-  std::snprintf(recent_message.data(), recent_message.size(), "%.*s: %s",
-                static_cast<int>(call.size()), call.data(), cause);
+  std::snprintf(last_failure.data(), last_failure.size(), "%.*s: %s", static_cast<int>(call.size()),
+                call.data(), cause);
   return status;
 }
 
@@ -35,8 +39,14 @@ aclError guard(std::string_view call, aclError refusal, FunctionRef<void()> body
   }
 }
 
+const char* recent_message() noexcept {
+  return last_failure.data();
+}
+
 }  // namespace stridewise::ascend
 
 const char* aclGetRecentErrMsg() {
-  return stridewise::ascend::recent_message.data();
+  using namespace stridewise::ascend;
+  handed_out = last_failure;
+  return handed_out.data();
 }

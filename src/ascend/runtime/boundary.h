@@ -34,4 +34,7 @@ template <class... Parts>
 STRIDEWISE_API aclError guard(std::string_view call, aclError refusal,
                               FunctionRef<void()> body) noexcept;
 
+/// That message, without disturbing the copy that the client may hold.
+STRIDEWISE_API const char* recent_message() noexcept;
+
 }  // namespace stridewise::ascend

@@ -16,6 +16,10 @@ struct Context {
   aclrtContext handle = nullptr;
   int device = 0;
   bool is_default = false;
+
+  /// Of a default context: the calls of aclrtSetDevice that no reset has undone.
+  int64_t holders = 0;
+
   std::shared_ptr<Stream> default_stream;
 };
 

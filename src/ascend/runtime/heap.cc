@@ -118,10 +118,11 @@ void check_unused(std::string_view call, const Allocation& allocation, const Ext
     return;
   }
 
-  const auto is_unobserved = [](const Use& use) { return !use.point.is_observed(); };
-  if (const Use* use = allocation.uses.find(extent, is_unobserved)) {
-    report_mistake(call, concatenate("use after free: ", allocation.describe(), " is in use by ",
-                                     use->call, ", which has not been synchronised"));
+  for (const Uses* uses : {&allocation.uses.writes, &allocation.uses.reads}) {
+    if (const Point* use = uses->first_after({}, extent)) {
+      report_mistake(call, concatenate("use after free: ", allocation.describe(), " is in use by ",
+                                       use->call, ", which has not been synchronised"));
+    }
   }
 }
 

@@ -26,8 +26,7 @@ std::string explanation(const Allocation& allocation, uintptr_t address) {
     return concatenate("host access to device memory: ", access, "; copy it with aclrtMemcpy");
   }
 
-  const Use* use =
-      allocation.uses.find(allocation.extent(), [](const Use& each) { return each.is_hidden; });
+  const Point* use = allocation.uses.writes.first_after({}, {address, address + 1});
   return concatenate("result read before synchronising: ", access, ", which ",
                      use != nullptr ? use->call : "a stream", " writes");
 }

@@ -27,13 +27,26 @@ void* Launch::address(const DeviceRange& range) {
   }
 
   const Lock lock;
-  Operand operand = locate(state_->call, range);
-  if (is_checking() && !operand.is_on_device()) {
-    report_mistake(state_->call, concatenate("host pointer given to an operator: ", range.argument,
-                                             " is in ", operand.describe()));
-  }
+  Operand operand = locate_on_device(state_->call, range);
   check_order(state_->call, operand, *state_->stream);
   return state_->operands.emplace_back(std::move(operand)).address;
+}
+
+void* Launch::workspace(const void* pointer, int64_t bytes) {
+  void* const usable = address({pointer, 0, bytes - 1, Access::write, "workspace"});
+  const std::vector<Operand>& all = state_->operands;
+  for (size_t index = 0; index + 1 < all.size(); ++index) {
+    if (const Operand& tensor = all[index]; tensor.extent.overlaps(all.back().extent)) {
+      const uintptr_t start = tensor.allocation->extent().begin;
+      const auto range = [&](const Extent& extent) {
+        return concatenate("bytes ", extent.begin - start, " to ", extent.end - 1 - start);
+      };
+      report_mistake(state_->call, concatenate("the workspace overlaps ", tensor.argument,
+                                               ": they take ", range(all.back().extent), " and ",
+                                               range(tensor.extent), " of ", tensor.describe()));
+    }
+  }
+  return usable;
 }
 
 void Launch::submit(std::function<void()> work) {

@@ -44,6 +44,10 @@ class STRIDEWISE_API Launch {
   /// range that leaves its allocation, and a read that races with another stream's write.
   void* address(const DeviceRange& range);
 
+  /// The same for the workspace that checked mode asks for, after all the tensors. One that
+  /// overlaps any of them is reported.
+  void* workspace(const void* pointer, int64_t bytes);
+
   /// Queues `work`, once. What it throws comes out of the stream's next synchronisation.
   void submit(std::function<void()> work);
 

@@ -4,6 +4,7 @@
 
 #include "ascend/runtime/checking.h"
 #include "ascend/runtime/heap.h"
+#include "ascend/runtime/recording.h"
 #include "core/arithmetic.h"
 
 namespace stridewise::ascend {
@@ -40,8 +41,7 @@ void check_written_by(const Milestone& now, std::string_view call, const Operand
     return;
   }
 
-  const auto races = [&](const Use& use) { return use.writes && !now.follows(use.point); };
-  if (const Use* use = operand.uses().find(operand.extent, races)) {
+  if (const Point* use = operand.uses().writes.first_after(now, operand.extent)) {
     report_mistake(call,
                    concatenate("result read before synchronising: ", operand.argument, " is in ",
                                operand.describe(), ", which ", use->call, " writes", remedy));
@@ -54,19 +54,23 @@ bool should_hide(const Operand& operand) {
          !operand.has_gaps && !is_client_code_queued();
 }
 
-void hide_until_observed(const Operand& operand, const Point& point) {
-  operand.allocation->hide(operand.extent);
-  point.when_observed([weak = std::weak_ptr(operand.allocation)] {
-    if (const auto alive = weak.lock()) {
-      alive->reveal_observed();
-    }
-  });
+void await_queued_work(std::string_view call, const Operand& operand) {
+  // What came before a host function has finished, and what comes after must not be waited for.
+  if (is_in_client_code()) {
+    return;
+  }
+  check_written_by({}, call, operand, "; synchronise its stream first");
+
+  const MemoryUses& uses = operand.uses();
+  const Milestone end =
+      operand.writes() ? uses.end_of(operand.extent) : uses.writes.end_of(operand.extent);
+  progress_signal().wait_until([&] { return end.is_reached(); });
 }
 
 }  // namespace
 
-Uses& Operand::uses() const {
-  return allocation ? allocation->uses : immortal<Uses>();
+MemoryUses& Operand::uses() const {
+  return allocation ? allocation->uses : immortal<MemoryUses>();
 }
 
 std::string Operand::describe() const {
@@ -93,23 +97,41 @@ Operand locate(std::string_view call, const DeviceRange& range) {
   return operand;
 }
 
-void check_order(std::string_view call, const Operand& operand, const Stream& stream) {
-  check_written_by(stream.end(), call, operand, " on another stream; wait for it with an event");
+Operand locate_on_device(std::string_view call, const DeviceRange& range) {
+  Operand operand = locate(call, range);
+  if (is_checking() && !operand.is_on_device()) {
+    report_mistake(call, concatenate("host pointer given to an operator: ", range.argument,
+                                     " is in ", operand.describe()));
+  }
+  return operand;
 }
 
-void await_queued_work(std::string_view call, const Operand& operand) {
-  // What came before a host function has finished, and what comes after must not be waited for.
-  if (is_in_client_code()) {
-    return;
+void check_still_there(std::string_view call, const Operand& operand) {
+  const Allocation* allocation = operand.allocation.get();
+  if (allocation != nullptr &&
+      (allocation->is_freed() ||
+       (allocation->kind() == MemoryKind::reserved && !allocation->is_mapped(operand.extent)))) {
+    const std::string mistake =
+        concatenate("use after free: ", operand.argument, " is in ", operand.describe(),
+                    ", which has been freed or unmapped");
+    is_checking() ? report_mistake(call, mistake) : fail(mistake);
   }
-  check_written_by({}, call, operand, "; synchronise its stream first");
+}
 
-  const Milestone end = operand.uses().end_of(operand.extent, !operand.writes());
-  progress_signal().wait_until([&] { return end.is_reached(); });
+// What is recorded is checked when it is run.
+void check_order(std::string_view call, const Operand& operand, const Stream& stream) {
+  if (!stream.recording) {
+    check_written_by(stream.end(), call, operand, " on another stream; wait for it with an event");
+  }
 }
 
 void enqueue_work(Stream& stream, std::string_view call, const std::vector<Operand>& operands,
                   std::function<void()> work) {
+  if (stream.recording) {
+    stream.recording->steps.push_back({std::string(call), operands, std::move(work)});
+    return;
+  }
+
   std::vector<std::shared_ptr<Allocation>> kept(operands.size());
   std::ranges::transform(operands, kept.begin(), &Operand::allocation);
   const bool is_all_ours = std::ranges::count(kept, nullptr) == 0;
@@ -120,13 +142,28 @@ void enqueue_work(Stream& stream, std::string_view call, const std::vector<Opera
       .reach = is_all_ours ? Reach::own_memory : Reach::client_memory,
   });
 
+  const Milestone done(point);
   for (const Operand& operand : operands) {
-    const bool is_hidden = should_hide(operand);
-    operand.uses().add({operand.extent, operand.writes(), point, std::string(call), is_hidden});
-    if (is_hidden) {
-      hide_until_observed(operand, point);
+    MemoryUses& uses = operand.uses();
+    (operand.writes() ? uses.writes : uses.reads).add(operand.extent, done, stream.end());
+    if (should_hide(operand)) {
+      operand.allocation->hide(operand.extent, point, stream.end());
     }
   }
+}
+
+void perform(std::string_view call, Stream* stream, const std::vector<Operand>& operands,
+             std::function<void()> work) {
+  if (stream != nullptr) {
+    enqueue_work(*stream, call, operands, std::move(work));
+    return;
+  }
+
+  for (const Operand& operand : operands) {
+    await_queued_work(call, operand);
+  }
+  const Unlocked unlocked;
+  work();
 }
 
 }  // namespace stridewise::ascend

@@ -9,6 +9,8 @@
 #include <thread>
 #include <utility>
 
+#include "ascend/runtime/recording.h"
+
 namespace stridewise::ascend {
 
 namespace {
@@ -27,7 +29,15 @@ thread_local const Point* own_task = nullptr;
 
 }  // namespace
 
+void Stream::forbid_capture(std::string_view action) const {
+  if (recording) {
+    recording->refusal = concatenate("a stream that is being captured cannot ", action);
+    fail_with(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, recording->refusal);
+  }
+}
+
 Point Stream::enqueue(Task task) {
+  forbid_capture("take callbacks, or events from outside the capture");
   if (is_closed_) {
     fail_with(ACL_ERROR_RT_INVALID_HANDLE, "the stream has been released");
   }
@@ -35,19 +45,27 @@ Point Stream::enqueue(Task task) {
     start();
   }
 
-  queue_.push_back(std::move(task));
-  Point point{progress_, ++task_count_};
-  end_.add(point);
-  if (queue_.back().reach == Reach::client_code) {
-    immortal<Threads>().after_client_code.add(point);
+  Point point{progress_, ++task_count_, task.call};
+  const Milestone done(point);
+  end_.add(done);
+  if (task.reach == Reach::client_code) {
+    immortal<Threads>().after_client_code.add(done);
   }
+  queue_.push_back(std::move(task));
   has_news_.notify();
   return point;
 }
 
-void Stream::wait_for(const Milestone& milestone) {
-  enqueue({.is_ready = [milestone] { return milestone.is_reached(); }});
+void Stream::wait_for(const Point& point, const Milestone& milestone) {
+  enqueue({.after = point});
   end_.add(milestone);
+  if (!point.is_reached()) {
+    point.stream->reached.at(point.count, [weak = weak_from_this()] {
+      if (const auto stream = weak.lock()) {
+        stream->has_news_.notify();
+      }
+    });
+  }
 }
 
 void Stream::throw_failure(const Milestone& milestone) {
@@ -93,7 +111,7 @@ void Stream::run() {
     if (queue_.empty()) {
       break;
     }
-    progress_signal().wait_until([&] { return can_run(); });
+    (queue_.front().is_ready ? progress_signal() : has_news_).wait_until([&] { return can_run(); });
     run_next();
   }
   immortal<Threads>().streams.erase(this);
@@ -102,7 +120,7 @@ void Stream::run() {
 void Stream::run_next() {
   Task task = std::move(queue_.front());
   queue_.pop_front();
-  const Point point{progress_, progress_->reached + 1};
+  const Point point{progress_, progress_->reached.count() + 1};
 
   aclError status = ACL_SUCCESS;
   if (task.work) {
@@ -118,14 +136,18 @@ void Stream::run_next() {
   }
 
   if (status != ACL_SUCCESS && !failure_) {
-    failure_ = Failure{point, status, aclGetRecentErrMsg()};
+    failure_ = Failure{point, status, recent_message()};
   }
-  progress_->reached = point.count;
+  progress_->reached.raise_to(point.count);
   progress_signal().notify();
 }
 
 bool Stream::can_run() const {
-  return !queue_.empty() && (!queue_.front().is_ready || queue_.front().is_ready());
+  if (queue_.empty()) {
+    return false;
+  }
+  const Task& task = queue_.front();
+  return (!task.after || task.after->is_reached()) && (!task.is_ready || task.is_ready());
 }
 
 // Work in the runtime's own memory finishes, since the client's static destructors may yet read

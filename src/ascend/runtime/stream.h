@@ -28,7 +28,12 @@ struct Task {
   std::function<bool()> is_ready = {};
 
   Reach reach = Reach::own_memory;
+
+  /// Holds the stream back until it is reached. Only this stream is woken for that.
+  std::optional<Point> after = std::nullopt;
 };
+
+struct Recording;
 
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
@@ -39,11 +44,17 @@ class Stream : public std::enable_shared_from_this<Stream> {
   const aclrtContext context;  // NOLINT(misc-misplaced-const)
   const int device;
 
+  /// While this is set, work is recorded and not queued.
+  std::shared_ptr<Recording> recording;
+
+  /// Throws if the stream is being captured, which makes the capture invalid.
+  void forbid_capture(std::string_view action) const;
+
   /// Returns the point after the task.
   Point enqueue(Task task);
 
-  /// Makes later tasks wait for `milestone`.
-  void wait_for(const Milestone& milestone);
+  /// Makes later tasks wait for `point`, and so for `milestone`, which is all that came before it.
+  void wait_for(const Point& point, const Milestone& milestone);
 
   /// After everything queued so far, and all that it waits for.
   const Milestone& end() const { return end_; }

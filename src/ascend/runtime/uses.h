@@ -3,8 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <vector>
+#include <map>
 
 #include "ascend/runtime/timeline.h"
 #include "runtime/function_ref.h"
@@ -17,35 +16,48 @@ struct Extent {
   uintptr_t end = 0;
 
   bool overlaps(const Extent& other) const { return begin < other.end && other.begin < end; }
-  bool operator==(const Extent&) const = default;
 };
 
-struct Use {
-  Extent extent;
-  bool writes = false;
-  Point point;
-  std::string call;
-
-  /// Whether checked mode keeps the host out of these pinned bytes until `point` is observed.
-  bool is_hidden = false;
-};
-
+/// Uses of one kind, such as reads. A use replaces those of the same bytes that it follows, since
+/// whatever comes after it comes after them. So each costs about as much however many went before.
 class Uses {
  public:
-  /// Also forgets the uses that no longer matter.
-  void add(Use use);
+  /// The work that ends at `done` uses `extent`, and comes after all of `before`.
+  void add(const Extent& extent, const Milestone& done, const Milestone& before);
 
-  /// The latest use of any part of `extent` that `matches`, or null.
-  const Use* find(const Extent& extent, FunctionRef<bool(const Use&)> matches) const;
+  /// The end of a use of any part of `extent` that `now` does not follow, or null.
+  const Point* first_after(const Milestone& now, const Extent& extent) const;
 
-  /// After every use of `extent`, or only every write.
-  Milestone end_of(const Extent& extent, bool only_writes) const;
+  /// After every use of `extent`.
+  Milestone end_of(const Extent& extent) const;
 
-  auto begin() const { return uses_.begin(); }
-  auto end() const { return uses_.end(); }
+  /// Visits each stretch of bytes that overlaps `extent`, with the end of its uses.
+  void visit(const Extent& extent,
+             FunctionRef<void(const Extent&, const Milestone&)> visitor) const;
 
  private:
-  std::vector<Use> uses_;
+  struct Stretch {
+    uintptr_t end;
+    Milestone done;
+  };
+
+  void split_at(uintptr_t address);
+  void forget_finished();
+
+  std::map<uintptr_t, Stretch> stretches_;  // By their first bytes. No two overlap.
+  Milestone all_done_;
+  size_t size_after_forgetting_ = 0;
+};
+
+struct MemoryUses {
+  Milestone end_of(const Extent& extent) const {
+    Milestone end = reads.end_of(extent);
+    end.add(writes.end_of(extent));
+    return end;
+  }
+
+  Uses reads;
+  Uses writes;
 };
 
 }  // namespace stridewise::ascend

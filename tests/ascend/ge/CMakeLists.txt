@@ -4,12 +4,15 @@ stridewise_add_tests(ge_tests
     client.cc
     convolution_test.cc
     interface_test.cc
+    offline_test.cc
     operators_test.cc
     padding_test.cc
     reference.cc
     session_test.cc
+    training_test.cc
   LIBRARIES graph ascendcl stridewise_internal
 )
+target_compile_definitions(ge_tests PRIVATE GE_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # The libraries read their environment once, so each setting needs a process.
 add_test(NAME Ge.ProductFromTheEnvironment COMMAND ge_tests --gtest_filter=*Environment*)

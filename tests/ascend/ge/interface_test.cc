@@ -95,7 +95,7 @@ TEST(GeOperator, ADeclarationGivesAClassItsPortsAndARegistration) {
   EXPECT_EQ(make("Custom", "made").GetAttr("label", label), ge::GRAPH_SUCCESS);
   EXPECT_EQ(label, "none");
   EXPECT_TRUE(ge::OperatorFactory::IsExistOp("PadV2"));
-  EXPECT_TRUE(ge::OperatorFactory::CreateOperator("x", "Conv2DBackpropFilter").IsEmpty());
+  EXPECT_TRUE(ge::OperatorFactory::CreateOperator("x", "HcomAllReduce").IsEmpty());
 }
 
 TEST(GeOperator, AttributesAreCopiedAndKeepTheirKind) {

@@ -3,7 +3,13 @@ target_link_libraries(aclnn_test_client PUBLIC opapi nnopbase ascendcl GTest::gt
 target_compile_options(aclnn_test_client PRIVATE -O0)
 
 stridewise_add_tests(aclnn_tests
-  SOURCES arithmetic_test.cc meta_test.cc windows_test.cc
+  SOURCES
+    arithmetic_test.cc
+    gradients_test.cc
+    meta_test.cc
+    tensors_test.cc
+    transformer_test.cc
+    windows_test.cc
   LIBRARIES aclnn_test_client
 )
 

@@ -222,8 +222,6 @@ TEST_P(AclnnOperators, Normalisations) {
   COMPUTES(BatchNorm, in(x.as(ACL_FLOAT16)), nullptr, nullptr, in({{2}, {1, 2}}),
            in({{2}, {4, 16}}), false, 0.1, 0, out({x.shape, {0, 0.5, 0.25, 0.5}, ACL_FLOAT16}),
            nullptr, nullptr);
-  REFUSES("training must be false", BatchNorm, in(x), nullptr, nullptr, blank({2}), blank({2}),
-          true, 0.1, 0, in(x), blank({2}), blank({2}));
 
   // The rows have the means 2 and 6, and the variances 1 and 16.
   const Array rows = {{2, 2}, {1, 3, 10, 2}, ACL_FLOAT, ACL_FORMAT_NCHW};

@@ -91,5 +91,14 @@ TEST_F(AclnnChecked, ConsumedExecutor) {
   reported([&] { return aclDestroyAclOpExecutor(executor); }, {"consumed"});
 }
 
+TEST_F(AclnnChecked, WorkspaceThatOverlapsATensor) {
+  float* const data = upload(std::vector<float>(1024));
+  ok(PLAN(Neg, view(data, {2}, {1}), out({{2}, {0, 0}})));
+  ASSERT_LE(workspace_size, 2048u);
+  reported([&] { return aclnnNeg(data + 1, workspace_size, executor, stream); },
+           {"aclnnNeg: ", "the workspace overlaps self"});
+  ok(aclnnNeg(data + 2, workspace_size, executor, stream));
+}
+
 }  // namespace
 }  // namespace stridewise::ascend

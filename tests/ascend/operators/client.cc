@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <random>
 
 namespace stridewise::ascend {
 namespace {
@@ -121,6 +122,16 @@ Array counting(const Sizes& shape, aclDataType type) {
   return array;
 }
 
+Array shuffled(const Sizes& shape) {
+  Array array = counting(shape);
+  const int64_t half = count_of(shape) / 2;
+  for (double& value : array.values) {
+    value = (value - static_cast<double>(half)) / 8 - 1.0 / 16;
+  }
+  std::shuffle(array.values.begin(), array.values.end(), std::minstd_rand(array.values.size()));
+  return array;
+}
+
 void ok(aclnnStatus status) {
   EXPECT_EQ(status, 0) << aclGetRecentErrMsg();
 }
@@ -168,6 +179,12 @@ aclTensor* Aclnn::updated(const Array& before, const Values& after) {
                                                data));
 }
 
+aclTensor* Aclnn::kept(Array& array) {
+  aclTensor* const tensor = out(array.with(Values(count_of(array.shape))));
+  placed_.back().destination = &array;
+  return tensor;
+}
+
 aclTensor* Aclnn::view(void* data, const Sizes& shape, const Sizes& strides, int64_t offset) {
   return tensors_.emplace_back(aclCreateTensor(shape.data(), shape.size(), ACL_FLOAT,
                                                strides.data(), offset, ACL_FORMAT_ND, shape.data(),
@@ -184,6 +201,12 @@ aclScalar* Aclnn::number(double value, aclDataType type) {
 aclIntArray* Aclnn::list(const Sizes& values) {
   aclIntArray* const array = aclCreateIntArray(values.data(), values.size());
   destroyers_.emplace_back([=] { return aclDestroyIntArray(array); });
+  return array;
+}
+
+aclBoolArray* Aclnn::flags(std::initializer_list<bool> values) {
+  aclBoolArray* const array = aclCreateBoolArray(values.begin(), values.size());
+  destroyers_.emplace_back([=] { return aclDestroyBoolArray(array); });
   return array;
 }
 
@@ -259,7 +282,7 @@ void Aclnn::check_tensors() {
   destroy_descriptors();
   ok(aclrtSynchronizeStream(stream));
 
-  for (auto& [expected, places, before, data] : placed_) {
+  for (auto& [expected, places, before, data, destination] : placed_) {
     Bytes after(before.size());
     ok(aclrtMemcpy(after.data(), after.size(), data, after.size(), ACL_MEMCPY_DEVICE_TO_HOST));
 
@@ -268,6 +291,11 @@ void Aclnn::check_tensors() {
       const double actual =
           decode(expected.type, exchange(after, expected.type, places.at(element), 0));
       exchange(before, expected.type, places[element], 0);
+      if (destination != nullptr) {
+        destination->values.resize(places.size());
+        destination->values[element] = actual;
+        continue;
+      }
 
       const double tolerance = tolerance_of(expected.type) * std::max(std::abs(wanted), 1.0);
       if (!(std::abs(actual - wanted) <= tolerance) &&

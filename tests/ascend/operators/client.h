@@ -51,6 +51,9 @@ int64_t count_of(const Sizes& shape);
 /// 1, 2, 3 and so on.
 Array counting(const Sizes& shape, aclDataType type = ACL_FLOAT);
 
+/// Distinct numbers of both signs, in no order. Each is an odd multiple of 1/16.
+Array shuffled(const Sizes& shape);
+
 void ok(aclnnStatus status);
 void expect_failure(aclnnStatus status, aclnnStatus expected, const std::string& cause);
 
@@ -75,11 +78,15 @@ class Aclnn : public testing::Test {
     return in({shape, {}, type});
   }
 
+  /// An output whose values the test checks itself. They are put in `array` after the call.
+  aclTensor* kept(Array& array);
+
   /// A float32 view of memory that the test looks after.
   aclTensor* view(void* data, const Sizes& shape, const Sizes& strides, int64_t offset = 0);
 
   aclScalar* number(double value, aclDataType type = ACL_FLOAT);
   aclIntArray* list(const Sizes& values);
+  aclBoolArray* flags(std::initializer_list<bool> values);
   aclFloatArray* floats(const std::vector<float>& values);
   aclTensorList* tensors(const std::vector<aclTensor*>& members);
 
@@ -110,6 +117,7 @@ class Aclnn : public testing::Test {
     std::vector<int64_t> places;
     std::vector<uint8_t> bytes;
     void* data;
+    Array* destination = nullptr;
   };
 
   void check_tensors();

@@ -2,7 +2,7 @@
 
 stridewise_add_tests(ascend_runtime_tests SOURCES runtime_test.cc LIBRARIES ascendcl)
 stridewise_add_tests(ascend_checked_tests SOURCES checked_test.cc LIBRARIES ascendcl)
-stridewise_add_tests(ascend_stream_tests SOURCES stream_test.cc LIBRARIES ascendcl)
+stridewise_add_tests(ascend_stream_tests SOURCES capture_test.cc stream_test.cc LIBRARIES ascendcl)
 
 # These programs make no mistakes, so checked mode must find none.
 add_test(NAME AclStreams.AllInCheckedMode COMMAND ascend_stream_tests)

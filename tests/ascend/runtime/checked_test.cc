@@ -186,5 +186,41 @@ TEST_F(AclChecked, LeaksAreOnlyAWarning) {
               "^stridewise: warning: leak: allocation 1 .100 bytes[^\n]* never freed\n$");
 }
 
+TEST_F(AclChecked, SlicesOfOneAllocationAreOrderedApart) {
+  constexpr int slices = 300;
+  uint8_t* bytes = upload(Bytes(2 * slices));
+  for (int slice = 0; slice < slices; ++slice) {
+    ok(increment(bytes, stream, 2 * slice, 2 * slice));
+  }
+  ok(increment(bytes, other, 301, 301));
+  reported([&] { return increment(bytes, other, 299, 301); }, {"another stream"});
+  ok(aclrtSynchronizeDevice());
+}
+
+TEST_F(AclChecked, OrderPassesAlongAChainOfEvents) {
+  uint8_t* bytes = upload({0});
+  std::vector<aclrtStream> chain(40);
+  for (aclrtStream& link : chain) {
+    ok(aclrtCreateStream(&link));
+    ok(aclrtStreamWaitEvent(link, event));
+    ok(increment(bytes, link));
+    ok(aclrtRecordEvent(event, link));
+  }
+  reported([&] { return increment(bytes, chain[20]); }, {"another stream"});
+  ok(aclrtSynchronizeStream(chain.back()));
+  EXPECT_EQ(download(bytes, 1), Bytes{40});
+}
+
+TEST_F(AclChecked, ReplayOfMemoryThatWasFreed) {
+  uint8_t* bytes = unowned_memory(1);
+  aclmdlRI recording = nullptr;
+  ok(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+  ok(increment(bytes, stream));
+  ok(aclmdlRICaptureEnd(stream, &recording));
+  ok(aclrtFree(bytes));
+  reported([&] { return aclmdlRIExecuteAsync(recording, stream); }, {"increment", "after free"});
+  ok(aclmdlRIDestroy(recording));
+}
+
 }  // namespace
 }  // namespace stridewise::ascend

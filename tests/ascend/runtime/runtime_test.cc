@@ -296,5 +296,29 @@ TEST_F(AclExit, AForkedChildIsRefusedRatherThanLeftWaiting) {
   EXPECT_EQ(status, 0);
 }
 
+using AclHabits = Device;
+
+// ggml sets the device for each back end that it makes, and resets it when it frees one.
+TEST_F(AclHabits, ADeviceLastsUntilItsLastReset) {
+  ok(aclrtSetDevice(0));
+  ok(aclrtResetDevice(0));
+  ok(aclrtSetDevice(0));
+  ok(aclrtSynchronizeStream(stream));
+  ok(aclrtResetDevice(0));
+
+  ok(aclrtResetDevice(0));
+  ok(aclrtSetDevice(0));
+  EXPECT_NE(aclrtSynchronizeStream(stream), ACL_SUCCESS);
+}
+
+// ggml asks for the text, and calls the runtime again before it prints it.
+TEST_F(AclHabits, AnErrorsTextSurvivesLaterErrors) {
+  EXPECT_NE(aclrtSetDevice(-1), ACL_SUCCESS);
+  const char* const handed_out = aclGetRecentErrMsg();
+  const std::string first = handed_out;
+  EXPECT_NE(aclrtGetDevice(nullptr), ACL_SUCCESS);
+  EXPECT_EQ(handed_out, first);
+}
+
 }  // namespace
 }  // namespace stridewise::ascend

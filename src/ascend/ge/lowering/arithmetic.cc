@@ -6,9 +6,7 @@
 #include "ascend/ge/lowering/tensors.h"
 #include "ascend/ge/values.h"
 #include "ascend/rules/rounding.h"
-#include "ops/elementwise/binary.h"
 #include "ops/shape/rules.h"
-#include "stridewise/copy.h"
 
 namespace stridewise::graph_mode {
 namespace {
@@ -45,7 +43,7 @@ void multiply(Operation& operation) {
   Builder& builder = operation.builder;
   const Operand x1 = operation.input("x1");
   const Operand x2 = operation.input("x2");
-  const DType dtype = promoted_type(x1.dtype, x2.dtype);
+  const DType dtype = ascend::common_type(x1.dtype, x2.dtype);
   const std::vector<ValueId> factors = {builder.cast(x1.id, dtype), builder.cast(x2.id, dtype)};
   operation.set_output(builder.node(Op::Mul, factors), leading(x1, x2));
 }
@@ -135,8 +133,8 @@ ValueId scales_in(Builder& builder, const Operand& scale) {
 
   // The low half is a float32. Clients set bit 46 as a mark, and what the others do is not known.
   constexpr uint64_t known_bits = 0xFFFF'FFFF | uint64_t{1} << 46;
-  const Tensor words = copy(builder.data(list));
-  for (const uint64_t word : to_vector<uint64_t>(words)) {
+  const Tensor words = builder.data(list);
+  for (const uint64_t word : std::span(static_cast<const uint64_t*>(words.data()), words.size())) {
     if ((word & ~known_bits) != 0) {
       fail(scale.name, " must have a float32 in its low 32 bits and no high bit but bit 46, got ",
            word);
@@ -218,7 +216,8 @@ void batch_norm(Operation& operation) {
   operation.set_output(used.variance, {}, "batch_variance");
   operation.set_output(used.mean, {}, "reserve_space_1");
   operation.set_output(used.variance, {}, "reserve_space_2");
-  operation.set_output(operation.builder.constant(Tensor::empty(0)), {}, "reserve_space_3");
+  operation.set_output(operation.builder.constant(ascend::zeros({0}, DType::float32)), {},
+                       "reserve_space_3");
 }
 
 void add_mean(Operation& operation, ValueId axes) {

@@ -39,8 +39,8 @@ void check_description(const Node& node, const ge::TensorDesc& declared, const O
 }  // namespace
 
 const Lowering& lowering_of(const Node& node) {
-  for (const auto family :
-       {arithmetic_lowerings(), movement_lowerings(), padding_lowerings(), window_lowerings()}) {
+  for (const auto family : {arithmetic_lowerings(), movement_lowerings(), padding_lowerings(),
+                            state_lowerings(), window_lowerings()}) {
     for (const Lowering& row : family) {
       if (row.type == node.type) {
         return row;
@@ -174,6 +174,22 @@ const Value& Operation::attribute(std::string_view name, std::string_view kind) 
 int64_t Operation::integer(std::string_view name) const {
   const auto* type = node_.attribute<ge::DataType>(name);
   return type != nullptr ? int64_t{*type} : attribute<int64_t>(name, "an integer");
+}
+
+const Node& referent(const Outlet& outlet) {
+  const Outlet* at = &outlet;
+  while (at->node->has_effects() && at->node->wiring.sources.contains(at->name)) {
+    at = &at->node->wiring.sources.at(at->name);
+  }
+  return *at->node;
+}
+
+const Node& Operation::variable(std::string_view input) const {
+  const auto source = node_.wiring.sources.find(input);
+  if (source == node_.wiring.sources.end() || !referent(source->second).is_variable()) {
+    fail(input, " must be connected to a Variable");
+  }
+  return referent(source->second);
 }
 
 float Operation::number(std::string_view name) const {

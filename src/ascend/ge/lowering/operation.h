@@ -51,6 +51,9 @@ struct Operand {
   std::string name{};
 };
 
+/// The node that an outlet stands for. An update's output is the variable that it updated.
+const Node& referent(const Outlet& outlet);
+
 /// A node while it is lowered.
 class Operation {
  public:
@@ -70,6 +73,13 @@ class Operation {
   /// The slots of a dynamic input, of which there must be some.
   std::vector<Operand> inputs(std::string_view name) const;
 
+  /// The Variable node that an input refers to. Throws if it is connected to anything else.
+  const Node& variable(std::string_view input) const;
+
+  const std::string& source_name(const std::string& input) const {
+    return referent(node_.wiring.sources.at(input)).name;
+  }
+
   bool has_attribute(std::string_view name) const { return node_.attributes.contains(name); }
 
   // These throw if the attribute is not set, or is of another kind.
@@ -83,12 +93,17 @@ class Operation {
   /// What the attribute `data_format` names.
   Axes data_format() const;
 
+  /// The format that the client described y with.
+  ge::Format output_format() const { return node_.outputs.list.at(0).desc.GetFormat(); }
+
   /// Sets y, or the output called `name`. It has the format of `like`, and is int4 if that is.
   void set_output(ValueId value, const Operand& like = {}, const std::string& name = "y");
 
   Builder& builder;
   const ascend::Product& product;
   ByName<Operand> outputs;
+  std::vector<std::pair<const Node*, Operand>> updates;  ///< New values of variables.
+  ByName<Operand> saved;
 
  private:
   template <class Value>
@@ -123,6 +138,7 @@ bool widens(const Node& node);
 std::span<const Lowering> arithmetic_lowerings();
 std::span<const Lowering> movement_lowerings();
 std::span<const Lowering> padding_lowerings();
+std::span<const Lowering> state_lowerings();
 std::span<const Lowering> window_lowerings();
 
 }  // namespace stridewise::graph_mode

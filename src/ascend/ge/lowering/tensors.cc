@@ -1,11 +1,10 @@
 #include "ascend/ge/lowering/tensors.h"
 
+#include "ascend/engine/services.h"
 #include "ascend/ge/values.h"
 #include "ascend/rules/element_types.h"
 #include "core/fail.h"
 #include "core/shape.h"
-#include "ops/elementwise/unary.h"
-#include "stridewise/copy.h"
 
 namespace stridewise::graph_mode {
 
@@ -49,7 +48,8 @@ View elements_of(const ge::Tensor& tensor, std::optional<Tensor>& widened) {
     return {std::as_bytes(bytes), engine_type(desc.GetDataType()), engine_shape(desc)};
   }
 
-  widened = convert(View(std::as_bytes(bytes), DType::int4, engine_shape(desc)), DType::int8);
+  widened =
+      ascend::copy_as(View(std::as_bytes(bytes), DType::int4, engine_shape(desc)), DType::int8);
   return *widened;
 }
 
@@ -57,7 +57,7 @@ ge::Tensor client_tensor(const Tensor& result, const ge::TensorDesc& desc) {
   if (desc.GetDataType() == ge::DT_INT4) {
     std::vector<uint8_t> packed(desc.GetSize());
     const MutableView codes(std::as_writable_bytes(std::span(packed)), DType::int4, result.shape());
-    plan_cast(TensorSpec::of(result), TensorSpec::of(codes), {}).run({result}, codes);
+    ascend::cast_into(codes, result);
     return {desc, packed};
   }
 

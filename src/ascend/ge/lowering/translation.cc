@@ -8,23 +8,26 @@
 #include "ascend/ge/values.h"
 #include "core/shape.h"
 #include "graph/ir/backwards.h"
-#include "stridewise/copy.h"
 
 namespace stridewise::graph_mode {
 namespace {
 
-std::set<const Node*> needed_nodes(const Network& network) {
-  std::set<const Node*> needed(network.targets.begin(), network.targets.end());
-  for (const Outlet& output : network.outputs) {
-    needed.insert(output.node);
-  }
+std::set<const Node*> with_ancestors(const Network& network, std::set<const Node*> nodes) {
   for (const Node& node : graph::Backwards(network.nodes)) {
-    if (needed.contains(&node)) {
+    if (nodes.contains(&node)) {
       const std::vector<Node*> sources = node.wiring.predecessors();
-      needed.insert(sources.begin(), sources.end());
+      nodes.insert(sources.begin(), sources.end());
     }
   }
-  return needed;
+  return nodes;
+}
+
+std::set<const Node*> needed_nodes(const Network& network) {
+  std::set<const Node*> ends(network.targets.begin(), network.targets.end());
+  for (const Outlet& output : network.outputs) {
+    ends.insert(output.node);
+  }
+  return with_ancestors(network, std::move(ends));
 }
 
 void check_range(const ge::TensorDesc& declared, const Dims& shape) {
@@ -74,7 +77,8 @@ Operand outline(const Node& source, const ge::TensorDesc& desc) {
 Tensor copy_of(const ge::Tensor& tensor) {
   check_bytes(tensor);
   std::optional<Tensor> widened;
-  return copy(elements_of(tensor, widened));
+  const View elements = elements_of(tensor, widened);
+  return ascend::copy_as(elements, elements.dtype());
 }
 
 class Translator {
@@ -86,27 +90,67 @@ class Translator {
   Translation run() && {
     const std::set<const Node*> needed = needed_nodes(network_);
     for (const Node& node : network_.nodes) {
-      if (needed.contains(&node) && !node.is_data() && !node.is_constant()) {
+      if (needed.contains(&node) && !node.is_data() && !node.is_constant() && !node.is_variable()) {
         with_context(node.description(), [&] { lower(node); });
       }
     }
 
     for (const Outlet& outlet : network_.outputs) {
-      const Operand output = fetch(outlet);
-      result_.builder.output(outlet.node->name, output.id);
-      result_.outputs.push_back(
-          client_desc(output.dtype, output.shape, output.format, output.is_int4));
+      add_output(outlet.node->name, read(outlet, nullptr));
+    }
+    for (const auto& [name, updates] : updates_) {
+      add_output(name, updates.back().value);
+      result_.updated.push_back(name);
+    }
+    for (const auto& [name, value] : saved_) {
+      add_output(name, value);
+      result_.saved.push_back(name);
     }
     return std::move(result_);
   }
 
  private:
+  struct Update {
+    const Node* by;
+    Operand value;
+  };
+
+  void add_output(const std::string& name, const Operand& output) {
+    result_.builder.output(name, output.id);
+    result_.outputs.push_back(
+        client_desc(output.dtype, output.shape, output.format, output.is_int4));
+  }
+
   void lower(const Node& node) {
-    const auto fetch_input = [this](const Outlet& outlet) { return fetch(outlet); };
-    Operation operation(node, result_.builder, product_, fetch_input);
+    const auto read_input = [&](const Outlet& outlet) { return read(outlet, &node); };
+    Operation operation(node, result_.builder, product_, read_input);
     result_.builder.set_node_name(node.name);
     lowering_of(node).lower(operation);
     outputs_[&node] = std::move(operation.outputs);
+    for (const auto& [variable, value] : operation.updates) {
+      updates_[variable->name].push_back({&node, value});
+    }
+    saved_.merge(operation.saved);
+  }
+
+  // A node reads a variable as the updates that it depends on left it, so that a layer sees the
+  // weights from before their optimiser ran. Updates, saves and the graph's outputs see the latest.
+  Operand read(const Outlet& outlet, const Node* reader) {
+    const auto updates = updates_.find(outlet.node->name);
+    if (updates == updates_.end()) {
+      return fetch(outlet);
+    }
+    if (reader == nullptr || reader->has_effects()) {
+      return updates->second.back().value;
+    }
+
+    const std::set<const Node*> ancestors = with_ancestors(network_, {reader});
+    for (const Update& update : graph::Backwards(updates->second)) {
+      if (ancestors.contains(update.by)) {
+        return update.value;
+      }
+    }
+    return fetch(outlet);
   }
 
   // A source waits for its first reader, so that an error about its type or rank names that too.
@@ -114,8 +158,9 @@ class Translator {
     const Node& node = *outlet.node;
     ByName<Operand>& outputs = outputs_[&node];
     if (outputs.empty()) {
-      outputs[outlet.name] = with_context(
-          node.description(), [&] { return node.is_data() ? add_data(node) : add_constant(node); });
+      outputs[outlet.name] = with_context(node.description(), [&] {
+        return node.is_constant() ? add_constant(node) : add_data(node);
+      });
     }
 
     if (!outputs.contains(outlet.name)) {
@@ -125,8 +170,9 @@ class Translator {
   }
 
   Operand add_data(const Node& node) {
-    const std::vector<Node*>& inputs = network_.inputs;
-    const size_t position = std::find(inputs.begin(), inputs.end(), &node) - inputs.begin();
+    const std::vector<Node*>& kind = node.is_data() ? network_.inputs : network_.variables;
+    const size_t position = (node.is_data() ? 0 : network_.inputs.size()) +
+                            (std::ranges::find(kind, &node) - kind.begin());
     const ge::Tensor& tensor = fed_[position];
     if (!is_static(tensor.GetTensorDesc())) {
       throw Undecided{concatenate("the shape of '", node.name, "' is not known")};
@@ -164,6 +210,8 @@ class Translator {
   const ascend::Product& product_;
 
   std::map<const Node*, ByName<Operand>> outputs_;
+  ByName<std::vector<Update>> updates_;  // By variable, in running order.
+  ByName<Operand> saved_;
   Translation result_;
 };
 

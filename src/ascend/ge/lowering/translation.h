@@ -28,10 +28,14 @@ struct Translation {
 
   /// One for each of the engine's inputs, in order. A Data node that nothing reads has none.
   std::vector<Input> inputs;
+
+  /// The network's outputs, then one for each of `updated`, and then one for each of `saved`.
   std::vector<ge::TensorDesc> outputs;
+  std::vector<std::string> updated;
+  std::vector<std::string> saved;
 };
 
-/// `fed` has a tensor for each of the network's inputs.
+/// `fed` has a tensor for each of the network's inputs, and then for each of its variables.
 Translation translate(const Network& network, std::span<const ge::Tensor> fed,
                       const ascend::Product& product);
 

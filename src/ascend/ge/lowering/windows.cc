@@ -175,6 +175,40 @@ void depthwise_convolution(Operation& operation) {
   add_convolution(layer);
 }
 
+// The result is float32 whatever x is, so 16-bit inputs are widened first.
+void filter_gradient(Operation& operation) {
+  Builder& builder = operation.builder;
+  const Operand x = operation.input("x").expect_rank(4, 4);
+  const Operand dy = operation.input("out_backprop").expect_rank(4, 4).expect_type(x.dtype);
+  if (!is_floating_point(x.dtype)) {
+    fail("x must be of a floating type, got ", x.dtype);
+  }
+  Layer layer = {Images(operation, x, layout_of(operation, x))};
+  const Images& images = layer.images;
+  layer.groups = operation.integer("groups");
+  layer.strides = images.spatial("strides");
+
+  const Integers size = operation.has_input("filter_size")
+                            ? builder.integers(operation.indices("filter_size").id)
+                            : operation.list("filter_size");
+  if (size.size() != 4) {
+    fail("filter_size must have 4 entries, got ", text_of(size));
+  }
+  const ge::Format format =
+      preferred(operation.output_format(),
+                images.axes() == Axes::channels_last ? ge::FORMAT_HWCN : ge::FORMAT_NCHW);
+  const Dims order = channels_first_order(axes_of(format), 4);
+  const Integers w_shape = {size[order[0]], size[order[1]], size[order[2]], size[order[3]]};
+
+  const ValueId gradient =
+      images.node(Op::ConvWeightGradient,
+                  {builder.cast(images.id(), DType::float32),
+                   builder.cast(Images(operation, dy, images.axes()).id(), DType::float32),
+                   builder.list(w_shape)},
+                  layer.settings());
+  operation.set_output(builder.transposed(gradient, inverse_order(order)), {.format = format});
+}
+
 ValueId transposed_layer(const Layer& layer, const Integers& output_padding) {
   Attributes settings = layer.settings();
   settings.set("output_padding", output_padding);
@@ -304,6 +338,8 @@ std::span<const Lowering> window_lowerings() {
       {"AvgPool", pool<true>},
       {"AvgPoolV2", average_pool_v2},
       {"Conv2D", convolution<4>, Op::Conv, Op::ConvInteger},
+      {"Conv2DBackpropFilter", filter_gradient},
+      {"Conv2DBackpropFilterD", filter_gradient},
       {"Conv2DBackpropInput", input_gradient, Op::ConvTranspose, Op::ConvTransposeInteger},
       {"Conv2DBackpropInputD", input_gradient, Op::ConvTranspose, Op::ConvTransposeInteger},
       {"Conv2DTranspose", transposed_convolution, Op::ConvTranspose, Op::ConvTransposeInteger},

@@ -11,11 +11,14 @@
 #include "nn_calculation_ops.h"
 #include "nn_norm_ops.h"
 #include "nn_pooling_ops.h"
+#include "nn_training_ops.h"
 #include "nonlinear_fuc_ops.h"
 #include "pad_ops.h"
 #include "quantize_ops.h"
 #include "reduce_ops.h"
+#include "save_ops.h"
 #include "split_combination_ops.h"
+#include "state_ops.h"
 #include "transformation_ops.h"
 
 #endif

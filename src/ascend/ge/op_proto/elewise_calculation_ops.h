@@ -35,6 +35,15 @@ REG_OP(ClipByValue)
     .OUTPUT(y, as x)
     .OP_END_FACTORY_REG(ClipByValue)
 
+/// Gives the Variable at `ref` a value.
+REG_OP(Assign)
+    .INPUT(ref, any)
+    .INPUT(value, as ref)
+    .OUTPUT(ref, as ref)
+    .ATTR(validate_shape, Bool, true)
+    .ATTR(use_locking, Bool, false)
+    .OP_END_FACTORY_REG(Assign)
+
 REG_OP(Cast)
     .INPUT(x, any)
     .OUTPUT(y, dst_type)

@@ -129,7 +129,7 @@ ACL_FUNC_VISIBILITY aclFloat16 aclFloatToFloat16(float value);
 /// The chip that STRIDEWISE_SOC selects. Empty if that names none; never null.
 ACL_FUNC_VISIBILITY const char* aclrtGetSocName(void);
 
-/// Why the calling thread's last failed call failed. Never null, and valid until its next failure.
+/// Why the calling thread's last failed call failed. Never null, and intact until it asks again.
 ACL_FUNC_VISIBILITY const char* aclGetRecentErrMsg(void);
 
 #ifdef __cplusplus

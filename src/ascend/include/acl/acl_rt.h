@@ -153,9 +153,11 @@ ACL_FUNC_VISIBILITY aclError aclrtSetDevice(int32_t device);
 
 ACL_FUNC_VISIBILITY aclError aclrtGetDevice(int32_t* device);
 
-/// Waits for the device's work, then releases its default context and that context's streams.
+/// Waits for the device's work, and undoes one aclrtSetDevice. If that was the last, it releases
+/// the default context and that context's streams.
 ACL_FUNC_VISIBILITY aclError aclrtResetDevice(int32_t device);
 
+/// Undoes them all.
 ACL_FUNC_VISIBILITY aclError aclrtResetDeviceForce(int32_t device);
 ACL_FUNC_VISIBILITY aclError aclrtSynchronizeDevice(void);
 ACL_FUNC_VISIBILITY aclError aclrtDeviceCanAccessPeer(int32_t* can_access, int32_t device,

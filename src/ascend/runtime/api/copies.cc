@@ -82,7 +82,7 @@ void copy_rows(const Copy& copy) {
 // read at the call, unless something that is queued may have yet to write it.
 bool should_read_now(const Operand& source) {
   return !source.allocation && !is_client_code_queued() &&
-         source.uses().end_of(source.extent, true).is_reached();
+         source.uses().writes.end_of(source.extent).is_reached();
 }
 
 // Makes `copy` read from a snapshot of its source, which lasts as long as the result.
@@ -93,20 +93,6 @@ std::shared_ptr<void> take_snapshot(Copy& copy) {
   copy.source = snapshot.get();
   copy.source_pitch = copy.width;
   return snapshot;
-}
-
-void perform(std::string_view call, Stream* stream, const std::vector<Operand>& operands,
-             std::function<void()> work) {
-  if (stream != nullptr) {
-    enqueue_work(*stream, call, operands, std::move(work));
-    return;
-  }
-
-  for (const Operand& operand : operands) {
-    await_queued_work(call, operand);
-  }
-  const Unlocked unlocked;
-  work();
 }
 
 void perform_copy(std::string_view call, Queue queue, Copy copy) {

@@ -11,8 +11,10 @@ namespace stridewise::ascend {
 namespace {
 
 // Memory stays, since clients free it afterwards.
-void reset_device(int device) {
-  release_context(default_context(device).handle);
+void reset_device(int device, bool forces) {
+  if (Context& context = default_context(device); forces || --context.holders <= 0) {
+    release_context(context.handle);
+  }
   finish(streams_where([&](const Stream& stream) { return stream.device == device; }));
 }
 
@@ -35,7 +37,11 @@ aclError aclrtGetDeviceCount(uint32_t* count) {
 }
 
 aclError aclrtSetDevice(int32_t device) {
-  return runtime_call(__func__, [&] { make_current(default_context(device)); });
+  return runtime_call(__func__, [&] {
+    Context& context = default_context(device);
+    ++context.holders;
+    make_current(context);
+  });
 }
 
 aclError aclrtGetDevice(int32_t* device) {
@@ -43,11 +49,11 @@ aclError aclrtGetDevice(int32_t* device) {
 }
 
 aclError aclrtResetDevice(int32_t device) {
-  return runtime_call(__func__, [&] { reset_device(device); });
+  return runtime_call(__func__, [&] { reset_device(device, /*forces=*/false); });
 }
 
 aclError aclrtResetDeviceForce(int32_t device) {
-  return runtime_call(__func__, [&] { reset_device(device); });
+  return runtime_call(__func__, [&] { reset_device(device, /*forces=*/true); });
 }
 
 aclError aclrtSynchronizeDevice() {

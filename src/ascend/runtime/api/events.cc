@@ -6,6 +6,7 @@
 #include "ascend/runtime/context.h"
 #include "ascend/runtime/entry.h"
 #include "ascend/runtime/handles.h"
+#include "ascend/runtime/recording.h"
 
 namespace stridewise::ascend {
 
@@ -15,6 +16,7 @@ using Clock = std::chrono::steady_clock;
 
 struct Record {
   std::weak_ptr<Stream> stream;
+  Point point;
   Milestone milestone;
 
   /// Written by the stream, before the milestone is reached.
@@ -27,6 +29,9 @@ struct Event {
   static constexpr std::string_view noun = "event";
 
   std::shared_ptr<Record> latest;
+
+  /// In place of that, if it was last recorded on a stream that was being captured.
+  std::weak_ptr<Recording> capture;
 
   /// After every wait for it.
   Milestone waits;
@@ -101,9 +106,14 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
   return runtime_call(__func__, [&] {
     const auto target = find_handle<Event>(event);
     const auto queue = find_stream(stream);
-    const auto record = std::make_shared<Record>();
+    target->capture = queue->recording;
+    if (queue->recording) {
+      target->latest = nullptr;
+      return;
+    }
 
-    queue->enqueue({.work = [record] { record->time = Clock::now(); }});
+    const auto record = std::make_shared<Record>();
+    record->point = queue->enqueue({.work = [record] { record->time = Clock::now(); }});
     record->stream = queue;
     record->milestone = queue->end();
     target->latest = record;
@@ -123,8 +133,13 @@ aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
   return runtime_call(__func__, [&] {
     const auto queue = find_stream(stream);
     const auto awaited = find_handle<Event>(event);
-    if (awaited->latest) {
-      queue->wait_for(awaited->latest->milestone);
+    if (const auto capture = awaited->capture.lock(); capture && capture->origin != nullptr) {
+      if (queue->recording != capture) {
+        queue->forbid_capture("join another capture");
+      }
+      queue->recording = capture;
+    } else if (awaited->latest) {
+      queue->wait_for(awaited->latest->point, awaited->latest->milestone);
       awaited->waits.add(queue->end());
     }
   });

@@ -17,6 +17,12 @@ void create_stream(aclrtStream* stream) {
   *stream = add_handle(std::make_shared<Stream>(context.handle, context.device));
 }
 
+std::shared_ptr<Stream> awaited_stream(aclrtStream handle) {
+  std::shared_ptr<Stream> stream = find_stream(handle);
+  stream->forbid_capture("be synchronised or queried");
+  return stream;
+}
+
 }  // namespace
 
 }  // namespace stridewise::ascend
@@ -47,17 +53,17 @@ aclError aclrtDestroyStreamForce(aclrtStream stream) {
 }
 
 aclError aclrtSynchronizeStream(aclrtStream stream) {
-  return runtime_call(__func__, [&] { finish({find_stream(stream)}); });
+  return runtime_call(__func__, [&] { finish({awaited_stream(stream)}); });
 }
 
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) {
-  return runtime_call(__func__, [&] { finish({find_stream(stream)}, timeout); });
+  return runtime_call(__func__, [&] { finish({awaited_stream(stream)}, timeout); });
 }
 
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
   return runtime_call(__func__, [&] {
     required(status, "status");
-    *status =
-        poll(find_stream(stream)->end()) ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
+    *status = poll(awaited_stream(stream)->end()) ? ACL_STREAM_STATUS_COMPLETE
+                                                  : ACL_STREAM_STATUS_NOT_READY;
   });
 }

@@ -122,7 +122,7 @@ aclError aclrtUnmapMem(void* pointer) {
     check_unused(call, *place.reservation, mapping);
 
     // Unlike an allocation, a mapping cannot linger for queued work: its addresses may be reused.
-    synchronize(place.reservation->uses.end_of(mapping, false));
+    synchronize(place.reservation->uses.end_of(mapping));
     place.reservation->unmap(place.offset);
   });
 }

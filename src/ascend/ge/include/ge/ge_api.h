@@ -16,21 +16,20 @@
 namespace stridewise {
 namespace graph_mode {
 
-using Options = std::map<ge::AscendString, ge::AscendString>;
-
-inline Options as_portable(const std::map<std::string, std::string>& options) {
-  Options converted;
-  for (const auto& option : options) {
-    converted.emplace(as_portable(option.first), as_portable(option.second));
-  }
-  return converted;
-}
+using Callback = std::function<uint32_t(uint32_t, const std::map<ge::AscendString, ge::Tensor>&)>;
 
 }  // namespace graph_mode
 }  // namespace stridewise
 
 // NOLINTBEGIN(readability-identifier-naming)
 namespace ge {
+
+using pCallBackFunc = uint32_t (*)(uint32_t graph_id, const std::map<std::string, Tensor>& tensors);
+
+namespace session {
+using pCallBackFunc = uint32_t (*)(uint32_t graph_id,
+                                   const std::map<AscendString, Tensor>& tensors);
+}  // namespace session
 
 /// A second call changes nothing.
 STRIDEWISE_GE_API Status GEInitialize(const std::map<AscendString, AscendString>& options);
@@ -115,7 +114,31 @@ class STRIDEWISE_GE_API Session {
   Status RunGraphWithStreamAsync(uint32_t id, void* stream, const std::vector<Tensor>& inputs,
                                  std::vector<Tensor>& outputs);
 
+  /// The one key is "Save". After a run, the callback gets copies of the inputs of the graph's Save
+  /// nodes, by the names of their sources. The run fails unless it returns 0.
+  Status RegisterCallBackFunc(const char* key, const session::pCallBackFunc& callback) {
+    return register_callback(key, callback);
+  }
+  Status RegisterCallBackFunc(const std::string& key, const pCallBackFunc& callback) {
+    if (callback == nullptr) {
+      return register_callback(key.c_str(), nullptr);
+    }
+    return register_callback(
+        key.c_str(), [callback](uint32_t id, const std::map<AscendString, Tensor>& tensors) {
+          std::map<std::string, Tensor> named;
+          for (const auto& entry : tensors) {
+            named.emplace(entry.first.GetString(), entry.second);
+          }
+          return callback(id, named);
+        });
+  }
+
+  /// Copies of the values that the variables have now.
+  Status GetVariables(const std::vector<AscendString>& names, std::vector<Tensor>& values);
+
  private:
+  Status register_callback(const char* key, stridewise::graph_mode::Callback callback);
+
   std::unique_ptr<stridewise::graph_mode::SessionState> state_;
 };
 

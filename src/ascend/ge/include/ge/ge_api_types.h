@@ -1,15 +1,32 @@
-// The types and option keys of a session. Of the options, only SOC_VERSION has an effect.
+// The types and option keys of sessions and offline models. Most options have no effect.
 
 #ifndef STRIDEWISE_GE_GE_API_TYPES_H
 #define STRIDEWISE_GE_GE_API_TYPES_H
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "../graph/tensor.h"
 #include "ge_api_error_codes.h"
+
+namespace stridewise {
+namespace graph_mode {
+
+using Options = std::map<ge::AscendString, ge::AscendString>;
+
+inline Options as_portable(const std::map<std::string, std::string>& options) {
+  Options converted;
+  for (const auto& option : options) {
+    converted.emplace(as_portable(option.first), as_portable(option.second));
+  }
+  return converted;
+}
+
+}  // namespace graph_mode
+}  // namespace stridewise
 
 // NOLINTBEGIN(readability-identifier-naming)
 namespace ge {

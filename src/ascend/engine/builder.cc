@@ -1,11 +1,11 @@
-#include "ascend/ge/lowering/builder.h"
+#include "ascend/engine/builder.h"
 
 #include "core/shape.h"
 #include "graph/ir/schema.h"
 #include "ops/shape/rules.h"
 #include "stridewise/copy.h"
 
-namespace stridewise::graph_mode {
+namespace stridewise::ascend {
 namespace {
 
 // Shapes, pads and axes. A longer list can only be a mistake.
@@ -86,6 +86,10 @@ ValueId Builder::node(Op op, const std::vector<ValueId>& inputs, const Attribute
   return tracer_.node(node_name_, op, inputs, attributes);
 }
 
+Tensor Builder::data(ValueId value) {
+  return copy(tracer_.data(value));
+}
+
 Integers Builder::integers(ValueId value) {
   if (element_count(shape(value)) > max_list_size) {
     fail("expected at most ", max_list_size, " integers, got shape ", shape(value));
@@ -115,4 +119,4 @@ ValueId Builder::aligned(ValueId value, int rank, int first_axis) {
   return added.empty() ? value : node(Op::Unsqueeze, {value, list(added)});
 }
 
-}  // namespace stridewise::graph_mode
+}  // namespace stridewise::ascend
