@@ -13,6 +13,9 @@ from interpreter import run_alone
 class OldArray:
     device = SimpleNamespace(id=0)
 
+    def __dlpack__(self, stream=None):
+        raise NotImplementedError
+
 
 def test_an_old_cupy_is_named(monkeypatch):
     cuda = SimpleNamespace(get_current_stream=lambda: None)

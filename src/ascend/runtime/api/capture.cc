@@ -40,10 +40,10 @@ aclmdlRI end_capture(const Stream& origin) {
 
 void replay(std::string_view call, const Recording& recording, Stream& stream) {
   for (const Recording::Step& step : recording.steps) {
-    for (const Operand& operand : step.operands) {
-      const std::string name = concatenate(call, ": ", step.call);
-      check_still_there(name, operand);
-      check_order(name, operand, stream);
+    for (Operand operand : step.operands) {
+      operand.argument = concatenate(step.call, "'s ", operand.argument);
+      check_still_there(call, operand);
+      check_order(call, operand, stream);
     }
   }
   for (const auto& [name, operands, work] : recording.steps) {

@@ -146,7 +146,8 @@ TEST_P(Stencil, DeclinesWeightsThatWouldMakeNanOfThePadding) {
   const TensorSpec x = TensorSpec::dense(DType::float32, {1, 2, 40, 40}, Layout::row_major);
   const Tensor w = Tensor::full({2, 1, 3, 3}, infinity);
   const ConvLayer layer(w, {}, {.pads = 1, .groups = 2});
-  EXPECT_FALSE(stencil_across_pixels.cost(layer.problem({x, x}), layer.weights()));
+  EXPECT_FALSE(stencil_across_pixels.suits(layer.problem({x, x}), layer.weights()));
+  EXPECT_NE(choose_conv(layer.problem({x, x}), layer.weights()).algorithm, &stencil_across_pixels);
 }
 
 }  // namespace
