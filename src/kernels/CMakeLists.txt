@@ -11,6 +11,7 @@ set(kernel_sources
   copy/copy.cc
   copy/packed.cc
   depthwise/sliding.cc
+  depthwise/spread.cc
   depthwise/stencil.cc
   gemm/codes.cc
   gemm/float.cc

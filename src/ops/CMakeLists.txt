@@ -52,6 +52,7 @@ stridewise_add_layer(ops
     conv/transposed/geometry.cc
     conv/transposed/layer.cc
     conv/transposed/patches.cc
+    conv/transposed/spread.cc
     conv/trimmed.cc
     conv/varying.cc
     conv/weights.cc

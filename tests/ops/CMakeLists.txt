@@ -13,6 +13,7 @@ stridewise_add_tests(ops_test
     conv/property_test.cc
     conv/reuse_test.cc
     conv/transposed/layer_test.cc
+    conv/transposed/spread_test.cc
     conv/winograd/cases.cc
     conv/winograd/float_test.cc
     conv/winograd/guard_test.cc

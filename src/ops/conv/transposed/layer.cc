@@ -12,6 +12,7 @@
 #include "ops/conv/tiling/zero_padding.h"
 #include "ops/conv/transposed/geometry.h"
 #include "ops/conv/transposed/patches.h"
+#include "ops/conv/transposed/spread.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/zero_points.h"
 #include "ops/shape/rules.h"
@@ -179,6 +180,9 @@ double TransposedConvLayer::operations(const Dims& input_shape) const {
 std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs,
                                                          PartPlanner plan_part) const {
   const TransposedGeometry transposed(specs.x.shape, weight_shape_, options_);
+  if (suits_spreading(transposed, specs, weights_, options_)) {
+    return plan_spreading(transposed, specs, weights_, options_);
+  }
   if (suits_patches(transposed, specs, options_)) {
     return plan_patches(transposed, specs, weights_, options_);
   }
@@ -248,7 +252,11 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs,
 }
 
 std::string TransposedConvLayer::justify(const ConvSpecs& specs) const {
-  if (suits_patches({specs.x.shape, weight_shape_, options_}, specs, options_)) {
+  const TransposedGeometry geometry(specs.x.shape, weight_shape_, options_);
+  if (suits_spreading(geometry, specs, weights_, options_)) {
+    return "a depthwise layer has few products, so one pass writes every phase";
+  }
+  if (suits_patches(geometry, specs, options_)) {
     return "the windows do not overlap, so one product gives every tap";
   }
   return "each phase of the stride is a convolution, which takes its cheapest algorithm";
