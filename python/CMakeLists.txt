@@ -18,6 +18,7 @@ nanobind_add_module(stridewise_python NB_DOMAIN stridewise NOMINSIZE NB_SUPPRESS
   src/pad.cc
   src/torch.cc
   src/torch_threads.cc
+  src/training.cc
   src/watch.cc
 )
 target_link_libraries(stridewise_python PRIVATE stridewise::stridewise stridewise_codes Python::NumPy

@@ -22,4 +22,5 @@
 #include "stridewise/runtime.h"
 #include "stridewise/scalar.h"
 #include "stridewise/tensor.h"
+#include "stridewise/training.h"
 #include "stridewise/view.h"

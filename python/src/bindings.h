@@ -15,6 +15,7 @@ void bind_conv(nanobind::module_& module);
 void bind_correlate(nanobind::module_& module);
 void bind_explain(nanobind::module_& module);
 void bind_model(nanobind::module_& module);
+void bind_training(nanobind::module_& module);
 void bind_watch(nanobind::module_& module);
 
 }  // namespace stridewise::python

@@ -65,6 +65,7 @@ void bind_all(nb::module_& module) {
   bind_backward(module);
   bind_explain(module);
   bind_model(module);
+  bind_training(module);
   bind_watch(module);
 
   module.attr("__name__") = private_name;

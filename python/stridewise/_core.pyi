@@ -238,6 +238,30 @@ _TensorOrShape: TypeAlias = _DLPackTensor | Sequence[SupportsIndex]
 _Forms: TypeAlias = tuple[str, str, str]
 
 def _through_activation(activation: object, x: _Torch, /, *gradients: _Torch) -> _Torch: ...
+def _batch_norm(
+    out: _Torch,
+    statistics: list[_Torch],
+    x: _Torch,
+    scale: _Torch,
+    bias: _Torch,
+    momentum: float,
+    epsilon: float,
+    /,
+) -> None: ...
+def _batch_norm_backward(
+    out: list[_Torch | None],
+    dy: _Torch,
+    x: _Torch,
+    scale: _Torch,
+    mean: _Torch,
+    variance: _Torch,
+    epsilon: float,
+    /,
+) -> None: ...
+def _clip_mask_size(elements: int, /) -> int: ...
+def _clip(out: _Torch, mask: _Torch, x: _Torch, low: float, high: float, /) -> None: ...
+def _clip_backward(dx: _Torch, dy: _Torch, mask: _Torch, /) -> None: ...
+def _prefer_huge_pages(address: int, size: int, /) -> None: ...
 def _explain_conv(
     x: _TensorOrShape,
     offset: int | None,

@@ -19,6 +19,7 @@ set(kernel_sources
   gemm/integer.cc
   gemm/vector_product.cc
   gradient/gradient.cc
+  gradient/training.cc
   map/activation.cc
   map/convert.cc
   map/derivative.cc

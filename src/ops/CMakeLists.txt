@@ -102,6 +102,8 @@ stridewise_add_layer(ops
     gemm/vector.cc
     gemm/widening.cc
     gradient/activations.cc
+    gradient/batch_norm.cc
+    gradient/clip.cc
     gradient/normalizations.cc
     gradient/pools.cc
     index/gather.cc
@@ -115,6 +117,7 @@ stridewise_add_layer(ops
     matmul/plan.cc
     matmul/triangular.cc
     normalize/batch.cc
+    normalize/channel_sums.cc
     normalize/channels.cc
     normalize/layer.cc
     normalize/norms.cc

@@ -51,6 +51,7 @@ stridewise_add_tests(elementwise_test
 stridewise_add_tests(composed_test
   SOURCES
     compose/composer_test.cc
+    gradient/training_test.cc
     index/index_test.cc
     resample/sample_test.cc
     sequence/sequence_test.cc

@@ -37,13 +37,13 @@ def _is_plain(tensor: Tensor) -> bool:
     )
 
 
-def _can_run(*tensors: Tensor) -> bool:
+def can_run(x: Tensor, *others: Tensor | None) -> bool:
     """An exported or traced graph keeps PyTorch's operators, so that it runs without us."""
     return (
         not (torch.compiler.is_exporting() or torch.jit.is_tracing())
         and not torch.is_autocast_enabled("cpu")
-        and all(tensor is None or _is_plain(tensor) for tensor in tensors)
-        and all(tensor is None or tensor.dtype == tensors[0].dtype for tensor in tensors)
+        and _is_plain(x)
+        and all(other is None or (_is_plain(other) and other.dtype == x.dtype) for other in others)
     )
 
 
@@ -122,7 +122,7 @@ def conv(
     padding_mode: str = "zeros",
     run: Callable[..., Tensor] = _functions.conv,
 ) -> Tensor | None:
-    if not _can_run(x, w, bias) or x.dim() < w.dim() - 1:
+    if not can_run(x, w, bias) or x.dim() < w.dim() - 1:
         return None
     rank, mode = w.dim() - 2, MODES[padding_mode]
     dilations = per_axis(dilation, rank)
@@ -144,7 +144,7 @@ def conv_transpose(
     dilation: Setting = 1,
     run: Callable[..., Tensor] = _functions.conv_transpose,
 ) -> Tensor | None:
-    if not _can_run(x, w, bias):
+    if not can_run(x, w, bias):
         return None
     keywords = {"strides": stride, "pads": padding, "dilations": dilation, "groups": groups}
     return _convolve(run, x, w, bias, output_padding=output_padding, **keywords)
@@ -153,7 +153,7 @@ def conv_transpose(
 def pad(
     x: Tensor, pad: Sequence[int], mode: str = "constant", value: Setting = None
 ) -> Tensor | None:
-    if not _can_run(x) or mode not in MODES or len(pad) % 2 != 0 or not 0 < len(pad) <= 2 * x.dim():
+    if not can_run(x) or mode not in MODES or len(pad) % 2 != 0 or not 0 < len(pad) <= 2 * x.dim():
         return None
     unpadded_axes = x.dim() - len(pad) // 2
     pads = pad_pairs(pad, x.dim())

@@ -3,17 +3,18 @@
 A pickle of an accelerated module names these classes, so they must stay where they are.
 """
 
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.nn.utils import parametrize
 
 from stridewise import _core
-from stridewise.torch import _functions, _layers
+from stridewise.torch import _functions, _layers, _training
 
 _Module = TypeVar("_Module")
 
@@ -86,25 +87,70 @@ class _Pad(nn.Module):
         return super().forward(input) if y is None else y
 
 
+class _BatchNorm(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        if isinstance(input, fx.Proxy):  # Tracing into it would fix whether it is training.
+            path = input.tracer.path_of_module(self)
+            return input.tracer.create_proxy("call_module", path, (input,), {})
+
+        running = [self.running_mean, self.running_var] if self.track_running_stats else []
+        if not (self.training and self._suits(input, running)):
+            return super().forward(input)
+
+        self._check_input_dim(input)
+        momentum = self.momentum or 0.0
+        if running and self.num_batches_tracked is not None:
+            self.num_batches_tracked.add_(1)
+            if self.momentum is None:
+                momentum = 1 / float(self.num_batches_tracked)
+        return _training.batch_norm(input, self.weight, self.bias, running, momentum, self.eps)
+
+    def _suits(self, x: Tensor, running: list[Tensor]) -> bool:
+        """PyTorch refuses a misfit in its own words."""
+        lists = [*running, *(each for each in (self.weight, self.bias) if each is not None)]
+        return (
+            _training.suits(x, *lists)
+            and x.dim() >= 2
+            and x.numel() > x.shape[1]
+            and self.eps > 0
+            and all(each is not None and each.shape == x.shape[1:2] for each in lists)
+        )
+
+
+class _Clip(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        if not (_training.suits(input) and input.requires_grad and torch.is_grad_enabled()):
+            return super().forward(input)
+        bounds = getattr(self, "min_val", 0), getattr(self, "max_val", math.inf)
+        return _training.clip(input, *bounds, self.inplace)
+
+
 _SUBCLASSES: dict[type, type] = {}
 
-for _stem, _base, _mode in (
-    ("Conv", _Conv, None),
-    ("ConvTranspose", _ConvTranspose, None),
-    ("CircularPad", _Pad, "circular"),
-    ("ConstantPad", _Pad, "constant"),
-    ("ReflectionPad", _Pad, "reflect"),
-    ("ReplicationPad", _Pad, "replicate"),
-    ("ZeroPad", _Pad, "constant"),
-):
-    for _name in (f"{_stem}{rank}d" for rank in (1, 2, 3)):
-        _members = {"__module__": __name__} | ({"_stridewise_mode": _mode} if _mode else {})
-        _original = getattr(nn, _name)
-        _SUBCLASSES[_original] = globals()[_name] = type(_name, (_base, _original), _members)
+
+def _subclass(name: str, base: type, **members: str) -> None:
+    original = getattr(nn, name)
+    members["__module__"] = __name__
+    _SUBCLASSES[original] = globals()[name] = type(name, (base, original), members)
+
+
+for _rank in ("1d", "2d", "3d"):
+    _subclass(f"Conv{_rank}", _Conv)
+    _subclass(f"ConvTranspose{_rank}", _ConvTranspose)
+    _subclass(f"CircularPad{_rank}", _Pad, _stridewise_mode="circular")
+    _subclass(f"ConstantPad{_rank}", _Pad)
+    _subclass(f"ReflectionPad{_rank}", _Pad, _stridewise_mode="reflect")
+    _subclass(f"ReplicationPad{_rank}", _Pad, _stridewise_mode="replicate")
+    _subclass(f"ZeroPad{_rank}", _Pad)
+    _subclass(f"BatchNorm{_rank}", _BatchNorm)
+_subclass("ReLU", _Clip)
+_subclass("ReLU6", _Clip)
 
 
 def accelerate(module: _Module) -> _Module:
     """Move a module's convolutions, transposed convolutions and padding layers onto Stridewise.
+
+    While it trains, its batch normalisations, ReLUs and ReLU6s run there too.
 
     The module is changed in place, and returned. Its parameters, hooks and `state_dict` stay as
     they are. A layer leaves to PyTorch any call that Stridewise cannot run, such as one on a GPU.

@@ -1,8 +1,4 @@
-"""Our functions as operators of PyTorch's, with their gradients and the shapes of their results.
-
-Layers write to tensors from PyTorch's allocator. A training step frees and makes more of those than
-our own allocator would keep, and fresh pages cost more than a cheap layer does.
-"""
+"""Our functions as operators of PyTorch's, with their gradients and the shapes of their results."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -13,6 +9,7 @@ import torch
 from torch import Tensor
 
 from stridewise import _core
+from stridewise.torch._memory import on_huge_pages
 
 operators = torch.ops.stridewise
 
@@ -203,7 +200,7 @@ def _define_forward(family: Family, tail: str) -> None:
     ) -> Tensor:
         keywords = family.keywords(geometry)
         try:
-            out = _empty(family.output_shape(x, w, keywords), x)
+            out = on_huge_pages(_empty(family.output_shape(x, w, keywords), x))
         except (ArithmeticError, IndexError, RuntimeError, ValueError):
             out = None  # The engine says what is wrong with these arguments.
         operands = x.detach(), w.detach(), _detached(bias)
@@ -236,7 +233,7 @@ def _define_backward(family: Family, tail: str) -> None:
     def run(
         dy: Tensor, x: Tensor, w: Tensor, wanted: list[bool], *geometry: Setting
     ) -> tuple[Tensor, ...]:
-        gradients = fake(dy, x, w, wanted)
+        gradients = tuple(map(on_huge_pages, fake(dy, x, w, wanted)))
         out = _only(wanted, gradients)
         native(dy.detach(), x.detach(), w.detach(), out=out, **family.keywords(geometry))
         return gradients

@@ -17,13 +17,6 @@ Placeholder given_or(Call& call, const OptionalOperand& given, float value, cons
   return call.copy_as(call.constant(value).broadcast_to(shape), DType::float32);
 }
 
-double checked_epsilon(double eps) {
-  if (!(eps >= 0)) {
-    fail("eps must not be negative, got ", Scalar(eps));
-  }
-  return eps;
-}
-
 // Clients keep the normalised axes of a statistic, or drop them.
 const Operand& expect_count(const Operand& statistic, int64_t count) {
   if (statistic.expect_floats().size() != count) {
@@ -134,10 +127,7 @@ OPERATOR(BatchNorm, (input, input), (optional_input, weight), (optional_input, b
     return call.add_step(plan, {x, scale, shift, mean, variance}, {out});
   }
 
-  const int64_t count = channels > 0 ? x.size() / channels : 2;
-  if (count < 2) {
-    fail("training needs more than one element in each channel, got shape ", input.shape);
-  }
+  const int64_t count = elements_per_channel(x.shape);
   const NormalizedBatch batch = normalize_batch(call, x, scale, shift, checked_epsilon(eps));
   call.set(out, batch.y);
   write_statistic(call, save_mean, batch.mean);

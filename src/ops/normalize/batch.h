@@ -13,6 +13,12 @@ struct NormalizedBatch {
   Placeholder variance;  ///< The population's.
 };
 
+/// Throws if it is negative or NaN.
+double checked_epsilon(double epsilon);
+
+/// Of `[N, C, ...]`. Throws if there are too few to have a variance.
+int64_t elements_per_channel(const Dims& shape);
+
 /// Normalises each channel of `[N, C, ...]` by its own statistics.
 NormalizedBatch normalize_batch(Composer& composer, const Placeholder& x, const Placeholder& scale,
                                 const Placeholder& bias, double epsilon);
