@@ -75,12 +75,14 @@ std::string float_layers(const std::vector<LayerProfile>& layers) {
 Timings measure(const Arguments& arguments) {
   Progress progress("Loading the model");
   const Model model(arguments.model, arguments.options);
-  const NamedTensors tensors =
+  const InputFiles files =
       read_or_make_up_inputs(arguments.inputs, arguments.shapes, model.inputs());
-  const Model::Inputs inputs = views_of(tensors);
+  const Model::Inputs inputs = views_of(files.tensors);
 
   progress.update("Warming up");
-  std::vector<LayerProfile> layers = model.profile(inputs);
+  std::vector<LayerProfile> layers;
+  files.feed(model, made_up_remedy,
+             [&](const Model::Inputs& views) { layers = model.profile(views); });
 
   // Plain runs alternate with profiled ones, to show what the steps' own clocks miss.
   std::vector<double> run_times;

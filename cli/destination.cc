@@ -163,7 +163,11 @@ Destination::Destination(const std::string& path, const std::optional<std::strin
     return;
   }
 
-  if (!is_folder(path) && (missing_folders(path).empty() || names_another_format(path))) {
+  if (!is_folder(path) && names_another_format(path)) {
+    fail(path, ": results cannot be saved as ", path_.extension().native(),
+         "; name a folder, or a file that ends in .npy, .png or .jpg");
+  }
+  if (!is_folder(path) && missing_folders(path).empty()) {
     fail(path, ": this is not a folder, and its name does not end in .npy, .png or .jpg");
   }
   with_context(path, [&] { formats::check_writable(first_to_create(path_ / ".stridewise")); });

@@ -209,9 +209,10 @@ Command explain_command() {
           model.explain_shapes(input_shapes(arguments->shapes, model.inputs())));
       return;
     }
-    const NamedTensors inputs =
-        read_or_make_up_inputs(arguments->inputs, arguments->shapes, model.inputs());
-    arguments->forms.deliver(model.explain(views_of(inputs)));
+    read_or_make_up_inputs(arguments->inputs, arguments->shapes, model.inputs())
+        .feed(model, made_up_remedy, [&](const Model::Inputs& inputs) {
+          arguments->forms.deliver(model.explain(inputs));
+        });
   };
 
   return {

@@ -109,6 +109,14 @@ Sizes sizes_for(const Frame& frame, const Dims& own, const ImageOptions& options
   return {scaled, kept};
 }
 
+void check_fixed_size(const Port& port, const Frame& frame, const Dims& size,
+                      const ImageOptions& options) {
+  if (frame.height.value_or(size[0]) != size[0] || frame.width.value_or(size[1]) != size[1]) {
+    fail(options.crop.empty() ? "--size" : "--crop", " is ", size[0], "x", size[1],
+         ", but the model expects ", port, "; leave it out");
+  }
+}
+
 // Half of an odd margin rounds to even, as in torchvision's CenterCrop.
 Tensor centre(Tensor pixels, const Dims& size) {
   for (const int axis : {2, 3}) {
@@ -174,6 +182,7 @@ Tensor arrange(const Tensor& pixels, const Frame& frame) {
 FittedImage fit_image(const Tensor& image, const Port& port, const ImageOptions& options) {
   const Frame frame = frame_of(port);
   const auto [scaled, kept] = sizes_for(frame, {image.shape()[2], image.shape()[3]}, options);
+  check_fixed_size(port, frame, kept, options);
   const int64_t channels = frame.channels.value_or(colour_channels(image.shape()[1]));
   const PixelScale scale = scale_for(port, channels, image.dtype(), options);
 

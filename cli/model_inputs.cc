@@ -37,6 +37,19 @@ Tensor made_up_input(const Dims& shape, DType dtype) {
   return convert(values, dtype);
 }
 
+bool accepts_shapes(const Model& model, const NamedTensors& inputs) {
+  std::map<std::string, Dims> shapes;
+  for (const auto& [name, tensor] : inputs) {
+    shapes.emplace(name, tensor.shape());
+  }
+  try {
+    model.prepare_shapes(shapes);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 std::string describe(const std::vector<Port>& ports) {
@@ -102,6 +115,20 @@ void InputFiles::read(const Port& input, const std::string& path,
   tensors.emplace(input.name, file.tensor);
 }
 
+void InputFiles::feed(const Model& model, std::string_view remedy,
+                      const std::function<void(const Model::Inputs&)>& call) const {
+  try {
+    call(views_of(tensors));
+  } catch (const Error& error) {
+    if (!first_image || !first_image->chosen_size || accepts_shapes(model, tensors)) {
+      throw;
+    }
+    const Dims& size = *first_image->chosen_size;
+    fail(error.what(), ". The picture went in at ", size[0], "x", size[1], " (height x width); ",
+         remedy);
+  }
+}
+
 InputFiles read_inputs(const Bindings& paths, const std::vector<Port>& inputs,
                        const ImageOptions& image_options) {
   InputFiles files;
@@ -130,10 +157,11 @@ std::map<std::string, Dims> input_shapes(const std::vector<std::string>& argumen
   return shapes;
 }
 
-NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
-                                    const std::vector<std::string>& shapes,
-                                    const std::vector<Port>& inputs) {
-  NamedTensors tensors = read_inputs(bind_to_inputs(files, inputs), inputs).tensors;
+InputFiles read_or_make_up_inputs(const std::vector<std::string>& files,
+                                  const std::vector<std::string>& shapes,
+                                  const std::vector<Port>& inputs) {
+  InputFiles all = read_inputs(bind_to_inputs(files, inputs), inputs);
+  NamedTensors& tensors = all.tensors;
   std::vector<Port> others = inputs;
   std::erase_if(others, [&](const Port& input) { return tensors.contains(input.name); });
 
@@ -142,7 +170,7 @@ NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
     const auto make_up = [&] { return made_up_input(their_shapes.at(input.name), input.dtype); };
     tensors.emplace(input.name, with_context(concatenate("input '", input.name, "'"), make_up));
   }
-  return tensors;
+  return all;
 }
 
 Model::Inputs views_of(const NamedTensors& tensors) {

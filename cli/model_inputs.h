@@ -2,9 +2,11 @@
 
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "image_input.h"
@@ -32,6 +34,10 @@ struct InputFiles {
   /// Reads a file for `input`, and fits it if it is an image.
   void read(const Port& input, const std::string& path, const ImageOptions& image_options);
 
+  /// If `call` fails because of a picture's size, the error gives that size and the remedy.
+  void feed(const Model& model, std::string_view remedy,
+            const std::function<void(const Model::Inputs&)>& call) const;
+
   NamedTensors tensors;
   std::optional<FittedImage> first_image;
 };
@@ -46,9 +52,11 @@ std::map<std::string, Dims> input_shapes(const std::vector<std::string>& argumen
                                          const std::vector<Port>& inputs);
 
 /// Reads the files, and makes up values for the other inputs. `shapes` binds lists to those.
-NamedTensors read_or_make_up_inputs(const std::vector<std::string>& files,
-                                    const std::vector<std::string>& shapes,
-                                    const std::vector<Port>& inputs);
+InputFiles read_or_make_up_inputs(const std::vector<std::string>& files,
+                                  const std::vector<std::string>& shapes,
+                                  const std::vector<Port>& inputs);
+
+inline constexpr std::string_view made_up_remedy = "leave it out, and give --shape instead";
 
 Model::Inputs views_of(const NamedTensors& tensors);
 

@@ -44,19 +44,6 @@ std::vector<Port> select_outputs(const std::vector<Port>& all,
   return names.empty() ? all : selected;
 }
 
-bool accepts_shapes(const Model& model, const NamedTensors& inputs) {
-  std::map<std::string, Dims> shapes;
-  for (const auto& [name, tensor] : inputs) {
-    shapes.emplace(name, tensor.shape());
-  }
-  try {
-    model.prepare_shapes(shapes);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 struct Result {
   std::vector<Tensor> outputs;
   std::optional<PixelScale> scale;
@@ -151,17 +138,10 @@ class Job {
       result.scale = image->scale;
     }
 
-    try {
-      result.outputs = model_.run(views_of(inputs.tensors), {.outputs = arguments_.selected});
-      return result;
-    } catch (const Error& error) {
-      if (!image || !image->chosen_size || accepts_shapes(model_, inputs.tensors)) {
-        throw;
-      }
-      const Dims& size = *image->chosen_size;
-      fail(error.what(), ". The picture went in at ", size[0], "x", size[1],
-           " (height x width); --size or --crop gives it another size");
-    }
+    inputs.feed(model_, "--size or --crop gives it another size", [&](const Model::Inputs& views) {
+      result.outputs = model_.run(views, {.outputs = arguments_.selected});
+    });
+    return result;
   }
 
   void deliver(size_t item, const std::string& file, Result result) {

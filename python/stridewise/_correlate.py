@@ -59,6 +59,8 @@ def correlate(
     w = _operand("kernel", kernel, "weights", weights)
     out = output if isinstance(output, np.ndarray) else None
     dtype = x.dtype if output is None else _output_type(output)
+    if out is not None and x.ndim > 0:
+        check_output(out, x.shape, "correlate: output")
 
     if "c" in (x.dtype.kind, w.dtype.kind, dtype.kind):
         if out is None:
@@ -74,7 +76,6 @@ def correlate(
 
     if out is None:
         return result.astype(dtype, copy=False)
-    check_output(out, x.shape, "correlate: output")
     out[...] = result
     return out
 

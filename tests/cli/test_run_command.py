@@ -132,7 +132,9 @@ def test_a_failed_write_leaves_no_folder(command):
 def test_a_file_as_the_destination_takes_only_one_output(command):
     save_multiples(["first", "second"])
     assert "2 outputs" in command.error("run model.onnx x.npy -o y.npy")
-    assert "not a folder" in command.error("run model.onnx x.npy -o model.onnx")
+    assert "saved as .onnx" in command.error("run model.onnx x.npy -o model.onnx")
+    Path("notes").touch()
+    assert "not a folder" in command.error("run model.onnx x.npy -o notes")
 
 
 def test_outputs_can_be_selected(command):

@@ -84,6 +84,8 @@ def test_a_size_that_does_not_suit_the_model_suggests_the_option(command):
     assert "--size" in message
     assert command.result("run model.onnx photo.png other.npy --size 8").shape == (1, 3, 8, 8)
     assert "--size" not in command.error("run model.onnx photo.png doubles.npy --size 8")
+    for other in "bench", "explain":
+        assert "12x18 (height x width)" in command.error(f"{other} model.onnx photo.png other.npy")
 
 
 @pytest.mark.parametrize("name", ["AVIF", "BMP", "GIF", "JPEG 2000", "PPM", "TIFF", "WebP"])
@@ -202,7 +204,7 @@ def test_a_files_name_never_becomes_a_folder(command, pixels):
     save_identity([1, 3, "h", "w"])
     assert np.abs(picture_from(command, name="up.JPG") - pixels.astype(int)).mean() < 4
     for name in ["up.webp", "up.tiff", "up.npz"]:
-        assert "not a folder" in command.error(f"run model.onnx photo.png -o {name}")
+        assert f"saved as {name[2:]}" in command.error(f"run model.onnx photo.png -o {name}")
 
     command.run("run model.onnx photo.png -o results.v2")
     assert np.load("results.v2/y.npy").shape == (1, 3, 12, 18)
@@ -222,6 +224,7 @@ def test_a_files_name_never_becomes_a_folder(command, pixels):
         ([1, 3, 9, 9], np.float32, "--std 1,2", "3 channels; got 2"),
         ([1, 3, 9, 9], np.float32, "--mean 123,117,104", "--range 255"),
         ([1, 3, 9, 9], np.float32, "--size 8", "[1, 3, 9, 9]"),
+        ([1, 3, 9, 9], np.float32, "--resize 9 --crop 7", "--crop is 7x7, but the model"),
         ([1, 3, 9, 9], np.float32, "--resize 8", "8x12, which is too small to crop 9x9"),
     ],
 )
