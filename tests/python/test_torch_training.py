@@ -122,3 +122,30 @@ def test_pytorch_refuses_a_misfit():
         layer(torch.randn(SHAPE))
     with pytest.raises(ValueError, match="expected 4D input"):
         layer(torch.randn(2, 3, 40_000))
+
+
+def test_a_gradient_that_is_known_to_be_zero():
+    x = torch.randn(SHAPE, requires_grad=True)
+    for module in block(), nn.BatchNorm2d(19):
+        assert not torch.autograd.grad(accelerate(module)(x).sgn().sum(), x)[0].any()
+
+
+def test_a_transform_of_what_follows_the_layer():
+    x = torch.randn(SHAPE, requires_grad=True)
+    layers = twins(lambda: nn.Sequential(nn.BatchNorm2d(19, track_running_stats=False), nn.ReLU()))
+    close(*[torch.vmap(lambda scale, f=f: f(x) * scale)(torch.ones(2)) for f in layers])
+    close(*[torch.func.grad(lambda s, f=f: (f(x) * s).mean())(torch.ones(())) for f in layers])
+
+
+def test_a_mode_sees_a_write_in_place():
+    x = torch.randn(SHAPE, requires_grad=True)
+    with torch.autograd.graph.allow_mutation_on_saved_tensors():
+        saved = x * 1
+        (saved.sin() + accelerate(nn.ReLU(inplace=True))(saved)).sum().backward()
+    torch.testing.assert_close(x.grad, x.cos() + (x > 0))
+
+
+def test_a_symbolic_trace_runs_a_hook_once():
+    module, x = accelerate(block()[:1]), torch.randn(SHAPE)
+    module[0].register_forward_hook(lambda layer, inputs, y: 2 * y)
+    torch.testing.assert_close(torch.fx.symbolic_trace(module)(x), module(x))

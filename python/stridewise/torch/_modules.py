@@ -91,7 +91,7 @@ class _BatchNorm(nn.Module):
     def forward(self, input: Tensor) -> Tensor:
         if isinstance(input, fx.Proxy):  # Tracing into it would fix whether it is training.
             path = input.tracer.path_of_module(self)
-            return input.tracer.create_proxy("call_module", path, (input,), {})
+            return input.tracer.create_proxy("get_attr", path, (), {}).forward(input)
 
         running = [self.running_mean, self.running_var] if self.track_running_stats else []
         if not (self.training and self._suits(input, running)):
@@ -119,7 +119,8 @@ class _BatchNorm(nn.Module):
 
 class _Clip(nn.Module):
     def forward(self, input: Tensor) -> Tensor:
-        if not (_training.suits(input) and input.requires_grad and torch.is_grad_enabled()):
+        is_recorded = self.training and torch.is_grad_enabled()
+        if not (is_recorded and _training.suits(input) and input.requires_grad):
             return super().forward(input)
         bounds = getattr(self, "min_val", 0), getattr(self, "max_val", math.inf)
         return _training.clip(input, *bounds, self.inplace)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from stridewise import _core
 from stridewise.torch._layers import can_run
@@ -19,24 +19,38 @@ _Context: TypeAlias = Any
 _FEWEST_ELEMENTS = 1 << 16
 
 
+class _Probe(torch.autograd.Function):
+    """`torch.func` refuses a function without `setup_context`, whatever its arguments."""
+
+    @staticmethod
+    def forward(ctx: _Context) -> None:
+        pass
+
+
+def _is_unobserved(x: Tensor, *others: Tensor | None) -> bool:
+    """Whether nothing traces, transforms or watches this call, and so needs to see operators."""
+    if torch.compiler.is_compiling() or is_in_torch_dispatch_mode() or not can_run(x, *others):
+        return False
+    try:
+        _Probe.apply()
+        return bool(x.data_ptr())  # A gradient that is batched, or known to be zero, has no memory.
+    except RuntimeError:
+        return False
+
+
 def suits(x: Tensor, *others: Tensor | None) -> bool:
     return (
-        not torch.compiler.is_compiling()
-        and can_run(x, *others)
+        not (torch.compiler.is_compiling() or torch.jit.is_tracing())
+        and type(x) is Tensor
         and x.dtype == torch.float32
         and x.numel() >= _FEWEST_ELEMENTS
-        and get_proxy_mode() is None
+        and _is_unobserved(x, *others)
         and (x.is_contiguous() or (x.dim() in (4, 5) and x.movedim(1, -1).is_contiguous()))
     )
 
 
 def _is_last_derivative(dy: Tensor) -> bool:
-    """If not, PyTorch must see the backward pass, to differentiate, batch or trace it."""
-    try:
-        dy.data_ptr()
-    except RuntimeError:  # Nothing else gives away a tensor of `is_grads_batched`.
-        return False
-    return not torch.is_grad_enabled() and can_run(dy) and get_proxy_mode() is None
+    return not torch.is_grad_enabled() and _is_unobserved(dy)
 
 
 def _empty_like(x: Tensor) -> Tensor:
@@ -107,8 +121,9 @@ class _Clip(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: _Context, dy: Tensor) -> tuple[Tensor | None, ...]:
-        dx = on_huge_pages(torch.empty_strided(dy.shape, ctx.strides, dtype=dy.dtype, device="cpu"))
+        dx = torch.empty_strided(dy.shape, ctx.strides, dtype=dy.dtype, device="cpu")
         if _is_last_derivative(dy):
+            on_huge_pages(dx)
             alike = dy if dy.stride() == ctx.strides else dx.copy_(dy)
             _core._clip_backward(_flat(dx), _flat(alike), ctx.mask)
             return dx, None, None
