@@ -14,13 +14,19 @@ uint64_t hash_bytes(const std::byte* bytes, int64_t count) {
   const hn::ScalableTag<uint64_t> pairs;
   HWY_ALIGN uint64_t lanes[lanes_of<decltype(pairs)>];
   uint64_t seed = 0x9E3779B97F4A7C15;
-  for (uint64_t& lane : lanes) {
-    lane = seed = seed * 0xD1342543DE82EF95 + 1;
+
+  // A step of the keys waits for the one before, so several sets take turns.
+  constexpr int sets = 4;
+  hn::Vec<decltype(pairs)> key_sets[sets];
+  for (auto& keys : key_sets) {
+    for (uint64_t& lane : lanes) {
+      lane = seed = seed * 0xD1342543DE82EF95 + 1;
+    }
+    keys = hn::Load(pairs, lanes);
   }
 
-  auto keys = hn::Load(pairs, lanes);
   auto sums = hn::Zero(pairs);
-  const auto add = [&](const std::byte* source) STRIDEWISE_INLINE {
+  const auto add = [&](const std::byte* source, auto& keys) STRIDEWISE_INLINE {
     // Marsaglia's xorshift.
     keys = hn::Xor(keys, hn::ShiftLeft<7>(keys));
     keys = hn::Xor(keys, hn::ShiftRight<9>(keys));
@@ -32,13 +38,20 @@ uint64_t hash_bytes(const std::byte* bytes, int64_t count) {
   // The hardware's prefetchers stop at the end of each page.
   constexpr int64_t lead = 2048;
   int64_t done = 0;
-  for (; done + vector_bytes <= count; done += vector_bytes) {
-    __builtin_prefetch(bytes + done + lead, 0, 2);
-    add(bytes + done);
+  constexpr int64_t round = sets * vector_bytes;
+  const auto add_round = [&](const std::byte* source) STRIDEWISE_INLINE {
+    unroll<sets>([&](int set)
+                     STRIDEWISE_INLINE { add(source + set * vector_bytes, key_sets[set]); });
+  };
+  for (; done + round <= count; done += round) {
+    for (int64_t line = 0; line < round; line += 64) {
+      __builtin_prefetch(bytes + done + lead + line, 0, 2);
+    }
+    add_round(bytes + done);
   }
-  std::byte rest[vector_bytes] = {};
+  std::byte rest[round] = {};
   __builtin_memcpy(rest, bytes + done, count - done);
-  add(rest);
+  add_round(rest);
 
   // `SumOfLanes` ends in a signed addition with GCC's AVX-512 headers, and this sum wraps.
   hn::Store(sums, pairs, lanes);
