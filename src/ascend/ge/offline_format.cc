@@ -57,7 +57,7 @@ class Encoder {
     bytes += text;
   }
 
-  void put(const std::string& text) { put(std::string_view(text)); }
+  void put(const std::string& text) { put(std::string_view{text}); }
   void put(const ge::AscendString& text) { put(std::string_view(text.GetString())); }
 
   template <class Entry>
@@ -241,7 +241,7 @@ std::string_view checked_body(std::string_view bytes) {
 std::string encode_model(const OfflineModel& model) {
   const ascend::Product& product = model.settings.product;
   Encoder body;
-  body(std::string_view(product.name), model.settings.is_strict, model.network.nodes.size());
+  body(std::string_view{product.name}, model.settings.is_strict, model.network.nodes.size());
   for (const Node& node : model.network.nodes) {
     code_node(body, node);
     body.places.emplace(&node, body.places.size());
@@ -268,6 +268,9 @@ OfflineModel decode_model(std::string_view bytes) {
   for (size_t left = body.length(); left > 0; --left) {
     Node& node = model.network.nodes.emplace_back();
     code_node(body, node);
+    for (const auto& [input, source] : node.wiring.sources) {
+      Decoder::expect(node.inputs.find(input) != nullptr);
+    }
     body.nodes.push_back(&node);
     data_nodes += node.is_data();
     Decoder::expect(!node.is_variable() && !node.has_effects());

@@ -137,10 +137,11 @@ class Picking {
     const int64_t x_stride = TensorSpec::of(x_).used_stride(axis_) * unit;
     const int64_t slab_stride =
         TensorSpec::of(slabs_).used_stride(axis_ + indices_.rank() - 1) * unit;
+    const Place x = x_;
+    const Place slabs = slabs_;
     lines_.visit(first, last, [&](const TileWalk::Tile& line) {
-      pick_line((Place(x_) + line.offsets[1]).address(unit), x_stride, indices,
-                (Place(slabs_) + block.slab_offset + line.offsets[0]).address(unit), slab_stride,
-                bytes);
+      pick_line((x + line.offsets[1]).address(unit), x_stride, indices,
+                (slabs + block.slab_offset + line.offsets[0]).address(unit), slab_stride, bytes);
     });
   }
 

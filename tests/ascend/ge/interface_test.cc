@@ -3,6 +3,7 @@
 #include "array_ops.h"
 #include "ascend/ge/client.h"
 #include "ascend/ge/custom_operator.h"
+#include "split_combination_ops.h"
 
 namespace stridewise::graph_mode {
 namespace {

@@ -1,5 +1,7 @@
 // Models that are built ahead, or come from ONNX, and run through aclmdlExecute.
 
+#include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 
@@ -125,6 +127,21 @@ TEST_F(GeOffline, DamageIsRefused) {
   EXPECT_TRUE(is_refused({'I', 'M', 'O', 'D', 0, 1, 0, 0}, "compiled for a card"));
   EXPECT_NE(aclmdlLoadFromFile("absent.om", &id), ACL_SUCCESS);
   EXPECT_TRUE(contains(aclGetRecentErrMsg(), "absent.om"));
+}
+
+TEST_F(GeOffline, AnEdgeToNoPortIsRefusedDespiteItsChecksum) {
+  Bytes bytes = build(pixels);
+  const Bytes name = {6, 0, 0, 0, 0, 0, 0, 0, 'f', 'i', 'l', 't', 'e', 'r'};
+  const auto port = std::search(bytes.begin(), bytes.end(), name.begin(), name.end());
+  ASSERT_NE(port, bytes.end());
+  port[8] = 'g';
+
+  uint64_t hash = 0xcbf29ce484222325;
+  for (size_t place = 32; place < bytes.size(); ++place) {
+    hash = (hash ^ static_cast<uint8_t>(bytes[place])) * 0x100000001b3;
+  }
+  std::memcpy(&bytes[24], &hash, sizeof hash);
+  EXPECT_TRUE(is_refused(bytes, "damaged"));
 }
 
 TEST_F(GeOffline, VariablesAreRefused) {

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "acl/ops/acl_dvpp.h"
 #include "aclnnop/aclnn_abs.h"
 #include "aclnnop/aclnn_acos.h"
 #include "aclnnop/aclnn_add.h"

@@ -62,6 +62,8 @@ TEST_P(AclnnOperators, RotaryEmbedding) {
       y.values[place] = x.values[place] * cos.values[lane] + turned * sin.values[lane];
     }
     COMPUTES(RotaryPositionEmbedding, in(x), in(cos), in(sin), mode, out(y));
+    aclTensor* const both = updated(x, y.values);
+    COMPUTES(RotaryPositionEmbedding, both, in(cos), in(sin), mode, both);
   }
 }
 
@@ -90,6 +92,53 @@ TEST_P(AclnnOperators, Attention) {
   COMPUTES(FusedInferAttentionScoreV3, in(query), tensors({in(key)}), tensors({in(value)}),
            in(shift), nullptr, UNUSED, nullptr, nullptr, nullptr, SETTINGS(false),
            out(query.with({7, 5})), nullptr);
+}
+
+// With a query of zeros, each result is the mean of the values that its row may see.
+TEST_P(AclnnOperators, AttentionInEveryLayoutAndCausalMode) {
+  const auto check = [&](const char* layout, const Sizes& rows, const Sizes& keys, int64_t mode,
+                         const Sizes& key_counts, const Values& means) {
+    const Array query = {rows, {0, 0}, ACL_FLOAT16};
+    const Array value = {keys, {2, 4, 12}, ACL_FLOAT16};
+    COMPUTES(FusedInferAttentionScoreV2, in(query), tensors({in(value)}), tensors({in(value)}),
+             nullptr, nullptr, nullptr, key_counts.empty() ? nullptr : list(key_counts), NULL_5,
+             NULL_5, NULL_5, nullptr, nullptr, 1, 1.0, 65535, 65535, layout, 0, mode, 0, 0, 0,
+             false, 0, 0, out(query.with(means)), nullptr);
+  };
+  check("BSND", {1, 2, 1, 1}, {1, 3, 1, 1}, 0, {}, {6, 6});
+  check("BNSD", {1, 1, 2, 1}, {1, 1, 3, 1}, 2, {}, {2, 3});
+  check("BSH", {1, 2, 1}, {1, 3, 1}, 3, {}, {3, 6});
+  check("BSND", {1, 2, 1, 1}, {1, 3, 1, 1}, 0, {2}, {3, 3});
+  check("BSND", {1, 2, 1, 1}, {1, 3, 1, 1}, 0, {0}, {0, 0});
+}
+
+// ggml's mask is a shift that holds minus infinity and serves every head. Here it hides the whole
+// of the second row.
+TEST_F(Aclnn, AttentionWithAMaskForItsShift) {
+  std::vector<aclFloat16> mask(6, aclFloatToFloat16(-INFINITY));
+  mask[0] = mask[2] = aclFloatToFloat16(0);
+  const size_t bytes = mask.size() * sizeof(aclFloat16);
+  void* const data = allocate(bytes);
+  ok(aclrtMemcpy(data, bytes, mask.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE));
+  const Sizes shape = {1, 2, 2, 3};
+  const Sizes strides = {6, 0, 3, 1};
+  const int64_t stored = 6;
+  aclTensor* const shift = aclCreateTensor(shape.data(), 4, ACL_FLOAT16, strides.data(), 0,
+                                           ACL_FORMAT_ND, &stored, 1, data);
+
+  const Array query = {{1, 2, 2, 1}, {0, 0, 0, 0}, ACL_FLOAT16};
+  const Array value = {{1, 3, 1, 1}, {2, 4, 12}, ACL_FLOAT16};
+  COMPUTES(FusedInferAttentionScoreV2, in(query), tensors({in(value)}), tensors({in(value)}), shift,
+           nullptr, UNUSED, SETTINGS(false), out(query.with({7, 7, 0, 0})), nullptr);
+  ok(aclDestroyTensor(shift));
+}
+
+// ggml counts elements as bytes, so its second statistic is misaligned and lies inside the first.
+TEST_F(Aclnn, GroupNormWithStatisticsThatOverlap) {
+  auto* const room = static_cast<std::byte*>(allocate(16));
+  const Array x = {{1, 2, 2}, {1, 3, 10, 30}};
+  COMPUTES(GroupNorm, in(x), nullptr, nullptr, 1, 2, 2, 2, 0, out(x.with({-1, 1, -1, 1})),
+           view(room, {1, 2}, {2, 1}), view(room + 2, {1, 2}, {2, 1}));
 }
 
 TEST_P(AclnnOperators, ProductsOfQuantisedWeights) {

@@ -4,6 +4,7 @@
 
 #include "ascend/ge/lowering/operation.h"
 #include "ascend/ge/values.h"
+#include "core/dtype.h"
 #include "core/names.h"
 #include "core/shape.h"
 #include "ops/shape/rules.h"

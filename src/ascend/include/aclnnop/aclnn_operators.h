@@ -306,6 +306,7 @@ ACLNN_OPERATOR(GroupedMatmulV3, const aclTensorList* x, const aclTensorList* wei
 ACLNN_OPERATOR(TransMatmulWeight, aclTensor* weight);
 
 /// The number of elements, with the last two sizes rounded up to 16.
+// NOLINTNEXTLINE(readability-identifier-naming)
 ACL_FUNC_VISIBILITY aclnnStatus aclnnCalculateMatmulWeightSizeV2(const aclIntArray* shape,
                                                                  aclDataType type, uint64_t* size);
 
