@@ -12,7 +12,7 @@ from bench import deployed
 from bench.contest import Contest
 from bench.footprint import Request, requests_for
 from bench.results import OURS, ROW_MAJOR, Agreement
-from bench.rivals import Array, as_written, network_engines, to_numpy
+from bench.rivals import Array, as_written, network_engines, to_numpy, unsaturated_engine
 from bench.timing import Call
 from scripts.compare_networks import relative_error
 from scripts.photographs import crops
@@ -62,6 +62,9 @@ def whole(path: Path, precision: str, threads: int) -> Contest:
         if not error <= (NARROW_TOLERANCE if is_narrow else FLOAT_TOLERANCE):
             print(f"{name} sits out the next row: it is off by {error:.1e}", flush=True)
             del engines[name], errors[name]
+    if not engines:
+        engines = unsaturated_engine(path, threads)
+        errors = {name: error_of(run) for name, run in engines.items()}
 
     allowed = max(DRIFT_OF_ANY_ENGINE, 2 * max(errors.values())) if is_narrow else FLOAT_TOLERANCE
     if not error_of(ours) <= allowed:

@@ -76,12 +76,19 @@ def as_written(model: Path, inputs: dict[str, Array]) -> Array:
     return np.asarray(onnxruntime.InferenceSession(model, options).run(None, inputs)[0])
 
 
-def _onnx_runtime(model: bytes | Path, threads: int) -> Engine:
+def _onnx_runtime(model: bytes | Path, threads: int, may_saturate: bool = True) -> Engine:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # A refusal is raised as well as logged.
+    if not may_saturate:
+        options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     return lambda inputs: session.run(None, inputs)[0]
+
+
+def unsaturated_engine(model: Path, threads: int) -> dict[str, Engine]:
+    """Without VNNI, both engines' default int8 kernels let sums of two products saturate."""
+    return {f"{ONNX_RUNTIME}, unsaturated": _onnx_runtime(model, threads, may_saturate=False)}
 
 
 def _openvino(model: bytes | Path, threads: int, precision: str) -> Engine:
