@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include <random>
-#include <tuple>
+#include <thread>
 
 #include "core/fail.h"
 
@@ -11,13 +11,14 @@ namespace stridewise::formats {
 namespace {
 
 // The living names form a list that a signal handler walks, so no lock can guard it. Its slots are
-// reused but never freed, and whoever takes a path out of a slot owns that path.
+// reused but never freed.
 struct NameSlot {
   std::atomic<const std::string*> path;
   NameSlot* next;
 };
 
 std::atomic<NameSlot*> first_slot = nullptr;
+std::atomic<int> walkers = 0;
 
 std::atomic<const std::string*>& enlist(const std::string* path) {
   for (NameSlot* slot = first_slot; slot != nullptr; slot = slot->next) {
@@ -45,18 +46,21 @@ TemporaryName::TemporaryName(const std::filesystem::path& folder)
 TemporaryName::~TemporaryName() {
   unlink(c_str());
 
-  // If a handler has taken the path, it may be reading it on another thread.
-  if (const std::string* ours = path_.get(); !entry_.compare_exchange_strong(ours, nullptr)) {
-    std::ignore = path_.release();
+  // A handler on another thread may still be reading the path.
+  entry_ = nullptr;
+  while (walkers > 0) {
+    std::this_thread::yield();
   }
 }
 
 void TemporaryName::remove_all() noexcept {
+  ++walkers;
   for (NameSlot* slot = first_slot; slot != nullptr; slot = slot->next) {
-    if (const std::string* path = slot->path.exchange(nullptr)) {
+    if (const std::string* path = slot->path) {
       unlink(path->c_str());
     }
   }
+  --walkers;
 }
 
 }  // namespace stridewise::formats
