@@ -200,6 +200,19 @@ HWY_INLINE hn::Vec<D> pick(D d, const float* row, int32_t length, int32_t start,
   return hn::GatherIndex(d, row, indices);
 }
 
+// Elements 0, 2, 4 and so on. Of four lanes, loads at 0 and 3 blend to elements 0, 4, 2 and 6,
+// which a shuffle puts in order. Nothing after the last is read.
+template <class D>
+HWY_INLINE hn::Vec<D> every_other(D d, const float* first) {
+  constexpr hn::RebindToSigned<D> signed_lanes;
+  constexpr int32_t lanes = lanes_of<D>;
+  const auto twice = hn::ShiftLeft<1>(hn::Iota(signed_lanes, 0));
+  const auto is_upper = hn::Gt(twice, hn::Set(signed_lanes, lanes - 1));
+  const auto order = hn::Sub(twice, hn::IfThenElseZero(is_upper, hn::Set(signed_lanes, lanes - 1)));
+  return hn::TableLookupLanes(hn::OddEven(hn::LoadU(d, first + lanes - 1), hn::LoadU(d, first)),
+                              hn::IndicesFromVec(d, order));
+}
+
 template <class Rule>
 void filter_elements(const ElementFilter& given, const std::byte* row, std::byte* destination) {
   using D = hn::ScalableTag<float>;
@@ -224,6 +237,23 @@ void filter_elements(const ElementFilter& given, const std::byte* row, std::byte
 
     // A lane that has run out of taps stays on its last one, and ignores what it reads.
     auto indices = hn::LoadU(signed_lanes, filter.firsts + start);
+    std::byte* place = destination + start * sizeof(float);
+
+    // Pools mostly halve a row, and away from its ends no lane needs checking at each tap.
+    const int32_t first = filter.firsts[start];
+    const auto halved =
+        hn::Add(hn::Set(signed_lanes, first), hn::ShiftLeft<1>(hn::Iota(signed_lanes, 0)));
+    const auto is_whole = hn::And(has_tap(0), has_tap(filter.most_taps - 1));
+    if (hn::AllTrue(signed_lanes, hn::And(is_whole, hn::Eq(indices, halved)))) {
+      auto total = hn::Set(d, Rule::template neutral<float>);
+      for (int32_t tap = 0; tap < filter.most_taps; ++tap) {
+        total =
+            Rule::add(total, every_other(d, source + first + tap * filter.spacing), weight_of(tap));
+      }
+      store_bytes(total, d, place);
+      continue;
+    }
+
     const auto add_tap = [&](hn::Vec<D> total, int32_t tap) STRIDEWISE_INLINE {
       const int32_t lowest = filter.lowest_firsts[start] + tap * filter.spacing;
       return Rule::add(total, pick(d, source, filter.input_elements, lowest, indices, has_tap(tap)),
@@ -237,7 +267,6 @@ void filter_elements(const ElementFilter& given, const std::byte* row, std::byte
     }
     result = hn::IfThenElse(hn::RebindMask(d, has_tap(0)), result, fill);
 
-    std::byte* place = destination + start * sizeof(float);
     if (filter.elements - start >= lanes_of<D>) {
       store_bytes(result, d, place);
     } else {
