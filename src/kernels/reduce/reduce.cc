@@ -1,6 +1,6 @@
 #include "kernels/reduce/reduce.h"
 
-#include "kernels/simd/vector_math.h"
+#include "kernels/simd/tiles.h"
 
 namespace stridewise::kernels {
 namespace {
@@ -47,6 +47,13 @@ struct Totals {
     const hn::Half<hn::ScalableTag<float>> half;
     low = combine<Kind>(low, hn::PromoteTo(doubles, hn::LowerHalf(half, terms)));
     high = combine<Kind>(high, hn::PromoteTo(doubles, hn::UpperHalf(half, terms)));
+  }
+
+  // Widening straight from memory spares the shuffle that takes a vector apart.
+  HWY_INLINE void include(const float* terms) {
+    const hn::Half<hn::ScalableTag<float>> half;
+    low = combine<Kind>(low, hn::PromoteTo(doubles, hn::LoadU(half, terms)));
+    high = combine<Kind>(high, hn::PromoteTo(doubles, hn::LoadU(half, terms + double_lanes)));
   }
 
   HWY_INLINE double merged_with(double total) const {
@@ -103,8 +110,13 @@ HWY_INLINE void reduce_columns(const ReducePatch& patch, const PlaceOf& place_of
   for (int64_t index = 0; index < patch.terms; ++index) {
     unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
       const auto place = place_of(vector);
-      totals[vector].include(term<Kind>(place.load(floats, patch.data + index * patch.stride),
-                                        hn::LoadU(floats, patch.centres + place.start)));
+      const float* const row = patch.data + index * patch.stride;
+      if constexpr (Kind == Reducer::sum && std::is_same_v<decltype(place), const WholeVector>) {
+        totals[vector].include(row + place.start);
+      } else {
+        totals[vector].include(
+            term<Kind>(place.load(floats, row), hn::LoadU(floats, patch.centres + place.start)));
+      }
     });
   }
 
@@ -117,18 +129,17 @@ HWY_INLINE void reduce_columns(const ReducePatch& patch, const PlaceOf& place_of
 
 template <Reducer Kind>
 void across(const ReducePatch& patch) {
-  // Enough separate totals to hide the latency of combining.
-  constexpr int together = 2;
-
-  int64_t start = 0;
-  for (; start + together * float_lanes <= patch.outputs; start += together * float_lanes) {
-    reduce_columns<Kind, together>(patch, [&](int vector) STRIDEWISE_INLINE {
-      return WholeVector{start + vector * float_lanes};
-    });
-  }
-  for (; start < patch.outputs; start += float_lanes) {
+  // Enough separate totals to hide the latency of combining. Plain sums have little else to do.
+  constexpr int together = Kind == Reducer::sum ? 4 : 2;
+  for_each_tile<together>(patch.outputs / float_lanes,
+                          [&](int64_t first, auto count) STRIDEWISE_INLINE {
+                            reduce_columns<Kind, count>(patch, [&](int vector) STRIDEWISE_INLINE {
+                              return WholeVector{(first + vector) * float_lanes};
+                            });
+                          });
+  if (const int64_t rest = patch.outputs % float_lanes; rest > 0) {
     reduce_columns<Kind, 1>(patch, [&](int /*vector*/) STRIDEWISE_INLINE {
-      return PartialVector{start, HWY_MIN(float_lanes, patch.outputs - start)};
+      return PartialVector{patch.outputs - rest, rest};
     });
   }
 }
