@@ -38,6 +38,7 @@ stridewise_add_tests(spatial_test
 
 stridewise_add_tests(elementwise_test
   SOURCES
+    elementwise/byte_map_test.cc
     elementwise/conversion_test.cc
     elementwise/convert_test.cc
     elementwise/elementwise_test.cc

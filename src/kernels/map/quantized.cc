@@ -62,30 +62,61 @@ HWY_INLINE Bytes pack_steps(const Requantizer& requantizer, const Steps& steps) 
                                          nearest_integers(steps(2)), nearest_integers(steps(3))));
 }
 
+// For a row of bytes that fills half a vector or more. Its last piece steps back to overlap the
+// others, and is computed first because the result may replace an operand.
+template <class Compute>
+HWY_INLINE void cover_bytes(const ByteRows& row, const Compute& compute) {
+  if (row.length >= vector_bytes) {
+    const int64_t last = row.length - vector_bytes;
+    const Bytes end = compute(row.first + last, row.second + last);
+    for (int64_t start = 0; start < last; start += vector_bytes) {
+      store_bytes(compute(row.first + start, row.second + start), uint8s, row.result + start);
+    }
+    store_bytes(end, uint8s, row.result + last);
+    return;
+  }
+
+  const hn::Half<hn::ScalableTag<uint8_t>> half;
+  const int64_t last = row.length - vector_bytes / 2;
+  HWY_ALIGN std::byte joined[2][vector_bytes];
+  const auto join = [&](const std::byte* source, std::byte* both) STRIDEWISE_INLINE {
+    store_bytes(hn::Combine(uint8s, load_bytes(half, source + last), load_bytes(half, source)),
+                uint8s, both);
+    return both;
+  };
+  const Bytes results = compute(join(row.first, joined[0]), join(row.second, joined[1]));
+  store_bytes(hn::LowerHalf(half, results), half, row.result);
+  store_bytes(hn::UpperHalf(half, results), half, row.result + last);
+}
+
 // Calls `compute(first, second)` for each vector of results. Operands have `Width` bytes an
-// element, and the ends of their rows pass through a copy.
+// element. The ends of rows that cannot be covered pass through a copy.
 template <int Width, class Compute>
 HWY_INLINE void for_each_byte_vector(const ByteRows& given, const Compute& compute) {
   ByteRows rows = given;
   const int64_t whole = rows.length & -vector_bytes;
   const int64_t rest = rows.length - whole;
   for (; rows.rows > 0; --rows.rows) {
-    for (int64_t start = 0; start < whole; start += vector_bytes) {
-      store_bytes(compute(rows.first + start * Width, rows.second + start * Width), uint8s,
-                  rows.result + start);
-    }
-    if (rest > 0) {
-      HWY_ALIGN std::byte ends[2][vector_bytes * Width];
-      for (int64_t start = 0; start < vector_bytes * Width; start += vector_bytes) {
-        const int64_t count = HWY_MIN(HWY_MAX(rest * Width - start, 0), vector_bytes);
-        const auto end_of = [&](const std::byte* row) STRIDEWISE_INLINE {
-          return load_first(uint8s, reinterpret_cast<const uint8_t*>(row) + whole * Width + start,
-                            count);
-        };
-        store_bytes(end_of(rows.first), uint8s, ends[0] + start);
-        store_bytes(end_of(rows.second), uint8s, ends[1] + start);
+    if (Width == 1 && rest > 0 && rows.length >= vector_bytes / 2) {
+      cover_bytes(rows, compute);
+    } else {
+      for (int64_t start = 0; start < whole; start += vector_bytes) {
+        store_bytes(compute(rows.first + start * Width, rows.second + start * Width), uint8s,
+                    rows.result + start);
       }
-      store_leading<vector_bytes>(compute(ends[0], ends[1]), rows.result + whole, rest);
+      if (rest > 0) {
+        HWY_ALIGN std::byte ends[2][vector_bytes * Width];
+        for (int64_t start = 0; start < vector_bytes * Width; start += vector_bytes) {
+          const int64_t count = HWY_MIN(HWY_MAX(rest * Width - start, 0), vector_bytes);
+          const auto end_of = [&](const std::byte* row) STRIDEWISE_INLINE {
+            return load_first(uint8s, reinterpret_cast<const uint8_t*>(row) + whole * Width + start,
+                              count);
+          };
+          store_bytes(end_of(rows.first), uint8s, ends[0] + start);
+          store_bytes(end_of(rows.second), uint8s, ends[1] + start);
+        }
+        store_leading<vector_bytes>(compute(ends[0], ends[1]), rows.result + whole, rest);
+      }
     }
     rows.result += rows.strides[0];
     rows.first += rows.strides[1];
