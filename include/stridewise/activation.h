@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace stridewise {
@@ -12,6 +13,14 @@ namespace detail {
 class RowFunction {
  public:
   virtual void apply(const float* source, float* destination, int64_t count) const = 0;
+
+  struct Scaling {
+    float scale;
+    float shift;
+  };
+
+  /// Set if the function is `scale * hard_swish(x) + shift`, which kernels do in their registers.
+  std::optional<Scaling> scaled_hard_swish;
 
  protected:
   ~RowFunction() = default;

@@ -8,10 +8,6 @@
 namespace stridewise::kernels {
 namespace {
 
-HWY_INLINE Floats hard_sigmoid(Floats x, Floats slope, Floats offset) {
-  return clamp(hn::Add(hn::Mul(x, slope), offset), splat(0), splat(1));
-}
-
 void apply(const Activation& activation, const float* source, float* destination, int64_t count) {
   const Floats alpha = splat(activation.alpha);
   const Floats beta = splat(activation.beta);
@@ -35,12 +31,15 @@ void apply(const Activation& activation, const float* source, float* destination
     case hard_sigmoid:
       return map([&](Floats x) STRIDEWISE_INLINE { return kernels::hard_sigmoid(x, alpha, beta); });
     case hard_swish:
-      return map([](Floats x) STRIDEWISE_INLINE {
-        return hn::Mul(x, kernels::hard_sigmoid(x, splat(1.0f / 6), splat(0.5f)));
-      });
+      return map([](Floats x) STRIDEWISE_INLINE { return kernels::hard_swish(x); });
     case gelu:
       return map([](Floats x) STRIDEWISE_INLINE { return hn::Mul(x, normal_distribution(x)); });
     case formula:
+      if (const auto& scaling = activation.formula->scaled_hard_swish) {
+        return map(
+            [scale = splat(scaling->scale), shift = splat(scaling->shift)](Floats x)
+                STRIDEWISE_INLINE { return hn::MulAdd(kernels::hard_swish(x), scale, shift); });
+      }
       return activation.formula->apply(source, destination, count);
   }
 }

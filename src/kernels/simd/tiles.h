@@ -102,8 +102,8 @@ HWY_INLINE void store_lanes(Floats value, float* destination, int64_t count = fl
                        : store_first(value, floats, destination, count);
 }
 
-/// A clip happens in the registers. Other activations need many, and would be a lot of code in
-/// every tile, so the sums visit the stack.
+/// A clip or a hard swish happens in the registers. Other activations need many, and would be a lot
+/// of code in every tile, so the sums visit the stack.
 template <int Count>
 HWY_INLINE void activate(Floats (&sums)[Count], const Activation& activation) {
   if (activation.kind == Activation::Kind::clip) {
@@ -111,6 +111,16 @@ HWY_INLINE void activate(Floats (&sums)[Count], const Activation& activation) {
     const Floats highest = splat(activation.beta);
     repeat<Count>([&](int index)
                       STRIDEWISE_INLINE { sums[index] = clamp(sums[index], lowest, highest); });
+  } else if (activation.kind == Activation::Kind::hard_swish ||
+             (activation.kind == Activation::Kind::formula &&
+              activation.formula->scaled_hard_swish)) {
+    repeat<Count>([&](int index) STRIDEWISE_INLINE { sums[index] = hard_swish(sums[index]); });
+    if (activation.kind == Activation::Kind::formula) {
+      const Floats scale = splat(activation.formula->scaled_hard_swish->scale);
+      const Floats shift = splat(activation.formula->scaled_hard_swish->shift);
+      repeat<Count>([&](int index)
+                        STRIDEWISE_INLINE { sums[index] = hn::MulAdd(sums[index], scale, shift); });
+    }
   } else if (activation.kind != Activation::Kind::none) {
     HWY_ALIGN float values[Count * float_lanes];
     repeat<Count>([&](int index) STRIDEWISE_INLINE {

@@ -24,6 +24,14 @@ HWY_INLINE Floats clamp(Floats x, Floats lowest, Floats highest) {
   return at_most(at_least(x, lowest), highest);
 }
 
+HWY_INLINE Floats hard_sigmoid(Floats x, Floats slope, Floats offset) {
+  return clamp(hn::Add(hn::Mul(x, slope), offset), splat(0), splat(1));
+}
+
+HWY_INLINE Floats hard_swish(Floats x) {
+  return hn::Mul(x, hard_sigmoid(x, splat(1.0f / 6), splat(0.5f)));
+}
+
 HWY_INLINE Floats if_negative(Floats x, Floats then, Floats otherwise) {
   return hn::IfThenElse(hn::Lt(x, splat(0)), then, otherwise);
 }

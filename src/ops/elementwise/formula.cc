@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "ops/elementwise/unary.h"
 
 namespace stridewise {
 namespace {
@@ -14,6 +15,20 @@ constexpr int output_place = Formula::max_inputs;
 constexpr int first_slot = output_place + 1;
 constexpr int first_number = first_slot + Formula::max_operations;
 constexpr int place_count = first_number + 2 * Formula::max_operations;
+
+std::optional<Formula::Scaling> as_scaled_hard_swish(
+    std::span<const Formula::Operation> operations) {
+  using Term = Formula::Term;
+  if (operations.size() != 2 ||
+      operations[0].kernel != Unary{Unary::Kind::hard_swish}.function(DType::float32).kernel ||
+      operations[1].kernel != kernels::table<kernels::MapKernels>().affine ||
+      operations[0].operands[0] != Term{Term::Kind::input} ||
+      operations[1].operands[0] != Term{Term::Kind::result}) {
+    return std::nullopt;
+  }
+  const kernels::MapConstants& constants = operations[1].constants;
+  return Formula::Scaling{static_cast<float>(constants.alpha), static_cast<float>(constants.beta)};
+}
 
 }  // namespace
 
@@ -48,6 +63,7 @@ Formula::Formula(std::vector<Operation> operations) : operations_(std::move(oper
     }
     instructions_.push_back(instruction);
   }
+  scaled_hard_swish = as_scaled_hard_swish(operations_);
 }
 
 int Formula::place_of(const Term& term, std::span<const int> slots) {

@@ -99,6 +99,21 @@ TEST_P(Formulas, KeepZerosSignsInfinitiesAndNan) {
   EXPECT_THAT(net.checked_steps(0), ElementsAre("Neg+Mul+Sub+Div"));
 }
 
+// The kernels know this formula, and not its neighbours.
+TEST_P(Formulas, ScaleAHardSwishInEveryKindOfLayer) {
+  for (const Dims& weights : {Dims{52, 40, 1, 1}, {32, 40, 3, 3}, {40, 1, 3, 3}, {40, 1, 5, 5}}) {
+    for (const char* activation : {"HardSwish", "Softsign"}) {
+      Network net;
+      const ValueId x = net.conv(net.feed("x", net.uniform({1, 8, 19, 21})), {40, 8, 1, 1});
+      ValueId y = net.node(activation, {net.conv(x, weights, {{"group", 40 / weights[1]}})});
+      y = net.node("Add", {net.node("Mul", {y, net.number(-0.75)}), net.number(0.3)});
+      net.output(net.node("MaxPool", {y}, {{"kernel_shape", Integers{2, 2}}}));
+      EXPECT_THAT(net.checked_steps(),
+                  ::testing::Contains(::testing::HasSubstr(activation + std::string("+Mul+Add"))));
+    }
+  }
+}
+
 TEST_P(Formulas, LeaveANumberThatAddsAxesAsATensor) {
   Network net;
   const ValueId x = net.node("Abs", {net.feed("x", net.uniform(5))});
