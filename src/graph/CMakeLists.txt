@@ -38,6 +38,7 @@ stridewise_add_layer(graph
     passes/fuse_pads.cc
     passes/fuse_quantized.cc
     passes/mark_causal_axes.cc
+    passes/mark_rectified_inputs.cc
     passes/passes.cc
     passes/pattern.cc
     passes/bypass_copies.cc

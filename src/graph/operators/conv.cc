@@ -139,7 +139,8 @@ void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
   const Node& node = planner.node();
   const LayerExtras extras = {.causal = given.causal,
                               .activates_first = node.fusion && node.fusion->activates_first,
-                              .is_gated = gate.has_value()};
+                              .is_gated = gate.has_value(),
+                              .is_rectified = given.is_rectified};
   add_convolution_step(planner, border_of(*options),
                        [options = *options, use = planner.weight_use(), extras](
                            const WeightTensor& weights, const Parameters& parameters) {

@@ -32,7 +32,8 @@ struct ConvAttributes {
   /// For an integer one: `Quantization::x_padding`.
   std::optional<int32_t> padding_value{};
 
-  CausalAxes causal{};  ///< The spatial axes that an earlier node has padded causally.
+  CausalAxes causal{};        ///< The spatial axes that an earlier node has padded causally.
+  bool is_rectified = false;  ///< Whether the input comes from a ReLU.
 };
 
 /// Whether a Conv with these weights gives each pixel from that pixel alone.

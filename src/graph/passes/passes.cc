@@ -43,6 +43,7 @@ void optimize(Graph& graph) {
   recognize_normalizations(graph);
   recognize_attention(graph);
   mark_causal_axes(graph);
+  mark_rectified_inputs(graph);
 
   // In the order in which a layer applies them.
   fold_channel_scales(graph);

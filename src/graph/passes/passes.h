@@ -45,6 +45,9 @@ void fuse_byte_maps(Graph& graph);
 /// Tells each Conv which of its axes an earlier node has padded causally.
 void mark_causal_axes(Graph& graph);
 
+/// Tells each Conv whether its input comes from a ReLU.
+void mark_rectified_inputs(Graph& graph);
+
 /// Moves batch normalisation, and other arithmetic with a constant per channel, into weights.
 void fold_channel_scales(Graph& graph);
 

@@ -131,6 +131,20 @@ HWY_INLINE void load_quads(const std::byte* pixel, const int64_t* offsets, Words
   quads[3] = hn::BitCast(int32s, hn::InterleaveUpper(int16s, upper[0], upper[1]));
 }
 
+/// The same where only the first tap has weights. The other bytes are zero.
+HWY_INLINE void load_singles(const std::byte* tap, Words (&singles)[4]) {
+  const Bytes bytes = load_bytes(uint8s, tap);
+  const Shorts halves[2] = {
+      hn::BitCast(int16s, hn::InterleaveLower(uint8s, bytes, hn::Zero(uint8s))),
+      hn::BitCast(int16s, hn::InterleaveUpper(uint8s, bytes, hn::Zero(uint8s)))};
+  unroll<2>([&](int half) STRIDEWISE_INLINE {
+    singles[2 * half] =
+        hn::BitCast(int32s, hn::InterleaveLower(int16s, halves[half], hn::Zero(int16s)));
+    singles[2 * half + 1] =
+        hn::BitCast(int32s, hn::InterleaveUpper(int16s, halves[half], hn::Zero(int16s)));
+  });
+}
+
 /// Stores the first `count` channels' sums in their own order.
 HWY_INLINE void store_channel_sums(const Words (&sums)[4], std::byte* destination, int64_t count) {
   HWY_ALIGN std::byte vectors[4][vector_bytes];
@@ -158,6 +172,10 @@ void across_channels(const IntegerPanel& shared) {
   const IntegerPanel panel = shared;
   const Requantizer requantizer(panel.epilogue);
 
+  // A square window of odd size leaves one tap over, which needs only half of a widened step.
+  const bool has_lone_tap = Quads::weight_words == 2 && panel.ends_in_lone_tap;
+  const int64_t whole_steps = panel.depth - (has_lone_tap ? 1 : 0);
+
   for (int64_t first = 0; first < panel.lines; first += rows) {
     const auto line_of = [&](int row)
                              STRIDEWISE_INLINE { return HWY_MIN(first + row, panel.lines - 1); };
@@ -170,8 +188,7 @@ void across_channels(const IntegerPanel& shared) {
       });
     });
 
-    int64_t step = 0;
-    do {
+    for (int64_t step = 0; step < whole_steps; ++step) {
       const std::byte* const weights =
           panel.weights + step * Quads::weight_words * 4 * vector_bytes;
       unroll<rows>([&](int row) STRIDEWISE_INLINE {
@@ -184,7 +201,18 @@ void across_channels(const IntegerPanel& shared) {
               });
         });
       });
-    } while (++step != panel.depth);
+    }
+    if (has_lone_tap) {
+      const std::byte* const weights = panel.weights + whole_steps * 8 * vector_bytes;
+      unroll<rows>([&](int row) STRIDEWISE_INLINE {
+        Words singles[4];
+        load_singles(pixels[row] + panel.depth_offsets[4 * whole_steps], singles);
+        unroll<4>([&](int part) STRIDEWISE_INLINE {
+          sums[row][part] = add_pairs(sums[row][part], singles[part],
+                                      load_bytes(int32s, weights + part * vector_bytes));
+        });
+      });
+    }
 
     unroll<rows>([&](int row) STRIDEWISE_INLINE {
       std::byte* const output = panel.output + panel.output_offsets[line_of(row)];

@@ -1,5 +1,6 @@
 #include "kernels/gemm/float.h"
 
+#include "kernels/gemm/sparse_lines.h"
 #include "kernels/simd/tiles.h"
 
 namespace stridewise::kernels {
@@ -264,14 +265,20 @@ void across_filters(const GemmPanel& panel) {
   });
 }
 
-// With narrower vectors, listing the steps costs about what it saves.
 #if HWY_MAX_BYTES == 64
 
-// The fewer lines a tile has, the more often they are all zero. Three would wait for their weights.
+// Neighbouring pixels often agree on which channels are zero, so a tile leaves out the steps at
+// which all its lines are. Three lines would wait for their weights.
 constexpr int skipping_rows = 4;
 
-int64_t list_steps(const GemmPanel& panel, int32_t* lists) {
+// For each tile, how many steps it needs and then those steps. A vector may be written past them.
+int64_t list_bytes(int64_t lines, int64_t depth, int64_t /*run_steps*/) {
+  return (lines + skipping_rows - 1) / skipping_rows * (1 + depth) * 4 + vector_bytes;
+}
+
+int64_t list_steps(const GemmPanel& panel) {
   STRIDEWISE_DCHECK(panel.is_depth_contiguous);
+  auto* lists = reinterpret_cast<int32_t*>(panel.skips.scratch);
   const float* const input = as_lanes(panel.input) + panel.depth_offsets[0];
   const int64_t depth = panel.depth;
   int64_t total = 0;
@@ -302,7 +309,7 @@ template <int Vectors>
 HWY_NOINLINE void skipping_tiles(const GemmPanel& panel) {
   constexpr int64_t width = Vectors * float_lanes;
   const int64_t tiles = (panel.lines + skipping_rows - 1) / skipping_rows;
-  const int64_t steps = tiles * HWY_MAX(panel.mean_listed_steps, 1);
+  const int64_t steps = tiles * HWY_MAX(panel.skips.mean_steps, 1);
   const int64_t upcoming_step = HWY_MIN((panel.depth * width + steps - 1) / steps, 16);
   const float* upcoming = as_lanes(panel.next_weights);
 
@@ -310,7 +317,7 @@ HWY_NOINLINE void skipping_tiles(const GemmPanel& panel) {
   GemmPanel moved = panel;
   moved.input = as_lanes(panel.input) + panel.depth_offsets[0];
   const float* const weights = as_lanes(panel.weights);
-  const int32_t* step = panel.listed_steps;
+  const auto* step = reinterpret_cast<const int32_t*>(panel.skips.scratch);
   for (int64_t line = 0; line < panel.lines; line += skipping_rows) {
     filters_tile<multiply_floats_in_place, skipping_rows, Vectors, skipping_rows - 1>(
         moved, line, [&](const auto& add) STRIDEWISE_INLINE {
@@ -328,10 +335,71 @@ void skipping_across_filters(const GemmPanel& panel) {
   panel.filters > 3 * float_lanes ? skipping_tiles<4>(panel) : skipping_tiles<3>(panel);
 }
 
-constexpr SkippingKernel skipping = {list_steps, skipping_across_filters, skipping_rows,
-                                     2 * float_lanes + 1};
+constexpr SkippingKernel<GemmPanel> skipping = {.list_steps = list_steps,
+                                                .run = skipping_across_filters,
+                                                .scratch_bytes = list_bytes,
+                                                .tile_lines = skipping_rows,
+                                                .least_filters = 2 * float_lanes + 1,
+                                                .break_even = 0.9,
+                                                .listing_filters = 12};
+#elif HWY_TARGET == HWY_AVX2
+
+template <int Panels>
+HWY_NOINLINE void sparse_panels(const GemmPanel& panel) {
+  constexpr int vectors = Panels * sparse_panel_vectors;
+  const auto locate = [](const Sums& where, int64_t line) STRIDEWISE_INLINE {
+    return [start = where.line_offsets[line], stride = where.panel_stride](int /*row*/, int vector)
+               STRIDEWISE_INLINE {
+                 return start + vector / sparse_panel_vectors * stride +
+                        vector % sparse_panel_vectors * float_lanes;
+               };
+  };
+  multiply_sparse_lines<Panels, sizeof(float)>(
+      panel,
+      [](Floats input, Floats weight, Floats sum)
+          STRIDEWISE_INLINE { return hn::MulAdd(input, weight, sum); },
+      [&](int64_t line) STRIDEWISE_INLINE {
+        const auto offset = locate(panel.result, line);
+        repeat<Panels>([&](int number) STRIDEWISE_INLINE {
+          const int64_t place = offset(0, number * sparse_panel_vectors);
+          __builtin_prefetch(panel.result.data + place);
+          if (panel.epilogue.residual != nullptr) {
+            __builtin_prefetch(panel.epilogue.residual + place);
+          }
+        });
+      },
+      [&](int64_t line, const Floats* sums) STRIDEWISE_INLINE {
+        Tile<1, vectors> tile;
+        tile.for_each([&](Floats& sum, int, int vector) STRIDEWISE_INLINE { sum = sums[vector]; });
+        tile.finish_lanes(
+            panel, [&](const Sums& where) STRIDEWISE_INLINE { return locate(where, line); },
+            [&](int /*row*/, int vector)
+                STRIDEWISE_INLINE { return load_lanes(panel.bias + vector * float_lanes); },
+            [](int /*vector*/) STRIDEWISE_INLINE { return float_lanes; });
+      });
+}
+
+constexpr int least_sparse_panels = 3;
+
+void skipping_across_filters(const GemmPanel& panel) {
+  STRIDEWISE_DCHECK(panel.filters % sparse_panel_filters == 0);
+  with_constant<most_sparse_panels>(panel.filters / sparse_panel_filters, [&](auto panels) {
+    sparse_panels<HWY_MAX(panels, least_sparse_panels)>(panel);
+  });
+}
+
+constexpr SkippingKernel<GemmPanel> skipping = {
+    .list_steps = mark_steps<GemmPanel, sizeof(float)>,
+    .run = skipping_across_filters,
+    .scratch_bytes = sparse_scratch_bytes,
+    .tile_lines = 1,
+    .takes_runs = true,
+    .least_filters = least_sparse_panels * sparse_panel_filters,
+    .most_panels = most_sparse_panels,
+    .break_even = 0.74,
+    .listing_filters = 5};
 #else
-constexpr SkippingKernel skipping = {};
+constexpr SkippingKernel<GemmPanel> skipping = {};
 #endif
 
 // Widened weights take twice the registers, which leaves room for four rows.

@@ -15,6 +15,7 @@
 
 #include "kernels/dispatch.h"
 #include "kernels/epilogue.h"
+#include "kernels/gemm/skipping.h"
 
 namespace stridewise::kernels {
 
@@ -23,6 +24,7 @@ struct Sums {
   float* data;
   const int64_t* line_offsets;
   int64_t filter_stride;
+  int64_t panel_stride = 0;  ///< For a kernel that takes several panels at once.
 };
 
 struct GemmPanel {
@@ -37,9 +39,7 @@ struct GemmPanel {
   /// For a kernel that has `step_words`: the depth is runs of so many neighbouring words.
   int64_t run_words = 1;
 
-  /// For `SkippingKernel::run`: what its `list_steps` wrote for these lines and this depth.
-  const int32_t* listed_steps = nullptr;
-  int64_t mean_listed_steps = 0;
+  Skips skips = {};
 
   /// `[depth][filters]` words, with filters that lie along lanes padded to whole vectors.
   const void* weights = nullptr;
@@ -72,20 +72,6 @@ struct GemmKernel {
   int64_t tile_lines = 0;
 };
 
-/// After a ReLU half of a layer's input or more is zero, and neighbouring pixels mostly agree on
-/// which half. This kernel leaves out the steps at which all the lines of a tile are. The others
-/// come in their usual order, so with finite weights the sums are those of `across_filters`.
-struct SkippingKernel {
-  /// For each tile, writes how many steps it needs and then those steps, and returns how many there
-  /// are in all. It reads only the panel's input, whose depth must be contiguous, and may write a
-  /// vector past its lists.
-  int64_t (*list_steps)(const GemmPanel& panel, int32_t* lists);
-
-  void (*run)(const GemmPanel& panel);
-  int64_t tile_lines;
-  int64_t least_filters;  ///< A narrower panel has too few sums to hide their latency.
-};
-
 struct GemmKernels {
   template <Isa>
   static const GemmKernels& compiled_for();
@@ -94,7 +80,7 @@ struct GemmKernels {
 
   /// Lanes are filters and a line is one pixel. Input values are broadcast, from any layout.
   GemmKernel across_filters;
-  SkippingKernel skipping;  ///< It exists only for AVX-512.
+  SkippingKernel<GemmPanel> skipping;  ///< It exists only for AVX2 and AVX-512.
 
   /// Lanes are pixels and a line is a row of them. Weights are broadcast.
   GemmKernel across_pixels;

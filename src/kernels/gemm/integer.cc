@@ -2,6 +2,7 @@
 
 #include "kernels/depthwise/integer.h"
 #include "kernels/gemm/integer_dense.h"
+#include "kernels/gemm/integer_sparse.h"
 
 namespace stridewise::kernels {
 namespace {
@@ -12,6 +13,7 @@ constexpr IntegerKernelSet plain_kernels = {
     .across_pixels = {across_pixels<WidenedQuads, 1>, DType::uint8, DType::int16},
     .across_even_pixels = {across_pixels<WidenedQuads, 2>, DType::uint8, DType::int16},
     .across_channels = {across_channels<WidenedQuads>, DType::uint8, DType::int16},
+    .skipping = skipping_pairs,
 };
 
 #if defined(STRIDEWISE_DOT_PRODUCTS)

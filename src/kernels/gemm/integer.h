@@ -14,6 +14,7 @@
 #include <cstdint>
 
 #include "kernels/dispatch.h"
+#include "kernels/gemm/skipping.h"
 #include "stridewise/dtype.h"
 
 namespace stridewise::kernels {
@@ -71,6 +72,11 @@ struct IntegerPanel {
   /// that is taken off its sum.
   const int32_t* window_sums = nullptr;
   const int32_t* weight_zero_points = nullptr;
+
+  /// For `across_channels` alone: whether only the first tap of the last step has weights.
+  bool ends_in_lone_tap = false;
+
+  Skips skips = {};
 };
 
 struct IntegerKernel {
@@ -107,6 +113,10 @@ struct IntegerKernelSet {
   /// the weights, bias and scales of filter `16 * a + 4 * b + c` are in lane `4 * a + c` of vector
   /// `b`. Whole vectors are read.
   IntegerKernel across_channels = {};
+
+  /// For the operands of `across_filters`. Only AVX2's plain set has it: words of four bytes are
+  /// seldom all zero.
+  SkippingKernel<IntegerPanel> skipping = {};
 };
 
 struct IntegerGemmKernels {

@@ -55,6 +55,8 @@ ConvProblem ConvLayer::problem(const ConvGeometry& geometry, const ConvSpecs& sp
   if (extras_.is_gated) {
     result.add_gate();
   }
+  result.is_in_network = is_in_network(weights_.use());
+  result.is_rectified = extras_.is_rectified;
   result.epilogue.activates_first = extras_.activates_first;
   if (extras_.byte_map) {
     result.epilogue.residual.reset();

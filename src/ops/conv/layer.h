@@ -19,6 +19,7 @@ struct LayerExtras {
 
   bool activates_first = false;  ///< As in `Epilogue`.
   bool is_gated = false;         ///< As in `ConvProblem`. See `objection_to_gate`.
+  bool is_rectified = false;     ///< As in `ConvProblem`.
 };
 
 /// A forward convolution.

@@ -80,6 +80,11 @@ struct ConvProblem {
   /// squeeze-and-excite block. A task then stays within one image.
   bool is_gated = false;
 
+  /// Whether about half of the input is likely to be zero. Only estimates rely on it.
+  bool is_rectified = false;
+
+  bool is_in_network = false;  ///< Then another layer has just written the input.
+
   Machine machine = active_machine();
 };
 

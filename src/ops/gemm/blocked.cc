@@ -95,9 +95,10 @@ class BlockedPlan final : public GemmPlan {
   int64_t pass_depth_;
   GemmGrid grid_;
   std::shared_ptr<const PackedPanels> weights_;
-  ZeroSkipping skipping_;
+  FloatSkipping skipping_;
 
   // Each panel of a block has sums of its own if there are several passes.
+  int64_t panel_sums_;
   int64_t sums_spacing_;
   int64_t gathered_pitch_;
   std::vector<int64_t> steps_;
@@ -152,14 +153,14 @@ BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights,
   out_rows_ = even_offsets(rows, problem.out.row);
 
   if (weights_) {
-    skipping_ = {*weights_, rows, columns, pass_depth_, problem.machine.isa};
+    skipping_ = skipping_for(*weights_, {rows, columns, pass_depth_}, problem.machine.isa);
   }
 
-  const int64_t panel_sums = round_up(rows * width_, floats_per_cache_line);
+  panel_sums_ = round_up(rows * width_, floats_per_cache_line);
   const int64_t panel_floats =
       round_up(std::max(pass_depth_, rows) * width_, floats_per_cache_line);
-  sums_spacing_ = pass_depth_ < depth_ ? panel_sums : 0;
-  panel_start_ = (columns / width_ - 1) * sums_spacing_ + panel_sums;
+  sums_spacing_ = pass_depth_ < depth_ ? panel_sums_ : 0;
+  panel_start_ = panel_sums_ * (sums_spacing_ > 0 ? columns / width_ : skipping_.most_panels());
   skipping_start_ = panel_start_ + panel_floats;
   rows_start_ = skipping_start_ + skipping_.scratch_bytes() / float_bytes;
   halves_start_ = rows_start_ + (rows + kernel.tile_lines) * gathered_pitch_;
@@ -260,7 +261,7 @@ void BlockedPlan::compute(const GemmBlock& block, float* scratch) const {
       .depth = depth_,
       .pass_depth = pass_depth_,
       .run_words = kernel_.step_words,
-      .sums = {scratch, sum_rows_.data(), 1},
+      .sums = {scratch, sum_rows_.data(), 1, panel_sums_},
       .sums_spacing = sums_spacing_,
       .output = &output,
       .next_weights = weights_ ? weights_->words(0, block.next_column, 0) : nullptr,

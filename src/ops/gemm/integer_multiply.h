@@ -11,6 +11,7 @@
 
 #include "kernels/gemm/integer.h"
 #include "ops/gemm/integer_panels.h"
+#include "ops/gemm/skipping.h"
 #include "runtime/function_ref.h"
 
 namespace stridewise {
@@ -33,11 +34,18 @@ struct WordPanel {
   kernels::IntegerEpilogue epilogue;
 };
 
+using IntegerSkipping = ZeroSkipping<kernels::IntegerPanel>;
+
 struct IntegerProduct {
   kernels::IntegerKernel kernel;
   int64_t columns;
   int64_t panel_width;
   int64_t column_bytes;  ///< Between the results of neighbouring columns.
+
+  /// It needs neighbouring panels, and their lists, to lie end to end.
+  IntegerSkipping skipping = {};
+  int64_t run_steps = 0;  ///< As in `Skips`.
+  std::byte* skipping_scratch = nullptr;
 };
 
 /// `lines` gives the left operand, where its results start, and any weights to prefetch at the end.
@@ -45,14 +53,19 @@ struct IntegerProduct {
 inline void multiply_words(const IntegerProduct& product, kernels::IntegerPanel lines,
                            FunctionRef<WordPanel(int64_t column, int64_t columns)> open) {
   const std::byte* const after_last = lines.next_weights;
-  for (int64_t column = 0; column < product.columns; column += product.panel_width) {
-    lines.length = std::min(product.panel_width, product.columns - column);
+  const bool skips =
+      product.skipping.prepare(lines, product.columns, product.run_steps, product.skipping_scratch);
+  for (int64_t column = 0; column < product.columns; column += lines.length) {
+    const int64_t remaining = product.columns - column;
+    const int64_t skipping = skips ? product.skipping.next_columns(remaining) : 0;
+    lines.length = skipping > 0 ? skipping : std::min(product.panel_width, remaining);
     const WordPanel panel = open(column, lines.length);
-    const int64_t words = product.panel_width * lines.depth * product.kernel.step_words;
-    const bool is_last = column + product.panel_width >= product.columns;
-    lines.next_weights = is_last ? after_last : panel.words + words * integer_word_bytes;
-    product.kernel.run(panel.applied_to(lines));
-    lines.output += product.panel_width * product.column_bytes;
+    const int64_t words = lines.length * lines.depth * product.kernel.step_words;
+    lines.next_weights =
+        lines.length < remaining ? panel.words + words * integer_word_bytes : after_last;
+    skipping > 0 ? product.skipping.run(panel.applied_to(lines))
+                 : product.kernel.run(panel.applied_to(lines));
+    lines.output += lines.length * product.column_bytes;
   }
 }
 

@@ -6,6 +6,14 @@
 
 namespace stridewise {
 
+FloatSkipping skipping_for(const PackedPanels& weights, const SkippedBlock& block, Isa isa) {
+  const auto& kernel = kernels::table<kernels::GemmKernels>(isa).skipping;
+  if (!FloatSkipping::suits(kernel, block) || !weights.ignore_zeros()) {
+    return {};
+  }
+  return {kernel, block, weights.width(), weights.panel_words()};
+}
+
 void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const RightOperand& b,
                     int64_t first_step, int64_t end_step) {
   const int64_t width = product.panel_width;
@@ -20,19 +28,22 @@ void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const Rig
                               .depth = end_step - first_step,
                               .is_depth_contiguous = a.is_depth_contiguous,
                               .run_words = product.run_words};
-  const bool skips = panel.depth <= product.pass_depth &&
-                     product.skipping.prepare(panel, product.columns, product.skipping_scratch);
+  const int64_t run_steps = a.is_depth_contiguous ? panel.depth : product.run_words;
+  const bool skips =
+      panel.depth <= product.pass_depth &&
+      product.skipping.prepare(panel, product.columns, run_steps, product.skipping_scratch);
 
   kernels::Sums sums = product.sums;
-  for (int64_t column = 0; column < product.columns;
-       column += width, sums.data += product.sums_spacing) {
-    const int64_t columns = std::min(width, product.columns - column);
+  for (int64_t column = 0, columns = 0; column < product.columns; column += columns) {
+    const int64_t remaining = product.columns - column;
+    const int64_t skipping = skips ? product.skipping.next_columns(remaining) : 0;
+    columns = skipping > 0 ? skipping : std::min(width, remaining);
+    sums.data = product.sums.data + column / width * product.sums_spacing;
 
     for (int64_t step = first_step; step < end_step; step += product.pass_depth) {
       const int64_t end = std::min(step + product.pass_depth, end_step);
-      const void* const next = end < end_step ? b.locate(column, end)
-                               : column + width < product.columns
-                                   ? b.locate(column + width, first_step)
+      const void* const next = end < end_step        ? b.locate(column, end)
+                               : columns < remaining ? b.locate(column + columns, first_step)
                                : end == product.depth && product.next_weights != nullptr
                                    ? product.next_weights
                                    : b.locate(0, end % product.depth);
@@ -46,18 +57,20 @@ void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const Rig
       panel.filters = columns;
       panel.next_weights = next;
       panel.bias = b.bias(column);
-      panel.previous = {step == 0 ? nullptr : sums.data, sums.line_offsets, sums.filter_stride};
+      panel.previous = step == 0 ? kernels::Sums{} : sums;
       panel.result = target ? target->place : sums;
+      panel.result.panel_stride = target ? width : sums.panel_stride;
       panel.epilogue = target ? target->epilogue : kernels::Epilogue{};
-      if (skips && columns >= product.skipping.kernel().least_filters) {
-        product.skipping.kernel().run(panel);
+      if (skipping > 0) {
+        product.skipping.run(panel);
       } else if (a.has_tiny_numbers || pass.has_tiny_numbers) {
         product.kernel.run_with_subnormals(panel);
       } else {
         product.kernel.run(panel);
       }
-      if (delivers && !target) {
-        product.output->finish(column, columns, sums.data);
+      for (int64_t done = 0; delivers && !target && done < columns; done += width) {
+        product.output->finish(column + done, std::min(width, columns - done),
+                               sums.data + done / width * sums.panel_stride);
       }
     }
   }

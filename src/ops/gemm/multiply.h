@@ -20,6 +20,7 @@
 #include "kernels/gemm/float.h"
 #include "ops/gemm/panels.h"
 #include "ops/gemm/skipping.h"
+#include "runtime/isa.h"
 
 namespace stridewise {
 
@@ -97,6 +98,11 @@ class ProductOutput {
   ~ProductOutput() = default;
 };
 
+using FloatSkipping = ZeroSkipping<kernels::GemmPanel>;
+
+/// It never skips unless these weights ignore zeros.
+FloatSkipping skipping_for(const PackedPanels& weights, const SkippedBlock& block, Isa isa);
+
 /// What stays the same for all the chunks of a task.
 struct BlockProduct {
   kernels::GemmKernel kernel;
@@ -106,8 +112,8 @@ struct BlockProduct {
   int64_t pass_depth;
   int64_t run_words = 1;  ///< As in `GemmPanel`.
 
-  /// Where the first panel's sums wait, and how far on each next one's do. With a single chunk they
-  /// may all use the same room.
+  /// Where the first panel's sums wait, and how far on each next one's do. With a single chunk each
+  /// kernel call may use the same room.
   kernels::Sums sums;
   int64_t sums_spacing;
 
@@ -118,7 +124,7 @@ struct BlockProduct {
   const void* next_weights = nullptr;
 
   /// Used for chunks that are a single pass.
-  ZeroSkipping skipping = {};
+  FloatSkipping skipping = {};
   std::byte* skipping_scratch = nullptr;
 };
 

@@ -83,6 +83,15 @@ Tensor paired(const View& w, int64_t step_words) {
   return words;
 }
 
+// Turns `[filters, steps, rows, columns]`, in any shape, into `[filters, steps, columns, rows]`.
+Tensor with_steps_transposed(const View& w, int64_t rows, int64_t columns) {
+  return copy(copy(w).reshape({w.shape()[0], -1, rows, columns}).permute({0, 1, 3, 2}));
+}
+
+int64_t taps_of(const View& w) {
+  return w.size() / w.shape()[0] / w.shape()[1];
+}
+
 Tensor rounded(const View& floats) {
   const Tensor dense = copy(floats);
   Tensor halves = Tensor::empty(floats.shape(), DType::bfloat16);
@@ -96,7 +105,9 @@ View as_words(const View& w, const PanelFormat& format) {
   if (format.dtype == DType::bfloat16) {
     return paired(w.dtype() == DType::float32 ? rounded(w) : w, format.step_words);
   }
-  return w.dtype() == DType::float32 ? w : widened(w);
+  const View floats = w.dtype() == DType::float32 ? w : widened(w);
+  return format.step_words > 1 ? with_steps_transposed(floats, format.step_words, taps_of(w))
+                               : floats;
 }
 
 Tensor pack_weights(const View& w, const PanelFormat& format) {
@@ -198,6 +209,10 @@ void PackedPanels::unpack_words(const MutableView& words) const {
       copy_unchecked(run.in_weights(words, weights_.shape()[0]),
                      run.in_packed(weights_, words.shape()).slice(2, {.stop = run.count}));
     }
+  }
+  if (step_words_ > 1) {
+    copy_unchecked(
+        words, with_steps_transposed(words, taps_of(words), step_words_).reshape(words.shape()));
   }
 }
 

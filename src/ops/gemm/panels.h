@@ -24,8 +24,8 @@ struct PanelFormat {
   /// the first axis of the depth. A zero makes an odd number of those even.
   DType dtype = DType::float32;
 
-  /// For bfloat16: so many steps along that axis stay together, and zeros make them whole. float32
-  /// weights are rounded.
+  /// So many steps along that axis stay together. For bfloat16, to which float32 weights are
+  /// rounded, zeros make them whole. For float32 they must be whole already.
   int64_t step_words = 1;
 
   bool operator==(const PanelFormat&) const = default;
@@ -57,6 +57,9 @@ class PackedPanels {
   const float* bias(int64_t group, int64_t filter) const {
     return bias_data_ + group * bias_stride_ + filter;
   }
+
+  int64_t width() const { return width_; }
+  int64_t panel_words() const { return width_ * depth_; }
 
   const Tensor& all_weights() const { return weights_; }
 

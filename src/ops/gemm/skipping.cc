@@ -1,6 +1,11 @@
 #include "ops/gemm/skipping.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/arithmetic.h"
+#include "kernels/gemm/float.h"
+#include "kernels/gemm/integer.h"
 #include "runtime/memory.h"
 
 namespace stridewise {
@@ -10,46 +15,81 @@ namespace {
 // block.
 constexpr int64_t least_skipping_depth = 32;
 constexpr int64_t least_skipping_lines = 16;
+constexpr int64_t sample_lines = 4;
 
-// The largest share of its steps that a tile may need, for skipping to pay. The kernel is a tenth
-// slower than the usual one, and listing the steps takes as long as 12 columns do.
-double break_even(int64_t columns) {
-  return 0.9 - 12 / static_cast<double>(columns);
+// More would crowd the first-level cache, so they go together only to leave no stragglers.
+constexpr int64_t usual_panels = 4;
+
+// The largest share of its steps that a tile may need, for skipping to pay.
+template <class Kernel>
+double break_even(const Kernel& kernel, int64_t columns) {
+  return kernel.break_even - kernel.listing_filters / static_cast<double>(columns);
 }
 
 }  // namespace
 
-ZeroSkipping::ZeroSkipping(const PackedPanels& weights, int64_t lines, int64_t columns,
-                           int64_t depth, Isa isa) {
-  const kernels::SkippingKernel& kernel = kernels::table<kernels::GemmKernels>(isa).skipping;
-  if (kernel.run != nullptr && columns >= kernel.least_filters && depth >= least_skipping_depth &&
-      lines >= least_skipping_lines && weights.ignore_zeros()) {
+template <class Panel>
+ZeroSkipping<Panel>::ZeroSkipping(const Kernel& kernel, const SkippedBlock& block, int64_t width,
+                                  int64_t panel_words)
+    : width_(width), panel_words_(panel_words) {
+  if (suits(kernel, block)) {
     kernel_ = &kernel;
-    const int64_t entries = divide_up(lines, kernel.tile_lines) * (1 + depth);
     scratch_bytes_ =
-        round_up(entries * int64_t{sizeof(int32_t)}, cache_line_bytes) + cache_line_bytes;
+        round_up(kernel.scratch_bytes(block.lines, block.depth, block.run_steps), cache_line_bytes);
   }
 }
 
-bool ZeroSkipping::prepare(kernels::GemmPanel& panel, int64_t columns, std::byte* scratch) const {
-  if (kernel_ == nullptr || !panel.is_depth_contiguous || panel.lines < least_skipping_lines) {
+template <class Panel>
+bool ZeroSkipping<Panel>::suits(const Kernel& kernel, const SkippedBlock& block) {
+  return kernel.run != nullptr && block.lines >= least_skipping_lines &&
+         block.columns >= kernel.least_filters && block.run_steps >= least_skipping_depth &&
+         (kernel.takes_runs || block.run_steps == block.depth);
+}
+
+template <class Panel>
+int64_t ZeroSkipping<Panel>::column_granule(const Kernel& kernel, int64_t width) {
+  return width * std::min(kernel.most_panels, usual_panels);
+}
+
+template <class Panel>
+double ZeroSkipping<Panel>::share_when_rectified(const Kernel& kernel, int64_t columns) {
+  const double needed = 1 - std::ldexp(1.0, -static_cast<int>(kernel.tile_lines));
+  return std::min(needed / break_even(kernel, columns), 1.0);
+}
+
+template <class Panel>
+bool ZeroSkipping<Panel>::prepare(Panel& panel, int64_t columns, int64_t run_steps,
+                                  std::byte* scratch) const {
+  if (kernel_ == nullptr || !suits(*kernel_, {panel.lines, columns, panel.depth, run_steps})) {
     return false;
   }
+  panel.skips = {.scratch = scratch, .run_steps = run_steps, .panel_words = panel_words_};
+  const auto mean_steps = [&](const Panel& lines) {
+    return kernel_->list_steps(lines) / divide_up(lines.lines, kernel_->tile_lines);
+  };
 
-  // One tile stands for all, so that an input without zeros pays next to nothing.
-  auto* const lists = reinterpret_cast<int32_t*>(scratch);
-  kernels::GemmPanel sample = panel;
+  // A few lines stand for all, so that an input without zeros pays next to nothing.
+  Panel sample = panel;
   sample.line_offsets += panel.lines / 2;
-  sample.lines = kernel_->tile_lines;
-  if (static_cast<double>(kernel_->list_steps(sample, lists)) >
-      break_even(columns) * static_cast<double>(panel.depth)) {
+  sample.lines = sample_lines;
+  const double most_share = break_even(*kernel_, columns);
+  if (static_cast<double>(mean_steps(sample)) > most_share * static_cast<double>(panel.depth)) {
     return false;
   }
-
-  panel.listed_steps = lists;
-  panel.mean_listed_steps =
-      kernel_->list_steps(panel, lists) / divide_up(panel.lines, kernel_->tile_lines);
+  panel.skips.mean_steps = mean_steps(panel);
   return true;
 }
+
+template <class Panel>
+int64_t ZeroSkipping<Panel>::next_columns(int64_t remaining) const {
+  const int64_t whole = remaining / width_;
+  const int64_t columns = kernel_->most_panels == 1
+                              ? std::min(remaining, width_)
+                              : width_ * (whole <= kernel_->most_panels ? whole : usual_panels);
+  return columns >= kernel_->least_filters ? columns : 0;
+}
+
+template class ZeroSkipping<kernels::GemmPanel>;
+template class ZeroSkipping<kernels::IntegerPanel>;
 
 }  // namespace stridewise

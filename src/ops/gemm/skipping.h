@@ -5,29 +5,57 @@
 
 #include <cstdint>
 
-#include "kernels/gemm/float.h"
-#include "ops/gemm/panels.h"
-#include "runtime/isa.h"
+#include "kernels/gemm/skipping.h"
 
 namespace stridewise {
 
+struct SkippedBlock {
+  int64_t lines;
+  int64_t columns;
+  int64_t depth;              ///< Of a pass.
+  int64_t run_steps = depth;  ///< As in `Skips`.
+};
+
+/// `Panel` is `GemmPanel` or `IntegerPanel`.
+template <class Panel>
 class ZeroSkipping {
  public:
+  using Kernel = kernels::SkippingKernel<Panel>;
+
   /// It never skips.
   ZeroSkipping() = default;
 
-  /// For blocks of up to `lines` by `columns`, in passes of `depth` on `across_filters`.
-  ZeroSkipping(const PackedPanels& weights, int64_t lines, int64_t columns, int64_t depth, Isa isa);
+  /// For blocks of up to this size. Each panel of weights is `width` columns wide and holds
+  /// `panel_words`.
+  ZeroSkipping(const Kernel& kernel, const SkippedBlock& block, int64_t width, int64_t panel_words);
 
+  /// Whether a product of this size may ever skip.
+  static bool suits(const Kernel& kernel, const SkippedBlock& block);
+
+  /// The columns that a task should have a multiple of, if the product `suits`.
+  static int64_t column_granule(const Kernel& kernel, int64_t width);
+
+  /// The share of its usual time that a product which `suits` takes if half of its input is zero.
+  static double share_when_rectified(const Kernel& kernel, int64_t columns);
+
+  /// A whole number of cache lines.
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
-  /// Lists the steps that `panel` needs, if they are few enough, and returns whether they were.
-  bool prepare(kernels::GemmPanel& panel, int64_t columns, std::byte* scratch) const;
+  /// How many panels' sums are under way at once.
+  int64_t most_panels() const { return kernel_ != nullptr ? kernel_->most_panels : 1; }
 
-  const kernels::SkippingKernel& kernel() const { return *kernel_; }
+  /// Lists the steps that `panel` needs, if they are few enough, and returns whether they were.
+  bool prepare(Panel& panel, int64_t columns, int64_t run_steps, std::byte* scratch) const;
+
+  /// How many of the `remaining` columns the next call to `run` takes. The last few may be none.
+  int64_t next_columns(int64_t remaining) const;
+
+  void run(const Panel& panel) const { kernel_->run(panel); }
 
  private:
-  const kernels::SkippingKernel* kernel_ = nullptr;
+  const Kernel* kernel_ = nullptr;
+  int64_t width_ = 0;
+  int64_t panel_words_ = 0;
   int64_t scratch_bytes_ = 0;
 };
 

@@ -82,6 +82,20 @@ TEST(PadFusion, IsDecidedAnewForEachSetOfRunTimePads) {
   }
 }
 
+TEST(RectifiedInputs, KeepSmallWindowsOffWinograd) {
+  const auto algorithm_after = [](const char* activation) {
+    Network net;
+    const ValueId x = net.conv(net.feed("x", net.uniform({1, 2, 40, 40})), {6, 2, 1, 1});
+    const ValueId half = net.node(activation, {x});
+    const ValueId y = net.conv(net.node("Concat", {half, half}, {{"axis", 1}}), {64, 12, 3, 3});
+    net.output(net.node("GlobalAveragePool", {y}));
+    const auto plan = last_plan(net.compile(), net.inputs);
+    return plan->steps[plan->steps.size() - 2].step.algorithm;
+  };
+  EXPECT_THAT(algorithm_after("Tanh"), ::testing::StartsWith("winograd"));
+  EXPECT_EQ(algorithm_after("Relu"), "direct/filters");
+}
+
 TEST(PadFusion, ReportsThePadsOwnFault) {
   EXPECT_REFUSED(pad_then_conv({0, 0, -8, 0, 0, 0, 0, 0}, "edge", 0), "node 'n0' (Pad)");
 }

@@ -115,6 +115,7 @@ struct Square {
         {TensorSpec::dense(dtype, shape, layout),
          TensorSpec::dense(made.output_dtype(dtype), made.output_shape(shape), layout)});
     problem.machine = machine;
+    problem.is_rectified = is_rectified;
     return problem;
   }
 
@@ -142,6 +143,7 @@ struct Square {
   int64_t groups = 1;
   DType dtype = DType::float32;
   Layout layout = Layout::channels_last;
+  bool is_rectified = false;
 };
 
 TEST(Profiles, ChooseTheseAlgorithms) {
@@ -169,6 +171,17 @@ TEST(Profiles, ChooseTheseAlgorithms) {
     EXPECT_EQ(layer.cheapest_on(server), on_avx512);
     EXPECT_EQ(layer.cheapest_on(zen4), on_avx512);
   }
+}
+
+// Skipping zeros beats a transform that saves little, and the guard would refuse small windows.
+TEST(Profiles, ExpectZerosAfterARelu) {
+  for (Square layer : {Square{128, 128, 3, 56, 2}, Square{12, 64, 3, 40}}) {
+    EXPECT_EQ(layer.cheapest_on(desktop), "winograd");
+    layer.is_rectified = true;
+    EXPECT_EQ(layer.cheapest_on(desktop), "direct/filters");
+  }
+  const Square usual = {.channels = 64, .filters = 64, .taps = 3, .size = 56, .is_rectified = true};
+  EXPECT_EQ(usual.cheapest_on(desktop), "winograd");
 }
 
 TEST(Profiles, ChooseTheseProducts) {

@@ -1,12 +1,16 @@
 #include "ops/gemm/skipping.h"
 
+#include <algorithm>
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "ops/conv/direct/float.h"
+#include "ops/conv/direct/integer.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"
 #include "ops/gemm/blocks.h"
+#include "ops/gemm/multiply.h"
 #include "support/checks.h"
 #include "support/random.h"
 
@@ -16,53 +20,98 @@ namespace {
 class Skipping : public OnEveryIsa {};
 INSTANTIATE_ON_EVERY_ISA(Skipping);
 
-Tensor uniform_tensor(Random& random, const Dims& shape) {
-  Tensor tensor = Tensor::empty(shape);
+Tensor uniform_tensor(Random& random, const Dims& shape, Layout layout = Layout::row_major) {
+  Tensor tensor = Tensor::empty(shape, DType::float32, layout);
   random.fill_uniform(tensor);
   return tensor;
 }
 
-// [1, channels, pixels], channels-last. Some stretches of pixels have no zeros, and some no others.
-Tensor rectified_pixels(Random& random, int64_t channels, int64_t pixels) {
-  const Tensor x = uniform_tensor(random, {1, pixels, channels});
-  auto* value = static_cast<float*>(x.data());
+// Channels-last. Some stretches of pixels have no zeros, and some no others.
+template <class T>
+void rectify(Random& random, const Tensor& x, T zero) {
+  const int64_t channels = x.shape()[1];
+  auto* value = static_cast<T*>(x.data());
   int64_t percent_kept = 15;
-  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-    percent_kept = random.one_in(20) ? random.pick({0, 15, 15, 100}) : percent_kept;
+  for (int64_t pixel = 0; pixel < x.size() / channels; ++pixel) {
+    percent_kept = random.one_in(20) ? random.pick({0, 15, 15, 50, 100}) : percent_kept;
     for (int64_t channel = 0; channel < channels; ++channel, ++value) {
-      *value *= random.between(1, 100) <= percent_kept ? 1.0F : 0.0F;
+      *value = random.between(1, 100) <= percent_kept ? *value : zero;
     }
   }
-  return x.permute({0, 2, 1});
 }
 
-Tensor run_pointwise(const View& x, const View& w, const View& bias, const View& residual,
-                     WeightUse use) {
-  const ConvLayer layer(w, bias, {.activation = Activation::relu()}, use, &direct_across_filters);
-  Tensor out = Tensor::empty({1, x.shape()[2], w.shape()[0]}).permute({0, 2, 1});
-  layer.run(out, x, residual);
-  return out;
-}
+// A layer with room for several windows, blocks of lines and groups of panels.
+struct SparseLayer {
+  explicit SparseLayer(Random& random)
+      : taps(random.pick({1, 1, 3})),
+        channels(taps == 1 ? random.between(30, 600) : 16 * random.between(2, 9)),
+        filters(random.between(30, 200)),
+        x_shape{1, channels, random.between(4, 17), random.between(4, 17)},
+        w_shape{filters, channels, taps, taps},
+        options{.strides = random.between(1, 2), .pads = random.between(0, taps / 2)},
+        layout(random.pick({Layout::channels_last, Layout::channels_last, Layout::row_major})) {}
+
+  int64_t taps;
+  int64_t channels;
+  int64_t filters;
+  Dims x_shape;
+  Dims w_shape;
+  ConvOptions options;
+  Layout layout;
+};
 
 // Weights that serve once are never examined, so those layers multiply every zero.
 TEST_P(Skipping, ChangesNoBitOfALayer) {
   Random random(1);
   for (int trial = 0; trial < 40 && !HasFailure(); ++trial) {
-    const int64_t channels = random.between(30, 450);
-    const int64_t filters = random.between(30, 200);
-    const int64_t pixels = random.between(14, 90);
-    const Tensor x = rectified_pixels(random, channels, pixels);
-    const Tensor w = uniform_tensor(random, {filters, channels, 1});
-    const Tensor bias = uniform_tensor(random, filters);
-    const Tensor residual = uniform_tensor(random, {1, pixels, filters}).permute({0, 2, 1});
+    SparseLayer made(random);
+    made.options.activation = random.pick<Activation>(
+        {{}, Activation::relu(), {Activation::Kind::hard_swish}, {Activation::Kind::silu}});
+    const Tensor x = uniform_tensor(random, made.x_shape, Layout::channels_last);
+    rectify(random, x, 0.0F);
+    const Tensor w = uniform_tensor(random, made.w_shape);
+    const Tensor bias = uniform_tensor(random, made.filters);
+    const Dims shape = ConvLayer(w, bias, made.options).output_shape(x.shape());
+    const Tensor residual = uniform_tensor(random, shape, made.layout);
 
     set_num_threads(static_cast<int>(random.between(1, 4)));
-    const Tensor skipped = run_pointwise(x, w, bias, residual, WeightUse::repeated);
-    EXPECT_EQ(storage_of(skipped),
-              storage_of(run_pointwise(x, w, bias, residual, WeightUse::single)));
-    EXPECT_TRUE(is_close(skipped,
-                         reference_conv(x, w, bias, {.activation = Activation::relu()}, residual),
-                         1e-5, 1));
+    const auto run = [&](WeightUse use) {
+      Tensor out = Tensor::empty(shape, DType::float32, made.layout);
+      ConvLayer(w, bias, made.options, use, &direct_across_filters).run(out, x, residual);
+      return out;
+    };
+    const Tensor skipped = run(WeightUse::repeated);
+    EXPECT_EQ(storage_of(skipped), storage_of(run(WeightUse::single)));
+    EXPECT_TRUE(is_close(skipped, reference_conv(x, w, bias, made.options, residual), 1e-5, 1));
+  }
+}
+
+TEST_P(Skipping, KeepsIntegerSumsExact) {
+  Random random(2);
+  for (int trial = 0; trial < 30 && !HasFailure(); ++trial) {
+    SparseLayer made(random);
+    Quantization& quantization = made.options.quantization;
+    quantization.x_zero_point = random.pick({0, 7});
+    if (!random.one_in(3)) {
+      quantization.y_scale = 512;
+      quantization.y_zero_point = 100;
+    }
+    const Tensor x = Tensor::empty(made.x_shape, DType::uint8, Layout::channels_last);
+    copy_into(x, random.input(made.x_shape, DType::uint8));
+    rectify(random, x, static_cast<uint8_t>(quantization.x_zero_point));
+    const Tensor w = copy(random.input(made.w_shape, DType::int8));
+
+    set_num_threads(static_cast<int>(random.between(1, 4)));
+    const Tensor expected = reference_conv(x, w, std::nullopt, made.options);
+    if (quantization.y_scale) {
+      for (double& sum : std::span(static_cast<double*>(expected.data()), expected.size())) {
+        sum = std::clamp(std::nearbyint(sum / 512) + 100, 0.0, 255.0);
+      }
+    }
+    const ConvLayer layer(w, {}, made.options, WeightUse::repeated, &integer_filters);
+    const Tensor out = Tensor::empty(expected.shape(), layer.output_dtype(x.dtype()), made.layout);
+    layer.run(out, x);
+    EXPECT_TRUE(is_close(out, expected, 0));
   }
 }
 
@@ -70,37 +119,43 @@ TEST_P(Skipping, ZeroTimesAnInfiniteWeightIsStillNaN) {
   const Tensor x = Tensor::full({1, 32, 64}, 0).permute({0, 2, 1});
   const Tensor w = Tensor::full({64, 64, 1}, 1);
   w.set({3, 7, 0}, INFINITY);
-  const Tensor zeros = Tensor::full({1, 32, 64}, 0).permute({0, 2, 1});
-  const Tensor out = run_pointwise(x, w, Tensor::full(64, 2), zeros, WeightUse::repeated);
+  const Tensor out = Conv(w, Tensor::full(64, 2))(x);
   EXPECT_TRUE(std::isnan(out.at({0, 3, 20}).as<float>()));
   EXPECT_EQ(out.at({0, 4, 20}).as<float>(), 2);
 }
 
-TEST_P(Skipping, ListsTheStepsThatAnyLineOfATileNeeds) {
-  if (kernels::table<kernels::GemmKernels>(GetParam()).skipping.run == nullptr) {
+TEST_P(Skipping, CountsTheStepsThatAnyLineOfATileNeeds) {
+  const auto& kernel = kernels::table<kernels::GemmKernels>(GetParam()).skipping;
+  if (kernel.run == nullptr) {
     GTEST_SKIP();
   }
   constexpr int64_t lines = 17;
-  constexpr int64_t depth = 35;
-  const PackedPanels weights(Tensor::full({64, depth}, 1), {}, {.width = 64, .granule = 16});
-  const ZeroSkipping skipping(weights, lines, 64, depth, GetParam());
+  constexpr int64_t depth = 67;
+  const FloatSkipping skipping(kernel, {lines, 64, depth}, 16, 16 * depth);
   const GuardedBytes scratch(skipping.scratch_bytes(), true);
 
   std::vector<float> input(lines * depth);
   input[0 * depth + 2] = 1;
-  input[1 * depth + 5] = -0.0F;
-  input[3 * depth + 34] = NAN;
-  input[16 * depth + 16] = 1e-42F;
+  input[1 * depth + 2] = -1;
+  input[3 * depth + 66] = NAN;
+  input[16 * depth + 33] = 1e-42F;
   const std::vector<int64_t> line_offsets = even_offsets(lines, depth);
   const std::vector<int64_t> steps = even_offsets(depth, 1);
   kernels::GemmPanel panel = {input.data(), line_offsets.data(), lines, 1, steps.data(), depth,
                               true};
-  ASSERT_TRUE(skipping.prepare(panel, 64, scratch.bytes().data()));
-  EXPECT_EQ(std::vector(panel.listed_steps, panel.listed_steps + 8),
-            (std::vector<int32_t>{2, 2, 34, 0, 0, 0, 1, 16}));
+  ASSERT_TRUE(skipping.prepare(panel, 64, depth, scratch.bytes().data()));
+  EXPECT_EQ(kernel.list_steps(panel), kernel.tile_lines == 1 ? 4 : 3);
 
   std::ranges::fill(input, 1);
-  EXPECT_FALSE(skipping.prepare(panel, 64, scratch.bytes().data()));
+  EXPECT_FALSE(skipping.prepare(panel, 64, depth, scratch.bytes().data()));
+}
+
+TEST(PackedPanels, GiveBackWeightsThatWerePackedInRuns) {
+  Random random(3);
+  const Tensor w = uniform_tensor(random, {20, 64, 3, 2});
+  const Tensor unpacked = Tensor::empty(w.shape());
+  PackedPanels(w, {}, {.width = 16, .granule = 8, .step_words = 32}).unpack(unpacked);
+  EXPECT_EQ(storage_of(unpacked), storage_of(w));
 }
 
 }  // namespace

@@ -65,7 +65,10 @@ class SlidingPlan final : public TiledPlan {
 SlidingPlan::SlidingPlan(std::string_view name, const ConvProblem& problem,
                          const ConvWeights& weights, const SlidingLayout& layout, int threads)
     : TiledPlan(name, problem,
-                {layout.tasks, layout.lanes, layout.input(), most_part_channels(problem, layout)},
+                {layout.sliding_axis > 0 && layout.lanes != Lanes::pixels
+                     ? shared_evenly(layout.tasks, threads)
+                     : layout.tasks,
+                 layout.lanes, layout.input(), most_part_channels(problem, layout)},
                 threads),
       layout_(layout),
       gathered_runs_(problem, layout_, input()),

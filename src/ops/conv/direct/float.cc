@@ -62,11 +62,12 @@ class DirectPlan final : public TiledPlan {
   DirectTiling tiling_;
   bool rounds_in_place_;
   std::shared_ptr<const PackedWeights> weights_;
-  ZeroSkipping skipping_;
+  FloatSkipping skipping_;
   WindowOffsets gathered_;
   std::optional<WindowOffsets> in_place_;
 
   Dims sum_strides_;
+  int64_t panel_sums_;
   int64_t sums_spacing_;
   std::vector<int64_t> sum_lines_;
   std::vector<int64_t> output_lines_;
@@ -114,7 +115,8 @@ DirectPlan::DirectPlan(std::string_view name, const ConvProblem& problem,
       gathered_(input().window_offsets(/*in_place=*/false, tiling.format.step_words)) {
   const Dims& extents = task_size().extents;
   if (tiling.reads_in_place(problem, extents) || rounds_in_place_) {
-    in_place_ = input().window_offsets(/*in_place=*/true);
+    in_place_ =
+        input().window_offsets(/*in_place=*/true, rounds_in_place_ ? 1 : tiling.format.step_words);
   }
 
   const int64_t width = tiling.format.width;
@@ -123,16 +125,18 @@ DirectPlan::DirectPlan(std::string_view name, const ConvProblem& problem,
   output_lines_ = offset_table(extents, output().strides(), line_rank(extents, tiling.lanes));
 
   // After a single pass a panel is finished, and the next can reuse its room.
-  const int64_t panel_sums = round_up(element_count(extents) * width, floats_per_cache_line);
-  sums_spacing_ = tiling.is_single_pass() ? 0 : panel_sums;
+  panel_sums_ = round_up(element_count(extents) * width, floats_per_cache_line);
+  sums_spacing_ = tiling.is_single_pass() ? 0 : panel_sums_;
   const int64_t spacing = gathered_.lines.size() > 1 ? gathered_.lines[1] * float_bytes : 0;
-  if (tiling.is_float_pointwise() && !problem.is_gated && weights.use() != WeightUse::single) {
-    skipping_ = {*weights_, element_count(extents), task_size().filters, tiling.pass_depth,
-                 problem.machine.isa};
+  const int64_t pixels = element_count(extents);
+  if (tiling.may_skip(problem, pixels, task_size().filters) && weights.use() != WeightUse::single) {
+    skipping_ = skipping_for(*weights_, tiling.skipped_block(pixels, task_size().filters),
+                             problem.machine.isa);
   }
   reserve_scratch(
       problem.is_gated ? tiling.pass_depth * width * float_bytes : skipping_.scratch_bytes(),
-      panel_sums, tiling.is_single_pass() ? 1 : divide_up(task_size().filters, width),
+      panel_sums_,
+      tiling.is_single_pass() ? skipping_.most_panels() : divide_up(task_size().filters, width),
       tiling.kernel.tile_lines * spacing);
 }
 
@@ -140,19 +144,19 @@ void DirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
                          const TaskScratch& scratch) const {
   const PackedOperand filters(*weights_, task.first_group, task.first_filter);
   const Output results(*this, task, operands, scratch.store);
-  const BlockProduct product = {
-      .kernel = tiling_.kernel,
-      .columns = task.filters,
-      .panel_width = tiling_.format.width,
-      .depth = tiling_.depth,
-      .pass_depth = tiling_.pass_depth,
-      .run_words = tiling_.run_words,
-      .sums = {reinterpret_cast<float*>(scratch.sums), sum_lines_.data(), sum_strides_.back()},
-      .sums_spacing = sums_spacing_,
-      .output = &results,
-      .next_weights = scratch.next_weights,
-      .skipping = skipping_,
-      .skipping_scratch = scratch.workspace};
+  const BlockProduct product = {.kernel = tiling_.kernel,
+                                .columns = task.filters,
+                                .panel_width = tiling_.format.width,
+                                .depth = tiling_.depth,
+                                .pass_depth = tiling_.pass_depth,
+                                .run_words = tiling_.run_words,
+                                .sums = {reinterpret_cast<float*>(scratch.sums), sum_lines_.data(),
+                                         sum_strides_.back(), panel_sums_},
+                                .sums_spacing = sums_spacing_,
+                                .output = &results,
+                                .next_weights = scratch.next_weights,
+                                .skipping = skipping_,
+                                .skipping_scratch = scratch.workspace};
 
   const auto multiply = [&](const RightOperand& weights) {
     for (int64_t channel = 0; channel < problem().channels; channel += tiling_.chunk_channels) {

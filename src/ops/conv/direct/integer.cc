@@ -36,6 +36,7 @@ struct Tiling {
   Lanes lanes;
   int64_t lane_count;
   IntegerKernel kernel;
+  const IntegerSkipping::Kernel& skipping;
   InputFormat input;
   int64_t reach;      // How many of a word's elements may have weights.
   WordFormat format;  // But for what depends on the gathered input.
@@ -43,7 +44,7 @@ struct Tiling {
 };
 
 Tiling::Tiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set, Lanes lanes_hold)
-    : lanes(lanes_hold) {
+    : lanes(lanes_hold), skipping(set.skipping) {
   const auto& table = kernels::table<kernels::IntegerGemmKernels>(problem.machine.isa);
   lane_count = table.lanes;
   multiplies_twice = &set == &table.small;
@@ -82,6 +83,7 @@ struct Depth {
   std::vector<int64_t> offsets;
   std::vector<int64_t> places;  // By `[channel][tap]`.
   int64_t steps;
+  int64_t run_steps;  // The offsets come in runs of so many neighbouring words.
 };
 
 Depth::Depth(const ConvProblem& problem, const Tiling& tiling, const InputGather& input)
@@ -113,6 +115,13 @@ Depth::Depth(const ConvProblem& problem, const Tiling& tiling, const InputGather
       }
     }
     steps = std::ssize(offsets);
+  }
+
+  run_steps = steps;
+  for (int64_t step = 1; step < steps; ++step) {
+    if (offsets[step] != offsets[step - 1] + integer_word_bytes) {
+      run_steps = std::gcd(run_steps, step);
+    }
   }
 
   // `pmaddwd` multiplies int16, so the kernel splits a word of input into its even bytes and its
@@ -221,11 +230,18 @@ Schedule schedule(const ConvProblem& problem, const ConvWeights& weights, const 
            OutputStore::cost(problem, tiling.lanes, size);
   };
 
-  const TaskSize granule = {row_granules(problem),
-                            tiling.lanes == Lanes::channels ? tiling.format.width : 1,
-                            tiling.format.width};
-  return quickest_tasks(TaskSpace::of(problem), {granule}, integer_cache_budget(problem.machine),
-                        threads, estimate);
+  TaskSize granule = {row_granules(problem),
+                      tiling.lanes == Lanes::channels ? tiling.format.width : 1,
+                      tiling.format.width};
+  if (tiling.lanes == Lanes::filters &&
+      IntegerSkipping::suits(tiling.skipping,
+                             {problem.pixels(), problem.filters, divide_up(problem.channels, 2)})) {
+    granule.filters = IntegerSkipping::column_granule(tiling.skipping, tiling.format.width);
+  }
+  TaskSpace space = TaskSpace::of(problem);
+  TaskRules rules = {granule};
+  keep_rows_with_threads(problem, threads, space, rules);
+  return quickest_tasks(space, rules, integer_cache_budget(problem.machine), threads, estimate);
 }
 
 WordFormat format_for(const Tiling& tiling, const Depth& depth) {
@@ -274,6 +290,7 @@ class IntegerDirectPlan final : public TiledPlan {
   Tiling tiling_;
   Depth depth_;
   IntegerWeights weights_;
+  IntegerSkipping skipping_;
   bool reads_in_place_ = can_read_in_place(problem(), tiling_, input());
 
   Dims sum_strides_;
@@ -313,10 +330,16 @@ IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& p
   const int64_t vector_bytes = tiling.lane_count * integer_word_bytes;
   if (weights_.ones() != nullptr) {
     window_lines_ = offset_table(element_count(extents), vector_bytes, 1);
+  } else if (tiling.lanes == Lanes::filters) {
+    const int64_t width = tiling.format.width;
+    skipping_ = {tiling.skipping,
+                 {element_count(extents), filters, depth_.steps, depth_.run_steps},
+                 width,
+                 width * depth_.steps};
   }
   const int64_t spacing = input_lines_.size() > 1 ? input_lines_[1] : 0;
-  reserve_scratch(std::ssize(window_lines_) * vector_bytes, is_direct ? 0 : sums, 1,
-                  tiling.kernel.tile_lines * spacing);
+  reserve_scratch(std::ssize(window_lines_) * vector_bytes + skipping_.scratch_bytes(),
+                  is_direct ? 0 : sums, 1, tiling.kernel.tile_lines * spacing);
 }
 
 int64_t IntegerDirectPlan::lay_out_sums() {
@@ -376,8 +399,9 @@ void IntegerDirectPlan::multiply(const ConvTask& task, const std::byte* block,
         panel.window_sums =
             weights_.ones() != nullptr ? sum_windows(panel, scratch.workspace) : nullptr;
         panel.output = target + group * task.filters * filter_bytes_;
-        multiply_words({tiling_.kernel, task.filters, width, filter_bytes_}, panel,
-                       [&](int64_t filter, int64_t /*filters*/) {
+        multiply_words({tiling_.kernel, task.filters, width, filter_bytes_, skipping_,
+                        depth_.run_steps, scratch.workspace},
+                       panel, [&](int64_t filter, int64_t /*filters*/) {
                          return weights_.panel(task.first_group + group,
                                                task.first_filter + filter);
                        });
@@ -391,6 +415,7 @@ void IntegerDirectPlan::multiply(const ConvTask& task, const std::byte* block,
       break;
 
     case Lanes::channels:
+      panel.ends_in_lone_tap = problem().taps() % 4 == 1;
       for (int64_t channel = 0; channel < task.groups; channel += width) {
         panel.input = block + channel;
         panel.length = std::min(width, task.groups - channel);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <tuple>
 
 #include "core/arithmetic.h"
@@ -11,6 +12,7 @@
 #include "kernels/amx/amx.h"
 #include "ops/conv/tiling/store.h"
 #include "ops/gemm/blocks.h"
+#include "ops/gemm/multiply.h"
 #include "ops/gemm/tile_cost.h"
 
 namespace stridewise {
@@ -65,6 +67,25 @@ std::pair<int64_t, int64_t> runs_of_words(const ConvProblem& problem, int64_t lo
   return {words, run};
 }
 
+const FloatSkipping::Kernel& skipping_kernel(const ConvProblem& problem) {
+  return kernels::table<kernels::GemmKernels>(problem.machine.isa).skipping;
+}
+
+// Zeros are found among neighbouring channels, so those must stay together at each tap. A chunk is
+// then one run of them, which has to fit a pass.
+int64_t skipping_run(const ConvProblem& problem) {
+  const int64_t taps = problem.taps();
+  for (const int64_t run : {64, 48, 32}) {
+    if (taps > 1 && problem.channels % run == 0 && run * taps <= longest_pass &&
+        problem.has_interleaved_input() && problem.channel_strides.input == 1 &&
+        FloatSkipping::suits(skipping_kernel(problem), {std::numeric_limits<int64_t>::max(),
+                                                        problem.filters, run * taps, run})) {
+      return run;
+    }
+  }
+  return 1;
+}
+
 // A pointwise layer gathers little or nothing, so its chunks can be as short as the weights that
 // the first-level cache holds. A kernel that skips zeros goes through those too fast for the
 // second.
@@ -85,6 +106,10 @@ double step_cycles(const ConvProblem& problem, const DirectTiling& tiling) {
                     rates.unaligned_load / static_cast<double>(tiling.format.width));
   }
 
+  if (problem.is_rectified && tiling.may_skip(problem, problem.pixels(), problem.filters)) {
+    return rates.multiply_add *
+           FloatSkipping::share_when_rectified(skipping_kernel(problem), problem.filters);
+  }
   const double multiply_add =
       tiling.format.width == tiling.lane_count ? rates.narrow_multiply_add : rates.multiply_add;
   return tiling.products == FloatProducts::widened_pairs
@@ -185,6 +210,7 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatPr
   } else if (products == FloatProducts::float32) {
     kernel = table.across_filters;
     input = {.is_planar = !problem.has_interleaved_input() && !repays_interleaving(problem)};
+    format.step_words = run_words = skipping_run(problem);
   } else {
     STRIDEWISE_DCHECK(problem.may_round ||
                       (problem.input_dtype == DType::bfloat16 && problem.channels % 2 == 0));
@@ -213,8 +239,16 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatPr
   const int64_t granule =
       has_tiles || fitting >= floats_per_cache_line / 2 ? floats_per_cache_line : 1;
   chunk_channels = word_channels * std::min(words, round_up(even_piece(words, fitting), granule));
+  if (products == FloatProducts::float32 && run_words > 1) {
+    chunk_channels = run_words * even_piece(words / run_words, longest_pass / (run_words * taps));
+  }
   pass_depth =
       has_tiles ? step_of(chunk_channels) : even_piece(step_of(chunk_channels), longest_pass);
+}
+
+bool DirectTiling::may_skip(const ConvProblem& problem, int64_t pixels, int64_t filters) const {
+  return lanes == Lanes::filters && products == FloatProducts::float32 && !problem.is_gated &&
+         FloatSkipping::suits(skipping_kernel(problem), skipped_block(pixels, filters));
 }
 
 bool DirectTiling::rounds_in_place(const ConvProblem& problem) const {
@@ -259,10 +293,15 @@ Schedule DirectTiling::schedule(const ConvProblem& problem, int threads) const {
   TaskRules rules = {.granule = {row_granules(problem, input.row_granule), 1, format.width},
                      .row_piece = lanes == Lanes::pixels ? 4 * lane_count : 1,
                      .joins_groups = false};
+  if (may_skip(problem, problem.pixels(), problem.filters)) {
+    rules.granule.filters = FloatSkipping::column_granule(skipping_kernel(problem), format.width);
+  }
   if (problem.is_gated) {
     rules.most_pixels = std::min(rules.most_pixels, problem.pixels() / problem.batch);
   }
-  return quickest_tasks(TaskSpace::of(problem), rules, {problem.machine.resident_bytes()}, threads,
+  TaskSpace space = TaskSpace::of(problem);
+  keep_rows_with_threads(problem, threads, space, rules);
+  return quickest_tasks(space, rules, {problem.machine.resident_bytes()}, threads,
                         [&](const TaskSize& size) { return estimate_task(problem, *this, size); });
 }
 

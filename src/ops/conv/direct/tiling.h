@@ -10,6 +10,7 @@
 #include "ops/conv/tiling/gather.h"
 #include "ops/conv/tiling/schedule.h"
 #include "ops/gemm/panels.h"
+#include "ops/gemm/skipping.h"
 
 namespace stridewise {
 
@@ -32,6 +33,13 @@ struct DirectTiling {
 
   bool is_float_pointwise() const {
     return lanes == Lanes::filters && products == FloatProducts::float32 && taps == 1;
+  }
+
+  /// Whether such a block may skip its input's zeros.
+  bool may_skip(const ConvProblem& problem, int64_t pixels, int64_t filters) const;
+
+  SkippedBlock skipped_block(int64_t pixels, int64_t filters) const {
+    return {pixels, filters, pass_depth, taps == 1 ? pass_depth : run_words};
   }
 
   /// How many channels stay together in the depth.
@@ -61,7 +69,7 @@ struct DirectTiling {
   PanelFormat format;
 
   int64_t word_channels;  ///< In one step.
-  int64_t run_words = 1;  ///< How many neighbouring words the kernel multiplies at once.
+  int64_t run_words = 1;  ///< How many neighbouring words the depth has at a time.
   int64_t taps;
   int64_t depth;           ///< The steps in a whole sum.
   int64_t chunk_channels;  ///< How many channels are gathered at a time.

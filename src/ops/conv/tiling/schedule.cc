@@ -80,12 +80,10 @@ TaskSpace TaskSpace::of(const ConvProblem& problem) {
 }
 
 TaskGrid::TaskGrid(const TaskSpace& space, const TaskSize& size)
-    : size_(size),
+    : space_(space),
+      size_(size),
       blocks_(space.pixels, size.extents),
-      groups_(space.groups),
-      filters_(space.filters),
-      parts_(divide_up(groups_, size.groups) * divide_up(filters_, size.filters)),
-      blocks_first_(space.blocks_first) {
+      parts_(divide_up(space_.groups, size.groups) * divide_up(space_.filters, size.filters)) {
   STRIDEWISE_DCHECK(size.groups == 1 || size.filters == space.filters);
 }
 
@@ -95,16 +93,33 @@ void TaskGrid::run(int threads, FunctionRef<void(const ConvTask&, int worker)> c
 
 ConvTask TaskGrid::task(int64_t index) const {
   const int64_t blocks = blocks_.size();
-  const int64_t part = blocks_first_ ? index / blocks : index % parts_;
-  const int64_t parts_per_group = divide_up(filters_, size_.filters);
+  const int64_t part = space_.blocks_first ? index / blocks : index % parts_;
+  const int64_t parts_per_group = divide_up(space_.filters, size_.filters);
   const int64_t first_group = part / parts_per_group * size_.groups;
   const int64_t first_filter = part % parts_per_group * size_.filters;
   return {.index = index,
-          .block = blocks_[blocks_first_ ? index % blocks : index / parts_],
+          .block = blocks_[space_.blocks_first ? index % blocks : index / parts_],
           .first_group = first_group,
-          .groups = std::min(size_.groups, groups_ - first_group),
+          .groups = std::min(size_.groups, space_.groups - first_group),
           .first_filter = first_filter,
-          .filters = std::min(size_.filters, filters_ - first_filter)};
+          .filters = std::min(size_.filters, space_.filters - first_filter)};
+}
+
+void keep_rows_with_threads(const ConvProblem& problem, int threads, TaskSpace& space,
+                            TaskRules& rules) {
+  // Fewer pixels would wait for their weights.
+  constexpr int64_t least_thread_pixels = 24;
+  constexpr double most_weights_per_element = 10;
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  const int64_t pixels = problem.pixels();
+  const double weights = real(problem.channels) * real(problem.filters * problem.taps());
+  const double elements = real(pixels) * real(problem.channels + problem.filters);
+  if (problem.is_in_network && problem.has_interleaved_input() && threads > 1 &&
+      pixels >= least_thread_pixels * threads && weights < most_weights_per_element * elements) {
+    const int64_t rows = space.pixels[0];
+    space.blocks_first = false;
+    rules.most_pixels = std::min(rules.most_pixels, divide_up(rows, threads) * (pixels / rows));
+  }
 }
 
 // Smaller blocks fetch the weights more often, and fewer filters gather the input more often. Tries
@@ -150,6 +165,16 @@ TaskGrid largest_tasks(const TaskSpace& space, const TaskRules& rules,
     return fits(size) ? Next::stop : Next::fewer_filters;
   });
   return {space, last};
+}
+
+TaskGrid shared_evenly(const TaskGrid& tasks, int threads) {
+  if (tasks.count() % threads == 0 || tasks.count() >= plenty_of_tasks_per_thread * threads) {
+    return tasks;
+  }
+  TaskSize size = tasks.size();
+  const int64_t rows = tasks.space().pixels[0];
+  size.extents[0] = divide_up(rows, round_up(divide_up(rows, size.extents[0]), threads));
+  return {tasks.space(), size};
 }
 
 }  // namespace stridewise

@@ -49,6 +49,7 @@ class TaskGrid {
  public:
   TaskGrid(const TaskSpace& space, const TaskSize& size);
 
+  const TaskSpace& space() const { return space_; }
   const TaskSize& size() const { return size_; }
   int64_t blocks() const { return blocks_.size(); }
   int64_t count() const { return blocks() * parts_; }
@@ -61,12 +62,10 @@ class TaskGrid {
   ConvTask task(int64_t index) const;
 
  private:
+  TaskSpace space_;
   TaskSize size_;
   BlockGrid blocks_;
-  int64_t groups_;
-  int64_t filters_;
   int64_t parts_;  // Of all groups' filters.
-  bool blocks_first_;
 };
 
 struct TaskCost {
@@ -91,6 +90,12 @@ struct TaskRules {
 
   bool joins_groups = true;
 };
+
+/// Within a network, gives each thread the rows that it had in the layer before, unless the weights
+/// far outweigh the tensors. Every thread then reads all the weights, but those can be prefetched,
+/// and lines that another core has just written come slowly.
+void keep_rows_with_threads(const ConvProblem& problem, int threads, TaskSpace& space,
+                            TaskRules& rules);
 
 /// How much a task may keep coming back to.
 struct CacheBudget {
@@ -117,5 +122,8 @@ Schedule quickest_tasks(const TaskSpace& space, const TaskRules& rules, const Ca
 /// input worth sharing, and does not depend on the thread count.
 TaskGrid largest_tasks(const TaskSpace& space, const TaskRules& rules,
                        FunctionRef<bool(const TaskSize&)> fits);
+
+/// Shortens the blocks along their outermost axis, if that shares few tasks more evenly.
+TaskGrid shared_evenly(const TaskGrid& tasks, int threads);
 
 }  // namespace stridewise

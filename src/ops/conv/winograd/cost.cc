@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "kernels/winograd/float.h"
+#include "ops/conv/winograd/guard.h"
 
 namespace stridewise {
 namespace {
@@ -251,7 +252,8 @@ std::optional<WinogradEstimate> choose_winograd(const ConvProblem& problem, Weig
 
   std::optional<WinogradEstimate> best;
   for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
-    if (use == WeightUse::varied && !repays_its_memory(problem, scheme)) {
+    if ((use == WeightUse::varied && !repays_its_memory(problem, scheme)) ||
+        (problem.is_rectified && WinogradGuard::refuses_rectified(problem, scheme))) {
       return;
     }
 

@@ -77,6 +77,17 @@ WinogradGuard::WinogradGuard(const ConvProblem& problem, const WinogradScheme& s
   }
 }
 
+// After a ReLU the mean input is about a tenth of a tile's peak, and the lightest window weighs
+// half as much as the mean one. Six peaks then take 120 inputs or so.
+bool WinogradGuard::refuses_rectified(const ConvProblem& problem, const WinogradScheme& scheme) {
+  constexpr int64_t most_refused_inputs = 128;
+  int64_t inputs = problem.channels;
+  for (const WinogradAxis& axis : scheme) {
+    inputs *= shortest_segment(axis.segments) * axis.segments.pieces();
+  }
+  return inputs <= most_refused_inputs;
+}
+
 void WinogradGuard::clear(int64_t positions, float* scratch) const {
   std::fill_n(scratch, tally_lines() * positions * shape_.lanes, 0.0F);
 }

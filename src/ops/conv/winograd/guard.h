@@ -28,6 +28,10 @@ class WinogradGuard {
   WinogradGuard(const ConvProblem& problem, const WinogradScheme& scheme,
                 const WeightProfile& profile);
 
+  /// Whether the scheme's windows are so small that, with half of their inputs zero, most tiles
+  /// would be refused.
+  static bool refuses_rectified(const ConvProblem& problem, const WinogradScheme& scheme);
+
   int64_t scratch_floats() const { return tally_floats_ + (shape_.outer_points + 3) * pitch_; }
 
   /// The pixels of one of the kernel's columns: the points of the outermost transformed axis,

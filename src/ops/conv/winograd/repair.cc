@@ -5,7 +5,6 @@
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
-#include "ops/gemm/multiply.h"
 
 namespace stridewise {
 namespace {
@@ -33,7 +32,7 @@ WinogradRepair::WinogradRepair(const ConvProblem& problem, const ConvWeights& we
       tiling_(problem, Lanes::filters),
       gather_(problem, tiling_.input, extents_, tiling_.chunk_channels,
               of_tiles(scheme, &Interleaving::spacing)),
-      offsets_(gather_.window_offsets(/*in_place=*/false)),
+      offsets_(gather_.window_offsets(/*in_place=*/false, tiling_.format.step_words)),
       store_(problem, Lanes::filters, of_tiles(scheme, &Interleaving::spacing)),
       threads_(threads),
       batch_tiles_(divide_up(batch_pixels, element_count(extents_))),
@@ -46,7 +45,13 @@ WinogradRepair::WinogradRepair(const ConvProblem& problem, const ConvWeights& we
       tile_sum_floats_(element_count(extents_) * part_filters_),
       tile_input_floats_(odd_cache_lines(gather_.scratch_bytes() / float_bytes)),
       table_entries_(round_up(batch_tiles_ * element_count(extents_), cache_line_bytes)) {
-  workers_ = {threads, 2 * table_entries_ * int64_t{sizeof(int64_t)} +
+  const int64_t lines = batch_tiles_ * element_count(extents_);
+  if (tiling_.may_skip(problem, lines, part_filters_)) {
+    skipping_ = {kernels::table<kernels::GemmKernels>(problem.machine.isa).skipping,
+                 tiling_.skipped_block(lines, part_filters_), tiling_.format.width,
+                 tiling_.format.width * tiling_.depth};
+  }
+  workers_ = {threads, skipping_.scratch_bytes() + 2 * table_entries_ * int64_t{sizeof(int64_t)} +
                            batch_tiles_ * (tile_sum_floats_ + tile_input_floats_) * float_bytes +
                            store_.scratch_bytes(tile_sum_floats_)};
 }
@@ -79,7 +84,7 @@ void WinogradRepair::run(const bool* refused, const ConvOperands& operands,
 
 void WinogradRepair::compute(const Share& share, const PackedWeights& weights,
                              const ConvOperands& operands, std::byte* scratch) const {
-  auto* const tables = reinterpret_cast<int64_t*>(scratch);
+  auto* const tables = reinterpret_cast<int64_t*>(scratch + skipping_.scratch_bytes());
   auto* const sums = reinterpret_cast<float*>(tables + 2 * table_entries_);
   float* const inputs = sums + batch_tiles_ * tile_sum_floats_;
   Lines lines = {.inputs = tables, .sums = tables + table_entries_};
@@ -95,9 +100,12 @@ void WinogradRepair::compute(const Share& share, const PackedWeights& weights,
                                 .panel_width = tiling_.format.width,
                                 .depth = tiling_.depth,
                                 .pass_depth = tiling_.pass_depth,
-                                .sums = {sums, lines.sums, 1},
+                                .run_words = tiling_.run_words,
+                                .sums = {sums, lines.sums, 1, tiling_.format.width},
                                 .sums_spacing = tiling_.format.width,
-                                .output = nullptr};
+                                .output = nullptr,
+                                .skipping = weights.ignore_zeros() ? skipping_ : FloatSkipping(),
+                                .skipping_scratch = scratch};
 
   for (int64_t channel = 0; channel < problem_.channels; channel += tiling_.chunk_channels) {
     const int64_t channels = std::min(tiling_.chunk_channels, problem_.channels - channel);

@@ -13,6 +13,7 @@
 #include "ops/conv/tiling/gather.h"
 #include "ops/conv/tiling/store.h"
 #include "ops/conv/winograd/scheme.h"
+#include "ops/gemm/multiply.h"
 #include "runtime/recent_cache.h"
 #include "runtime/worker_scratch.h"
 
@@ -68,8 +69,11 @@ class WinogradRepair {
   TaskGrid tasks_;  // Their blocks are `[group, tile]`.
   Dims sum_strides_;
 
-  // A worker's scratch holds the two tables of lines, the sums, the inputs, and what the store
-  // needs.
+  // Tiles are mostly refused for their zeros.
+  FloatSkipping skipping_;
+
+  // A worker's scratch holds the steps that are not skipped, the two tables of lines, the sums, the
+  // inputs, and what the store needs.
   int64_t tile_sum_floats_;
   int64_t tile_input_floats_;
   int64_t table_entries_;

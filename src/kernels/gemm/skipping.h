@@ -1,0 +1,49 @@
+// Products that leave out the steps at which their input is zero, as half of a layer's or more is
+// after a ReLU. The other steps come in their usual order, so with finite weights the sums are
+// those of `across_filters`, bit for bit.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace stridewise::kernels {
+
+/// What a skipping kernel needs beyond a panel's own fields.
+struct Skips {
+  std::byte* scratch = nullptr;  ///< As `list_steps` left it.
+  int64_t mean_steps = 0;        ///< In a tile.
+
+  /// The depth is runs of so many neighbouring words.
+  int64_t run_steps = 0;
+
+  /// If the filters span several panels: the words from one's weights to the next's.
+  int64_t panel_words = 0;
+};
+
+template <class Panel>
+struct SkippingKernel {
+  /// Notes in `skips.scratch` which steps each tile of lines needs, and returns how many there are
+  /// in all. It reads only the panel's input.
+  int64_t (*list_steps)(const Panel& panel) = nullptr;
+
+  void (*run)(const Panel& panel) = nullptr;
+  int64_t (*scratch_bytes)(int64_t lines, int64_t depth, int64_t run_steps) = nullptr;
+  int64_t tile_lines = 0;
+
+  bool takes_runs = false;  ///< Otherwise the whole depth must be one.
+
+  /// Fewer have too few sums to hide their latency.
+  int64_t least_filters = 0;
+
+  /// If more than 1, a call takes only whole panels, and so many of them at most.
+  int64_t most_panels = 1;
+
+  /// The share of its steps at which it is as quick as `across_filters`.
+  double break_even = 0;
+
+  /// Listing the steps takes as long as multiplying by so many filters.
+  double listing_filters = 0;
+};
+
+}  // namespace stridewise::kernels
