@@ -491,7 +491,9 @@ void across_pixels(const GemmPanel& panel) {
   STRIDEWISE_DCHECK(panel.filters > 0 && panel.filters <= tallest_rows);
   const int64_t count = panel.lines * ((panel.line_pixels + float_lanes - 1) / float_lanes);
   with_constant<tallest_rows>(panel.filters, [&](auto rows) {
-    constexpr int most_vectors = rows > full_rows ? max_vectors / 2 : max_vectors;
+    // One or two filters need more pixels to keep eight sums in flight.
+    constexpr int most_vectors =
+        rows > full_rows ? max_vectors / 2 : HWY_MAX(max_vectors, 8 / rows);
     Place next = {0, 0};
     for_each_run_of_tiles<most_vectors>(count, [&](int64_t /*first*/, int64_t tiles, auto vectors) {
       next = pixels_tiles<rows, vectors>(panel, next, tiles);

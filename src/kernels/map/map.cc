@@ -1,6 +1,7 @@
 #include "kernels/map/map.h"
 
 #include "kernels/map/rows.h"
+#include "kernels/simd/requantize.h"
 #include "kernels/simd/vector_math.h"
 
 namespace stridewise::kernels {
@@ -135,12 +136,26 @@ void widen(const void* source, float* destination, int64_t count) {
 template <class Byte>
 void narrow(const float* source, void* destination, int64_t count) {
   const hn::Rebind<Byte, hn::ScalableTag<float>> bytes;
-  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
-    const Floats x = place.load(floats, source);
-    const Floats inside = clamp(hn::IfThenZeroElse(hn::IsNaN(x), x), splat(hwy::LimitsMin<Byte>()),
-                                splat(hwy::LimitsMax<Byte>()));
-    place.store(hn::DemoteTo(bytes, hn::ConvertTo(integers, inside)), bytes,
-                static_cast<Byte*>(destination));
+  auto* const results = static_cast<Byte*>(destination);
+  const auto whole_numbers = [](Floats x) STRIDEWISE_INLINE {
+    return hn::Trunc(clamp(hn::IfThenZeroElse(hn::IsNaN(x), x), splat(hwy::LimitsMin<Byte>()),
+                           splat(hwy::LimitsMax<Byte>())));
+  };
+
+  // Four vectors pack into one with fewer shuffles than each takes alone.
+  const Requantizer packer({.lowest = hwy::LimitsMin<Byte>(), .highest = hwy::LimitsMax<Byte>()});
+  int64_t done = 0;
+  for (; done + vector_bytes <= count; done += vector_bytes) {
+    const auto part = [&](int index) STRIDEWISE_INLINE {
+      return nearest_integers(
+          whole_numbers(hn::LoadU(floats, source + done + index * float_lanes)));
+    };
+    store_bytes(join_blocks<1>(packer.pack(part(0), part(1), part(2), part(3))), uint8s,
+                reinterpret_cast<std::byte*>(results + done));
+  }
+  for_each_vector(count - done, [&](auto place) STRIDEWISE_INLINE {
+    const Floats values = whole_numbers(place.load(floats, source + done));
+    place.store(hn::DemoteTo(bytes, nearest_integers(values)), bytes, results + done);
   });
 }
 

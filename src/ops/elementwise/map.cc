@@ -4,6 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "kernels/copy/copy.h"
 #include "kernels/map/activation.h"
 #include "ops/elementwise/formula.h"
 #include "runtime/parallel.h"
@@ -16,6 +17,9 @@ constexpr int64_t tile_elements = 1024;
 
 // A row this long is worth a call of its own, which may spare gathering it.
 constexpr int64_t long_row = 256;
+
+// A row this short is not worth a call, so the copy kernel takes the whole tile.
+constexpr int64_t short_row = 16;
 
 constexpr double vector_nanoseconds = 0.3;
 constexpr double plain_nanoseconds = 3;
@@ -116,6 +120,33 @@ void MapPlan::run_places(std::span<const Place> inputs, Place out) const {
               [&](int64_t first, int64_t last) { run_tiles(inputs, out, first, last); });
 }
 
+void MapPlan::move_tile(int index, Place place, const TileWalk::Tile& tile,
+                        std::byte* buffer) const {
+  const auto& [converter, is_contiguous] = operands_[index];
+  const int64_t bytes = element_bytes(function_.compute);
+  const int64_t down = walk_.rows().strides[index];
+  const int64_t along = walk_.columns().strides[index];
+  const bool is_output = index == 0;
+
+  if (tile.columns < short_row && tile.rows > 1 && converter.is_needless(place)) {
+    const auto loop = [&](int64_t count, int64_t in_tensor, int64_t in_buffer) {
+      return is_output ? kernels::Loop{count, in_buffer * bytes, in_tensor * bytes}
+                       : kernels::Loop{count, in_tensor * bytes, in_buffer * bytes};
+    };
+    std::byte* const tensor = place.address(bytes);
+    kernels::table<kernels::CopyKernels>().copy(
+        {bytes, 2, {loop(tile.rows, down, tile.columns), loop(tile.columns, along, 1)}},
+        is_output ? buffer : tensor, is_output ? tensor : buffer);
+    return;
+  }
+
+  const int64_t count = is_contiguous ? tile.rows * tile.columns : tile.columns;
+  for (int64_t row = 0; row < (is_contiguous ? 1 : tile.rows); ++row, buffer += count * bytes) {
+    is_output ? converter.store(buffer, place + row * down, along, count)
+              : converter.load(place + row * down, along, buffer, count);
+  }
+}
+
 void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
                         int64_t last) const {
   const int64_t bytes = element_bytes(function_.compute);
@@ -130,16 +161,6 @@ void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
       return operands_[index].is_contiguous && operands_[index].converter.is_needless(place);
     };
 
-    // Calls `move(place, stride, row, count)` for each stretch of an operand's tile.
-    const auto for_each_row = [&](int index, Place place, const auto& move) {
-      const bool is_whole = operands_[index].is_contiguous;
-      for (int64_t row = 0; row < (is_whole ? 1 : tile.rows); ++row) {
-        move(place + row * walk_.rows().strides[index], walk_.columns().strides[index],
-             buffers[index].bytes + row * tile.columns * bytes,
-             is_whole ? rows.count : tile.columns);
-      }
-    };
-
     for (int index = 1; index <= std::ssize(inputs); ++index) {
       const Place place = inputs[index - 1] + tile.offsets[index];
       if (is_direct(index, place)) {
@@ -149,9 +170,7 @@ void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
 
       TileBuffer& buffer = buffers[index];
       if (buffer.offset != place.offset || buffer.count < rows.count) {
-        for_each_row(index, place, [&](Place start, int64_t stride, void* row, int64_t count) {
-          operands_[index].converter.load(start, stride, row, count);
-        });
+        move_tile(index, place, tile, buffer.bytes);
         buffer.offset = place.offset;
         buffer.count = rows.count;
       }
@@ -168,9 +187,7 @@ void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
                                                          rows.count);
     }
     if (!writes_directly) {
-      for_each_row(0, place, [&](Place start, int64_t stride, const void* row, int64_t count) {
-        operands_[0].converter.store(row, start, stride, count);
-      });
+      move_tile(0, place, tile, buffers[0].bytes);
     }
   });
 }

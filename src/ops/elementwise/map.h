@@ -78,6 +78,9 @@ class MapPlan {
     bool is_contiguous = false;  ///< Within a tile.
   };
 
+  // Brings an input's tile into its buffer, or takes the output's out of it.
+  void move_tile(int index, Place place, const TileWalk::Tile& tile, std::byte* buffer) const;
+
   void run_tiles(std::span<const Place> inputs, Place out, int64_t first, int64_t last) const;
 
   MapFunction function_;

@@ -19,6 +19,9 @@ constexpr double search_nanoseconds = 2;
 constexpr int64_t searched_lines = 1024;
 constexpr double vector_search_nanoseconds = 0.2;
 
+// Lines this short are quicker to transpose, and search side by side.
+constexpr int64_t short_line = 6;
+
 TotalsPlan plan_totals(Reduction reduction, const TensorSpec& x, AxisSet axes, DType out) {
   using enum Reduction;
   if (x.dtype == DType::boolean && reduction != maximum && reduction != minimum) {
@@ -139,9 +142,22 @@ void ArgReducePlan::search_vectors(Place x, Place out) const {
   const TileWalk::Offsets& strides = lines_.columns().strides;
   const auto search_tile = [&](const TileWalk::Tile& tile) {
     int32_t found[searched_lines];
-    (stride_ == 1 ? table.search_along : table.search_across)(
-        {(x + tile.offsets[0]).floats(), tile.columns, length_, stride_ == 1 ? strides[0] : stride_,
-         options_.finds_minimum, options_.prefers_last, found});
+    const auto search_with = [&](const auto& kernel, const float* first, int64_t stride) {
+      kernel({first, tile.columns, length_, stride, options_.finds_minimum, options_.prefers_last,
+              found});
+    };
+    const Place first = x + tile.offsets[0];
+    if (stride_ != 1) {
+      search_with(table.search_across, first.floats(), stride_);
+    } else if (length_ > short_line) {
+      search_with(table.search_along, first.floats(), strides[0]);
+    } else {
+      float rows[short_line * searched_lines];
+      for (int64_t index = 0; index < length_; ++index) {
+        converter_.load(first + index, strides[0], rows + index * tile.columns, tile.columns);
+      }
+      search_with(table.search_across, rows, tile.columns);
+    }
     std::byte* result = (out + tile.offsets[1]).address(sizeof(int64_t));
     const int64_t step = strides[1] * int64_t{sizeof(int64_t)};
     for (const int64_t index : std::span(found, tile.columns)) {

@@ -23,6 +23,9 @@ constexpr int64_t terms_along = 1024;
 constexpr int64_t terms_across = 16;
 constexpr int64_t cached_totals = 2048;
 
+// So few are quicker to transpose, and add across the outputs, than to add across a vector's lanes.
+constexpr int64_t few_terms = 12;
+
 constexpr int64_t task_elements = 1 << 14;
 constexpr int64_t enough_tasks = 16;
 
@@ -118,7 +121,8 @@ TotalsPlan::TotalsPlan(Reducer reducer, const TensorSpec& x, AxisSet axes, DType
                    (is_quantized(x.dtype) && total == DType::float64)),
       converter_(x.dtype, uses_kernel_ ? DType::float32 : total),
       kernel_(kernels::table<kernels::ReduceKernels>().reducers[static_cast<int>(reducer)]) {
-  runs_across_ = runs_across_ && uses_kernel_;
+  const bool has_few_terms = terms_.size() <= few_terms && outputs_.columns().size > few_terms;
+  runs_across_ = (runs_across_ || has_few_terms) && uses_kernel_;
   const int64_t terms = std::max<int64_t>(terms_.size(), 1);
   outputs_.set_tile_size(1,
                          runs_across_ ? max_outputs : std::min(max_outputs, task_elements / terms));
@@ -201,14 +205,15 @@ void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const doub
   const int64_t term_stride = terms_.columns().strides[0];
 
   if constexpr (std::is_same_v<T, double>) {
-    if (runs_across_ && dtype_ == DType::float32) {
+    if (runs_across_ && dtype_ == DType::float32 && output_stride == 1) {
       return kernel_.across({x.floats(), outputs, terms, term_stride, float_centres, totals});
     }
     if (runs_across_) {
       float rows[std::max(cached_totals, max_outputs * terms_across)];
-      const int64_t together = term_stride == outputs ? terms : 1;
+      const int64_t together = output_stride == 1 && term_stride == outputs ? terms : 1;
       for (int64_t term = 0; term < terms; term += together) {
-        converter_.load(x + term * term_stride, 1, rows + term * outputs, together * outputs);
+        converter_.load(x + term * term_stride, output_stride, rows + term * outputs,
+                        together * outputs);
       }
       return kernel_.across({rows, outputs, terms, outputs, float_centres, totals});
     }
