@@ -117,8 +117,10 @@ void PlanBuilder::add_step(PlannedStep step) {
   }
 }
 
-Location PlanBuilder::add_copy(const Location& source, const std::string& name) {
-  const Location copy = add_temporary(TensorSpec::dense(source.spec.dtype, source.spec.shape));
+Location PlanBuilder::add_copy(const Location& source, const std::string& name,
+                               const std::optional<Dims>& strides) {
+  Location copy = add_temporary(TensorSpec::dense(source.spec.dtype, source.spec.shape));
+  copy.spec.strides = strides.value_or(copy.spec.strides);
   const auto run = [](const Operands& operands) {
     copy_unchecked(operands.outputs[0], operands.inputs[0]);
   };

@@ -53,8 +53,10 @@ class PlanBuilder {
 
   void add_step(PlannedStep step);
 
-  /// Adds a step that copies `source`, and returns where the row-major copy lies.
-  Location add_copy(const Location& source, const std::string& name);
+  /// Adds a step that copies `source`, and returns where the copy lies. It is row-major, unless it
+  /// is given other `strides` without gaps.
+  Location add_copy(const Location& source, const std::string& name,
+                    const std::optional<Dims>& strides = std::nullopt);
 
   /// The steps that have not been evaluated.
   const std::vector<PlannedStep>& steps() const { return plan_.steps; }

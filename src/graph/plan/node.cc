@@ -17,6 +17,19 @@ namespace {
 // Planning reads shapes, pads and the like. A longer list can only be a mistake.
 constexpr int64_t max_planned_elements = int64_t{1} << 20;
 
+// A channel shuffle merges `[N, groups, C / groups, H, W]` into `[N, C, H, W]`. If the channels
+// were last, these are the strides of a copy that leaves them so.
+std::optional<Dims> channels_kept_last(const TensorSpec& x, const Dims& shape) {
+  if (shape.size() < 4 || shape.size() > 5 || x.rank() != shape.size() + 1 ||
+      x.shape[0] != shape[0] || !std::equal(shape.begin() + 2, shape.end(), x.shape.begin() + 3) ||
+      std::min(x.strides[1], x.strides[2]) != 1) {
+    return std::nullopt;
+  }
+  return stand_in(TensorSpec::dense(x.dtype, shape, Layout::channels_last))
+      .reshape(x.shape)
+      .strides();
+}
+
 class Planning final : public NodePlanner {
  public:
   Planning(const Node& node, const NodeSetting& setting, SharedObjects& shared,
@@ -93,7 +106,10 @@ class Planning final : public NodePlanner {
     try {
       outputs_[index] = transformed(inputs_[0]);
     } catch (const Error&) {
-      outputs_[index] = transformed(builder_.add_copy(inputs_[0], name()));
+      const TensorSpec& x = input(0);
+      const Dims shape = transform(stand_in(TensorSpec::dense(x.dtype, x.shape))).shape();
+      outputs_[index] = transformed(builder_.add_copy(
+          inputs_[0], name(), setting_.row_major ? std::nullopt : channels_kept_last(x, shape)));
     }
   }
 

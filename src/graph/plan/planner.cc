@@ -25,6 +25,12 @@ bool is_small_and_known(const PlannedStep& step, const PlanBuilder& builder) {
          std::all_of(step.outputs.begin(), step.outputs.end(), is_small);
 }
 
+// Such a reshape mostly just splits an axis, which is a view of any layout.
+bool gains_axes(const Graph& graph, const Node& node) {
+  const std::optional<int> rank = graph.type(node.inputs[0]).rank();
+  return rank && graph.type(node.outputs[0]).rank() > rank;
+}
+
 // The batch size does not count.
 bool leaves_sizes_open(const Graph& graph) {
   return std::ranges::any_of(graph.inputs, [&](const Terminal& input) {
@@ -66,16 +72,18 @@ void Planner::find_row_major_values() {
   }
   for (const Node& node : Backwards(graph_.nodes)) {
     const Operator& row = schema_of(node.op);
-    if (row.has(merges_axes) || (row.has(keeps_order) && any_output(node, wants_row_major_))) {
+    if ((row.has(merges_axes) && !gains_axes(graph_, node)) ||
+        (row.has(keeps_order) && any_output(node, wants_row_major_))) {
       wants_row_major_[node.inputs[0]] = true;
     }
   }
 }
 
 void Planner::add_node(const Node& node, bool is_evaluated, PlanBuilder& builder) const {
-  const NodeSetting setting = {
-      .row_major = schema_of(node.op).has(writes_any_layout) && any_output(node, wants_row_major_),
-      .weight_use = weight_use_};
+  const Operator& row = schema_of(node.op);
+  const NodeSetting setting = {.row_major = (row.has(writes_any_layout) || row.has(merges_axes)) &&
+                                            any_output(node, wants_row_major_),
+                               .weight_use = weight_use_};
   const size_t first_step = builder.steps().size();
   std::optional<Declined> declined;
   try {

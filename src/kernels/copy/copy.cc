@@ -45,6 +45,8 @@ Mover vector_mover(Box& box) {
       mover = split_triples<T>;
     } else if (down.count >= side && across.count == 3 && down.destination_stride == 3 * element) {
       mover = join_triples<T>;
+    } else if (down.count >= side && across.count == 2 && down.destination_stride == 2 * element) {
+      mover = join_pairs<T>;
     }
     if (mover != nullptr && across.source_stride != 0) {
       swap_loops(box, 1, index);

@@ -207,7 +207,7 @@ void move_transposed_evens(const Box& box, const std::byte* source, std::byte* d
   });
 }
 
-// Three channels are too few for a tile, and too common to leave to a scalar loop.
+// Two or three channels are too few for a tile, and too common to leave to a scalar loop.
 
 /// Pixels of three elements into three planes. The first loop must be at least a block long.
 template <class T>
@@ -221,6 +221,23 @@ void split_triples(const Box& box, const std::byte* source, std::byte* destinati
       hn::LoadInterleaved3(d, reinterpret_cast<const T*>(from + 3 * start), planes[0], planes[1],
                            planes[2]);
       unroll<3>([&](int index) { store_bytes(planes[index], d, to + index * plane + start); });
+    });
+  });
+}
+
+/// Two planes into pairs, as of complex numbers or shuffled channels. The second loop must be at
+/// least a block long.
+template <class T>
+void join_pairs(const Box& box, const std::byte* source, std::byte* destination) {
+  const hn::Full128<T> d;
+  const int64_t bytes = box.loops[1].count * sizeof(T);
+  const int64_t plane = box.loops[0].source_stride;
+  run_loops<2>(box, source, destination, [&](const std::byte* from, std::byte* to) {
+    cover(bytes, block_bytes, [&](int64_t start) {
+      const auto first = load_bytes(d, from + start);
+      const auto second = load_bytes(d, from + plane + start);
+      store_bytes(hn::InterleaveLower(d, first, second), d, to + 2 * start);
+      store_bytes(hn::InterleaveUpper(d, first, second), d, to + 2 * start + block_bytes);
     });
   });
 }

@@ -173,5 +173,29 @@ TEST(Concatenation, AgreesWithItsNodesRunOneByOneInRandomGraphs) {
   }
 }
 
+TEST(ChannelShuffle, KeepsTheChannelsLast) {
+  for (const int64_t groups : {2, 3, 4}) {
+    Network net;
+    const ValueId x = net.conv(net.feed("x", net.uniform({2, 3, 5, 7})), {60, 3, 1, 1});
+    ValueId y = net.node("Reshape", {x, net.list({2, groups, 60 / groups, 5, 7})});
+    y = net.node("Transpose", {y}, {{"perm", Integers{0, 2, 1, 3, 4}}});
+    y = net.node("Reshape", {y, net.list({2, 60, 5, 7})});
+    net.output(net.node("MaxPool", {y}, {{"kernel_shape", Integers{1, 1}}}));
+    net.output(net.node("MaxPool", {x}, {{"kernel_shape", Integers{1, 1}}}));
+
+    const graph::Program program = net.compile();
+    const auto is_pool = [](const graph::PlannedStep& step) { return step.type == "MaxPool"; };
+    const auto plan = last_plan(program, net.inputs);
+    EXPECT_EQ(std::ranges::find_if(plan->steps, is_pool)->inputs[0].spec.strides[1], 1);
+
+    const std::vector<Tensor> results = program.run(net.inputs);
+    for (int64_t channel = 0; channel < 60; ++channel) {
+      const int64_t source = channel % groups * (60 / groups) + channel / groups;
+      EXPECT_TRUE(is_close(results[0].slice(1, {channel, channel + 1}),
+                           results[1].slice(1, {source, source + 1}), 0));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace stridewise::testing
