@@ -251,6 +251,26 @@ std::vector<bool> values_behind(const Graph& graph, std::span<const Terminal> ou
   return used;
 }
 
+std::vector<bool> varying_values(const Graph& graph) {
+  std::vector<bool> varies(graph.values.size());
+  for (const Terminal& input : graph.inputs) {
+    varies[input.value] = true;
+  }
+  for (const Node& node : graph.nodes) {
+    bool is_varying = schema_of(node.op).is_dynamic() || schema_of(node.op).has(is_random);
+    for (int index = 0; index < std::ssize(node.inputs); ++index) {
+      const ValueId input = node.inputs[index];
+      is_varying |= input != no_value && varies[input] && use_of(node, index) != Use::measure;
+    }
+    for (const ValueId output : node.outputs) {
+      if (output != no_value) {
+        varies[output] = is_varying;
+      }
+    }
+  }
+  return varies;
+}
+
 void drop_unused(Graph& graph) {
   const std::vector<bool> used = values_behind(graph, graph.outputs);
   std::erase_if(graph.nodes, [&](const Node& node) { return !any_output(node, used); });

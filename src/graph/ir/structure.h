@@ -31,6 +31,9 @@ bool any_output(const Node& node, const std::vector<bool>& flags);
 /// For each value of a sorted graph, whether any of `outputs` depends on it.
 std::vector<bool> values_behind(const Graph& graph, std::span<const Terminal> outputs);
 
+/// For each value of a sorted graph, whether it can differ between runs with the same shapes.
+std::vector<bool> varying_values(const Graph& graph);
+
 /// Drops the nodes of a sorted graph that no output depends on, and frees unused constants.
 void drop_unused(Graph& graph);
 

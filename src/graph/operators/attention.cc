@@ -110,6 +110,14 @@ void plan_fused_attention(NodePlanner& planner, const FusedAttentionAttributes& 
         {fusion_names::attention, "its operands broadcast, or have over four axes"});
   }
 
+  double scale = options.scale;
+  for (const int port : FusedAttentionAttributes::scale_ports) {
+    if (planner.has_input(port) && element_count(planner.input(port).shape) != 1) {
+      return planner.decline({fusion_names::attention, "a scale is not one number"});
+    }
+    scale *= planner.has_input(port) ? planner.scalar(port).as<double>() : 1;
+  }
+
   NodeComposer node(planner);
   const auto as_heads = [&](int index) {
     const Placeholder x = node.input(index);
@@ -118,7 +126,7 @@ void plan_fused_attention(NodePlanner& planner, const FusedAttentionAttributes& 
   const Placeholder y =
       attend(node,
              {as_heads(0), as_heads(1).permute({0, 1, 3, 2}), as_heads(2), node.optional_input(3)},
-             {.scale = options.scale, .divides_by_zero = true}, options.puts_heads_last)
+             {.scale = scale, .divides_by_zero = true}, options.puts_heads_last)
           .y;
   const int rank = planner.input(0).rank();
   node.set_output(0, options.puts_heads_last ? y.permute({0, 2, 1, 3})
@@ -153,7 +161,8 @@ constexpr Operator attention_rows[] = {
      .most_outputs = 4},
     {Op::FusedAttention,
      "FusedAttention",
-     {"q", "k", "v", optional("mask")},
+     {"q", "k", "v", optional("mask"), shaping("q_scale").optional(),
+      shaping("k_scale").optional()},
      planned<plan_fused_attention, from_a_pass<FusedAttentionAttributes>>(),
      any_shape,
      type_of_first,

@@ -74,6 +74,9 @@ struct QuantizedMeanAttributes {
 };
 
 struct FusedAttentionAttributes {
+  /// Of the factors of its queries and of its keys, which may follow from shapes.
+  static constexpr int scale_ports[] = {4, 5};
+
   double scale;
   bool puts_heads_last;  ///< As a Transpose to `[batch, tokens, heads, size]` would.
 };

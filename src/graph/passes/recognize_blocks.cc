@@ -3,6 +3,7 @@
 
 #include "graph/ir/fusion.h"
 #include "graph/ir/row_operation.h"
+#include "graph/ir/structure.h"
 #include "graph/operators/options.h"
 #include "graph/operators/row.h"
 #include "graph/passes/passes.h"
@@ -128,6 +129,22 @@ Rewritten make_attention(Rewriter& rewriter, const Match& match) {
   return fused_node(attention, match, "Attention");
 }
 
+// PyTorch's exporter multiplies both the queries and the keys by a root of the head's size.
+Rewritten take_scale(const Graph& graph, const Match& match, int operand,
+                     const std::vector<bool>& varies) {
+  const ValueId scale = match.value("scale");
+  const std::optional<int> rank = graph.type(scale).rank();
+  if (varies[scale] || !rank || *rank > 1 || !are_float32(graph, match, {"x", "scale"})) {
+    return Objection{"a scale must be one number that the shapes decide"};
+  }
+
+  Node attention = fused_node(match.last(), match, std::string(label_of(match.last())));
+  attention.inputs.resize(FusedAttentionAttributes::scale_ports[1] + 1, no_value);
+  attention.inputs[operand] = match.value("x");
+  attention.inputs[FusedAttentionAttributes::scale_ports[operand]] = scale;
+  return attention;
+}
+
 Rewritten put_heads_last(Rewriter& /*rewriter*/, const Match& match) {
   Node attention = match.node("attention");
   auto& options = std::any_cast<FusedAttentionAttributes&>(attention.options);
@@ -190,6 +207,18 @@ void recognize_attention(Graph& graph) {
               {fusion_names::attention,
                node({Op::MatMul}, {weights, any("v")}).where(has_varying_operands), make_attention},
               {fusion_names::attention, transposed, put_heads_last}});
+
+  const std::vector<bool> varies = varying_values(graph);
+  const auto scale_of = [&](int operand) {
+    return [&varies, operand](Rewriter& rewriter, const Match& match) {
+      return take_scale(rewriter.graph(), match, operand, varies);
+    };
+  };
+  const Pattern scaled = node({Op::Mul}, {x, any("scale")});
+  Rewriter::apply(graph,
+                  {{fusion_names::attention, node({Op::FusedAttention}, {scaled}), scale_of(0)}});
+  Rewriter::apply(
+      graph, {{fusion_names::attention, node({Op::FusedAttention}, {any(), scaled}), scale_of(1)}});
 }
 
 }  // namespace stridewise::graph

@@ -5,10 +5,14 @@
 //   Conv  T  Add  Relu  T'  Conv   ->   Conv  Add  Relu  T  T'  Conv   ->   Conv  Add  Relu  Conv
 //
 // The same lets a ConvNeXt block's last product see the scale and the residual after its Transpose.
+//
+// It stops where a picture or a sound has become a transformer's tokens. Sinking on would turn all
+// the sums that follow, and part each product from its residual.
 
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "graph/ir/inference.h"
 #include "graph/ir/structure.h"
@@ -102,9 +106,12 @@ class TransposeSinker {
       if (!rank_of(input) || rank_of(input) > rank || (axis != nullptr && rank_of(input) != rank)) {
         return std::nullopt;
       }
+      if (products_.contains(input)) {
+        return std::nullopt;
+      }
       const auto known = transpositions_.find(input);
       if (!order && known != transpositions_.end() && rank_of(input) == rank &&
-          only_changes_layout(known->second.order)) {
+          only_changes_layout(known->second.order) && !reshaped_.contains(known->second.source)) {
         order = known->second.order;
       }
     }
@@ -218,7 +225,20 @@ class TransposeSinker {
     if (node.op == Op::Pad || node.op == Op::DequantizeLinear) {
       producers_.emplace(node.outputs[0], graph_.nodes.size());
     }
+    if (node.op == Op::Reshape) {
+      reshaped_.insert(node.outputs[0]);
+    } else if (node.op == Op::MatMul || scales_or_shifts_a_product(node)) {
+      products_.insert(node.outputs[0]);
+    }
     graph_.nodes.push_back(std::move(node));
+  }
+
+  bool scales_or_shifts_a_product(const Node& node) const {
+    const auto is_product = [&](ValueId value) { return products_.contains(value); };
+    const auto is_constant = [&](ValueId value) { return graph_.constant(value) != nullptr; };
+    return (node.op == Op::Add || node.op == Op::Mul) &&
+           std::ranges::any_of(node.inputs, is_product) &&
+           std::ranges::any_of(node.inputs, is_constant);
   }
 
   std::optional<int> rank_of(ValueId value) const { return graph_.type(value).rank(); }
@@ -232,6 +252,8 @@ class TransposeSinker {
   std::vector<ValueId> replacements_;  // For each of the original values.
   std::map<ValueId, Transposition> transpositions_;
   std::map<ValueId, size_t> producers_;  // Those that a Transpose may be lifted over.
+  std::set<ValueId> reshaped_;
+  std::set<ValueId> products_;
 };
 
 }  // namespace

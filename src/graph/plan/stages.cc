@@ -47,10 +47,9 @@ class Cutter {
       : graph_(graph),
         outputs_(outputs),
         is_wanted_(values_behind(graph, outputs)),
-        varies_(graph.values.size()),
+        varies_(varying_values(graph)),
         decides_(graph.values.size()),
         is_evaluated_(graph.values.size()) {
-    find_varying_values();
     find_shaping_values();
   }
 
@@ -64,19 +63,6 @@ class Cutter {
   }
 
  private:
-  void find_varying_values() {
-    for (const Terminal& input : graph_.inputs) {
-      varies_[input.value] = true;
-    }
-    for (const Node& node : graph_.nodes) {
-      bool varies = schema_of(node.op).is_dynamic() || schema_of(node.op).has(is_random);
-      for_each_input(node, [&](ValueId input, Use use) {
-        varies = varies || (use != Use::measure && varies_[input]);
-      });
-      set_outputs(node, varies_, varies);
-    }
-  }
-
   void find_shaping_values() {
     for (const Node& node : Backwards(graph_.nodes)) {
       const bool is_evaluated = any_output(node, is_evaluated_);

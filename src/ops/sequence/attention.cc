@@ -17,11 +17,16 @@ namespace {
 constexpr int64_t fewest_queries = 48;
 constexpr int64_t most_queries = 240;
 
-// Whole register tiles waste nothing.
-int64_t queries_per_block(int64_t queries, int64_t keys) {
+// Whole register tiles waste nothing. Few heads are cut finer, so that the cores finish together.
+// It counts those and not the threads, since a block's size may choose its algorithm.
+int64_t queries_per_block(int64_t heads, int64_t queries, int64_t keys) {
   constexpr int64_t granule = 6;
-  const int64_t cached_scores = std::max<int64_t>(active_machine().caches.second / 16, 1 << 16);
-  const int64_t most = std::clamp(cached_scores / keys, fewest_queries, most_queries);
+  constexpr int64_t tasks_per_core = 3;
+  const Machine machine = active_machine();
+  const int64_t cached_scores = std::max<int64_t>(machine.caches.second / 16, 1 << 16);
+  const int64_t shared = divide_up(queries, divide_up(tasks_per_core * machine.cores, heads));
+  const int64_t most = std::clamp(std::min(cached_scores / keys, round_up(shared, granule)),
+                                  fewest_queries, most_queries);
   return std::min(queries, even_piece_of_granules(queries, granule, most));
 }
 
@@ -48,7 +53,7 @@ class AttentionPlan {
         has_lengths_(specs.lengths.has_value()),
         scale_(options.scale.value_or(1 / std::sqrt(std::max<double>(specs.keys.shape[3], 1)))),
         cap_(Unary{Unary::Kind::scaled_tanh, options.cap, 1 / options.cap}.function(y.dtype)),
-        block_(queries_per_block(shape_[2], keys_)),
+        block_(queries_per_block(shape_[0] * shape_[1], shape_[2], keys_)),
         whole_(specs, y, block_),
         last_(specs, y, (shape_[2] - 1) % block_ + 1),
         scores_bytes_(add_scratch(byte_count({block_, keys_}, y.dtype), 0)),

@@ -1,3 +1,5 @@
+#include <functional>
+
 #include "graph/network.h"
 
 namespace stridewise::testing {
@@ -74,6 +76,42 @@ TEST(RecognizeBlocks, FindsAttention) {
   EXPECT_THAT((Heads{.batch = {}, .scaling = ""}.steps()), whole);
   EXPECT_THAT((Heads{.mask = Network().uniform({2, 1, 1, 37}), .transposes = true}.steps()), whole);
   EXPECT_THAT((Heads{.mask = Network().uniform({250, 1})}.steps()), whole);
+}
+
+// As PyTorch's exporter writes `scaled_dot_product_attention`, if `scale` gives the root.
+std::vector<std::string> scaled_attention(
+    const std::function<ValueId(Network&, ValueId q)>& scale) {
+  Network net;
+  const ValueId q = net.feed("q", net.uniform({2, 3, 20, 9}));
+  const ValueId k = net.feed("k", net.uniform({2, 3, 9, 31}));
+  const ValueId factor = scale(net, q);
+  const ValueId scores =
+      net.node("MatMul", {net.node("Mul", {q, factor}), net.node("Mul", {factor, k})});
+  net.output(net.node("MatMul",
+                      {net.node("Softmax", {scores}), net.feed("v", net.uniform({2, 3, 31, 5}))}));
+  return net.checked_steps();
+}
+
+TEST(RecognizeBlocks, AttentionTakesScalesThatTheShapesDecide) {
+  EXPECT_THAT(scaled_attention([](Network& net, ValueId q) {
+                const ValueId size = net.node("Shape", {q}, {{"start", int64_t{-1}}});
+                return net.node("Sqrt", {net.node("Cast", {size}, {{"to", DType::float32}})});
+              }),
+              ElementsAre("Attention"));
+  EXPECT_THAT(scaled_attention([](Network& net, ValueId) { return net.number(0.7); }),
+              ElementsAre("Attention"));
+  EXPECT_THAT(scaled_attention([](Network& net, ValueId) { return net.feed("s", net.uniform(1)); }),
+              ElementsAre("Mul", "Mul", "Attention"));
+}
+
+TEST(RecognizeBlocks, AttentionLeavesAScaleForEachFeature) {
+  Network net;
+  const ValueId q =
+      net.node("Mul", {net.feed("q", net.uniform({3, 20, 9})), net.constant(net.uniform(9))});
+  const ValueId scores = net.node("MatMul", {q, net.feed("k", net.uniform({3, 9, 31}))});
+  net.output(
+      net.node("MatMul", {net.node("Softmax", {scores}), net.feed("v", net.uniform({3, 31, 5}))}));
+  EXPECT_THAT(net.checked_steps(), ElementsAre("Mul", "Attention"));
 }
 
 TEST(RecognizeBlocks, AQueryThatSeesNoKeyGivesNanAsASoftmaxDoes) {

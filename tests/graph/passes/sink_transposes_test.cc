@@ -41,6 +41,22 @@ TEST(SinkTransposes, LetsALayerTakeItsBiasResidualAndActivation) {
               ElementsAre("Conv+Add+Add+Relu", "Conv+Silu"));
 }
 
+TEST(SinkTransposes, StopsAtATransformersTokens) {
+  for (const bool is_picture : {true, false}) {
+    Network net;
+    ValueId x = is_picture ? net.conv(net.feed("x", net.uniform({2, 3, 4, 5})), {16, 3, 1, 1})
+                           : net.conv(net.feed("x", net.uniform({2, 3, 20})), {16, 3, 1});
+    x = is_picture ? net.node("Reshape", {x, net.list({2, 16, 20})}) : x;
+    x = net.node("Transpose", {x}, {{"perm", Integers{0, 2, 1}}});
+    for (int block = 0; block < 2; ++block) {
+      const ValueId y = net.node("MatMul", {x, net.constant(net.uniform({16, 16}))});
+      x = net.node("Add", {x, net.node("Add", {y, net.constant(net.uniform(16))})});
+    }
+    net.output(x);
+    EXPECT_THAT(net.checked_steps(), ElementsAre("Conv", "MatMul+Add+Add", "MatMul+Add+Add"));
+  }
+}
+
 TEST(SinkTransposes, LetsAConvolutionTakeAPad) {
   ChannelsLast net;
   const ValueId first = net.node("Pad", {net.x, net.list({0, 1, 2, 0, 0, 3, 0, 0})});
