@@ -14,13 +14,15 @@ class RowFunction {
  public:
   virtual void apply(const float* source, float* destination, int64_t count) const = 0;
 
-  struct Scaling {
+  /// `scale * f(x) + shift`, where `f` is a hard swish or else a ReLU.
+  struct ScaledRamp {
+    bool is_hard_swish;
     float scale;
     float shift;
   };
 
-  /// Set if the function is `scale * hard_swish(x) + shift`, which kernels do in their registers.
-  std::optional<Scaling> scaled_hard_swish;
+  /// Set if the function has that form, which kernels do in their registers.
+  std::optional<ScaledRamp> ramp;
 
  protected:
   ~RowFunction() = default;

@@ -35,10 +35,11 @@ void apply(const Activation& activation, const float* source, float* destination
     case gelu:
       return map([](Floats x) STRIDEWISE_INLINE { return hn::Mul(x, normal_distribution(x)); });
     case formula:
-      if (const auto& scaling = activation.formula->scaled_hard_swish) {
-        return map(
-            [scale = splat(scaling->scale), shift = splat(scaling->shift)](Floats x)
-                STRIDEWISE_INLINE { return hn::MulAdd(kernels::hard_swish(x), scale, shift); });
+      if (const auto ramp = activation.formula->ramp) {
+        return map([&](Floats x) STRIDEWISE_INLINE {
+          return hn::MulAdd(ramp->is_hard_swish ? kernels::hard_swish(x) : at_least(x, splat(0)),
+                            splat(ramp->scale), splat(ramp->shift));
+        });
       }
       return activation.formula->apply(source, destination, count);
   }

@@ -106,20 +106,25 @@ HWY_INLINE void store_lanes(Floats value, float* destination, int64_t count = fl
 /// of code in every tile, so the sums visit the stack.
 template <int Count>
 HWY_INLINE void activate(Floats (&sums)[Count], const Activation& activation) {
+  const auto map = [&](const auto& function) STRIDEWISE_INLINE {
+    repeat<Count>([&](int index) STRIDEWISE_INLINE { sums[index] = function(sums[index]); });
+  };
+  const auto* const ramp = activation.kind == Activation::Kind::formula && activation.formula->ramp
+                               ? &*activation.formula->ramp
+                               : nullptr;
+
   if (activation.kind == Activation::Kind::clip) {
-    const Floats lowest = splat(activation.alpha);
-    const Floats highest = splat(activation.beta);
-    repeat<Count>([&](int index)
-                      STRIDEWISE_INLINE { sums[index] = clamp(sums[index], lowest, highest); });
-  } else if (activation.kind == Activation::Kind::hard_swish ||
-             (activation.kind == Activation::Kind::formula &&
-              activation.formula->scaled_hard_swish)) {
-    repeat<Count>([&](int index) STRIDEWISE_INLINE { sums[index] = hard_swish(sums[index]); });
-    if (activation.kind == Activation::Kind::formula) {
-      const Floats scale = splat(activation.formula->scaled_hard_swish->scale);
-      const Floats shift = splat(activation.formula->scaled_hard_swish->shift);
-      repeat<Count>([&](int index)
-                        STRIDEWISE_INLINE { sums[index] = hn::MulAdd(sums[index], scale, shift); });
+    map([lowest = splat(activation.alpha), highest = splat(activation.beta)](Floats x)
+            STRIDEWISE_INLINE { return clamp(x, lowest, highest); });
+  } else if (activation.kind == Activation::Kind::hard_swish || ramp != nullptr) {
+    if (ramp == nullptr || ramp->is_hard_swish) {
+      map([](Floats x) STRIDEWISE_INLINE { return hard_swish(x); });
+    } else {
+      map([](Floats x) STRIDEWISE_INLINE { return at_least(x, splat(0)); });
+    }
+    if (ramp != nullptr) {
+      map([scale = splat(ramp->scale), shift = splat(ramp->shift)](Floats x)
+              STRIDEWISE_INLINE { return hn::MulAdd(x, scale, shift); });
     }
   } else if (activation.kind != Activation::Kind::none) {
     HWY_ALIGN float values[Count * float_lanes];

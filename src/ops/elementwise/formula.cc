@@ -16,18 +16,22 @@ constexpr int first_slot = output_place + 1;
 constexpr int first_number = first_slot + Formula::max_operations;
 constexpr int place_count = first_number + 2 * Formula::max_operations;
 
-std::optional<Formula::Scaling> as_scaled_hard_swish(
-    std::span<const Formula::Operation> operations) {
+// PaddlePaddle's backbones follow each activation with a learned scale and shift.
+std::optional<Formula::ScaledRamp> as_ramp(std::span<const Formula::Operation> operations) {
   using Term = Formula::Term;
-  if (operations.size() != 2 ||
-      operations[0].kernel != Unary{Unary::Kind::hard_swish}.function(DType::float32).kernel ||
+  const auto starts_with = [&](Unary::Kind kind) {
+    return operations[0].kernel == Unary{kind}.function(DType::float32).kernel &&
+           operations[0].operands[0] == Term{Term::Kind::input};
+  };
+  const bool is_hard_swish = starts_with(Unary::Kind::hard_swish);
+  if (operations.size() != 2 || (!is_hard_swish && !starts_with(Unary::Kind::relu)) ||
       operations[1].kernel != kernels::table<kernels::MapKernels>().affine ||
-      operations[0].operands[0] != Term{Term::Kind::input} ||
       operations[1].operands[0] != Term{Term::Kind::result}) {
     return std::nullopt;
   }
   const kernels::MapConstants& constants = operations[1].constants;
-  return Formula::Scaling{static_cast<float>(constants.alpha), static_cast<float>(constants.beta)};
+  return Formula::ScaledRamp{is_hard_swish, static_cast<float>(constants.alpha),
+                             static_cast<float>(constants.beta)};
 }
 
 }  // namespace
@@ -63,7 +67,7 @@ Formula::Formula(std::vector<Operation> operations) : operations_(std::move(oper
     }
     instructions_.push_back(instruction);
   }
-  scaled_hard_swish = as_scaled_hard_swish(operations_);
+  ramp = as_ramp(operations_);
 }
 
 int Formula::place_of(const Term& term, std::span<const int> slots) {

@@ -83,13 +83,19 @@ Tensor paired(const View& w, int64_t step_words) {
   return words;
 }
 
-// Turns `[filters, steps, rows, columns]`, in any shape, into `[filters, steps, columns, rows]`.
-Tensor with_steps_transposed(const View& w, int64_t rows, int64_t columns) {
-  return copy(copy(w).reshape({w.shape()[0], -1, rows, columns}).permute({0, 1, 3, 2}));
-}
-
-int64_t taps_of(const View& w) {
-  return w.size() / w.shape()[0] / w.shape()[1];
+// Views `[filters, channels, taps...]` as `[filters, channels / run, taps..., run]`.
+template <class AnyView>
+AnyView in_runs(const AnyView& w, int64_t run) {
+  if (run == 1) {
+    return w;
+  }
+  Dims shape = w.shape();
+  Dims strides = w.strides();
+  shape.push_back(run);
+  strides.push_back(strides[1]);
+  shape[1] /= run;
+  strides[1] *= shape[1] > 1 ? run : 1;
+  return {w.storage(), w.dtype(), shape, strides, w.offset()};
 }
 
 Tensor rounded(const View& floats) {
@@ -105,9 +111,7 @@ View as_words(const View& w, const PanelFormat& format) {
   if (format.dtype == DType::bfloat16) {
     return paired(w.dtype() == DType::float32 ? rounded(w) : w, format.step_words);
   }
-  const View floats = w.dtype() == DType::float32 ? w : widened(w);
-  return format.step_words > 1 ? with_steps_transposed(floats, format.step_words, taps_of(w))
-                               : floats;
+  return in_runs<View>(w.dtype() == DType::float32 ? w : widened(w), format.step_words);
 }
 
 Tensor pack_weights(const View& w, const PanelFormat& format) {
@@ -203,16 +207,13 @@ void PackedPanels::unpack(const MutableView& w) const {
   copy_unchecked(w, halves.reshape(w.shape()));
 }
 
-void PackedPanels::unpack_words(const MutableView& words) const {
+void PackedPanels::unpack_words(const MutableView& given) const {
+  const MutableView words = in_runs(given, step_words_);
   for (const PanelRun& run : PanelRun::all(words, weights_, width_)) {
     if (!run.is_empty()) {
       copy_unchecked(run.in_weights(words, weights_.shape()[0]),
                      run.in_packed(weights_, words.shape()).slice(2, {.stop = run.count}));
     }
-  }
-  if (step_words_ > 1) {
-    copy_unchecked(
-        words, with_steps_transposed(words, taps_of(words), step_words_).reshape(words.shape()));
   }
 }
 

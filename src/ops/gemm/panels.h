@@ -74,7 +74,7 @@ class PackedPanels {
   void unpack(const MutableView& w) const;
 
  private:
-  void unpack_words(const MutableView& words) const;
+  void unpack_words(const MutableView& given) const;
 
   int64_t width_;
   int64_t step_words_;

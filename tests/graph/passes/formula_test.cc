@@ -99,10 +99,10 @@ TEST_P(Formulas, KeepZerosSignsInfinitiesAndNan) {
   EXPECT_THAT(net.checked_steps(0), ElementsAre("Neg+Mul+Sub+Div"));
 }
 
-// The kernels know this formula, and not its neighbours.
-TEST_P(Formulas, ScaleAHardSwishInEveryKindOfLayer) {
+// The kernels know the first two formulas, and not the last.
+TEST_P(Formulas, ScaleARampInEveryKindOfLayer) {
   for (const Dims& weights : {Dims{52, 40, 1, 1}, {32, 40, 3, 3}, {40, 1, 3, 3}, {40, 1, 5, 5}}) {
-    for (const char* activation : {"HardSwish", "Softsign"}) {
+    for (const char* activation : {"HardSwish", "Relu", "Softsign"}) {
       Network net;
       const ValueId x = net.conv(net.feed("x", net.uniform({1, 8, 19, 21})), {40, 8, 1, 1});
       ValueId y = net.node(activation, {net.conv(x, weights, {{"group", 40 / weights[1]}})});

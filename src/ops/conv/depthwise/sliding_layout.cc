@@ -150,6 +150,12 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
   double total = vectors * (std::max(arithmetic, inputs * rates.unaligned_load) +
                             (run_count + 2) * run_overhead * rates.multiply_add / tile +
                             rates.vector_store + rates.multiply_add);
+
+  // Without masks, a row that does not fill a vector is stored through a copy.
+  if (lanes == Lanes::pixels && !kernels.masks_loads &&
+      last.outputs < kernels.lanes / (is_halved ? 2 : 1)) {
+    total += vectors * rates.kernel_call / 4;
+  }
   total += real(tasks.count()) * 4 * rates.kernel_call;
 
   const auto cycles_per_move = [&](bool is_interleaved) {

@@ -1,0 +1,164 @@
+// A register tile of float32 sums, from its first step to its store. Part of float.cc.
+
+#pragma once
+
+#include "kernels/gemm/float.h"
+#include "kernels/simd/tiles.h"
+
+namespace stridewise::kernels {
+namespace {
+
+// A register tile is rows by vectors of sums. Two FMA units need eight in flight, and the operands
+// need a register per vector and one more: 6 by 4 fills 32 registers, and 6 by 2 fills 16.
+inline constexpr int max_vectors = vector_registers == 32 ? 4 : 2;
+inline constexpr int full_rows = 6;
+
+// A narrower tile can be taller, until the general registers for its lines run out.
+constexpr int rows_for(int vectors) {
+  return vectors == max_vectors ? full_rows : 8;
+}
+
+// From this depth on a tile has time to fetch its outputs, and the instructions do not show.
+inline constexpr int64_t least_depth_to_prefetch = 48;
+
+using Product = Floats (*)(Floats input, Floats weight, Floats sum);
+
+HWY_INLINE Floats multiply_floats(Floats input, Floats weight, Floats sum) {
+  return add_product(input, weight, sum);
+}
+
+// The same, for tiles in which GCC would let the sums wander even among 32 registers.
+HWY_INLINE Floats multiply_floats_in_place(Floats input, Floats weight, Floats sum) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(input.raw), "v"(weight.raw));
+  return sum;
+#else
+  return add_product(input, weight, sum);
+#endif
+}
+
+// Words travel in the lanes of float vectors, whatever they hold.
+HWY_INLINE const float* as_lanes(const void* words) {
+  return static_cast<const float*>(words);
+}
+
+// The sums that live in registers.
+template <int Rows, int Vectors>
+struct Tile {
+  HWY_INLINE Tile() {
+    for_each([](Floats& sum, int, int) STRIDEWISE_INLINE { sum = splat(0); });
+  }
+
+  template <class Body>
+  HWY_INLINE void for_each(const Body& body) {
+    repeat<Rows * Vectors>(
+        [&](int index) STRIDEWISE_INLINE { body(sums[index], index / Vectors, index % Vectors); });
+  }
+
+  // Completes the sums and stores them. For each, `locate(where)(row, vector)` gives its offset
+  // and `bias(row, vector)` its bias; `count(vector)` is how many of its lanes exist.
+  template <class Locate, class Bias, class Count>
+  HWY_INLINE void finish(const GemmPanel& panel, const Locate& locate, const Bias& bias,
+                         const Count& count) {
+    // Without masks a partial vector takes a call, and code with calls keeps its sums on the stack.
+    if constexpr (vector_bytes < 64) {
+      bool is_whole = true;
+      repeat<Vectors>([&](int vector)
+                          STRIDEWISE_INLINE { is_whole &= count(vector) >= float_lanes; });
+      if (HWY_LIKELY(is_whole)) {
+        finish_lanes(panel, locate, bias,
+                     [](int /*vector*/) STRIDEWISE_INLINE { return float_lanes; });
+        return;
+      }
+    }
+    finish_lanes(panel, locate, bias, count);
+  }
+
+  template <class Locate, class Bias, class Count>
+  HWY_INLINE void finish_lanes(const GemmPanel& panel, const Locate& locate, const Bias& bias,
+                               const Count& count) {
+    if (const Sums previous = panel.previous; previous.data != nullptr) {
+      const auto offset = locate(previous);
+      for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+        sum = hn::Add(sum, load_lanes(previous.data + offset(row, vector)));
+      });
+    } else {
+      for_each([&](Floats& sum, int row, int vector)
+                   STRIDEWISE_INLINE { sum = hn::Add(sum, bias(row, vector)); });
+    }
+
+    const Sums result = panel.result;
+    with_epilogue(sums, panel.epilogue, [&](const float* residual) STRIDEWISE_INLINE {
+      const auto offset = locate(result);
+      for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+        sum = hn::Add(sum, load_lanes(residual + offset(row, vector), count(vector)));
+      });
+    });
+
+    const auto offset = locate(result);
+    for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+      store_lanes(sum, result.data + offset(row, vector), count(vector));
+    });
+  }
+
+  Floats sums[Rows * Vectors];
+};
+
+// A tile of pixels by vectors of filters. Up to `Spare` of its last rows may lie past the panel's
+// lines, and then repeat the last of those. `walk(add_step)` brings it the steps of the depth.
+template <Product Multiply, int Rows, int Vectors, int Spare, class Walk>
+HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const Walk& walk) {
+  const auto existing = [&](int row) STRIDEWISE_INLINE -> int64_t {
+    return row >= Rows - Spare ? HWY_MIN(row, panel.lines - 1 - first_line) : row;
+  };
+  const float* lines[Rows];
+  repeat<Rows>([&](int row) STRIDEWISE_INLINE {
+    lines[row] = pinned(as_lanes(panel.input) + panel.line_offsets[first_line + existing(row)]);
+  });
+
+  // The tables are read once, since for all that the compiler knows any store could change them.
+  const auto locate = [&](const Sums& where) STRIDEWISE_INLINE {
+    const int64_t* const table = pinned(where.line_offsets + first_line);
+    int64_t starts[Rows];
+    repeat<Rows>([&](int row) STRIDEWISE_INLINE { starts[row] = table[existing(row)]; });
+    return [=](int row, int vector)
+               STRIDEWISE_INLINE { return starts[row] + vector * float_lanes; };
+  };
+
+  // A panel's outputs lie too far apart for the hardware's prefetchers.
+  const auto prefetch_outputs = [&](const float* first) STRIDEWISE_INLINE {
+    const auto offset = locate(panel.result);
+    repeat<Rows>([&](int row) STRIDEWISE_INLINE { __builtin_prefetch(first + offset(row, 0)); });
+  };
+  if (panel.depth >= least_depth_to_prefetch) {
+    prefetch_outputs(panel.result.data);
+    if (panel.epilogue.residual != nullptr) {
+      prefetch_outputs(panel.epilogue.residual);
+    }
+  }
+
+  constexpr bool wanders = Multiply == multiply_floats && Vectors == 2 && Rows >= full_rows;
+  constexpr Product multiply = wanders ? multiply_floats_in_place : Multiply;
+
+  Tile<Rows, Vectors> tile;
+  walk([&](int64_t offset, const float* weights) STRIDEWISE_INLINE {
+    Floats taps[Vectors];
+    repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+      taps[vector] = load_lanes(weights + vector * float_lanes);
+    });
+    tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+      sum = multiply(splat(lines[row][offset]), taps[vector], sum);
+    });
+  });
+
+  const int64_t last_lanes = panel.filters - (Vectors - 1) * float_lanes;
+  tile.finish(
+      panel, locate,
+      [&](int /*row*/, int vector)
+          STRIDEWISE_INLINE { return load_lanes(panel.bias + vector * float_lanes); },
+      [&](int vector)
+          STRIDEWISE_INLINE { return vector < Vectors - 1 ? float_lanes : last_lanes; });
+}
+
+}  // namespace
+}  // namespace stridewise::kernels
