@@ -45,7 +45,8 @@ stridewise_add_layer(graph
     passes/fuse_byte_maps.cc
     passes/fuse_formulas.cc
     passes/propagate_qdq.cc
-    passes/recognize_blocks.cc
+    passes/recognize_attention.cc
+    passes/recognize_normalizations.cc
     passes/recognize_activations.cc
     passes/rewriter.cc
     passes/scaled_weights.cc

@@ -9,7 +9,7 @@ stridewise_add_tests(engine_test
     passes/product_fusion_test.cc
     passes/propagate_qdq_test.cc
     passes/quantized_fusion_test.cc
-    passes/recognize_blocks_test.cc
+    passes/recognize_test.cc
     passes/sink_transposes_test.cc
     plan/chain_test.cc
     plan/concatenation_test.cc

@@ -33,12 +33,6 @@ TYPES = {
     ]
 }
 
-# Cases that are refused although their operators and types are supported, and what the error says.
-REFUSED = {
-    # Training is out of scope.
-    "test_batchnorm_*_training_mode": "training_mode",
-}
-
 # Cases whose values are left to other tests, and what the files have that Stridewise has not.
 SUPERSEDED = {
     "test_bernoulli*": "NumPy's random numbers",
@@ -104,7 +98,7 @@ class Case:
 
     @property
     def passes(self):
-        return self.is_supported and not self.entry_in(REFUSED | SUPERSEDED | CORRECTED)
+        return self.is_supported and not self.entry_in(SUPERSEDED | CORRECTED)
 
     @property
     def subject(self):
@@ -152,12 +146,6 @@ def test_the_types_of_outputs_can_be_inferred():
             output.ClearField("type")
         inferred = [port.dtype for port in sw.Model(file.SerializeToString()).outputs]
         assert inferred == declared, case.folder.name
-
-
-@each_case(lambda case: case.entry_in(REFUSED))
-def test_is_refused(case):
-    with pytest.raises(sw.Error, match=case.entry_in(REFUSED)):
-        case.run()
 
 
 @each_case(lambda case: case.entry_in(CORRECTED))

@@ -117,6 +117,12 @@ void add_node(graph::Graph& graph, graph::Node node, const OperatorName& name, i
     node.op = graph::find_operator(name.type)->op;
     restate(rewrite);
   }
+
+  // The passes take a BatchNormalization for a fixed scale and shift.
+  if (node.op == graph::Op::BatchNormalization &&
+      rewrite.take<int64_t>("training_mode").value_or(0) != 0) {
+    node.op = graph::Op::BatchNormalizationTraining;
+  }
   refuse_what_onnx_lacks(rewrite);
   name_element_types(rewrite);
   graph.nodes.push_back(std::move(node));

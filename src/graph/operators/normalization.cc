@@ -4,6 +4,7 @@
 #include "graph/operators/composed.h"
 #include "graph/operators/options.h"
 #include "ops/bands/row_layer.h"
+#include "ops/normalize/batch.h"
 #include "ops/normalize/channels.h"
 #include "ops/normalize/layer.h"
 #include "ops/normalize/norms.h"
@@ -44,7 +45,7 @@ void plan_local_response(NodePlanner& planner, const LocalResponseOptions& optio
 BatchNormalizationAttributes read_batch_normalization(AttributeReader& attributes) {
   attributes.ignore("momentum");
   if (attributes.flag("training_mode")) {
-    fail("training_mode is not supported; export the model for inference");
+    fail("training_mode takes ", schema_of(Op::BatchNormalizationTraining).name);
   }
   return {read_epsilon(attributes)};
 }
@@ -76,6 +77,39 @@ void plan_batch_normalization(NodePlanner& planner, const BatchNormalizationAttr
   planner.set_step(std::move(step));
 }
 
+struct TrainingAttributes {
+  float epsilon;
+  float momentum;  ///< The share of the running statistics that stays.
+};
+
+TrainingAttributes read_training(AttributeReader& attributes) {
+  return {read_epsilon(attributes), attributes.get<float>("momentum", 0.9F)};
+}
+
+// Networks that are exported for inference have it too, where it standardises their weights.
+void compose_training(NodeComposer& node, const TrainingAttributes& given) {
+  const Placeholder x = node.input(0);
+  for (int list = 3; list <= 4; ++list) {
+    if (x.rank() < 2 || node.planner.input(list).shape != Dims(x.shape[1])) {
+      fail("x must have shape [N, C, ...] and its statistics [C], got ", x.shape, " and ",
+           node.planner.input(list).shape);
+    }
+  }
+  const auto [y, mean, variance] =
+      normalize_batch(node, x, node.input(1), node.input(2), given.epsilon);
+  node.set_output(0, y);
+  for (int output = 1; output <= 2; ++output) {
+    if (node.planner.has_output(output)) {
+      node.set_output(output, moving_average(node, node.input(2 + output),
+                                             output == 1 ? mean : variance, 1.0 - given.momentum));
+    }
+  }
+}
+
+TensorType replaced_input(const Inference& node, int output) {
+  return node.input(output == 0 ? 0 : 2 + output);
+}
+
 GroupNormalizationOptions read_group_normalization(AttributeReader& attributes) {
   attributes.ignore("stash_type");
   return {attributes.require<int64_t>("num_groups"), read_epsilon(attributes)};
@@ -86,8 +120,13 @@ GroupNormalizationOptions read_instance_normalization(AttributeReader& attribute
 }
 
 void plan_groups(NodePlanner& planner, const GroupNormalizationOptions& options) {
-  planner.set_step({GroupNormalizationPlan(planner.input(0), planner.input(1), planner.input(2),
-                                           options, add_output_like_input(planner))});
+  const TensorSpec& x = planner.input(0);
+  if (planner.node().fusion && x.rank() > 1 && planner.input(1).shape != Dims(x.shape[1])) {
+    return planner.decline({fusion_names::normalization, "its scale is not one for each channel"});
+  }
+  planner.set_step(
+      {GroupNormalizationPlan(x, planner.input(1), planner.input(2), options,
+                              add_output_like_input(planner), fused_activation(planner.node()))});
 }
 
 LayerNormalizationAttributes read_layer_normalization(AttributeReader& attributes) {
@@ -165,6 +204,14 @@ constexpr Operator normalization_rows[] = {
      .inputs = {"x", "scale", "bias", "mean", "variance"},
      .implementation = planned<plan_batch_normalization, read_batch_normalization>(),
      .axis = axis_in<BatchNormalizationAttributes>},
+    {.op = Op::BatchNormalizationTraining,
+     .name = "BatchNormalizationTraining",
+     .inputs = {"x", "scale", "bias", "mean", "variance"},
+     .implementation = composed<compose_training, read_training>(),
+     .shape = [](const Inference& node, int output) { return replaced_input(node, output).shape; },
+     .type = [](const Inference& node, int output) { return replaced_input(node, output).dtype; },
+     .traits = not_in_onnx,
+     .most_outputs = 3},
     {Op::GroupNormalization,
      "GroupNormalization",
      {"x", "scale", "bias"},

@@ -79,7 +79,8 @@ Rewritten add_activation(Rewriter& rewriter, const Match& match) {
   if (fused_activation(host) != Activation()) {
     return Objection{"the layer has an activation already"};
   }
-  if (dtype == DType::float64 || (host.op == Op::BatchNormalization && dtype != DType::float32)) {
+  const bool is_layer = input_of(host, Role::weights) != no_value;
+  if (dtype == DType::float64 || (!is_layer && dtype != DType::float32)) {
     return Objection{concatenate("a fused activation is for float32 sums, not ", dtype)};
   }
   Node fused = fused_node(host, match, joined_labels(host, match.last()),
@@ -104,7 +105,9 @@ void fuse_epilogues(Graph& graph) {
                add_residual}});
 
   // A normalisation that no layer precedes, as in DenseNet, serves as one.
-  const Pattern host = either({any_layer, node({Op::BatchNormalization}).as("layer")});
+  const Pattern host = either(
+      {any_layer, node({Op::BatchNormalization, Op::GroupNormalization, Op::InstanceNormalization})
+                      .as("layer")});
   fuse_formulas_after(graph, Rewriter::matching_values(graph, host));
   Rewriter::apply(graph, {{fusion_names::activation, activation(host), add_activation}});
 

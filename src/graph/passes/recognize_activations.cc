@@ -78,6 +78,8 @@ void recognize_activations(Graph& graph) {
       graph,
       {spelling_of("Silu", Op::Swish, {Unary::Kind::swish, 1}, times(x, node({Op::Sigmoid}, {x}))),
        spelling_of("HardSwish", Op::HardSwish, {Unary::Kind::hard_swish}, hard_swish),
+       spelling_of("Mish", Op::Mish, {Unary::Kind::mish},
+                   times(x, node({Op::Tanh}, {node({Op::Softplus}, {x})}))),
        spelling_of("Gelu", Op::Gelu, {Unary::Kind::gelu}, gelu)});
 }
 

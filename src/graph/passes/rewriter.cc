@@ -114,6 +114,17 @@ std::string joined_labels(const Node& first, const Node& second) {
   return concatenate(label_of(first), "+", label_of(second));
 }
 
+bool are_float32(const Graph& graph, const Match& match, std::initializer_list<const char*> names) {
+  return std::ranges::all_of(names, [&](const char* name) {
+    return !match.has(name) || graph.type(match.value(name)).dtype == DType::float32;
+  });
+}
+
+bool gives_whole_shape(const Graph& graph, const Node& shape) {
+  const std::optional<int> rank = graph.type(shape.inputs[0]).rank();
+  return rank && graph.type(shape.outputs[0]).shape == Dims{*rank};
+}
+
 std::optional<Activation> activation_in(const Graph& graph, const Match& match) {
   if (!match.has("activation")) {
     return Activation();

@@ -71,6 +71,13 @@ Node fused_node(
 /// As in "Conv+Relu".
 std::string joined_labels(const Node& first, const Node& second);
 
+/// Whether those of these values that the match has are float32. Any other type would be refused,
+/// or is rounded at each step on purpose.
+bool are_float32(const Graph& graph, const Match& match, std::initializer_list<const char*> names);
+
+/// Whether a Shape node lists all the axes.
+bool gives_whole_shape(const Graph& graph, const Node& shape);
+
 /// What the match's "activation" does, or none if it has no such node. Nothing if a layer cannot do
 /// that.
 std::optional<Activation> activation_in(const Graph& graph, const Match& match);

@@ -6,6 +6,7 @@
 #include "graph/ir/backwards.h"
 #include "graph/ir/fusion.h"
 #include "graph/ir/structure.h"
+#include "graph/operators/options.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::graph {
@@ -25,10 +26,22 @@ bool is_small_and_known(const PlannedStep& step, const PlanBuilder& builder) {
          std::all_of(step.outputs.begin(), step.outputs.end(), is_small);
 }
 
-// Such a reshape mostly just splits an axis, which is a view of any layout.
-bool gains_axes(const Graph& graph, const Node& node) {
-  const std::optional<int> rank = graph.type(node.inputs[0]).rank();
-  return rank && graph.type(node.outputs[0]).rank() > rank;
+// For each value, whether it is a reshape that splits the channels or merges the pixels, for a
+// Transpose to move. That is a view of a channels-last tensor too, and mostly a better one.
+std::vector<bool> find_regrouped_values(const Graph& graph) {
+  std::vector<const Dims*> orders(graph.values.size());
+  std::vector<bool> is_regrouped(graph.values.size());
+  for (const Node& node : Backwards(graph.nodes)) {
+    if (node.op == Op::Transpose && node.options_as<TransposeAttributes>().order) {
+      orders[node.inputs[0]] = &*node.options_as<TransposeAttributes>().order;
+    } else if (node.op == Op::Reshape && orders[node.outputs[0]] != nullptr) {
+      const Dims& order = *orders[node.outputs[0]];
+      is_regrouped[node.outputs[0]] =
+          order == Dims{0, 2, 1} ||
+          order.size() > graph.type(node.inputs[0]).rank().value_or(max_rank);
+    }
+  }
+  return is_regrouped;
 }
 
 // The batch size does not count.
@@ -70,9 +83,10 @@ void Planner::find_row_major_values() {
   for (const Terminal& output : graph_.outputs) {
     wants_row_major_[output.value] = !graph_.is_body;
   }
+  const std::vector<bool> is_regrouped = find_regrouped_values(graph_);
   for (const Node& node : Backwards(graph_.nodes)) {
     const Operator& row = schema_of(node.op);
-    if ((row.has(merges_axes) && !gains_axes(graph_, node)) ||
+    if ((row.has(merges_axes) && !any_output(node, is_regrouped)) ||
         (row.has(keeps_order) && any_output(node, wants_row_major_))) {
       wants_row_major_[node.inputs[0]] = true;
     }

@@ -119,13 +119,13 @@ int64_t group_size(int64_t channels, std::optional<int64_t> groups) {
 GroupNormalizationPlan::GroupNormalizationPlan(const TensorSpec& x, const TensorSpec& scale,
                                                const TensorSpec& bias,
                                                const GroupNormalizationOptions& options,
-                                               const TensorSpec& out)
+                                               const TensorSpec& out, const Activation& activation)
     : group_size_(group_size(channels_of(x), options.groups)),
       moments_(x, AxisSet::from(2)),
       normalize_(x,
                  {per_channel(scale, "the scale", x), per_channel(bias, "the bias", x),
                   moments_.spec(), moments_.spec()},
-                 options.epsilon, out) {}
+                 options.epsilon, out, activation) {}
 
 void GroupNormalizationPlan::run(const Operands& operands) const {
   const auto& [inputs, outputs, scratch, upcoming] = operands;

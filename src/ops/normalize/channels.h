@@ -61,7 +61,8 @@ int64_t group_size(int64_t channels, std::optional<int64_t> groups);
 class GroupNormalizationPlan {
  public:
   GroupNormalizationPlan(const TensorSpec& x, const TensorSpec& scale, const TensorSpec& bias,
-                         const GroupNormalizationOptions& options, const TensorSpec& out);
+                         const GroupNormalizationOptions& options, const TensorSpec& out,
+                         const Activation& activation = {});
 
   int64_t scratch_bytes() const {
     return add_scratch(moments_.scratch_bytes(), normalize_.scratch_bytes());

@@ -322,6 +322,12 @@ TEST(ActivationFusion, TakesGates) {
   EXPECT_THAT(gated("HardSigmoid", {}), ElementsAre("Conv+HardSigmoid+Mul"));
 }
 
+TEST(ActivationFusion, TakesMishSpeltOut) {
+  AfterConv net;
+  const ValueId gate = net.node("Tanh", {net.node("Softplus", {net.y})});
+  EXPECT_THAT(net.steps_to(net.node("Mul", {gate, net.y})), ElementsAre("Conv+Mish"));
+}
+
 TEST(ActivationFusion, TakesHardSwishSpeltWithAClip) {
   for (const bool divides_last : {false, true}) {
     AfterConv net;

@@ -46,6 +46,43 @@ TEST(RecognizeBlocks, LeavesANormalizationWhoseScaleBroadcastsIt) {
   EXPECT_THAT((Normalization{.list_shape = {3, 1, 1, 24}}.steps()), Contains("ReduceMean"));
 }
 
+// As PyTorch's exporter writes it before opset 18.
+struct Groups {
+  int64_t channels = 12;
+  Integers folded = {0, 4, -1};
+  Dims list_shape = {12, 1, 1};
+  double inner_scale = 1;
+
+  std::vector<std::string> steps() const {
+    Network net;
+    const ValueId x = net.conv(net.feed("x", net.uniform({2, 3, 6, 10})), {channels, 3, 1, 1});
+    ValueId y = net.node("InstanceNormalization",
+                         {net.node("Reshape", {x, net.list(folded)}),
+                          net.constant(Tensor::full(folded[1], inner_scale)),
+                          net.constant(Tensor::full(folded[1], 0))},
+                         {{"epsilon", 0.25F}});
+    y = net.node("Reshape", {y, net.node("Shape", {x})});
+    y = net.node("Mul", {y, net.constant(net.uniform(list_shape))});
+    y = net.node("Add", {y, net.constant(net.uniform(list_shape))});
+    net.output(net.node("Mul", {y, net.node("Sigmoid", {y})}));
+    return net.checked_steps();
+  }
+};
+
+TEST(RecognizeBlocks, FindsGroupNormalization) {
+  const auto whole = ElementsAre("Conv", "GroupNormalization+Silu");
+  EXPECT_THAT(Groups{}.steps(), whole);
+  EXPECT_THAT((Groups{.folded = {0, 1, -1}, .list_shape = {1, 12, 1, 1}}.steps()), whole);
+}
+
+TEST(RecognizeBlocks, LeavesWhatOnlyLooksLikeGroupNormalization) {
+  for (const Groups& groups :
+       {Groups{.channels = 1}, Groups{.folded = {0, 5, -1}}, Groups{.folded = {1, 4, -1}},
+        Groups{.folded = {0, 2, -1}, .list_shape = {6, 1}}, Groups{.inner_scale = 2}}) {
+    EXPECT_THAT(groups.steps(), Contains("InstanceNormalization"));
+  }
+}
+
 struct Heads {
   Dims batch = {2, 3};
   Dims key_batch = batch;

@@ -1,8 +1,7 @@
-// Exporters spell out the normalisations and the attention that their opset lacks. As one node
-// again, each keeps what lies between its steps in cache.
+// Exporters spell out attention as two products and a softmax. As one node again, it keeps a block
+// of scores in cache.
 
 #include "graph/ir/fusion.h"
-#include "graph/ir/row_operation.h"
 #include "graph/ir/structure.h"
 #include "graph/operators/options.h"
 #include "graph/operators/row.h"
@@ -13,62 +12,6 @@
 namespace stridewise::graph {
 namespace {
 
-// Nothing unless a ReduceMean names constant axes of a tensor whose rank is known, and keeps them.
-std::optional<Dims> averaged_axes(const Graph& graph, const Node& mean) {
-  const Tensor* list = graph.constant(mean.input(1));
-  const int rank = graph.type(mean.inputs[0]).rank().value_or(0);
-  if (list == nullptr || list->rank() != 1 || list->dtype() != DType::int64 || list->size() == 0 ||
-      list->size() > rank || !mean.options_as<ReduceAttributes>().keeps_axes) {
-    return std::nullopt;
-  }
-  Dims axes;
-  for (int64_t entry = 0; entry < list->size(); ++entry) {
-    const auto axis = list->at(entry).as<int64_t>();
-    axes.push_back(axis < 0 ? axis + rank : axis);
-  }
-  std::sort(axes.begin(), axes.end());
-  return axes;
-}
-
-// Any other type would be refused, or is rounded at each step on purpose.
-bool are_float32(const Graph& graph, const Match& match, std::initializer_list<const char*> names) {
-  return std::ranges::all_of(names, [&](const char* name) {
-    return !match.has(name) || graph.type(match.value(name)).dtype == DType::float32;
-  });
-}
-
-Rewritten make_normalization(Rewriter& rewriter, const Match& match) {
-  const Graph& graph = rewriter.graph();
-  const std::optional<Dims> axes = averaged_axes(graph, match.node("variance"));
-  if (!axes || (match.has("mean") && averaged_axes(graph, match.node("mean")) != axes)) {
-    return Objection{"its means must keep the same constant axes"};
-  }
-  const std::optional<float> epsilon = number_in(graph, match.node("sum"), match.value("epsilon"));
-  if (!epsilon || !are_float32(graph, match, {"x", "epsilon", "scale"})) {
-    return Objection{"it takes float32, and one number as epsilon"};
-  }
-  const Node normalization = {
-      .name = match.last().name,
-      .op = match.has("mean") ? Op::LayerNormalization : Op::RMSNormalization,
-      .inputs = {match.value("x"), match.value("scale")},
-      .outputs = {},
-      .options = LayerNormalizationAttributes{.axis = 0, .epsilon = *epsilon, .axes = axes}};
-  return fused_node(normalization, match, std::string(label_of(normalization)));
-}
-
-bool was_spelt_without_bias(const Graph& /*graph*/, const Node& normalization) {
-  return normalization.fusion && normalization.inputs.size() == 2;
-}
-
-Rewritten add_normalization_bias(Rewriter& rewriter, const Match& match) {
-  if (!are_float32(rewriter.graph(), match, {"bias"})) {
-    return Objection{"it takes float32"};
-  }
-  Node normalization = match.node("normalization");
-  normalization.inputs.push_back(match.value("bias"));
-  return fused_node(normalization, match, std::string(label_of(normalization)));
-}
-
 bool is_last_axis(int64_t axis, const TensorType& type) {
   return axis == -1 || (type.rank() && axis == *type.rank() - 1);
 }
@@ -76,11 +19,6 @@ bool is_last_axis(int64_t axis, const TensorType& type) {
 // Before opset 13 a softmax took all the axes from one on, which the reader states by flattening.
 bool flattens_to_last_axis(const Graph& graph, const Node& flatten) {
   return is_last_axis(flatten.options_as<AxisOption>().axis, graph.type(flatten.inputs[0]));
-}
-
-bool gives_whole_shape(const Graph& graph, const Node& shape) {
-  const std::optional<int> rank = graph.type(shape.inputs[0]).rank();
-  return rank && graph.type(shape.outputs[0]).shape == Dims{*rank};
 }
 
 Rewritten unflatten_softmax(Rewriter& /*rewriter*/, const Match& match) {
@@ -155,34 +93,6 @@ Rewritten put_heads_last(Rewriter& /*rewriter*/, const Match& match) {
 }
 
 }  // namespace
-
-void recognize_normalizations(Graph& graph) {
-  using namespace patterns;
-  const auto times = [](const Pattern& a, const Pattern& b) { return node({Op::Mul}, {a, b}); };
-
-  // deviations / sqrt(mean(deviations^2) + epsilon) * scale
-  const auto normalized = [&](const Pattern& deviations) {
-    const Pattern squares =
-        either({node({Op::Pow}, {deviations, number(2)}), times(deviations, deviations)});
-    const Pattern variance = node({Op::ReduceMean}, {squares}).as("variance");
-    const Pattern root =
-        node({Op::Sqrt}, {node({Op::Add}, {variance, constant("epsilon")}).as("sum")});
-    const Pattern inverse =
-        either({node({Op::Reciprocal}, {root}), node({Op::Div}, {number(1), root})});
-    return times(either({node({Op::Div}, {deviations, root}), times(deviations, inverse)}),
-                 constant("scale"));
-  };
-  const Pattern x = any("x");
-  const Pattern centred =
-      node({Op::Sub}, {x, node({Op::ReduceMean}, {x}).as("mean")}).as("centred");
-  const Pattern unbiased =
-      node({Op::LayerNormalization}).where(was_spelt_without_bias).as("normalization");
-
-  Rewriter::apply(graph, {{fusion_names::normalization,
-                           either({normalized(centred), normalized(x)}), make_normalization},
-                          {fusion_names::normalization,
-                           node({Op::Add}, {unbiased, constant("bias")}), add_normalization_bias}});
-}
 
 void recognize_attention(Graph& graph) {
   using namespace patterns;
