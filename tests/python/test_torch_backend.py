@@ -153,6 +153,20 @@ def test_changed_weights_are_seen(change):
     assert "stridewise::" not in operators_in(lambda: quick(x))
 
 
+@pytest.mark.parametrize("images", [1, 2])
+def test_a_large_head_on_one_image_is_read_where_it_lies(images):
+    head = nn.Conv2d(256, 300, 1), nn.BatchNorm2d(300), nn.ReLU(), nn.Flatten(), nn.Linear(300, 256)
+    module = nn.Sequential(nn.Conv2d(3, 256, 3), nn.AdaptiveAvgPool2d(1), *head).eval()
+    quick, x = compiled(module), torch.randn(images, 3, 5, 5)
+    assert_same(quick(x), module(x))
+    for layer in (module[2], module[-1]):
+        layer.weight.data.mul_(-3)
+
+        # A packed copy that no longer holds sends one call layer by layer.
+        assert ("stridewise::" in operators_in(lambda: quick(x))) == (images > 1)
+        assert_same(quick(x), module(x))
+
+
 def test_frozen_weights_are_read_once():
     module, x = residual_network(), torch.randn(1, 3, 20, 20)
     quick, expected = compiled(module, options={"freeze": True}), module(x)

@@ -14,8 +14,9 @@ from torch import Tensor, fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from stridewise import _core
-from stridewise.torch import _engine, _layers
+from stridewise.torch import _engine, _layers, _translations
 from stridewise.torch._partition import Partition
+from stridewise.torch._scope import traced
 
 _log = logging.getLogger("stridewise")
 
@@ -125,6 +126,15 @@ def _is_weight(node: fx.Node, example: object) -> bool:
     return is_buffer or isinstance(example, nn.Parameter)
 
 
+def _is_better_fed(weight: fx.Node) -> bool:
+    """A product with one vector reads each weight once, and so would a check of its packed copy.
+
+    Fewer elements than these take less time to check than to hand over.
+    """
+    users = [_translations.multiplies_one_vector(u) and u.args[1] is weight for u in weight.users]
+    return all(users) and bool(traced(weight).numel() >= 1 << 16)
+
+
 def _compile_inference(
     module: fx.GraphModule, examples: Sequence[Any], is_frozen: bool
 ) -> Callable[..., Any]:
@@ -149,6 +159,7 @@ def _compile_inference(
         if node in read
         and _is_weight(inputs[position], examples[position])
         and partition.is_never_written(node)
+        and (is_frozen or not _is_better_fed(node))
     }
     return _Inference(partition, weights, plain, is_frozen)
 

@@ -15,6 +15,7 @@ from stridewise.torch._scope import Scope, traced
 class _PartGraph(Scope):
     def __init__(self, part: Part, weights: Mapping[fx.Node, Tensor]) -> None:
         super().__init__()
+        self._weights = weights
         self._names: dict[fx.Node, str] = {}
         self.fed = [node for node in part.inputs if node not in weights]
         for node in part.inputs:
@@ -27,6 +28,9 @@ class _PartGraph(Scope):
         # In order, so that `value` recurs only through views.
         for node in part.nodes:
             self.value(node)
+
+    def is_constant(self, node: fx.Node) -> bool:
+        return node in self._weights
 
     def value(self, node: fx.Node) -> str:
         if node not in self._names:

@@ -20,6 +20,10 @@ class Scope(OnnxGraph):
     def value(self, node: fx.Node) -> str:
         raise NotImplementedError
 
+    def is_constant(self, node: fx.Node) -> bool:
+        """Whether the engine has its own copy, which it may pack."""
+        return False
+
     def operand(self, given: Argument) -> str:
         """For a tensor, a number, or None for an input that is left out."""
         if isinstance(given, fx.Node):

@@ -87,6 +87,21 @@ def _onnx_pads(pads: Sequence[Sequence[int]]) -> list[int]:
     return _numbers([pair[end] for end in (0, 1) for pair in pads])
 
 
+def multiplies_one_vector(layer: fx.Node) -> bool:
+    """Whether it is a linear layer on one row, or a dense convolution on one pixel."""
+    if name_of(layer) not in ("aten.linear", "aten.conv1d", "aten.conv2d", "aten.conv3d"):
+        return False
+    return len(layer.args) > 1 and _is_one_vector_product(traced(layer), *layer.args[:2])
+
+
+def _is_one_vector_product(y: Tensor, x: Argument, w: Argument) -> bool:
+    inputs, outputs, weights = traced(x).numel(), y.numel(), traced(w)
+    is_static = all(isinstance(size, int) for size in (inputs, outputs, weights.numel()))
+    return (
+        is_static and weights.shape[:2] == (outputs, inputs) and weights.numel() == outputs * inputs
+    )
+
+
 @_translates("conv1d", "conv2d", "conv3d")
 def _conv(
     g: Scope,
@@ -103,6 +118,11 @@ def _conv(
     _require(y.dim() == rank + 2)
     window = {"strides": _per_axis(stride, rank), "dilations": _per_axis(dilation, rank)}
     pads = _onnx_pads(_layers.conv_pads(padding, traced(w), window["dilations"]))
+
+    # A convolution would pack such weights in each run, where a product reads them as they lie.
+    if not g.is_constant(w) and not any(pads) and _is_one_vector_product(y, x, w):
+        row = _linear(g, y, g.apply("Flatten", x), g.apply("Flatten", w), bias)
+        return g.node("Reshape", row, g.integers(list(y.shape)))
     return g.apply("Conv", x, w, bias, pads=pads, group=_number(groups), **window)
 
 
@@ -155,7 +175,7 @@ def _our_conv_transpose(g: Scope, y: Tensor, *arguments: Argument) -> str:
 
 
 @_translates("linear")
-def _linear(g: Scope, y: Tensor, x: fx.Node, w: fx.Node, bias: Argument = None) -> str:
+def _linear(g: Scope, y: Tensor, x: Argument, w: Argument, bias: Argument = None) -> str:
     product = g.apply("MatMul", x, g.apply("Transpose", w))
     return product if bias is None else g.apply("Add", product, bias)
 
