@@ -147,6 +147,10 @@ def test_old_training_mode_is_refused():
     with pytest.raises(sw.Error, match="not supported: training mode of BatchNormalization"):
         run(nodes, {"x": X}, constants={"c": counting(3)}, opset=9)
 
+    nodes = [node("BatchNormalization", "x c c c c", "y", training_mode=1)]
+    with pytest.raises(sw.Error, match="attribute training_mode of BatchNormalization in opset 9"):
+        run(nodes, {"x": X}, constants={"c": counting(3)}, opset=9)
+
 
 def test_conv_integer_takes_no_bias():
     with pytest.raises(sw.Error, match="at most 4 inputs, got 5"):

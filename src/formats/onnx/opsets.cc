@@ -75,6 +75,10 @@ void drop_broadcast(const Rewrite& old) {
 }
 
 void batch_normalization(const Rewrite& old) {
+  if (old.attributes().find<int64_t>("training_mode").value_or(0) != 0) {
+    old.refuse_attribute("training_mode");
+  }
+
   // Asking for the statistics was what switched training on.
   for (size_t index = 1; index < old.node().outputs.size(); ++index) {
     if (old.has_output(index)) {

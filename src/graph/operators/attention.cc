@@ -2,6 +2,8 @@
 
 #include "ops/sequence/attention.h"
 
+#include <cmath>
+
 #include "graph/ir/fusion.h"
 #include "graph/operators/composed.h"
 #include "graph/operators/options.h"
@@ -115,7 +117,13 @@ void plan_fused_attention(NodePlanner& planner, const FusedAttentionAttributes& 
     if (planner.has_input(port) && element_count(planner.input(port).shape) != 1) {
       return planner.decline({fusion_names::attention, "a scale is not one number"});
     }
-    scale *= planner.has_input(port) ? planner.scalar(port).as<double>() : 1;
+
+    // It now comes after the products, so it must not be what keeps them in range.
+    const double factor = planner.has_input(port) ? planner.scalar(port).as<double>() : 1;
+    if (!(std::abs(factor) >= 0x1p-8 && std::abs(factor) <= 0x1p8)) {
+      return planner.decline({fusion_names::attention, "a scale is too far from 1"});
+    }
+    scale *= factor;
   }
 
   NodeComposer node(planner);

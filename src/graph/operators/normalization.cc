@@ -45,7 +45,8 @@ void plan_local_response(NodePlanner& planner, const LocalResponseOptions& optio
 BatchNormalizationAttributes read_batch_normalization(AttributeReader& attributes) {
   attributes.ignore("momentum");
   if (attributes.flag("training_mode")) {
-    fail("training_mode takes ", schema_of(Op::BatchNormalizationTraining).name);
+    fail("training_mode must be 0; ", schema_of(Op::BatchNormalizationTraining).name,
+         " is the operator that trains");
   }
   return {read_epsilon(attributes)};
 }

@@ -74,7 +74,8 @@ struct QuantizedMeanAttributes {
 };
 
 struct FusedAttentionAttributes {
-  /// Of the factors of its queries and of its keys, which may follow from shapes.
+  /// The inputs that hold a factor of the queries and one of the keys. Those may follow from
+  /// shapes.
   static constexpr int scale_ports[] = {4, 5};
 
   double scale;

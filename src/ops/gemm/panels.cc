@@ -95,7 +95,7 @@ AnyView in_runs(const AnyView& w, int64_t run) {
   strides.push_back(strides[1]);
   shape[1] /= run;
   strides[1] *= shape[1] > 1 ? run : 1;
-  return {w.storage(), w.dtype(), shape, strides, w.offset()};
+  return w.as_strided(shape, strides, w.offset());
 }
 
 Tensor rounded(const View& floats) {

@@ -137,6 +137,8 @@ TEST(RecognizeBlocks, AttentionTakesScalesThatTheShapesDecide) {
               ElementsAre("Attention"));
   EXPECT_THAT(scaled_attention([](Network& net, ValueId) { return net.number(0.7); }),
               ElementsAre("Attention"));
+  EXPECT_THAT(scaled_attention([](Network& net, ValueId) { return net.number(1e-20); }),
+              ElementsAre("Mul", "Mul", "Attention"));
   EXPECT_THAT(scaled_attention([](Network& net, ValueId) { return net.feed("s", net.uniform(1)); }),
               ElementsAre("Mul", "Mul", "Attention"));
 }

@@ -152,10 +152,27 @@ TEST_P(Skipping, CountsTheStepsThatAnyLineOfATileNeeds) {
 
 TEST(PackedPanels, GiveBackWeightsThatWerePackedInRuns) {
   Random random(3);
-  const Tensor w = uniform_tensor(random, {20, 64, 3, 2});
-  const Tensor unpacked = Tensor::empty(w.shape());
-  PackedPanels(w, {}, {.width = 16, .granule = 8, .step_words = 32}).unpack(unpacked);
-  EXPECT_EQ(storage_of(unpacked), storage_of(w));
+  for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
+    const Tensor w = Tensor::empty({20, 64, 3, 2}, dtype);
+    random.fill_uniform(w);
+    const Tensor unpacked = Tensor::empty(w.shape(), dtype);
+    PackedPanels(w, {}, {.width = 16, .granule = 8, .step_words = 32}).unpack(unpacked);
+    EXPECT_EQ(storage_of(unpacked), storage_of(w));
+  }
+}
+
+TEST_P(Skipping, TakesWindowsOf16BitFloats) {
+  Random random(4);
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    const Tensor x = Tensor::empty({1, 64, 9, 8}, dtype, Layout::channels_last);
+    const Tensor w = Tensor::empty({70, 64, 3, 3}, dtype);
+    random.fill_uniform(x);
+    random.fill_uniform(w);
+    rectify(random, x, uint16_t{0});
+    const Tensor out = Tensor::empty({1, 70, 7, 6}, dtype, Layout::channels_last);
+    ConvLayer(w, {}, {}, WeightUse::repeated, &direct_across_filters).run(out, x);
+    EXPECT_TRUE(is_close(out, reference_conv(x, w), 1e-2, 1));
+  }
 }
 
 }  // namespace
