@@ -95,8 +95,8 @@ Rewritten make_group_normalization(Rewriter& rewriter, const Match& match) {
   }
 
   const int64_t groups = (*folded)[1];
-  const Tensor scale = match.constant("scale");
-  const Tensor bias = match.constant("bias");
+  const Tensor& scale = match.constant("scale");
+  const Tensor& bias = match.constant("bias");
   if (!are_float32(graph, match, {"x", "scale", "bias"}) ||
       !is_filled_with(match.constant("ones"), groups, 1) ||
       !is_filled_with(match.constant("zeros"), groups, 0) || !is_per_channel(scale, x->size()) ||
@@ -107,13 +107,15 @@ Rewritten make_group_normalization(Rewriter& rewriter, const Match& match) {
 
   auto options = match.node("instances").options_as<GroupNormalizationOptions>();
   options.groups = groups;
-  const Node normalization = {
-      .name = match.node("instances").name,
-      .op = Op::GroupNormalization,
-      .inputs = {match.value("x"), rewriter.add_constant(copy(scale).reshape(-1)),
-                 rewriter.add_constant(copy(bias).reshape(-1))},
-      .outputs = {},
-      .options = options};
+
+  // Adding a constant may move the others.
+  const Tensor lists[] = {copy(scale).reshape(-1), copy(bias).reshape(-1)};
+  const Node normalization = {.name = match.node("instances").name,
+                              .op = Op::GroupNormalization,
+                              .inputs = {match.value("x"), rewriter.add_constant(lists[0]),
+                                         rewriter.add_constant(lists[1])},
+                              .outputs = {},
+                              .options = options};
   return fused_node(normalization, match, std::string(label_of(normalization)));
 }
 
