@@ -43,9 +43,9 @@ set_target_properties(stridewise_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package})
 
-file(MAKE_DIRECTORY ${package}/torch)
-file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stridewise CONFIGURE_DEPENDS
-  stridewise/*.py* stridewise/torch/*.py)
+file(MAKE_DIRECTORY ${package}/torch/_translations)
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stridewise CONFIGURE_DEPENDS
+  stridewise/*.py stridewise/*.pyi)
 foreach(name IN LISTS sources ITEMS py.typed)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/stridewise/${name} ${package}/${name} SYMBOLIC)
 endforeach()

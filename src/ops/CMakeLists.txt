@@ -36,6 +36,7 @@ stridewise_add_layer(ops
     conv/direct/float.cc
     conv/direct/float64.cc
     conv/direct/integer.cc
+    conv/direct/integer_tiling.cc
     conv/direct/rounded.cc
     conv/direct/tiling.cc
     conv/geometry.cc

@@ -14,9 +14,10 @@ from torch import Tensor, fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from stridewise import _core
-from stridewise.torch import _engine, _layers, _translations
+from stridewise.torch import _engine, _layers
 from stridewise.torch._partition import Partition
 from stridewise.torch._scope import traced
+from stridewise.torch._translations.layers import multiplies_one_vector
 
 _log = logging.getLogger("stridewise")
 
@@ -131,7 +132,7 @@ def _is_better_fed(weight: fx.Node) -> bool:
 
     Fewer elements than these take less time to check than to hand over.
     """
-    users = [_translations.multiplies_one_vector(u) and u.args[1] is weight for u in weight.users]
+    users = [multiplies_one_vector(u) and u.args[1] is weight for u in weight.users]
     return all(users) and bool(traced(weight).numel() >= 1 << 16)
 
 

@@ -17,7 +17,9 @@ from torch import Tensor, fx
 
 from stridewise.torch import _translations
 from stridewise.torch._scope import Scope, Untranslatable, traced
-from stridewise.torch._translations import name_of
+from stridewise.torch._translations.layers import LAYERS
+from stridewise.torch._translations.movement import SPLITS
+from stridewise.torch._translations.registry import name_of
 
 
 class _Trial(Scope):
@@ -132,7 +134,7 @@ class Partition:
             last_seen[storage] = max([last_seen[storage], *readers])
 
     def _is_view(self, node: fx.Node) -> bool:
-        if name_of(node) in _translations.SPLITS:
+        if name_of(node) in SPLITS:
             return all(piece in self._operands for piece in node.users)
         operands = self._operands.get(node)
         return (
@@ -149,7 +151,7 @@ class Partition:
             if node is not None and node in self._operands:
                 run.append(node)
                 continue
-            if any(name_of(member) in _translations.LAYERS for member in run):
+            if any(name_of(member) in LAYERS for member in run):
                 yield run
             run = []
 

@@ -13,20 +13,25 @@
 namespace stridewise::graph {
 namespace {
 
+std::optional<Dims> listed_integers(const Tensor* list) {
+  return list != nullptr && list->rank() == 1 && list->dtype() == DType::int64 &&
+                 list->size() <= max_rank
+             ? std::optional<Dims>(to_vector<int64_t>(*list))
+             : std::nullopt;
+}
+
 // Nothing unless a ReduceMean names constant axes of a tensor whose rank is known, and keeps them.
 std::optional<Dims> averaged_axes(const Graph& graph, const Node& mean) {
-  const Tensor* list = graph.constant(mean.input(1));
+  std::optional<Dims> axes = listed_integers(graph.constant(mean.input(1)));
   const int rank = graph.type(mean.inputs[0]).rank().value_or(0);
-  if (list == nullptr || list->rank() != 1 || list->dtype() != DType::int64 || list->size() == 0 ||
-      list->size() > rank || !mean.options_as<ReduceAttributes>().keeps_axes) {
+  if (!axes || axes->size() == 0 || axes->size() > rank ||
+      !mean.options_as<ReduceAttributes>().keeps_axes) {
     return std::nullopt;
   }
-  Dims axes;
-  for (int64_t entry = 0; entry < list->size(); ++entry) {
-    const auto axis = list->at(entry).as<int64_t>();
-    axes.push_back(axis < 0 ? axis + rank : axis);
+  for (int64_t& axis : *axes) {
+    axis += axis < 0 ? rank : 0;
   }
-  std::sort(axes.begin(), axes.end());
+  std::sort(axes->begin(), axes->end());
   return axes;
 }
 
@@ -63,13 +68,6 @@ Rewritten add_normalization_bias(Rewriter& rewriter, const Match& match) {
 }
 
 // Nothing unless it is a constant list of int64 that could be a shape.
-std::optional<Dims> listed_sizes(const Tensor* list) {
-  return list != nullptr && list->rank() == 1 && list->dtype() == DType::int64 &&
-                 list->size() <= max_rank
-             ? std::optional<Dims>(to_vector<int64_t>(*list))
-             : std::nullopt;
-}
-
 bool is_filled_with(const Tensor& list, int64_t size, float number) {
   return list.shape() == Dims(size) && list.dtype() == DType::float32 &&
          std::ranges::count(to_vector<float>(list), number) == size;
@@ -86,9 +84,9 @@ bool is_per_channel(const Tensor& list, int rank) {
 Rewritten make_group_normalization(Rewriter& rewriter, const Match& match) {
   const Graph& graph = rewriter.graph();
   const PartialShape x = graph.type(match.value("x")).shape;
-  const std::optional<Dims> folded = listed_sizes(&match.constant("folded"));
+  const std::optional<Dims> folded = listed_integers(&match.constant("folded"));
   const bool restores =
-      !match.has("sizes") || (is_complete(x) && listed_sizes(&match.constant("sizes")) == x);
+      !match.has("sizes") || (is_complete(x) && listed_integers(&match.constant("sizes")) == x);
   if (!x || x->size() < 3 || !restores || !folded || folded->size() != 3 || (*folded)[1] < 1 ||
       (*folded)[2] != -1 || ((*folded)[0] != 0 && ((*folded)[0] != (*x)[0] || (*x)[0] < 1))) {
     return Objection{"its reshapes must be to [N, groups, -1] and back"};
