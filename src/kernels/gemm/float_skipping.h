@@ -97,10 +97,8 @@ HWY_NOINLINE void sparse_panels(const GemmPanel& panel) {
                         vector % sparse_panel_vectors * float_lanes;
                };
   };
-  multiply_sparse_lines<Panels, sizeof(float)>(
+  multiply_sparse_lines<FloatForm, Panels>(
       panel,
-      [](Floats input, Floats weight, Floats sum)
-          STRIDEWISE_INLINE { return hn::MulAdd(input, weight, sum); },
       [&](int64_t line) STRIDEWISE_INLINE {
         const auto offset = locate(panel.result, line);
         repeat<Panels>([&](int number) STRIDEWISE_INLINE {
@@ -132,9 +130,9 @@ inline void skipping_across_filters(const GemmPanel& panel) {
 }
 
 inline constexpr SkippingKernel<GemmPanel> skipping = {
-    .list_steps = mark_steps<GemmPanel, sizeof(float)>,
+    .list_steps = mark_steps<FloatForm, GemmPanel>,
     .run = skipping_across_filters,
-    .scratch_bytes = sparse_scratch_bytes,
+    .scratch_bytes = sparse_scratch_bytes<FloatForm>,
     .tile_lines = 1,
     .takes_runs = true,
     .least_filters = least_sparse_panels * sparse_panel_filters,

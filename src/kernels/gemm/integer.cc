@@ -2,6 +2,7 @@
 
 #include "kernels/depthwise/integer.h"
 #include "kernels/gemm/integer_dense.h"
+#include "kernels/gemm/integer_short.h"
 #include "kernels/gemm/integer_sparse.h"
 
 namespace stridewise::kernels {
@@ -13,7 +14,6 @@ constexpr IntegerKernelSet plain_kernels = {
     .across_pixels = {across_pixels<WidenedQuads, 1>, DType::uint8, DType::int16},
     .across_even_pixels = {across_pixels<WidenedQuads, 2>, DType::uint8, DType::int16},
     .across_channels = {across_channels<WidenedQuads>, DType::uint8, DType::int16},
-    .skipping = skipping_pairs,
 };
 
 #if defined(STRIDEWISE_DOT_PRODUCTS)
@@ -53,6 +53,7 @@ const IntegerGemmKernels& IntegerGemmKernels::compiled_for<this_isa>() {
       .plain = plain_kernels,
       .dot = dot_kernels,
       .small = small_kernels,
+      .short_sums = {.across_filters = short_sums_kernel, .skipping = skipping_pairs},
       .flip_signs = kernels::flip_signs,
   };
   return table;

@@ -14,6 +14,7 @@
 #include <cstdint>
 
 #include "kernels/dispatch.h"
+#include "kernels/gemm/short_sums.h"
 #include "kernels/gemm/skipping.h"
 #include "stridewise/dtype.h"
 
@@ -77,6 +78,18 @@ struct IntegerPanel {
   bool ends_in_lone_tap = false;
 
   Skips skips = {};
+  ShortSums short_sums = {};
+};
+
+struct ShortSumMeasures {
+  /// Measures one packed panel.
+  WeightNorms (*weights)(const std::byte* words, int64_t steps, int64_t columns);
+
+  /// Comes before the runs that share an input, with any of their panels.
+  void (*input)(const IntegerPanel& panel);
+
+  /// What those runs will take, judged by a few lines, over what the plain kernel would.
+  double (*share_of_time)(const IntegerPanel& panel);
 };
 
 struct IntegerKernel {
@@ -92,6 +105,8 @@ struct IntegerKernel {
 
   /// How many lines it reads at once, spaced like the first two, wherever the last one lies.
   int64_t tile_lines = 0;
+
+  const ShortSumMeasures* measures = nullptr;  ///< Only for the kernel that sums in int16.
 };
 
 /// One kernel for each thing that a vector's lanes may hold.
@@ -114,8 +129,7 @@ struct IntegerKernelSet {
   /// `b`. Whole vectors are read.
   IntegerKernel across_channels = {};
 
-  /// For the operands of `across_filters`. Only AVX2's plain set has it: words of four bytes are
-  /// seldom all zero.
+  /// For the operands of `across_filters`. Only `short_sums` has it, for a zero point of 0.
   SkippingKernel<IntegerPanel> skipping = {};
 };
 
@@ -136,6 +150,9 @@ struct IntegerGemmKernels {
   /// only its `across_filters`.
   static constexpr int largest_small_weight = 64;
   IntegerKernelSet small;
+
+  /// For any int8 weights; see short_sums.h. Only AVX2 has the set, and only across filters.
+  IntegerKernelSet short_sums;
 
   /// Flips each byte's top bit, which turns int8 into uint8 that is 128 higher, and back. Whole
   /// vectors are read and written.

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <functional>
+
 #include "kernels/simd/requantize.h"
 #include "kernels/simd/tiles.h"
 
@@ -20,72 +22,116 @@ HWY_INLINE Words broadcast_word(const std::byte* source) {
 }
 
 /// A tile of pixels by vectors of filters. Rows past the last line repeat it.
+template <int Rows, int Vectors>
+class DenseTile {
+ public:
+  HWY_INLINE DenseTile(const IntegerPanel& panel, int64_t first_line)
+      : panel_(panel), first_line_(first_line), last_line_(panel.lines - 1) {
+    repeat<Rows>([&](int row) STRIDEWISE_INLINE {
+      lines_[row] = pinned(panel.input + panel.line_offsets[line_of(row)]);
+    });
+  }
+
+  template <class Body>
+  HWY_INLINE void for_each(const Body& body) {
+    repeat<Rows * Vectors>([&](int index) STRIDEWISE_INLINE {
+      body(sums_[index / Vectors][index % Vectors], index / Vectors, index % Vectors);
+    });
+  }
+
+  HWY_INLINE void start_from_bias() {
+    for_each([&](Words& sum, int /*row*/, int vector)
+                 STRIDEWISE_INLINE { sum = hn::LoadU(int32s, panel_.bias + vector * word_lanes); });
+  }
+
+  /// Multiplies the word at `offset` in each line, or a part of it and of each weight.
+  template <WordProduct Multiply, class InputPart = std::identity, class WeightPart = std::identity>
+  HWY_INLINE void add(int64_t offset, const std::byte* weights, const InputPart& input_part = {},
+                      const WeightPart& weight_part = {}) {
+    Words taps[Vectors];
+    repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+      taps[vector] = weight_part(load_bytes(int32s, weights + vector * vector_bytes));
+    });
+    repeat<Rows>([&](int row) STRIDEWISE_INLINE {
+      const Words input = input_part(broadcast_word(lines_[row] + offset));
+      repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+        sums_[row][vector] = Multiply(sums_[row][vector], input, taps[vector]);
+      });
+    });
+  }
+
+  HWY_INLINE void finish() {
+    if (panel_.window_sums != nullptr) {
+      for_each([&](Words& sum, int row, int vector) STRIDEWISE_INLINE {
+        const Words window = hn::LoadU(int32s, panel_.window_sums + line_of(row) * word_lanes);
+        const Words zero_points =
+            hn::LoadU(int32s, panel_.weight_zero_points + vector * word_lanes);
+        sum = hn::Sub(sum, hn::Mul(window, zero_points));
+      });
+    }
+
+    // Copies, since a store of bytes might change the panel for all the compiler knows.
+    std::byte* const output = panel_.output;
+    const int64_t* const output_offsets = panel_.output_offsets;
+    const int64_t length = panel_.length;
+    const SumScales scales = panel_.epilogue.scales;
+    if (panel_.epilogue.result == Result::quantized) {
+      const Requantizer requantizer(panel_.epilogue);
+      repeat<Rows>([&](int row) STRIDEWISE_INLINE {
+        store_quantized<Vectors>(sums_[row], requantizer, scales,
+                                 output + output_offsets[line_of(row)], length);
+      });
+    } else {
+      if (HWY_UNLIKELY(panel_.epilogue.result == Result::floats)) {
+        repeat<Rows>([&](int row) STRIDEWISE_INLINE { scale_sums<Vectors>(sums_[row], scales); });
+      }
+      repeat<Rows>([&](int row) STRIDEWISE_INLINE {
+        store_sums<Vectors>(sums_[row], output + output_offsets[line_of(row)], length);
+      });
+    }
+  }
+
+ private:
+  HWY_INLINE int64_t line_of(int row) const { return HWY_MIN(first_line_ + row, last_line_); }
+
+  const IntegerPanel& panel_;
+  int64_t first_line_;
+  int64_t last_line_;
+  const std::byte* lines_[Rows];
+  Words sums_[Rows][Vectors];
+};
+
+/// Calls `body(tile, first_line, rows)` for each tile. A few heights waste little, and keep the
+/// code small.
+template <int Rows, class Body>
+HWY_INLINE void for_each_dense_tile(int64_t lines, const Body& body) {
+  for (int64_t first = 0, tile = 0; first < lines; first += Rows, ++tile) {
+    if (const int64_t left = HWY_MIN(lines - first, Rows); left == 1) {
+      body(tile, first, std::integral_constant<int, 1>());
+    } else {
+      with_constant<Rows / 2>((left + 1) / 2, [&](auto pairs) STRIDEWISE_INLINE {
+        body(tile, first, std::integral_constant<int, 2 * pairs>());
+      });
+    }
+  }
+}
+
 template <WordProduct Multiply, int Rows, int Vectors>
 HWY_NOINLINE void dense_tile(const IntegerPanel& panel, int64_t first_line,
                              const std::byte* upcoming) {
-  const int64_t last_line = panel.lines - 1;
-  const auto line_of = [&](int row)
-                           STRIDEWISE_INLINE { return HWY_MIN(first_line + row, last_line); };
-
-  const std::byte* lines[Rows];
-  Words sums[Rows][Vectors];
-  const auto for_each_sum = [&](const auto& body) STRIDEWISE_INLINE {
-    repeat<Rows * Vectors>([&](int index) STRIDEWISE_INLINE {
-      body(sums[index / Vectors][index % Vectors], index / Vectors, index % Vectors);
-    });
-  };
-
-  repeat<Rows>([&](int row) STRIDEWISE_INLINE {
-    lines[row] = pinned(panel.input + panel.line_offsets[line_of(row)]);
-  });
-  for_each_sum([&](Words& sum, int /*row*/, int vector) STRIDEWISE_INLINE {
-    sum = hn::LoadU(int32s, panel.bias + vector * word_lanes);
-  });
+  DenseTile<Rows, Vectors> tile(panel, first_line);
+  tile.start_from_bias();
 
   const std::byte* weights = panel.weights;
   for_each_step<(Rows > 4 && Vectors == panel_vectors)>(
       panel.depth_offsets, panel.depth, [&](int64_t offset) STRIDEWISE_INLINE {
-        Words taps[Vectors];
-        repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
-          taps[vector] = load_bytes(int32s, weights + vector * vector_bytes);
-        });
+        tile.template add<Multiply>(offset, weights);
         weights += Vectors * vector_bytes;
 
         __builtin_prefetch(upcoming, 0, 2);
         upcoming += vector_bytes;
-
-        for_each_sum([&](Words& sum, int row, int vector) STRIDEWISE_INLINE {
-          sum = Multiply(sum, broadcast_word(lines[row] + offset), taps[vector]);
-        });
       });
-
-  if (panel.window_sums != nullptr) {
-    for_each_sum([&](Words& sum, int row, int vector) STRIDEWISE_INLINE {
-      const Words window = hn::LoadU(int32s, panel.window_sums + line_of(row) * word_lanes);
-      const Words zero_points = hn::LoadU(int32s, panel.weight_zero_points + vector * word_lanes);
-      sum = hn::Sub(sum, hn::Mul(window, zero_points));
-    });
-  }
-
-  // Copies, since a store of bytes might change the panel for all the compiler knows.
-  std::byte* const output = panel.output;
-  const int64_t* const output_offsets = panel.output_offsets;
-  const int64_t length = panel.length;
-  const SumScales scales = panel.epilogue.scales;
-  if (panel.epilogue.result == Result::quantized) {
-    const Requantizer requantizer(panel.epilogue);
-    repeat<Rows>([&](int row) STRIDEWISE_INLINE {
-      store_quantized<Vectors>(sums[row], requantizer, scales,
-                               output + output_offsets[line_of(row)], length);
-    });
-  } else {
-    if (HWY_UNLIKELY(panel.epilogue.result == Result::floats)) {
-      repeat<Rows>([&](int row) STRIDEWISE_INLINE { scale_sums<Vectors>(sums[row], scales); });
-    }
-    repeat<Rows>([&](int row) STRIDEWISE_INLINE {
-      store_sums<Vectors>(sums[row], output + output_offsets[line_of(row)], length);
-    });
-  }
+  tile.finish();
 }
 
 template <WordProduct Multiply>
@@ -95,20 +141,13 @@ void across_filters(const IntegerPanel& panel) {
   STRIDEWISE_DCHECK(panel.epilogue.result == Result::sums ||
                     panel.epilogue.scales.factors != nullptr);
   with_constant<panel_vectors>((panel.length + word_lanes - 1) / word_lanes, [&](auto vectors) {
-    constexpr int most_rows = vectors == 1 ? 8 : 6;
-    for (int64_t first = 0, tile = 0; first < panel.lines; first += most_rows, ++tile) {
+    for_each_dense_tile<vectors == 1 ? 8 : 6>(panel.lines, [&](int64_t tile, int64_t first,
+                                                               auto rows) {
       // Each tile prefetches a vector of the next panel per step, until it has all come.
-      const std::byte* upcoming =
-          tile < vectors ? panel.next_weights + tile * panel.depth * vector_bytes : panel.weights;
-
-      // Four heights waste little, and keep the code small.
-      const int64_t left = panel.lines - first;
-      const auto run = left > 4   ? dense_tile<Multiply, most_rows, vectors>
-                       : left > 2 ? dense_tile<Multiply, 4, vectors>
-                       : left > 1 ? dense_tile<Multiply, 2, vectors>
-                                  : dense_tile<Multiply, 1, vectors>;
-      run(panel, first, upcoming);
-    }
+      dense_tile<Multiply, rows, vectors>(
+          panel, first,
+          tile < vectors ? panel.next_weights + tile * panel.depth * vector_bytes : panel.weights);
+    });
   });
 }
 

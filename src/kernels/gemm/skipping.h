@@ -14,7 +14,7 @@ struct Skips {
   std::byte* scratch = nullptr;  ///< As `list_steps` left it.
   int64_t mean_steps = 0;        ///< In a tile.
 
-  /// The depth is runs of so many neighbouring words.
+  /// The depth is runs of so many offsets whose input lies end to end.
   int64_t run_steps = 0;
 
   /// If the filters span several panels: the words from one's weights to the next's.
@@ -31,6 +31,9 @@ struct SkippingKernel {
   int64_t (*scratch_bytes)(int64_t lines, int64_t depth, int64_t run_steps) = nullptr;
   int64_t tile_lines = 0;
 
+  /// How many steps, each of which it may skip, follow each of a panel's depth offsets.
+  int64_t steps_per_offset = 1;
+
   bool takes_runs = false;  ///< Otherwise the whole depth must be one.
 
   /// Fewer have too few sums to hide their latency.
@@ -39,7 +42,7 @@ struct SkippingKernel {
   /// If more than 1, a call takes only whole panels, and so many of them at most.
   int64_t most_panels = 1;
 
-  /// The share of its steps at which it is as quick as `across_filters`.
+  /// The share of its steps at which it is as quick as `across_filters`, on words that hold one.
   double break_even = 0;
 
   /// Listing the steps takes as long as multiplying by so many filters.

@@ -9,6 +9,8 @@
 //     mask    0b...0110100              steps 2, 4 and 5
 //
 // Between windows the sums wait in scratch as they are, so the cut changes no rounding.
+//
+// A *form* says how the operands lie and how they are multiplied. `FloatForm` shows its members.
 
 #pragma once
 
@@ -31,64 +33,101 @@ inline constexpr int most_sparse_panels = 6;
 // Enough to repay fetching a window, and few enough that their sums stay in the second level.
 inline constexpr int64_t most_waiting_lines = 128;
 
-constexpr int64_t windows_in(int64_t run_steps) {
-  return (run_steps + window_steps - 1) / window_steps;
+/// Where a window's weights lie, in floats or words.
+struct WindowWeights {
+  const float* first;
+  int64_t step_pitch;
+  int64_t panel_pitch;
+};
+
+struct FloatForm {
+  /// What a panel's offsets count, and how many steps of the input follow each depth offset.
+  static constexpr int64_t offset_bytes = sizeof(float);
+  static constexpr int64_t steps_per_offset = 1;
+
+  /// Of the input.
+  using Step = int32_t;
+
+  static HWY_INLINE Floats broadcast(const std::byte* step) {
+    float value;
+    std::memcpy(&value, step, sizeof(value));
+    return splat(value);
+  }
+
+  static HWY_INLINE Floats add(Floats input, Floats weights, Floats sum) {
+    return hn::MulAdd(input, weights, sum);
+  }
+
+  /// `packed` is the window in the first panel.
+  template <int Panels>
+  static HWY_INLINE WindowWeights open(const float* packed, int64_t /*steps*/, const Skips& skips) {
+    return {packed, sparse_panel_filters, skips.panel_words};
+  }
+};
+
+template <class Form>
+constexpr int64_t windows_in(int64_t run_offsets) {
+  return (run_offsets * Form::steps_per_offset + window_steps - 1) / window_steps;
 }
 
-/// Calls `body(first, steps)` for each window. Each run is cut evenly.
-template <class Panel, class Body>
+/// Calls `body(first, count)` with the depth offsets of each window. Each run is cut evenly.
+template <class Form, class Panel, class Body>
 HWY_INLINE void for_each_window(const Panel& panel, const Body& body) {
   const int64_t run = panel.skips.run_steps;
+  const int64_t windows = windows_in<Form>(run);
   for (int64_t start = 0; start < panel.depth; start += run) {
-    for (int64_t window = 0, first = start; window < windows_in(run); ++window) {
-      const int64_t steps = (start + run - first) / (windows_in(run) - window);
-      body(first, steps);
-      first += steps;
+    for (int64_t window = 0, first = start; window < windows; ++window) {
+      const int64_t count = (start + run - first) / (windows - window);
+      body(first, count);
+      first += count;
     }
   }
 }
 
-// Scratch holds the waiting sums, and then the masks as `[window][line]`.
-inline constexpr int64_t waiting_bytes =
-    most_waiting_lines * most_sparse_panels * sparse_panel_vectors * vector_bytes;
+// Scratch holds the waiting sums, room for a window's weights, and the masks as `[window][line]`.
+inline constexpr int64_t widest_line_bytes =
+    most_sparse_panels * sparse_panel_vectors * vector_bytes;
+inline constexpr int64_t window_start = most_waiting_lines * widest_line_bytes;
 
-inline int64_t sparse_scratch_bytes(int64_t lines, int64_t depth, int64_t run_steps) {
-  return waiting_bytes + depth / run_steps * windows_in(run_steps) * lines * 8;
+template <class Form>
+inline constexpr int64_t masks_start = window_start + (Form::steps_per_offset > 1
+                                                           ? window_steps * widest_line_bytes
+                                                           : 0);
+
+template <class Form>
+int64_t sparse_scratch_bytes(int64_t lines, int64_t depth, int64_t run_steps) {
+  return masks_start<Form> + depth / run_steps * windows_in<Form>(run_steps) * lines * 8;
 }
 
+template <class Form>
 HWY_INLINE uint64_t* masks_of(const Skips& skips) {
-  return reinterpret_cast<uint64_t*>(skips.scratch + waiting_bytes);
+  return reinterpret_cast<uint64_t*>(skips.scratch + masks_start<Form>);
 }
 
-// A word travels in a float's lanes, whatever it holds.
-HWY_INLINE float word_at(const std::byte* source) {
-  float word;
-  std::memcpy(&word, source, sizeof(word));
-  return word;
-}
-
-/// `SkippingKernel::list_steps`, for a panel whose offsets count so many bytes.
-template <class Panel, int64_t Unit>
+/// `SkippingKernel::list_steps`.
+template <class Form, class Panel>
 int64_t mark_steps(const Panel& panel) {
+  using Tag = hn::ScalableTag<typename Form::Step>;
+  constexpr int64_t lanes = lanes_of<Tag>;
   const auto* const input = static_cast<const std::byte*>(panel.input);
-  uint64_t* mask = masks_of(panel.skips);
+  uint64_t* mask = masks_of<Form>(panel.skips);
   int64_t total = 0;
-  for_each_window(panel, [&](int64_t first, int64_t steps) STRIDEWISE_INLINE {
-    const std::byte* const window = input + panel.depth_offsets[first] * Unit;
+  for_each_window<Form>(panel, [&](int64_t first, int64_t count) STRIDEWISE_INLINE {
+    const int64_t steps = count * Form::steps_per_offset;
+    const std::byte* const window = input + panel.depth_offsets[first] * Form::offset_bytes;
     for (int64_t line = 0; line < panel.lines; ++line) {
-      const std::byte* const words = window + panel.line_offsets[line] * Unit;
+      const std::byte* const words = window + panel.line_offsets[line] * Form::offset_bytes;
       uint64_t zeros = 0;
       const auto mark = [&](int64_t step) STRIDEWISE_INLINE {
         uint8_t bits[8] = {};
-        const Integers values = load_bytes(integers, words + step * sizeof(float));
-        hn::StoreMaskBits(integers, hn::Eq(values, hn::Zero(integers)), bits);
-        zeros |= uint64_t{bits[0]} << step;
+        const auto values = load_bytes(Tag(), words + step * sizeof(typename Form::Step));
+        hn::StoreMaskBits(Tag(), hn::Eq(values, hn::Zero(Tag())), bits);
+        zeros |= (lanes > 8 ? bits[0] | uint64_t{bits[1]} << 8 : bits[0]) << step;
       };
       if (steps == window_steps) {
-        repeat<window_steps / float_lanes>([&](int vector)
-                                               STRIDEWISE_INLINE { mark(vector * float_lanes); });
+        repeat<window_steps / lanes>([&](int vector) STRIDEWISE_INLINE { mark(vector * lanes); });
       } else {
-        cover(steps, float_lanes, mark);
+        cover(steps, lanes, mark);
       }
       *mask = ~zeros & (~uint64_t{0} >> (window_steps - steps));
       total += std::popcount(*mask++);
@@ -97,13 +136,16 @@ int64_t mark_steps(const Panel& panel) {
   return total;
 }
 
-/// `add(input, weights, sum)` multiplies one vector of words. `finish(line, sums)` gets each line's
-/// sums once they are whole, and `announce(line)` comes a little before that.
-template <int Panels, int64_t Unit, class Panel, class Add, class Announce, class Finish>
-HWY_INLINE void multiply_sparse_lines(const Panel& panel, const Add& add, const Announce& announce,
+/// `finish(line, sums)` gets each line's sums once they are whole, and `announce(line)` comes a
+/// little before that.
+template <class Form, int Panels, class Panel, class Announce, class Finish>
+HWY_INLINE void multiply_sparse_lines(const Panel& panel, const Announce& announce,
                                       const Finish& finish) {
   constexpr int vectors = Panels * sparse_panel_vectors;
   constexpr int64_t lines_ahead = 2;
+  constexpr int64_t step_bytes = sizeof(typename Form::Step);
+  constexpr int64_t offset_words = Form::steps_per_offset * step_bytes / 4 * sparse_panel_filters;
+  constexpr int64_t window_cache_lines = window_steps * step_bytes / 4;
   const auto* const input = static_cast<const std::byte*>(panel.input);
   const auto* const weights = reinterpret_cast<const float*>(panel.weights);
   const int64_t panel_words = panel.skips.panel_words;
@@ -111,19 +153,21 @@ HWY_INLINE void multiply_sparse_lines(const Panel& panel, const Add& add, const 
 
   const int64_t blocks = (panel.lines + most_waiting_lines - 1) / most_waiting_lines;
   const int64_t block_lines = (panel.lines + blocks - 1) / blocks;
-  const int64_t fetched_steps = (window_steps + block_lines - 1) / block_lines;
+  const int64_t fetched_steps = (window_cache_lines + block_lines - 1) / block_lines;
   for (int64_t start = 0; start < panel.lines; start += block_lines) {
     const int64_t end = HWY_MIN(start + block_lines, panel.lines);
-    const uint64_t* masks = masks_of(panel.skips);
-    for_each_window(panel, [&](int64_t first, int64_t steps) STRIDEWISE_INLINE {
-      const bool is_last = first + steps == panel.depth;
-      const std::byte* const inputs = input + panel.depth_offsets[first] * Unit;
-      const float* const window = weights + first * sparse_panel_filters;
+    const uint64_t* masks = masks_of<Form>(panel.skips);
+    for_each_window<Form>(panel, [&](int64_t first, int64_t count) STRIDEWISE_INLINE {
+      const bool is_last = first + count == panel.depth;
+      const std::byte* const inputs = input + panel.depth_offsets[first] * Form::offset_bytes;
+      const float* const packed = weights + first * offset_words;
+      const WindowWeights window =
+          Form::template open<Panels>(packed, count * Form::steps_per_offset, panel.skips);
 
       // The lines share the fetching of the next window.
       const float* upcoming = is_last ? reinterpret_cast<const float*>(panel.next_weights)
-                                      : window + steps * sparse_panel_filters;
-      int64_t unfetched = start == 0 ? window_steps : 0;
+                                      : packed + count * offset_words;
+      int64_t unfetched = start == 0 ? window_cache_lines : 0;
 
       auto* waiting = reinterpret_cast<float*>(panel.skips.scratch);
       for (int64_t line = start; line < end; ++line, waiting += vectors * float_lanes) {
@@ -142,18 +186,18 @@ HWY_INLINE void multiply_sparse_lines(const Panel& panel, const Add& add, const 
           sums[vector] = first > 0 ? load_lanes(waiting + vector * float_lanes) : splat(0);
         });
 
-        const std::byte* const words = pinned(inputs + line_offsets[line] * Unit);
+        const std::byte* const words = pinned(inputs + line_offsets[line] * Form::offset_bytes);
         for (uint64_t needed = masks[line]; needed != 0; needed &= needed - 1) {
           const auto step = static_cast<int64_t>(hwy::Num0BitsBelowLS1Bit_Nonzero64(needed));
-          const Floats value = splat(word_at(words + step * sizeof(float)));
-          const float* taps = window + step * sparse_panel_filters;
+          const Floats value = Form::broadcast(words + step * step_bytes);
+          const float* taps = window.first + step * window.step_pitch;
           repeat<Panels>([&](int number) STRIDEWISE_INLINE {
-            taps = pinned(taps);
+            taps = __builtin_constant_p(window.panel_pitch) ? taps : pinned(taps);
             repeat<sparse_panel_vectors>([&](int half) STRIDEWISE_INLINE {
               Floats& sum = sums[number * sparse_panel_vectors + half];
-              sum = add(value, load_lanes(taps + half * float_lanes), sum);
+              sum = Form::add(value, load_lanes(taps + half * float_lanes), sum);
             });
-            taps += panel_words;
+            taps += window.panel_pitch;
           });
         }
 

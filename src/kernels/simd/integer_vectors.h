@@ -10,10 +10,13 @@
 
 #if HWY_ARCH_X86 && HWY_MAX_BYTES == 64
 #define STRIDEWISE_X86(name) _mm512_##name
-#define STRIDEWISE_VNNI(name) name " %2, %1, %0"
+#define STRIDEWISE_VNNI(name, sums, input, weights) \
+  asm(name " %2, %1, %0" : "+v"(sums) : "v"(input), "v"(weights))
 #elif HWY_ARCH_X86 && HWY_MAX_BYTES == 32
 #define STRIDEWISE_X86(name) _mm256_##name
-#define STRIDEWISE_VNNI(name) "%{vex%} " name " %2, %1, %0"
+// If GCC may move it, 16 registers are too few for a tile.
+#define STRIDEWISE_VNNI(name, sums, input, weights) \
+  asm volatile("%{vex%} " name " %2, %1, %0" : "+v"(sums) : "v"(input), "v"(weights))
 #elif HWY_ARCH_X86
 #define STRIDEWISE_X86(name) _mm_##name
 #endif
@@ -37,18 +40,34 @@ inline constexpr int64_t word_lanes = vector_bytes / 4;
 
 #if HWY_ARCH_X86
 
+// Left to itself, GCC computes all of a step's products before adding any, and spills them. It
+// also lets the sums wander until it must spill those, which only assembly prevents.
 HWY_INLINE Words add_pairs(Words sums, Words input, Words weights) {
+#if HWY_TARGET <= HWY_AVX2
+  decltype(sums.raw) products;
+  asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+               : "+v"(sums.raw), "=&v"(products)
+               : "v"(input.raw), "vm"(weights.raw));
+#else
   sums = hn::Add(sums, Words{STRIDEWISE_X86(madd_epi16)(input.raw, weights.raw)});
-
-  // Left to itself, GCC computes all of a step's products before adding any, and spills them.
   asm volatile("" : "+v"(sums.raw));
+#endif
   return sums;
 }
 
 /// Like `dot_quads`. Each pair of products must fit int16.
 HWY_INLINE Words add_small_quads(Words sums, Words input, Words weights) {
+#if HWY_TARGET == HWY_AVX2
+  HWY_ALIGN static constexpr int16_t ones[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+  __m256i products;
+  asm volatile("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+               : "+x"(sums.raw), "=&x"(products)
+               : "x"(input.raw), "x"(weights.raw), "m"(ones));
+  return sums;
+#else
   const Words pairs{STRIDEWISE_X86(maddubs_epi16)(input.raw, weights.raw)};
   return add_pairs(sums, pairs, hn::Set(int32s, 0x0001'0001));
+#endif
 }
 
 /// Rounds half to even. Whatever is too low for int32 becomes its lowest value.
@@ -94,12 +113,12 @@ HWY_INLINE Bytes pack_blocks(Shorts first, Shorts second) {
 inline constexpr bool quads_are_signed = false;
 
 HWY_INLINE Words dot_quads(Words sums, Words input, Words weights) {
-  asm(STRIDEWISE_VNNI("vpdpbusd") : "+v"(sums.raw) : "v"(input.raw), "v"(weights.raw));
+  STRIDEWISE_VNNI("vpdpbusd", sums.raw, input.raw, weights.raw);
   return sums;
 }
 
 HWY_INLINE Words dot_pairs(Words sums, Words input, Words weights) {
-  asm(STRIDEWISE_VNNI("vpdpwssd") : "+v"(sums.raw) : "v"(input.raw), "v"(weights.raw));
+  STRIDEWISE_VNNI("vpdpwssd", sums.raw, input.raw, weights.raw);
   return sums;
 }
 

@@ -57,8 +57,8 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
       &rounded_dot, &winograd, &bfloat16_dot, &bfloat16_widening,
       // Integers.
       &integer_filters_tiles, &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot,
-      &integer_winograd_dot, &integer_filters_small, &integer_filters, &integer_pixels,
-      &integer_channels, &integer_winograd,
+      &integer_winograd_dot, &integer_filters_small, &integer_filters_short, &integer_filters,
+      &integer_pixels, &integer_channels, &integer_winograd,
       // The rest.
       &float64_across_filters, &float64_across_pixels, &float64_across_channels, &trimmed};
   return algorithms;

@@ -67,6 +67,15 @@ bool are_small(const ConvWeights& weights) {
   return is_symmetric(weights) && weights.packed<FilterRange>({})->is_small();
 }
 
+int32_t unsigned_zero_point(const ConvProblem& problem, const ConvWeights& weights) {
+  return weights.quantization().x_zero_point + 128 - middle_of(problem.input_dtype);
+}
+
+bool suit_short_sums(const ConvProblem& problem, const ConvWeights& weights) {
+  return is_symmetric(weights) &&
+         weights.packed<FilterRange>({})->suits_short_sums(unsigned_zero_point(problem, weights));
+}
+
 const kernels::IntegerKernelSet* integer_kernels(const ConvProblem& problem, bool dot_products) {
   if (!is_quantized(problem.input_dtype) || (dot_products && !problem.machine.has_dot_products)) {
     return nullptr;
@@ -156,7 +165,8 @@ IntegerWeights::IntegerWeights(const ConvWeights& source, const WordFormat& form
 
 WordPanel IntegerWeights::panel(int64_t group, int64_t filter) const {
   const int64_t entry = words_->panel_entry(group, filter);
-  WordPanel panel = {words_->panel(entry), &bias_[entry], &zero_points_[entry], epilogue_};
+  WordPanel panel = {words_->panel(entry), &bias_[entry], &zero_points_[entry], epilogue_,
+                     words_->norms(entry)};
   panel.epilogue.scales = epilogue_.scales + entry;
   return panel;
 }

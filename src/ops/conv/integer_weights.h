@@ -31,6 +31,12 @@ bool is_symmetric(const ConvWeights& weights);
 /// Whether they are symmetric, and their range `is_small`.
 bool are_small(const ConvWeights& weights);
 
+/// The input's, once that is uint8.
+int32_t unsigned_zero_point(const ConvProblem& problem, const ConvWeights& weights);
+
+/// Whether they are symmetric, and their range `suits_short_sums`.
+bool suit_short_sums(const ConvProblem& problem, const ConvWeights& weights);
+
 /// The kernels with or without dot products, or null if this machine cannot run them.
 const kernels::IntegerKernelSet* integer_kernels(const ConvProblem& problem, bool dot_products);
 

@@ -9,9 +9,10 @@
 namespace stridewise {
 
 std::span<const GemmAlgorithm* const> gemm_algorithms() {
-  static constexpr std::array algorithms = {
-      &blocked_gemm,      &bfloat16_gemm, &rounded_gemm,   &vector_gemm,  &dot_gemm,  &tiny_gemm,
-      &wide_integer_gemm, &byte_gemm,     &byte_tile_gemm, &float64_gemm, &plain_gemm};
+  static constexpr std::array algorithms = {&blocked_gemm,      &bfloat16_gemm, &rounded_gemm,
+                                            &vector_gemm,       &dot_gemm,      &tiny_gemm,
+                                            &wide_integer_gemm, &byte_gemm,     &short_sums_gemm,
+                                            &byte_tile_gemm,    &float64_gemm,  &plain_gemm};
   return algorithms;
 }
 

@@ -57,6 +57,7 @@ extern const GemmAlgorithm tiny_gemm;
 /// 8-bit integers, widened to int16 or multiplied as they are. Both are exact.
 extern const GemmAlgorithm wide_integer_gemm;
 extern const GemmAlgorithm byte_gemm;
+extern const GemmAlgorithm short_sums_gemm;
 extern const GemmAlgorithm byte_tile_gemm;
 
 /// Register tiles of float64.

@@ -34,7 +34,7 @@ using kernels::IntegerKernel;
 
 constexpr int64_t integer_tile_rows = 6;
 constexpr int64_t most_integer_rows = 768;
-constexpr int64_t most_revisited_columns = 512;
+constexpr int64_t most_revisited_columns = 128;
 
 // Between the entries of a list whose other axes have size 1, or 0 if it has just one.
 int64_t list_stride(const View& list) {
@@ -120,11 +120,12 @@ class IntegerGemmPlan final : public GemmPlan {
   std::vector<int64_t> gathered_rows_;
   std::vector<int64_t> result_rows_;
 
-  // A worker's scratch holds the rows of `a`, their bytes before widening, a panel of `b`, its bias
-  // and its results.
+  // A worker's scratch holds the rows of `a`, their bytes before widening, a panel of `b`, its
+  // bias, what the kernel has measured, and its results.
   int64_t bytes_start_;
   int64_t panel_start_;
   int64_t bias_start_;
+  int64_t norms_start_;
   int64_t results_start_;
   int64_t lists_bytes_;
   WorkerScratch workers_;
@@ -141,7 +142,8 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
           .granule = kernels_.lanes,
           .words =
               round_up(divide_up(problem.depth * element_bytes(kernel.weights), integer_word_bytes),
-                       kernel.step_words)},
+                       kernel.step_words),
+          .measures = kernel.measures},
       pitch_((divide_up(problem.depth, cache_line_bytes) | 1) * cache_line_bytes),
       grid_(problem, {std::max(integer_tile_rows, 2 * kernel.tile_lines), format_.width},
             block_limit(), threads),
@@ -160,7 +162,10 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
   bytes_start_ = widens ? 2 * rows * pitch_ : 0;
   panel_start_ = bytes_start_ + (rows + kernel.tile_lines) * pitch_;
   bias_start_ = panel_start_ + (weights_ ? 0 : format_.words * row_of_words);
-  results_start_ = bias_start_ + row_of_words;
+  norms_start_ = bias_start_ + row_of_words;
+  results_start_ = norms_start_ + (kernel.measures != nullptr
+                                       ? kernels::ShortSums::scratch_bytes(rows, std::ssize(steps_))
+                                       : 0);
   workers_ = {grid_.threads(), results_start_ + (stores_directly_ ? 0 : rows * staged_row)};
 
   const int64_t entries = a_zero_point_count() + 2 * padded_columns();
@@ -173,11 +178,12 @@ MatrixSize IntegerGemmPlan::block_limit() const {
   const int64_t quarter = problem_.machine.caches.second / 4;
   const int64_t rows =
       std::min(quarter / (pitch_ * element_bytes(kernel_.input)), most_integer_rows);
-  if (problem_.out.column == 1 && !problem_.has_epilogue()) {
-    return {rows, problem_.columns + format_.width};
+  const int64_t revisited_rows = quarter / (most_revisited_columns * integer_word_bytes);
+  if (problem_.out.column != 1) {
+    return {std::min(rows, revisited_rows / 4), 4 * most_revisited_columns};
   }
-  return {std::min(rows, quarter / (most_revisited_columns * integer_word_bytes)),
-          most_revisited_columns};
+  return {problem_.has_epilogue() ? std::min(rows, revisited_rows) : rows,
+          problem_.columns + format_.width};
 }
 
 void IntegerGemmPlan::run(const GemmOperands& operands, std::byte* scratch) const {
@@ -265,10 +271,28 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
     }
     WordPanel panel = {weights_ ? weights_->panel(first) : packed, bias, nullptr, terms.epilogue};
     panel.epilogue.scales = terms.epilogue.scales + first;
+    panel.norms = weights_ ? weights_->norms(first) : nullptr;
     return panel;
   };
 
   std::byte* const results = stores_directly_ ? block.operands.out : scratch + results_start_;
+  const Epilogue rest = {.residual = problem_.residual ? std::optional(Encoding()) : std::nullopt,
+                         .activation = problem_.activation};
+  int64_t finished = 0;
+  const auto finish_columns = [&](int64_t end) {
+    if (!problem_.has_epilogue() ||
+        end < std::min(finished + most_revisited_columns, block.size.columns)) {
+      return;
+    }
+    for (int64_t row = 0; row < block.size.rows; ++row) {
+      const int64_t addends = problem_.residual ? problem_.residual->offset(row, finished) : 0;
+      rest.apply(reinterpret_cast<float*>(results + result_rows_[row]) + finished,
+                 block.operands.residual + addends * sizeof(float), end - finished,
+                 problem_.machine.isa);
+    }
+    finished = end;
+  };
+
   multiply_words({kernel_, block.size.columns, format_.width, element_bytes(problem_.out.dtype)},
                  {.input = scratch,
                   .line_offsets = gathered_rows_.data(),
@@ -277,17 +301,10 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
                   .depth = std::ssize(steps_),
                   .next_weights = weights_ ? weights_->panel(block.next_column) : nullptr,
                   .output = results,
-                  .output_offsets = result_rows_.data()},
-                 open);
+                  .output_offsets = result_rows_.data(),
+                  .short_sums = {scratch + norms_start_, static_cast<int32_t>(zero_point)}},
+                 open, finish_columns);
 
-  const Epilogue rest = {.residual = problem_.residual ? std::optional(Encoding()) : std::nullopt,
-                         .activation = problem_.activation};
-  for (int64_t row = 0; problem_.has_epilogue() && row < block.size.rows; ++row) {
-    const int64_t addends = problem_.residual ? problem_.residual->offset(row, 0) : 0;
-    rest.apply(reinterpret_cast<float*>(results + result_rows_[row]),
-               block.operands.residual + addends * sizeof(float), block.size.columns,
-               problem_.machine.isa);
-  }
   if (!stores_directly_) {
     copy_matrix(block.size,
                 {.dtype = problem_.out.dtype, .row = grid_.block_size().columns, .column = 1},
@@ -322,6 +339,18 @@ std::optional<KernelChoice> byte_kernel(const GemmProblem& problem, const GemmWe
     return KernelChoice{table.small.across_filters, 2 * problem.machine.rates.multiply_add};
   }
   return std::nullopt;
+}
+
+// The zero point of `a` may change from run to run, and is taken to be in the middle.
+std::optional<KernelChoice> short_kernel(const GemmProblem& problem, const GemmWeights* weights) {
+  const IntegerKernel& kernel =
+      kernels::table<IntegerGemmKernels>(problem.machine.isa).short_sums.across_filters;
+  if (kernel.run == nullptr || weights == nullptr || problem.has_row_zero_points ||
+      problem.depth == 0 || !weights->packed<ColumnRange>({})->suits_short_sums(128)) {
+    return std::nullopt;
+  }
+  return KernelChoice{kernel, problem.machine.rates.multiply_add *
+                                  short_sums_share(problem.rows, problem.columns, true)};
 }
 
 std::optional<KernelChoice> tile_kernel(const GemmProblem& problem, const GemmWeights* weights) {
@@ -365,6 +394,8 @@ const GemmAlgorithm wide_integer_gemm = {"gemm/integer", "int16 holds any byte l
                                          integer_cost<wide_kernel>, integer_plan<wide_kernel>};
 const GemmAlgorithm byte_gemm = {"gemm/integer/bytes", "the weights can be multiplied as bytes",
                                  integer_cost<byte_kernel>, integer_plan<byte_kernel>};
+const GemmAlgorithm short_sums_gemm = {"gemm/integer/short", "most sums of bytes should fit int16",
+                                       integer_cost<short_kernel>, integer_plan<short_kernel>};
 const GemmAlgorithm byte_tile_gemm = {"gemm/integer/amx", "the processor multiplies tiles of bytes",
                                       integer_cost<tile_kernel>, integer_plan<tile_kernel>};
 

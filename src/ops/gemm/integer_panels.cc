@@ -7,7 +7,6 @@
 #include "core/arithmetic.h"
 #include "core/check.h"
 #include "core/shape.h"
-#include "kernels/gemm/integer.h"
 #include "kernels/map/convert.h"
 #include "runtime/parallel.h"
 #include "stridewise/copy.h"
@@ -82,18 +81,28 @@ ValueRange::ValueRange(const IntegerColumns& source) {
     const auto middle = static_cast<uint8_t>(zero_point + flip);
     uint8_t least = middle;
     uint8_t most = middle;
+    int64_t magnitudes = 0;
     for (const uint8_t element : std::span(column, depth)) {
-      least = std::min<uint8_t>(least, element ^ flip);
-      most = std::max<uint8_t>(most, element ^ flip);
+      const auto code = static_cast<uint8_t>(element ^ flip);
+      magnitudes += static_cast<uint8_t>(std::max(code, middle) - std::min(code, middle));
+      least = std::min(least, code);
+      most = std::max(most, code);
     }
     lowest = std::min<int64_t>(lowest, least - middle);
     highest = std::max<int64_t>(highest, most - middle);
+    mean_magnitude += static_cast<double>(magnitudes) / static_cast<double>(dense.size());
     column += depth;
   }
 }
 
 bool ValueRange::is_small() const {
   return std::max(-lowest, highest) <= kernels::IntegerGemmKernels::largest_small_weight;
+}
+
+// A panel's largest pair is about seven times the mean weight. With the zero point, that must leave
+// half of int16 for the input itself.
+bool ValueRange::suits_short_sums(int32_t input_zero_point) const {
+  return fits_int8() && (is_small() || 7 * mean_magnitude * input_zero_point <= INT16_MAX / 2.0);
 }
 
 PackedWords::PackedWords(const IntegerColumns& source, const WordFormat& format)
@@ -110,6 +119,17 @@ PackedWords::PackedWords(const IntegerColumns& source, const WordFormat& format)
     pack<int16_t>(source, format);
   } else {
     pack<int8_t>(source, format);
+  }
+  if (format.measures != nullptr) {
+    measure_panels();
+  }
+}
+
+void PackedWords::measure_panels() {
+  norms_.resize(entries() / format_.granule);
+  for (int64_t entry = 0; entry < entries(); entry += lane_of(entry).width) {
+    norms_[entry / format_.granule] = format_.measures->weights(
+        panel(entry), format_.words / kernels::short_step_words, lane_of(entry).width);
   }
 }
 

@@ -14,6 +14,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/gemm/integer.h"
 #include "ops/gemm/blocks.h"
 #include "runtime/memory.h"
 
@@ -37,6 +38,8 @@ struct WordFormat {
   /// Turns a column's values into those that are stored, one for each place.
   void (*transform)(std::span<const int16_t> column, std::span<int16_t> values) = nullptr;
 
+  const kernels::ShortSumMeasures* measures = nullptr;  ///< The kernel's, if it has them.
+
   bool operator==(const WordFormat&) const = default;
 };
 
@@ -46,7 +49,7 @@ struct IntegerColumns {
   std::vector<int64_t> zero_points;  ///< One for each column.
 };
 
-/// The lowest and highest of some weights less their zero points, and of 0.
+/// How large some weights are, less their zero points. The range takes in 0.
 struct ValueRange {
   explicit ValueRange(const IntegerColumns& source);
 
@@ -56,8 +59,12 @@ struct ValueRange {
   /// products make such weights, under the name of "reduced range".
   bool is_small() const;
 
+  /// Whether `IntegerGemmKernels::short_sums` can be expected to find that no pair saturates.
+  bool suits_short_sums(int32_t input_zero_point) const;
+
   int64_t lowest = 0;
   int64_t highest = 0;
+  double mean_magnitude = 0;
 };
 
 class PackedWords {
@@ -85,6 +92,11 @@ class PackedWords {
 
   const std::byte* panel(int64_t entry) const {
     return panels_.data() + entry * format_.words * integer_word_bytes;
+  }
+
+  /// Those of the panel at `entry`, or null if the format has no `measures`.
+  const kernels::WeightNorms* norms(int64_t entry) const {
+    return norms_.empty() ? nullptr : &norms_[entry / format_.granule];
   }
 
   /// The sum of each entry's values before any transform. It may wrap, and so may what it is used
@@ -116,12 +128,15 @@ class PackedWords {
   template <class Element>
   void pack(const IntegerColumns& source, const WordFormat& format);
 
+  void measure_panels();
+
   WordFormat format_;
   std::vector<int64_t> zero_points_;
   int64_t group_columns_;
   int64_t padded_columns_;
   std::vector<uint32_t> totals_;
   Buffer panels_;
+  std::vector<kernels::WeightNorms> norms_;
 };
 
 /// Packs one panel of a right operand that varies, as int16 and in order. `size` is its depth by

@@ -42,7 +42,8 @@ ZeroSkipping<Panel>::ZeroSkipping(const Kernel& kernel, const SkippedBlock& bloc
 template <class Panel>
 bool ZeroSkipping<Panel>::suits(const Kernel& kernel, const SkippedBlock& block) {
   return kernel.run != nullptr && block.lines >= least_skipping_lines &&
-         block.columns >= kernel.least_filters && block.run_steps >= least_skipping_depth &&
+         block.columns >= kernel.least_filters &&
+         block.run_steps * kernel.steps_per_offset >= least_skipping_depth &&
          (kernel.takes_runs || block.run_steps == block.depth);
 }
 
@@ -59,7 +60,7 @@ double ZeroSkipping<Panel>::share_when_rectified(const Kernel& kernel, int64_t c
 
 template <class Panel>
 bool ZeroSkipping<Panel>::prepare(Panel& panel, int64_t columns, int64_t run_steps,
-                                  std::byte* scratch) const {
+                                  std::byte* scratch, double dense_share) const {
   if (kernel_ == nullptr || !suits(*kernel_, {panel.lines, columns, panel.depth, run_steps})) {
     return false;
   }
@@ -72,8 +73,9 @@ bool ZeroSkipping<Panel>::prepare(Panel& panel, int64_t columns, int64_t run_ste
   Panel sample = panel;
   sample.line_offsets += panel.lines / 2;
   sample.lines = sample_lines;
-  const double most_share = break_even(*kernel_, columns);
-  if (static_cast<double>(mean_steps(sample)) > most_share * static_cast<double>(panel.depth)) {
+  const auto steps = static_cast<double>(panel.depth * kernel_->steps_per_offset);
+  if (static_cast<double>(mean_steps(sample)) >
+      break_even(*kernel_, columns) * dense_share * steps) {
     return false;
   }
   panel.skips.mean_steps = mean_steps(panel);

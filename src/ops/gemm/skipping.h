@@ -45,7 +45,9 @@ class ZeroSkipping {
   int64_t most_panels() const { return kernel_ != nullptr ? kernel_->most_panels : 1; }
 
   /// Lists the steps that `panel` needs, if they are few enough, and returns whether they were.
-  bool prepare(Panel& panel, int64_t columns, int64_t run_steps, std::byte* scratch) const;
+  /// Otherwise it would take `dense_share` of the time that `break_even` assumes.
+  bool prepare(Panel& panel, int64_t columns, int64_t run_steps, std::byte* scratch,
+               double dense_share = 1) const;
 
   /// How many of the `remaining` columns the next call to `run` takes. The last few may be none.
   int64_t next_columns(int64_t remaining) const;

@@ -163,7 +163,7 @@ TEST(Profiles, ChooseTheseAlgorithms) {
        "sliding/pixels"},
       {{1024, 256, 1, 14, 1, 1, DType::bfloat16}, "direct/filters", "direct/bfloat16"},
       {{128, 128, 3, 28, 1, 1, DType::uint8}, "integer/winograd", "integer/winograd/dot"},
-      {{1024, 256, 1, 14, 1, 1, DType::uint8}, "integer/filters", "integer/filters/dot"},
+      {{1024, 256, 1, 14, 1, 1, DType::uint8}, "integer/filters/short", "integer/filters/dot"},
       {{144, 144, 3, 56, 1, 144, DType::uint8}, "integer/channels", "integer/channels/dot"},
   };
   for (const auto& [layer, on_desktop, on_avx512] : rows) {

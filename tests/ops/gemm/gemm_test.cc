@@ -313,6 +313,7 @@ TEST_P(Gemm, MultipliesBytesExactly) {
   }
   EXPECT_EQ(runs_of(wide_integer_gemm), 120);
   EXPECT_GT(runs_of(byte_gemm), 5);
+  EXPECT_EQ(runs_of(short_sums_gemm) > 5, to_string(GetParam()) == "avx2");
 }
 
 TEST_P(Gemm, ALongSumKeepsItsPrecision) {

@@ -91,7 +91,7 @@ TEST_P(Skipping, KeepsIntegerSumsExact) {
   for (int trial = 0; trial < 30 && !HasFailure(); ++trial) {
     SparseLayer made(random);
     Quantization& quantization = made.options.quantization;
-    quantization.x_zero_point = random.pick({0, 7});
+    quantization.x_zero_point = random.pick({0, 0, 7});
     if (!random.one_in(3)) {
       quantization.y_scale = 512;
       quantization.y_zero_point = 100;
@@ -108,7 +108,8 @@ TEST_P(Skipping, KeepsIntegerSumsExact) {
         sum = std::clamp(std::nearbyint(sum / 512) + 100, 0.0, 255.0);
       }
     }
-    const ConvLayer layer(w, {}, made.options, WeightUse::repeated, &integer_filters);
+    const ConvLayer layer(w, {}, made.options, WeightUse::repeated,
+                          to_string(GetParam()) == "avx2" ? &integer_filters_short : nullptr);
     const Tensor out = Tensor::empty(expected.shape(), layer.output_dtype(x.dtype()), made.layout);
     layer.run(out, x);
     EXPECT_TRUE(is_close(out, expected, 0));

@@ -66,7 +66,7 @@ Depth::Depth(const ConvProblem& problem, const IntegerTiling& tiling, const Inpu
 
   run_steps = steps;
   for (int64_t step = 1; step < steps; ++step) {
-    if (offsets[step] != offsets[step - 1] + integer_word_bytes) {
+    if (offsets[step] != offsets[step - 1] + tiling.kernel.step_words * integer_word_bytes) {
       run_steps = std::gcd(run_steps, step);
     }
   }
@@ -167,15 +167,19 @@ IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& p
   const int64_t vector_bytes = tiling.lane_count * integer_word_bytes;
   if (weights_.ones() != nullptr) {
     window_lines_ = offset_table(element_count(extents), vector_bytes, 1);
-  } else if (tiling.lanes == Lanes::filters) {
+  } else if (input().zero_point() == 0) {
     const int64_t width = tiling.format.width;
     skipping_ = {tiling.skipping,
                  {element_count(extents), filters, depth_.steps, depth_.run_steps},
                  width,
-                 width * depth_.steps};
+                 width * depth_.steps * tiling.kernel.step_words};
   }
   const int64_t spacing = input_lines_.size() > 1 ? input_lines_[1] : 0;
-  reserve_scratch(std::ssize(window_lines_) * vector_bytes + skipping_.scratch_bytes(),
+  const int64_t norms =
+      tiling.kernel.measures != nullptr
+          ? kernels::ShortSums::scratch_bytes(element_count(extents), depth_.steps)
+          : 0;
+  reserve_scratch(std::ssize(window_lines_) * vector_bytes + skipping_.scratch_bytes() + norms,
                   is_direct ? 0 : sums, 1, tiling.kernel.tile_lines * spacing);
 }
 
@@ -221,14 +225,16 @@ void IntegerDirectPlan::compute(const ConvTask& task, const ConvOperands& operan
 void IntegerDirectPlan::multiply(const ConvTask& task, const std::byte* block,
                                  const TaskScratch& scratch, std::byte* target) const {
   const int64_t width = tiling_.format.width;
-  IntegerPanel panel = {.input = block,
-                        .line_offsets = input_lines_.data(),
-                        .lines = element_count(task.block.count),
-                        .depth_offsets = depth_.offsets.data(),
-                        .depth = depth_.steps,
-                        .next_weights = static_cast<const std::byte*>(scratch.next_weights),
-                        .output = target,
-                        .output_offsets = output_lines_.data()};
+  IntegerPanel panel = {
+      .input = block,
+      .line_offsets = input_lines_.data(),
+      .lines = element_count(task.block.count),
+      .depth_offsets = depth_.offsets.data(),
+      .depth = depth_.steps,
+      .next_weights = static_cast<const std::byte*>(scratch.next_weights),
+      .output = target,
+      .output_offsets = output_lines_.data(),
+      .short_sums = {scratch.workspace + skipping_.scratch_bytes(), input().zero_point()}};
 
   switch (tiling_.lanes) {
     case Lanes::filters:
@@ -274,7 +280,7 @@ const int32_t* IntegerDirectPlan::sum_windows(IntegerPanel panel, std::byte* wor
   return reinterpret_cast<const int32_t*>(workspace);
 }
 
-enum class Products : uint8_t { plain, dot, small, tiles };
+enum class Products : uint8_t { plain, dot, small, short_sums, tiles };
 
 // The kernels for this problem, or null if they cannot serve it.
 const kernels::IntegerKernelSet* kernels_for(const ConvProblem& problem, const ConvWeights& weights,
@@ -293,6 +299,10 @@ const kernels::IntegerKernelSet* kernels_for(const ConvProblem& problem, const C
     case Products::small:
       return table.small.across_filters.run != nullptr && are_small(weights) ? &table.small
                                                                              : nullptr;
+    case Products::short_sums:
+      return table.short_sums.across_filters.run != nullptr && suit_short_sums(problem, weights)
+                 ? &table.short_sums
+                 : nullptr;
     case Products::tiles:
       return problem.machine.has_tile_products && is_symmetric(weights)
                  ? &kernels::table<kernels::AmxKernels>(problem.machine.isa).bytes
@@ -334,6 +344,8 @@ const ConvAlgorithm integer_filters_dot =
     algorithm<integer_filters_dot, Lanes::filters, Products::dot>("integer/filters/dot");
 const ConvAlgorithm integer_filters_small =
     algorithm<integer_filters_small, Lanes::filters, Products::small>("integer/filters/small");
+const ConvAlgorithm integer_filters_short =
+    algorithm<integer_filters_short, Lanes::filters, Products::short_sums>("integer/filters/short");
 const ConvAlgorithm integer_filters_tiles =
     algorithm<integer_filters_tiles, Lanes::filters, Products::tiles>("integer/filters/amx");
 const ConvAlgorithm integer_pixels =

@@ -14,6 +14,9 @@ extern const ConvAlgorithm integer_filters_dot;
 /// For weights of seven bits, where there are no dot products.
 extern const ConvAlgorithm integer_filters_small;
 
+/// For symmetric weights on AVX2. It sums in int16 wherever it can prove that exact.
+extern const ConvAlgorithm integer_filters_short;
+
 /// For symmetric weights, on AMX.
 extern const ConvAlgorithm integer_filters_tiles;
 

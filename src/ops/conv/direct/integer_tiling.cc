@@ -66,7 +66,7 @@ double cycles_in_tiles(const ConvProblem& problem, const IntegerTiling& tiling,
 }
 
 double kernel_cycles(const ConvProblem& problem, const IntegerTiling& tiling, const TaskSize& size,
-                     bool sums_windows) {
+                     bool sums_windows, bool has_zero_point) {
   const Rates& rates = problem.machine.rates;
   const int64_t steps = estimate_steps(problem, tiling);
   const int64_t pixels = element_count(size.extents);
@@ -82,9 +82,14 @@ double kernel_cycles(const ConvProblem& problem, const IntegerTiling& tiling, co
       }
       const int64_t filters = size.filters + (sums_windows ? tiling.lane_count : 0);
       const auto stored = static_cast<double>(pixels * divide_up(filters, tiling.lane_count));
+      const double share = tiling.kernel.measures != nullptr
+                               ? short_sums_share(pixels, filters, has_zero_point)
+                           : tiling.multiplies_twice ? 1.5
+                                                     : 1;
+      const auto words = static_cast<double>(steps * tiling.kernel.step_words);
       return static_cast<double>(size.groups) *
              (dense_cycles(rates, tiling.format, pixels, filters,
-                           steps + (tiling.multiplies_twice ? divide_up(steps, 2) : 0)) +
+                           std::llround(std::ceil(share * words))) +
               stored * rates.vector_store);
     }
     case Lanes::pixels: {
@@ -130,24 +135,26 @@ IntegerTiling::IntegerTiling(const ConvProblem& problem, const kernels::IntegerK
   }
   input.dtype = kernel.input;
   format.dtype = kernel.weights;
+  format.measures = kernel.measures;
   reach = word_elements() - (kernel.run == set.across_pixels.run ? 1 : 0);
 }
 
 Schedule integer_schedule(const ConvProblem& problem, const ConvWeights& weights,
                           const IntegerTiling& tiling, int threads) {
   const bool sums_windows = tiling.kernel.weights == DType::int8 && !is_symmetric(weights);
+  const bool has_zero_point = unsigned_zero_point(problem, weights) != 0;
   const auto estimate = [&](const TaskSize& size) {
     return InputGather::cost(problem, tiling.input, size.extents, size.groups * problem.channels) +
-           TaskCost{kernel_cycles(problem, tiling, size, sums_windows)} +
+           TaskCost{kernel_cycles(problem, tiling, size, sums_windows, has_zero_point)} +
            OutputStore::cost(problem, tiling.lanes, size);
   };
 
   TaskSize granule = {row_granules(problem),
                       tiling.lanes == Lanes::channels ? tiling.format.width : 1,
                       tiling.format.width};
-  if (tiling.lanes == Lanes::filters &&
-      IntegerSkipping::suits(tiling.skipping,
-                             {problem.pixels(), problem.filters, divide_up(problem.channels, 2)})) {
+  if (!has_zero_point &&
+      IntegerSkipping::suits(tiling.skipping, {problem.pixels(), problem.filters,
+                                               problem.channels / tiling.word_elements()})) {
     granule.filters = IntegerSkipping::column_granule(tiling.skipping, tiling.format.width);
   }
   TaskSpace space = TaskSpace::of(problem);
