@@ -57,7 +57,7 @@ struct ScalingAttributes {
 /// and moderate scale.
 std::optional<kernels::ByteCodec> tensor_codec(const Graph& graph, const Node& node);
 
-/// For Lookup and QLinearAdd.
+/// For Lookup, QLinearAdd and QLinearMul.
 struct ByteMapAttributes {
   std::shared_ptr<const ByteMap> map;
   DType dtype;

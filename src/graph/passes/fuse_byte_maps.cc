@@ -1,5 +1,5 @@
-// Sums and means of quantised tensors, and what a QLinearConv can do to its 8-bit results while
-// they are in cache.
+// Sums, products and means of quantised tensors, and what a QLinearConv can do to its 8-bit results
+// while they are in cache.
 
 #include <cmath>
 
@@ -14,7 +14,7 @@ namespace {
 constexpr const char* unfit_codec =
     "it takes 8 bits, with a constant positive scale and a zero point for each tensor";
 
-Rewritten make_quantized_add(Rewriter& rewriter, const Match& match) {
+Rewritten make_quantized_arithmetic(Rewriter& rewriter, const Match& match) {
   const Graph& graph = rewriter.graph();
   const std::optional<Activation> activation = activation_in(graph, match);
   if (!activation || activation->kind > Activation::Kind::clip) {
@@ -28,19 +28,23 @@ Rewritten make_quantized_add(Rewriter& rewriter, const Match& match) {
   }
 
   const bool clips = activation->kind == Activation::Kind::clip;
-  const kernels::QuantizedAdd rule = {*first, *second, *result,
-                                      clips ? activation->alpha : -INFINITY,
-                                      clips ? activation->beta : INFINITY};
-  const Node sum = {
-      .name = match.node("sum").name,
-      .op = Op::QLinearAdd,
+  const bool multiplies = match.node("arithmetic").op == Op::Mul;
+  const kernels::QuantizedArithmetic rule = {*first,
+                                             *second,
+                                             *result,
+                                             clips ? activation->alpha : -INFINITY,
+                                             clips ? activation->beta : INFINITY,
+                                             multiplies};
+  const Node fused = {
+      .name = match.node("arithmetic").name,
+      .op = multiplies ? Op::QLinearMul : Op::QLinearAdd,
       .inputs = {match.node("a").inputs[0], match.node("b").inputs[0]},
       .outputs = {},
-      .options = ByteMapAttributes{std::make_shared<const ByteMap>(ByteMap{.add = rule}),
+      .options = ByteMapAttributes{std::make_shared<const ByteMap>(ByteMap{.arithmetic = rule}),
                                    graph.type(match.last().outputs[0]).dtype}};
   return fused_node(
-      sum, match,
-      clips ? joined_labels(sum, match.node("activation")) : std::string(label_of(sum)));
+      fused, match,
+      clips ? joined_labels(fused, match.node("activation")) : std::string(label_of(fused)));
 }
 
 Rewritten make_quantized_mean(Rewriter& rewriter, const Match& match) {
@@ -62,9 +66,9 @@ Rewritten append_byte_map(Rewriter& rewriter, const Match& match) {
   const Node& last = match.last();
   const ByteMap& next = *last.options_as<ByteMapAttributes>().map;
   ByteMap map = layer.fusion && layer.fusion->byte_map ? *layer.fusion->byte_map : ByteMap();
-  if (map.add || (map.table && next.table)) {
-    return Objection{map.add ? "the layer has a residual already"
-                             : "the layer has a table already"};
+  if (map.arithmetic || (map.table && next.table)) {
+    return Objection{map.arithmetic ? "the layer has a residual already"
+                                    : "the layer has a table already"};
   }
   const DType dtype = rewriter.graph().type(last.outputs[0]).dtype;
   if (!std::ranges::all_of(last.inputs,
@@ -75,14 +79,14 @@ Rewritten append_byte_map(Rewriter& rewriter, const Match& match) {
     return Objection{"the layer's output is added to itself"};
   }
 
-  map = {next.table ? next.table : map.table, next.add};
-  if (map.add && last.inputs[0] != match.value("layer")) {
-    std::swap(map.add->first, map.add->second);
+  map = {next.table ? next.table : map.table, next.arithmetic};
+  if (map.arithmetic && last.inputs[0] != match.value("layer")) {
+    std::swap(map.arithmetic->first, map.arithmetic->second);
   }
   Node fused = fused_node(layer, match, joined_labels(layer, last), [&](Fusion& fusion) {
     fusion.byte_map = std::make_shared<const ByteMap>(map);
   });
-  if (map.add) {
+  if (map.arithmetic) {
     set_input(fused, Role::residual, match.value("residual"));
   }
   return fused;
@@ -95,11 +99,13 @@ void fuse_byte_maps(Graph& graph) {
   const auto dequantized = [](std::string_view name) {
     return node({Op::DequantizeLinear}).as(name).shared();
   };
-  const Pattern sum = node({Op::Add}, {dequantized("a"), dequantized("b")}).as("sum");
+  const Pattern arithmetic =
+      node({Op::Add, Op::Mul}, {dequantized("a"), dequantized("b")}).as("arithmetic");
   Rewriter::apply(
       graph,
-      {{"integer sum", node({Op::QuantizeLinear}, {either({sum, activation(sum)})}),
-        make_quantized_add},
+      {{"integer arithmetic",
+        node({Op::QuantizeLinear}, {either({arithmetic, activation(arithmetic)})}),
+        make_quantized_arithmetic},
        {"integer pool", node({Op::GlobalAveragePool}, {dequantized("x")}), make_quantized_mean}});
 
   const Pattern conv = node({Op::QLinearConv}).as("layer");

@@ -217,7 +217,7 @@ class BlockDequantizer {
   Floats scale_;
 };
 
-void add_rows(const QuantizedAdd& rule, const ByteRows& rows) {
+void combine_rows(const QuantizedArithmetic& rule, const ByteRows& rows) {
   const BlockDequantizer dequantize_first(rule.first);
   const BlockDequantizer dequantize_second(rule.second);
   const ScaleDivider divide(rule.result.scale);
@@ -236,16 +236,25 @@ void add_rows(const QuantizedAdd& rule, const ByteRows& rows) {
       {.zero_point = zero_point, .lowest = quantized(rule.lowest), .highest = highest});
   const Floats ceiling = splat((highest - zero_point) * scale);
 
-  for_each_byte_vector<1>(rows, [&](const std::byte* first,
-                                    const std::byte* second) STRIDEWISE_INLINE {
-    Floats reals[2][4];
-    dequantize_first(first, reals[0]);
-    dequantize_second(second, reals[1]);
-    const auto steps = [&](int part) STRIDEWISE_INLINE {
-      return nearest_integers(divide(hn::Min(hn::Add(reals[0][part], reals[1][part]), ceiling)));
-    };
-    return requantizer.pack(steps(0), steps(1), steps(2), steps(3));
-  });
+  const auto map = [&](const auto& combine) STRIDEWISE_INLINE {
+    for_each_byte_vector<1>(rows, [&](const std::byte* first,
+                                      const std::byte* second) STRIDEWISE_INLINE {
+      Floats reals[2][4];
+      dequantize_first(first, reals[0]);
+      dequantize_second(second, reals[1]);
+      const auto steps = [&](int part) STRIDEWISE_INLINE {
+        return nearest_integers(divide(hn::Min(combine(reals[0][part], reals[1][part]), ceiling)));
+      };
+      return requantizer.pack(steps(0), steps(1), steps(2), steps(3));
+    });
+  };
+  if (rule.multiplies) {
+    // The quotient of a product could overflow downwards too.
+    const Floats floor = splat(-256 * scale);
+    map([&](Floats x, Floats y) STRIDEWISE_INLINE { return hn::Max(hn::Mul(x, y), floor); });
+  } else {
+    map([](Floats x, Floats y) STRIDEWISE_INLINE { return hn::Add(x, y); });
+  }
 }
 
 // A shuffle looks up the low four bits, and each higher bit chooses between two such results.
@@ -303,7 +312,7 @@ const QuantizedKernels& QuantizedKernels::compiled_for<this_isa>() {
       .quantize_floats = kernels::quantize_floats,
       .dequantize_floats = unary<kernels::dequantize_floats>,
       .find_range = kernels::find_range,
-      .add = add_rows,
+      .arithmetic = combine_rows,
       .look_up = look_up_by_shuffles,
       .look_up_by_permutes = kernels::look_up_by_permutes,
   };

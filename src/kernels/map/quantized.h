@@ -19,13 +19,14 @@ constexpr bool is_moderate_scale(float scale) {
   return scale >= 1e-15F && scale <= 1e15F;
 }
 
-/// Dequantises two elements, adds them, clips the sum and quantises it.
-struct QuantizedAdd {
+/// Dequantises two elements, adds or multiplies them, clips the result and quantises it.
+struct QuantizedArithmetic {
   ByteCodec first;
   ByteCodec second;
   ByteCodec result;
   float lowest;
   float highest;
+  bool multiplies = false;
 };
 
 /// A byte for the bits of each byte.
@@ -58,7 +59,7 @@ struct QuantizedKernels {
   /// The lowest and highest of some floats and 0. A NaN among them makes both NaN.
   std::array<float, 2> (*find_range)(const float* values, int64_t count);
 
-  void (*add)(const QuantizedAdd& rule, const ByteRows& rows);
+  void (*arithmetic)(const QuantizedArithmetic& rule, const ByteRows& rows);
 
   /// It reads no second operand.
   void (*look_up)(const ByteTable& table, const ByteRows& rows);

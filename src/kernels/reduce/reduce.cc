@@ -147,6 +147,27 @@ void across(const ReducePatch& patch) {
 template <Reducer Kind>
 constexpr ReduceKernel both_ways = {along<Kind>, across<Kind>};
 
+void sum_bytes_across(const BytePatch& given) {
+  const BytePatch patch = given;
+  const hn::ScalableTag<uint16_t> shorts;
+  const hn::Rebind<uint8_t, decltype(shorts)> bytes;
+
+  // Flipping the top bit turns int8 into uint8, 128 higher.
+  const int32_t flip = patch.is_signed ? 0x80 : 0;
+  uint16_t sums[BytePatch::most_outputs];
+  cover(patch.outputs, lanes_of<hn::ScalableTag<uint16_t>>, [&](int64_t first) STRIDEWISE_INLINE {
+    auto sum = hn::Zero(shorts);
+    for (int64_t term = 0; term < patch.terms; ++term) {
+      const auto terms = load_bytes(bytes, patch.data + term * patch.stride + first);
+      sum = hn::Add(sum, hn::Xor(hn::PromoteTo(shorts, terms), hn::Set(shorts, flip)));
+    }
+    hn::StoreU(sum, shorts, sums + first);
+  });
+  for (int64_t output = 0; output < patch.outputs; ++output) {
+    patch.totals[output] += static_cast<double>(sums[output] - flip * patch.terms);
+  }
+}
+
 // Whether the peak notices a NaN does not matter, since the sum will.
 HWY_INLINE Floats peak_of(const float* x, int64_t count) {
   Floats peaks = splat(neutral<Reducer::maximum>);
@@ -282,6 +303,7 @@ const ReduceKernels& ReduceKernels::compiled_for<this_isa>() {
       .reducers = {both_ways<sum>, both_ways<sum_of_magnitudes>, both_ways<sum_of_squares>,
                    both_ways<sum_of_exponentials>, both_ways<product>, both_ways<maximum>,
                    both_ways<minimum>},
+      .sum_bytes_across = kernels::sum_bytes_across,
       .softmax = kernels::softmax,
       .log_softmax = kernels::log_softmax,
       .softmax_across = kernels::softmax_across,

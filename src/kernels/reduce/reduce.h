@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "kernels/dispatch.h"
@@ -36,6 +37,20 @@ struct ReducePatch {
 struct ReduceKernel {
   void (*along)(const ReducePatch& patch);   ///< An output's terms are contiguous.
   void (*across)(const ReducePatch& patch);  ///< The outputs are.
+};
+
+/// 8-bit terms for contiguous outputs, of which there are enough for any vector of int16.
+struct BytePatch {
+  static constexpr int64_t fewest_outputs = 32;
+  static constexpr int64_t most_outputs = 256;
+  static constexpr int64_t most_terms = 256;  ///< Their sum fits 16 bits.
+
+  const std::byte* data;
+  bool is_signed;
+  int64_t outputs;
+  int64_t terms;
+  int64_t stride;
+  double* totals;
 };
 
 /// Evenly spaced rows of an operand.
@@ -77,6 +92,7 @@ struct ReduceKernels {
   static const ReduceKernels& compiled_for();
 
   ReduceKernel reducers[reducer_count];
+  void (*sum_bytes_across)(const BytePatch& patch);
 
   void (*softmax)(const float* x, float* out, int64_t count);
   void (*log_softmax)(const float* x, float* out, int64_t count);

@@ -14,7 +14,7 @@ namespace stridewise {
 /// Either or both of these, in this order. A table covers any function of one tensor.
 struct ByteMap {
   std::optional<kernels::ByteTable> table{};
-  std::optional<kernels::QuantizedAdd> add{};
+  std::optional<kernels::QuantizedArithmetic> arithmetic{};
 };
 
 class ByteMapPlan {

@@ -15,13 +15,17 @@ namespace stridewise {
 namespace {
 
 // A task keeps this many totals on its stack.
-constexpr int64_t max_outputs = 256;
+constexpr int64_t max_outputs = kernels::BytePatch::most_outputs;
 
 // The terms that a kernel takes at once. Across outputs each term is a stream of its own, and the
 // prefetcher follows only so many, unless they are short and all fit in the first-level cache.
 constexpr int64_t terms_along = 1024;
 constexpr int64_t terms_across = 16;
 constexpr int64_t cached_totals = 2048;
+
+// Bytes have a kernel of their own. The last few outputs do without it, and must fit its room.
+constexpr int64_t byte_terms_across = cached_totals / kernels::BytePatch::fewest_outputs;
+static_assert(byte_terms_across <= kernels::BytePatch::most_terms);
 
 // So few are quicker to transpose, and add across the outputs, than to add across a vector's lanes.
 constexpr int64_t few_terms = 12;
@@ -126,7 +130,11 @@ TotalsPlan::TotalsPlan(Reducer reducer, const TensorSpec& x, AxisSet axes, DType
   const int64_t terms = std::max<int64_t>(terms_.size(), 1);
   outputs_.set_tile_size(1,
                          runs_across_ ? max_outputs : std::min(max_outputs, task_elements / terms));
-  terms_.set_tile_size(1, runs_across_
+  sums_bytes_ = runs_across_ && reducer == Reducer::sum && is_quantized(x.dtype) &&
+                outputs_.columns().strides[0] == 1 &&
+                outputs_.columns().size >= kernels::BytePatch::fewest_outputs;
+  terms_.set_tile_size(1, sums_bytes_ ? byte_terms_across
+                          : runs_across_
                               ? std::max(terms_across, cached_totals / outputs_.columns().step)
                               : terms_along);
 
@@ -207,6 +215,10 @@ void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const doub
   if constexpr (std::is_same_v<T, double>) {
     if (runs_across_ && dtype_ == DType::float32 && output_stride == 1) {
       return kernel_.across({x.floats(), outputs, terms, term_stride, float_centres, totals});
+    }
+    if (sums_bytes_ && outputs >= kernels::BytePatch::fewest_outputs) {
+      return kernels::table<kernels::ReduceKernels>().sum_bytes_across(
+          {x.address(1), dtype_ == DType::int8, outputs, terms, term_stride, totals});
     }
     if (runs_across_) {
       float rows[std::max(cached_totals, max_outputs * terms_across)];

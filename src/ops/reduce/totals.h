@@ -55,6 +55,7 @@ class TotalsPlan {
   TileWalk terms_;    ///< Over x.
   bool runs_across_;  ///< Whether a vector's lanes are outputs rather than terms.
   bool uses_kernel_;
+  bool sums_bytes_ = false;
   RowConverter converter_;
   kernels::ReduceKernel kernel_;
   int64_t parts_ = 1;

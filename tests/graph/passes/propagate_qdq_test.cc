@@ -36,12 +36,13 @@ TEST_P(PropagateQdq, PoolsCodesThatKeepTheirMeaning) {
   }
 }
 
-// DequantizeLinear twice -> Add -> QuantizeLinear, on random codes in random layouts.
+// DequantizeLinear twice -> Add or Mul -> QuantizeLinear, on random codes in random layouts.
 struct Sum {
   Dims first_shape = {2, 7, 9, 41};
   Dims second_shape = first_shape;
   std::string activation{};
   double output_scale = 0.06;
+  std::string op = "Add";
 
   std::vector<std::string> steps(uint64_t seed = 1) const {
     Network net(seed);
@@ -56,8 +57,7 @@ struct Sum {
                      net.random.element(dtype).as<int>(), dtype);
     };
 
-    ValueId y =
-        net.node("Add", {operand("a", first_shape, 0.03), operand("b", second_shape, 0.09)});
+    ValueId y = net.node(op, {operand("a", first_shape, 0.03), operand("b", second_shape, 0.09)});
     if (activation == "Clip") {
       y = net.node("Clip", {y, net.number(-1.1), net.number(6)});
     } else if (!activation.empty()) {
@@ -84,6 +84,16 @@ TEST_P(PropagateQdq, AddsCodesThatBroadcast) {
   EXPECT_THAT((Sum{.second_shape = {7, 1, 1}}.steps()), ElementsAre("QLinearAdd"));
   EXPECT_THAT((Sum{.first_shape = {}, .second_shape = 5}.steps()), ElementsAre("QLinearAdd"));
   EXPECT_THAT((Sum{.first_shape = {}}.steps()), ElementsAre("QLinearAdd"));
+}
+
+TEST_P(PropagateQdq, MultipliesCodesAsTheFloatGraphDoes) {
+  for (uint64_t seed = 0; seed < 12; ++seed) {
+    const Dims second = seed % 2 == 0 ? Dims{2, 7, 9, 41} : Dims{2, 7, 1, 1};
+    EXPECT_THAT((Sum{.second_shape = second, .output_scale = 0.27, .op = "Mul"}.steps(seed)),
+                ElementsAre("QLinearMul"));
+  }
+  EXPECT_THAT((Sum{.output_scale = 1e-14, .op = "Mul"}.steps()), ElementsAre("QLinearMul"));
+  EXPECT_THAT((Sum{.activation = "Clip", .op = "Mul"}.steps()), ElementsAre("QLinearMul+Clip"));
 }
 
 TEST_P(PropagateQdq, TakesAClipAlong) {
@@ -182,7 +192,7 @@ TEST_P(PropagateQdq, RandomGraphsGiveTheCodesOfTheirFloatSelves) {
     }
   }
   for (const char* fusion : {"QLinearConv+Sigmoid+Mul", "QLinearConv+QLinearAdd", " Requantize",
-                             " QLinearGlobalAveragePool", "Mul+QuantizeLinear"}) {
+                             " QLinearGlobalAveragePool", " QLinearMul", "Sub+QuantizeLinear"}) {
     EXPECT_NE(all_steps.find(fusion), std::string::npos) << fusion;
   }
 }

@@ -18,11 +18,11 @@ TEST_P(ByteMaps, MapEachElementOnceInRowsOfAnyLength) {
   constexpr int64_t rows = 3;
   constexpr int64_t pitch = 160;
   Random random(1);
-  ByteMap map = {kernels::ByteTable{}, kernels::QuantizedAdd{.first = {0.5F, 0, false},
-                                                             .second = {0.25F, 0, false},
-                                                             .result = {1, 0, false},
-                                                             .lowest = -INFINITY,
-                                                             .highest = INFINITY}};
+  ByteMap map = {kernels::ByteTable{}, kernels::QuantizedArithmetic{.first = {0.5F, 0, false},
+                                                                    .second = {0.25F, 0, false},
+                                                                    .result = {1, 0, false},
+                                                                    .lowest = -INFINITY,
+                                                                    .highest = INFINITY}};
   const auto any_byte = [&] { return static_cast<uint8_t>(random.between(0, 255)); };
   std::ranges::generate(*map.table, any_byte);
 

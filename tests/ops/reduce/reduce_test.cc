@@ -50,6 +50,22 @@ TEST_P(Reduce, AnyAxesOfAnyView) {
   }
 }
 
+TEST_P(Reduce, AveragesTheChannelsOfBytes) {
+  Random random(3);
+  for (int trial = 0; trial < 40; ++trial) {
+    const Dims shape = {random.between(1, 300), random.pick({31, 32, 45, 256, 270, 300})};
+    const DType dtype = random.pick({DType::int8, DType::uint8});
+    const Tensor x = trial < 8 ? Tensor::full(shape, dtype == DType::int8 ? -128 : 255, dtype)
+                               : copy(random.input(shape, dtype));
+    const Tensor out = Tensor::empty({1, shape[1]});
+    const ReducePlan plan(Reduction::mean, TensorSpec::of(x), AxisSet::only(0, 2),
+                          TensorSpec::of(out));
+    plan.run(x, out, GuardedBytes(plan.scratch_bytes(), true).bytes().data());
+    ASSERT_TRUE(is_close(out, Groups(x, graph::Integers{0}).map(mean_of).slice(0, {0, 1}), 1e-7, 1))
+        << describe(x);
+  }
+}
+
 TEST_P(Reduce, WritesOnlyItsOutput) {
   Random random(2);
   for (int trial = 0; trial < 50; ++trial) {

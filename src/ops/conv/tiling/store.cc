@@ -162,7 +162,8 @@ void OutputStore::map_bytes(const ConvOperands& operands, const OutputPatch& pat
     shape.push_back(patch.filters);
     std::byte* const out = operands.out + start_of(patch, output_);
     ByteMapPlan(*map, shape, {output_.in_patch, output_.in_patch, residual_.in_patch}, isa_)
-        .run_here(out, out, map->add ? operands.residual + start_of(patch, residual_) : nullptr);
+        .run_here(out, out,
+                  map->arithmetic ? operands.residual + start_of(patch, residual_) : nullptr);
   }
 }
 
