@@ -25,7 +25,7 @@ struct FilterLanes {
 
 struct ChannelReader : FilterLanes {
   HWY_INLINE ChannelReader(const TapRun& /*run*/, Integers /*context*/) {}
-  HWY_INLINE Floats input(const float* source) const { return load_lanes(source); }
+  HWY_INLINE Floats input(const float* source) const { return load_channels(source); }
 };
 
 struct GroupReader : FilterLanes {

@@ -167,7 +167,7 @@ HWY_NOINLINE void roll_along_row(const StencilPatch& patch, const float* input,
       roll<Stride>(
           columns, window, input + channel, result + offset + channel,
           [&](const float* place, int line)
-              STRIDEWISE_INLINE { return load_lanes(place + line * row_step); },
+              STRIDEWISE_INLINE { return load_channels(place + line * row_step); },
           [&](Floats sum, float* place) STRIDEWISE_INLINE {
             store_lanes(finish.clip(sum), place);
             drain.step();

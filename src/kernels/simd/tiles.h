@@ -97,6 +97,15 @@ HWY_INLINE Floats load_lanes(const float* source, int64_t count = float_lanes) {
   return count >= float_lanes ? hn::LoadU(floats, source) : load_first(floats, source, count);
 }
 
+/// For a kernel that reads many pixels' channels a vector at a time. Those are too many streams for
+/// the hardware's prefetchers, so it fetches each pixel's next cache line itself.
+HWY_INLINE Floats load_channels(const float* source) {
+  if constexpr (HWY_TARGET == HWY_AVX2) {
+    __builtin_prefetch(source + 2 * float_lanes);
+  }
+  return load_lanes(source);
+}
+
 HWY_INLINE void store_lanes(Floats value, float* destination, int64_t count = float_lanes) {
   count >= float_lanes ? hn::StoreU(value, floats, destination)
                        : store_first(value, floats, destination, count);
