@@ -196,10 +196,11 @@ inline void measure_input(const IntegerPanel& panel) {
   constexpr RunNorms unknown = {{INT32_MAX, INT32_MAX, INT32_MAX, INT32_MAX, INT32_MAX, INT32_MAX}};
   const int64_t tiles = (panel.lines + ShortSums::tile_lines - 1) / ShortSums::tile_lines;
 
-  // An input that would gain nothing pays next to nothing.
+  // An input that would gain nothing pays next to nothing. Where every pair is safe, runs of one
+  // step gain less than measuring costs.
   const auto gains = [&] {
     const auto [first, second] = sample_safety(panel);
-    return HWY_MAX(first, second) > NormLimits(panel.short_sums).safety_of(unknown);
+    return HWY_MAX(first, second) > 2 * NormLimits(panel.short_sums).safety_of(unknown);
   };
   const bool is_worthwhile = tiles < 12 || gains();
   for (int64_t tile = 0; tile < tiles; ++tile) {

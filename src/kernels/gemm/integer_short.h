@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <optional>
+
 #include "kernels/gemm/integer_dense.h"
 #include "kernels/gemm/integer_norms.h"
 
@@ -111,7 +113,7 @@ class ShortTile {
   /// For pairs that cannot saturate.
   HWY_INLINE void multiply_pairs() {
     tile_.start_from_bias();
-    for_each_word<false>(0, panel_.depth, [&](int64_t offset) STRIDEWISE_INLINE {
+    for_each_word<true>(0, panel_.depth, [&](int64_t offset) STRIDEWISE_INLINE {
       tile_.template add<add_small_quads>(offset, weights_);
     });
   }
@@ -186,24 +188,28 @@ inline void multiply_short(const IntegerPanel& panel) {
   STRIDEWISE_DCHECK(panel.depth > 0 && panel.window_sums == nullptr);
   with_constant<panel_vectors>((panel.length + word_lanes - 1) / word_lanes, [&](auto vectors) {
     const NormLimits limits(panel.short_sums);
-    const ZeroPointProducts<vectors> products(panel);
-    for_each_dense_tile<ShortSums::tile_lines>(panel.lines, [&](int64_t tile, int64_t first,
-                                                                auto rows) {
-      // Each tile prefetches a cache line of the next panel per step, until it has all come.
-      const std::byte* const upcoming =
-          tile < 2 * vectors ? panel.next_weights + tile * panel.depth * 2 * vector_bytes
-                             : panel.weights;
-      const auto run = [&](const auto& multiply) {
-        short_tile<rows, vectors>(panel, first, upcoming, multiply);
-      };
-      if (const int safety = limits.safety_of(tile_norms_of(panel)[tile]); safety >= 2) {
-        run([&](auto& sums) STRIDEWISE_INLINE { sums.multiply_runs(1 << (safety - 2), products); });
-      } else if (safety == 1) {
-        run([](auto& sums) STRIDEWISE_INLINE { sums.multiply_pairs(); });
-      } else {
-        run([](auto& sums) STRIDEWISE_INLINE { sums.multiply_widened(); });
-      }
-    });
+    std::optional<ZeroPointProducts<vectors>> products;
+    for_each_dense_tile<ShortSums::tile_lines>(
+        panel.lines, [&](int64_t tile, int64_t first, auto rows) {
+          // Each tile prefetches a cache line of the next panel per step, until it has all come.
+          const std::byte* const upcoming =
+              tile < 2 * vectors ? panel.next_weights + tile * panel.depth * 2 * vector_bytes
+                                 : panel.weights;
+          const auto run = [&](const auto& multiply) {
+            short_tile<rows, vectors>(panel, first, upcoming, multiply);
+          };
+          if (const int safety = limits.safety_of(tile_norms_of(panel)[tile]); safety >= 2) {
+            if (!products) {
+              products.emplace(panel);
+            }
+            run([&](auto& sums)
+                    STRIDEWISE_INLINE { sums.multiply_runs(1 << (safety - 2), *products); });
+          } else if (safety == 1) {
+            run([](auto& sums) STRIDEWISE_INLINE { sums.multiply_pairs(); });
+          } else {
+            run([](auto& sums) STRIDEWISE_INLINE { sums.multiply_widened(); });
+          }
+        });
   });
 }
 
