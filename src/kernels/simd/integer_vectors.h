@@ -21,6 +21,13 @@
 #define STRIDEWISE_X86(name) _mm_##name
 #endif
 
+// Given the choice, Clang would first store an operand that is in a register.
+#if defined(__clang__)
+#define STRIDEWISE_VECTOR_OR_MEMORY "v"
+#else
+#define STRIDEWISE_VECTOR_OR_MEMORY "vm"
+#endif
+
 namespace stridewise::kernels {
 namespace {
 
@@ -47,7 +54,7 @@ HWY_INLINE Words add_pairs(Words sums, Words input, Words weights) {
   decltype(sums.raw) products;
   asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
                : "+v"(sums.raw), "=&v"(products)
-               : "v"(input.raw), "vm"(weights.raw));
+               : "v"(input.raw), STRIDEWISE_VECTOR_OR_MEMORY(weights.raw));
 #else
   sums = hn::Add(sums, Words{STRIDEWISE_X86(madd_epi16)(input.raw, weights.raw)});
   asm volatile("" : "+v"(sums.raw));

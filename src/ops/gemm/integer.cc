@@ -341,16 +341,27 @@ std::optional<KernelChoice> byte_kernel(const GemmProblem& problem, const GemmWe
   return std::nullopt;
 }
 
-// The zero point of `a` may change from run to run, and is taken to be in the middle.
 std::optional<KernelChoice> short_kernel(const GemmProblem& problem, const GemmWeights* weights) {
   const IntegerKernel& kernel =
       kernels::table<IntegerGemmKernels>(problem.machine.isa).short_sums.across_filters;
   if (kernel.run == nullptr || weights == nullptr || problem.has_row_zero_points ||
-      problem.depth == 0 || !weights->packed<ColumnRange>({})->suits_short_sums(128)) {
+      problem.depth == 0) {
     return std::nullopt;
   }
-  return KernelChoice{kernel, problem.machine.rates.multiply_add *
-                                  short_sums_share(problem.rows, problem.columns, true)};
+  const ValueRange range = *weights->packed<ColumnRange>({});
+  const Rates& rates = problem.machine.rates;
+
+  // A row or two wait for their weights, which as bytes come sooner however they are multiplied.
+  if (problem.rows <= 2 && range.fits_int8() && !range.is_small()) {
+    return KernelChoice{kernel, 1.5 * rates.vector_operation};
+  }
+
+  // The zero point of `a` may change from run to run, and is taken to be in the middle.
+  if (range.suits_short_sums(128)) {
+    return KernelChoice{kernel,
+                        rates.multiply_add * short_sums_share(problem.rows, problem.columns, true)};
+  }
+  return std::nullopt;
 }
 
 std::optional<KernelChoice> tile_kernel(const GemmProblem& problem, const GemmWeights* weights) {
@@ -394,7 +405,8 @@ const GemmAlgorithm wide_integer_gemm = {"gemm/integer", "int16 holds any byte l
                                          integer_cost<wide_kernel>, integer_plan<wide_kernel>};
 const GemmAlgorithm byte_gemm = {"gemm/integer/bytes", "the weights can be multiplied as bytes",
                                  integer_cost<byte_kernel>, integer_plan<byte_kernel>};
-const GemmAlgorithm short_sums_gemm = {"gemm/integer/short", "most sums of bytes should fit int16",
+const GemmAlgorithm short_sums_gemm = {"gemm/integer/short",
+                                       "the weights can stay bytes, and many sums should fit int16",
                                        integer_cost<short_kernel>, integer_plan<short_kernel>};
 const GemmAlgorithm byte_tile_gemm = {"gemm/integer/amx", "the processor multiplies tiles of bytes",
                                       integer_cost<tile_kernel>, integer_plan<tile_kernel>};
