@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-#include <deque>
+#include <vector>
 
 #include "array.h"
 #include "bindings.h"
@@ -25,7 +25,7 @@ class Tensors {
   }
 
  private:
-  std::deque<Array> arrays_;
+  std::vector<Array> arrays_;
 };
 
 // `statistics` are the batch's mean and variance, and then perhaps the running ones.

@@ -93,57 +93,53 @@ HWY_NOINLINE inline RunNorms measure_tile(const IntegerPanel& panel, int64_t fir
   });
 }
 
-/// Measures one vector of a panel's columns, in the parts of each weight that `part` keeps.
+/// Measures a panel by the magnitudes that `part` gives for its weights.
 template <class Part>
-HWY_INLINE RunNorms measure_columns(const std::byte* words, int64_t steps, int64_t word_pitch,
-                                    const Part& part, Words& pair_sums) {
-  const auto add_halves = [](Shorts halves, Words* sums) STRIDEWISE_INLINE {
-    const auto both = hn::BitCast(hn::ScalableTag<uint32_t>(), halves);
-    const Words low = hn::And(hn::BitCast(int32s, both), hn::Set(int32s, 0xFFFF));
-    const Words high = hn::BitCast(int32s, hn::ShiftRight<16>(both));
-    sums[0] = hn::Add(sums[0], low);
-    sums[1] = hn::Add(sums[1], high);
-    return hn::Max(low, high);
-  };
-
-  return measure_runs<2>(steps, [&](int64_t step, Words* squares) STRIDEWISE_INLINE {
-    Words longest = squares[0] = squares[1] = hn::Zero(int32s);
-    repeat<short_step_words>([&](int word) STRIDEWISE_INLINE {
-      // Negated, even -128 fits a signed byte, and the square of a pair fits int16.
-      const __m256i weights =
-          load_bytes(uint8s, words + (step * short_step_words + word) * word_pitch).raw;
-      const Bytes magnitudes{_mm256_abs_epi8(part(weights))};
-      const Bytes negated = hn::Sub(hn::Zero(uint8s), magnitudes);
-      longest =
-          hn::Max(longest, add_halves(hn::Neg(multiply_byte_pairs(magnitudes, negated)), squares));
-
-      Words unused[2] = {};
-      pair_sums = hn::Max(pair_sums,
-                          add_halves(multiply_byte_pairs(magnitudes, hn::Set(uint8s, 1)), unused));
-    });
+HWY_INLINE RunNorms measure_panel(const std::byte* words, int64_t steps, int64_t columns,
+                                  const Part& part) {
+  constexpr int most_vectors = 2;
+  return measure_runs<2 * most_vectors>(steps, [&](int64_t step, Words* squares) STRIDEWISE_INLINE {
+    Words longest = hn::Zero(int32s);
+    repeat<2 * most_vectors>([&](int index) STRIDEWISE_INLINE { squares[index] = longest; });
+    for (int64_t word = step * short_step_words; word < (step + 1) * short_step_words; ++word) {
+      for (int64_t vector = 0; vector * word_lanes < columns; ++vector) {
+        // Negated, even 128 fits a signed byte, and the square of a pair fits int16.
+        const Bytes magnitudes =
+            part(load_bytes(uint8s, words + 4 * word * columns + vector * vector_bytes));
+        const Shorts negated =
+            multiply_byte_pairs(magnitudes, hn::Sub(hn::Zero(uint8s), magnitudes));
+        const Words halves[] = {hn::ShiftLeft<16>(hn::BitCast(int32s, negated)),
+                                hn::BitCast(int32s, negated)};
+        repeat<2>([&](int half) STRIDEWISE_INLINE {
+          const Words square = hn::Neg(hn::ShiftRight<16>(halves[half]));
+          squares[2 * vector + half] = hn::Add(squares[2 * vector + half], square);
+          longest = hn::Max(longest, square);
+        });
+      }
+    }
     return longest;
   });
 }
 
 inline WeightNorms measure_weights(const std::byte* words, int64_t steps, int64_t columns) {
-  WeightNorms norms = {};
-  Words pair_sums = hn::Zero(int32s);
-  const auto include = [&](RunNorms& most, Words& sums, const auto& part) STRIDEWISE_INLINE {
-    for (int64_t column = 0; column < columns; column += word_lanes) {
-      const RunNorms more = measure_columns(words + 4 * column, steps, 4 * columns, part, sums);
-      hn::Store(hn::Max(hn::Load(int32s, most.squares), hn::Load(int32s, more.squares)), int32s,
-                most.squares);
-    }
+  const auto magnitudes_of = [](Bytes weights)
+                                 STRIDEWISE_INLINE { return Bytes{_mm256_abs_epi8(weights.raw)}; };
+  Shorts pair_sums = hn::Zero(int16s);
+  const auto of_sign = [&](bool is_negative) STRIDEWISE_INLINE {
+    const RunNorms norms =
+        measure_panel(words, steps, columns, [&](Bytes weights) STRIDEWISE_INLINE {
+          const auto has_sign = hn::TestBit(
+              hn::Xor(weights, hn::Set(uint8s, is_negative ? 0 : 0x80)), hn::Set(uint8s, 0x80));
+          const Bytes magnitudes = hn::IfThenElseZero(has_sign, magnitudes_of(weights));
+          pair_sums = hn::Max(pair_sums, multiply_byte_pairs(magnitudes, hn::Set(uint8s, 1)));
+          return magnitudes;
+        });
+    return hn::Load(int32s, norms.squares);
   };
 
-  const __m256i zero = _mm256_setzero_si256();
-  Words mixed_sums = hn::Zero(int32s);
-  include(norms.whole, mixed_sums, [](__m256i weights) { return weights; });
-  include(norms.of_one_sign, pair_sums,
-          [&](__m256i weights) { return _mm256_max_epi8(weights, zero); });
-  include(norms.of_one_sign, pair_sums,
-          [&](__m256i weights) { return _mm256_min_epi8(weights, zero); });
-  norms.pair_sum = largest_lane(pair_sums);
+  WeightNorms norms = {measure_panel(words, steps, columns, magnitudes_of), {}, 0};
+  hn::Store(hn::Max(of_sign(false), of_sign(true)), int32s, norms.of_one_sign.squares);
+  norms.pair_sum = hn::GetLane(hn::MaxOfLanes(int16s, pair_sums));
   return norms;
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 #if HWY_TARGET == HWY_AVX2
 
-// These are assembly, since GCC would otherwise let the sums wander, and spill some.
+// These are assembly for the reason that `add_pairs` is.
 
 HWY_INLINE Words add_short_quads(Words halves, Words input, Words weights) {
   __m256i pairs;
@@ -77,6 +77,8 @@ struct ZeroPointProducts {
   }
 
   Shorts* before = nullptr;  // By `[step][vector]`: their sums up to each step, modulo 2^16.
+
+  // The bias has these taken off already, so runs that leave them out must put them back.
   Words totals[Vectors];
 };
 
@@ -214,6 +216,7 @@ inline void multiply_short(const IntegerPanel& panel) {
 }
 
 inline double share_of_time(const IntegerPanel& panel) {
+  // Roughly, on Zen 3.
   constexpr double by_safety[2 + run_levels] = {1.2, 0.85, 0.8, 0.7, 0.62, 0.58, 0.56};
   const auto [first, second] = sample_safety(panel);
   return (by_safety[first] + by_safety[second]) / 2;

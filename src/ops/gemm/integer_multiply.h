@@ -54,8 +54,7 @@ struct IntegerProduct {
   int64_t panel_width;
   int64_t column_bytes;  ///< Between the results of neighbouring columns.
 
-  /// It needs a kernel that has `measures`, and neighbouring panels, and their lists, to lie end to
-  /// end.
+  /// Only for a kernel that has `measures`. Neighbouring panels, and their lists, lie end to end.
   IntegerSkipping skipping = {};
   int64_t run_steps = 0;  ///< As in `Skips`.
   std::byte* skipping_scratch = nullptr;

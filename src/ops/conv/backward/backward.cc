@@ -64,7 +64,7 @@ void fill_with_zeros(const MutableView& out) {
   copy_unchecked(out, Tensor::full({}, 0, out.dtype()).broadcast_to(out.shape()));
 }
 
-void sum_channels(const MutableView& db, const View& dy) {
+void write_bias_gradient(const MutableView& db, const View& dy) {
   const ReducePlan plan(Reduction::sum, TensorSpec::of(dy), AxisSet::only(1, dy.rank()).others(),
                         TensorSpec::of(db));
   const Buffer scratch(plan.scratch_bytes());
@@ -132,7 +132,7 @@ void write_gradients(const ConvGeometry& geometry, const GradientViews& out, con
                  : fill_with_zeros(*out.dw);
   }
   if (out.db && !(has_products && out.dw)) {
-    sum_channels(*out.db, dy);
+    write_bias_gradient(*out.db, dy);
   }
 }
 
@@ -160,7 +160,7 @@ void write_gradients(const TransposedGeometry& geometry, const GradientViews& ou
                  : fill_with_zeros(*out.dw);
   }
   if (out.db) {
-    sum_channels(*out.db, dy);
+    write_bias_gradient(*out.db, dy);
   }
 }
 
