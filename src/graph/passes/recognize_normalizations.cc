@@ -24,7 +24,7 @@ std::optional<Dims> listed_integers(const Tensor* list) {
 std::optional<Dims> averaged_axes(const Graph& graph, const Node& mean) {
   std::optional<Dims> axes = listed_integers(graph.constant(mean.input(1)));
   const int rank = graph.type(mean.inputs[0]).rank().value_or(0);
-  if (!axes || axes->size() == 0 || axes->size() > rank ||
+  if (!axes || axes->empty() || axes->size() > rank ||
       !mean.options_as<ReduceAttributes>().keeps_axes) {
     return std::nullopt;
   }
