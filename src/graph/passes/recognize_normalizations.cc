@@ -13,6 +13,7 @@
 namespace stridewise::graph {
 namespace {
 
+// Nothing unless it is a constant list of int64 that `Dims` can hold.
 std::optional<Dims> listed_integers(const Tensor* list) {
   return list != nullptr && list->rank() == 1 && list->dtype() == DType::int64 &&
                  list->size() <= max_rank
@@ -67,7 +68,6 @@ Rewritten add_normalization_bias(Rewriter& rewriter, const Match& match) {
   return fused_node(normalization, match, std::string(label_of(normalization)));
 }
 
-// Nothing unless it is a constant list of int64 that could be a shape.
 bool is_filled_with(const Tensor& list, int64_t size, float number) {
   return list.shape() == Dims(size) && list.dtype() == DType::float32 &&
          std::ranges::count(to_vector<float>(list), number) == size;

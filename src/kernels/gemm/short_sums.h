@@ -1,8 +1,8 @@
 // Exact products of bytes, summed in int16, for processors without dot products.
 //
 // `pmaddubsw` multiplies 32 bytes and adds them in pairs. Adding its results as they are takes half
-// the instructions of widening them, but they may saturate, and their sums may overflow. Trained
-// networks come nowhere near either, and the Cauchy-Schwarz inequality can prove that cheaply:
+// the instructions of widening them, but they may saturate, and their sums may overflow. Many
+// trained layers stay clear of both, and the Cauchy-Schwarz inequality can prove that cheaply:
 //
 //     |sum (x - x0) w|  <=  |x - x0| |w|.
 //

@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "ops/conv/arguments.h"
 #include "ops/conv/zero_points.h"
+#include "ops/gemm/operand_types.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
@@ -68,7 +69,8 @@ bool are_small(const ConvWeights& weights) {
 }
 
 int32_t unsigned_zero_point(const ConvProblem& problem, const ConvWeights& weights) {
-  return weights.quantization().x_zero_point + 128 - middle_of(problem.input_dtype);
+  return OperandConversion{problem.input_dtype, DType::uint8, weights.quantization().x_zero_point}
+      .remaining_zero_point();
 }
 
 bool suit_short_sums(const ConvProblem& problem, const ConvWeights& weights) {

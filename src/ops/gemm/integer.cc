@@ -163,9 +163,7 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
   panel_start_ = bytes_start_ + (rows + kernel.tile_lines) * pitch_;
   bias_start_ = panel_start_ + (weights_ ? 0 : format_.words * row_of_words);
   norms_start_ = bias_start_ + row_of_words;
-  results_start_ = norms_start_ + (kernel.measures != nullptr
-                                       ? kernels::ShortSums::scratch_bytes(rows, std::ssize(steps_))
-                                       : 0);
+  results_start_ = norms_start_ + measuring_bytes(kernel, rows, std::ssize(steps_));
   workers_ = {grid_.threads(), results_start_ + (stores_directly_ ? 0 : rows * staged_row)};
 
   const int64_t entries = a_zero_point_count() + 2 * padded_columns();

@@ -48,6 +48,11 @@ inline double short_sums_share(int64_t lines, int64_t columns, bool has_zero_poi
          (has_zero_point ? 2 / static_cast<double>(lines) : 0);
 }
 
+/// The room that a kernel needs for `ShortSums::scratch`, if it measures its input.
+inline int64_t measuring_bytes(const kernels::IntegerKernel& kernel, int64_t lines, int64_t steps) {
+  return kernel.measures != nullptr ? kernels::ShortSums::scratch_bytes(lines, steps) : 0;
+}
+
 struct IntegerProduct {
   kernels::IntegerKernel kernel;
   int64_t columns;

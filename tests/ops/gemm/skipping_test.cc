@@ -108,8 +108,9 @@ TEST_P(Skipping, KeepsIntegerSumsExact) {
         sum = std::clamp(std::nearbyint(sum / 512) + 100, 0.0, 255.0);
       }
     }
-    const ConvLayer layer(w, {}, made.options, WeightUse::repeated,
-                          to_string(GetParam()) == "avx2" ? &integer_filters_short : nullptr);
+    const ConvLayer layer(
+        w, {}, made.options, WeightUse::repeated,
+        to_string(GetParam()) == "avx2" ? &integer_filters_short : &integer_filters);
     const Tensor out = Tensor::empty(expected.shape(), layer.output_dtype(x.dtype()), made.layout);
     layer.run(out, x);
     EXPECT_TRUE(is_close(out, expected, 0));

@@ -175,10 +175,7 @@ IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& p
                  width * depth_.steps * tiling.kernel.step_words};
   }
   const int64_t spacing = input_lines_.size() > 1 ? input_lines_[1] : 0;
-  const int64_t norms =
-      tiling.kernel.measures != nullptr
-          ? kernels::ShortSums::scratch_bytes(element_count(extents), depth_.steps)
-          : 0;
+  const int64_t norms = measuring_bytes(tiling.kernel, element_count(extents), depth_.steps);
   reserve_scratch(std::ssize(window_lines_) * vector_bytes + skipping_.scratch_bytes() + norms,
                   is_direct ? 0 : sums, 1, tiling.kernel.tile_lines * spacing);
 }
