@@ -1,6 +1,8 @@
 #include "graph/plan/arena.h"
 
 #include <algorithm>
+#include <tuple>
+#include <vector>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
@@ -12,108 +14,165 @@ namespace {
 // No address space is larger, and sums of two such sizes cannot overflow.
 constexpr int64_t max_arena_bytes = int64_t{1} << 57;
 
-struct Block {
-  int64_t start;
-  int64_t end;
+// No core's caches hold its share of a larger tensor, so that gains nothing by taking turns.
+constexpr int64_t largest_cached_bytes = 32 << 20;
+
+// Memory that tensors use in turn, each centred in it.
+struct Slot {
+  int64_t bytes;
+  size_t first_step;
   size_t last_step;
+  int64_t tenant_bytes = bytes;  // Of the latest.
+  int64_t start = 0;
 };
 
-// Takes the lowest gap that is large enough, which is also the likeliest to be in a cache still.
-// `blocks` are in order of address.
-Block take_gap(std::vector<Block>& blocks, int64_t bytes, size_t last_step) {
-  int64_t start = 0;
-  auto next = blocks.begin();
-  for (; next != blocks.end() && next->start - start < bytes; ++next) {
-    start = next->end;
-  }
-
-  if (bytes > max_arena_bytes - start) {
-    fail("the model's intermediate tensors are too large: one takes ", bytes, " bytes");
-  }
-  return *blocks.insert(next, {start, round_up(start + bytes, cache_line_bytes), last_step});
-}
-
-class ArenaLayout {
+// Threads share out a tensor in order of address, and a line that another core holds is slow to
+// write. If tensors of different sizes started at one address, the second thread's half of the
+// smaller would lie in the first thread's half of the larger:
+//
+//     from one start   000000111111     centred   000000111111
+//                      0011                           0011
+//
+// Tensors of one size suit each other for any number of threads, so they share a slot if they can.
+class SlotChoice {
  public:
-  explicit ArenaLayout(Plan& plan)
-      : plan_(plan), last_read_(plan.storages.size()), is_placed_(plan.storages.size()) {
+  explicit SlotChoice(const Plan& plan)
+      : plan_(plan), last_read_(plan.storages.size()), slot_of_(plan.storages.size(), no_slot) {
     for (size_t step = 0; step < plan.steps.size(); ++step) {
       for (const Location& input : plan.steps[step].inputs) {
         last_read_[input.storage] = step;
       }
     }
+    for (size_t step = 0; step < plan.steps.size(); ++step) {
+      const PlannedStep& planned = plan.steps[step];
+      if (planned.step.works_in_place && needs_slot(planned.outputs[0].storage)) {
+        overwrite_an_input(step);
+      }
+      for (const Location& output : planned.outputs) {
+        assign(output.storage, step);
+      }
+      assign(planned.scratch, step);
+    }
   }
 
-  void add_step(size_t step) {
-    const PlannedStep& planned = plan_.steps[step];
-    if (planned.step.works_in_place && needs_place(planned.outputs[0].storage)) {
-      overwrite_an_input(step);
-    }
-    for (const Location& output : planned.outputs) {
-      place(output.storage);
-    }
-    place(planned.scratch);
-    std::erase_if(blocks_, [&](const Block& block) { return block.last_step <= step; });
+  std::vector<Slot>& slots() { return slots_; }
+
+  const Slot* slot_of(StorageId id) const {
+    return slot_of_[id] == no_slot ? nullptr : &slots_[slot_of_[id]];
   }
 
  private:
+  static constexpr int no_slot = -1;
+
   bool is_in_arena(StorageId id) const {
     return id != no_storage && plan_.storages[id].kind == Storage::Kind::arena;
   }
 
   // Several steps write a concatenation, and the first one places it.
-  bool needs_place(StorageId id) const { return is_in_arena(id) && !is_placed_[id]; }
+  bool needs_slot(StorageId id) const { return is_in_arena(id) && slot_of_[id] == no_slot; }
 
-  void place(StorageId id) {
-    if (needs_place(id)) {
-      const Block block = take_gap(blocks_, plan_.storages[id].bytes, last_read_[id]);
-      plan_.storages[id].position = block.start;
-      plan_.arena_bytes = std::max(plan_.arena_bytes, block.end);
-      is_placed_[id] = true;
+  void move_in(StorageId id, int number, size_t step) {
+    Slot& slot = slots_[number];
+    slot.tenant_bytes = plan_.storages[id].bytes;
+    slot.bytes = std::max(slot.bytes, slot.tenant_bytes);
+    slot.last_step = std::max(last_read_[id], step);
+    slot_of_[id] = number;
+  }
+
+  void assign(StorageId id, size_t step) {
+    if (!needs_slot(id)) {
+      return;
     }
+    const int64_t bytes = plan_.storages[id].bytes;
+    const bool takes_turns = plan_.threads > 1 && bytes <= largest_cached_bytes;
+    int number = takes_turns ? vacant_slot(bytes, step) : no_slot;
+    if (number == no_slot) {
+      number = static_cast<int>(slots_.size());
+      slots_.push_back({bytes, step, step});
+      if (takes_turns) {
+        shared_.push_back(number);
+      }
+    }
+    move_in(id, number, step);
+  }
+
+  int vacant_slot(int64_t bytes, size_t step) const {
+    const auto misfit = [&](const Slot& slot) {
+      return std::tuple(slot.tenant_bytes != bytes, std::max<int64_t>(bytes - slot.bytes, 0),
+                        slot.bytes);
+    };
+    int best = no_slot;
+    for (const int number : shared_) {
+      if (slots_[number].last_step < step &&
+          (best == no_slot || misfit(slots_[number]) < misfit(slots_[best]))) {
+        best = number;
+      }
+    }
+    return best;
   }
 
   // The lines of an input that has just been read are the cheapest to write.
   void overwrite_an_input(size_t step) {
     const std::vector<Location>& inputs = plan_.steps[step].inputs;
     const Location& output = plan_.steps[step].outputs[0];
-    Storage& written = plan_.storages[output.storage];
 
     const auto can_be_overwritten = [&](StorageId id) {
       const auto is_elsewhere_or_alike = [&](const Location& input) {
         return input.storage != id || (input.spec == output.spec && input.offset == output.offset);
       };
       return is_in_arena(id) && last_read_[id] == step &&
-             plan_.storages[id].bytes == written.bytes &&
+             plan_.storages[id].bytes == plan_.storages[output.storage].bytes &&
              std::all_of(inputs.begin(), inputs.end(), is_elsewhere_or_alike);
     };
 
     for (const Location& input : inputs) {
       if (can_be_overwritten(input.storage)) {
-        written.position = plan_.storages[input.storage].position;
-        const auto starts_there = [&](const Block& block) {
-          return block.start == written.position && block.end > block.start;
-        };
-        std::find_if(blocks_.begin(), blocks_.end(), starts_there)->last_step =
-            last_read_[output.storage];
-        is_placed_[output.storage] = true;
-        return;
+        return move_in(output.storage, slot_of_[input.storage], step);
       }
     }
   }
 
-  Plan& plan_;
+  const Plan& plan_;
   std::vector<size_t> last_read_;
-  std::vector<bool> is_placed_;
-  std::vector<Block> blocks_;
+  std::vector<int> slot_of_;
+  std::vector<Slot> slots_;  // In order of their first steps.
+  std::vector<int> shared_;  // Those that take any tensor once they are vacant.
 };
+
+// Gives each slot the lowest gap that is large enough, which is also the likeliest to be in a cache
+// still. Returns the size of the arena.
+int64_t place_slots(std::vector<Slot>& slots) {
+  const auto end_of = [](const Slot& slot) {
+    return round_up(slot.start + slot.bytes, cache_line_bytes);
+  };
+  int64_t arena_bytes = 0;
+  std::vector<Slot> live;  // In order of address.
+  for (Slot& slot : slots) {
+    std::erase_if(live, [&](const Slot& other) { return other.last_step < slot.first_step; });
+    auto next = live.begin();
+    for (; next != live.end() && next->start - slot.start < slot.bytes; ++next) {
+      slot.start = end_of(*next);
+    }
+    if (slot.bytes > max_arena_bytes - slot.start) {
+      fail("the model's intermediate tensors are too large: one takes ", slot.bytes, " bytes");
+    }
+    live.insert(next, slot);
+    arena_bytes = std::max(arena_bytes, end_of(slot));
+  }
+  return arena_bytes;
+}
 
 }  // namespace
 
 void lay_out_arena(Plan& plan) {
-  ArenaLayout layout(plan);
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    layout.add_step(step);
+  SlotChoice choice(plan);
+  plan.arena_bytes = place_slots(choice.slots());
+  for (StorageId id = 0; id < std::ssize(plan.storages); ++id) {
+    if (const Slot* slot = choice.slot_of(id)) {
+      Storage& storage = plan.storages[id];
+      const int64_t margin = (slot->bytes - storage.bytes) / 2;
+      storage.position = slot->start + margin - margin % cache_line_bytes;
+    }
   }
 }
 

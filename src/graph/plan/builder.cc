@@ -8,6 +8,7 @@
 #include "ops/pad/pad.h"
 #include "ops/stand_in.h"
 #include "runtime/memory.h"
+#include "stridewise/runtime.h"
 
 namespace stridewise::graph {
 
@@ -246,6 +247,7 @@ Plan PlanBuilder::finish() && {
   }
 
   find_early_outputs();
+  plan_.threads = num_threads();
   lay_out_arena(plan_);
   return std::move(plan_);
 }

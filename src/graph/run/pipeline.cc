@@ -116,9 +116,7 @@ std::shared_ptr<const Plan> Pipeline::plan_for(const Station& station,
   const PlanQuery query{station.stage, inputs, num_threads(), active_isa()};
   return station.plans.get(query, [&] {
     const TightBuffers tight;
-    const auto plan = std::make_shared<Plan>(planner_.plan(station.stage, inputs));
-    plan->threads = query.threads;
-    return std::shared_ptr<const Plan>(plan);
+    return std::make_shared<const Plan>(planner_.plan(station.stage, inputs));
   });
 }
 

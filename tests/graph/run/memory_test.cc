@@ -138,6 +138,34 @@ TEST(Memory, AChainTakesTurnsInTwoTensors) {
   EXPECT_EQ(last_plan(net.compile(), net.inputs)->arena_bytes, 2 * 4096);
 }
 
+TEST(Memory, OnTwoThreadsEachKeepsItsHalfOfWhatTensorsShare) {
+  Network net;
+  ValueId value = net.feed("x", net.uniform({64, 16}));
+  int64_t depth = 16;
+  for (const int64_t columns : {96, 16, 32, 128, 64, 16, 48, 8}) {
+    value = net.node("MatMul", {value, net.constant(net.uniform({depth, columns}))});
+    depth = columns;
+  }
+  net.output(value);
+
+  const auto plan = last_plan(net.compile({.threads = 2}), net.inputs);
+  std::vector<graph::Storage> tensors;
+  for (const graph::PlannedStep& step : std::span(plan->steps).first(7)) {
+    tensors.push_back(plan->storages[step.outputs[0].storage]);
+  }
+  int sharing = 0;
+  for (const graph::Storage& a : tensors) {
+    for (const graph::Storage& b : tensors) {
+      if (a.bytes < b.bytes && a.position < b.position + b.bytes &&
+          b.position < a.position + a.bytes) {
+        EXPECT_EQ(a.position + a.bytes / 2, b.position + b.bytes / 2);
+        ++sharing;
+      }
+    }
+  }
+  EXPECT_GT(sharing, 2);
+}
+
 TEST(Memory, ElementwiseStepsOverwriteWhatNothingElseReads) {
   Network net;
   ValueId value = net.feed("x", Tensor::full(1024, 3));
