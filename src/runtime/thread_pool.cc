@@ -72,13 +72,12 @@ bool ThreadPool::try_run(int64_t count, int threads, Task task) {
   }
 
   threads = add_seats(threads);
-  task_ = &task;
-  threads_ = threads;
-  float_mode_ = float_mode();
-
+  const Job job = {task, float_mode(), threads};
   for (int worker = 0; worker < threads; ++worker) {
-    seats_[worker]->next.store(first_task_of(worker, count, threads), std::memory_order_relaxed);
-    seats_[worker]->end = first_task_of(worker + 1, count, threads);
+    Seat& seat = *seats_[worker];
+    seat.next.store(first_task_of(worker, count, threads), std::memory_order_relaxed);
+    seat.end = first_task_of(worker + 1, count, threads);
+    seat.job = job;
   }
   for (int worker = 1; worker < threads; ++worker) {
     if (seats_[worker]->state.exchange(State::invited) == State::asleep) {
@@ -86,13 +85,15 @@ bool ThreadPool::try_run(int64_t count, int threads, Task task) {
     }
   }
 
-  run_tasks(0);
+  run_tasks(job, 0);
 
   // Withdraw the invitations that nobody took up, and wait for those that somebody did.
   for (int worker = 1; worker < threads; ++worker) {
     std::atomic<State>& state = seats_[worker]->state;
     State expected = State::invited;
-    state.compare_exchange_strong(expected, State::idle);
+    if (state == expected) {
+      state.compare_exchange_strong(expected, State::idle);
+    }
     while (!poll([&] { return state != State::working; })) {
     }
   }
@@ -131,9 +132,10 @@ void ThreadPool::serve(int worker) noexcept {
 
     State expected = State::invited;
     if (state.compare_exchange_strong(expected, State::working)) {
-      set_float_mode(float_mode_);
-      run_tasks(worker);
-      state = State::idle;
+      const Job job = seats_[worker]->job;
+      set_float_mode(job.float_mode);
+      run_tasks(job, worker);
+      state.store(State::idle, std::memory_order_release);
     } else if (std::chrono::steady_clock::now() >= deadline &&
                state.compare_exchange_strong(expected, State::asleep)) {
       while (state == State::asleep) {
@@ -143,11 +145,14 @@ void ThreadPool::serve(int worker) noexcept {
   }
 }
 
-void ThreadPool::run_tasks(int worker) noexcept {
-  for (int turn = 0; turn < threads_; ++turn) {
-    Seat& seat = *seats_[(worker + turn) % threads_];
-    for (int64_t index = seat.next++; index < seat.end; index = seat.next++) {
-      (*task_)(index, worker);
+// Looking before taking leaves an empty seat's line with its owner.
+void ThreadPool::run_tasks(const Job& job, int worker) noexcept {
+  for (int turn = 0; turn < job.threads; ++turn) {
+    Seat& seat = *seats_[(worker + turn) % job.threads];
+    while (seat.next.load(std::memory_order_relaxed) < seat.end) {
+      if (const int64_t index = seat.next++; index < seat.end) {
+        job.task(index, worker);
+      }
     }
   }
 }

@@ -27,25 +27,31 @@ class ThreadPool {
  private:
   enum class State : int { idle, asleep, invited, working };
 
-  // One thread's mailbox and share of the tasks. Seat 0 is the caller's.
-  struct Seat {
-    alignas(cache_line_bytes) std::atomic<State> state = State::idle;
-    alignas(cache_line_bytes) std::atomic<int64_t> next = 0;
-    int64_t end = 0;
+  static constexpr auto no_task = [](int64_t /*index*/, int /*worker*/) {};
+
+  struct Job {
+    Task task;
+    uint64_t float_mode;
+    int threads;
   };
+
+  // One thread's mailbox and share of the tasks. Seat 0 is the caller's. Each line that moves
+  // between cores delays a job by up to 200 ns, so all of it is on one. An invitation publishes it.
+  struct alignas(cache_line_bytes) Seat {
+    std::atomic<State> state = State::idle;
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+    Job job = {no_task, 0, 0};
+  };
+  static_assert(sizeof(Seat) == cache_line_bytes);
 
   int add_seats(int wanted) noexcept;
   void serve(int worker) noexcept;
-  void run_tasks(int worker) noexcept;
+  void run_tasks(const Job& job, int worker) noexcept;
 
-  std::atomic<bool> busy_ = false;
   std::array<std::unique_ptr<Seat>, max_threads> seats_;
   int seat_count_ = 0;
-
-  // The job. An invitation publishes it.
-  const Task* task_ = nullptr;
-  int threads_ = 0;
-  uint64_t float_mode_ = 0;
+  alignas(cache_line_bytes) std::atomic<bool> busy_ = false;
 };
 
 }  // namespace stridewise
