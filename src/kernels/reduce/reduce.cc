@@ -189,8 +189,13 @@ HWY_INLINE Floats peak_of(const float* x, int64_t count) {
 // `2^Scale * exp(x - peak)`, or 0 where that is subnormal.
 template <int Scale>
 HWY_INLINE Floats scaled_power(Floats x, Floats peak) {
-  const auto decay = Decay<Scale>::of(at_most(hn::Sub(peak, x), splat((127 + Scale) / log2_e)));
-  return hn::Mul(decay.power, decay.mantissa);
+  const auto [exponent_bits, r] =
+      Reduced::of<127 + Scale>(at_most(hn::Sub(peak, x), splat((127 + Scale) / log2_e)));
+
+  // exp(-r) for |r| up to ln(2) / 2.
+  return hn::Mul(
+      hn::BitCast(floats, exponent_bits),
+      polynomial(r, -0.008290239f, 0.041898414f, -0.1666764f, 0.49999145f, -0.9999997f, 1.0f));
 }
 
 // Writes those for a row, and returns their sum.

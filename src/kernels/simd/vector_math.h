@@ -105,46 +105,50 @@ HWY_INLINE Floats tanh(Floats x) {
   return hn::CopySign(hn::Div(decay, hn::Add(decay, splat(2))), x);
 }
 
-/// `2^Scale * exp(-x - correction)` as `power * mantissa`, for a tiny correction. This is cheaper
-/// than `Exponential` for callers whose range one power of two can span, given the right scale.
-template <int Scale>
-struct Decay {
-  static HWY_INLINE Decay of(Floats x, Floats correction = splat(-0.0f)) {
-    // The low bits of `shifted` are the power's biased exponent.
-    const Floats shift = splat(rounding_shift + 127 + Scale);
+/// `-x` as `whole * ln(2) - rest`, where `|rest|` is at most ln(2) / 2.
+struct Reduced {
+  /// `exponent_bits` then holds `whole + Offset`.
+  template <int Offset>
+  static HWY_INLINE Reduced of(Floats x) {
+    const Floats shift = splat(rounding_shift + Offset);
     const Floats shifted = hn::NegMulAdd(x, splat(log2_e), shift);
     const Floats whole = hn::Sub(shifted, shift);
-    const Floats rest = hn::Add(
-        hn::MulAdd(whole, splat(ln2_tail), hn::MulAdd(whole, splat(ln2_head), x)), correction);
-
-    // exp(-r) for |r| up to ln(2) / 2.
-    return {
-        hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted))),
-        polynomial(rest, -0.008290239f, 0.041898414f, -0.1666764f, 0.49999145f, -0.9999997f, 1.0f)};
+    const Floats rest = hn::MulAdd(whole, splat(ln2_tail), hn::MulAdd(whole, splat(ln2_head), x));
+    return {hn::ShiftLeft<23>(hn::BitCast(integers, shifted)), rest};
   }
 
-  Floats power;
-  Floats mantissa;
+  Integers exponent_bits;
+  Floats rest;
 };
 
-/// 1 / (1 + exp(-x)), with both halves scaled. The power is infinite at the lower bound, where the
-/// result has already faded to zero.
-HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats scale = splat(0x1p-32f);
-  const auto decay = Decay<-32>::of(clamp(x, splat(-111), splat(30)));
-  return hn::Div(scale, hn::MulAdd(decay.mantissa, decay.power, scale));
+/// Multiplies by a power of two, if the result is a normal number.
+HWY_INLINE Floats add_to_exponent(Floats x, Integers exponent_bits) {
+  return hn::BitCast(floats, hn::Add(hn::BitCast(integers, x), exponent_bits));
 }
 
-/// What rounding took from `half_square`, which is `x * x / 2`.
-HWY_INLINE Floats half_square_error(Floats x, Floats half_square) {
-  const Floats half = splat(0.5f);
+/// 1 / (1 + exp(-x)). Since it divides anyway, exp(-r) is Pade's quotient `(even - odd) / (even +
+/// odd)`, which takes fewer steps than a polynomial.
+HWY_INLINE Floats sigmoid(Floats x) {
+  const auto [exponent_bits, r] = Reduced::of<0>(clamp(x, splat(-111), splat(30)));
+
+  // The scale cancels, and leaves room for exponents from -44 to 161.
+  constexpr float scale = 0x1.8p-48f;
+  const Floats square = hn::Mul(r, r);
+  const Floats even = polynomial(square, 12 * scale, 120 * scale);
+  const Floats odd_over_r = polynomial(square, scale, 60 * scale);
+  const Floats above = add_to_exponent(hn::NegMulAdd(r, odd_over_r, even), exponent_bits);
+  const Floats below = hn::MulAdd(r, odd_over_r, even);
+  return hn::Div(below, hn::Add(below, above));
+}
+
+/// `x * x + addend`, where those nearly cancel.
+HWY_INLINE Floats square_plus(Floats x, Floats addend) {
   if constexpr (HWY_NATIVE_FMA) {
-    return hn::MulSub(hn::Mul(x, half), x, half_square);
+    return hn::MulAdd(x, x, addend);
   } else {
     // The square of the leading 12 bits is exact.
     const Floats head = hn::And(x, hn::BitCast(floats, hn::Set(integers, -4096)));
-    return hn::MulAdd(hn::Mul(hn::Sub(x, head), half), hn::Add(x, head),
-                      hn::MulSub(hn::Mul(head, half), head, half_square));
+    return hn::MulAdd(hn::Sub(x, head), hn::Add(x, head), hn::MulAdd(head, head, addend));
   }
 }
 
@@ -152,17 +156,30 @@ HWY_INLINE Floats half_square_error(Floats x, Floats half_square) {
 HWY_INLINE Floats normal_tail(Floats x) {
   const Floats distance = at_most(hn::Abs(x), splat(14.5f));
 
-  // The exponential would magnify the rounding of a square.
-  const Floats half_square = hn::Mul(hn::Mul(distance, splat(0.5f)), distance);
-  const auto bell = Decay<32>::of(half_square, half_square_error(distance, half_square));
+  // The bell is `2^whole * exp(-r / 2)`. It would magnify the rounding of a square, so `r` has
+  // none. Both halves of the final quotient are scaled by 2^50, and only the quotient may be
+  // subnormal.
+  constexpr float scale = 0x1p50f;
+  const Floats shift = splat(rounding_shift + 50);
+  const Floats shifted = hn::NegMulAdd(hn::Mul(distance, distance), splat(log2_e / 2), shift);
+  const Floats whole = hn::Sub(shifted, shift);
+  const Floats r = hn::MulAdd(whole, splat(2 * ln2_tail),
+                              square_plus(distance, hn::Mul(whole, splat(2 * ln2_head))));
+
+  // Pade's quotient again.
+  const Floats square = hn::Mul(r, r);
+  const Floats even = polynomial(square, 24, 960.0f);
+  const Floats odd_over_r = hn::Add(square, splat(240));
+  const Floats bell_above = add_to_exponent(hn::NegMulAdd(r, odd_over_r, even),
+                                            hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
+  const Floats bell_below = hn::MulAdd(r, odd_over_r, even);
 
   // The tail over the bell, for distances up to 14.5.
-  constexpr float unscale = 0x1p-32f;
-  const Floats above = polynomial(distance, 0.39894694f * unscale, 3.9381182f * unscale,
-                                  17.758919f * unscale, 42.479008f * unscale, 48.45941f * unscale);
-  const Floats below =
-      polynomial(distance, 1, 9.872025f, 45.500496f, 116.54513f, 162.28809f, 96.91882f);
-  return hn::Mul(hn::Mul(hn::Div(above, below), bell.mantissa), bell.power);
+  const Floats above =
+      polynomial(distance, 0.39894694f, 3.9381182f, 17.758919f, 42.479008f, 48.45941f);
+  const Floats below = polynomial(distance, scale, 9.872025f * scale, 45.500496f * scale,
+                                  116.54513f * scale, 162.28809f * scale, 96.91882f * scale);
+  return hn::Div(hn::Mul(above, bell_above), hn::Mul(below, bell_below));
 }
 
 /// (1 + erf(x / sqrt(2))) / 2, without that formula's cancellation.
