@@ -257,24 +257,32 @@ void combine_rows(const QuantizedArithmetic& rule, const ByteRows& rows) {
   }
 }
 
-// A shuffle looks up the low four bits, and each higher bit chooses between two such results.
+// A shuffle looks up the low four bits, and gives zero where the top one is set. So `lower` finds
+// only entries from the table's first half, and `upper` only from its second. Each of the other
+// three bits chooses between two such results.
 template <int Blocks>
-HWY_INLINE Bytes look_up_among(const uint8_t* table, Bytes indices) {
+HWY_INLINE Bytes look_up_among(const Bytes* blocks, Bytes indices, Bytes lower, Bytes upper) {
   if constexpr (Blocks == 1) {
-    return hn::TableLookupBytes(hn::LoadDup128(uint8s, table),
-                                hn::And(indices, hn::Set(uint8s, block_bytes - 1)));
+    return hn::Or(hn::TableLookupBytesOr0(blocks[0], lower),
+                  hn::TableLookupBytesOr0(blocks[8], upper));
   } else {
     constexpr int half = Blocks / 2 * block_bytes;
     return hn::IfThenElse(hn::TestBit(indices, hn::Set(uint8s, half)),
-                          look_up_among<Blocks / 2>(table + half, indices),
-                          look_up_among<Blocks / 2>(table, indices));
+                          look_up_among<Blocks / 2>(blocks + Blocks / 2, indices, lower, upper),
+                          look_up_among<Blocks / 2>(blocks, indices, lower, upper));
   }
 }
 
 void look_up_by_shuffles(const ByteTable& table, const ByteRows& rows) {
+  Bytes blocks[16];
+  unroll<16>([&](int block) STRIDEWISE_INLINE {
+    blocks[block] = hn::LoadDup128(uint8s, table.data() + block * block_bytes);
+  });
   for_each_byte_vector<1>(
       rows, [&](const std::byte* first, const std::byte* /*second*/) STRIDEWISE_INLINE {
-        return look_up_among<16>(table.data(), load_bytes(uint8s, first));
+        const Bytes indices = load_bytes(uint8s, first);
+        const Bytes lower = hn::And(indices, hn::Set(uint8s, 0x8F));
+        return look_up_among<8>(blocks, indices, lower, hn::Xor(lower, hn::Set(uint8s, 0x80)));
       });
 }
 
