@@ -162,6 +162,27 @@ HWY_INLINE void store_channel_sums(const Words (&sums)[4], std::byte* destinatio
   }
 }
 
+HWY_INLINE void finish_channels(Words (&parts)[4], const IntegerPanel& panel,
+                                const Requantizer& requantizer, int64_t line) {
+  std::byte* const output = panel.output + panel.output_offsets[line];
+  const auto scales = [&](int part) STRIDEWISE_INLINE {
+    return Scaler::of_vector(panel.epilogue.scales, part);
+  };
+  if (panel.epilogue.result == Result::quantized) {
+    unroll<4>([&](int part) STRIDEWISE_INLINE {
+      parts[part] = requantizer.round(scales(part)(parts[part]));
+    });
+    store_leading<vector_bytes>(requantizer.pack(parts[0], parts[1], parts[2], parts[3]), output,
+                                panel.length);
+    return;
+  }
+
+  if (panel.epilogue.result == Result::floats) {
+    unroll<4>([&](int part) STRIDEWISE_INLINE { parts[part] = scales(part).bits(parts[part]); });
+  }
+  store_channel_sums(parts, output, panel.length);
+}
+
 template <class Quads>
 void across_channels(const IntegerPanel& shared) {
   STRIDEWISE_DCHECK(shared.depth > 0 && shared.window_sums == nullptr);
@@ -215,25 +236,7 @@ void across_channels(const IntegerPanel& shared) {
     }
 
     unroll<rows>([&](int row) STRIDEWISE_INLINE {
-      std::byte* const output = panel.output + panel.output_offsets[line_of(row)];
-      Words(&parts)[4] = sums[row];
-      const auto scales = [&](int part) STRIDEWISE_INLINE {
-        return Scaler::of_vector(panel.epilogue.scales, part);
-      };
-      if (panel.epilogue.result == Result::quantized) {
-        unroll<4>([&](int part) STRIDEWISE_INLINE {
-          parts[part] = requantizer.round(scales(part)(parts[part]));
-        });
-        store_leading<vector_bytes>(requantizer.pack(parts[0], parts[1], parts[2], parts[3]),
-                                    output, panel.length);
-        return;
-      }
-
-      if (panel.epilogue.result == Result::floats) {
-        unroll<4>([&](int part)
-                      STRIDEWISE_INLINE { parts[part] = scales(part).bits(parts[part]); });
-      }
-      store_channel_sums(parts, output, panel.length);
+      finish_channels(sums[row], panel, requantizer, line_of(row));
     });
   }
 }

@@ -1,6 +1,7 @@
 #include "kernels/gemm/integer.h"
 
 #include "kernels/depthwise/integer.h"
+#include "kernels/depthwise/nibbles.h"
 #include "kernels/gemm/integer_dense.h"
 #include "kernels/gemm/integer_short.h"
 #include "kernels/gemm/integer_sparse.h"
@@ -13,7 +14,7 @@ constexpr IntegerKernelSet plain_kernels = {
     .across_filters_wide = {across_filters<add_pairs>, DType::int16, DType::int16},
     .across_pixels = {across_pixels<WidenedQuads, 1>, DType::uint8, DType::int16},
     .across_even_pixels = {across_pixels<WidenedQuads, 2>, DType::uint8, DType::int16},
-    .across_channels = {across_channels<WidenedQuads>, DType::uint8, DType::int16},
+    .across_channels = {plain_across_channels, DType::uint8, DType::int16},
 };
 
 #if defined(STRIDEWISE_DOT_PRODUCTS)

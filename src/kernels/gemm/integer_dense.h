@@ -21,7 +21,7 @@ HWY_INLINE Words broadcast_word(const std::byte* source) {
   return hn::Set(int32s, word);
 }
 
-/// A tile of pixels by vectors of filters. Rows past the last line repeat it.
+/// A tile of pixels by vectors of filters. Its last row may lie past the last line, and repeat it.
 template <int Rows, int Vectors>
 class DenseTile {
  public:
@@ -77,9 +77,29 @@ class DenseTile {
     const SumScales scales = panel_.epilogue.scales;
     if (panel_.epilogue.result == Result::quantized) {
       const Requantizer requantizer(panel_.epilogue);
+      for_each([&](Words& sum, int /*row*/, int vector) STRIDEWISE_INLINE {
+        sum = requantizer.round(Scaler::of_vector(scales, vector)(sum));
+      });
+      const auto place_of = [&](int row)
+                                STRIDEWISE_INLINE { return output + output_offsets[line_of(row)]; };
+
+      // Packing takes four vectors, which may as well be two rows.
+      if constexpr (Vectors == 2 && Rows % 2 == 0) {
+        if (HWY_LIKELY(length == Vectors * word_lanes)) {
+          repeat<Rows / 2>([&](int pair) STRIDEWISE_INLINE {
+            const Words(&upper)[2] = sums_[2 * pair];
+            const Words(&lower)[2] = sums_[2 * pair + 1];
+            const Bytes both =
+                join_blocks<1>(requantizer.pack(upper[0], upper[1], lower[0], lower[1]));
+            const hn::Half<hn::ScalableTag<uint8_t>> half;
+            store_bytes(hn::LowerHalf(half, both), half, place_of(2 * pair));
+            store_bytes(hn::UpperHalf(half, both), half, place_of(2 * pair + 1));
+          });
+          return;
+        }
+      }
       repeat<Rows>([&](int row) STRIDEWISE_INLINE {
-        store_quantized<Vectors>(sums_[row], requantizer, scales,
-                                 output + output_offsets[line_of(row)], length);
+        store_rounded<Vectors>(sums_[row], requantizer, place_of(row), length);
       });
     } else {
       if (HWY_UNLIKELY(panel_.epilogue.result == Result::floats)) {
@@ -92,7 +112,9 @@ class DenseTile {
   }
 
  private:
-  HWY_INLINE int64_t line_of(int row) const { return HWY_MIN(first_line_ + row, last_line_); }
+  HWY_INLINE int64_t line_of(int row) const {
+    return row < Rows - 1 ? first_line_ + row : HWY_MIN(first_line_ + row, last_line_);
+  }
 
   const IntegerPanel& panel_;
   int64_t first_line_;

@@ -12,16 +12,6 @@ namespace {
 
 #if HWY_TARGET == HWY_AVX2
 
-// These are assembly for the reason that `add_pairs` is.
-
-HWY_INLINE Words add_short_quads(Words halves, Words input, Words weights) {
-  __m256i pairs;
-  asm volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
-               : "+x"(halves.raw), "=&x"(pairs)
-               : "x"(input.raw), "x"(weights.raw));
-  return halves;
-}
-
 /// Its mask stays in memory, for want of a register.
 HWY_INLINE Words even_bytes(Words words) {
   HWY_ALIGN static constexpr int64_t mask[] = {0xFF00FF00FF00FF, 0xFF00FF00FF00FF, 0xFF00FF00FF00FF,
@@ -30,7 +20,7 @@ HWY_INLINE Words even_bytes(Words words) {
   return words;
 }
 
-/// `totals` plus both halves of each word.
+/// `totals` plus both halves of each word. It is assembly for the reason that `add_pairs` is.
 HWY_INLINE Words add_halves(const Words& totals, Words halves) {
   asm volatile("vpmaddwd %2, %0, %0\n\tvpaddd %1, %0, %0"
                : "+x"(halves.raw)

@@ -77,6 +77,19 @@ HWY_INLINE Words add_small_quads(Words sums, Words input, Words weights) {
 #endif
 }
 
+/// Adds each pair of products of unsigned and signed bytes to its half of a word, as int16.
+HWY_INLINE Words add_short_quads(Words halves, Words input, Words weights) {
+#if HWY_TARGET <= HWY_AVX2
+  decltype(halves.raw) pairs;
+  asm volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+               : "+v"(halves.raw), "=&v"(pairs)
+               : "v"(input.raw), "v"(weights.raw));
+  return halves;
+#else
+  return Words{_mm_add_epi16(halves.raw, _mm_maddubs_epi16(input.raw, weights.raw))};
+#endif
+}
+
 /// Rounds half to even. Whatever is too low for int32 becomes its lowest value.
 HWY_INLINE Words nearest_integers(Floats values) {
   return Words{STRIDEWISE_X86(cvtps_epi32)(values.raw)};
