@@ -143,18 +143,26 @@ Schedule integer_schedule(const ConvProblem& problem, const ConvWeights& weights
                           const IntegerTiling& tiling, int threads) {
   const bool sums_windows = tiling.kernel.weights == DType::int8 && !is_symmetric(weights);
   const bool has_zero_point = unsigned_zero_point(problem, weights) != 0;
+  const bool may_skip =
+      !has_zero_point &&
+      IntegerSkipping::suits(tiling.skipping, {problem.pixels(), problem.filters,
+                                               problem.channels / tiling.word_elements()});
+
+  // A task that skips zeros first widens its weights.
+  const double per_filter = may_skip ? static_cast<double>(problem.channels * problem.taps()) *
+                                           problem.machine.rates.vector_operation / 4
+                                     : 0;
   const auto estimate = [&](const TaskSize& size) {
     return InputGather::cost(problem, tiling.input, size.extents, size.groups * problem.channels) +
-           TaskCost{kernel_cycles(problem, tiling, size, sums_windows, has_zero_point)} +
+           TaskCost{kernel_cycles(problem, tiling, size, sums_windows, has_zero_point) +
+                    per_filter * static_cast<double>(size.groups * size.filters)} +
            OutputStore::cost(problem, tiling.lanes, size);
   };
 
   TaskSize granule = {row_granules(problem),
                       tiling.lanes == Lanes::channels ? tiling.format.width : 1,
                       tiling.format.width};
-  if (!has_zero_point &&
-      IntegerSkipping::suits(tiling.skipping, {problem.pixels(), problem.filters,
-                                               problem.channels / tiling.word_elements()})) {
+  if (may_skip) {
     granule.filters = IntegerSkipping::column_granule(tiling.skipping, tiling.format.width);
   }
   TaskSpace space = TaskSpace::of(problem);

@@ -299,9 +299,13 @@ std::optional<double> integer_winograd_cost(const ConvProblem& problem,
   if (integer_kernels(problem, DotProducts) == nullptr || !applies(problem, weights)) {
     return std::nullopt;
   }
-  return schedule(problem, 1).cycles + readying_cycles(problem.machine.rates, weights,
-                                                       tile_points * problem.channels,
-                                                       sizeof(int16_t));
+
+  // Without dot products the direct kernels take a third longer than they estimate, on Zen 3, and
+  // this one does not.
+  constexpr double share = DotProducts ? 1 : 0.75;
+  return share * (schedule(problem, 1).cycles + readying_cycles(problem.machine.rates, weights,
+                                                                tile_points * problem.channels,
+                                                                sizeof(int16_t)));
 }
 
 template <bool DotProducts>
