@@ -60,7 +60,7 @@ struct Tile {
   template <class Locate, class Bias, class Count>
   HWY_INLINE void finish(const GemmPanel& panel, const Locate& locate, const Bias& bias,
                          const Count& count) {
-    // Without masks a partial vector takes a call, and code with calls keeps its sums on the stack.
+    // Without masks a partial vector takes branches, which whole tiles should not pay for.
     if constexpr (vector_bytes < 64) {
       bool is_whole = true;
       repeat<Vectors>([&](int vector)

@@ -40,13 +40,7 @@ struct WholeVector {
 struct PartialVector {
   template <class D>
   HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* row) const {
-    if constexpr (vector_bytes == 64) {
-      return hn::MaskedLoad(hn::FirstN(d, count), d, row + start);
-    } else {
-      HWY_ALIGN hn::TFromD<D> lanes[lanes_of<D>] = {};
-      __builtin_memcpy(lanes, row + start, count * sizeof(lanes[0]));
-      return hn::Load(d, lanes);
-    }
+    return load_first(d, row + start, count);
   }
 
   template <class D>

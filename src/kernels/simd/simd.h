@@ -55,8 +55,22 @@ template <class D>
 HWY_INLINE void store_first(hn::Vec<D> vector, D d, hn::TFromD<D>* destination, int64_t count) {
   if constexpr (bytes_of<D> == 64) {
     hn::BlendedStore(vector, hn::FirstN(d, count), d, destination);
+  } else if constexpr (lanes_of<D> == 1) {
+    if (count > 0) {
+      hn::StoreU(vector, d, destination);
+    }
+  } else if constexpr (sizeof(*destination) >= 4) {
+    // Narrower masked stores are missing, or very slow on AMD. Halving takes three steps at most.
+    const hn::Half<D> half;
+    auto rest = hn::LowerHalf(half, vector);
+    if (count >= lanes_of<D> / 2) {
+      hn::StoreU(rest, half, destination);
+      rest = hn::UpperHalf(half, vector);
+      destination += lanes_of<D> / 2;
+      count -= lanes_of<D> / 2;
+    }
+    store_first(rest, half, destination, count);
   } else {
-    // Narrower masked stores are missing, or very slow on AMD.
     HWY_ALIGN hn::TFromD<D> lanes[lanes_of<D>];
     hn::Store(vector, d, lanes);
     __builtin_memcpy(destination, lanes, count * sizeof(lanes[0]));
@@ -68,6 +82,15 @@ template <class D>
 HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* source, int64_t count) {
   if constexpr (bytes_of<D> == 64) {
     return hn::MaskedLoad(hn::FirstN(d, count), d, source);
+  } else if constexpr (lanes_of<D> == 1) {
+    return count > 0 ? hn::LoadU(d, source) : hn::Zero(d);
+  } else if constexpr (sizeof(*source) >= 4) {
+    // AMD does not promise that a narrower masked load cannot fault.
+    const hn::Half<D> half;
+    const int64_t skipped = count >= lanes_of<D> / 2 ? lanes_of<D> / 2 : 0;
+    const auto rest = load_first(half, source + skipped, count - skipped);
+    return skipped > 0 ? hn::Combine(d, rest, hn::LoadU(half, source))
+                       : hn::Combine(d, hn::Zero(half), rest);
   } else {
     HWY_ALIGN hn::TFromD<D> lanes[lanes_of<D>] = {};
     __builtin_memcpy(lanes, source, count * sizeof(lanes[0]));
