@@ -302,7 +302,7 @@ std::optional<double> integer_winograd_cost(const ConvProblem& problem,
 
   // Without dot products the direct kernels take a third longer than they estimate, on Zen 3, and
   // this one does not.
-  constexpr double share = DotProducts ? 1 : 0.75;
+  const double share = problem.machine.has_dot_products ? 1 : 0.75;
   return share * (schedule(problem, 1).cycles + readying_cycles(problem.machine.rates, weights,
                                                                 tile_points * problem.channels,
                                                                 sizeof(int16_t)));
