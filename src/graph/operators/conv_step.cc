@@ -70,7 +70,7 @@ void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolu
                     .inputs = {0, planner.port(Role::residual), planner.port(Role::gate)},
                     .algorithm = std::string(plan->name()),
                     .operations = layer->operations(specs->x.shape),
-                    .rows = forward ? RowLayer::of(forward, *specs) : nullptr,
+                    .rows = forward ? RowLayer::of(forward, *specs, *plan) : nullptr,
                     .weights = plan->first_weights(0) != nullptr ? plan.get() : nullptr,
                     .reason = [layer, specs] { return layer->reason(*specs); }});
 }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 
@@ -93,7 +94,8 @@ class PlanBuilder {
   Plan plan_;
   std::unordered_map<ValueId, StorageId> wholes_;  // Of the slots in use so far.
   std::vector<Placement> placements_;
-  std::unordered_map<ValueId, size_t> placement_of_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<ValueId, size_t> placement_of_{&memory_};
 };
 
 }  // namespace stridewise::graph

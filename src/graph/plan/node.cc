@@ -64,7 +64,7 @@ class Planning final : public NodePlanner {
       fail("input ", index, " must have at most ", max_planned_elements, " elements, got shape ",
            location.spec.shape);
     }
-    return values_.try_emplace(index, copy(builder_.data_at(location))).first->second;
+    return values_.try_emplace(index, builder_.data_at(location)).first->second;
   }
 
   std::optional<Tensor> constant(int index) const override {

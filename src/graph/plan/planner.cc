@@ -60,6 +60,21 @@ WeightUse weight_use_in(const Graph& graph) {
                                   : WeightUse::repeated;
 }
 
+// Where each input may bring a new shape, copies that take under 0.2% of a run are not worth
+// planning twice for.
+bool has_costly_joins(const Plan& draft) {
+  constexpr double operations_per_byte = 4;
+  double operations = 0;
+  double bytes = 0;
+  for (const PlannedStep& planned : draft.steps) {
+    operations += planned.step.operations;
+    if (planned.step.joined_axis) {
+      bytes += static_cast<double>(draft.storages[planned.outputs[0].storage].bytes);
+    }
+  }
+  return bytes * operations_per_byte > 0.002 * operations;
+}
+
 }  // namespace
 
 TensorSpec planned_spec(const View& input) {
@@ -143,7 +158,7 @@ void Planner::add_nodes(std::span<const Node* const> nodes, PlanBuilder& builder
 
   // Slots change nothing before the first node that writes in one.
   ConcatSlots slots = find_concat_slots(builder.draft());
-  if (!slots.empty()) {
+  if (!slots.empty() && (weight_use_ != WeightUse::varied || has_costly_joins(builder.draft()))) {
     const std::vector<Storage>& storages = builder.draft().storages;
     const auto has_slot = [&](const Storage& storage) { return slots.contains(storage.value); };
     const size_t first = std::ranges::find_if(storages, has_slot) - storages.begin();

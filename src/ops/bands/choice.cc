@@ -44,15 +44,9 @@ double cached_bytes(Chain chain, const Band& band) {
 double added_cycles(const Rates& rates, Chain chain, const Band& band, double budget) {
   const double tasks = bytes_of(chain.back().specs.out) / bytes_of(band.parts.back().specs.out);
   double added = tasks * chain.size() * gathers_per_call * rates.gather_call;
-  for (const RowLayer& layer : chain) {
-    added += layer.cycles && added < budget
-                 ? idle_share * layer.cycles({layer.specs, layer.rows.padding})
-                 : 0;
-  }
   for (size_t index = 0; index < chain.size() && added < budget; ++index) {
     if (const RowLayer& layer = chain[index]; layer.cycles) {
-      const double whole = layer.cycles({layer.specs, layer.rows.padding});
-      added += std::max(tasks * layer.cycles(band.parts[index]) - whole, 0.0);
+      added += std::max(tasks * layer.cycles(band.parts[index]) - layer.whole_cycles, 0.0);
     }
   }
   return added;
@@ -69,17 +63,20 @@ Banding choose_bands(Chain chain, const Machine& machine) {
     spilled_bytes += std::max(bytes_of(layer.specs.x) - cores * cache_bytes * surviving_share, 0.0);
   }
 
+  // A spilled byte is written out of the core, and read back.
+  double saved =
+      2 * spilled_bytes * std::max(machine.rates.fetched_byte, machine.rates.shared_cache_byte);
+  for (const RowLayer& layer : chain) {
+    saved -= idle_share * layer.whole_cycles;
+  }
+
   const Dims& shape = chain.back().specs.out.shape;
-  for (int64_t bands = 1; bands <= std::min(shape[2], most_bands) && spilled_bytes > 0;
-       bands *= 2) {
+  for (int64_t bands = 1; bands <= std::min(shape[2], most_bands) && saved > 0; bands *= 2) {
     if (shape[0] * bands < tasks_per_core * cores) {
       continue;
     }
     const Band middle(chain, bands / 2, bands);
     if (cached_bytes(chain, middle) <= cache_bytes * band_share) {
-      // A spilled byte is written out of the core, and read back.
-      const double saved =
-          2 * spilled_bytes * std::max(machine.rates.fetched_byte, machine.rates.shared_cache_byte);
       return {bands, saved - added_cycles(machine.rates, chain, middle, saved)};
     }
   }

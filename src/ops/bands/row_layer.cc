@@ -89,7 +89,7 @@ struct ConvParts {
 }  // namespace
 
 std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLayer>& layer,
-                                             const ConvSpecs& specs) {
+                                             const ConvSpecs& specs, const ConvPlan& whole) {
   if (element_count(specs.x.shape) == 0 || layer->is_gated()) {
     return nullptr;
   }
@@ -103,6 +103,7 @@ std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLay
                .rows = parts->whole.axes[0],
                .plan = [parts](const LayerPart& part) { return parts->plan(part); },
                .cycles = [parts](const LayerPart& part) { return parts->cycles(part); },
+               .whole_cycles = whole.estimated_cycles,
                .weight_bytes = byte_count(w.shape(), w.dtype())});
 }
 

@@ -24,7 +24,7 @@ struct LayerPart {
 struct RowLayer {
   // These give null unless the rows' border is a constant, and is narrower than the window.
   static std::shared_ptr<const RowLayer> of(const std::shared_ptr<const ConvLayer>& layer,
-                                            const ConvSpecs& specs);
+                                            const ConvSpecs& specs, const ConvPlan& whole);
   static std::shared_ptr<const RowLayer> of(const Pooling& pooling, const ConvSpecs& specs);
   static std::shared_ptr<const RowLayer> of(const NormalizationTerms<Tensor>& lists, float epsilon,
                                             const Activation& activation, const ConvSpecs& specs);
@@ -38,6 +38,7 @@ struct RowLayer {
   /// Roughly what one core would take. It is empty if cutting the layer up costs nothing to speak
   /// of.
   std::function<double(const LayerPart& part)> cycles{};
+  double whole_cycles = 0;
 
   int64_t weight_bytes = 0;
 };

@@ -123,7 +123,9 @@ std::unique_ptr<ConvPlan> plan_choice(const ConvProblem& problem, const ConvWeig
   // Between a network's layers the threads are awake, and each has a part of the input in its
   // cache. One thread alone would have to fetch those, and the others to fetch its output.
   const double worth = is_in_network(weights.use()) ? 4 * cycles : cycles;
-  return algorithm->plan(problem, weights, problem.machine.threads_for_cycles(worth));
+  auto plan = algorithm->plan(problem, weights, problem.machine.threads_for_cycles(worth));
+  plan->estimated_cycles = cycles;
+  return plan;
 }
 
 }  // namespace stridewise

@@ -43,6 +43,8 @@ class ConvPlan : public WeightReader {
   /// `scratch` starts a cache line, and the output overlaps no other operand. Allocates nothing,
   /// unless it meets rare numbers that need another algorithm, or must pack bulky weights again.
   virtual void run(const ConvOperands& operands, std::byte* scratch) const = 0;
+
+  double estimated_cycles = 0;  ///< For one core, if it was chosen for those.
 };
 
 class EmptyPlan final : public ConvPlan {

@@ -84,7 +84,7 @@ class RandomChain {
     ConvSpecs specs = add_output(layer->output_shape(x.shape()));
     specs.residual = residual_ ? std::optional(TensorSpec::of(*residual_)) : std::nullopt;
     layer->run(expected(), x, residual_);
-    layers_.push_back(*RowLayer::of(layer, specs));
+    layers_.push_back(*RowLayer::of(layer, specs, *layer->plan(specs)));
   }
 
   void add_pool() {
@@ -131,8 +131,8 @@ TEST(RowLayers, LeaveOutBordersThatABandCouldNotRepeat) {
   const Tensor w = Tensor::full({1, 1, 3}, 1);
   const auto can_be_cut = [&](const ConvOptions& options) {
     const auto layer = std::make_shared<const ConvLayer>(w, std::nullopt, options);
-    return RowLayer::of(layer, {x, TensorSpec::dense(x.dtype, layer->output_shape(x.shape))}) !=
-           nullptr;
+    return RowLayer::of(layer, {x, TensorSpec::dense(x.dtype, layer->output_shape(x.shape))},
+                        EmptyPlan()) != nullptr;
   };
   EXPECT_TRUE(can_be_cut({.pads = 2}));
   EXPECT_FALSE(can_be_cut({.pads = 3}));

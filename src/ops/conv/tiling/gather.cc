@@ -210,11 +210,14 @@ WindowOffsets InputGather::window_offsets(bool in_place, int64_t step_words) con
                        : output * along.slots_per_output * along.stride + tap_offset(axis, tap)) /
              per_word;
     };
-    refine(tables.depth, along.source.axis.kernel, [&](int64_t tap) { return place(0, tap); });
+    if (along.source.axis.kernel > 1) {
+      refine(tables.depth, along.source.axis.kernel, [&](int64_t tap) { return place(0, tap); });
+    }
 
     // A kernel that loads vectors of pixels has a line for each row.
     if (format_.row_granule == 1 || axis + 1 < std::ssize(axes_)) {
-      refine(tables.lines, along.extent, [&](int64_t output) { return place(output, 0); });
+      const int64_t step = along.extent > 1 ? place(1, 0) : 0;
+      refine(tables.lines, along.extent, [&](int64_t output) { return output * step; });
     }
   }
 
