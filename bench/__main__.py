@@ -11,9 +11,10 @@ from bench.aclnn import measure_aclnn
 from bench.loading import measure_loading
 from bench.machine import measure_machine
 from bench.networks import find_or_export, measure_agreement
+from bench.new_shapes import measure_new_shapes
 from bench.results import Machine, Results, Row, Suite
 from bench.rivals import torch
-from bench.suites import BFLOAT16_CLASSIFIERS, LOADED_NETWORK, Entry, entries
+from bench.suites import BFLOAT16_CLASSIFIERS, LOADED_NETWORK, RESIZED_NETWORKS, Entry, entries
 from bench.timing import seconds_per_call
 
 BUILD = Path("build")
@@ -89,7 +90,8 @@ def main() -> None:
     classifiers = [
         name for name in BFLOAT16_CLASSIFIERS if wanted(Suite.AGREEMENT, name, "network")
     ]
-    if not (chosen or wants_loading or wants_aclnn or classifiers):
+    resized = [name for name in RESIZED_NETWORKS if wanted(Suite.NEW_SHAPES, name, "network")]
+    if not (chosen or wants_loading or wants_aclnn or classifiers or resized):
         raise SystemExit("no row passes these filters")
 
     warnings.simplefilter("ignore")  # PyTorch warns of its own deprecations.
@@ -106,6 +108,8 @@ def main() -> None:
         show(results.rows[-1])
     if wants_loading:
         results.loadings = measure_loading(network_file(LOADED_NETWORK), arguments.threads)
+    for name in resized:
+        results.new_shapes += measure_new_shapes(network_file(name), arguments.threads)
     if wants_aclnn:
         results.rows += measure_aclnn(ACLNN_BENCHMARKS, arguments.threads)
     results.agreements = [measure_agreement(network_file(name)) for name in classifiers]
@@ -118,6 +122,7 @@ def main() -> None:
         tables.machine([results]),
         tables.summary([results]),
         tables.loading(results),
+        tables.new_shapes(results),
         tables.agreement(results),
         tables.aclnn(results),
     ]

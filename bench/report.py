@@ -29,6 +29,7 @@ def tables_by_name(runs: list[Results]) -> dict[str, str]:
         "machine": tables.machine(runs),
         "scaling": tables.scaling(main_run),
         "loading": tables.loading(main_run),
+        "new-shapes": tables.new_shapes(main_run),
         "agreement": tables.agreement(main_run),
         "distances": tables.distances(main_run),
         "aclnn": tables.aclnn(main_run),

@@ -34,6 +34,7 @@ class Suite(str, Enum):
     FILTERS = "filters"
     SCALING = "scaling"
     LOADING = "loading"
+    NEW_SHAPES = "new-shapes"
     AGREEMENT = "agreement"
     ACLNN = "aclnn"
 
@@ -85,6 +86,13 @@ class Loading:
 
 
 @dataclass(frozen=True)
+class NewShapes:
+    network: str
+    engine: str
+    first_over_second: float  # The median, over many sizes, of one run's time over the next's.
+
+
+@dataclass(frozen=True)
 class Agreement:
     """On how many pictures a classifier has the same first choice in bfloat16 as in float32."""
 
@@ -100,6 +108,7 @@ class Results:
     rows: list[Row] = field(default_factory=list)
     loadings: list[Loading] = field(default_factory=list)
     agreements: list[Agreement] = field(default_factory=list)
+    new_shapes: list[NewShapes] = field(default_factory=list)
 
     def select(self, suite: Suite, family: str | None = None) -> list[Row]:
         return [row for row in self.rows if row.suite == suite and family in (None, row.family)]
@@ -117,6 +126,7 @@ class Results:
             [Row(**row | {"suite": Suite(row["suite"])}) for row in saved["rows"]],
             [Loading(**loading) for loading in saved["loadings"]],
             [Agreement(**agreement) for agreement in saved["agreements"]],
+            [NewShapes(**each) for each in saved["new_shapes"]],
         )
 
 

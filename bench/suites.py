@@ -35,6 +35,7 @@ TRAINED_IN_PYTORCH = ["resnet18", "unet", "mobilenet_v2"]
 QUANTISED_NETWORKS = [f"{name}_int8" for name in [*TRAINED_CLASSIFIERS, "efficientnet_b0"]]
 SCALED_LAYERS = ["resnet-3x3-56", "resnet-expand", "resnet-stem", "mobilenet-dw", "whisper-1d"]
 LOADED_NETWORK = "resnet50"
+RESIZED_NETWORKS = ["ocr-detect", "ocr-read", "speech", "sentences"]
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,13 @@ def loading(run: Results) -> str:
     )
 
 
+def new_shapes(run: Results) -> str:
+    lines = (
+        [each.network, each.engine, f"{each.first_over_second:.2f}"] for each in run.new_shapes
+    )
+    return markdown_table(["Network", "Engine", "First run over second"], lines)
+
+
 def agreement(run: Results) -> str:
     lines = (
         [each.network, str(each.pictures), f"{each.agreeing / each.pictures:.1%}"]

@@ -14,6 +14,7 @@ from bench.results import (
     ROW_MAJOR,
     Agreement,
     Loading,
+    NewShapes,
     Machine,
     Results,
     Row,
@@ -40,6 +41,7 @@ RESULTS = Results(
         Row(Suite.ACLNN, "pad", "", "1x4", {"c++": 0.002, "aclnn": 0.003}, {}),
     ],
     loadings=[Loading("net", "engine", 0.25, 0.01, 300 * 2**20)],
+    new_shapes=[NewShapes("net", "engine", 1.084)],
     agreements=[Agreement("classifier", 200, 197)],
 )
 
@@ -69,6 +71,7 @@ def test_the_pages_get_the_figures(publish):
     assert "| won | work | 1.00 | 2.00 | 4.00 (fast) | 4.00 | 2.00 |" in page
     assert "| grown | 1000 | 9.0x | 12.0x |" in page
     assert "| net | engine | 250 | 10.0 | 300 |" in page
+    assert "| net | engine | 1.08 |" in page
     assert "| classifier | 200 | 98.5% |" in page
     assert "| pad 1x4 | 2.00 | 3.00 |" in page
 
