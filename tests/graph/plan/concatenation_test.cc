@@ -88,6 +88,25 @@ TEST(Concatenation, GrowsAsInADenseBlock) {
   EXPECT_THAT(net.steps_to({net.join(features)}), ElementsAre("Neg", "Conv", "Conv", "Conv"));
 }
 
+TEST(Concatenation, IsCopiedWhereSizesAreOpenAndTheCopyIsNegligible) {
+  const auto steps_beside = [](int64_t filters, bool has_open_sizes) {
+    Joins net;
+    const Known whole = net.join({net.result(16), net.result(16)});
+    const Known y = net.apply(
+        "Conv", {net.source({1, 64, 16, 16}), net.fixed(net.uniform({filters, 64, 1, 1}))});
+    for (graph::Terminal& input : net.graph.inputs) {
+      const Dims shape = net.inputs.at(input.port.name).shape();
+      input.port.shape = has_open_sizes
+                             ? std::nullopt
+                             : std::optional(std::vector<Dimension>(shape.begin(), shape.end()));
+    }
+    return net.steps_to({whole, y});
+  };
+  EXPECT_THAT(steps_beside(512, /*has_open_sizes=*/true), Contains("Concat"));
+  EXPECT_THAT(steps_beside(512, /*has_open_sizes=*/false), Not(Contains("Concat")));
+  EXPECT_THAT(steps_beside(16, /*has_open_sizes=*/true), Not(Contains("Concat")));
+}
+
 TEST(Concatenation, TakesBackThePiecesOfATensor) {
   Joins net;
   const Known both = net.result(32);

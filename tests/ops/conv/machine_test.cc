@@ -3,6 +3,7 @@
 #include "runtime/machine.h"
 
 #include <limits>
+#include <set>
 
 #include "core/dtype.h"
 #include "core/shape.h"
@@ -182,6 +183,23 @@ TEST(Profiles, ExpectZerosAfterARelu) {
   }
   const Square usual = {.channels = 64, .filters = 64, .taps = 3, .size = 56, .is_rectified = true};
   EXPECT_EQ(usual.cheapest_on(desktop), "winograd");
+}
+
+// Each scheme has its own packed weights.
+TEST(Profiles, KeepToTwoSchemesWhereSizesVary) {
+  const auto schemes_for = [](WeightUse use) {
+    std::set<std::vector<int>> schemes;
+    for (int64_t size = 4; size < 100; ++size) {
+      const Square layer = {.channels = 96, .filters = 24, .taps = 3, .size = size};
+      const WinogradEstimate best = choose_winograd(layer.problem_on(desktop), use).value();
+      std::vector<int> points;
+      std::ranges::transform(best.scheme, std::back_inserter(points), &WinogradAxis::points);
+      schemes.insert(points);
+    }
+    return schemes.size();
+  };
+  EXPECT_LE(schemes_for(WeightUse::varied), 2);
+  EXPECT_GT(schemes_for(WeightUse::in_turn), 4);
 }
 
 TEST(Profiles, ChooseTheseProducts) {

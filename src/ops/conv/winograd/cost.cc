@@ -257,14 +257,18 @@ std::optional<WinogradEstimate> choose_winograd(const ConvProblem& problem, Weig
       return;
     }
 
-    std::optional<WinogradEstimate> estimate =
-        estimate_winograd(problem, scheme, use, 1, best ? best->cycles : HUGE_VAL);
-    if (estimate && use == WeightUse::single) {
-      estimate->cycles +=
-          real(problem.groups) * weight_count(problem, {problem, scheme}) * per_packed_weight;
-    }
-    if (estimate && (!best || estimate->cycles < best->cycles)) {
+    // Where sizes vary, an uncommon scheme may serve just one run, and takes fresh memory too.
+    const double per_weight = use == WeightUse::single ? per_packed_weight
+                              : use == WeightUse::varied && !is_common(scheme)
+                                  ? 8 * per_packed_weight
+                                  : 0;
+    const double packing =
+        real(problem.groups) * weight_count(problem, {problem, scheme}) * per_weight;
+    const double budget = best ? best->cycles - packing : HUGE_VAL;
+    if (auto estimate = estimate_winograd(problem, scheme, use, 1, budget);
+        estimate && estimate->cycles < budget) {
       best = estimate;
+      best->cycles += packing;
     }
   });
 
