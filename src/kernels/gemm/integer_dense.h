@@ -21,6 +21,30 @@ HWY_INLINE Words broadcast_word(const std::byte* source) {
   return hn::Set(int32s, word);
 }
 
+template <WordProduct Multiply, int Vectors>
+HWY_INLINE void add_to_row(Words (&sums)[Vectors], Words input, const Words (&taps)[Vectors]) {
+  repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    sums[vector] = Multiply(sums[vector], input, taps[vector]);
+  });
+}
+
+#if HWY_TARGET == HWY_AVX2
+// Zen 3 fills its ports better if both products come before both additions. The second overwrites
+// the input, for want of a register.
+#define STRIDEWISE_ADD_TO_ROW(product, multiply, add)                                            \
+  template <>                                                                                    \
+  HWY_INLINE void add_to_row<product>(Words(&sums)[2], Words input, const Words(&taps)[2]) {     \
+    __m256i first;                                                                               \
+    asm volatile(multiply " %4, %2, %3\n\t" multiply " %5, %2, %2\n\t" add " %3, %0, %0\n\t" add \
+                          " %2, %1, %1"                                                          \
+                 : "+x"(sums[0].raw), "+x"(sums[1].raw), "+&x"(input.raw), "=&x"(first)          \
+                 : "x"(taps[0].raw), "x"(taps[1].raw));                                          \
+  }
+STRIDEWISE_ADD_TO_ROW(add_pairs, "vpmaddwd", "vpaddd")
+STRIDEWISE_ADD_TO_ROW(add_short_quads, "vpmaddubsw", "vpaddw")
+#undef STRIDEWISE_ADD_TO_ROW
+#endif
+
 /// A tile of pixels by vectors of filters. Its last row may lie past the last line, and repeat it.
 template <int Rows, int Vectors>
 class DenseTile {
@@ -53,10 +77,7 @@ class DenseTile {
       taps[vector] = weight_part(load_bytes(int32s, weights + vector * vector_bytes));
     });
     repeat<Rows>([&](int row) STRIDEWISE_INLINE {
-      const Words input = input_part(broadcast_word(lines_[row] + offset));
-      repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
-        sums_[row][vector] = Multiply(sums_[row][vector], input, taps[vector]);
-      });
+      add_to_row<Multiply>(sums_[row], input_part(broadcast_word(lines_[row] + offset)), taps);
     });
   }
 
