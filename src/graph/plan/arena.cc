@@ -14,7 +14,7 @@ namespace {
 // No address space is larger, and sums of two such sizes cannot overflow.
 constexpr int64_t max_arena_bytes = int64_t{1} << 57;
 
-// No core's caches hold its share of a larger tensor, so that gains nothing by taking turns.
+// A larger tensor is in no cache, and so gains nothing by taking turns.
 constexpr int64_t largest_cached_bytes = 32 << 20;
 
 // Memory that tensors use in turn, each centred in it.
@@ -36,8 +36,12 @@ struct Slot {
 // Tensors of one size suit each other for any number of threads, so they share a slot if they can.
 class SlotChoice {
  public:
-  explicit SlotChoice(const Plan& plan)
-      : plan_(plan), last_read_(plan.storages.size()), slot_of_(plan.storages.size(), no_slot) {
+  /// Only tensors of up to `most_turn_bytes` take turns.
+  SlotChoice(const Plan& plan, int64_t most_turn_bytes)
+      : plan_(plan),
+        most_turn_bytes_(most_turn_bytes),
+        last_read_(plan.storages.size()),
+        slot_of_(plan.storages.size(), no_slot) {
     for (size_t step = 0; step < plan.steps.size(); ++step) {
       for (const Location& input : plan.steps[step].inputs) {
         last_read_[input.storage] = step;
@@ -84,7 +88,7 @@ class SlotChoice {
       return;
     }
     const int64_t bytes = plan_.storages[id].bytes;
-    const bool takes_turns = plan_.threads > 1 && bytes <= largest_cached_bytes;
+    const bool takes_turns = bytes <= most_turn_bytes_;
     int number = takes_turns ? vacant_slot(bytes, step) : no_slot;
     if (number == no_slot) {
       number = static_cast<int>(slots_.size());
@@ -133,6 +137,7 @@ class SlotChoice {
   }
 
   const Plan& plan_;
+  int64_t most_turn_bytes_;
   std::vector<size_t> last_read_;
   std::vector<int> slot_of_;
   std::vector<Slot> slots_;  // In order of their first steps.
@@ -162,16 +167,28 @@ int64_t place_slots(std::vector<Slot>& slots) {
   return arena_bytes;
 }
 
-}  // namespace
-
-void lay_out_arena(Plan& plan) {
-  SlotChoice choice(plan);
+void lay_out(Plan& plan, int64_t most_turn_bytes) {
+  SlotChoice choice(plan, most_turn_bytes);
   plan.arena_bytes = place_slots(choice.slots());
   for (StorageId id = 0; id < std::ssize(plan.storages); ++id) {
     if (const Slot* slot = choice.slot_of(id)) {
       Storage& storage = plan.storages[id];
       const int64_t margin = (slot->bytes - storage.bytes) / 2;
       storage.position = slot->start + margin - margin % cache_line_bytes;
+    }
+  }
+}
+
+}  // namespace
+
+void lay_out_arena(Plan& plan) {
+  lay_out(plan, 0);
+  if (plan.threads > 1) {
+    // Small tensors that live long may each hold on to a large slot.
+    const int64_t most_bytes = 2 * plan.arena_bytes + (1 << 20);
+    lay_out(plan, largest_cached_bytes);
+    if (plan.arena_bytes > most_bytes) {
+      lay_out(plan, 0);
     }
   }
 }
