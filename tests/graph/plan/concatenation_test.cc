@@ -95,10 +95,11 @@ TEST(Concatenation, IsCopiedWhereSizesAreOpenAndTheCopyIsNegligible) {
     const Known y = net.apply(
         "Conv", {net.source({1, 64, 16, 16}), net.fixed(net.uniform({filters, 64, 1, 1}))});
     for (graph::Terminal& input : net.graph.inputs) {
-      const Dims shape = net.inputs.at(input.port.name).shape();
-      input.port.shape = has_open_sizes
-                             ? std::nullopt
-                             : std::optional(std::vector<Dimension>(shape.begin(), shape.end()));
+      std::vector<Dimension> sizes;
+      for (const int64_t size : net.inputs.at(input.port.name).shape()) {
+        sizes.push_back({size});
+      }
+      input.port.shape = has_open_sizes ? std::nullopt : std::optional(sizes);
     }
     return net.steps_to({whole, y});
   };

@@ -170,9 +170,9 @@ TEST(Memory, SmallTensorsThatLiveLongDoNotEachKeepALargeOnesRoom) {
   constexpr int64_t large = 1 << 18;
   Network net;
   const ValueId x = net.feed("x", net.uniform(large));
-  std::vector<ValueId> peaks;
-  for (int turn = 0; turn < 20; ++turn) {
-    peaks.push_back(net.node("ReduceMax", {net.node("Softmax", {net.node("Softmax", {x})})}));
+  std::vector<ValueId> peaks(20);
+  for (ValueId& peak : peaks) {
+    peak = net.node("ReduceMax", {net.node("Softmax", {net.node("Softmax", {x})})});
   }
   net.output(net.node("Concat", peaks, {{"axis", int64_t{0}}}));
   EXPECT_LT(last_plan(net.compile({.threads = 2}), net.inputs)->arena_bytes, 5 * large * 4);
