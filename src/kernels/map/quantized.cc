@@ -4,6 +4,7 @@
 
 #include "kernels/map/rows.h"
 #include "kernels/simd/requantize.h"
+#include "kernels/simd/vector_math.h"
 
 namespace stridewise::kernels {
 namespace {

@@ -97,7 +97,7 @@ TEST(Concatenation, IsCopiedWhereSizesAreOpenAndTheCopyIsNegligible) {
     for (graph::Terminal& input : net.graph.inputs) {
       std::vector<Dimension> sizes;
       for (const int64_t size : net.inputs.at(input.port.name).shape()) {
-        sizes.push_back({size});
+        sizes.push_back({size, ""});
       }
       input.port.shape = has_open_sizes ? std::nullopt : std::optional(sizes);
     }
