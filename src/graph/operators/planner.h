@@ -87,7 +87,7 @@ class NodePlanner {
   }
 
   /// The data of an input whose `Use` is `shaping`.
-  virtual const Tensor& value(int index) const = 0;
+  virtual Tensor value(int index) const = 0;
 
   /// The same as a list, from any integer type.
   Integers integers(int index) const;

@@ -9,7 +9,6 @@
 #include "graph/ir/fusion.h"
 #include "graph/ir/structure.h"
 #include "ops/stand_in.h"
-#include "stridewise/copy.h"
 
 namespace stridewise::graph {
 namespace {
@@ -57,14 +56,14 @@ class Planning final : public NodePlanner {
     return inputs_[index].spec;
   }
 
-  const Tensor& value(int index) const override {
+  Tensor value(int index) const override {
     const Location& location = inputs_[index];
     STRIDEWISE_DCHECK(use_of(node_, index) == Use::shaping && builder_.is_known(location));
     if (element_count(location.spec.shape) > max_planned_elements) {
       fail("input ", index, " must have at most ", max_planned_elements, " elements, got shape ",
            location.spec.shape);
     }
-    return values_.try_emplace(index, builder_.data_at(location)).first->second;
+    return builder_.data_at(location);
   }
 
   std::optional<Tensor> constant(int index) const override {
@@ -190,7 +189,6 @@ class Planning final : public NodePlanner {
   std::vector<Location> inputs_;
   std::vector<Location> outputs_;
   std::vector<bool> is_written_;  // Whether an output is neither a view nor known.
-  mutable std::map<int, Tensor> values_;
   Step step_;
   std::optional<Declined> declined_;
 };
@@ -209,7 +207,7 @@ SharedObjects::Object SharedObjects::get(const Node& node, const std::function<O
 }
 
 Integers NodePlanner::integers(int index) const {
-  const Tensor& data = value(index);
+  const Tensor data = value(index);
   const NumberKind kind = number_kind(data.dtype());
   if (kind != NumberKind::signed_integer && kind != NumberKind::unsigned_integer) {
     fail("input ", index, " must hold integers, got ", data.dtype());
@@ -234,7 +232,7 @@ TensorSpec NodePlanner::add_broadcast_output() {
 }
 
 Scalar NodePlanner::scalar(int index) const {
-  const Tensor& data = value(index);
+  const Tensor data = value(index);
   if (data.size() != 1) {
     fail("input ", index, " must have one element, got shape ", data.shape());
   }
