@@ -312,33 +312,25 @@ void WinogradPatches::transform_output(const TileBlock& block, int64_t first_fil
     const OutputPatch output = {patch.outputs, first_filter, filters};
 
     // The transform that comes last can write to the output, if it has only whole vectors to write.
-    // Along the last axis it needs whole tiles too.
-    const bool is_last_alone = outermost_transformed_ == last_;
-    const std::optional<OutputTarget> target =
-        filters == width && (!is_last_alone || count[last_] == positions)
-            ? store_.target(operands, output)
-            : std::nullopt;
+    const std::optional<OutputTarget> target = outermost_transformed_ < last_ && filters == width
+                                                   ? store_.target(operands, output)
+                                                   : std::nullopt;
     const kernels::OutputFinish finish = {bias, width / lanes,
                                           target ? target->epilogue : kernels::Epilogue{}};
 
-    const float* const sums = block.data + patch.first_tile * width;
-    const int64_t step_floats = shape_.step_tiles * width;
-    if (is_last_alone) {
-      const int64_t pitch = target ? store_.strides()[last_] : width;
-      kernels_.finish_output(
-          last.points(), last_outputs, last_outputs,
-          LineSweep{sums, block.point_stride, target ? target->floats() : scratch,
-                    shape_.step_tiles * pitch}
-              .over(shape_.step_tiles, width, pitch)
-              .over(patch.steps, step_floats, last.step_outputs() * pitch),
-          finish);
+    LineSweep along_last = {block.data + patch.first_tile * width, block.point_stride, scratch,
+                            shape_.step_tiles * width};
+    const auto over_tiles = [&](int64_t step_vectors, int64_t stride) -> const LineSweep& {
+      return along_last.over(step_vectors, stride, stride)
+          .over(patch.steps, shape_.step_tiles * width, last.step_outputs() * width)
+          .over(shape_.outer_points, last.points() * block.point_stride, positions * width);
+    };
+    if (outermost_transformed_ == last_) {
+      kernels_.finish_output(last.points(), last_outputs, last_outputs,
+                             over_tiles(shape_.step_tiles, width), finish);
     } else {
-      kernels_.transform_output(
-          last.points(), last_outputs, last_outputs,
-          LineSweep{sums, block.point_stride, scratch, step_floats}
-              .over(step_floats / lanes, lanes, lanes)
-              .over(patch.steps, step_floats, last.step_outputs() * width)
-              .over(shape_.outer_points, last.points() * block.point_stride, positions * width));
+      kernels_.transform_output(last.points(), last_outputs, last_outputs,
+                                over_tiles(shape_.step_tiles * width / lanes, lanes));
     }
 
     for (int axis = last_ - 1; axis >= outermost_transformed_; --axis) {
