@@ -16,7 +16,7 @@ std::string to_string(const Dims& dims) {
   return text + "]";
 }
 
-int64_t element_count(const Dims& shape) {
+int64_t detail::count_unusual_shape(const Dims& shape) {
   int64_t product = 1;
   bool empty = false;
   for (const int64_t size : shape) {

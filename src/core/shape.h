@@ -10,9 +10,21 @@
 
 namespace stridewise {
 
+namespace detail {
+int64_t count_unusual_shape(const Dims& shape);
+}
+
 /// Throws if a size is negative, or if the sizes other than zero multiply to more than 64 bits
 /// hold. Strides and partial products of a shape that passes cannot overflow.
-int64_t element_count(const Dims& shape);
+inline int64_t element_count(const Dims& shape) {
+  int64_t product = 1;
+  for (const int64_t size : shape) {
+    if (size <= 0 || __builtin_mul_overflow(product, size, &product)) [[unlikely]] {
+      return detail::count_unusual_shape(shape);
+    }
+  }
+  return product;
+}
 
 /// The bytes that a tensor without gaps takes. Throws if that overflows.
 int64_t byte_count(const Dims& shape, DType dtype);

@@ -92,6 +92,7 @@ stridewise_add_layer(ops
     gemm/integer.cc
     gemm/integer_panels.cc
     gemm/multiply.cc
+    gemm/offsets.cc
     gemm/operand_types.cc
     gemm/panels.cc
     gemm/plain.cc

@@ -25,23 +25,23 @@ class RecentCache {
   /// allocate.
   template <class Make, class Query = Key>
   std::shared_ptr<const Value> get(const Query& key, const Make& make) {
+    // Declared before the locks, so that it is destroyed outside them.
+    std::shared_ptr<const Value> dropped;
     {
       const std::lock_guard lock(mutex_);
       if (bring_to_front(key)) {
         return entries_.front().second;
       }
+      dropped = make_room();
     }
 
-    // Declared before the lock, so that what is dropped is destroyed outside it.
-    std::shared_ptr<const Value> made = make();
-    std::shared_ptr<const Value> dropped;
+    // The new value then takes the old one's memory, while freeing has left that in cache.
+    dropped = nullptr;
+    const std::shared_ptr<const Value> made = make();
 
     const std::lock_guard lock(mutex_);
     if (!bring_to_front(key)) {
-      if (entries_.size() == capacity_) {
-        dropped = std::move(entries_.back().second);
-        entries_.pop_back();
-      }
+      dropped = make_room();
       entries_.emplace(entries_.begin(), key, made);
     }
     return entries_.front().second;
@@ -53,6 +53,15 @@ class RecentCache {
   }
 
  private:
+  std::shared_ptr<const Value> make_room() {
+    if (entries_.size() < capacity_) {
+      return nullptr;
+    }
+    std::shared_ptr<const Value> oldest = std::move(entries_.back().second);
+    entries_.pop_back();
+    return oldest;
+  }
+
   template <class Query>
   bool bring_to_front(const Query& key) {
     const auto found = std::find_if(entries_.begin(), entries_.end(),

@@ -4,6 +4,7 @@ stridewise_add_tests(runtime_tests
     environment_test.cc
     memory_test.cc
     parallel_test.cc
+    recent_cache_test.cc
     worker_scratch_test.cc
   LIBRARIES stridewise_internal
 )

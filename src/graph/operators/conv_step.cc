@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "ops/bands/row_layer.h"
+#include "ops/bands/chain.h"
 #include "runtime/memory.h"
 #include "runtime/recent_cache.h"
 
@@ -34,6 +34,21 @@ ConvOperands conv_operands(const Operands& operands, const ConvSpecs& specs) {
   return addresses;
 }
 
+struct PreparedLayer {
+  int64_t scratch_bytes() const { return plan->scratch_bytes(); }
+
+  void run(const Operands& operands) const {
+    ConvOperands addresses = conv_operands(operands, specs);
+    addresses.gate = is_gated ? static_cast<const float*>(operands.inputs.back().data()) : nullptr;
+    plan->run(addresses, operands.scratch);
+  }
+
+  std::shared_ptr<const Convolution> layer;  // The plan refers to its weights.
+  std::shared_ptr<const ConvPlan> plan;
+  bool is_gated;
+  ConvSpecs specs;
+};
+
 // Nothing if the node has declined its residual.
 std::optional<ConvSpecs> add_conv_output(NodePlanner& planner, const Convolution& layer) {
   const TensorSpec& x = planner.input(0);
@@ -57,22 +72,17 @@ void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolu
     return;
   }
 
-  // The step holds on to the layer, because the plan refers to its weights.
-  const std::shared_ptr<const ConvPlan> plan = layer->latest_plan(*specs);
-  const auto forward = std::dynamic_pointer_cast<const ConvLayer>(layer);
-  const bool is_gated = planner.has_input(planner.port(Role::gate));
-  const auto run = [layer, plan, specs, is_gated](const Operands& operands) {
-    ConvOperands addresses = conv_operands(operands, *specs);
-    addresses.gate = is_gated ? static_cast<const float*>(operands.inputs.back().data()) : nullptr;
-    plan->run(addresses, operands.scratch);
-  };
-  planner.set_step({.work = {run, plan->scratch_bytes()},
+  const auto prepared = std::make_shared<const PreparedLayer>(PreparedLayer{
+      layer, layer->latest_plan(*specs), planner.has_input(planner.port(Role::gate)), *specs});
+  const ConvPlan* const plan = prepared->plan.get();
+  const auto forward = spills(*specs) ? std::dynamic_pointer_cast<const ConvLayer>(layer) : nullptr;
+  planner.set_step({.work = prepared,
                     .inputs = {0, planner.port(Role::residual), planner.port(Role::gate)},
                     .algorithm = std::string(plan->name()),
                     .operations = layer->operations(specs->x.shape),
                     .rows = forward ? RowLayer::of(forward, *specs, *plan) : nullptr,
-                    .weights = plan->first_weights(0) != nullptr ? plan.get() : nullptr,
-                    .reason = [layer, specs] { return layer->reason(*specs); }});
+                    .weights = plan->first_weights(0) != nullptr ? plan : nullptr,
+                    .reason = [&kept = *prepared] { return kept.layer->reason(kept.specs); }});
 }
 
 // Weights must be packed in each run, so unlike other steps this one allocates.

@@ -53,7 +53,7 @@ struct Step {
   /// Set if earlier steps can prefetch its weights. The work keeps it alive.
   const WeightReader* weights = nullptr;
 
-  /// Says why `algorithm` was chosen. Only an explanation asks.
+  /// Says why `algorithm` was chosen. Only an explanation asks. It may refer into the work.
   std::function<std::string()> reason{};
 };
 

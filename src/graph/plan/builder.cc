@@ -235,6 +235,7 @@ Plan PlanBuilder::finish() && {
   }
 
   for (PlannedStep& planned : plan_.steps) {
+    planned.step.rows = nullptr;
     if (planned.step.work.scratch_bytes > 0) {
       planned.scratch = add_storage({.bytes = planned.step.work.scratch_bytes});
     }

@@ -122,6 +122,7 @@ class Planning final : public NodePlanner {
     }
 
     std::vector<Location> written;
+    written.reserve(outputs_.size());
     for (int index = 0; index < output_count(); ++index) {
       if (has_output(index)) {
         STRIDEWISE_DCHECK(is_as_inferred(index));

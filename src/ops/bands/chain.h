@@ -35,6 +35,9 @@ struct Banding {
   double saved_cycles = 0;  ///< Against running the layers one by one.
 };
 
+/// Whether a layer has a tensor that is too large to stay in cache. Others need not be chained.
+bool spills(const ConvSpecs& specs, const Machine& machine = active_machine());
+
 /// Saves nothing if the chain is better left alone.
 Banding choose_bands(Chain chain, const Machine& machine = active_machine());
 

@@ -29,15 +29,19 @@ double bytes_of(const TensorSpec& tensor) {
   return static_cast<double>(element_count(tensor.shape)) * element_bytes(tensor.dtype);
 }
 
-double cached_bytes(Chain chain, const Band& band) {
-  double tensors = 0;
-  double weights = 0;
-  for (size_t layer = 0; layer < chain.size(); ++layer) {
-    const ConvSpecs& specs = band.parts[layer].specs;
-    tensors = std::max(tensors, bytes_of(specs.x) + bytes_of(specs.out));
-    weights += chain[layer].weight_bytes;
+double spilled_bytes(const TensorSpec& tensor, const Machine& machine) {
+  const auto all_caches = static_cast<double>(machine.cores * machine.caches.second);
+  return std::max(bytes_of(tensor) - all_caches * surviving_share, 0.0);
+}
+
+// The most that one layer reads and writes, of whole layers or of parts.
+template <class Layers>
+double tensor_bytes(const Layers& layers) {
+  double most = 0;
+  for (const auto& layer : layers) {
+    most = std::max(most, bytes_of(layer.specs.x) + bytes_of(layer.specs.out));
   }
-  return tensors + weights;
+  return most;
 }
 
 // Of the whole chain, if all its bands were like this one. It stops counting past `budget`.
@@ -54,29 +58,34 @@ double added_cycles(const Rates& rates, Chain chain, const Band& band, double bu
 
 }  // namespace
 
-Banding choose_bands(Chain chain, const Machine& machine) {
-  const int64_t cores = machine.cores;
-  const auto cache_bytes = static_cast<double>(machine.caches.second);
+bool spills(const ConvSpecs& specs, const Machine& machine) {
+  return spilled_bytes(specs.x, machine) + spilled_bytes(specs.out, machine) > 0;
+}
 
-  double spilled_bytes = 0;
+Banding choose_bands(Chain chain, const Machine& machine) {
+  double spilled = 0;
   for (const RowLayer& layer : chain.subspan(1)) {
-    spilled_bytes += std::max(bytes_of(layer.specs.x) - cores * cache_bytes * surviving_share, 0.0);
+    spilled += spilled_bytes(layer.specs.x, machine);
   }
 
   // A spilled byte is written out of the core, and read back.
   double saved =
-      2 * spilled_bytes * std::max(machine.rates.fetched_byte, machine.rates.shared_cache_byte);
+      2 * spilled * std::max(machine.rates.fetched_byte, machine.rates.shared_cache_byte);
+  double room = static_cast<double>(machine.caches.second) * band_share;
   for (const RowLayer& layer : chain) {
     saved -= idle_share * layer.whole_cycles;
+    room -= layer.weight_bytes;
   }
 
+  const double whole_bytes = tensor_bytes(chain);
   const Dims& shape = chain.back().specs.out.shape;
   for (int64_t bands = 1; bands <= std::min(shape[2], most_bands) && saved > 0; bands *= 2) {
-    if (shape[0] * bands < tasks_per_core * cores) {
+    const int64_t tasks = shape[0] * bands;
+    if (tasks < tasks_per_core * machine.cores || whole_bytes > room * tasks) {
       continue;
     }
     const Band middle(chain, bands / 2, bands);
-    if (cached_bytes(chain, middle) <= cache_bytes * band_share) {
+    if (tensor_bytes(middle.parts) <= room) {
       return {bands, saved - added_cycles(machine.rates, chain, middle, saved)};
     }
   }

@@ -1,5 +1,8 @@
 #include "ops/bands/row_layer.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "ops/resample/plan.h"
 
 namespace stridewise {
@@ -76,14 +79,22 @@ struct ConvParts {
 
   // The chains that a layer may be in ask about the same few parts again and again.
   double cycles(const LayerPart& part) const {
-    return *known_cycles.get(part, [&] {
-      return std::make_shared<const double>(choose_conv(problem(part), layer->weights()).cycles);
-    });
+    const auto found = std::ranges::find(known, part, &Estimate::part);
+    if (found != known.end()) {
+      return found->cycles;
+    }
+    known.push_back({part, choose_conv(problem(part), layer->weights()).cycles});
+    return known.back().cycles;
   }
+
+  struct Estimate {
+    LayerPart part;
+    double cycles;
+  };
 
   std::shared_ptr<const ConvLayer> layer;
   ConvGeometry whole;
-  mutable RecentCache<LayerPart, double> known_cycles{8};
+  mutable std::vector<Estimate> known;
 };
 
 }  // namespace

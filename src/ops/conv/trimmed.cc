@@ -82,7 +82,11 @@ std::vector<AxisRegion> worthwhile_regions(const PixelAxis& source) {
 }
 
 bool keeps_all_taps(const PixelAxis& source) {
-  if (!source.axis.is_padded()) {
+  const auto outputs_in = [&](int64_t pad) {
+    return static_cast<double>(divide_up(std::max<int64_t>(pad, 0), source.axis.stride));
+  };
+  if (outputs_in(source.axis.padding.before) + outputs_in(source.axis.padding.after) <
+      least_saving * static_cast<double>(source.outputs)) {
     return true;
   }
   const std::vector<AxisRegion> regions = worthwhile_regions(source);
@@ -230,6 +234,12 @@ std::optional<double> cost(const ConvProblem& problem, const ConvWeights& weight
   double cycles = 0;
   for (size_t index = 0; index < regions.list.size(); ++index) {
     cycles += choose_conv(regions.list[index].problem, parts.list[index]).cycles;
+
+    // The next size is likely to be cut up in another way.
+    if (weights.use() == WeightUse::varied && regions.list.size() > 1) {
+      cycles += static_cast<double>(element_count(parts.list[index].w().shape())) *
+                packing_cycles(problem.machine, weights.use());
+    }
   }
   return cycles;
 }

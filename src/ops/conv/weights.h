@@ -9,6 +9,7 @@
 #include "ops/conv/weight_use.h"
 #include "ops/gemm/packed_forms.h"
 #include "ops/gemm/panels.h"
+#include "runtime/machine.h"
 #include "stridewise/conv.h"
 
 namespace stridewise {
@@ -57,6 +58,13 @@ class ConvWeights {
   mutable PackedForms packed_{formats_kept};
   mutable PackedForms bulky_{bulky_formats_kept};
 };
+
+/// For one weight, in a form that this run alone may use. Packing fetches a weight and writes it,
+/// and where sizes vary the form takes fresh memory too.
+inline double packing_cycles(const Machine& machine, WeightUse use) {
+  const double times = use == WeightUse::single ? 1 : use == WeightUse::varied ? 8 : 0;
+  return times * 2 * sizeof(float) * machine.rates.fetched_byte;
+}
 
 struct PackedWeights : PackedPanels {
   PackedWeights(const ConvWeights& source, const PanelFormat& format)

@@ -149,7 +149,7 @@ void CorrelationPlan::list_taps(const PerAxis<Axis>& axes, const Dims& order,
     strides[axis] = window_strides_[place];
   }
 
-  const std::vector<int64_t> offsets = offset_table(kernel, strides, kernel.size());
+  const OffsetTable offsets = offset_table(kernel, strides, kernel.size());
   for (size_t tap = 0; tap < weights.size(); ++tap) {
     if (is_counted(weights[tap])) {
       weights_.push_back(weights[tap]);

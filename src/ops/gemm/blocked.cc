@@ -101,11 +101,11 @@ class BlockedPlan final : public GemmPlan {
   int64_t panel_sums_;
   int64_t sums_spacing_;
   int64_t gathered_pitch_;
-  std::vector<int64_t> steps_;
-  std::vector<int64_t> a_rows_;
-  std::vector<int64_t> gathered_rows_;
-  std::vector<int64_t> sum_rows_;
-  std::vector<int64_t> out_rows_;
+  OffsetTable steps_;
+  OffsetTable a_rows_;
+  OffsetTable gathered_rows_;
+  OffsetTable sum_rows_;
+  OffsetTable out_rows_;
   std::vector<float> no_bias_;
 
   // A worker's scratch holds the sums, a panel of `b`, the steps that are not skipped, the rows of

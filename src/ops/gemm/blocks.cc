@@ -80,12 +80,4 @@ void copy_matrix(MatrixSize size, const MatrixLayout& from, const std::byte* sou
   kernels::table<kernels::CopyKernels>(isa).copy(box, source, destination);
 }
 
-std::vector<int64_t> even_offsets(int64_t count, int64_t stride) {
-  std::vector<int64_t> offsets(count);
-  for (int64_t index = 0; index < count; ++index) {
-    offsets[index] = index * stride;
-  }
-  return offsets;
-}
-
 }  // namespace stridewise

@@ -4,8 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
+#include "ops/gemm/offsets.h"
 #include "ops/gemm/problem.h"
 
 namespace stridewise {
@@ -50,8 +50,5 @@ class GemmGrid {
 /// Copies elements of `from.dtype`. The layouts' batches do not count.
 void copy_matrix(MatrixSize size, const MatrixLayout& from, const std::byte* source,
                  const MatrixLayout& to, std::byte* destination, Isa isa);
-
-/// A kernel's table of offsets: 0, `stride`, and so on.
-std::vector<int64_t> even_offsets(int64_t count, int64_t stride);
 
 }  // namespace stridewise

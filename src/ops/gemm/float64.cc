@@ -63,9 +63,9 @@ class DoubleGemmPlan final : public GemmPlan {
   // As the kernel sees them.
   MatrixLayout a_;
   MatrixLayout sums_;
-  std::vector<int64_t> line_offsets_;
-  std::vector<int64_t> depth_offsets_;
-  std::vector<int64_t> sum_offsets_;
+  OffsetTable line_offsets_;
+  OffsetTable depth_offsets_;
+  OffsetTable sum_offsets_;
 
   // A worker's scratch holds a pass of one panel, and then these.
   int64_t a_start_;

@@ -116,9 +116,9 @@ class IntegerGemmPlan final : public GemmPlan {
   std::shared_ptr<const PackedWords> weights_;
 
   bool stores_directly_;
-  std::vector<int64_t> steps_;
-  std::vector<int64_t> gathered_rows_;
-  std::vector<int64_t> result_rows_;
+  OffsetTable steps_;
+  OffsetTable gathered_rows_;
+  OffsetTable result_rows_;
 
   // A worker's scratch holds the rows of `a`, their bytes before widening, a panel of `b`, its
   // bias, what the kernel has measured, and its results.

@@ -141,8 +141,8 @@ TEST_P(Skipping, CountsTheStepsThatAnyLineOfATileNeeds) {
   input[1 * depth + 2] = -1;
   input[3 * depth + 66] = NAN;
   input[16 * depth + 33] = 1e-42F;
-  const std::vector<int64_t> line_offsets = even_offsets(lines, depth);
-  const std::vector<int64_t> steps = even_offsets(depth, 1);
+  const OffsetTable line_offsets = even_offsets(lines, depth);
+  const OffsetTable steps = even_offsets(depth, 1);
   kernels::GemmPanel panel = {input.data(), line_offsets.data(), lines, 1, steps.data(), depth,
                               true};
   ASSERT_TRUE(skipping.prepare(panel, 64, depth, scratch.bytes().data()));

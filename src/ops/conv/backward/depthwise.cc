@@ -116,7 +116,7 @@ class DepthwiseGradient final : public GradientPlan {
   BlockGrid blocks_;
   InputGather windows_;
   InputGather gradients_;
-  std::vector<int64_t> pixels_;
+  OffsetTable pixels_;
   std::vector<int64_t> taps_;
 };
 

@@ -80,7 +80,7 @@ DirectGradient::DirectGradient(const GradientProblem& problem, int threads, Term
       panels_(dy_, tiling_.kernel, tiling_.extents),
       pixels_(offset_table(tiling_.extents, windows_.strides(), tiling_.extents.size())),
       taps_(windows_.tap_offsets()),
-      are_pixels_adjacent_(pixels_ == even_offsets(std::ssize(pixels_), 1)) {
+      are_pixels_adjacent_(pixels_.is_contiguous()) {
   // A pass's part of the panel stays in the first-level cache, beside a line of each pixel's input.
   const int64_t pixel_bytes = byte_count(panels_.width(), tiling_.kernel.dtype) + cache_line_bytes;
   pass_pixels_ =
@@ -159,8 +159,9 @@ void DirectGradient::add_block(const GradientTask& task, const Block& block, con
     for (int64_t pixel = 0; pixel < pixels; pixel += pass_pixels_) {
       const int64_t depth = std::min(pass_pixels_, pixels - pixel);
       const std::byte* const rows = panel + pixel * row_bytes;
-      kernel.multiply({input, lines.inputs, lines.count, 1, &pixels_[pixel], are_pixels_adjacent_},
-                      depth, rows, filters, sums, lines.sums, ahead.take(depth * row_bytes));
+      kernel.multiply(
+          {input, lines.inputs, lines.count, 1, pixels_.data() + pixel, are_pixels_adjacent_},
+          depth, rows, filters, sums, lines.sums, ahead.take(depth * row_bytes));
       if (task.sums_bias) {
         panels_.add_rows(rows, depth, filters, sums + tiles_.bias_offset() * bytes);
       }

@@ -51,7 +51,7 @@ class DirectGradient final : public GradientPlan {
   BlockGrid blocks_;
   InputGather windows_;
   PanelGather panels_;
-  std::vector<int64_t> pixels_;
+  OffsetTable pixels_;
   std::vector<int64_t> taps_;
   bool are_pixels_adjacent_;
   int64_t pass_pixels_;

@@ -75,9 +75,9 @@ class WinogradGradient final : public GradientPlan {
   int64_t points_;
   int64_t width_;
   int64_t pitch_;  // Of the channels.
-  std::vector<int64_t> channel_offsets_;
-  std::vector<int64_t> tile_offsets_;
-  std::vector<int64_t> sum_offsets_;
+  OffsetTable channel_offsets_;
+  OffsetTable tile_offsets_;
+  OffsetTable sum_offsets_;
 
   // In floats.
   int64_t patch_room_;

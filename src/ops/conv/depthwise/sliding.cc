@@ -81,12 +81,13 @@ SlidingPlan::SlidingPlan(std::string_view name, const ConvProblem& problem,
 
   if (!has_pixel_lanes()) {
     const int64_t lane_count = layout_.unit_filters;
-    for (int64_t filter = 0; filter < layout_.units * lane_count; ++filter) {
-      const int64_t group = std::min(filter, layout_.filters - 1) / problem.filters;
-      lane_sources_.push_back(static_cast<int32_t>(
-          group * problem.channels - layout_.first_channel(problem, filter / lane_count)));
-    }
     plain_units_ = problem.channels == 1 && problem.filters == 1 ? problem.groups / lane_count : 0;
+    lane_sources_.resize(layout_.units * lane_count);
+    for (int64_t filter = plain_units_ * lane_count; filter < std::ssize(lane_sources_); ++filter) {
+      const int64_t group = std::min(filter, layout_.filters - 1) / problem.filters;
+      lane_sources_[filter] = static_cast<int32_t>(
+          group * problem.channels - layout_.first_channel(problem, filter / lane_count));
+    }
   }
 
   // The workspace holds the runs that a call selects.

@@ -45,6 +45,7 @@ void SlidingRuns::list_runs(const ConvProblem& problem, const SlidingLayout& lay
   line_axis_ = layout.line_axis;
   tile_spacing_ = layout.tile_spacing;
 
+  unit_offsets_.reserve(layout.units);
   for (int64_t unit = 0; unit < layout.units; ++unit) {
     unit_offsets_.push_back(layout.first_channel(problem, unit) * channel_stride);
   }
@@ -57,6 +58,7 @@ void SlidingRuns::list_runs(const ConvProblem& problem, const SlidingLayout& lay
   counts[sliding_axis_] = layout.runs.pieces();
   counts.push_back(problem.channels);
 
+  runs_.reserve(element_count(counts));
   for_each_index(counts, [&](Dims index) {
     const int64_t channel = index.back();
     index[sliding_axis_] = layout.runs.first_of(index[sliding_axis_]);

@@ -69,8 +69,8 @@ class DirectPlan final : public TiledPlan {
   Dims sum_strides_;
   int64_t panel_sums_;
   int64_t sums_spacing_;
-  std::vector<int64_t> sum_lines_;
-  std::vector<int64_t> output_lines_;
+  OffsetTable sum_lines_;
+  OffsetTable output_lines_;
 };
 
 class DirectPlan::Output final : public ProductOutput {

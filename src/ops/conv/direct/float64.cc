@@ -112,9 +112,9 @@ class Float64Plan final : public TiledPlan {
   DoubleTiling tiling_;
   std::shared_ptr<const DoublePanels> weights_;
   Dims sum_strides_;
-  std::vector<int64_t> line_offsets_;
+  OffsetTable line_offsets_;
   std::vector<int64_t> depth_offsets_;
-  std::vector<int64_t> sum_offsets_;
+  OffsetTable sum_offsets_;
   StackedRows stack_;
 };
 
@@ -136,7 +136,8 @@ Float64Plan::Float64Plan(std::string_view name, const ConvProblem& problem,
   sum_offsets_ = offset_table(extents, sum_strides_, rank);
 
   const std::vector<int64_t> taps = input().tap_offsets();
-  depth_offsets_ = offset_table(problem.channels, input().strides().back(), 1);
+  const OffsetTable channels = even_offsets(problem.channels, input().strides().back());
+  depth_offsets_.assign(channels.begin(), channels.end());
   refine(depth_offsets_, std::ssize(taps), [&](int64_t tap) { return taps[tap]; });
   if (tiling.lanes == Lanes::pixels && tiling.panels.width == 1 && rank > 0 &&
       extents[rank - 1] > 1) {

@@ -133,9 +133,9 @@ class IntegerDirectPlan final : public TiledPlan {
   Dims sum_strides_;
   int64_t group_bytes_;   // Between groups in the gathered input.
   int64_t filter_bytes_;  // Between filters where the kernel writes.
-  std::vector<int64_t> input_lines_;
-  std::vector<int64_t> output_lines_;
-  std::vector<int64_t> window_lines_;
+  OffsetTable input_lines_;
+  OffsetTable output_lines_;
+  OffsetTable window_lines_;
 };
 
 IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& problem,
@@ -158,7 +158,7 @@ IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& p
   const auto& [extents, groups, filters] = task_size();
   if (tiling.lanes == Lanes::pixels) {
     input_lines_ = offset_table({groups, filters}, {group_bytes_, 0}, 2);
-    output_lines_ = offset_table(groups * filters, filter_bytes_, 1);
+    output_lines_ = even_offsets(groups * filters, filter_bytes_);
   } else {
     input_lines_ = offset_table(extents, input_strides, extents.size());
     output_lines_ = offset_table(extents, result_strides, extents.size());
@@ -166,7 +166,7 @@ IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& p
 
   const int64_t vector_bytes = tiling.lane_count * integer_word_bytes;
   if (weights_.ones() != nullptr) {
-    window_lines_ = offset_table(element_count(extents), vector_bytes, 1);
+    window_lines_ = even_offsets(element_count(extents), vector_bytes);
   } else if (input().zero_point() == 0) {
     const int64_t width = tiling.format.width;
     skipping_ = {tiling.skipping,

@@ -260,9 +260,15 @@ bool DirectTiling::rounds_in_place(const ConvProblem& problem) const {
 }
 
 double DirectTiling::least_cycles(const ConvProblem& problem) const {
-  return static_cast<double>(problem.pixels()) * static_cast<double>(problem.groups * depth) *
-         static_cast<double>(round_up(problem.filters, format.granule)) /
-         static_cast<double>(lane_count) * step_cycles(problem, *this);
+  const double sums = static_cast<double>(depth) *
+                      static_cast<double>(round_up(problem.filters, format.granule)) /
+                      static_cast<double>(lane_count) * step_cycles(problem, *this);
+  const double stores =
+      static_cast<double>(problem.filters) *
+      OutputStore::cycles_per_output(problem, lanes, TaskSpace::of(problem).pixels,
+                                     std::min(format.width, problem.filters));
+  return static_cast<double>(problem.pixels()) * static_cast<double>(problem.groups) *
+         (sums + stores);
 }
 
 bool DirectTiling::reads_in_place(const ConvProblem& problem, const Dims& extents) const {

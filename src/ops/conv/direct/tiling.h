@@ -56,7 +56,7 @@ struct DirectTiling {
   /// Whether each pixel of such a block can be rounded from where it lies, without a copy first.
   bool rounds_in_place(const ConvProblem& problem) const;
 
-  /// What the products alone take.
+  /// What the products and the stores alone take.
   double least_cycles(const ConvProblem& problem) const;
 
   Schedule schedule(const ConvProblem& problem, int threads) const;

@@ -11,16 +11,8 @@
 namespace stridewise {
 
 BlockGrid::BlockGrid(const Dims& outputs, const Dims& extents)
-    : outputs_(outputs), extents_(extents) {
+    : outputs_(outputs), extents_(extents), size_(block_count(outputs, extents)) {
   STRIDEWISE_DCHECK(extents.size() == outputs.size() && element_count(extents) > 0);
-}
-
-int64_t BlockGrid::size() const {
-  int64_t blocks = 1;
-  for (int axis = 0; axis < outputs_.size(); ++axis) {
-    blocks *= divide_up(outputs_[axis], extents_[axis]);
-  }
-  return blocks;
 }
 
 Block BlockGrid::operator[](int64_t index) const {
@@ -68,14 +60,6 @@ Dims in_bytes(Dims strides, DType dtype) {
     stride *= element_bytes(dtype);
   }
   return strides;
-}
-
-std::vector<int64_t> offset_table(const Dims& extents, const Dims& strides, int rank) {
-  std::vector<int64_t> table = {0};
-  for (int axis = 0; axis < rank; ++axis) {
-    refine(table, extents[axis], [&](int64_t index) { return index * strides[axis]; });
-  }
-  return table;
 }
 
 }  // namespace stridewise

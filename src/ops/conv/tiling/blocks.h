@@ -6,11 +6,11 @@
 
 #include <cstdint>
 #include <numeric>
-#include <vector>
 
 #include "core/arithmetic.h"
 #include "ops/conv/problem.h"
 #include "ops/floats.h"
+#include "ops/gemm/offsets.h"
 #include "runtime/memory.h"
 
 namespace stridewise {
@@ -29,16 +29,25 @@ struct Block {
   Dims count;
 };
 
+inline int64_t block_count(const Dims& outputs, const Dims& extents) {
+  int64_t blocks = 1;
+  for (int axis = 0; axis < outputs.size(); ++axis) {
+    blocks *= divide_up(outputs[axis], extents[axis]);
+  }
+  return blocks;
+}
+
 class BlockGrid {
  public:
   BlockGrid(const Dims& outputs, const Dims& extents);
 
-  int64_t size() const;
+  int64_t size() const { return size_; }
   Block operator[](int64_t index) const;
 
  private:
   Dims outputs_;
   Dims extents_;
+  int64_t size_;
 };
 
 /// The extents of blocks of about `pixels` at most. Each is a multiple of its granule, even where
@@ -47,20 +56,6 @@ Dims fitting_extents(const Dims& outputs, int64_t pixels, const Dims& granules);
 
 /// Granules of single pixels, but for `row` along the last axis.
 Dims row_granules(const ConvProblem& problem, int64_t row = 1);
-
-/// Adds a faster axis to a table of offsets: each entry becomes `count`, the `i`th of them
-/// `offset(i)` further on.
-template <class Offset>
-void refine(std::vector<int64_t>& table, int64_t count, const Offset& offset) {
-  const auto entries = static_cast<int64_t>(table.size());
-  table.resize(entries * count);
-  for (int64_t entry = entries - 1; entry >= 0; --entry) {
-    const int64_t base = table[entry];
-    for (int64_t index = 0; index < count; ++index) {
-      table[entry * count + index] = base + offset(index);
-    }
-  }
-}
 
 inline int64_t offset_of(const Dims& index, const Dims& strides) {
   return std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0});
@@ -72,8 +67,5 @@ Dims scratch_strides(const Dims& extents, int64_t filters, Lanes lanes);
 
 /// Strides that count elements of `dtype`, as the integer kernels take them.
 Dims in_bytes(Dims strides, DType dtype);
-
-/// The offset of each index of the first `rank` axes of `extents`, in row-major order.
-std::vector<int64_t> offset_table(const Dims& extents, const Dims& strides, int rank);
 
 }  // namespace stridewise

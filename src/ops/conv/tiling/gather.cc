@@ -199,36 +199,41 @@ WindowOffsets InputGather::window_offsets(bool in_place, int64_t step_words) con
   const int64_t per_word = float_bytes / (in_place ? element_bytes_ : element_bytes(format_.dtype));
   const int64_t channel_stride = in_place ? input_channel_stride_ : channel_stride_;
   STRIDEWISE_DCHECK((per_word == 1 && step_words == 1) || channel_stride == 1);
-  WindowOffsets tables{.lines = {0},
-                       .depth = offset_table(divide_up(most_channels_, per_word * step_words),
-                                             channel_stride * step_words, 1)};
-
-  for (int axis = 0; axis < std::ssize(axes_); ++axis) {
+  const auto place = [&](int axis, int64_t output, int64_t tap) {
     const GatheredAxis& along = axes_[axis];
-    const auto place = [&](int64_t output, int64_t tap) {
-      return (in_place ? along.source.axis.position(output, tap) * along.source.strides.input
-                       : output * along.slots_per_output * along.stride + tap_offset(axis, tap)) /
-             per_word;
-    };
-    if (along.source.axis.kernel > 1) {
-      refine(tables.depth, along.source.axis.kernel, [&](int64_t tap) { return place(0, tap); });
-    }
+    return (in_place ? along.source.axis.position(output, tap) * along.source.strides.input
+                     : output * along.slots_per_output * along.stride + tap_offset(axis, tap)) /
+           per_word;
+  };
 
-    // A kernel that loads vectors of pixels has a line for each row.
-    if (format_.row_granule == 1 || axis + 1 < std::ssize(axes_)) {
-      const int64_t step = along.extent > 1 ? place(1, 0) : 0;
-      refine(tables.lines, along.extent, [&](int64_t output) { return output * step; });
-    }
+  Dims extents;
+  Dims strides;
+  for (int axis = 0; axis < std::ssize(axes_); ++axis) {
+    extents.push_back(axes_[axis].extent);
+    strides.push_back(extents.back() > 1 ? place(axis, 1, 0) : 0);
   }
+  // A kernel that loads vectors of pixels has a line for each row.
+  const int rank = extents.size() - (format_.row_granule == 1 ? 0 : 1);
 
-  if (step_words > 1) {
-    refine(tables.depth, step_words, [](int64_t word) { return word; });
+  const int64_t steps = divide_up(most_channels_, per_word * step_words);
+  const auto has_one_tap = [](const GatheredAxis& along) { return along.source.axis.kernel == 1; };
+  OffsetTable depth;
+  if (std::ranges::all_of(axes_, has_one_tap)) {
+    depth = even_offsets(steps * step_words, channel_stride);
+  } else {
+    std::vector<int64_t> window = {0};
+    for (int axis = 0; axis < std::ssize(axes_); ++axis) {
+      refine(window, axes_[axis].source.axis.kernel,
+             [&](int64_t tap) { return place(axis, 0, tap); });
+    }
+    refine(window, step_words, [](int64_t word) { return word; });
+
+    std::vector<int64_t> offsets = {0};
+    refine(offsets, steps, [&](int64_t step) { return step * channel_stride * step_words; });
+    refine(offsets, std::ssize(window), [&](int64_t entry) { return window[entry]; });
+    depth = OffsetTable(std::move(offsets));
   }
-
-  const auto has_gap = [](int64_t first, int64_t second) { return second != first + 1; };
-  tables.is_depth_contiguous =
-      std::ranges::adjacent_find(tables.depth, has_gap) == tables.depth.end();
-  return tables;
+  return {offset_table(extents, strides, rank), depth, depth.is_contiguous()};
 }
 
 Block InputGather::with_whole_vectors(Block block) const {

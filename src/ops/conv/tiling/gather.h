@@ -41,8 +41,8 @@ struct InputFormat {
 
 /// The tables of a `LeftOperand`. The depth runs `[channel][tap]`.
 struct WindowOffsets {
-  std::vector<int64_t> lines;
-  std::vector<int64_t> depth;
+  OffsetTable lines;
+  OffsetTable depth;
   bool is_depth_contiguous = false;
 };
 

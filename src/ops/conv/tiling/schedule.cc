@@ -39,6 +39,10 @@ Dims block_extents(const TaskSpace& space, const TaskRules& rules, int64_t pixel
   return fitting_extents(space.pixels, pixels, granules);
 }
 
+int64_t part_count(const TaskSpace& space, const TaskSize& size) {
+  return divide_up(space.groups, size.groups) * divide_up(space.filters, size.filters);
+}
+
 enum class Next : uint8_t { fewer_filters, smaller_block, stop };
 
 template <class Visit>
@@ -83,7 +87,7 @@ TaskGrid::TaskGrid(const TaskSpace& space, const TaskSize& size)
     : space_(space),
       size_(size),
       blocks_(space.pixels, size.extents),
-      parts_(divide_up(space_.groups, size.groups) * divide_up(space_.filters, size.filters)) {
+      parts_(part_count(space, size)) {
   STRIDEWISE_DCHECK(size.groups == 1 || size.filters == space.filters);
 }
 
@@ -129,10 +133,10 @@ Schedule quickest_tasks(const TaskSpace& space, const TaskRules& rules, const Ca
   const double outputs = static_cast<double>(padded_pixels(space, rules.granule.extents)) *
                          static_cast<double>(space.groups * space.filters);
 
-  std::optional<Schedule> best;
+  std::optional<TaskSize> best;
+  double best_cycles = 0;
   for_each_task_size(space, rules, [&](const TaskSize& size) {
-    const TaskGrid tasks(space, size);
-    const int64_t count = tasks.count();
+    const int64_t count = block_count(space.pixels, size.extents) * part_count(space, size);
     const TaskCost cost = estimate(size);
 
     // Tasks at the ends are smaller.
@@ -143,18 +147,23 @@ Schedule quickest_tasks(const TaskSpace& space, const TaskRules& rules, const Ca
                           (threads > 1 ? lag_in_tasks : 0);
     const double overflow = std::max(cost.cached_bytes / static_cast<double>(cache.bytes), 1.0);
     const double cycles = rounds * cost.cycles * (cache.is_in_estimates ? 1 : overflow);
-    if (!best || cycles < best->cycles) {
-      best = {tasks, cycles};
+    if (!best || cycles < best_cycles) {
+      best = size;
+      best_cycles = cycles;
     }
 
-    if (overflow > 1 || (threads > 1 && count < plenty_of_tasks_per_thread * threads)) {
+    // Smaller tasks only add work, so they gain nothing once a perfect share of this would lose.
+    const double shared_cycles = static_cast<double>(count) * fullness * cost.cycles / threads;
+    const bool may_gain = shared_cycles < best_cycles || (cache.is_in_estimates && overflow > 1);
+    if (may_gain &&
+        (overflow > 1 || (threads > 1 && count < plenty_of_tasks_per_thread * threads))) {
       return Next::fewer_filters;
     }
     const bool is_uncut =
         size.filters == space.filters && (size.groups == space.groups || !rules.joins_groups);
-    return is_uncut ? Next::stop : Next::smaller_block;
+    return is_uncut && overflow == 1 ? Next::stop : Next::smaller_block;
   });
-  return *best;
+  return {{space, *best}, best_cycles};
 }
 
 TaskGrid largest_tasks(const TaskSpace& space, const TaskRules& rules,

@@ -20,6 +20,7 @@ struct WinogradAxis {
   }
 
   int points() const { return static_cast<int>(tiles.length + segments.length - 1); }
+  bool has_window() const { return segments.count > 1; }
   bool is_transformed() const { return points() > 1; }
 
   int packed_points() const { return keeps_taps ? static_cast<int>(segments.length) : points(); }

@@ -98,17 +98,21 @@ double weight_count(const ConvProblem& problem, const WinogradShape& shape) {
 bool is_common(const WinogradScheme& scheme) {
   const auto has_only = [&](int points) {
     return std::all_of(scheme.begin(), scheme.end(), [&](const WinogradAxis& axis) {
-      return !axis.keeps_taps && axis.points() == (axis.segments.count > 1 ? points : 1);
+      return !axis.keeps_taps && axis.points() == (axis.has_window() ? points : 1);
     });
   };
   return has_only(4) || has_only(6);
 }
 
-// A layer that meets many sizes keeps the weights of every scheme that any of them chooses. So
-// large ones are for common schemes, and huge ones for images that reuse them enough to gain much.
+// A layer that meets many sizes keeps the weights of every scheme that any of them chooses. So an
+// uncommon scheme must have one window, which leaves it few rivals, and small weights. Huge ones
+// are for images that reuse them enough to gain much.
 bool repays_its_memory(const ConvProblem& problem, const WinogradScheme& scheme) {
   constexpr double most_bytes_for_any = 192 << 10;
   constexpr int64_t fewest_pixels_for_huge = 128;
+  if (std::ranges::count_if(scheme, &WinogradAxis::has_window) > 1 && !is_common(scheme)) {
+    return false;
+  }
   const double bytes =
       real(problem.groups * float_bytes) * weight_count(problem, {problem, scheme});
   const bool is_huge = bytes > 3 * real(problem.machine.caches.shared);
@@ -247,9 +251,7 @@ double least_winograd_cycles(const ConvProblem& problem) {
 }
 
 std::optional<WinogradEstimate> choose_winograd(const ConvProblem& problem, WeightUse use) {
-  // Packing fetches a weight and writes it. Judging whether weights look learned takes twice that.
-  const double per_packed_weight = 2 * float_bytes * problem.machine.rates.fetched_byte;
-
+  const double per_packed_weight = packing_cycles(problem.machine, use);
   std::optional<WinogradEstimate> best;
   for_each_winograd_scheme(problem, [&](const WinogradScheme& scheme) {
     if ((use == WeightUse::varied && !repays_its_memory(problem, scheme)) ||
@@ -257,13 +259,10 @@ std::optional<WinogradEstimate> choose_winograd(const ConvProblem& problem, Weig
       return;
     }
 
-    // Where sizes vary, an uncommon scheme may serve just one run, and takes fresh memory too.
-    const double per_weight = use == WeightUse::single ? per_packed_weight
-                              : use == WeightUse::varied && !is_common(scheme)
-                                  ? 8 * per_packed_weight
-                                  : 0;
     const double packing =
-        real(problem.groups) * weight_count(problem, {problem, scheme}) * per_weight;
+        use == WeightUse::varied && is_common(scheme)
+            ? 0
+            : real(problem.groups) * weight_count(problem, {problem, scheme}) * per_packed_weight;
     const double budget = best ? best->cycles - packing : HUGE_VAL;
     if (auto estimate = estimate_winograd(problem, scheme, use, 1, budget);
         estimate && estimate->cycles < budget) {
@@ -273,6 +272,7 @@ std::optional<WinogradEstimate> choose_winograd(const ConvProblem& problem, Weig
   });
 
   if (best) {
+    // Judging whether weights look learned takes twice what packing does.
     if (use == WeightUse::single) {
       best->cycles += real(problem.groups * problem.filters) *
                       real(problem.channels * problem.taps()) * 2 * per_packed_weight;

@@ -20,7 +20,7 @@ namespace {
 std::string name_of(const WinogradScheme& scheme) {
   std::string name;
   for (const WinogradAxis& axis : scheme) {
-    if (axis.segments.count > 1) {
+    if (axis.has_window()) {
       name += concatenate(name.empty() ? "winograd/" : "x", axis.tiles.length);
     }
   }

@@ -117,7 +117,8 @@ WordFormat transformed_format(const ConvProblem& problem) {
   WordFormat format = dense_format(problem);
   format.dtype = DType::int16;
   format.words = tile_points * steps;
-  format.places = offset_table({tile_points, problem.channels}, {2 * steps, 1}, 2);
+  const OffsetTable places = offset_table({tile_points, problem.channels}, {2 * steps, 1}, 2);
+  format.places.assign(places.begin(), places.end());
   format.transform = transform_weights;
   return format;
 }
@@ -157,9 +158,9 @@ class IntegerWinogradPlan final : public TiledPlan {
   Dims sum_strides_;
   int64_t input_point_bytes_;
   int64_t sums_point_bytes_;
-  std::vector<int64_t> depth_offsets_;
-  std::vector<int64_t> input_lines_;
-  std::vector<int64_t> sums_lines_;
+  OffsetTable depth_offsets_;
+  OffsetTable input_lines_;
+  OffsetTable sums_lines_;
 };
 
 IntegerWinogradPlan::IntegerWinogradPlan(std::string_view name, const ConvProblem& problem,
@@ -182,9 +183,9 @@ IntegerWinogradPlan::IntegerWinogradPlan(std::string_view name, const ConvProble
   const int64_t tiles = tiles_in(extents);
   input_point_bytes_ = spaced(tiles * padded_channels_ * 2);
   sums_point_bytes_ = spaced(tiles * width_ * integer_word_bytes);
-  depth_offsets_ = offset_table(steps, integer_word_bytes, 1);
-  input_lines_ = offset_table(tiles, padded_channels_ * 2, 1);
-  sums_lines_ = offset_table(tiles, width_ * integer_word_bytes, 1);
+  depth_offsets_ = even_offsets(steps, integer_word_bytes);
+  input_lines_ = even_offsets(tiles, padded_channels_ * 2);
+  sums_lines_ = even_offsets(tiles, width_ * integer_word_bytes);
 
   sum_strides_ = scratch_strides(extents, groups * filters, Lanes::filters);
   const int64_t sums = element_count({element_count(extents), groups * filters});

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <optional>
 
 #include "core/arithmetic.h"
 #include "kernels/winograd/float.h"
@@ -58,14 +57,10 @@ void for_each_choice(const PixelAxis& source, const Visit& visit) {
   }
 }
 
-// Nothing unless the outermost window has the right taps, and at least twice as many points.
-std::optional<WinogradScheme> with_kept_taps(WinogradScheme scheme) {
+// That takes the right taps, and at least twice as many points.
+bool may_keep_taps(const WinogradAxis& axis) {
   constexpr int taps = WinogradKernels::kept_taps;
-  WinogradAxis& outermost = *std::ranges::find_if(
-      scheme, [](const WinogradAxis& axis) { return axis.segments.count > 1; });
-  outermost.keeps_taps = outermost.segments.count == taps && outermost.segments.length == taps &&
-                         outermost.points() >= 2 * taps;
-  return outermost.keeps_taps ? std::optional(scheme) : std::nullopt;
+  return axis.segments.count == taps && axis.segments.length == taps && axis.points() >= 2 * taps;
 }
 
 }  // namespace
@@ -127,8 +122,11 @@ void for_each_winograd_scheme(const ConvProblem& problem,
     if (scheme.size() == problem.axes.size()) {
       if (variance > 1) {
         visit(scheme);
-        if (const std::optional<WinogradScheme> lean = with_kept_taps(scheme)) {
-          visit(*lean);
+        WinogradAxis& outermost = *std::ranges::find_if(scheme, &WinogradAxis::has_window);
+        if (may_keep_taps(outermost)) {
+          outermost.keeps_taps = true;
+          visit(scheme);
+          outermost.keeps_taps = false;
         }
       }
       return;

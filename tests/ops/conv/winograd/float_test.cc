@@ -140,7 +140,7 @@ TEST_P(Winograd, PacksBulkyWeightsAgainForAnOldPlan) {
 }
 
 TEST_P(Winograd, InputsOfManySizesShareTwoSchemes) {
-  for (const int64_t channels : {96, 256}) {
+  for (const int64_t channels : {16, 96, 256}) {
     const Tensor w = uniform({channels, channels, 3, 3});
     const ConvLayer layer(w, {}, {.pads = 1}, WeightUse::varied, &winograd);
     for (int64_t size = 6; size < 30; size += 3) {
