@@ -9,11 +9,12 @@ namespace {
 constexpr int longest_slide = vector_registers == 32 ? 14 : 8;
 
 // Equal products round the same way each time, so the error of a long sum grows with its length.
-constexpr int64_t runs_per_sum = 32;
+constexpr int64_t channel_runs_per_sum = 32;
 
 constexpr bool masks_loads = vector_bytes == 64;
 
-// A reader is made for each run, and says how its weights and inputs become vectors.
+// A reader is made for each run, and says how its weights and inputs become vectors. `advance`
+// moves it to the next channel, and returns how far that moves the input.
 
 struct FilterLanes {
   static constexpr int64_t unit_filters = float_lanes;
@@ -25,18 +26,50 @@ struct FilterLanes {
 
 struct ChannelReader : FilterLanes {
   HWY_INLINE ChannelReader(const TapRun& /*run*/, Integers /*context*/) {}
+  HWY_INLINE int64_t advance(int64_t /*stride*/) { return 0; }
   HWY_INLINE Floats input(const float* source) const { return load_channels(source); }
 };
 
 struct GroupReader : FilterLanes {
-  HWY_INLINE GroupReader(const TapRun& run, Integers lane_sources)
-      : sources(hn::Add(lane_sources, hn::Set(integers, run.channel))) {}
+  HWY_INLINE GroupReader(const TapRun& /*run*/, Integers lane_sources) : sources(lane_sources) {}
+
+  HWY_INLINE int64_t advance(int64_t /*stride*/) {
+    sources = hn::Add(sources, hn::Set(integers, 1));
+    return 0;
+  }
 
   HWY_INLINE Floats input(const float* source) const {
     return hn::TableLookupLanes(load_lanes(source), hn::IndicesFromVec(floats, sources));
   }
 
   Integers sources;
+};
+
+// Zen 3 shuffles within blocks of 16 bytes four times as fast as across them.
+struct BlockReader : FilterLanes {
+  HWY_INLINE BlockReader(const TapRun& /*run*/, Integers lane_sources)
+      : bytes(hn::Add(hn::Mul(hn::And(lane_sources, hn::Set(integers, 3)), one_lane()),
+                      hn::Set(integers, 0x03020100))) {}
+
+  HWY_INLINE int64_t advance(int64_t /*stride*/) {
+    bytes = hn::Add(bytes, one_lane());
+    return 0;
+  }
+
+  HWY_INLINE Floats input(const float* source) const {
+    return hn::BitCast(floats,
+                       hn::TableLookupBytes(hn::BitCast(integers, load_lanes(source)), bytes));
+  }
+
+  static HWY_INLINE Integers one_lane() { return hn::Set(integers, 0x04040404); }
+
+  Integers bytes;
+};
+
+struct BroadcastReader : FilterLanes {
+  HWY_INLINE BroadcastReader(const TapRun& /*run*/, Integers /*context*/) {}
+  HWY_INLINE int64_t advance(int64_t /*stride*/) { return 1; }
+  HWY_INLINE Floats input(const float* source) const { return splat(*source); }
 };
 
 // With a stride of 2 a column has two lanes, one for each of two neighbouring taps. That spares a
@@ -60,6 +93,8 @@ struct PixelReader {
         hn::RebindMask(floats, hn::Lt(hn::BitCast(naturals, past_first),
                                       hn::BitCast(naturals, by_lane(&TapRun::Columns::count))));
   }
+
+  HWY_INLINE int64_t advance(int64_t stride) { return stride; }
 
   static HWY_INLINE Floats bias(const float* value) { return splat(*value); }
 
@@ -99,11 +134,16 @@ HWY_INLINE void add_run(const Reader& reader, const float* input, int64_t input_
 
 // One unit on one line. Of each vector of results, `width` lanes exist.
 template <class Reader, int Outputs>
-HWY_INLINE void slide(const SlidingPanel& panel, int64_t unit, int64_t line, Integers context,
-                      int64_t width) {
+HWY_INLINE void slide(const SlidingPanel& panel, int64_t runs_per_sum, int64_t unit, int64_t line,
+                      Integers context, int64_t width) {
   constexpr int64_t filters = Reader::unit_filters;
   const float* input = panel.input + panel.unit_offsets[unit] + line * panel.input_line_stride;
-  const float* weights = panel.weights + unit * panel.depth * filters;
+  if constexpr (std::is_same_v<Reader, BroadcastReader>) {
+    input += hn::GetLane(context);
+  }
+  const int64_t channels = std::is_same_v<Reader, ChannelReader> ? 1 : panel.channels;
+  const int64_t channel_weights = panel.taps * filters;
+  const float* weights = panel.weights + unit * channels * channel_weights;
 
   Floats sums[Outputs];
   repeat<Outputs>([&](int output) STRIDEWISE_INLINE { sums[output] = splat(0); });
@@ -119,10 +159,16 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t unit, int64_t line, Int
 
     const TapRun* const end = panel.runs + HWY_MIN(first + runs_per_sum, panel.run_count);
     for (const TapRun* run = panel.runs + first; run != end; ++run) {
-      const Reader reader(*run, context);
+      Reader reader(*run, context);
+      const float* first_input = input + run->input_offset;
+      const float* first_weight = weights + run->first_weight * filters;
       with_constant<TapRun::most_taps>(run->taps, [&](auto taps) STRIDEWISE_INLINE {
-        add_run<taps>(reader, input + run->input_offset, panel.input_step, run->present,
-                      weights + run->first_weight * filters, panel.weight_step * filters, sums);
+        for (int64_t channel = 0; channel < channels; ++channel) {
+          add_run<taps>(reader, first_input, panel.input_step, run->present, first_weight,
+                        panel.weight_step * filters, sums);
+          first_input = pinned(first_input + reader.advance(panel.input_channel_stride));
+          first_weight += channel_weights;
+        }
       });
     }
 
@@ -181,6 +227,9 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t unit, int64_t line, Int
 
 template <class Reader, int Outputs>
 HWY_NOINLINE void slide_all(const SlidingPanel panel) {
+  const int64_t runs_per_sum = std::is_same_v<Reader, ChannelReader>
+                                   ? channel_runs_per_sum
+                                   : channel_runs_per_sum / panel.channels;
   if constexpr (Reader::unit_filters == 1) {
     const int64_t width = HWY_MIN(panel.lines, Reader::results);
     const Integers lane = hn::Iota(integers, 0);
@@ -189,14 +238,14 @@ HWY_NOINLINE void slide_all(const SlidingPanel panel) {
       // The last vector steps back to end with the row.
       for (int64_t next = 0; next < panel.lines; next += width) {
         const auto column = static_cast<int32_t>(HWY_MIN(next, panel.lines - width));
-        slide<Reader, Outputs>(panel, unit, column,
+        slide<Reader, Outputs>(panel, runs_per_sum, unit, column,
                                hn::Add(lane_columns, hn::Set(integers, column)), width);
       }
     }
   } else {
     for (int64_t line = 0; line < panel.lines; ++line) {
       for (int64_t unit = 0; unit * float_lanes < panel.filters; ++unit) {
-        slide<Reader, Outputs>(panel, unit, line,
+        slide<Reader, Outputs>(panel, runs_per_sum, unit, line,
                                hn::LoadU(integers, panel.lane_sources + unit * float_lanes),
                                HWY_MIN(panel.filters - unit * float_lanes, float_lanes));
       }
@@ -225,6 +274,8 @@ const SlidingKernels& SlidingKernels::compiled_for<this_isa>() {
       .masks_loads = kernels::masks_loads,
       .across_channels = run<ChannelReader>,
       .across_groups = run<GroupReader>,
+      .across_small_groups = run<std::conditional_t<vector_bytes == 32, BlockReader, GroupReader>>,
+      .within_groups = run<BroadcastReader>,
       .across_pixels = kernels::across_pixels,
   };
   return table;

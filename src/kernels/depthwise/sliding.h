@@ -13,7 +13,8 @@
 
 namespace stridewise::kernels {
 
-/// Taps of which each reads the same line of inputs one place further on than the last.
+/// Taps of which each reads the same line of inputs one place further on than the last. They are
+/// those of a group's first channel, and stand for the same taps of the others.
 struct TapRun {
   static constexpr int most_taps = 7;
 
@@ -23,8 +24,6 @@ struct TapRun {
 
   /// A bit for each place on the line. An absent one is not read, and adds nothing.
   uint32_t present;
-
-  int32_t channel;  ///< Within the group.
 
   struct Columns {
     int32_t first;
@@ -47,9 +46,12 @@ struct SlidingPanel {
   const int64_t* unit_offsets;  ///< Where each unit's input starts.
   const int32_t* lane_sources;  ///< `[unit][lane]`: which loaded lane holds its group's channel 0.
 
-  const float* weights;  ///< `[unit][depth][filter]`
-  int64_t depth;
-  int64_t weight_step;  ///< In depth, from one tap of a run to the next.
+  int64_t channels;  ///< In a group.
+  int64_t input_channel_stride;
+
+  const float* weights;  ///< `[unit][channel][tap][filter]`
+  int64_t taps;
+  int64_t weight_step;  ///< In taps, from one of a run to the next.
   const float* bias;
   int64_t filters;
 
@@ -77,6 +79,12 @@ struct SlidingKernels {
 
   /// Lanes are filters, and one vector of input holds all the channels that they read.
   void (*across_groups)(const SlidingPanel& panel);
+
+  /// The same if each lane finds its channels among the four lanes that it lies in.
+  void (*across_small_groups)(const SlidingPanel& panel);
+
+  /// Lanes are filters of one group, so each input is broadcast.
+  void (*within_groups)(const SlidingPanel& panel);
 
   /// Lanes are pixels, with a line stride of 1 in the result and of 1 or 2 in the input. Reads
   /// whole vectors, and a unit is one filter.

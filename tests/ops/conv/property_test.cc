@@ -74,6 +74,30 @@ TEST_P(ConvProperty, Depthwise) {
   check_random_cases(5, 100, {.groups = 100, .channels = 1, .filters = 1, .size = 14, .kernel = 5});
 }
 
+// A vector of filters may span several groups of one size, or lie within one.
+TEST_P(ConvProperty, GroupsOfEachUsualWidth) {
+  Random random(23);
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    const int64_t channels = random.pick({1, 2, 4, 8, 16});
+    const int64_t groups = random.pick({2, 3, 4, 8});
+    const int64_t filters = groups * (random.one_in(3) ? random.pick({8, 16}) : channels);
+    const Dims shape = {1, groups * channels, random.between(1, 6), random.between(1, 19)};
+    const GuardedBytes storage(byte_count(shape, DType::float32), random.one_in(2));
+    const ConvCase tested = {
+        {MutableView(storage.bytes(), DType::float32, shape,
+                     dense_strides(shape, Layout::channels_last)),
+         storage},
+        random.input({filters, channels, 3, 3}, DType::float32),
+        random.input(filters, DType::float32),
+        true,
+        {.strides = random.between(1, 2), .pads = 1, .groups = groups}};
+    for (const MutableView& view : {tested.x, tested.w, tested.bias}) {
+      random.fill_uniform(view);
+    }
+    check_algorithms(random, tested);
+  }
+}
+
 // Dense tensors with zero padding are read where they lie, right up to the guard pages.
 TEST_P(ConvProperty, DenseTensorsWithZeroPadding) {
   Random random(14);

@@ -167,7 +167,9 @@ void SlidingPlan::slide(const Share& share, TapRun* selected) const {
   panel.input_step = steps[sliding] * layout_.tile_spacing;
   panel.unit_offsets = share.runs->unit_offsets() + share.first_unit;
   panel.weights = weights_->weights(0, first_filter, 0);
-  panel.depth = problem().channels * problem().taps();
+  panel.channels = problem().channels;
+  panel.input_channel_stride = share.runs->channel_stride();
+  panel.taps = problem().taps();
   panel.weight_step = weight_step_;
   panel.bias = weights_->bias(0, first_filter);
   panel.filters = share.filters;
@@ -229,11 +231,15 @@ void SlidingPlan::run_kernels(SlidingPanel panel, int64_t first_unit) const {
     panel.filters = filters - plain;
     panel.unit_offsets += plain / lane_count;
     panel.lane_sources += plain;
-    panel.weights += plain * panel.depth;
+    panel.weights += plain * panel.taps;
     panel.bias += plain;
     panel.result += plain * panel.result_filter_stride;
     panel.epilogue = panel.epilogue.moved_by(plain * panel.result_filter_stride);
-    layout_.kernels.across_groups(panel);
+    const bool has_small_groups = problem().channels == problem().filters &&
+                                  4 % problem().channels == 0 && layout_.filters % lane_count == 0;
+    (layout_.broadcasts ? layout_.kernels.within_groups
+     : has_small_groups ? layout_.kernels.across_small_groups
+                        : layout_.kernels.across_groups)(panel);
   }
 }
 

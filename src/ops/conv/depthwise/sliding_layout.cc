@@ -84,6 +84,7 @@ SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
                         ? problem.channels
                         : std::min(kernels.lanes, problem.groups * problem.channels)),
       units(divide_up(filters, unit_filters)),
+      broadcasts(lanes != Lanes::pixels && problem.filters % kernels.lanes == 0),
       tasks(sliding_tasks(problem, lanes, kernels.lanes)),
       part_units(divide_up(tasks.size().filters, unit_filters)) {
   STRIDEWISE_DCHECK(applies(problem, lanes));
@@ -142,13 +143,17 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
                                       kernels.most_outputs));
   const double run_count = depth / real(runs.count) * real(runs.pieces());
   const double inputs = run_count * (1 + real(runs.length - 1) / tile);
-  const bool shuffles = lanes != Lanes::pixels && (problem.channels > 1 || problem.filters > 1);
+  const bool shuffles =
+      lanes != Lanes::pixels && !broadcasts && (problem.channels > 1 || problem.filters > 1);
+
+  // A further channel only has its weights to load.
+  const double run_starts = run_count * (0.2 + 0.8 / real(problem.channels));
 
   // A short tile waits for each FMA in turn.
   const double arithmetic = (depth + (shuffles ? inputs : 0)) * rates.multiply_add *
                             std::max(1.0, multiply_add_latency / tile);
   double total = vectors * (std::max(arithmetic, inputs * rates.unaligned_load) +
-                            (run_count + 2) * run_overhead * rates.multiply_add / tile +
+                            (run_starts + 2) * run_overhead * rates.multiply_add / tile +
                             rates.vector_store + rates.multiply_add);
 
   // Without masks, a row that does not fill a vector is stored through a copy.

@@ -37,6 +37,7 @@ struct SlidingLayout {
   int64_t unit_filters;
   int64_t unit_channels;  ///< How many are read, from the first on.
   int64_t units;
+  bool broadcasts;  ///< Whether a vector of filters lies within one group.
 
   /// Units pay no heed to groups, so these count all the filters as one group's.
   TaskGrid tasks;

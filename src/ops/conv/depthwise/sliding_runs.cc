@@ -44,6 +44,7 @@ void SlidingRuns::list_runs(const ConvProblem& problem, const SlidingLayout& lay
   sliding_axis_ = layout.sliding_axis;
   line_axis_ = layout.line_axis;
   tile_spacing_ = layout.tile_spacing;
+  channel_stride_ = channel_stride;
 
   unit_offsets_.reserve(layout.units);
   for (int64_t unit = 0; unit < layout.units; ++unit) {
@@ -56,11 +57,9 @@ void SlidingRuns::list_runs(const ConvProblem& problem, const SlidingLayout& lay
   }
   const Dims depth_strides = dense_strides(counts);
   counts[sliding_axis_] = layout.runs.pieces();
-  counts.push_back(problem.channels);
 
   runs_.reserve(element_count(counts));
   for_each_index(counts, [&](Dims index) {
-    const int64_t channel = index.back();
     index[sliding_axis_] = layout.runs.first_of(index[sliding_axis_]);
 
     Run run = {};
@@ -74,10 +73,7 @@ void SlidingRuns::list_runs(const ConvProblem& problem, const SlidingLayout& lay
       }
     }
 
-    run.taps.input_offset = lanes_are_pixels_ ? channel * channel_stride : 0;
-    run.taps.first_weight = static_cast<int32_t>(channel * problem.taps());
     run.taps.taps = static_cast<int32_t>(layout.runs.members_from(index[sliding_axis_]));
-    run.taps.channel = static_cast<int32_t>(channel);
     for (int number = 0; number < problem.axes.size(); ++number) {
       run.taps.input_offset += offset(number, index[number]);
       run.taps.first_weight += static_cast<int32_t>(index[number] * depth_strides[number]);

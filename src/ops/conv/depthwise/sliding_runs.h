@@ -24,6 +24,7 @@ class SlidingRuns {
   /// How far the window moves per output along each axis.
   const Dims& steps() const { return steps_; }
 
+  int64_t channel_stride() const { return channel_stride_; }
   const int64_t* unit_offsets() const { return unit_offsets_.data(); }
 
   /// Writes the runs that meet data in the tile of `panel.outputs` that starts at `start`, and
@@ -45,6 +46,7 @@ class SlidingRuns {
   int sliding_axis_;
   int line_axis_;
   int64_t tile_spacing_;
+  int64_t channel_stride_;
 
   std::vector<Run> runs_;
   std::vector<int64_t> unit_offsets_;
