@@ -130,8 +130,7 @@ void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
   }
 
   const std::optional<TensorSpec> gate = planner.optional_input(planner.port(Role::gate));
-  if (const char* objection =
-          gate ? objection_to_gate(planner.input(0), *gate, planner.input(1).shape[0]) : nullptr) {
+  if (const char* objection = gate ? objection_to_gate(planner.input(0), *gate) : nullptr) {
     planner.decline({fusion_names::gate, objection});
     return;
   }

@@ -1,5 +1,5 @@
 // A squeeze-and-excite block ends by multiplying each channel by a factor that depends on the
-// image. The pointwise layer that follows can scale its weights instead, as it fetches them.
+// image. The pointwise layer that follows can scale its input or its weights as it fetches them.
 
 #include "graph/operators/options.h"
 #include "graph/passes/passes.h"

@@ -28,6 +28,8 @@ void mark_rectified_inputs(Graph& graph) {
       rectified[node.outputs[0]] = std::ranges::all_of(node.inputs, is_rectified);
     } else if (node.op == Op::Pad) {
       rectified[node.outputs[0]] = is_rectified(node.inputs[0]);
+    } else if (node.op == Op::Mul) {
+      rectified[node.outputs[0]] = std::ranges::any_of(node.inputs, is_rectified);
     } else if (rectifies(graph, node)) {
       rectified[node.outputs[0]] = true;
     }

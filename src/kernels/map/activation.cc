@@ -23,17 +23,23 @@ void apply(const Activation& activation, const float* source, float* destination
     case leaky_relu:
       return map([&](Floats x) STRIDEWISE_INLINE { return if_negative(x, hn::Mul(x, alpha), x); });
     case sigmoid:
-      return map([](Floats x) STRIDEWISE_INLINE { return kernels::sigmoid(x); });
+      return map_in_stages<Sigmoid>(source, destination, count,
+                                    [](Floats /*x*/, Floats y) STRIDEWISE_INLINE { return y; });
     case tanh:
       return map([](Floats x) STRIDEWISE_INLINE { return kernels::tanh(x); });
     case silu:
-      return map([](Floats x) STRIDEWISE_INLINE { return hn::Mul(x, kernels::sigmoid(x)); });
+      return map_in_stages<Sigmoid>(source, destination, count,
+                                    [](Floats x, Floats y)
+                                        STRIDEWISE_INLINE { return hn::Mul(x, y); });
     case hard_sigmoid:
       return map([&](Floats x) STRIDEWISE_INLINE { return kernels::hard_sigmoid(x, alpha, beta); });
     case hard_swish:
       return map([](Floats x) STRIDEWISE_INLINE { return kernels::hard_swish(x); });
     case gelu:
-      return map([](Floats x) STRIDEWISE_INLINE { return hn::Mul(x, normal_distribution(x)); });
+      return map_in_stages<NormalTail>(source, destination, count,
+                                       [](Floats x, Floats tail) STRIDEWISE_INLINE {
+                                         return hn::Mul(x, normal_distribution(x, tail));
+                                       });
     case formula:
       if (const auto ramp = activation.formula->ramp) {
         return map([&](Floats x) STRIDEWISE_INLINE {

@@ -16,7 +16,7 @@ struct OnVectors {
   }
   static HWY_INLINE Floats logistic(Floats x) { return sigmoid(x); }
   static HWY_INLINE Floats exponential(Floats x) { return exp(x); }
-  static HWY_INLINE Floats distribution(Floats x) { return normal_distribution(x); }
+  static HWY_INLINE Floats distribution(Floats x) { return normal_distribution(x, normal_tail(x)); }
 };
 
 struct OnDoubles {

@@ -167,12 +167,23 @@ void widen_words(const void* source, float* destination, int64_t count) {
 }
 
 void scale_rows(const float* source, const float* factors, float* destination, int64_t rows,
-                int64_t length) {
-  for (int64_t row = 0, start = 0; row < rows; ++row) {
+                int64_t length, int64_t stride) {
+  for (int64_t row = 0; row < rows; ++row) {
     const Floats factor = splat(factors[row]);
-    for (const int64_t end = start + length; start < end; start += float_lanes) {
-      hn::StoreU(hn::Mul(hn::LoadU(floats, source + start), factor), floats, destination + start);
-    }
+    map_floats(source + row * stride, destination + row * stride, length,
+               [&](Floats x) STRIDEWISE_INLINE { return hn::Mul(x, factor); });
+  }
+}
+
+void scale_lines(const ScaledLines& given) {
+  const ScaledLines all = given;
+  for (int64_t line = 0; line < all.lines; ++line) {
+    const float* const source = all.source + all.source_offsets[line];
+    float* const destination = all.destination + all.destination_offsets[line];
+    for_each_vector(all.length, [&](auto place) STRIDEWISE_INLINE {
+      place.store(hn::Mul(place.load(floats, source), place.load(floats, all.factors)), floats,
+                  destination);
+    });
   }
 }
 
@@ -223,6 +234,7 @@ constexpr MapKernels all_kernels = {
     .uint8 = {widen<uint8_t>, narrow<uint8_t>},
     .widen_words = widen_words,
     .scale_rows = scale_rows,
+    .scale_lines = scale_lines,
 };
 
 }  // namespace

@@ -35,6 +35,17 @@ struct ByteKernels {
   void (*narrow)(const float* source, void* destination, int64_t count);
 };
 
+/// Each line is multiplied by the same list of factors, perhaps in place.
+struct ScaledLines {
+  const float* source;
+  const int64_t* source_offsets;
+  float* destination;
+  const int64_t* destination_offsets;
+  int64_t lines;
+  int64_t length;
+  const float* factors;
+};
+
 struct MapKernels {
   template <Isa>
   static const MapKernels& compiled_for();
@@ -71,9 +82,11 @@ struct MapKernels {
   /// From int32, rounding to nearest.
   void (*widen_words)(const void* source, float* destination, int64_t count);
 
-  /// Multiplies each row by a factor of its own. Rows are whole vectors, with no gaps between them.
+  /// Multiplies each row by a factor of its own.
   void (*scale_rows)(const float* source, const float* factors, float* destination, int64_t rows,
-                     int64_t length);
+                     int64_t length, int64_t stride);
+
+  void (*scale_lines)(const ScaledLines& lines);
 };
 
 }  // namespace stridewise::kernels

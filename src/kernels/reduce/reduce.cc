@@ -186,19 +186,20 @@ HWY_INLINE Floats peak_of(const float* x, int64_t count) {
   return hn::MaxOfLanes(floats, peaks);
 }
 
-// `2^Scale * exp(x - peak)`, or 0 where that is subnormal.
+// The first stage of `2^Scale * exp(x - peak)`, which is 0 where it would be subnormal.
 template <int Scale>
-HWY_INLINE Floats scaled_power(Floats x, Floats peak) {
-  const auto [exponent_bits, r] =
-      Reduced::of<127 + Scale>(at_most(hn::Sub(peak, x), splat((127 + Scale) / log2_e)));
-
-  // exp(-r) for |r| up to ln(2) / 2.
-  return hn::Mul(
-      hn::BitCast(floats, exponent_bits),
-      polynomial(r, -0.008290239f, 0.041898414f, -0.1666764f, 0.49999145f, -0.9999997f, 1.0f));
+HWY_INLINE Reduced reduce_distance(Floats x, Floats peak) {
+  return Reduced::of<127 + Scale>(at_most(hn::Sub(peak, x), splat((127 + Scale) / log2_e)));
 }
 
-// Writes those for a row, and returns their sum.
+// exp(-rest) for |rest| up to ln(2) / 2.
+HWY_INLINE Floats power_of(const Reduced& x) {
+  return hn::Mul(
+      hn::BitCast(floats, x.exponent_bits),
+      polynomial(x.rest, -0.008290239f, 0.041898414f, -0.1666764f, 0.49999145f, -0.9999997f, 1.0f));
+}
+
+// Writes those powers for a row, and returns their sum.
 template <int Scale>
 HWY_INLINE double exponentiate(const float* x, Floats peak, float* out, int64_t count) {
   // Runs of float32 are short enough to lose nothing.
@@ -206,11 +207,16 @@ HWY_INLINE double exponentiate(const float* x, Floats peak, float* out, int64_t 
   double total = 0;
   for (int64_t start = 0; start < count; start += run) {
     Floats sums = splat(0);
-    for_each_vector(HWY_MIN(run, count - start), [&](auto place) STRIDEWISE_INLINE {
-      const Floats powers = scaled_power<Scale>(place.load(floats, x + start), peak);
-      place.store(powers, floats, out + start);
-      sums = hn::Add(sums, place.fill_rest(powers, splat(0)));
-    });
+    for_each_vector_in_stages(
+        HWY_MIN(run, count - start),
+        [&](auto place) STRIDEWISE_INLINE {
+          return reduce_distance<Scale>(place.load(floats, x + start), peak);
+        },
+        [](const Reduced& reduced, auto /*place*/) STRIDEWISE_INLINE { return power_of(reduced); },
+        [&](Floats powers, auto place) STRIDEWISE_INLINE {
+          place.store(powers, floats, out + start);
+          sums = hn::Add(sums, place.fill_rest(powers, splat(0)));
+        });
     total += hn::GetLane(hn::SumOfLanes(floats, sums));
   }
   return total;
@@ -242,7 +248,8 @@ void softmax_across(const SoftmaxColumns& given) {
     Floats powers[SoftmaxColumns::most_rows];
     Floats sum = splat(0);
     for (int64_t row = 0; row < all.rows; ++row) {
-      powers[row] = scaled_power<32>(place.load(floats, all.x.first + row * all.x.stride), peak);
+      powers[row] =
+          power_of(reduce_distance<32>(place.load(floats, all.x.first + row * all.x.stride), peak));
       sum = hn::Add(sum, powers[row]);
     }
 
@@ -253,16 +260,28 @@ void softmax_across(const SoftmaxColumns& given) {
   });
 }
 
-float weigh(float* scores, const float* mask, int64_t count, float scale) {
-  Floats peaks = splat(neutral<Reducer::maximum>);
-  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
-    const Floats products = hn::Mul(place.load(floats, scores), splat(scale));
-    const Floats masked = mask != nullptr ? hn::Add(products, place.load(floats, mask)) : products;
-    place.store(masked, floats, scores);
-    peaks = hn::Max(peaks, place.fill_rest(masked, peaks));
-  });
-  const Floats peak = at_least(hn::MaxOfLanes(floats, peaks), splat(hwy::LowestValue<float>()));
-  return static_cast<float>(exponentiate<0>(scores, peak, scores, count));
+// A row's second pass waits for its first, so all the rows go through one before the other.
+void weigh(const WeighedRows& given) {
+  const WeighedRows all = given;
+  float* const peaks = all.totals;
+  for (int64_t row = 0; row < all.rows; ++row) {
+    float* const scores = all.scores.first + row * all.scores.stride;
+    const float* const mask = all.mask.first + row * all.mask.stride;
+    Floats peak = splat(hwy::LowestValue<float>());
+    for_each_vector(all.length, [&](auto place) STRIDEWISE_INLINE {
+      const Floats products = hn::Mul(place.load(floats, scores), splat(all.scale));
+      const Floats masked =
+          mask != nullptr ? hn::Add(products, place.load(floats, mask)) : products;
+      place.store(masked, floats, scores);
+      peak = hn::Max(peak, place.fill_rest(masked, peak));
+    });
+    peaks[row] = hn::GetLane(hn::MaxOfLanes(floats, peak));
+  }
+  for (int64_t row = 0; row < all.rows; ++row) {
+    float* const scores = all.scores.first + row * all.scores.stride;
+    all.totals[row] =
+        static_cast<float>(exponentiate<0>(scores, splat(peaks[row]), scores, all.length));
+  }
 }
 
 // Each pass over a row waits for the one before. Taking several rows through each fills that time.

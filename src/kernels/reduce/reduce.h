@@ -87,6 +87,15 @@ struct SoftmaxColumns {
   int64_t columns;
 };
 
+struct WeighedRows {
+  SpacedRows<float> scores;
+  SpacedRows<const float> mask;  ///< Null with a stride of 0 if there is none.
+  int64_t rows;
+  int64_t length;
+  float scale;
+  float* totals;
+};
+
 struct ReduceKernels {
   template <Isa>
   static const ReduceKernels& compiled_for();
@@ -98,10 +107,9 @@ struct ReduceKernels {
   void (*log_softmax)(const float* x, float* out, int64_t count);
   void (*softmax_across)(const SoftmaxColumns& columns);
 
-  /// Turns `scores * scale + mask` into a softmax that is not yet divided by its sum, and returns
-  /// that. The mask may be null. Weights below 2^-126 become 0, and so do all if every score is
-  /// minus infinity.
-  float (*weigh)(float* scores, const float* mask, int64_t count, float scale);
+  /// Turns each row of `scores * scale + mask` into a softmax that is not yet divided by its total.
+  /// Weights below 2^-126 become 0, and so do all if every score is minus infinity.
+  void (*weigh)(const WeighedRows& rows);
 
   /// Brings each row to mean 0 and variance 1, then scales and shifts it.
   void (*standardize)(const StandardizedRows& rows);

@@ -78,5 +78,34 @@ HWY_INLINE void map_floats(const float* source, float* destination, int64_t coun
   });
 }
 
+/// Covers a row like `for_each_vector`, with `finish(middle(start(place), place), place)`. A long
+/// chain of steps fills the core's queues with work that only waits. So each turn takes three
+/// vectors one stage further, which leaves it three short chains.
+template <class Start, class Middle, class Finish>
+HWY_INLINE void for_each_vector_in_stages(int64_t count, const Start& start, const Middle& middle,
+                                          const Finish& finish) {
+  const auto at = [](int64_t vector)
+                      STRIDEWISE_INLINE { return WholeVector{vector * float_lanes}; };
+  const auto at_once = [&](auto place)
+                           STRIDEWISE_INLINE { finish(middle(start(place), place), place); };
+  const int64_t whole = count / float_lanes;
+  if (whole > 1) {
+    auto older = middle(start(at(0)), at(0));
+    auto newer = start(at(1));
+    for (int64_t vector = 0; vector < whole - 2; ++vector) {
+      finish(older, at(vector));
+      older = middle(newer, at(vector + 1));
+      newer = start(at(vector + 2));
+    }
+    finish(older, at(whole - 2));
+    finish(middle(newer, at(whole - 1)), at(whole - 1));
+  } else if (whole == 1) {
+    at_once(at(0));
+  }
+  if (count > whole * float_lanes) {
+    at_once(PartialVector{whole * float_lanes, count - whole * float_lanes});
+  }
+}
+
 }  // namespace
 }  // namespace stridewise::kernels

@@ -126,19 +126,38 @@ HWY_INLINE Floats add_to_exponent(Floats x, Integers exponent_bits) {
   return hn::BitCast(floats, hn::Add(hn::BitCast(integers, x), exponent_bits));
 }
 
-/// 1 / (1 + exp(-x)). Since it divides anyway, exp(-r) is Pade's quotient `(even - odd) / (even +
-/// odd)`, which takes fewer steps than a polynomial.
-HWY_INLINE Floats sigmoid(Floats x) {
-  const auto [exponent_bits, r] = Reduced::of<0>(clamp(x, splat(-111), splat(30)));
+struct Quotient {
+  HWY_INLINE Floats value() const { return hn::Div(above, below); }
 
-  // The scale cancels, and leaves room for exponents from -44 to 161.
-  constexpr float scale = 0x1.8p-48f;
-  const Floats square = hn::Mul(r, r);
-  const Floats even = polynomial(square, 12 * scale, 120 * scale);
-  const Floats odd_over_r = polynomial(square, scale, 60 * scale);
-  const Floats above = add_to_exponent(hn::NegMulAdd(r, odd_over_r, even), exponent_bits);
-  const Floats below = hn::MulAdd(r, odd_over_r, even);
-  return hn::Div(below, hn::Add(below, above));
+  Floats above;
+  Floats below;
+};
+
+/// Pade's quotient for a power of e, `(even - odd) / (even + odd)`, times the power of two. For a
+/// function that divides anyway it takes fewer steps than a polynomial.
+HWY_INLINE Quotient pade_quotient(const Reduced& x, Floats even, Floats odd_over_rest) {
+  return {add_to_exponent(hn::NegMulAdd(x.rest, odd_over_rest, even), x.exponent_bits),
+          hn::MulAdd(x.rest, odd_over_rest, even)};
+}
+
+/// 1 / (1 + exp(-x)), in stages.
+struct Sigmoid {
+  static HWY_INLINE Reduced reduce(Floats x) {
+    return Reduced::of<0>(clamp(x, splat(-111), splat(30)));
+  }
+
+  static HWY_INLINE Quotient quotient(const Reduced& reduced, Floats /*x*/) {
+    // The scale cancels, and leaves room for exponents from -44 to 161.
+    constexpr float scale = 0x1.8p-48f;
+    const Floats square = hn::Mul(reduced.rest, reduced.rest);
+    const Quotient power = pade_quotient(reduced, polynomial(square, 12 * scale, 120 * scale),
+                                         polynomial(square, scale, 60 * scale));
+    return {power.below, hn::Add(power.below, power.above)};
+  }
+};
+
+HWY_INLINE Floats sigmoid(Floats x) {
+  return Sigmoid::quotient(Sigmoid::reduce(x), x).value();
 }
 
 /// `x * x + addend`, where those nearly cancel.
@@ -152,40 +171,59 @@ HWY_INLINE Floats square_plus(Floats x, Floats addend) {
   }
 }
 
-/// The chance that a standard normal variable exceeds `|x|`.
+/// The chance that a standard normal variable exceeds `|x|`, in stages.
+struct NormalTail {
+  static HWY_INLINE Floats distance_of(Floats x) { return at_most(hn::Abs(x), splat(14.5f)); }
+
+  /// The bell is `2^whole * exp(-rest / 2)`. It would magnify the rounding of a square, so `rest`
+  /// has none. Both halves of the quotient are scaled by 2^50, and only its value may be subnormal.
+  static HWY_INLINE Reduced reduce(Floats x) {
+    const Floats distance = distance_of(x);
+    const Floats shift = splat(rounding_shift + 50);
+    const Floats shifted = hn::NegMulAdd(hn::Mul(distance, distance), splat(log2_e / 2), shift);
+    const Floats whole = hn::Sub(shifted, shift);
+    return {hn::ShiftLeft<23>(hn::BitCast(integers, shifted)),
+            hn::MulAdd(whole, splat(2 * ln2_tail),
+                       square_plus(distance, hn::Mul(whole, splat(2 * ln2_head))))};
+  }
+
+  static HWY_INLINE Quotient quotient(const Reduced& reduced, Floats x) {
+    const Floats square = hn::Mul(reduced.rest, reduced.rest);
+    const Quotient bell =
+        pade_quotient(reduced, polynomial(square, 24, 960.0f), hn::Add(square, splat(240)));
+
+    // The tail over the bell, for distances up to 14.5.
+    constexpr float scale = 0x1p50f;
+    const Floats distance = distance_of(x);
+    const Floats above =
+        polynomial(distance, 0.39894694f, 3.9381182f, 17.758919f, 42.479008f, 48.45941f);
+    const Floats below = polynomial(distance, scale, 9.872025f * scale, 45.500496f * scale,
+                                    116.54513f * scale, 162.28809f * scale, 96.91882f * scale);
+    return {hn::Mul(above, bell.above), hn::Mul(below, bell.below)};
+  }
+};
+
 HWY_INLINE Floats normal_tail(Floats x) {
-  const Floats distance = at_most(hn::Abs(x), splat(14.5f));
-
-  // The bell is `2^whole * exp(-r / 2)`. It would magnify the rounding of a square, so `r` has
-  // none. Both halves of the final quotient are scaled by 2^50, and only the quotient may be
-  // subnormal.
-  constexpr float scale = 0x1p50f;
-  const Floats shift = splat(rounding_shift + 50);
-  const Floats shifted = hn::NegMulAdd(hn::Mul(distance, distance), splat(log2_e / 2), shift);
-  const Floats whole = hn::Sub(shifted, shift);
-  const Floats r = hn::MulAdd(whole, splat(2 * ln2_tail),
-                              square_plus(distance, hn::Mul(whole, splat(2 * ln2_head))));
-
-  // Pade's quotient again.
-  const Floats square = hn::Mul(r, r);
-  const Floats even = polynomial(square, 24, 960.0f);
-  const Floats odd_over_r = hn::Add(square, splat(240));
-  const Floats bell_above = add_to_exponent(hn::NegMulAdd(r, odd_over_r, even),
-                                            hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
-  const Floats bell_below = hn::MulAdd(r, odd_over_r, even);
-
-  // The tail over the bell, for distances up to 14.5.
-  const Floats above =
-      polynomial(distance, 0.39894694f, 3.9381182f, 17.758919f, 42.479008f, 48.45941f);
-  const Floats below = polynomial(distance, scale, 9.872025f * scale, 45.500496f * scale,
-                                  116.54513f * scale, 162.28809f * scale, 96.91882f * scale);
-  return hn::Div(hn::Mul(above, bell_above), hn::Mul(below, bell_below));
+  return NormalTail::quotient(NormalTail::reduce(x), x).value();
 }
 
 /// (1 + erf(x / sqrt(2))) / 2, without that formula's cancellation.
-HWY_INLINE Floats normal_distribution(Floats x) {
-  const Floats tail = normal_tail(x);
+HWY_INLINE Floats normal_distribution(Floats x, Floats tail) {
   return if_negative(x, tail, hn::Sub(splat(1), tail));
+}
+
+/// `destination[i] = finish(source[i], Function's value)`, which may be in place.
+template <class Function, class Finish>
+HWY_INLINE void map_in_stages(const float* source, float* destination, int64_t count,
+                              const Finish& finish) {
+  for_each_vector_in_stages(
+      count,
+      [&](auto place) STRIDEWISE_INLINE { return Function::reduce(place.load(floats, source)); },
+      [&](const Reduced& reduced, auto place)
+          STRIDEWISE_INLINE { return Function::quotient(reduced, place.load(floats, source)); },
+      [&](const Quotient& quotient, auto place) STRIDEWISE_INLINE {
+        place.store(finish(place.load(floats, source), quotient.value()), floats, destination);
+      });
 }
 
 HWY_INLINE Floats erf(Floats x) {

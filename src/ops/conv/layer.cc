@@ -74,13 +74,12 @@ std::string ConvLayer::justify(const ConvSpecs& specs) const {
   return extras_.is_gated ? "no other takes a gate" : justify_conv(problem(specs), weights_);
 }
 
-const char* objection_to_gate(const TensorSpec& x, const TensorSpec& gate, int64_t filters) {
+const char* objection_to_gate(const TensorSpec& x, const TensorSpec& gate) {
   if (x.rank() < 3 || x.shape[1] == 0 || x.strides[1] != 1 ||
       gate.shape != AxisSet::from(2).collapse(x.shape) || !stand_in(gate).is_contiguous()) {
     return "it needs a channels-last input, and one factor for each image and channel";
   }
-  const int64_t pixels = element_count({x.shape.begin() + 2, x.shape.end()});
-  return pixels < filters ? "an image has fewer elements to scale than the weights do" : nullptr;
+  return nullptr;
 }
 
 }  // namespace stridewise

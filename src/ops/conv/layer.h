@@ -60,6 +60,6 @@ class ConvLayer final : public Convolution {
 };
 
 /// Why a pointwise layer of float32 should not take this gate for this input, or null.
-const char* objection_to_gate(const TensorSpec& x, const TensorSpec& gate, int64_t filters);
+const char* objection_to_gate(const TensorSpec& x, const TensorSpec& gate);
 
 }  // namespace stridewise

@@ -1,6 +1,7 @@
 #include "ops/reduce/totals.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -31,6 +32,7 @@ static_assert(byte_terms_across <= kernels::BytePatch::most_terms);
 constexpr int64_t few_terms = 12;
 
 constexpr int64_t task_elements = 1 << 14;
+constexpr int64_t part_elements = 6 << 10;
 constexpr int64_t enough_tasks = 16;
 
 constexpr double vector_term_nanoseconds = 0.2;
@@ -139,8 +141,11 @@ TotalsPlan::TotalsPlan(Reducer reducer, const TensorSpec& x, AxisSet axes, DType
                               : terms_along);
 
   if (outputs_.size() > 0) {
-    const int64_t worthwhile = terms / (task_elements / outputs_.columns().step);
-    parts_ = std::max<int64_t>(std::min(enough_tasks / outputs_.tile_count(), worthwhile), 1);
+    // Halves and quarters are what threads have just computed.
+    const int64_t worthwhile = terms / (part_elements / outputs_.columns().step);
+    const int64_t parts =
+        std::min({enough_tasks / outputs_.tile_count(), worthwhile, terms_.tile_count()});
+    parts_ = static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(parts, 1)));
   }
   scratch_bytes_ = add_scratch(byte_count({parts_, outputs_.size()}, total), 0);
 }
@@ -156,7 +161,9 @@ void TotalsPlan::run(Place x, std::byte* scratch, const double* centres) const {
 template <class T>
 void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
   const int64_t total_stride = outputs_.columns().strides[1];
-  const int64_t part_length = divide_up(terms_.tile_count(), parts_);
+  const auto start_of = [&](int64_t part) {
+    return static_cast<int64_t>(Wide{terms_.tile_count()} * part / parts_);
+  };
 
   const auto reduce_part = [&](const TileWalk::Tile& group, int64_t part) {
     // Kernels work on whole vectors, past the last output.
@@ -171,8 +178,7 @@ void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
     }
     std::copy_n(own_centres, padded, float_centres);
 
-    const int64_t first = part * part_length;
-    if (const int64_t last = std::min(first + part_length, terms_.tile_count()); first < last) {
+    if (const int64_t first = start_of(part), last = start_of(part + 1); first < last) {
       terms_.visit(first, last, [&](const TileWalk::Tile& terms) {
         reduce_tile(x + group.offsets[0] + terms.offsets[0], group.columns, terms.columns,
                     own_centres, float_centres, running);

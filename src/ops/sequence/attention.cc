@@ -17,6 +17,9 @@ namespace {
 constexpr int64_t fewest_queries = 48;
 constexpr int64_t most_queries = 240;
 
+// These stay in the first-level cache between the passes of a softmax.
+constexpr int64_t weighed_rows = 8;
+
 // Whole register tiles waste nothing. Few heads are cut finer, so that the cores finish together.
 // It counts those and not the threads, since a block's size may choose its algorithm.
 int64_t queries_per_block(int64_t heads, int64_t queries, int64_t keys) {
@@ -128,13 +131,11 @@ class AttentionPlan {
     const bool divides_last = std::is_same_v<T, float> && options_.cap == 0 &&
                               !options_.kept_scores && !options_.keeps_log_sums;
     T factors[most_queries];
-    for (Dims query = {first[0], first[1], first[2]}; query[2] < first[2] + rows; ++query[2]) {
-      const int64_t row = query[2] - first[2];
-      if (divides_last) {
-        factors[row] = weigh_without_dividing(operands, query, scores + row * keys_);
-      } else {
-        weigh(operands, query, scores + row * keys_);
-      }
+    if (divides_last) {
+      weigh_without_dividing(operands, first, rows, scores, factors);
+    }
+    for (int64_t row = 0; !divides_last && row < rows; ++row) {
+      weigh(operands, {first[0], first[1], first[2] + row}, scores + row * keys_);
     }
     if (!products.blend) {
       return;
@@ -142,24 +143,46 @@ class AttentionPlan {
 
     T* result = element_at(outputs[0], first);
     multiply(*products.blend, scores, address_of(inputs[2], shared), result, room + scores_bytes_);
-    const MapKernel scale = kernels::table<kernels::MapKernels>().affine;
-    for (int64_t row = 0; divides_last && row < rows; ++row, result += outputs[0].strides()[2]) {
-      scale({{result}, result, shape_[3], {factors[row], -0.0}});
+    if constexpr (std::is_same_v<T, float>) {
+      if (divides_last) {
+        const int64_t stride = outputs[0].strides()[2];
+        kernels::table<kernels::MapKernels>().scale_rows(result, factors, result, rows, shape_[3],
+                                                         stride);
+      }
     }
   }
 
-  // A result is shorter than a row of weights, and so cheaper to divide. Returns its factor.
-  T weigh_without_dividing(const Operands& operands, const Dims& query, T* row) const {
+  // A result is shorter than a row of weights, and so cheaper to multiply by its factor.
+  void weigh_without_dividing(const Operands& operands, const Dims& first_query, int64_t rows,
+                              T* scores, T* factors) const {
     if constexpr (std::is_same_v<T, float>) {
-      const auto [first, last] = visible_keys(operands, query);
-      std::fill(row, row + first, 0);
-      std::fill(row + last, row + keys_, 0);
-      const float* mask = has_mask_ ? element_at(operands.inputs[3], query) + first : nullptr;
-      const float total =
-          kernels::table<kernels::ReduceKernels>().weigh(row + first, mask, last - first, scale_);
-      return total != 0 || options_.divides_by_zero ? 1 / total : 0;
+      // Without a window, all the queries see the same keys.
+      const int64_t together = options_.keys_before || options_.keys_after ? 1 : weighed_rows;
+      for (int64_t row = 0; row < rows; row += together) {
+        const Dims query = {first_query[0], first_query[1], first_query[2] + row};
+        const auto [first, last] = visible_keys(operands, query);
+        const int64_t count = std::min(together, rows - row);
+        for (T* line = scores + row * keys_;
+             last - first < keys_ && line < scores + (row + count) * keys_; line += keys_) {
+          std::fill(line, line + first, 0);
+          std::fill(line + last, line + keys_, 0);
+        }
+
+        kernels::SpacedRows<const float> mask = {};
+        if (has_mask_) {
+          mask = {element_at(operands.inputs[3], query) + first, operands.inputs[3].strides()[2]};
+        }
+        kernels::table<kernels::ReduceKernels>().weigh({{scores + row * keys_ + first, keys_},
+                                                        mask,
+                                                        count,
+                                                        last - first,
+                                                        scale_,
+                                                        factors + row});
+      }
+      std::transform(factors, factors + rows, factors, [&](T total) {
+        return total != 0 || options_.divides_by_zero ? 1 / total : 0;
+      });
     }
-    return 1;
   }
 
   // The keys that a query may see, whatever the mask holds.

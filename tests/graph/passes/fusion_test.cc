@@ -208,6 +208,7 @@ struct Excited : Network {
       : Network(seed),
         channels(count),
         x(conv(feed("x", uniform({batch, 3, 14, 13})), {count, 3, 3, 3})) {
+    x = seed % 3 == 0 ? node("Relu", {x}) : x;
     const ValueId gate =
         node("Sigmoid", {conv(node("GlobalAveragePool", {x}), {count, count, 1, 1})});
     product = seed % 2 == 0 ? node("Mul", {gate, x}) : node("Mul", {x, gate});
@@ -223,13 +224,14 @@ struct Excited : Network {
   ValueId product;
 };
 
-// The images may lie end to end as one row of pixels, and deep inputs come in several chunks.
+// The images may lie end to end as one row of pixels, and deep inputs come in several chunks. From
+// 133 filters on, and after a ReLU, the input takes the factors in place of the weights.
 TEST(GateFusion, ScalesEachImageByItsOwnFactors) {
   Random random(7);
   for (uint64_t seed = 0; seed < 60; ++seed) {
     const int64_t batch = random.between(1, 5);
     Excited net(random.pick({2, 16, 37, 96, 530}), batch, seed);
-    const int64_t filters = random.between(1, 130);
+    const int64_t filters = random.between(1, 260);
     ValueId y = net.conv(net.product, {filters, net.channels, 1, 1});
     const bool adds = random.one_in(2);
     y = adds ? net.node("Add", {y, net.feed("skip", net.uniform({batch, filters, 12, 11}))}) : y;
@@ -241,8 +243,6 @@ TEST(GateFusion, ScalesEachImageByItsOwnFactors) {
 TEST(GateFusion, StaysOutWhereTheResultWouldChange) {
   Excited wide(6);
   EXPECT_EQ(wide.last_step(wide.conv(wide.product, {4, 6, 3, 3})), "Conv");
-  Excited deep(6);
-  EXPECT_EQ(deep.last_step(deep.conv(deep.product, {133, 6, 1, 1})), "Conv");
   Excited padded(6);
   EXPECT_EQ(padded.last_step(padded.conv(padded.product, {4, 6, 1, 1}, pads_of_one)), "Conv");
   Excited added(6);

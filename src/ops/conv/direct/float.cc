@@ -19,9 +19,10 @@ class GatedFilters final : public RightOperand {
       : filters_(filters), gate_(gate), lanes_(tiling.lane_count), isa_(isa), scratch_(scratch) {}
 
   Pass open(int64_t column, int64_t columns, int64_t step, int64_t steps) const override {
+    const int64_t width = round_up(columns, lanes_);
     kernels::table<kernels::MapKernels>(isa_).scale_rows(
-        static_cast<const float*>(locate(column, step)), gate_ + step, scratch_, steps,
-        round_up(columns, lanes_));
+        static_cast<const float*>(locate(column, step)), gate_ + step, scratch_, steps, width,
+        width);
     return {scratch_};
   }
 
@@ -55,8 +56,12 @@ class DirectPlan final : public TiledPlan {
   void compute(const ConvTask& task, const ConvOperands& operands,
                const TaskScratch& scratch) const override;
 
+  const float* gate_of(const ConvTask& task, const ConvOperands& operands) const {
+    return operands.gate + (problem().batch > 1 ? task.block.start[0] * problem().channels : 0);
+  }
+
   // One chunk of a task's input. Gathers only if it must.
-  LeftOperand open_chunk(const ConvTask& task, const std::byte* x, int64_t channel,
+  LeftOperand open_chunk(const ConvTask& task, const ConvOperands& operands, int64_t channel,
                          int64_t channels, std::byte* scratch) const;
 
   DirectTiling tiling_;
@@ -134,7 +139,8 @@ DirectPlan::DirectPlan(std::string_view name, const ConvProblem& problem,
                              problem.machine.isa);
   }
   reserve_scratch(
-      problem.is_gated ? tiling.pass_depth * width * float_bytes : skipping_.scratch_bytes(),
+      tiling.gated == Gated::weights ? tiling.pass_depth * width * float_bytes
+                                     : skipping_.scratch_bytes(),
       panel_sums_,
       tiling.is_single_pass() ? skipping_.most_panels() : divide_up(task_size().filters, width),
       tiling.kernel.tile_lines * spacing);
@@ -161,21 +167,21 @@ void DirectPlan::compute(const ConvTask& task, const ConvOperands& operands,
   const auto multiply = [&](const RightOperand& weights) {
     for (int64_t channel = 0; channel < problem().channels; channel += tiling_.chunk_channels) {
       const int64_t end = std::min(channel + tiling_.chunk_channels, problem().channels);
-      multiply_chunk(product, open_chunk(task, operands.x, channel, end - channel, scratch.input),
+      multiply_chunk(product, open_chunk(task, operands, channel, end - channel, scratch.input),
                      weights, tiling_.step_of(channel), tiling_.step_of(end));
     }
   };
-  if (problem().is_gated) {
-    const int64_t image = problem().batch > 1 ? task.block.start[0] : 0;
-    multiply(GatedFilters(filters, operands.gate + image * problem().channels, tiling_,
-                          problem().machine.isa, reinterpret_cast<float*>(scratch.workspace)));
+  if (tiling_.gated == Gated::weights) {
+    multiply(GatedFilters(filters, gate_of(task, operands), tiling_, problem().machine.isa,
+                          reinterpret_cast<float*>(scratch.workspace)));
   } else {
     multiply(filters);
   }
 }
 
-LeftOperand DirectPlan::open_chunk(const ConvTask& task, const std::byte* x, int64_t channel,
-                                   int64_t channels, std::byte* scratch) const {
+LeftOperand DirectPlan::open_chunk(const ConvTask& task, const ConvOperands& operands,
+                                   int64_t channel, int64_t channels, std::byte* scratch) const {
+  const std::byte* const x = operands.x;
   const int64_t first = task.first_group * problem().channels + channel;
   const std::byte* const found =
       in_place_ && is_float_aligned(x) ? input().find_in_place(x, task.block, first) : nullptr;
@@ -190,7 +196,15 @@ LeftOperand DirectPlan::open_chunk(const ConvTask& task, const std::byte* x, int
                 problem().machine.isa);
   }
 
-  const bool is_in_place = found != nullptr && !rounds_in_place_;
+  if (tiling_.gated == Gated::input) {
+    kernels::table<kernels::MapKernels>(problem().machine.isa)
+        .scale_lines({reinterpret_cast<const float*>(found != nullptr ? found : scratch),
+                      (found != nullptr ? *in_place_ : gathered_).lines.data(),
+                      reinterpret_cast<float*>(scratch), gathered_.lines.data(), lines, channels,
+                      gate_of(task, operands) + channel});
+  }
+
+  const bool is_in_place = found != nullptr && !rounds_in_place_ && tiling_.gated != Gated::input;
   const WindowOffsets& offsets = is_in_place ? *in_place_ : gathered_;
   return {.data = is_in_place ? found : scratch,
           .line_offsets = offsets.lines.data(),

@@ -97,6 +97,19 @@ int64_t longest_chunk(const ConvProblem& problem, const DirectTiling& tiling) {
   return tiling.is_float_pointwise() ? std::min(held, chunk_depth) : chunk_depth;
 }
 
+// The smaller of the two, unless the input has zeros to skip, which takes the weights as they lie.
+Gated gated_operand(const ConvProblem& problem) {
+  if (!problem.is_gated) {
+    return Gated::nothing;
+  }
+  const int64_t pixels = problem.pixels() / problem.batch;
+  const bool skips =
+      problem.is_rectified &&
+      FloatSkipping::suits(skipping_kernel(problem), {pixels, problem.filters, problem.channels}) &&
+      FloatSkipping::share_when_rectified(skipping_kernel(problem), problem.filters) < 1;
+  return pixels < problem.filters || skips ? Gated::input : Gated::weights;
+}
+
 // One step for one vector of sums, in a tile that is limited by its FMAs or by its loads.
 double step_cycles(const ConvProblem& problem, const DirectTiling& tiling) {
   const Rates& rates = problem.machine.rates;
@@ -166,7 +179,7 @@ TaskCost estimate_task(const ConvProblem& problem, const DirectTiling& tiling,
                          static_cast<double>(tiling.lane_count);
 
   const TaskCost chunk =
-      tiling.reads_in_place(problem, size.extents)
+      tiling.reads_in_place(problem, size.extents) && tiling.gated != Gated::input
           ? in_place_cost(problem, tiling, size.extents, panels)
           : InputGather::cost(problem, tiling.input, size.extents, tiling.chunk_channels);
   const double chunks = depth / static_cast<double>(tiling.step_of(tiling.chunk_channels));
@@ -183,8 +196,9 @@ TaskCost estimate_task(const ConvProblem& problem, const DirectTiling& tiling,
   const double arithmetic = products + passes * (vectors * rates.vector_store +
                                                  static_cast<double>(panels) * rates.kernel_call *
                                                      (tile_lines == 0 ? 1 : 5));
-  const double weights = filters * depth * float_bytes *
-                         (rates.fetched_byte + (problem.is_gated ? rates.cached_byte : 0));
+  const double weights =
+      filters * depth * float_bytes *
+      (rates.fetched_byte + (tiling.gated == Gated::weights ? rates.cached_byte : 0));
   const double stores = pixels * filters *
                         OutputStore::cycles_per_output(problem, tiling.lanes, size.extents,
                                                        std::min(tiling.format.width, size.filters));
@@ -201,7 +215,7 @@ TaskCost estimate_task(const ConvProblem& problem, const DirectTiling& tiling,
 }  // namespace
 
 DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatProducts multiplied)
-    : lanes(lanes_hold), products(multiplied), taps(problem.taps()) {
+    : lanes(lanes_hold), products(multiplied), gated(gated_operand(problem)), taps(problem.taps()) {
   const auto& table = kernels::table<kernels::GemmKernels>(problem.machine.isa);
   lane_count = table.lanes;
   if (lanes == Lanes::pixels) {
@@ -209,7 +223,8 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatPr
     input = {.is_planar = true, .row_granule = lane_count, .pixel_step = 1};
   } else if (products == FloatProducts::float32) {
     kernel = table.across_filters;
-    input = {.is_planar = !problem.has_interleaved_input() && !repays_interleaving(problem)};
+    input = {.is_planar = !problem.has_interleaved_input() && gated != Gated::input &&
+                          !repays_interleaving(problem)};
     format.step_words = run_words = skipping_run(problem);
   } else {
     STRIDEWISE_DCHECK(problem.may_round ||
@@ -247,7 +262,7 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatPr
 }
 
 bool DirectTiling::may_skip(const ConvProblem& problem, int64_t pixels, int64_t filters) const {
-  return lanes == Lanes::filters && products == FloatProducts::float32 && !problem.is_gated &&
+  return lanes == Lanes::filters && products == FloatProducts::float32 && gated != Gated::weights &&
          FloatSkipping::suits(skipping_kernel(problem), skipped_block(pixels, filters));
 }
 

@@ -22,6 +22,9 @@ enum class FloatProducts : uint8_t {
   tile_pairs,     ///< 32 channels of bfloat16 for 16 pixels, on AMX.
 };
 
+/// What a layer multiplies by its gate, on the way to the kernel.
+enum class Gated : uint8_t { nothing, input, weights };
+
 /// The cuts that follow from the problem alone. They fix the order of every sum.
 struct DirectTiling {
   /// For bfloat16 products, lanes are filters. A group of a bfloat16 input has an even number of
@@ -63,6 +66,7 @@ struct DirectTiling {
 
   Lanes lanes;
   FloatProducts products;
+  Gated gated;
   int64_t lane_count;
   kernels::GemmKernel kernel;
   InputFormat input;
