@@ -31,6 +31,7 @@ stridewise_add_layer(graph
     operators/signal.cc
     operators/table.cc
     operators/views.cc
+    passes/channel_maps.cc
     passes/fold_channel_scales.cc
     passes/fold_constants.cc
     passes/fuse_epilogues.cc
@@ -39,6 +40,7 @@ stridewise_add_layer(graph
     passes/fuse_quantized.cc
     passes/mark_causal_axes.cc
     passes/mark_rectified_inputs.cc
+    passes/merge_branches.cc
     passes/passes.cc
     passes/pattern.cc
     passes/bypass_copies.cc

@@ -6,6 +6,7 @@ stridewise_add_tests(engine_test
     operators/table_test.cc
     passes/formula_test.cc
     passes/fusion_test.cc
+    passes/merge_branches_test.cc
     passes/product_fusion_test.cc
     passes/propagate_qdq_test.cc
     passes/quantized_fusion_test.cc

@@ -12,6 +12,7 @@
 
 #include "graph/ir/structure.h"
 #include "graph/operators/options.h"
+#include "graph/passes/channel_maps.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
 #include "graph/passes/scaled_weights.h"
@@ -20,11 +21,6 @@
 
 namespace stridewise::graph {
 namespace {
-
-struct Affine {
-  double scale = 1;
-  double shift = 0;
-};
 
 // Where a layer's output channels lie.
 struct Filters : ChannelRuns {
@@ -58,14 +54,6 @@ std::optional<Filters> filters_of(const Graph& graph, const Node& layer, const T
   return Filters{{groups * shape[1], groups, shape[0] / groups}, w.rank(), 1};
 }
 
-// The numbers in a constant of shape [count].
-std::optional<Floats> list_in(const Tensor* data, int64_t count) {
-  if (data == nullptr || data->dtype() != DType::float32 || data->shape() != Dims{count}) {
-    return std::nullopt;
-  }
-  return to_vector<float>(*data);
-}
-
 // The numbers in a constant that varies along the channels at most.
 std::optional<Floats> channels_in(const Tensor* data, const Filters& filters) {
   if (data == nullptr || data->dtype() != DType::float32 || data->rank() > filters.rank) {
@@ -81,28 +69,7 @@ std::optional<Floats> channels_in(const Tensor* data, const Filters& filters) {
   return to_vector<float>(data->reshape(-1).broadcast_to(filters.count));
 }
 
-// These two return nothing if the node is no such map.
-std::vector<Affine> normalization_map(const Graph& graph, const Node& node,
-                                      const Filters& filters) {
-  const auto [epsilon, axis] = node.options_as<BatchNormalizationAttributes>();
-  const int64_t count = filters.count;
-  const auto list = [&](int index) { return list_in(graph.constant(node.inputs[index]), count); };
-  const std::optional<Floats> gain = list(1);
-  const std::optional<Floats> bias = list(2);
-  const std::optional<Floats> mean = list(3);
-  const std::optional<Floats> variance = list(4);
-  if (!gain || !bias || !mean || !variance || filters.channel_axis != axis) {
-    return {};
-  }
-
-  std::vector<Affine> map(count);
-  for (int64_t channel = 0; channel < count; ++channel) {
-    const double scale = (*gain)[channel] / std::sqrt((*variance)[channel] + double{epsilon});
-    map[channel] = {scale, (*bias)[channel] - (*mean)[channel] * scale};
-  }
-  return map;
-}
-
+// Empty if the node is no such map.
 std::vector<Affine> arithmetic_map(const Match& match, const Filters& filters) {
   const Node& node = match.last();
   const bool is_layer_first = node.inputs[0] == match.value("layer");
@@ -169,9 +136,7 @@ std::optional<ScaleChain> start_chain(const Graph& graph, const Node& layer, con
     return std::nullopt;
   }
 
-  const ValueId given = input_of(layer, Role::bias);
-  const std::optional<Floats> bias =
-      given == no_value ? Floats(filters->count) : list_in(graph.constant(given), filters->count);
+  const std::optional<Floats> bias = bias_of(graph, layer, filters->count);
   if (!bias) {
     return std::nullopt;
   }
@@ -199,9 +164,10 @@ Rewritten extend_chain(const Graph& graph, const Match& match, Chains& chains) {
   }
 
   ScaleChain& chain = started ? *started : earlier->second;
-  const std::vector<Affine> map = match.has("operand")
-                                      ? arithmetic_map(match, chain.filters)
-                                      : normalization_map(graph, match.last(), chain.filters);
+  const std::vector<Affine> map =
+      match.has("operand")
+          ? arithmetic_map(match, chain.filters)
+          : normalization_map(graph, match.last(), chain.filters.count, chain.filters.channel_axis);
   if (map.empty()) {
     return Objection{"it takes a float32 constant for each of the layer's channels"};
   }

@@ -47,6 +47,9 @@ void optimize(Graph& graph) {
 
   // In the order in which a layer applies them.
   fold_channel_scales(graph);
+  if (merge_branches(graph)) {
+    fold_channel_scales(graph);
+  }
   fuse_epilogues(graph);
   fuse_gates(graph);
 

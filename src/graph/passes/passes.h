@@ -51,6 +51,9 @@ void mark_rectified_inputs(Graph& graph);
 /// Moves batch normalisation, and other arithmetic with a constant per channel, into weights.
 void fold_channel_scales(Graph& graph);
 
+/// Makes one convolution of several that read one input and are added up. Returns whether it did.
+bool merge_branches(Graph& graph);
+
 /// Has layers add a residual and apply an activation.
 void fuse_epilogues(Graph& graph);
 
