@@ -136,6 +136,7 @@ stridewise_add_layer(ops
     reduce/reduce.cc
     reduce/totals.cc
     resample/deform.cc
+    resample/even_windows.cc
     resample/grid.cc
     resample/image.cc
     resample/maxima.cc

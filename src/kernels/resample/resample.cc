@@ -7,13 +7,18 @@
 namespace stridewise::kernels {
 namespace {
 
-// A rule reduces taps to a total, which begins as `neutral`.
+// A rule reduces taps to a total. To `start` with a tap is the same as to add it to `neutral`.
 
 struct Copy {
   static constexpr bool weighted = false;
 
   template <class T>
   static constexpr T neutral = 0;
+
+  template <class V>
+  static HWY_INLINE V start(V value, V /*weight*/) {
+    return value;
+  }
 
   template <class V>
   static HWY_INLINE V add(V /*nothing*/, V value, V /*weight*/) {
@@ -30,12 +35,17 @@ struct Maximum {
                                    : std::numeric_limits<T>::lowest();
 
   template <class V>
+  static HWY_INLINE V start(V value, V /*weight*/) {
+    return value;
+  }
+
+  template <class V>
   static HWY_INLINE V add(V best, V value, V /*weight*/) {
     if constexpr (std::is_floating_point_v<hn::TFromV<V>>) {
-      // x86's instruction keeps a NaN in its second operand.
+      // x86's instruction keeps a NaN in its second operand. All ones are a NaN too.
       const V larger =
           HWY_ARCH_X86 ? hn::Max(value, best) : hn::IfThenElse(hn::Gt(value, best), value, best);
-      return hn::IfThenElse(hn::Eq(value, value), larger, value);
+      return hn::Or(larger, hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(value)));
     } else {
       return hn::Max(best, value);
     }
@@ -47,6 +57,11 @@ struct WeightedSum {
 
   template <class T>
   static constexpr T neutral = -T{0};
+
+  template <class V>
+  static HWY_INLINE V start(V value, V weight) {
+    return hn::Mul(value, weight);
+  }
 
   template <class V>
   static HWY_INLINE V add(V sum, V value, V weight) {
@@ -76,20 +91,24 @@ template <class Rule, int Vectors, class D>
 HWY_INLINE void combine_vectors(D d, const Window& window, int64_t offset, std::byte* destination) {
   using T = hn::TFromD<D>;
   hn::Vec<D> results[Vectors];
-  unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
-    results[vector] = hn::Set(d, Rule::template neutral<T>);
-  });
+  const auto take = [&](int64_t row, int64_t tap, bool is_first) STRIDEWISE_INLINE {
+    const std::byte* const first =
+        window.rows.starts[row] + window.offset + offset + tap * window.tap_bytes;
+    const auto weight =
+        hn::Set(d, static_cast<T>(Rule::weighted ? window.rows.weights[row] *
+                                                       window.weights[tap * window.weight_stride]
+                                                 : 0));
+    unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
+      const auto value = load_bytes(d, first + vector * bytes_of<D>);
+      results[vector] =
+          is_first ? Rule::start(value, weight) : Rule::add(results[vector], value, weight);
+    });
+  };
 
-  for (int64_t row = 0; row < window.rows.count; ++row) {
-    const std::byte* const first = window.rows.starts[row] + window.offset + offset;
-    for (int64_t tap = 0; tap < window.taps; ++tap) {
-      const double weight =
-          Rule::weighted ? window.rows.weights[row] * window.weights[tap * window.weight_stride]
-                         : 0;
-      unroll<Vectors>([&](int vector) STRIDEWISE_INLINE {
-        const auto value = load_bytes(d, first + tap * window.tap_bytes + vector * bytes_of<D>);
-        results[vector] = Rule::add(results[vector], value, hn::Set(d, static_cast<T>(weight)));
-      });
+  take(0, 0, /*is_first=*/true);
+  for (int64_t row = 0, tap = 1; row < window.rows.count; ++row, tap = 0) {
+    for (; tap < window.taps; ++tap) {
+      take(row, tap, /*is_first=*/false);
     }
   }
 
@@ -200,19 +219,6 @@ HWY_INLINE hn::Vec<D> pick(D d, const float* row, int32_t length, int32_t start,
   return hn::GatherIndex(d, row, indices);
 }
 
-// Elements 0, 2, 4 and so on. Of four lanes, loads at 0 and 3 blend to elements 0, 4, 2 and 6,
-// which a shuffle puts in order. Nothing after the last is read.
-template <class D>
-HWY_INLINE hn::Vec<D> every_other(D d, const float* first) {
-  constexpr hn::RebindToSigned<D> signed_lanes;
-  constexpr int32_t lanes = lanes_of<D>;
-  const auto twice = hn::ShiftLeft<1>(hn::Iota(signed_lanes, 0));
-  const auto is_upper = hn::Gt(twice, hn::Set(signed_lanes, lanes - 1));
-  const auto order = hn::Sub(twice, hn::IfThenElseZero(is_upper, hn::Set(signed_lanes, lanes - 1)));
-  return hn::TableLookupLanes(hn::OddEven(hn::LoadU(d, first + lanes - 1), hn::LoadU(d, first)),
-                              hn::IndicesFromVec(d, order));
-}
-
 template <class Rule>
 void filter_elements(const ElementFilter& given, const std::byte* row, std::byte* destination) {
   using D = hn::ScalableTag<float>;
@@ -239,21 +245,6 @@ void filter_elements(const ElementFilter& given, const std::byte* row, std::byte
     auto indices = hn::LoadU(signed_lanes, filter.firsts + start);
     std::byte* place = destination + start * sizeof(float);
 
-    // Pools mostly halve a row, and away from its ends no lane needs checking at each tap.
-    const int32_t first = filter.firsts[start];
-    const auto halved =
-        hn::Add(hn::Set(signed_lanes, first), hn::ShiftLeft<1>(hn::Iota(signed_lanes, 0)));
-    const auto is_whole = hn::And(has_tap(0), has_tap(filter.most_taps - 1));
-    if (hn::AllTrue(signed_lanes, hn::And(is_whole, hn::Eq(indices, halved)))) {
-      auto total = hn::Set(d, Rule::template neutral<float>);
-      for (int32_t tap = 0; tap < filter.most_taps; ++tap) {
-        total =
-            Rule::add(total, every_other(d, source + first + tap * filter.spacing), weight_of(tap));
-      }
-      store_bytes(total, d, place);
-      continue;
-    }
-
     const auto add_tap = [&](hn::Vec<D> total, int32_t tap) STRIDEWISE_INLINE {
       const int32_t lowest = filter.lowest_firsts[start] + tap * filter.spacing;
       return Rule::add(total, pick(d, source, filter.input_elements, lowest, indices, has_tap(tap)),
@@ -275,11 +266,71 @@ void filter_elements(const ElementFilter& given, const std::byte* row, std::byte
   }
 }
 
+// Elements 0, 2, 4 and so on. Of four lanes, loads at 0 and 3 blend to elements 0, 4, 2 and 6.
+template <class D>
+HWY_INLINE hn::Vec<D> every_other_unordered(D d, const float* first) {
+  return hn::OddEven(hn::LoadU(d, first + lanes_of<D> - 1), hn::LoadU(d, first));
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> put_in_order(D d, hn::Vec<D> unordered) {
+  constexpr hn::RebindToSigned<D> signed_lanes;
+  const auto last = hn::Set(signed_lanes, lanes_of<D> - 1);
+  const auto twice = hn::ShiftLeft<1>(hn::Iota(signed_lanes, 0));
+  const auto order = hn::Sub(twice, hn::IfThenElseZero(hn::Gt(twice, last), last));
+  return hn::TableLookupLanes(unordered, hn::IndicesFromVec(d, order));
+}
+
+template <class Rule, int Step>
+HWY_INLINE void filter_windows_by(const WindowFilter filter, const float* row,
+                                  std::byte* destination) {
+  using D = hn::ScalableTag<float>;
+  constexpr D d;
+  const int64_t weight_stride = (filter.outputs + gather_width - 1) / gather_width * gather_width;
+  for (int64_t start = 0; start < filter.outputs; start += lanes_of<D>) {
+    const auto value = [&](int64_t tap) STRIDEWISE_INLINE {
+      const float* const first = row + filter.first + start * Step + tap * filter.spacing;
+      return Step == 1 ? hn::LoadU(d, first) : every_other_unordered(d, first);
+    };
+    const auto weight = [&](int64_t tap) STRIDEWISE_INLINE {
+      return Rule::weighted ? hn::LoadU(d, filter.weights + tap * weight_stride + start)
+                            : hn::Zero(d);
+    };
+    const auto in_order = [](hn::Vec<D> lanes) STRIDEWISE_INLINE {
+      return Step == 1 ? lanes : put_in_order(D(), lanes);
+    };
+
+    // Without weights the lanes' order does not matter until the end.
+    const auto term = [&](int64_t tap) STRIDEWISE_INLINE {
+      return Rule::weighted ? in_order(value(tap)) : value(tap);
+    };
+    auto total = Rule::start(term(0), weight(0));
+    for (int64_t tap = 1; tap < filter.taps; ++tap) {
+      total = Rule::add(total, term(tap), weight(tap));
+    }
+    total = Rule::weighted ? total : in_order(total);
+
+    if (filter.outputs - start >= lanes_of<D>) {
+      store_bytes(total, d, destination + start * sizeof(float));
+    } else {
+      store_first(total, d, reinterpret_cast<float*>(destination) + start, filter.outputs - start);
+    }
+  }
+}
+
+template <class Rule>
+void filter_windows(const WindowFilter& filter, const float* row, std::byte* destination) {
+  filter.step == 1 ? filter_windows_by<Rule, 1>(filter, row, destination)
+                   : filter_windows_by<Rule, 2>(filter, row, destination);
+}
+
 template <class Rule, class T>
 constexpr Resampler resampler() {
   return {.merge_rows = merge_rows<Rule, T>,
           .filter_pixels = filter_pixels<Rule, T>,
-          .filter_elements = std::is_same_v<T, float> ? filter_elements<Rule> : nullptr};
+          .filter_elements = std::is_same_v<T, float> ? filter_elements<Rule> : nullptr,
+          .filter_windows = std::is_same_v<T, float> ? filter_windows<Rule> : nullptr,
+          .neutral = Rule::template neutral<float>};
 }
 
 }  // namespace

@@ -62,6 +62,17 @@ struct ElementFilter {
 
 inline constexpr int64_t gather_width = 16;
 
+/// The same for single elements in windows that are 1 or 2 apart. It reads the windows of whole
+/// vectors of outputs, wherever they lie.
+struct WindowFilter {
+  int64_t first;
+  int64_t step;
+  int64_t taps;
+  int64_t spacing;
+  const float* weights;  ///< `[tap][output]`, with outputs padded to a multiple of `gather_width`.
+  int64_t outputs;
+};
+
 /// One way to combine taps, for one element type.
 struct Resampler {
   /// `destination` may be one of the rows.
@@ -70,9 +81,12 @@ struct Resampler {
   /// Merges the rows on the way, anew for each tap.
   void (*filter_pixels)(const PixelFilter& filter, const Rows& rows, std::byte* destination);
 
-  /// Null unless the elements take four bytes.
+  /// These two are null unless the elements take four bytes.
   void (*filter_elements)(const ElementFilter& filter, const std::byte* row,
                           std::byte* destination);
+  void (*filter_windows)(const WindowFilter& filter, const float* row, std::byte* destination);
+
+  float neutral;  ///< Changes no result if it has a weight of 0.
 };
 
 struct ResampleKernels {

@@ -73,7 +73,7 @@ class RowResampler::RowMerger {
   static constexpr int batch = 16;
 
   bool is_one_plain_row() const {
-    return count_ == 1 && weights_[0] == 1 &&
+    return !plan_.windows_ && count_ == 1 && weights_[0] == 1 &&
            (reinterpret_cast<uintptr_t>(rows_[0]) & (plan_.element_bytes_ - 1)) == 0;
   }
 
@@ -137,12 +137,19 @@ RowResampler::RowResampler(const TensorSpec& x, const TensorSpec& out, Separable
   const double taps = merges_first_ ? merging : direct;
   threads_ = static_cast<int>(std::min<int64_t>(
       rows_, threads_for(rows_ * (nanoseconds_per_row + taps * nanoseconds_per_tap))));
-  workers_ = {threads_, byte_count({input_row_.pixels, input_row_.pixel_stride}, x.dtype)};
 
   if (resampler.filter_elements != nullptr && is_narrow &&
       std::max(length_of(input_row_), length_of(output_row_)) <= longest_gathered_row) {
-    plan_gathers();
+    if (input_row_.channels == 1) {
+      windows_ = EvenWindows::of(filter_.axes[row_axis_], input_row_.pixels);
+    }
+    if (!windows_) {
+      plan_gathers();
+    }
   }
+  const int64_t margins = windows_ ? 2 * EvenWindows::margin : 0;
+  workers_ = {threads_,
+              byte_count({input_row_.pixels + margins, input_row_.pixel_stride}, x.dtype)};
 }
 
 void RowResampler::plan_gathers() {
@@ -185,8 +192,10 @@ void RowResampler::add_rows(RowMerger& merger, const Dims& index, int axis, cons
   const Taps taps = across.taps[index[axis]];
   for (int64_t tap = 0; tap < taps.count; ++tap) {
     const int64_t offset = (taps.first + tap * across.spacing) * x_.strides[axis];
-    add_rows(merger, index, axis + 1, source + offset * element_bytes_,
-             weight * across.weight(index[axis], tap));
+    const std::byte* const next = source + offset * element_bytes_;
+    const double share = weight * across.weight(index[axis], tap);
+    axis + 1 == row_axis_ ? merger.add(next, share)
+                          : add_rows(merger, index, axis + 1, next, share);
   }
 }
 
@@ -200,6 +209,9 @@ void RowResampler::filter_row(const kernels::Rows& rows, std::byte* destination)
       const int64_t offset = at[0] * output_row_.pixel_stride + at[1];
       std::memcpy(destination + offset * element_bytes_, &fill_, element_bytes_);
     });
+  } else if (windows_) {
+    resampler_.filter_windows(windows_->filter(), reinterpret_cast<const float*>(rows.starts[0]),
+                              destination);
   } else if (firsts_.empty()) {
     resampler_.filter_pixels({.taps = along.taps.data(),
                               .spacing = spacing,
@@ -231,6 +243,13 @@ void RowResampler::write_rows(int64_t first, int64_t last, const std::byte* x, s
   for (int axis = row_axis_ - 1; axis >= 0; --axis) {
     index[axis] = rest % out_.shape[axis];
     rest /= out_.shape[axis];
+  }
+
+  if (windows_) {
+    float* const row = reinterpret_cast<float*>(scratch) + EvenWindows::margin;
+    std::fill_n(row - EvenWindows::margin, EvenWindows::margin, resampler_.neutral);
+    std::fill_n(row + input_row_.pixels, EvenWindows::margin, resampler_.neutral);
+    scratch = reinterpret_cast<std::byte*>(row);
   }
 
   RowMerger merger(*this, scratch);

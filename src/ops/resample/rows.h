@@ -6,9 +6,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "ops/resample/filter.h"
+#include "ops/resample/even_windows.h"
 #include "ops/tensor_spec.h"
 #include "runtime/worker_scratch.h"
 
@@ -58,7 +59,9 @@ class RowResampler {
   int threads_;
   WorkerScratch workers_;
 
-  // The row axis's table with an entry per element. Empty unless pixels are narrow.
+  std::optional<EvenWindows> windows_;  // Then the scratch row has their margins.
+
+  // The row axis's table with an entry per element. Empty unless other pixels are narrow.
   std::vector<int32_t> firsts_;
   std::vector<int32_t> lowest_firsts_;
   std::vector<int32_t> counts_;

@@ -221,6 +221,26 @@ TEST_P(Resample, ReadsAndWritesSomeChannelsOfWiderTensors) {
   }
 }
 
+// Windows that are cut short read a margin, which must not pass on an infinity as NaN.
+TEST_P(Resample, PoolsRowsOfEveryLengthRightUpToTheirEnds) {
+  Random random(4);
+  for (int64_t length = 1; length < 70 && !HasFailure(); ++length) {
+    for (const PoolKind kind : {PoolKind::maximum, PoolKind::average}) {
+      const int64_t taps = random.pick({2, 3, 5, 31});
+      const PoolOptions options = {kind,
+                                   {1, taps},
+                                   {1, random.between(1, 2)},
+                                   {1, 1},
+                                   {0, {taps - 1, random.between(0, taps - 1)}}};
+      const Tensor x = Tensor::empty({1, 2, 1, length});
+      random.fill_uniform(x);
+      x.set({0, 1, 0, random.one_in(2) ? 0 : length - 1}, -infinity);
+      const Tensor out = apply<Pooling>(x, options);
+      EXPECT_TRUE(is_close(out, pool_by_hand(x, options, out.shape()).values, 1e-6, 0.3));
+    }
+  }
+}
+
 TEST_P(Resample, NanWinsAMaximumFromAnyPlace) {
   for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
     for_each_index({2, 2}, [&](const Dims& place) {
