@@ -13,7 +13,7 @@
 
 namespace stridewise::graph {
 
-/// Integers are held as float32 too, and 16-bit floats are not rounded on the way.
+/// Integers and truths are held as float32 too, and 16-bit floats are not rounded on the way.
 struct RowOperation {
   kernels::MapKernel kernel;
   std::vector<ValueId> operands;

@@ -21,6 +21,41 @@ bool computes_in_float32(const Graph& graph, const Node& node, int first = 0) {
          });
 }
 
+bool reads_only(const Graph& graph, const Node& node, DType dtype) {
+  return std::ranges::all_of(node.inputs,
+                             [&](ValueId input) { return graph.type(input).dtype == dtype; });
+}
+
+// True and false are 1 and 0. Narrower floats are left out, since a formula does not round them.
+std::optional<RowOperation> truth_operation(Binary function, const Graph& graph, const Node& node) {
+  const auto& simd = kernels::table<kernels::MapKernels>();
+  const auto of = [&](DType dtype, kernels::MapKernel kernel, int first = 0) {
+    return reads_only(graph, node, dtype)
+               ? std::optional(RowOperation{kernel, {node.inputs[first], node.inputs[1 - first]}})
+               : std::nullopt;
+  };
+  switch (function) {
+    case Binary::equal:
+      return of(DType::float32, simd.equal);
+    case Binary::less:
+      return of(DType::float32, simd.less);
+    case Binary::less_or_equal:
+      return of(DType::float32, simd.less_or_equal);
+    case Binary::greater:
+      return of(DType::float32, simd.less, 1);
+    case Binary::greater_or_equal:
+      return of(DType::float32, simd.less_or_equal, 1);
+    case Binary::logical_and:
+      return of(DType::boolean, simd.multiply);
+    case Binary::logical_or:
+      return of(DType::boolean, simd.maximum);
+    case Binary::logical_xor:
+      return of(DType::boolean, simd.differ);
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
 std::optional<Activation> fused_relu(const Graph& /*graph*/, const Node& /*node*/) {
@@ -53,6 +88,9 @@ std::optional<Activation> fused_clip(const Graph& graph, const Node& node) {
 
 std::optional<RowOperation> unary_operation(const Graph& graph, const Node& node) {
   const auto& unary = node.options_as<Unary>();
+  if (unary.kind == Unary::Kind::logical_not && reads_only(graph, node, DType::boolean)) {
+    return RowOperation{kernels::table<kernels::MapKernels>().affine, node.inputs, {-1, 1}};
+  }
   if (!computes_in_float32(graph, node) || unary.kind >= Unary::Kind::is_nan) {
     return std::nullopt;
   }
@@ -65,6 +103,9 @@ std::optional<RowOperation> unary_operation(const Graph& graph, const Node& node
 // A number becomes the kernel's constant where that changes no result.
 std::optional<RowOperation> binary_operation(Binary function, const Graph& graph,
                                              const Node& node) {
+  if (graph.type(node.outputs[0]).dtype == DType::boolean && node.inputs.size() == 2) {
+    return truth_operation(function, graph, node);
+  }
   if (node.inputs.size() != 2 || !computes_in_float32(graph, node) ||
       float_kernel(function) == nullptr) {
     return std::nullopt;
@@ -117,7 +158,8 @@ std::optional<RowOperation> choice_operation(const Graph& graph, const Node& nod
 std::optional<RowOperation> cast_operation(const Graph& graph, const Node& node) {
   const DType source = graph.type(node.inputs[0]).dtype;
   if (graph.type(node.outputs[0]).dtype != DType::float32 ||
-      !(is_narrow_float(source) || is_quantized(source) || source == DType::int32)) {
+      !(is_narrow_float(source) || is_quantized(source) || source == DType::int32 ||
+        source == DType::boolean)) {
     return std::nullopt;
   }
   return RowOperation{kernels::table<kernels::MapKernels>().affine, node.inputs, {1, -0.0}};

@@ -55,8 +55,12 @@ class FormulaFinder {
     });
   }
 
+  // Truths that are to be stored are quicker as bytes.
   void fuse_all() {
-    fuse([](const Group& group) { return group.members.size() > 1; });
+    fuse([&](const Group& group) {
+      const ValueId result = graph_.nodes[*group.members.rbegin()].outputs[0];
+      return group.members.size() > 1 && graph_.type(result).dtype != DType::boolean;
+    });
   }
 
  private:

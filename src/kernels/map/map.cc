@@ -73,6 +73,10 @@ HWY_INLINE Floats between(Floats x, const Constants& constants) {
   return clamp(x, constants.alpha, constants.beta);
 }
 
+HWY_INLINE Floats one_if(hn::Mask<hn::ScalableTag<float>> holds) {
+  return hn::IfThenElseZero(holds, splat(1));
+}
+
 HWY_INLINE Floats where(Floats condition, Floats x, Floats y) {
   return hn::IfThenElse(hn::Eq(condition, splat(0)), y, x);
 }
@@ -220,6 +224,10 @@ constexpr MapKernels all_kernels = {
     .minimum = binary<minimum>,
     .maximum = binary<maximum>,
     .prelu = binary<prelu>,
+    .equal = binary<[](Floats x, Floats y) { return one_if(hn::Eq(x, y)); }>,
+    .less = binary<[](Floats x, Floats y) { return one_if(hn::Lt(x, y)); }>,
+    .less_or_equal = binary<[](Floats x, Floats y) { return one_if(hn::Le(x, y)); }>,
+    .differ = binary<[](Floats x, Floats y) { return one_if(hn::Not(hn::Eq(x, y))); }>,
     .at_least = binary<at_least>,
     .at_most = binary<at_most>,
     .clip = ternary<clamp>,

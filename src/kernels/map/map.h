@@ -66,6 +66,8 @@ struct MapKernels {
 
   MapKernel add, subtract, multiply, divide, minimum, maximum, prelu;
 
+  MapKernel equal, less, less_or_equal, differ;  ///< 1 or 0.
+
   /// Of x and its bounds. Unlike `minimum` and `maximum`, these ignore a bound that is NaN.
   MapKernel at_least, at_most, clip;
 

@@ -99,6 +99,37 @@ TEST_P(Formulas, KeepZerosSignsInfinitiesAndNan) {
   EXPECT_THAT(net.checked_steps(0), ElementsAre("Neg+Mul+Sub+Div"));
 }
 
+TEST_P(Formulas, TakeComparisonsAndLogic) {
+  const Tensor numbers = Tensor::of<float>({0.0F, -0.0F, 1, -2, INFINITY, -INFINITY, NAN, 1e-40F});
+  for (const char* relation : {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}) {
+    for (const char* logic : {"And", "Or", "Xor"}) {
+      Network net;
+      const ValueId x = net.feed("x", copy(numbers.reshape({8, 1})));
+      const ValueId holds = net.node(relation, {x, net.feed("y", numbers)});
+      const ValueId flags = net.feed("flags", Tensor::of<bool>({false, true}).reshape({2, 1, 1}));
+      const ValueId both = net.node(logic, {net.node("Not", {holds}), flags});
+      net.output(net.node("Cast", {both}, {{"to", DType::float32}}));
+      EXPECT_THAT(net.checked_steps(0),
+                  ElementsAre(concatenate(relation, "+Not+", logic, "+Cast")));
+    }
+  }
+}
+
+TEST_P(Formulas, MakeAnActivationOfAChoice) {
+  Network net;
+  const ValueId x = net.conv(net.feed("x", net.uniform({1, 3, 6, 7})), {20, 3, 1, 1});
+  net.output(net.node("Where", {net.node("Greater", {x, net.number(0)}), x,
+                                net.node("Mul", {x, net.number(0.1)})}));
+  EXPECT_THAT(net.checked_steps(), ElementsAre("Conv+Greater+Mul+Where"));
+}
+
+TEST_P(Formulas, LeaveTruthsThatAreStored) {
+  Network net;
+  const ValueId x = net.node("Abs", {net.node("Sin", {net.feed("x", net.uniform(40))})});
+  net.output(net.node("Not", {net.node("Less", {x, net.number(0.5)})}));
+  EXPECT_THAT(net.checked_steps(0), ElementsAre("Sin+Abs", "Less", "Not"));
+}
+
 // The kernels know the first two formulas, and not the last.
 TEST_P(Formulas, ScaleARampInEveryKindOfLayer) {
   for (const Dims& weights : {Dims{52, 40, 1, 1}, {32, 40, 3, 3}, {40, 1, 3, 3}, {40, 1, 5, 5}}) {
