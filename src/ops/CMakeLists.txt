@@ -39,6 +39,7 @@ stridewise_add_layer(ops
     conv/direct/integer_tiling.cc
     conv/direct/rounded.cc
     conv/direct/tiling.cc
+    conv/direct/vector.cc
     conv/geometry.cc
     conv/integer_weights.cc
     conv/layer.cc

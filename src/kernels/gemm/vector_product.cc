@@ -6,9 +6,9 @@ namespace stridewise::kernels {
 namespace {
 
 // No hardware prefetcher could guess which rows come next. This much ahead hides memory's latency.
-constexpr int64_t floats_ahead = 1024;
+constexpr int64_t floats_ahead = 256;
 
-// Main memory serves several streams faster than one.
+// Main memory serves several streams that lie far apart faster than one.
 constexpr int rows_together = 4;
 
 // Only unaligned loads use the result.
@@ -16,38 +16,36 @@ HWY_INLINE const float* as_floats(const std::byte* bytes) {
   return reinterpret_cast<const float*>(bytes);
 }
 
-// Adds `Rows` rows from `first` on, in order.
-template <int Rows>
-HWY_INLINE void add_together(const ScaledRow* rows, int64_t first, int64_t count, int64_t length,
-                             float* sums) {
-  const int64_t rows_ahead = HWY_MAX(floats_ahead / length, Rows);
-  const float* values[Rows];
-  const float* upcoming[Rows];
-  Floats factors[Rows];
-  unroll<Rows>([&](int row) STRIDEWISE_INLINE {
-    values[row] = as_floats(rows[first + row].row);
-    upcoming[row] = as_floats(rows[HWY_MIN(first + row + rows_ahead, count - 1)].row);
-    factors[row] = splat(rows[first + row].factor);
-  });
-
-  for_each_vector(length, [&](auto place) STRIDEWISE_INLINE {
-    Floats sum = place.load(floats, sums);
-    unroll<Rows>([&](int row) STRIDEWISE_INLINE {
-      __builtin_prefetch(upcoming[row] + place.start);
-      sum = hn::MulAdd(place.load(floats, values[row]), factors[row], sum);
+// Adds `Streams` parts of the list side by side, which have `count` rows each.
+template <int Streams>
+HWY_INLINE void add_streams(const ScaledRow* rows, int64_t count, int64_t length, float* sums) {
+  const int64_t rows_ahead = (floats_ahead + length - 1) / length;
+  for (int64_t index = 0; index < count; ++index) {
+    const float* values[Streams];
+    const float* upcoming[Streams];
+    Floats factors[Streams];
+    unroll<Streams>([&](int stream) STRIDEWISE_INLINE {
+      const ScaledRow* const own = rows + stream * count;
+      values[stream] = as_floats(own[index].row);
+      upcoming[stream] = as_floats(own[HWY_MIN(index + rows_ahead, count - 1)].row);
+      factors[stream] = splat(own[index].factor);
     });
-    place.store(sum, floats, sums);
-  });
+
+    for_each_vector(length, [&](auto place) STRIDEWISE_INLINE {
+      Floats sum = place.load(floats, sums);
+      unroll<Streams>([&](int stream) STRIDEWISE_INLINE {
+        __builtin_prefetch(upcoming[stream] + place.start);
+        sum = hn::MulAdd(place.load(floats, values[stream]), factors[stream], sum);
+      });
+      place.store(sum, floats, sums);
+    });
+  }
 }
 
 void add_rows(const ScaledRow* rows, int64_t count, int64_t length, float* sums) {
-  int64_t first = 0;
-  for (; first + rows_together <= count; first += rows_together) {
-    add_together<rows_together>(rows, first, count, length, sums);
-  }
-  for (; first < count; ++first) {
-    add_together<1>(rows, first, count, length, sums);
-  }
+  const int64_t rest = count % rows_together;
+  add_streams<rows_together>(rows, count / rows_together, length, sums);
+  add_streams<1>(rows + count - rest, rest, length, sums);
 }
 
 // Each row has two chains of additions, to hide their latency.

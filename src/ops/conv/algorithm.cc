@@ -14,6 +14,7 @@
 #include "ops/conv/direct/float64.h"
 #include "ops/conv/direct/integer.h"
 #include "ops/conv/direct/rounded.h"
+#include "ops/conv/direct/vector.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/winograd/float.h"
 #include "ops/conv/winograd/integer.h"
@@ -53,8 +54,8 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
   static constexpr std::array algorithms = {
       // 16-bit and 32-bit floats. Where the first four apply, they make the next ones needless.
       &stencil_across_channels, &stencil_across_pixels, &sliding_across_channels,
-      &sliding_across_pixels, &direct_across_filters, &direct_across_pixels, &rounded_tiles,
-      &rounded_dot, &winograd, &bfloat16_dot, &bfloat16_widening,
+      &sliding_across_pixels, &direct_across_filters, &direct_across_pixels, &direct_vector,
+      &rounded_tiles, &rounded_dot, &winograd, &bfloat16_dot, &bfloat16_widening,
       // Integers.
       &integer_filters_tiles, &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot,
       &integer_winograd_dot, &integer_filters_small, &integer_filters_short, &integer_filters,

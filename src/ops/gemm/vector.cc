@@ -1,7 +1,4 @@
-// One row times a matrix, which is what a classifier does to a single image.
-//
-// Each weight is used once, so the time is that of reading the matrix. After a Relu half of the row
-// or more is zero, and the constant weights that only zeros would multiply are never read.
+#include "ops/gemm/vector.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,17 +6,14 @@
 #include "kernels/gemm/vector_product.h"
 #include "kernels/map/activation.h"
 #include "kernels/map/convert.h"
-#include "ops/finite.h"
 #include "ops/floats.h"
-#include "ops/gemm/algorithm.h"
-#include "ops/gemm/panels.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
 namespace {
 
-// A task is a panel, which is one stream from memory. Skipping its rows pays better the longer they
-// are, but there should be a few tasks.
+// A task is a panel. Skipping its rows pays better the longer they are, but there should be a few
+// tasks.
 constexpr int64_t narrowest_panel = 128;
 constexpr int64_t widest_panel = 512;
 constexpr int64_t enough_panels = 8;
@@ -33,25 +27,17 @@ int64_t panel_width(int64_t columns) {
 }
 
 struct PackedRows : PackedPanels {
-  struct Format {
-    int64_t width;
-    bool operator==(const Format&) const = default;
-  };
-
-  PackedRows(const GemmWeights& source, Format format)
-      : PackedPanels(source.by_column().read(), source.bias,
-                     {.width = format.width, .granule = floats_per_cache_line}),
-        are_finite(all_finite(all_weights())) {}
-
-  bool are_finite;  // Zero times an infinite weight is NaN.
+  PackedRows(const GemmWeights& source, const PanelFormat& format)
+      : PackedPanels(source.by_column().read(), source.bias, format) {}
 };
 
 class VectorPlan final : public GemmPlan {
  public:
-  VectorPlan(const GemmProblem& problem, const GemmWeights* weights, int threads)
+  VectorPlan(const GemmProblem& problem, std::shared_ptr<const PackedPanels> weights, int threads)
       : problem_(problem),
         width_(panel_width(problem.columns)),
-        weights_(weights != nullptr ? weights->packed<PackedRows>({width_}) : nullptr),
+        weights_(std::move(weights)),
+        skips_zeros_(weights_ && weights_->ignore_zeros()),
         threads_(threads) {}
 
   int64_t scratch_bytes() const override { return 0; }
@@ -70,14 +56,14 @@ class VectorPlan final : public GemmPlan {
 
   GemmProblem problem_;
   int64_t width_;
-  std::shared_ptr<const PackedRows> weights_;
+  std::shared_ptr<const PackedPanels> weights_;
+  bool skips_zeros_;
   int threads_;
 };
 
 // Lists the rows of a pass that can change the sums, and returns how many there are.
 int64_t VectorPlan::list_rows(const GemmOperands& operands, int64_t first_row, int64_t first_column,
                               kernels::ScaledRow* rows) const {
-  const bool skips_zeros = weights_ && weights_->are_finite;
   int64_t count = 0;
   for (int64_t row = first_row; row < std::min(first_row + rows_per_pass, problem_.depth); ++row) {
     float factor = 0;
@@ -86,7 +72,7 @@ int64_t VectorPlan::list_rows(const GemmOperands& operands, int64_t first_row, i
                        ? reinterpret_cast<const std::byte*>(weights_->weights(0, first_column, row))
                        : operands.b + problem_.b.offset(row, first_column) * float_bytes,
                    factor};
-    count += factor != 0 || !skips_zeros ? 1 : 0;
+    count += factor != 0 || !skips_zeros_ ? 1 : 0;
   }
   return count;
 }
@@ -136,10 +122,22 @@ std::optional<double> vector_cost(const GemmProblem& problem, const GemmWeights*
 
 std::unique_ptr<GemmPlan> vector_plan(const GemmProblem& problem, const GemmWeights* weights,
                                       int threads) {
-  return std::make_unique<VectorPlan>(problem, weights, threads);
+  const PanelFormat format = vector_product_format(problem.columns);
+  return plan_vector_product(
+      problem, weights != nullptr ? weights->packed<PackedRows>(format) : nullptr, threads);
 }
 
 }  // namespace
+
+PanelFormat vector_product_format(int64_t columns) {
+  return {.width = panel_width(columns), .granule = floats_per_cache_line};
+}
+
+std::unique_ptr<GemmPlan> plan_vector_product(const GemmProblem& problem,
+                                              std::shared_ptr<const PackedPanels> weights,
+                                              int threads) {
+  return std::make_unique<VectorPlan>(problem, std::move(weights), threads);
+}
 
 const GemmAlgorithm vector_gemm = {"vector", "a single row reads each weight once", vector_cost,
                                    vector_plan};

@@ -49,6 +49,26 @@ TEST_P(ConvProperty, Pointwise) {
       4, 80, {.groups = 1, .channels = 40, .filters = 140, .size = 14, .kernel = 1, .pad = 0});
 }
 
+TEST_P(ConvProperty, PointwiseOnOnePixel) {
+  Random random(24);
+  for (int trial = 0; trial < 40 && !HasFailure(); ++trial) {
+    const int64_t channels = random.pick({1, 7, 70, 600});
+    const int64_t filters = random.between(1, 300);
+    const ConvCase tested = {random.input({1, channels, 1, 1}, DType::float32),
+                             random.input({filters, channels, 1, 1}, DType::float32),
+                             random.input(filters, DType::float32),
+                             random.one_in(2),
+                             {.activation = random_activation(random)}};
+    for (const MutableView& view : {tested.x, tested.w, tested.bias}) {
+      random.fill_uniform(view);
+    }
+    for (int64_t channel = 0; channel < channels; channel += random.between(1, 4)) {
+      tested.x.set({0, channel, 0, 0}, 0);
+    }
+    check_algorithms(random, tested);
+  }
+}
+
 // Planes are read in place by the tall tiles, and transposed in squares for many filters.
 TEST_P(ConvProperty, PointwiseOnDensePlanes) {
   Random random(17);
@@ -83,14 +103,13 @@ TEST_P(ConvProperty, GroupsOfEachUsualWidth) {
     const int64_t filters = groups * (random.one_in(3) ? random.pick({8, 16}) : channels);
     const Dims shape = {1, groups * channels, random.between(1, 6), random.between(1, 19)};
     const GuardedBytes storage(byte_count(shape, DType::float32), random.one_in(2));
-    const ConvCase tested = {
-        {MutableView(storage.bytes(), DType::float32, shape,
-                     dense_strides(shape, Layout::channels_last)),
-         storage},
-        random.input({filters, channels, 3, 3}, DType::float32),
-        random.input(filters, DType::float32),
-        true,
-        {.strides = random.between(1, 2), .pads = 1, .groups = groups}};
+    const ConvCase tested = {{MutableView(storage.bytes(), DType::float32, shape,
+                                          dense_strides(shape, Layout::channels_last)),
+                              storage},
+                             random.input({filters, channels, 3, 3}, DType::float32),
+                             random.input(filters, DType::float32),
+                             true,
+                             {.strides = random.between(1, 2), .pads = 1, .groups = groups}};
     for (const MutableView& view : {tested.x, tested.w, tested.bias}) {
       random.fill_uniform(view);
     }
