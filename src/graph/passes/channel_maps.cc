@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/ir/structure.h"
+#include "graph/ir/schema.h"
 #include "graph/operators/options.h"
 #include "stridewise/copy.h"
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "graph/ir/schema.h"
 #include "graph/operators/options.h"
 #include "graph/passes/passes.h"
 

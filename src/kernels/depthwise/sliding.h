@@ -46,7 +46,7 @@ struct SlidingPanel {
   const int64_t* unit_offsets;  ///< Where each unit's input starts.
   const int32_t* lane_sources;  ///< `[unit][lane]`: which loaded lane holds its group's channel 0.
 
-  int64_t channels;  ///< In a group.
+  int64_t channels;  ///< In a group, and no more than 32.
   int64_t input_channel_stride;
 
   const float* weights;  ///< `[unit][channel][tap][filter]`
