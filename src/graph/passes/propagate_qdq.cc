@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "core/dtype.h"
 #include "graph/ir/fusion.h"
 #include "graph/ir/row_operation.h"
 #include "graph/ir/structure.h"

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/dtype.h"
 #include "core/fail.h"
 #include "kernels/select/compare.h"
 #include "ops/elementwise/plain.h"
