@@ -107,9 +107,9 @@ class Fitter {
     const PackedPanels weights(Tensor::full({format.width, depth}, 1), std::nullopt, format);
     const Ones input(line_pixels + depth + kernels_.lanes);
     const Ones sums(lines * line_pixels * format.width);
-    const std::vector<int64_t> input_lines = even_offsets(lines, 0);
-    const std::vector<int64_t> sum_lines = even_offsets(lines, format.width);
-    const std::vector<int64_t> steps = even_offsets(depth, 1);
+    const OffsetTable input_lines = even_offsets(lines, 0);
+    const OffsetTable sum_lines = even_offsets(lines, format.width);
+    const OffsetTable steps = even_offsets(depth, 1);
 
     const BlockProduct product = {.kernel = kernel,
                                   .columns = format.width,
