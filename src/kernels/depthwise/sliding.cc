@@ -133,7 +133,7 @@ HWY_INLINE void add_run(const Reader& reader, const float* input, int64_t input_
 }
 
 // One unit on one line. Of each vector of results, `width` lanes exist.
-template <class Reader, int Outputs>
+template <class Reader, int Outputs, bool IsDepthwise>
 HWY_INLINE void slide(const SlidingPanel& panel, int64_t runs_per_sum, int64_t unit, int64_t line,
                       Integers context, int64_t width) {
   constexpr int64_t filters = Reader::unit_filters;
@@ -141,7 +141,7 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t runs_per_sum, int64_t u
   if constexpr (std::is_same_v<Reader, BroadcastReader>) {
     input += hn::GetLane(context);
   }
-  const int64_t channels = std::is_same_v<Reader, ChannelReader> ? 1 : panel.channels;
+  const int64_t channels = IsDepthwise ? 1 : panel.channels;
   const int64_t channel_weights = panel.taps * filters;
   const float* weights = panel.weights + unit * channels * channel_weights;
 
@@ -225,11 +225,9 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t runs_per_sum, int64_t u
   }
 }
 
-template <class Reader, int Outputs>
+template <class Reader, int Outputs, bool IsDepthwise>
 HWY_NOINLINE void slide_all(const SlidingPanel panel) {
-  const int64_t runs_per_sum = std::is_same_v<Reader, ChannelReader>
-                                   ? channel_runs_per_sum
-                                   : channel_runs_per_sum / panel.channels;
+  const int64_t runs_per_sum = channel_runs_per_sum / (IsDepthwise ? 1 : panel.channels);
   if constexpr (Reader::unit_filters == 1) {
     const int64_t width = HWY_MIN(panel.lines, Reader::results);
     const Integers lane = hn::Iota(integers, 0);
@@ -238,26 +236,34 @@ HWY_NOINLINE void slide_all(const SlidingPanel panel) {
       // The last vector steps back to end with the row.
       for (int64_t next = 0; next < panel.lines; next += width) {
         const auto column = static_cast<int32_t>(HWY_MIN(next, panel.lines - width));
-        slide<Reader, Outputs>(panel, runs_per_sum, unit, column,
-                               hn::Add(lane_columns, hn::Set(integers, column)), width);
+        slide<Reader, Outputs, IsDepthwise>(panel, runs_per_sum, unit, column,
+                                            hn::Add(lane_columns, hn::Set(integers, column)),
+                                            width);
       }
     }
   } else {
     for (int64_t line = 0; line < panel.lines; ++line) {
       for (int64_t unit = 0; unit * float_lanes < panel.filters; ++unit) {
-        slide<Reader, Outputs>(panel, runs_per_sum, unit, line,
-                               hn::LoadU(integers, panel.lane_sources + unit * float_lanes),
-                               HWY_MIN(panel.filters - unit * float_lanes, float_lanes));
+        slide<Reader, Outputs, IsDepthwise>(
+            panel, runs_per_sum, unit, line,
+            hn::LoadU(integers, panel.lane_sources + unit * float_lanes),
+            HWY_MIN(panel.filters - unit * float_lanes, float_lanes));
       }
     }
   }
 }
 
 // Absent inputs cost next to nothing, so two sizes of tile serve every count.
+template <class Reader, bool IsDepthwise>
+void run_tiles(const SlidingPanel& panel) {
+  panel.outputs > longest_slide / 2 ? slide_all<Reader, longest_slide, IsDepthwise>(panel)
+                                    : slide_all<Reader, longest_slide / 2, IsDepthwise>(panel);
+}
+
+// Setting up the loop over channels would cost a lone channel a quarter of its time.
 template <class Reader>
 void run(const SlidingPanel& panel) {
-  panel.outputs > longest_slide / 2 ? slide_all<Reader, longest_slide>(panel)
-                                    : slide_all<Reader, longest_slide / 2>(panel);
+  panel.channels == 1 ? run_tiles<Reader, true>(panel) : run_tiles<Reader, false>(panel);
 }
 
 void across_pixels(const SlidingPanel& panel) {
@@ -272,9 +278,10 @@ const SlidingKernels& SlidingKernels::compiled_for<this_isa>() {
       .lanes = kernels::float_lanes,
       .most_outputs = kernels::longest_slide,
       .masks_loads = kernels::masks_loads,
-      .across_channels = run<ChannelReader>,
+      .across_channels = run_tiles<ChannelReader, true>,
       .across_groups = run<GroupReader>,
-      .across_small_groups = run<std::conditional_t<vector_bytes == 32, BlockReader, GroupReader>>,
+      .across_small_groups =
+          run_tiles<std::conditional_t<vector_bytes == 32, BlockReader, GroupReader>, false>,
       .within_groups = run<BroadcastReader>,
       .across_pixels = kernels::across_pixels,
   };
