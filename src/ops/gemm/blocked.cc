@@ -21,6 +21,7 @@
 #include "ops/gemm/epilogue.h"
 #include "ops/gemm/multiply.h"
 #include "ops/gemm/operand_types.h"
+#include "ops/gemm/packed_columns.h"
 #include "ops/gemm/tile_cost.h"
 #include "ops/gemm/tiny_numbers.h"
 #include "ops/gemm/widening.h"
@@ -37,11 +38,6 @@ constexpr int64_t longest_tile_pass = 1024;
 
 constexpr int64_t tile_rows = 6;
 constexpr int64_t most_block_rows = 768;
-
-struct PackedColumns : PackedPanels {
-  PackedColumns(const GemmWeights& source, const PanelFormat& format)
-      : PackedPanels(source.by_column().read(), source.bias, format) {}
-};
 
 struct TinyColumns : Tininess {
   TinyColumns(const GemmWeights& source, Format format) : Tininess(source.b.read(), format) {}

@@ -7,6 +7,7 @@
 #include "kernels/map/activation.h"
 #include "kernels/map/convert.h"
 #include "ops/floats.h"
+#include "ops/gemm/packed_columns.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -25,11 +26,6 @@ int64_t panel_width(int64_t columns) {
   const int64_t limit = std::clamp(columns / enough_panels, narrowest_panel, widest_panel);
   return round_up(even_piece(columns, limit), floats_per_cache_line);
 }
-
-struct PackedRows : PackedPanels {
-  PackedRows(const GemmWeights& source, const PanelFormat& format)
-      : PackedPanels(source.by_column().read(), source.bias, format) {}
-};
 
 class VectorPlan final : public GemmPlan {
  public:
@@ -124,7 +120,7 @@ std::unique_ptr<GemmPlan> vector_plan(const GemmProblem& problem, const GemmWeig
                                       int threads) {
   const PanelFormat format = vector_product_format(problem.columns);
   return plan_vector_product(
-      problem, weights != nullptr ? weights->packed<PackedRows>(format) : nullptr, threads);
+      problem, weights != nullptr ? weights->packed<PackedColumns>(format) : nullptr, threads);
 }
 
 }  // namespace
