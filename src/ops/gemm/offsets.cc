@@ -52,6 +52,11 @@ EvenTables& even_tables() {
   return *tables;
 }
 
+// If one thread forked while another was making them, the child would wait for them for ever.
+[[gnu::constructor]] void make_tables_on_load() {
+  even_tables();
+}
+
 }  // namespace
 
 OffsetTable::OffsetTable(std::vector<int64_t> offsets) : size_(std::ssize(offsets)) {
