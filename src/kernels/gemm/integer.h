@@ -129,7 +129,7 @@ struct IntegerKernelSet {
   /// `b`. Whole vectors are read.
   IntegerKernel across_channels = {};
 
-  /// For the operands of `across_filters`. Only `short_sums` has it, for a zero point of 0.
+  /// For the operands of `across_filters`, with a zero point of 0. Few sets have it.
   SkippingKernel<IntegerPanel> skipping = {};
 };
 

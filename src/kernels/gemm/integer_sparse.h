@@ -1,4 +1,4 @@
-// The integer kernel that skips pairs of zero bytes. Part of integer.cc.
+// The integer kernels that skip zeros. Part of integer.cc.
 
 #pragma once
 
@@ -7,6 +7,83 @@
 
 namespace stridewise::kernels {
 namespace {
+
+template <class Form, int Panels, int Vectors>
+HWY_NOINLINE void sparse_integers(const IntegerPanel& given) {
+  constexpr int vectors = Panels * Vectors;
+
+  // A copy, since a store of bytes might change the panel for all the compiler knows.
+  const IntegerPanel panel = given;
+  const SumScales scales = panel.epilogue.scales;
+  const int64_t length = Panels > 1 ? vectors * word_lanes : panel.length;
+  const auto finish_line = [&](int64_t line, const Floats* products) STRIDEWISE_INLINE {
+    Words sums[vectors];
+    repeat<vectors>([&](int vector) STRIDEWISE_INLINE {
+      const Words bias = hn::LoadU(int32s, panel.bias + vector * word_lanes);
+      sums[vector] = hn::Add(hn::BitCast(int32s, products[vector]), bias);
+    });
+
+    std::byte* const output = panel.output + panel.output_offsets[line];
+    if (panel.epilogue.result == Result::quantized) {
+      const Requantizer requantizer(panel.epilogue);
+      unroll<(vectors + 3) / 4>([&](auto quarter) STRIDEWISE_INLINE {
+        constexpr int64_t first = 4 * quarter * word_lanes;
+        constexpr int count = HWY_MIN(vectors - 4 * quarter, 4);
+        store_quantized<count>(sums + 4 * quarter, requantizer, scales + first, output + first,
+                               HWY_MIN(count * word_lanes, length - first));
+      });
+      return;
+    }
+    if (panel.epilogue.result == Result::floats) {
+      scale_sums<vectors>(sums, scales);
+    }
+    store_sums<vectors>(sums, output, length);
+  };
+
+  multiply_sparse_lines<Form, Panels, Vectors>(
+      panel,
+      [&](int64_t line)
+          STRIDEWISE_INLINE { __builtin_prefetch(panel.output + panel.output_offsets[line]); },
+      [&](const int64_t* lines, const Floats* products) STRIDEWISE_INLINE {
+        repeat<sparse_tile_lines>(
+            [&](int row) STRIDEWISE_INLINE { finish_line(lines[row], products + row * vectors); });
+      });
+}
+
+template <class Form, int LeastPanels>
+void skip_integers(const IntegerPanel& panel) {
+  STRIDEWISE_DCHECK(panel.window_sums == nullptr);
+  with_sparse_panels<LeastPanels>(panel.length, [&](auto panels, auto vectors) {
+    sparse_integers<Form, panels, vectors>(panel);
+  });
+}
+
+template <class Form, int LeastPanels>
+constexpr SkippingKernel<IntegerPanel> integer_skipping(int64_t least_filters, double break_even) {
+  return {.list_steps = mark_steps<Form, IntegerPanel>,
+          .run = skip_integers<Form, LeastPanels>,
+          .scratch_bytes = sparse_scratch_bytes<Form>,
+          .tile_lines = sparse_tile_lines,
+          .steps_per_offset = Form::steps_per_offset,
+          .least_filters = least_filters,
+          .most_panels = most_sparse_panels,
+          .window_bytes = panel_window_bytes,
+          .break_even = break_even,
+          .listing_filters = 4};
+}
+
+#if HWY_MAX_BYTES == 64
+
+// The deep layers of a trained network are sparse enough for whole words to be zero.
+HWY_INLINE Floats dot_quad_lanes(Floats input, Floats weights, Floats sum) {
+  STRIDEWISE_VNNI("vpdpbusd", sum.raw, input.raw, weights.raw);
+  return sum;
+}
+
+inline constexpr auto skipping_quads = integer_skipping<WordForm<dot_quad_lanes, 1>, 1>(33, 0.84);
+#else
+inline constexpr SkippingKernel<IntegerPanel> skipping_quads = {};
+#endif
 
 #if HWY_TARGET == HWY_AVX2
 
@@ -29,7 +106,7 @@ struct BytePairForm {
     return hn::BitCast(floats, add_pairs(words(sum), words(input), words(weights)));
   }
 
-  template <int Panels>
+  template <int Panels, int /*Vectors*/>
   static HWY_INLINE WindowWeights open(const float* packed, int64_t steps, const Skips& skips) {
     constexpr int64_t step_pitch = Panels * sparse_panel_filters;
     HWY_ALIGN static constexpr uint8_t order[] = {0, 2,  1, 3,  4,  6,  5,  7,
@@ -54,63 +131,8 @@ struct BytePairForm {
   }
 };
 
-template <int Panels>
-HWY_NOINLINE void sparse_pairs(const IntegerPanel& given) {
-  constexpr int vectors = Panels * sparse_panel_vectors;
-
-  // A copy, since a store of bytes might change the panel for all the compiler knows.
-  const IntegerPanel panel = given;
-  const SumScales scales = panel.epilogue.scales;
-  multiply_sparse_lines<BytePairForm, Panels>(
-      panel,
-      [&](int64_t line)
-          STRIDEWISE_INLINE { __builtin_prefetch(panel.output + panel.output_offsets[line]); },
-      [&](int64_t line, const Floats* products) STRIDEWISE_INLINE {
-        Words sums[vectors];
-        repeat<vectors>([&](int vector) STRIDEWISE_INLINE {
-          const Words bias = hn::LoadU(int32s, panel.bias + vector * word_lanes);
-          sums[vector] = hn::Add(hn::BitCast(int32s, products[vector]), bias);
-        });
-
-        std::byte* const output = panel.output + panel.output_offsets[line];
-        if (panel.epilogue.result == Result::quantized) {
-          const Requantizer requantizer(panel.epilogue);
-          unroll<(vectors + 3) / 4>([&](auto quarter) STRIDEWISE_INLINE {
-            constexpr int first = 4 * quarter;
-            constexpr int count = HWY_MIN(vectors - first, 4);
-            store_quantized<count>(sums + first, requantizer, scales + first * word_lanes,
-                                   output + first * word_lanes, count * word_lanes);
-          });
-          return;
-        }
-        if (panel.epilogue.result == Result::floats) {
-          scale_sums<vectors>(sums, scales);
-        }
-        store_sums<vectors>(sums, output, vectors * word_lanes);
-      });
-}
-
-// A sum waits only one cycle for the last, so few of them will do.
-inline constexpr int least_pair_panels = 2;
-
-inline void skip_pairs(const IntegerPanel& panel) {
-  STRIDEWISE_DCHECK(panel.length % sparse_panel_filters == 0 && panel.window_sums == nullptr);
-  with_constant<most_sparse_panels>(panel.length / sparse_panel_filters, [&](auto panels) {
-    sparse_pairs<HWY_MAX(panels, least_pair_panels)>(panel);
-  });
-}
-
-inline constexpr SkippingKernel<IntegerPanel> skipping_pairs = {
-    .list_steps = mark_steps<BytePairForm, IntegerPanel>,
-    .run = skip_pairs,
-    .scratch_bytes = sparse_scratch_bytes<BytePairForm>,
-    .tile_lines = 1,
-    .steps_per_offset = BytePairForm::steps_per_offset,
-    .takes_runs = true,
-    .least_filters = least_pair_panels * sparse_panel_filters,
-    .most_panels = most_sparse_panels,
-    .break_even = 0.95,
-    .listing_filters = 4};
+// A sum waits only one cycle for the last, so two panels will do.
+inline constexpr auto skipping_pairs = integer_skipping<BytePairForm, 2>(32, 0.95);
 #else
 inline constexpr SkippingKernel<IntegerPanel> skipping_pairs = {};
 #endif

@@ -12,7 +12,6 @@ namespace stridewise::kernels {
 /// What a skipping kernel needs beyond a panel's own fields.
 struct Skips {
   std::byte* scratch = nullptr;  ///< As `list_steps` left it.
-  int64_t mean_steps = 0;        ///< In a tile.
 
   /// The depth is runs of so many offsets whose input lies end to end.
   int64_t run_steps = 0;
@@ -23,24 +22,27 @@ struct Skips {
 
 template <class Panel>
 struct SkippingKernel {
-  /// Notes in `skips.scratch` which steps each tile of lines needs, and returns how many there are
+  /// Notes in `skips.scratch` which steps each line takes, and returns how many there are
   /// in all. It reads only the panel's input.
   int64_t (*list_steps)(const Panel& panel) = nullptr;
 
   void (*run)(const Panel& panel) = nullptr;
   int64_t (*scratch_bytes)(int64_t lines, int64_t depth, int64_t run_steps) = nullptr;
+
+  /// So many neighbouring lines skip only the steps at which they are all zero.
   int64_t tile_lines = 0;
 
   /// How many steps, each of which it may skip, follow each of a panel's depth offsets.
   int64_t steps_per_offset = 1;
 
-  bool takes_runs = false;  ///< Otherwise the whole depth must be one.
-
   /// Fewer have too few sums to hide their latency.
   int64_t least_filters = 0;
 
-  /// If more than 1, a call takes only whole panels, and so many of them at most.
+  /// In one call. If there are several they must be whole.
   int64_t most_panels = 1;
+
+  /// How much of each panel's weights must stay in the first-level cache.
+  int64_t window_bytes = 0;
 
   /// The share of its steps at which it is as quick as `across_filters`, on words that hold one.
   double break_even = 0;

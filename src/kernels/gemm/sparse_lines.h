@@ -1,16 +1,16 @@
-// Skips zeros one line at a time, for floats and integers alike.
+// Skips zeros in tiles of one or two lines, for floats and integers alike.
 //
-// Several lines are seldom all zero at once, so a tile here is a single line by several panels.
-// Every product then loads its own weights, which only the first-level cache can keep up with. So
-// the depth is cut into *windows* whose weights it holds, and all the lines pass one window before
-// the next. A line has a mask for each window, with a bit for each step that is not zero:
+// More lines are seldom all zero at once. So few lines load weights for almost every product, which
+// only the first-level cache can keep up with. The depth is therefore cut into *windows* whose
+// weights it holds, and all the tiles pass one window before the next. A tile has a mask for each
+// window, with a bit for each step that is not zero:
 //
 //     input   0  0  7  0  2  5  0 ...
 //     mask    0b...0110100              steps 2, 4 and 5
 //
 // Between windows the sums wait in scratch as they are, so the cut changes no rounding.
 //
-// A *form* says how the operands lie and how they are multiplied. `FloatForm` shows its members.
+// A *form* says how the operands lie and how they are multiplied. `WordForm` shows its members.
 
 #pragma once
 
@@ -25,10 +25,29 @@ namespace {
 
 inline constexpr int64_t window_steps = 64;
 
-// On AVX2 a panel's step is one cache line, so its window takes one way of the first-level cache.
-inline constexpr int sparse_panel_vectors = 2;
+// Eight sums hide the latency of their products. On AVX2 one line takes that many from up to six
+// panels. On AVX-512 the cache holds a window of only one or two panels, so two lines share them.
+inline constexpr int sparse_tile_lines = vector_bytes == 64 ? 2 : 1;
+inline constexpr int most_sparse_panels = vector_bytes == 64 ? 2 : 6;
+inline constexpr int sparse_panel_vectors = vector_registers / 8;
 inline constexpr int64_t sparse_panel_filters = sparse_panel_vectors * float_lanes;
-inline constexpr int most_sparse_panels = 6;
+inline constexpr int64_t panel_window_bytes = window_steps * sparse_panel_vectors * vector_bytes;
+
+/// Calls `body(panels, vectors)` with the constants for so many filters. On AVX-512 a panel may
+/// have only three vectors.
+template <int LeastPanels, class Body>
+HWY_INLINE void with_sparse_panels(int64_t filters, const Body& body) {
+  const int64_t count = (filters + sparse_panel_filters - 1) / sparse_panel_filters;
+  with_constant<most_sparse_panels>(count, [&](auto wanted) {
+    constexpr std::integral_constant<int, HWY_MAX(wanted, LeastPanels)> panels;
+    if constexpr (sparse_panel_vectors > 3) {
+      if (filters <= panels * 3 * float_lanes) {
+        return body(panels, std::integral_constant<int, 3>());
+      }
+    }
+    body(panels, std::integral_constant<int, sparse_panel_vectors>());
+  });
+}
 
 // Enough to repay fetching a window, and few enough that their sums stay in the second level.
 inline constexpr int64_t most_waiting_lines = 128;
@@ -40,9 +59,11 @@ struct WindowWeights {
   int64_t panel_pitch;
 };
 
-struct FloatForm {
+/// A step is a word, and the weights are read as they are packed.
+template <auto Multiply, int64_t OffsetBytes>
+struct WordForm {
   /// What a panel's offsets count, and how many steps of the input follow each depth offset.
-  static constexpr int64_t offset_bytes = sizeof(float);
+  static constexpr int64_t offset_bytes = OffsetBytes;
   static constexpr int64_t steps_per_offset = 1;
 
   /// Of the input.
@@ -55,13 +76,13 @@ struct FloatForm {
   }
 
   static HWY_INLINE Floats add(Floats input, Floats weights, Floats sum) {
-    return hn::MulAdd(input, weights, sum);
+    return Multiply(input, weights, sum);
   }
 
   /// `packed` is the window in the first panel.
-  template <int Panels>
+  template <int Panels, int Vectors>
   static HWY_INLINE WindowWeights open(const float* packed, int64_t /*steps*/, const Skips& skips) {
-    return {packed, sparse_panel_filters, skips.panel_words};
+    return {packed, Vectors * float_lanes, skips.panel_words};
   }
 };
 
@@ -84,7 +105,7 @@ HWY_INLINE void for_each_window(const Panel& panel, const Body& body) {
   }
 }
 
-// Scratch holds the waiting sums, room for a window's weights, and the masks as `[window][line]`.
+// Scratch holds the waiting sums, room for a window's weights, and the masks as `[window][tile]`.
 inline constexpr int64_t widest_line_bytes =
     most_sparse_panels * sparse_panel_vectors * vector_bytes;
 inline constexpr int64_t window_start = most_waiting_lines * widest_line_bytes;
@@ -115,12 +136,21 @@ int64_t mark_steps(const Panel& panel) {
   for_each_window<Form>(panel, [&](int64_t first, int64_t count) STRIDEWISE_INLINE {
     const int64_t steps = count * Form::steps_per_offset;
     const std::byte* const window = input + panel.depth_offsets[first] * Form::offset_bytes;
-    for (int64_t line = 0; line < panel.lines; ++line) {
-      const std::byte* const words = window + panel.line_offsets[line] * Form::offset_bytes;
+    for (int64_t line = 0; line < panel.lines; line += sparse_tile_lines) {
+      const std::byte* words[sparse_tile_lines];
+      repeat<sparse_tile_lines>([&](int row) STRIDEWISE_INLINE {
+        const int64_t existing = row == 0 ? line : HWY_MIN(line + row, panel.lines - 1);
+        words[row] = window + panel.line_offsets[existing] * Form::offset_bytes;
+      });
+
       uint64_t zeros = 0;
       const auto mark = [&](int64_t step) STRIDEWISE_INLINE {
+        auto values = hn::Zero(Tag());
+        repeat<sparse_tile_lines>([&](int row) STRIDEWISE_INLINE {
+          values =
+              hn::Or(values, load_bytes(Tag(), words[row] + step * sizeof(typename Form::Step)));
+        });
         uint8_t bits[8] = {};
-        const auto values = load_bytes(Tag(), words + step * sizeof(typename Form::Step));
         hn::StoreMaskBits(Tag(), hn::Eq(values, hn::Zero(Tag())), bits);
         zeros |= (lanes > 8 ? bits[0] | uint64_t{bits[1]} << 8 : bits[0]) << step;
       };
@@ -133,83 +163,105 @@ int64_t mark_steps(const Panel& panel) {
       total += std::popcount(*mask++);
     }
   });
-  return total;
+  return total * sparse_tile_lines;
 }
 
-/// `finish(line, sums)` gets each line's sums once they are whole, and `announce(line)` comes a
-/// little before that.
-template <class Form, int Panels, class Panel, class Announce, class Finish>
+/// Adds one window's products to the sums of a tile's lines.
+template <class Form, int Panels, int Vectors, int Lines>
+HWY_INLINE void add_window(const std::byte* const (&inputs)[Lines], uint64_t needed,
+                           const WindowWeights& window, Floats (&sums)[Lines * Panels * Vectors]) {
+  for (; needed != 0; needed &= needed - 1) {
+    const auto step = static_cast<int64_t>(hwy::Num0BitsBelowLS1Bit_Nonzero64(needed));
+    Floats values[Lines];
+    repeat<Lines>([&](int row) STRIDEWISE_INLINE {
+      values[row] = Form::broadcast(inputs[row] + step * sizeof(typename Form::Step));
+    });
+
+    const float* taps = window.first + step * window.step_pitch;
+    repeat<Panels>([&](int number) STRIDEWISE_INLINE {
+      taps = __builtin_constant_p(window.panel_pitch) ? taps : pinned(taps);
+      repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+        const Floats tap = load_lanes(taps + vector * float_lanes);
+        repeat<Lines>([&](int row) STRIDEWISE_INLINE {
+          Floats& sum = sums[(row * Panels + number) * Vectors + vector];
+          sum = Form::add(values[row], tap, sum);
+        });
+      });
+      taps += window.panel_pitch;
+    });
+  }
+}
+
+/// `finish(lines, sums)` gets a tile's sums once they are whole, as `[line][panel][vector]`. Its
+/// last line may be a repeat. `announce(line)` comes a little before that.
+template <class Form, int Panels, int Vectors, class Panel, class Announce, class Finish>
 HWY_INLINE void multiply_sparse_lines(const Panel& panel, const Announce& announce,
                                       const Finish& finish) {
-  constexpr int vectors = Panels * sparse_panel_vectors;
+  constexpr int rows = sparse_tile_lines;
+  constexpr int vectors = rows * Panels * Vectors;
   constexpr int64_t lines_ahead = 2;
+  constexpr int64_t line_words = 16;
   constexpr int64_t step_bytes = sizeof(typename Form::Step);
-  constexpr int64_t offset_words = Form::steps_per_offset * step_bytes / 4 * sparse_panel_filters;
-  constexpr int64_t window_cache_lines = window_steps * step_bytes / 4;
+  constexpr int64_t offset_words = Form::steps_per_offset * step_bytes / 4 * Vectors * float_lanes;
+  constexpr int64_t window_cache_lines =
+      window_steps / Form::steps_per_offset * offset_words / line_words;
   const auto* const input = static_cast<const std::byte*>(panel.input);
   const auto* const weights = reinterpret_cast<const float*>(panel.weights);
   const int64_t panel_words = panel.skips.panel_words;
   const int64_t* const line_offsets = panel.line_offsets;
 
   const int64_t blocks = (panel.lines + most_waiting_lines - 1) / most_waiting_lines;
-  const int64_t block_lines = (panel.lines + blocks - 1) / blocks;
-  const int64_t fetched_steps = (window_cache_lines + block_lines - 1) / block_lines;
-  for (int64_t start = 0; start < panel.lines; start += block_lines) {
-    const int64_t end = HWY_MIN(start + block_lines, panel.lines);
+  const int64_t block_tiles = (panel.lines + blocks * rows - 1) / (blocks * rows);
+  const int64_t fetched_lines = (window_cache_lines + block_tiles - 1) / block_tiles;
+  for (int64_t start = 0; start < panel.lines; start += block_tiles * rows) {
+    const int64_t end = HWY_MIN(start + block_tiles * rows, panel.lines);
     const uint64_t* masks = masks_of<Form>(panel.skips);
     for_each_window<Form>(panel, [&](int64_t first, int64_t count) STRIDEWISE_INLINE {
       const bool is_last = first + count == panel.depth;
-      const std::byte* const inputs = input + panel.depth_offsets[first] * Form::offset_bytes;
+      const std::byte* const words = input + panel.depth_offsets[first] * Form::offset_bytes;
       const float* const packed = weights + first * offset_words;
       const WindowWeights window =
-          Form::template open<Panels>(packed, count * Form::steps_per_offset, panel.skips);
+          Form::template open<Panels, Vectors>(packed, count * Form::steps_per_offset, panel.skips);
 
-      // The lines share the fetching of the next window.
+      // The tiles share the fetching of the next window.
       const float* upcoming = is_last ? reinterpret_cast<const float*>(panel.next_weights)
                                       : packed + count * offset_words;
       int64_t unfetched = start == 0 ? window_cache_lines : 0;
 
       auto* waiting = reinterpret_cast<float*>(panel.skips.scratch);
-      for (int64_t line = start; line < end; ++line, waiting += vectors * float_lanes) {
-        for (int64_t step = 0; step < fetched_steps && unfetched > 0; ++step, --unfetched) {
+      for (int64_t line = start; line < end; line += rows, waiting += vectors * float_lanes) {
+        for (int64_t step = 0; step < fetched_lines && unfetched > 0; ++step, --unfetched) {
           repeat<Panels>([&](int number) STRIDEWISE_INLINE {
             __builtin_prefetch(upcoming + number * panel_words, 0, 2);
           });
-          upcoming += sparse_panel_filters;
+          upcoming += line_words;
         }
-        if (is_last) {
-          announce(HWY_MIN(line + lines_ahead, end - 1));
-        }
+
+        int64_t lines[rows];
+        const std::byte* inputs[rows];
+        repeat<rows>([&](int row) STRIDEWISE_INLINE {
+          lines[row] = row == 0 ? line : HWY_MIN(line + row, end - 1);
+          inputs[row] = pinned(words + line_offsets[lines[row]] * Form::offset_bytes);
+          if (is_last) {
+            announce(HWY_MIN(line + row + lines_ahead, end - 1));
+          }
+        });
 
         Floats sums[vectors];
         repeat<vectors>([&](int vector) STRIDEWISE_INLINE {
           sums[vector] = first > 0 ? load_lanes(waiting + vector * float_lanes) : splat(0);
         });
-
-        const std::byte* const words = pinned(inputs + line_offsets[line] * Form::offset_bytes);
-        for (uint64_t needed = masks[line]; needed != 0; needed &= needed - 1) {
-          const auto step = static_cast<int64_t>(hwy::Num0BitsBelowLS1Bit_Nonzero64(needed));
-          const Floats value = Form::broadcast(words + step * step_bytes);
-          const float* taps = window.first + step * window.step_pitch;
-          repeat<Panels>([&](int number) STRIDEWISE_INLINE {
-            taps = __builtin_constant_p(window.panel_pitch) ? taps : pinned(taps);
-            repeat<sparse_panel_vectors>([&](int half) STRIDEWISE_INLINE {
-              Floats& sum = sums[number * sparse_panel_vectors + half];
-              sum = Form::add(value, load_lanes(taps + half * float_lanes), sum);
-            });
-            taps += window.panel_pitch;
-          });
-        }
+        add_window<Form, Panels, Vectors>(inputs, masks[line / rows], window, sums);
 
         if (is_last) {
-          finish(line, sums);
+          finish(lines, sums);
         } else {
           repeat<vectors>([&](int vector) STRIDEWISE_INLINE {
             store_lanes(sums[vector], waiting + vector * float_lanes);
           });
         }
       }
-      masks += panel.lines;
+      masks += (panel.lines + rows - 1) / rows;
     });
   }
 }

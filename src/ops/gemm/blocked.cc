@@ -149,7 +149,7 @@ BlockedPlan::BlockedPlan(const GemmProblem& problem, const GemmWeights* weights,
   out_rows_ = even_offsets(rows, problem.out.row);
 
   if (weights_) {
-    skipping_ = skipping_for(*weights_, {rows, columns, pass_depth_}, problem.machine.isa);
+    skipping_ = skipping_for(*weights_, {rows, columns, pass_depth_}, problem.machine);
   }
 
   panel_sums_ = round_up(rows * width_, floats_per_cache_line);

@@ -59,7 +59,7 @@ struct IntegerProduct {
   int64_t panel_width;
   int64_t column_bytes;  ///< Between the results of neighbouring columns.
 
-  /// Only for a kernel that has `measures`. Neighbouring panels, and their lists, lie end to end.
+  /// Neighbouring panels, and their lists, lie end to end.
   IntegerSkipping skipping = {};
   int64_t run_steps = 0;  ///< As in `Skips`.
   std::byte* skipping_scratch = nullptr;
@@ -74,10 +74,13 @@ inline void multiply_words(
     FunctionRef<void(int64_t columns)> on_progress = [](int64_t) {}) {
   const std::byte* const after_last = lines.next_weights;
   const kernels::ShortSumMeasures* const measures = product.kernel.measures;
-  const bool skips = product.skipping.scratch_bytes() > 0 &&
-                     product.skipping.prepare(
-                         lines, product.columns, product.run_steps, product.skipping_scratch,
-                         measures->share_of_time(open(0, product.panel_width).applied_to(lines)));
+  const bool skips =
+      product.skipping.scratch_bytes() > 0 &&
+      product.skipping.prepare(
+          lines, product.columns, product.run_steps, product.skipping_scratch,
+          measures != nullptr
+              ? measures->share_of_time(open(0, product.panel_width).applied_to(lines))
+              : 1);
 
   bool is_measured = measures == nullptr;
   for (int64_t column = 0; column < product.columns; column += lines.length) {

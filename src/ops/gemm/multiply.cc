@@ -6,12 +6,13 @@
 
 namespace stridewise {
 
-FloatSkipping skipping_for(const PackedPanels& weights, const SkippedBlock& block, Isa isa) {
-  const auto& kernel = kernels::table<kernels::GemmKernels>(isa).skipping;
+FloatSkipping skipping_for(const PackedPanels& weights, const SkippedBlock& block,
+                           const Machine& machine) {
+  const auto& kernel = kernels::table<kernels::GemmKernels>(machine.isa).skipping;
   if (!FloatSkipping::suits(kernel, block) || !weights.ignore_zeros()) {
     return {};
   }
-  return {kernel, block, weights.width(), weights.panel_words()};
+  return {kernel, block, weights.width(), weights.panel_words(), machine.caches};
 }
 
 void multiply_chunk(const BlockProduct& product, const LeftOperand& a, const RightOperand& b,

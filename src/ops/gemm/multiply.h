@@ -101,7 +101,8 @@ class ProductOutput {
 using FloatSkipping = ZeroSkipping<kernels::GemmPanel>;
 
 /// It never skips unless these weights ignore zeros.
-FloatSkipping skipping_for(const PackedPanels& weights, const SkippedBlock& block, Isa isa);
+FloatSkipping skipping_for(const PackedPanels& weights, const SkippedBlock& block,
+                           const Machine& machine);
 
 /// What stays the same for all the chunks of a task.
 struct BlockProduct {

@@ -20,7 +20,7 @@ constexpr int64_t sample_lines = 4;
 // More would crowd the first-level cache, so they go together only to leave no stragglers.
 constexpr int64_t usual_panels = 4;
 
-// The largest share of its steps that a tile may need, for skipping to pay.
+// The largest share of its steps that a line may need, for skipping to pay.
 template <class Kernel>
 double break_even(const Kernel& kernel, int64_t columns) {
   return kernel.break_even - kernel.listing_filters / static_cast<double>(columns);
@@ -30,10 +30,12 @@ double break_even(const Kernel& kernel, int64_t columns) {
 
 template <class Panel>
 ZeroSkipping<Panel>::ZeroSkipping(const Kernel& kernel, const SkippedBlock& block, int64_t width,
-                                  int64_t panel_words)
+                                  int64_t panel_words, const CacheSizes& caches)
     : width_(width), panel_words_(panel_words) {
   if (suits(kernel, block)) {
     kernel_ = &kernel;
+    most_panels_ =
+        std::clamp<int64_t>(caches.first * 3 / 4 / kernel.window_bytes, 1, kernel.most_panels);
     scratch_bytes_ =
         round_up(kernel.scratch_bytes(block.lines, block.depth, block.run_steps), cache_line_bytes);
   }
@@ -43,8 +45,7 @@ template <class Panel>
 bool ZeroSkipping<Panel>::suits(const Kernel& kernel, const SkippedBlock& block) {
   return kernel.run != nullptr && block.lines >= least_skipping_lines &&
          block.columns >= kernel.least_filters &&
-         block.run_steps * kernel.steps_per_offset >= least_skipping_depth &&
-         (kernel.takes_runs || block.run_steps == block.depth);
+         block.run_steps * kernel.steps_per_offset >= least_skipping_depth;
 }
 
 template <class Panel>
@@ -65,29 +66,25 @@ bool ZeroSkipping<Panel>::prepare(Panel& panel, int64_t columns, int64_t run_ste
     return false;
   }
   panel.skips = {.scratch = scratch, .run_steps = run_steps, .panel_words = panel_words_};
-  const auto mean_steps = [&](const Panel& lines) {
-    return kernel_->list_steps(lines) / divide_up(lines.lines, kernel_->tile_lines);
-  };
 
   // A few lines stand for all, so that an input without zeros pays next to nothing.
   Panel sample = panel;
   sample.line_offsets += panel.lines / 2;
   sample.lines = sample_lines;
-  const auto steps = static_cast<double>(panel.depth * kernel_->steps_per_offset);
-  if (static_cast<double>(mean_steps(sample)) >
+  const auto steps = static_cast<double>(sample_lines * panel.depth * kernel_->steps_per_offset);
+  if (static_cast<double>(kernel_->list_steps(sample)) >
       break_even(*kernel_, columns) * dense_share * steps) {
     return false;
   }
-  panel.skips.mean_steps = mean_steps(panel);
+  kernel_->list_steps(panel);
   return true;
 }
 
 template <class Panel>
 int64_t ZeroSkipping<Panel>::next_columns(int64_t remaining) const {
   const int64_t whole = remaining / width_;
-  const int64_t columns = kernel_->most_panels == 1
-                              ? std::min(remaining, width_)
-                              : width_ * (whole <= kernel_->most_panels ? whole : usual_panels);
+  const int64_t panels = whole <= most_panels_ ? whole : std::min(most_panels_, usual_panels);
+  const int64_t columns = whole > 0 ? panels * width_ : remaining;
   return columns >= kernel_->least_filters ? columns : 0;
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "kernels/gemm/skipping.h"
+#include "runtime/machine.h"
 
 namespace stridewise {
 
@@ -27,7 +28,8 @@ class ZeroSkipping {
 
   /// For blocks of up to this size. Each panel of weights is `width` columns wide and holds
   /// `panel_words`.
-  ZeroSkipping(const Kernel& kernel, const SkippedBlock& block, int64_t width, int64_t panel_words);
+  ZeroSkipping(const Kernel& kernel, const SkippedBlock& block, int64_t width, int64_t panel_words,
+               const CacheSizes& caches);
 
   /// Whether a product of this size may ever skip.
   static bool suits(const Kernel& kernel, const SkippedBlock& block);
@@ -42,7 +44,7 @@ class ZeroSkipping {
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
   /// How many panels' sums are under way at once.
-  int64_t most_panels() const { return kernel_ != nullptr ? kernel_->most_panels : 1; }
+  int64_t most_panels() const { return most_panels_; }
 
   /// Lists the steps that `panel` needs, if they are few enough, and returns whether they were.
   /// Otherwise it would take `dense_share` of the time that `break_even` assumes.
@@ -58,6 +60,7 @@ class ZeroSkipping {
   const Kernel* kernel_ = nullptr;
   int64_t width_ = 0;
   int64_t panel_words_ = 0;
+  int64_t most_panels_ = 1;
   int64_t scratch_bytes_ = 0;
 };
 

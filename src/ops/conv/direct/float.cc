@@ -135,8 +135,8 @@ DirectPlan::DirectPlan(std::string_view name, const ConvProblem& problem,
   const int64_t spacing = gathered_.lines.size() > 1 ? gathered_.lines[1] * float_bytes : 0;
   const int64_t pixels = element_count(extents);
   if (tiling.may_skip(problem, pixels, task_size().filters) && weights.use() != WeightUse::single) {
-    skipping_ = skipping_for(*weights_, tiling.skipped_block(pixels, task_size().filters),
-                             problem.machine.isa);
+    skipping_ =
+        skipping_for(*weights_, tiling.skipped_block(pixels, task_size().filters), problem.machine);
   }
   reserve_scratch(
       tiling.gated == Gated::weights ? tiling.pass_depth * width * float_bytes

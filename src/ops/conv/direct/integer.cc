@@ -172,7 +172,8 @@ IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& p
     skipping_ = {tiling.skipping,
                  {element_count(extents), filters, depth_.steps, depth_.run_steps},
                  width,
-                 width * depth_.steps * tiling.kernel.step_words};
+                 width * depth_.steps * tiling.kernel.step_words,
+                 problem.machine.caches};
   }
   const int64_t spacing = input_lines_.size() > 1 ? input_lines_[1] : 0;
   const int64_t norms = measuring_bytes(tiling.kernel, element_count(extents), depth_.steps);

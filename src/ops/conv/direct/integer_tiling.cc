@@ -148,10 +148,11 @@ Schedule integer_schedule(const ConvProblem& problem, const ConvWeights& weights
       IntegerSkipping::suits(tiling.skipping, {problem.pixels(), problem.filters,
                                                problem.channels / tiling.word_elements()});
 
-  // A task that skips zeros first widens its weights.
-  const double per_filter = may_skip ? static_cast<double>(problem.channels * problem.taps()) *
-                                           problem.machine.rates.vector_operation / 4
-                                     : 0;
+  // A task that skips pairs of zeros first widens its weights.
+  const double per_filter = may_skip && tiling.skipping.steps_per_offset > 1
+                                ? static_cast<double>(problem.channels * problem.taps()) *
+                                      problem.machine.rates.vector_operation / 4
+                                : 0;
   const auto estimate = [&](const TaskSize& size) {
     return InputGather::cost(problem, tiling.input, size.extents, size.groups * problem.channels) +
            TaskCost{kernel_cycles(problem, tiling, size, sums_windows, has_zero_point) +

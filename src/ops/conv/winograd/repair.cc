@@ -49,7 +49,7 @@ WinogradRepair::WinogradRepair(const ConvProblem& problem, const ConvWeights& we
   if (tiling_.may_skip(problem, lines, part_filters_)) {
     skipping_ = {kernels::table<kernels::GemmKernels>(problem.machine.isa).skipping,
                  tiling_.skipped_block(lines, part_filters_), tiling_.format.width,
-                 tiling_.format.width * tiling_.depth};
+                 tiling_.format.width * tiling_.depth, problem.machine.caches};
   }
   workers_ = {threads, skipping_.scratch_bytes() + 2 * table_entries_ * int64_t{sizeof(int64_t)} +
                            batch_tiles_ * (tile_sum_floats_ + tile_input_floats_) * float_bytes +
