@@ -5,6 +5,8 @@
 
 #pragma once
 
+#include <array>
+
 #include "kernels/simd/float_vectors.h"
 
 namespace stridewise::kernels {
@@ -140,6 +142,50 @@ HWY_INLINE Quotient pade_quotient(const Reduced& x, Floats even, Floats odd_over
           hn::MulAdd(x.rest, odd_over_rest, even)};
 }
 
+#if HWY_MAX_BYTES == 64
+
+/// 1 / (1 + exp(-x)), in stages. Two vectors hold 2^(n / 32), which leaves so small a rest that a
+/// parabola does for its power.
+struct Sigmoid {
+  // It cancels, and leaves room for exponents from -44 to 161.
+  static constexpr float scale = 0x1p-48f;
+
+  static constexpr auto roots_of_two = [] {
+    std::array<float, 2 * float_lanes> roots{};
+    double root = scale;
+    for (float& entry : roots) {
+      entry = static_cast<float>(root);
+      root *= 1.0218971486541166;
+    }
+    return roots;
+  }();
+
+  /// `exp(-x) * scale` is `power * exp(-rest)`.
+  struct Split {
+    Floats power;
+    Floats rest;
+  };
+
+  static HWY_INLINE Split reduce(Floats x) {
+    const Floats bounded = clamp(x, splat(-111), splat(30));
+    const Floats shift = splat(rounding_shift / roots_of_two.size());
+    const Floats shifted = hn::NegMulAdd(bounded, splat(log2_e), shift);
+    const Floats exponent = hn::Sub(shifted, shift);
+    const __m512 root = _mm512_permutex2var_ps(_mm512_loadu_ps(&roots_of_two[0]),
+                                               hn::BitCast(integers, shifted).raw,
+                                               _mm512_loadu_ps(&roots_of_two[float_lanes]));
+    return {{_mm512_maskz_scalef_ps(0xFFFF, root, exponent.raw)},
+            hn::MulAdd(exponent, splat(ln2_tail), hn::MulAdd(exponent, splat(ln2_head), bounded))};
+  }
+
+  static HWY_INLINE Quotient quotient(const Split& split, Floats /*x*/) {
+    return {splat(scale),
+            hn::MulAdd(split.power, polynomial(split.rest, 0.5f, -1.0000147f, 1.0f), splat(scale))};
+  }
+};
+
+#else
+
 /// 1 / (1 + exp(-x)), in stages.
 struct Sigmoid {
   static HWY_INLINE Reduced reduce(Floats x) {
@@ -155,6 +201,8 @@ struct Sigmoid {
     return {power.below, hn::Add(power.below, power.above)};
   }
 };
+
+#endif
 
 HWY_INLINE Floats sigmoid(Floats x) {
   return Sigmoid::quotient(Sigmoid::reduce(x), x).value();
@@ -219,7 +267,7 @@ HWY_INLINE void map_in_stages(const float* source, float* destination, int64_t c
   for_each_vector_in_stages(
       count,
       [&](auto place) STRIDEWISE_INLINE { return Function::reduce(place.load(floats, source)); },
-      [&](const Reduced& reduced, auto place)
+      [&](const auto& reduced, auto place)
           STRIDEWISE_INLINE { return Function::quotient(reduced, place.load(floats, source)); },
       [&](const Quotient& quotient, auto place) STRIDEWISE_INLINE {
         place.store(finish(place.load(floats, source), quotient.value()), floats, destination);
