@@ -139,32 +139,32 @@ double arithmetic_cycles(const ConvProblem& problem, const WinogradShape& shape,
          real(shape.points * shape.panels * rounds * passes) * rates.kernel_call / 3;
 }
 
-// Fetching one group's weights for one of its `blocks`, each of which takes `block_bytes`.
-double weight_cycles(const ConvProblem& problem, const WinogradShape& shape, WeightUse use,
-                     double block_bytes, int64_t blocks) {
+// Fetching one byte of the weights for a block, which itself takes `block_bytes`.
+double usual_byte_cycles(const ConvProblem& problem, double group_bytes, double block_bytes) {
   const Rates& rates = problem.machine.rates;
   const double second_level = real(problem.machine.caches.second);
   const double shared = real(problem.machine.caches.shared);
-  const double bytes = weight_count(problem, shape) * sizeof(float);
-  const double all_bytes = bytes * real(problem.groups);
-  if (bytes + block_bytes < 0.75 * second_level) {
+  const double all_bytes = group_bytes * real(problem.groups);
+  if (group_bytes + block_bytes < 0.75 * second_level) {
     return 0;
   }
 
   // Weights hardly larger than the second level mostly stay there, however slow the third is.
   if (all_bytes < 1.5 * second_level) {
-    return bytes * std::min(rates.fetched_byte, rates.shared_cache_byte);
+    return std::min(rates.fetched_byte, rates.shared_cache_byte);
   }
-  if (all_bytes < shared) {
-    return bytes * rates.shared_cache_byte;
-  }
-  if (all_bytes > 3 * shared) {
-    return bytes * rates.contended_memory_byte;
-  }
+  return all_bytes < shared        ? rates.shared_cache_byte
+         : all_bytes <= 3 * shared ? rates.memory_byte
+                                   : rates.contended_memory_byte;
+}
 
-  // After other layers have had their turn, the first block finds nothing in cache.
-  return bytes * std::max(rates.memory_byte,
-                          is_in_network(use) ? rates.contended_memory_byte / real(blocks) : 0);
+// Fetching one group's weights for one of its `blocks`. After other layers have had their turn, the
+// first block finds nothing in cache.
+double weight_cycles(const ConvProblem& problem, const WinogradShape& shape, WeightUse use,
+                     double block_bytes, int64_t blocks) {
+  const double bytes = weight_count(problem, shape) * sizeof(float);
+  const double cold = is_in_network(use) ? problem.machine.rates.contended_memory_byte : 0;
+  return bytes * std::max(usual_byte_cycles(problem, bytes, block_bytes), cold / real(blocks));
 }
 
 // All the panels of one group over one of its `blocks`.
