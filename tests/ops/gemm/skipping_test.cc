@@ -31,9 +31,13 @@ template <class T>
 void rectify(Random& random, const Tensor& x, T zero) {
   const int64_t channels = x.shape()[1];
   auto* value = static_cast<T*>(x.data());
-  int64_t percent_kept = 15;
+
+  // Bytes are skipped several at a time.
+  const int64_t usual = sizeof(T) == 1 ? 6 : 15;
+  int64_t percent_kept = usual;
   for (int64_t pixel = 0; pixel < x.size() / channels; ++pixel) {
-    percent_kept = random.one_in(20) ? random.pick({0, 15, 15, 50, 100}) : percent_kept;
+    percent_kept =
+        random.one_in(20) ? random.pick<int64_t>({0, usual, usual, 50, 100}) : percent_kept;
     for (int64_t channel = 0; channel < channels; ++channel, ++value) {
       *value = random.between(1, 100) <= percent_kept ? *value : zero;
     }
@@ -108,9 +112,10 @@ TEST_P(Skipping, KeepsIntegerSumsExact) {
         sum = std::clamp(std::nearbyint(sum / 512) + 100, 0.0, 255.0);
       }
     }
-    const ConvLayer layer(
-        w, {}, made.options, WeightUse::repeated,
-        to_string(GetParam()) == "avx2" ? &integer_filters_short : &integer_filters);
+    const ConvLayer layer(w, {}, made.options, WeightUse::repeated,
+                          to_string(GetParam()) == "avx2"     ? &integer_filters_short
+                          : active_machine().has_dot_products ? &integer_filters_dot
+                                                              : &integer_filters);
     const Tensor out = Tensor::empty(expected.shape(), layer.output_dtype(x.dtype()), made.layout);
     layer.run(out, x);
     EXPECT_TRUE(is_close(out, expected, 0));
@@ -133,7 +138,7 @@ TEST_P(Skipping, CountsTheStepsThatAnyLineOfATileNeeds) {
   }
   constexpr int64_t lines = 17;
   constexpr int64_t depth = 67;
-  const FloatSkipping skipping(kernel, {lines, 64, depth}, 16, 16 * depth);
+  const FloatSkipping skipping(kernel, {lines, 64, depth}, 16, 16 * depth, CacheSizes());
   const GuardedBytes scratch(skipping.scratch_bytes(), true);
 
   std::vector<float> input(lines * depth);
@@ -146,10 +151,26 @@ TEST_P(Skipping, CountsTheStepsThatAnyLineOfATileNeeds) {
   kernels::GemmPanel panel = {input.data(), line_offsets.data(), lines, 1, steps.data(), depth,
                               true};
   ASSERT_TRUE(skipping.prepare(panel, 64, depth, scratch.bytes().data()));
-  EXPECT_EQ(kernel.list_steps(panel), kernel.tile_lines == 1 ? 4 : 3);
+  EXPECT_EQ(kernel.list_steps(panel), kernel.tile_lines == 1 ? 4 : 3 * 2);
 
   std::ranges::fill(input, 1);
   EXPECT_FALSE(skipping.prepare(panel, 64, depth, scratch.bytes().data()));
+}
+
+TEST(ZeroSkipping, TakesNoMorePanelsThanTheCacheHoldsWindowsOf) {
+  const FloatSkipping::Kernel kernel = {
+      .run = [](const kernels::GemmPanel& /*panel*/) {},
+      .scratch_bytes = [](int64_t, int64_t, int64_t) -> int64_t { return 64; },
+      .least_filters = 33,
+      .most_panels = 2,
+      .window_bytes = 16 << 10};
+  const FloatSkipping small(kernel, {20, 240, 64}, 64, 64 * 64, {.first = 32 << 10});
+  const FloatSkipping large(kernel, {20, 240, 64}, 64, 64 * 64, {.first = 48 << 10});
+  EXPECT_EQ(small.next_columns(240), 64);
+  EXPECT_EQ(large.next_columns(240), 128);
+  EXPECT_EQ(large.next_columns(112), 64);
+  EXPECT_EQ(large.next_columns(48), 48);
+  EXPECT_EQ(large.next_columns(32), 0);
 }
 
 TEST(PackedPanels, GiveBackWeightsThatWerePackedInRuns) {
