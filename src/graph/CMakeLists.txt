@@ -40,6 +40,7 @@ stridewise_add_layer(graph
     passes/fuse_quantized.cc
     passes/mark_causal_axes.cc
     passes/mark_rectified_inputs.cc
+    passes/mark_rounded_values.cc
     passes/merge_branches.cc
     passes/passes.cc
     passes/pattern.cc

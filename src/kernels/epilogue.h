@@ -8,9 +8,9 @@ namespace stridewise::kernels {
 
 /// What a convolution kernel does to finished float32 sums between its registers and its result.
 struct Epilogue {
-  /// For a result that starts so many floats further on.
+  /// For a result that starts so many elements further on.
   Epilogue moved_by(int64_t offset) const {
-    return {residual != nullptr ? residual + offset : nullptr, activation, activates_first};
+    return {residual != nullptr ? residual + offset : nullptr, activation, activates_first, rounds};
   }
 
   /// The residual if it goes before the activation, or after it. Otherwise null.
@@ -20,6 +20,10 @@ struct Epilogue {
   const float* residual = nullptr;  ///< Laid out like the result, and added to it.
   Activation activation = {};
   bool activates_first = false;  ///< Otherwise the activation sees the residual too.
+
+  /// Whether the result holds bfloat16, which its offsets then count. Its lanes must be filters,
+  /// and the machine must be one that `rounds_activations`.
+  bool rounds = false;
 };
 
 }  // namespace stridewise::kernels

@@ -71,6 +71,9 @@ struct Machine {
   /// output that stream through, and where a miss costs more it keeps further from the limit.
   int64_t resident_bytes() const { return caches.second / (has_slow_shared_cache() ? 4 : 2); }
 
+  /// Whether layers may hand each other bfloat16. The kernel for tiles stores only float32.
+  bool rounds_activations() const { return has_bfloat16_products && !has_tile_products; }
+
   /// How many threads are worth using on a job of so many cycles.
   int threads_for_cycles(double cycles) const;
 

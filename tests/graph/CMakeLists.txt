@@ -11,6 +11,7 @@ stridewise_add_tests(engine_test
     passes/propagate_qdq_test.cc
     passes/quantized_fusion_test.cc
     passes/recognize_test.cc
+    passes/rounded_values_test.cc
     passes/sink_transposes_test.cc
     plan/chain_test.cc
     plan/concatenation_test.cc

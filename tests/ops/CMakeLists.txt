@@ -13,6 +13,7 @@ stridewise_add_tests(ops_test
     conv/machine_test.cc
     conv/property_test.cc
     conv/reuse_test.cc
+    conv/rounded_test.cc
     conv/transposed/layer_test.cc
     conv/transposed/spread_test.cc
     conv/winograd/cases.cc

@@ -44,6 +44,9 @@ struct Value {
   /// The same constant in a form that packing can replace. A front end sets it if it wants the
   /// elements back later. Once compiled, a value that is read only as weights has this alone.
   std::optional<WeightTensor> weights{};
+
+  /// Whether every reader of this float32 value can take it as bfloat16, and would round it anyway.
+  bool may_be_rounded = false;
 };
 
 /// A fusion whose pattern was found, and why it was not made.

@@ -52,7 +52,7 @@ struct PreparedLayer {
 // Nothing if the node has declined its residual.
 std::optional<ConvSpecs> add_conv_output(NodePlanner& planner, const Convolution& layer) {
   const TensorSpec& x = planner.input(0);
-  const DType dtype = layer.output_dtype(x.dtype);
+  const DType dtype = layer.output_dtype(planner.input_type(0));
   const Dims shape = layer.output_shape(x.shape);
 
   const std::optional<TensorSpec> residual = planner.optional_input(planner.port(Role::residual));
@@ -62,6 +62,9 @@ std::optional<ConvSpecs> add_conv_output(NodePlanner& planner, const Convolution
   if (residual && residual->shape != shape) {
     planner.decline(broadcasting_residual(residual->shape, shape));
     return std::nullopt;
+  }
+  if (!residual && layer.may_round_output(shape)) {
+    planner.offer_rounding();
   }
   return ConvSpecs{x, planner.add_output(0, shape, Layout::channels_last), residual};
 }

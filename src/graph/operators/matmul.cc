@@ -14,13 +14,14 @@ namespace stridewise::graph {
 namespace {
 
 // `inputs` are the node's, in the order in which the plan takes them.
-void set_product(NodePlanner& planner, const MatMulSpecs& specs, const MatMulOptions& options,
+void set_product(NodePlanner& planner, MatMulSpecs specs, const MatMulOptions& options,
                  std::shared_ptr<const GemmWeights> weights, std::vector<int> inputs) {
   const TensorSpec out = planner.add_output(0, matmul_shape(specs, options), Layout::row_major);
   if (element_count(out.shape) == 0) {
     return;
   }
 
+  specs.a.dtype = planner.input(0).dtype;  // It may have been rounded.
   const auto plan = std::make_shared<const MatMulPlan>(specs, out, options, std::move(weights));
   if (!plan->reads_b()) {
     inputs[1] = inputs[0];
@@ -40,6 +41,7 @@ void plan_product(NodePlanner& planner, MatMulOptions options) {
   options.activation = fused_activation(planner.node());
   options.precision = planner.model_options().precision;
   MatMulSpecs specs = {planner.input(0), planner.input(1), planner.optional_input(2)};
+  specs.a.dtype = planner.input_type(0);
   const Dims shape = matmul_shape(specs, options);
 
   std::shared_ptr<const GemmWeights> weights;
@@ -56,6 +58,9 @@ void plan_product(NodePlanner& planner, MatMulOptions options) {
   if (has_epilogue && !takes_epilogue(specs, options, weights.get())) {
     return planner.decline({specs.residual ? fusion_names::residual : fusion_names::activation,
                             "the product has an alpha, or a C that is no constant bias"});
+  }
+  if (may_round_product(specs, options, weights.get())) {
+    planner.offer_rounding();
   }
   set_product(planner, specs, options, std::move(weights), {0, 1, 2, planner.port(Role::residual)});
 }

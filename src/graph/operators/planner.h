@@ -109,6 +109,12 @@ class NodePlanner {
     return std::static_pointer_cast<const T>(shared_object(make));
   }
 
+  /// That of the spec, unless that is bfloat16 standing for float32. See `Value::may_be_rounded`.
+  virtual DType input_type(int index) const = 0;
+
+  /// Makes output 0 bfloat16 if it `may_be_rounded`. It comes before that output is added.
+  virtual void offer_rounding() = 0;
+
   /// For an output that the node has.
   virtual DType output_type(int index) const = 0;
 

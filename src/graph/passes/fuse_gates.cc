@@ -31,15 +31,14 @@ bool is_fraction(const Rewriter& rewriter, ValueId gate) {
   return kind == Activation::Kind::sigmoid || kind == Activation::Kind::hard_sigmoid;
 }
 
-// With bfloat16 the layer has quicker algorithms, which take no gate.
 bool is_plain_pointwise(const Graph& graph, const Node& layer) {
   const auto& given = layer.options_as<ConvAttributes>();
   const ValueId w = input_of(layer, Role::weights);
   const ValueId bias = input_of(layer, Role::bias);
   return graph.constant(w) != nullptr && (bias == no_value || graph.constant(bias) != nullptr) &&
          is_pointwise(given, graph.type(w)) && given.groups == 1 &&
-         graph.type(w).dtype == DType::float32 && graph.options.precision == DType::float32 &&
-         !graph.options.strict && input_of(layer, Role::gate) == no_value;
+         graph.type(w).dtype == DType::float32 && !graph.options.strict &&
+         input_of(layer, Role::gate) == no_value;
 }
 
 Rewritten add_gate(Rewriter& rewriter, const Match& match) {

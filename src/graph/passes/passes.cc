@@ -59,6 +59,10 @@ void optimize(Graph& graph) {
 
   // Whatever no layer has taken.
   fuse_formulas(graph);
+
+  if (graph.options.precision == DType::bfloat16 && active_machine().rounds_activations()) {
+    mark_rounded_values(graph);
+  }
 }
 
 // A captured constant becomes the body's own, so that weights from outside are packed too.

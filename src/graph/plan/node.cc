@@ -79,8 +79,17 @@ class Planning final : public NodePlanner {
     return value.constant ? std::optional<WeightTensor>(*value.constant) : value.weights;
   }
 
+  DType input_type(int index) const override {
+    const Value& value = builder_.graph().values[node_.inputs[index]];
+    return value.may_be_rounded ? value.type.dtype : input(index).dtype;
+  }
+
+  void offer_rounding() override {
+    rounds_ = builder_.graph().values[node_.outputs[0]].may_be_rounded;
+  }
+
   DType output_type(int index) const override {
-    return builder_.graph().type(node_.outputs[index]).dtype;
+    return rounds_ ? DType::bfloat16 : builder_.graph().type(node_.outputs[index]).dtype;
   }
 
   TensorSpec add_output(int index, const Dims& shape, std::optional<Layout> preferred) override {
@@ -171,7 +180,8 @@ class Planning final : public NodePlanner {
   // Passes have relied on the row's rules.
   bool is_as_inferred(int index) const {
     const TensorType& type = builder_.graph().type(node_.outputs[index]);
-    return type.dtype == outputs_[index].spec.dtype && type.admits(outputs_[index].spec.shape);
+    return output_type(index) == outputs_[index].spec.dtype &&
+           type.admits(outputs_[index].spec.shape);
   }
 
   Layout inherited(const Dims& shape) const {
@@ -190,6 +200,7 @@ class Planning final : public NodePlanner {
   std::vector<Location> inputs_;
   std::vector<Location> outputs_;
   std::vector<bool> is_written_;  // Whether an output is neither a view nor known.
+  bool rounds_ = false;
   Step step_;
   std::optional<Declined> declined_;
 };

@@ -216,7 +216,11 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t runs_per_sum, int64_t u
       hn::StoreU(sum, results, place);
     }
   };
-  if (width < Reader::results) {
+  if (can_round && filters > 1 && panel.epilogue.rounds) {
+    for_each_output(as_bfloat16(panel.result) + offset,
+                    [&](Floats sum, uint16_t* place)
+                        STRIDEWISE_INLINE { store_bfloat16(sum, place, width); });
+  } else if (width < Reader::results) {
     for_each_output(panel.result + offset, [&](Floats sum, float* place) STRIDEWISE_INLINE {
       store_first(sum, floats, place, width);
     });

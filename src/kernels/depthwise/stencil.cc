@@ -87,34 +87,44 @@ HWY_INLINE void with_drain(const StencilPatch& patch, const Body& body) {
   body(none);
 }
 
-// `read(place, line)` loads a vector from across the window, and `write(sum, place)` stores one.
-template <int Stride, int Lines, class Read, class Write>
+// Takes `Abreast` windows along the axis together, each `Stride` lines beyond the last.
+// `read(place, line)` loads a vector from across them, and `write(sum, place, window)` stores one.
+template <int Stride, int Abreast, int Lines, class Result, class Read, class Write>
 HWY_INLINE void roll(const StencilAxis& axis, const Window<Lines>& window, const float* input,
-                     float* result, const Read& read, const Write& write) {
+                     Result* result, const Read& read, const Write& write) {
   const int64_t input_step = axis.input_step;
   const int64_t result_step = axis.result_step;
   input += axis.first * input_step;
 
-  // A sum's index is the tap that it takes next. `wanted` has a bit for each that does so here.
-  Floats sums[window_side] = {window.bias, window.bias, window.bias};
+  // A sum's last index is the tap that it takes next. `wanted` has a bit for each that does so
+  // here.
+  Floats sums[Abreast][window_side];
+  repeat<Abreast * window_side>([&](int index) STRIDEWISE_INLINE {
+    sums[index / window_side][index % window_side] = window.bias;
+  });
   const auto advance = [&](int wanted, bool exists) STRIDEWISE_INLINE {
     if (exists) {
-      repeat<Lines>([&](int line) STRIDEWISE_INLINE {
-        const Floats value = read(input, line);
-        repeat<window_side>([&](int tap) STRIDEWISE_INLINE {
-          if ((wanted >> tap & 1) != 0) {
-            sums[tap] = add_product(value, window.weights[line][tap], sums[tap]);
-          }
-        });
+      Floats values[Lines + (Abreast - 1) * Stride];
+      repeat<Lines + (Abreast - 1) * Stride>(
+          [&](int line) STRIDEWISE_INLINE { values[line] = read(input, line); });
+      repeat<Lines * Abreast * window_side>([&](int index) STRIDEWISE_INLINE {
+        const int line = index / window_side / Abreast;
+        const int number = index / window_side % Abreast;
+        if (const int tap = index % window_side; (wanted >> tap & 1) != 0) {
+          sums[number][tap] = add_product(values[line + number * Stride], window.weights[line][tap],
+                                          sums[number][tap]);
+        }
       });
     }
-    if ((wanted & 0b100) != 0) {
-      write(sums[2], result);
-      result += result_step;
-    }
-    sums[2] = sums[1];
-    sums[1] = sums[0];
-    sums[0] = window.bias;
+    repeat<Abreast>([&](int number) STRIDEWISE_INLINE {
+      if ((wanted & 0b100) != 0) {
+        write(sums[number][2], result, number);
+      }
+      sums[number][2] = sums[number][1];
+      sums[number][1] = sums[number][0];
+      sums[number][0] = window.bias;
+    });
+    result += (wanted & 0b100) != 0 ? result_step : 0;
     input = pinned(input + input_step);
   };
 
@@ -131,29 +141,32 @@ HWY_INLINE void roll(const StencilAxis& axis, const Window<Lines>& window, const
   advance(0b100, axis.first + (axis.outputs - 1) * Stride + window_side <= axis.size);
 }
 
-// One row of outputs, whose window meets `Lines` rows of the input from `input` on.
-template <int Stride, int Lines, class Outlet>
-HWY_NOINLINE void roll_along_row(const StencilPatch& patch, const float* input,
-                                 const float* weights, float* result, Outlet& shared) {
+// `Rows` rows of outputs, whose windows each meet `Lines` rows of the input, from `input` on.
+template <int Stride, int Lines, int Rows, class Result, class Outlet>
+HWY_NOINLINE void roll_along_rows(const StencilPatch& patch, const float* input,
+                                  const float* weights, Result* result, Outlet& shared) {
+  constexpr bool rounds = !std::is_same_v<Result, float>;
+
   // A copy can stay in registers.
   Outlet drain = shared;
   const Finish finish(patch.activation);
   const int64_t row_step = patch.rows.input_step;
+  const int64_t result_row_step = patch.rows.result_step;
 
   for_each_roll(patch.columns, [&](const StencilAxis& columns, int64_t offset) STRIDEWISE_INLINE {
     for (int64_t next = 0; next < patch.channels; next += float_lanes) {
       // The last vector steps back to end with the channels.
       const int64_t channel = HWY_MIN(next, patch.channels - float_lanes);
 
-      if (patch.prefetches) {
+      if (Rows == 1 && patch.prefetches) {
         const int64_t count = columns.outputs * float_lanes;
         const int64_t done = columns.outputs * next;
         for (int64_t row = Lines; row < Lines + patch.rows.stride; ++row) {
           prefetch(input + row * row_step + columns.first * columns.input_step + done * Stride,
                    count * Stride);
         }
-        if constexpr (!Outlet::streams) {
-          prefetch(result + patch.rows.result_step + offset + done, count);
+        if constexpr (!Outlet::streams && !rounds) {
+          prefetch(result + result_row_step + offset + done, count);
         }
       }
 
@@ -164,38 +177,69 @@ HWY_NOINLINE void roll_along_row(const StencilPatch& patch, const float* input,
             load_lanes(weights + tap * patch.tap_step + channel);
       });
 
-      roll<Stride>(
+      roll<Stride, Rows>(
           columns, window, input + channel, result + offset + channel,
           [&](const float* place, int line)
               STRIDEWISE_INLINE { return load_channels(place + line * row_step); },
-          [&](Floats sum, float* place) STRIDEWISE_INLINE {
-            store_lanes(finish.clip(sum), place);
+          [&](Floats sum, Result* place, int row) STRIDEWISE_INLINE {
+            if constexpr (rounds) {
+              store_bfloat16(finish.clip(sum), place + row * result_row_step);
+            } else {
+              store_lanes(finish.clip(sum), place + row * result_row_step);
+            }
             drain.step();
           });
     }
-    finish.activate(result + offset, columns.outputs, columns.result_step, patch.channels);
-    drain.release(result + offset + columns.outputs * columns.result_step);
+    if constexpr (!rounds) {
+      for (int row = 0; row < Rows; ++row) {
+        finish.activate(result + row * result_row_step + offset, columns.outputs,
+                        columns.result_step, patch.channels);
+      }
+      drain.release(result + offset + columns.outputs * columns.result_step);
+    }
   });
   shared = drain;
 }
 
-void across_channels(const StencilPatch& patch) {
+// Each sum is a chain of nine FMAs, and one row has too few under way to hide that. Several rows
+// also share their loads. Tensors that come from main memory are better taken in order.
+template <class Result, class Outlet>
+HWY_INLINE void roll_along_all_rows(const StencilPatch& patch, Result* results, Outlet& drain) {
+  constexpr int most_rows = vector_registers == 32 && !Outlet::streams ? 3 : 1;
   const StencilAxis& rows = patch.rows;
-  with_drain(patch, [&](auto& drain) {
-    for (int64_t output = 0; output < rows.outputs; ++output) {
-      const int64_t top = rows.first + output * rows.stride;
-      const int64_t first = HWY_MAX(top, 0);
-      const float* const input = patch.input + first * rows.input_step;
-      const float* const weights = patch.weights + (first - top) * window_side * patch.tap_step;
-      float* const result = patch.result + output * rows.result_step;
+  const bool joins_rows = rows.stride == patch.columns.stride && !patch.prefetches;
+  for (int64_t output = 0, count = 0; output < rows.outputs; output += count) {
+    const int64_t top = rows.first + output * rows.stride;
+    const int64_t first = HWY_MAX(top, 0);
+    const int64_t lines = HWY_MIN(top + window_side, rows.size) - first;
+    const float* const input = patch.input + first * rows.input_step;
+    const float* const weights = patch.weights + (first - top) * window_side * patch.tap_step;
+    Result* const result = results + output * rows.result_step;
 
-      with_constant<2>(patch.columns.stride, [&](auto stride) {
-        with_constant<window_side>(HWY_MIN(top + window_side, rows.size) - first, [&](auto lines) {
-          roll_along_row<stride, lines>(patch, input, weights, result, drain);
+    // Four rows are better as two and two.
+    const int64_t whole =
+        HWY_MIN((rows.size - window_side - top) / rows.stride + 1, rows.outputs - output);
+    count = joins_rows && lines == window_side ? HWY_MIN(whole == 4 ? 2 : whole, most_rows) : 1;
+
+    with_constant<2>(patch.columns.stride, [&](auto stride) {
+      with_constant<window_side>(lines, [&](auto meeting) {
+        with_constant<meeting == window_side ? most_rows : 1>(count, [&](auto abreast) {
+          roll_along_rows<stride, meeting, abreast>(patch, input, weights, result, drain);
         });
       });
+    });
+  }
+}
+
+void across_channels(const StencilPatch& patch) {
+  if constexpr (can_round) {
+    if (patch.rounds) {
+      NoDrain none;
+      roll_along_all_rows(patch, as_bfloat16(patch.result), none);
+      return;
     }
-  });
+  }
+  with_drain(patch, [&](auto& drain) { roll_along_all_rows(patch, patch.result, drain); });
 }
 
 // Which end of a row the windows of a vector of columns overhang.
@@ -270,11 +314,11 @@ HWY_NOINLINE void roll_down_plane(const StencilPatch& patch, int64_t channel, Ou
       }
 
       const auto roll_with = [&]<Overhang Side>() STRIDEWISE_INLINE {
-        roll<RowStride>(
+        roll<RowStride, 1>(
             rows, window, input + first, result + offset + column,
             [&](const float* place, int tap)
                 STRIDEWISE_INLINE { return load_columns<Stride, Side>(place, tap); },
-            [&](Floats sum, float* place) STRIDEWISE_INLINE {
+            [&](Floats sum, float* place, int /*window*/) STRIDEWISE_INLINE {
               store_lanes(finish.clip(in_order<Stride>(sum)), place);
               drain.step();
             });

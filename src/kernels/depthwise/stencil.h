@@ -41,6 +41,9 @@ struct StencilPatch {
   const float* bias;
   Activation activation;
 
+  /// As in `Epilogue`. Only across channels, with a clip at most and no `destination`.
+  bool rounds;
+
   bool prefetches;  ///< It pays only for tensors that come from main memory.
 
   /// If not null, the results are contiguous, and `result` is only where they wait to go here past

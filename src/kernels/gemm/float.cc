@@ -154,7 +154,7 @@ HWY_INLINE void pixels_tile(const GemmPanel& panel, Place& next) {
     }
   });
 
-  Tile<Rows, Vectors> tile;
+  Tile<Rows, Vectors, /*LanesAreFilters=*/false> tile;
   const float* weights = as_lanes(panel.weights);
   for_each_step<Vectors == max_vectors && Rows >= 4>(
       panel.depth_offsets, panel.depth, [&](int64_t offset) STRIDEWISE_INLINE {

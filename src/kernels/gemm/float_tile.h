@@ -43,7 +43,7 @@ HWY_INLINE const float* as_lanes(const void* words) {
 }
 
 // The sums that live in registers.
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, bool LanesAreFilters = true>
 struct Tile {
   HWY_INLINE Tile() {
     for_each([](Floats& sum, int, int) STRIDEWISE_INLINE { sum = splat(0); });
@@ -96,6 +96,19 @@ struct Tile {
     });
 
     const auto offset = locate(result);
+    if (can_round && LanesAreFilters && panel.epilogue.rounds) {
+      // A row's vectors lie side by side in the output.
+      for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
+        uint16_t* const place = as_bfloat16(result.data) + offset(row, vector);
+        if (vector % 2 != 0) {
+          store_bfloat16(sums[row * Vectors + vector - 1], sum, place - float_lanes,
+                         float_lanes + count(vector));
+        } else if (vector == Vectors - 1) {
+          store_bfloat16(sum, place, count(vector));
+        }
+      });
+      return;
+    }
     for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
       store_lanes(sum, result.data + offset(row, vector), count(vector));
     });
@@ -126,12 +139,13 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const W
   };
 
   // A panel's outputs lie too far apart for the hardware's prefetchers.
-  const auto prefetch_outputs = [&](const float* first) STRIDEWISE_INLINE {
+  const auto prefetch_outputs = [&](const auto* first) STRIDEWISE_INLINE {
     const auto offset = locate(panel.result);
     repeat<Rows>([&](int row) STRIDEWISE_INLINE { __builtin_prefetch(first + offset(row, 0)); });
   };
   if (panel.depth >= least_depth_to_prefetch) {
-    prefetch_outputs(panel.result.data);
+    can_round&& panel.epilogue.rounds ? prefetch_outputs(as_bfloat16(panel.result.data))
+                                      : prefetch_outputs(panel.result.data);
     if (panel.epilogue.residual != nullptr) {
       prefetch_outputs(panel.epilogue.residual);
     }

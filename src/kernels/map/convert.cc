@@ -4,6 +4,7 @@
 
 #include "kernels/simd/float_vectors.h"
 #include "kernels/simd/requantize.h"
+#include "kernels/simd/rounding.h"
 
 namespace stridewise::kernels {
 namespace {
@@ -150,43 +151,51 @@ void narrow(DType dtype, const float* source, std::byte* destination, int64_t co
 }
 
 void round_lines(const RoundedLines& given) {
+  constexpr int64_t piece = 256;
+  HWY_ALIGN float scaled[piece];
   for (int64_t line = 0; line < given.lines; ++line) {
     std::byte* const halves_of_line = given.destination + given.destination_offsets[line] * 4;
-    narrow(DType::bfloat16,
-           reinterpret_cast<const float*>(given.source + given.source_offsets[line] * 4),
-           halves_of_line, given.length);
+    for (int64_t first = 0; first < given.length; first += piece) {
+      const int64_t count = HWY_MIN(piece, given.length - first);
+      const float* const values =
+          reinterpret_cast<const float*>(given.source + given.source_offsets[line] * 4) + first;
+      for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+        const Floats factors = given.factors ? place.load(floats, given.factors + first) : splat(1);
+        place.store(hn::Mul(place.load(floats, values), factors), floats, scaled);
+      });
+      narrow(DType::bfloat16, scaled, halves_of_line + first * 2, count);
+    }
     std::memset(halves_of_line + given.length * 2, 0, given.words * 4 - given.length * 2);
   }
 }
 
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-// As assembly, it needs no compiler flag that would let the instruction appear elsewhere.
-void round_lines_natively(const RoundedLines& given) {
-  const RoundedLines all = given;
-  const auto paired = [](Floats first, Floats second) STRIDEWISE_INLINE {
-    asm("vcvtne2ps2bf16 %0, %1, %0" : "+v"(first.raw) : "v"(second.raw));
-    return first;
-  };
-
+template <bool Scales>
+void round_scaled_lines(const RoundedLines all) {
   for (int64_t line = 0; line < all.lines; ++line) {
     const auto* const source =
         reinterpret_cast<const float*>(all.source) + all.source_offsets[line];
-    auto* const pairs = reinterpret_cast<float*>(all.destination) + all.destination_offsets[line];
-    int64_t word = 0;
-    for (; 2 * (word + float_lanes) <= all.length; word += float_lanes) {
-      const float* const values = source + 2 * word;
-      hn::StoreU(paired(hn::LoadU(floats, values), hn::LoadU(floats, values + float_lanes)), floats,
-                 pairs + word);
+    auto* const results =
+        reinterpret_cast<uint16_t*>(all.destination) + 2 * all.destination_offsets[line];
+    const auto load = [&](auto place) STRIDEWISE_INLINE {
+      const Floats values = place.load(floats, source);
+      return Scales ? hn::Mul(values, place.load(floats, all.factors)) : values;
+    };
+
+    int64_t start = 0;
+    for (; start + 2 * float_lanes <= all.length; start += 2 * float_lanes) {
+      store_bfloat16(load(WholeVector{start}), load(WholeVector{start + float_lanes}),
+                     results + start);
     }
-    for (; word < all.words; word += float_lanes) {
-      const auto rest = [&](int64_t start) STRIDEWISE_INLINE {
-        return load_first(floats, source + start,
-                          HWY_MIN(HWY_MAX(all.length - start, 0), float_lanes));
-      };
-      store_first(paired(rest(2 * word), rest(2 * word + float_lanes)), floats, pairs + word,
-                  HWY_MIN(all.words - word, float_lanes));
+    for (; start < 2 * all.words; start += float_lanes) {
+      const int64_t count = HWY_MIN(HWY_MAX(all.length - start, 0), float_lanes);
+      store_bfloat16(load(PartialVector{start, count}), results + start, 2 * all.words - start);
     }
   }
+}
+
+void round_lines_natively(const RoundedLines& lines) {
+  lines.factors != nullptr ? round_scaled_lines<true>(lines) : round_scaled_lines<false>(lines);
 }
 #else
 constexpr auto round_lines_natively = round_lines;

@@ -29,6 +29,7 @@ struct RoundedLines {
   int64_t lines;
   int64_t length;
   int64_t words;
+  const float* factors = nullptr;  ///< If given, each line is first multiplied by these.
 };
 
 struct IntegerEpilogue;

@@ -4,6 +4,7 @@
 
 #include "kernels/epilogue.h"
 #include "kernels/map/activation.h"
+#include "kernels/simd/rounding.h"
 #include "kernels/simd/vector_math.h"
 
 namespace stridewise::kernels {

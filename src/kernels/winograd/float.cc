@@ -199,7 +199,16 @@ HWY_NOINLINE void finish_output(int outputs, int kept, const LineSweep sweep,
           }
         });
       });
-      store_line(sums, sweep.destination + to + filter, sweep.destination_stride, kept);
+      if (can_round && finish.epilogue.rounds) {
+        uint16_t* const first = as_bfloat16(sweep.destination) + to + filter;
+        repeat<most_outputs(Points)>([&](int index) STRIDEWISE_INLINE {
+          if (index < kept) {
+            store_bfloat16(sums[index], first + index * sweep.destination_stride);
+          }
+        });
+      } else {
+        store_line(sums, sweep.destination + to + filter, sweep.destination_stride, kept);
+      }
     }
   });
 }

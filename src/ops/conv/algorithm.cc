@@ -27,6 +27,11 @@ bool is_negligible(double cycles, const Machine& machine) {
   return cycles < 6000 * machine.rates.multiply_add;
 }
 
+std::span<const ConvAlgorithm* const> candidates_for(const ConvProblem& problem) {
+  static constexpr std::array taking_gates = {&direct_across_filters, &rounded_tiles, &rounded_dot};
+  return problem.is_gated ? taking_gates : conv_algorithms();
+}
+
 ConvChoice cheapest_of(std::span<const ConvAlgorithm* const> algorithms, const ConvProblem& problem,
                        const ConvWeights& weights, bool hears_objections) {
   ConvChoice best = {nullptr, std::numeric_limits<double>::infinity()};
@@ -67,17 +72,17 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
 
 ConvChoice choose_conv(const ConvProblem& problem, const ConvWeights& weights,
                        const ConvAlgorithm* forced) {
-  return cheapest_of(forced != nullptr ? std::span(&forced, 1) : conv_algorithms(), problem,
+  return cheapest_of(forced != nullptr ? std::span(&forced, 1) : candidates_for(problem), problem,
                      weights, /*hears_objections=*/true);
 }
 
 ConvChoice foresee_conv(const ConvProblem& problem, const ConvWeights& weights) {
-  return cheapest_of(conv_algorithms(), problem, weights, /*hears_objections=*/false);
+  return cheapest_of(candidates_for(problem), problem, weights, /*hears_objections=*/false);
 }
 
 std::vector<ConvChoice> rank_conv(const ConvProblem& problem, const ConvWeights& weights) {
   std::vector<ConvChoice> ranking;
-  for (const ConvAlgorithm* algorithm : conv_algorithms()) {
+  for (const ConvAlgorithm* algorithm : candidates_for(problem)) {
     const std::optional<double> cost = algorithm->cost(problem, weights);
     if (cost && algorithm->suits(problem, weights)) {
       const auto place = std::ranges::upper_bound(ranking, *cost, {}, &ConvChoice::cycles);
@@ -93,7 +98,7 @@ std::string justify_conv(const ConvProblem& problem, const ConvWeights& weights)
   if (is_negligible(choice.cycles, problem.machine) && ranking.size() > 1) {
     return "the work is too small for the choice to matter";
   }
-  for (const ConvAlgorithm* algorithm : conv_algorithms()) {
+  for (const ConvAlgorithm* algorithm : candidates_for(problem)) {
     const std::optional<double> cost = algorithm->cost(problem, weights);
     if (cost && *cost < choice.cycles && !algorithm->suits(problem, weights)) {
       return concatenate(algorithm->name, " would be quicker, but ",

@@ -26,6 +26,9 @@ class Convolution {
   /// Multiplications and additions.
   virtual double operations(const Dims& input_shape) const = 0;
 
+  /// Whether a float32 layer with no residual would as soon write bfloat16.
+  virtual bool may_round_output(const Dims& /*output_shape*/) const { return false; }
+
   /// For an input that passes the checks and an output that suits it. Checks the residual. The plan
   /// must not outlive this object.
   std::shared_ptr<const ConvPlan> plan(const ConvSpecs& specs) const;

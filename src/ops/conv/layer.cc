@@ -1,7 +1,6 @@
 #include "ops/conv/layer.h"
 
 #include "ops/conv/arguments.h"
-#include "ops/conv/direct/float.h"
 #include "ops/conv/zero_points.h"
 #include "ops/reduce/axis_set.h"
 #include "ops/stand_in.h"
@@ -23,7 +22,7 @@ ConvLayer::ConvLayer(const WeightTensor& w, const std::optional<View>& bias,
     : options_(options),
       weight_shape_(w.shape()),
       weights_(checked_weights(w, bias, options, use)),
-      forced_(extras.is_gated ? &direct_across_filters : forced),
+      forced_(forced),
       extras_(std::move(extras)) {}
 
 Dims ConvLayer::output_shape(const Dims& input_shape) const {
@@ -38,6 +37,15 @@ double ConvLayer::operations(const Dims& input_shape) const {
   const int64_t depth = element_count({weight_shape_.begin() + 1, weight_shape_.end()});
   return 2 * static_cast<double>(element_count(output_shape(input_shape))) *
          static_cast<double>(depth);
+}
+
+// A depthwise stencil applies any activation but a clip where its results lie. One pixel would
+// gain nothing, and an odd number of channels could not be read where they lie.
+bool ConvLayer::may_round_output(const Dims& output_shape) const {
+  const bool is_depthwise = weight_shape_[1] == 1;
+  return options_.precision == DType::bfloat16 && weights_.w().dtype() == DType::float32 &&
+         output_shape[1] % 2 == 0 && element_count(output_shape) > output_shape[1] &&
+         !(is_depthwise && Epilogue{.activation = options_.activation}.has_curve());
 }
 
 ConvGeometry ConvLayer::geometry(const Dims& input_shape) const {
@@ -55,6 +63,8 @@ ConvProblem ConvLayer::problem(const ConvGeometry& geometry, const ConvSpecs& sp
   if (extras_.is_gated) {
     result.add_gate();
   }
+  result.may_round =
+      options_.precision == DType::bfloat16 && weights_.w().dtype() == DType::float32;
   result.is_in_network = is_in_network(weights_.use());
   result.is_rectified = extras_.is_rectified;
   result.epilogue.activates_first = extras_.activates_first;
@@ -71,7 +81,7 @@ std::unique_ptr<ConvPlan> ConvLayer::make_plan(const ConvSpecs& specs,
 }
 
 std::string ConvLayer::justify(const ConvSpecs& specs) const {
-  return extras_.is_gated ? "no other takes a gate" : justify_conv(problem(specs), weights_);
+  return justify_conv(problem(specs), weights_);
 }
 
 const char* objection_to_gate(const TensorSpec& x, const TensorSpec& gate) {

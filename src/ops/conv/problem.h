@@ -50,6 +50,11 @@ struct ConvProblem {
   DType output_dtype() const { return epilogue.output.dtype; }
   bool has_residual() const { return epilogue.residual.has_value(); }
 
+  /// Whether the output is bfloat16 that the kernels themselves may round to.
+  bool rounds_output() const {
+    return may_round && output_dtype() == DType::bfloat16 && machine.rounds_activations();
+  }
+
   bool sums_in_float32() const {
     return input_dtype == DType::float32 || input_dtype == DType::float16 ||
            input_dtype == DType::bfloat16;
@@ -74,7 +79,10 @@ struct ConvProblem {
   int32_t input_zero_point;
   Epilogue epilogue;
   bool is_strict;
-  bool may_round;  ///< Whether float32 operands may be rounded to bfloat16.
+
+  /// Whether float32 operands may be rounded to bfloat16. In a network the input or the output may
+  /// then be so already.
+  bool may_round;
 
   /// Whether each channel of each image is first multiplied by a factor of its own, as after a
   /// squeeze-and-excite block. A task then stays within one image.

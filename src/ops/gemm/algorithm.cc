@@ -20,9 +20,11 @@ GemmChoice plan_gemm(const GemmProblem& problem, const GemmWeights* weights) {
   STRIDEWISE_DCHECK(problem.matrices() > 0 && problem.rows > 0 && problem.columns > 0);
   STRIDEWISE_DCHECK(weights == nullptr ||
                     weights->b.shape() == Dims{problem.depth, problem.columns});
+  static constexpr std::array rounding = {&rounded_gemm};
   const GemmAlgorithm* best = nullptr;
   double lowest = std::numeric_limits<double>::infinity();
-  for (const GemmAlgorithm* algorithm : gemm_algorithms()) {
+  for (const GemmAlgorithm* algorithm :
+       problem.has_rounded_tensor() ? rounding : gemm_algorithms()) {
     if (const std::optional<double> cost = algorithm->cost(problem, weights);
         cost && *cost < lowest) {
       best = algorithm;

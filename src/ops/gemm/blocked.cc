@@ -210,13 +210,16 @@ class BlockedPlan::Output final : public ProductOutput {
 
   std::optional<Target> target(int64_t column, int64_t /*columns*/) const override {
     const GemmOperands& operands = block_.operands;
-    if (!problem_.is_float32() || !is_like_out(problem_.out, operands.out) ||
+    const bool rounds = problem_.may_round && problem_.out.dtype == DType::bfloat16;
+    if ((problem_.out.dtype != DType::float32 && !rounds) ||
+        !is_like_out(problem_.out, operands.out) ||
         (problem_.residual && !is_like_out(*problem_.residual, operands.residual))) {
       return std::nullopt;
     }
     const kernels::Epilogue epilogue = {reinterpret_cast<const float*>(operands.residual),
-                                        problem_.activation};
-    return Target{{reinterpret_cast<float*>(operands.out) + column, plan_.out_rows_.data(), 1},
+                                        problem_.activation, false, rounds};
+    std::byte* const first = operands.out + column * element_bytes(problem_.out.dtype);
+    return Target{{reinterpret_cast<float*>(first), plan_.out_rows_.data(), 1},
                   epilogue.moved_by(column)};
   }
 
@@ -322,7 +325,7 @@ LeftOperand BlockedPlan::open_rows(const GemmBlock& block, int64_t step, int64_t
                    .lines = size.rows,
                    .depth_offsets = steps_.data(),
                    .is_depth_contiguous = true};
-  for (int64_t row = 0; has_pairs() && row < size.rows; ++row) {
+  for (int64_t row = 0; has_pairs() && !problem_.may_round && row < size.rows; ++row) {
     a.has_tiny_numbers |=
         has_tiny_numbers(rows + a.line_offsets[row] * float_bytes, size.columns, isa);
   }

@@ -29,6 +29,10 @@ struct Encoding {
 };
 
 struct Epilogue {
+  bool has_curve() const {
+    return activation.kind != Activation::Kind::none && activation.kind != Activation::Kind::clip;
+  }
+
   /// Whether an integer kernel can do it all. Quantising is monotonic, so a clip only narrows the
   /// range that it saturates to.
   bool suits_integer_kernel() const { return !residual && !has_curve(); }
@@ -57,10 +61,6 @@ struct Epilogue {
   const ByteMap* byte_map = nullptr;
 
  private:
-  bool has_curve() const {
-    return activation.kind != Activation::Kind::none && activation.kind != Activation::Kind::clip;
-  }
-
   kernels::IntegerEpilogue quantizer(const kernels::SumScales& scales) const;
 };
 

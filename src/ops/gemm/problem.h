@@ -79,6 +79,11 @@ struct GemmProblem {
   /// Whether a narrower `b` meets float32, and so is widened a block at a time. It is not constant.
   bool widens_b() const { return is_float32() && b.dtype != DType::float32; }
 
+  /// Whether float32 weights meet an `a` that is rounded already, or have their `out` rounded.
+  bool has_rounded_tensor() const {
+    return may_round && (a.dtype == DType::bfloat16 || out.dtype == DType::bfloat16);
+  }
+
   bool has_epilogue() const { return residual || activation != Activation(); }
 
   /// Multiplications, each with its addition.

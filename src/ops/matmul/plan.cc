@@ -86,7 +86,7 @@ GemmProblem problem_of(const MatMulSpecs& specs, const TensorSpec& out,
       .out = layout_of(result, batch_rank),
       .activation = options.activation,
       .has_row_zero_points = a_zero_point != nullptr && element_count(a_zero_point->shape) > 1,
-      .may_round = options.precision == DType::bfloat16 && a.dtype == DType::float32};
+      .may_round = options.precision == DType::bfloat16 && specs.b.dtype == DType::float32};
   if (specs.residual) {
     problem.residual = layout_of(with_matrix_axes(*specs.residual, specs), batch_rank);
   }
@@ -279,6 +279,16 @@ std::shared_ptr<const GemmWeights> matmul_weights(const WeightTensor& b,
 bool takes_epilogue(const MatMulSpecs& specs, const MatMulOptions& options,
                     const GemmWeights* weights) {
   return options.alpha == 1 && !adds_c_afterwards(specs, options, weights);
+}
+
+// One row would gain nothing, and an odd number of columns could not be read where they lie.
+bool may_round_product(const MatMulSpecs& specs, const MatMulOptions& options,
+                       const GemmWeights* weights) {
+  const TensorSpec a = left_matrices(specs.a, options);
+  return options.precision == DType::bfloat16 && weights != nullptr &&
+         specs.b.dtype == DType::float32 && !specs.residual &&
+         takes_epilogue(specs, options, weights) && a.shape.back() > 1 && a.strides.back() == 1 &&
+         element_count(a.shape) > a.shape.back() && weights->b.shape()[1] % 2 == 0;
 }
 
 MatMulPlan::MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out,

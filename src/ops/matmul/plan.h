@@ -74,6 +74,11 @@ std::shared_ptr<const GemmWeights> matmul_weights(const WeightTensor& b,
 bool takes_epilogue(const MatMulSpecs& specs, const MatMulOptions& options,
                     const GemmWeights* weights);
 
+/// Whether a product of float32 would as soon write bfloat16. A plan whose `precision` is that and
+/// whose `b` is constant also takes such an `a`, with adjacent columns.
+bool may_round_product(const MatMulSpecs& specs, const MatMulOptions& options,
+                       const GemmWeights* weights);
+
 class MatMulPlan {
  public:
   /// `out` has the shape that `matmul_shape` gave, and is not empty.

@@ -48,7 +48,7 @@ class SlidingPlan final : public TiledPlan {
   void open_input(Share& share, const std::byte* x, std::byte* scratch) const;
   bool could_overrun(const Block& block, int64_t first_channel, int64_t channels) const;
   void slide(const Share& share, TapRun* selected) const;
-  void run_kernels(SlidingPanel panel, int64_t first_unit) const;
+  void run_kernels(SlidingPanel panel, int64_t first_unit, const OutputTarget& target) const;
 
   SlidingLayout layout_;
   SlidingRuns gathered_runs_;
@@ -203,16 +203,16 @@ void SlidingPlan::slide(const Share& share, TapRun* selected) const {
       panel.lines = lines - done;
       share.runs->select(first_output, panel, selected);
 
-      const int64_t offset = offset_of(index, strides);
       panel.input = share.input + offset_of(index, steps);
-      panel.result = share.target.floats() + offset;
-      panel.epilogue = share.target.epilogue.moved_by(offset);
-      run_kernels(panel, share.first_unit);
+      run_kernels(panel, share.first_unit, share.target.moved_by(offset_of(index, strides)));
     }
   });
 }
 
-void SlidingPlan::run_kernels(SlidingPanel panel, int64_t first_unit) const {
+void SlidingPlan::run_kernels(SlidingPanel panel, int64_t first_unit,
+                              const OutputTarget& target) const {
+  panel.result = target.floats();
+  panel.epilogue = target.epilogue;
   if (has_pixel_lanes()) {
     layout_.kernels.across_pixels(panel);
     return;
@@ -233,8 +233,9 @@ void SlidingPlan::run_kernels(SlidingPanel panel, int64_t first_unit) const {
     panel.lane_sources += plain;
     panel.weights += plain * panel.taps;
     panel.bias += plain;
-    panel.result += plain * panel.result_filter_stride;
-    panel.epilogue = panel.epilogue.moved_by(plain * panel.result_filter_stride);
+    const OutputTarget rest = target.moved_by(plain * panel.result_filter_stride);
+    panel.result = rest.floats();
+    panel.epilogue = rest.epilogue;
     const bool has_small_groups = problem().channels == problem().filters &&
                                   4 % problem().channels == 0 && layout_.filters % lane_count == 0;
     (layout_.broadcasts ? layout_.kernels.within_groups

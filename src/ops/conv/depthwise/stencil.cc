@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "core/dtype.h"
 #include "core/shape.h"
 #include "kernels/depthwise/stencil.h"
 #include "ops/conv/tiling/schedule.h"
@@ -43,10 +44,15 @@ bool has_small_window(const Axis& axis) {
          is_slight(axis.padding.before) && is_slight(axis.padding.after);
 }
 
+bool has_fit_output(const ConvProblem& problem, Lanes lanes) {
+  return problem.output_dtype() == DType::float32 ||
+         (problem.rounds_output() && lanes == Lanes::channels && !problem.epilogue.has_curve());
+}
+
 bool applies(const ConvProblem& problem, Lanes lanes) {
   if (problem.channels != 1 || problem.filters != 1 || problem.input_dtype != DType::float32 ||
-      problem.output_dtype() != DType::float32 || problem.has_residual() ||
-      problem.axes.size() < 2 || problem.axes.size() > 3 || !has_only_zero_padding(problem)) {
+      !has_fit_output(problem, lanes) || problem.has_residual() || problem.axes.size() < 2 ||
+      problem.axes.size() > 3 || !has_only_zero_padding(problem)) {
     return false;
   }
 
@@ -84,7 +90,8 @@ bool suits_streaming(const ConvProblem& problem, Lanes lanes) {
   const bool is_dense =
       columns.strides.output == pixel_floats && rows.strides.output == row_floats &&
       (lanes == Lanes::channels || problem.channel_strides.output == rows.outputs * row_floats);
-  return is_dense && output_bytes(problem) > static_cast<double>(problem.machine.caches.shared) &&
+  return is_dense && !problem.rounds_output() &&
+         output_bytes(problem) > static_cast<double>(problem.machine.caches.shared) &&
          kernels::table<StencilKernels>(problem.machine.isa).can_stream;
 }
 
@@ -183,8 +190,10 @@ void StencilPlan::compute(const ConvTask& task, const ConvOperands& operands,
   const int64_t row = task.block.start[row_axis];
   const int64_t channel = task.first_group;
 
-  float* const result = reinterpret_cast<float*>(operands.out) + image * batch.strides.output +
-                        channel * channel_strides.output + row * rows.strides.output;
+  const int64_t start =
+      image * batch.strides.output + channel * channel_strides.output + row * rows.strides.output;
+  auto* const result =
+      reinterpret_cast<float*>(operands.out + start * element_bytes(problem_.output_dtype()));
   const bool streams = staged_.bytes() > 0 && is_float_aligned(operands.out);
 
   const auto& table = kernels::table<StencilKernels>(problem_.machine.isa);
@@ -202,6 +211,7 @@ void StencilPlan::compute(const ConvTask& task, const ConvOperands& operands,
        .tap_step = problem_.groups,
        .bias = weights_->bias(0, channel),
        .activation = problem_.epilogue.activation,
+       .rounds = problem_.rounds_output(),
        .prefetches = prefetches_,
        .destination = streams ? result : nullptr});
 }

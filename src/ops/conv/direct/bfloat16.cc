@@ -121,7 +121,7 @@ class Bfloat16DotPlan final : public ConvPlan {
 };
 
 bool has_pairs(const ConvProblem& problem) {
-  return problem.input_dtype == DType::bfloat16 && problem.channels % 2 == 0;
+  return problem.input_dtype == DType::bfloat16 && !problem.may_round && problem.channels % 2 == 0;
 }
 
 std::optional<double> bfloat16_dot_cost(const ConvProblem& problem,

@@ -183,28 +183,31 @@ LeftOperand DirectPlan::open_chunk(const ConvTask& task, const ConvOperands& ope
                                    int64_t channel, int64_t channels, std::byte* scratch) const {
   const std::byte* const x = operands.x;
   const int64_t first = task.first_group * problem().channels + channel;
-  const std::byte* const found =
-      in_place_ && is_float_aligned(x) ? input().find_in_place(x, task.block, first) : nullptr;
+  const std::byte* const found = in_place_ && (rounds_in_place_ || is_float_aligned(x))
+                                     ? input().find_in_place(x, task.block, first)
+                                     : nullptr;
   const Dims& counts = task.block.count;
   const int64_t lines =
       element_count({counts.begin(), counts.begin() + line_rank(counts, tiling_.lanes)});
+  const float* const gate =
+      tiling_.gated == Gated::input ? gate_of(task, operands) + channel : nullptr;
   if (found == nullptr) {
     input().gather(x, task.block, first, channels, scratch);
   } else if (rounds_in_place_) {
     round_lines({found, in_place_->lines.data(), scratch, gathered_.lines.data(), lines, channels,
-                 tiling_.step_of(channels)},
+                 tiling_.step_of(channels), gate},
                 problem().machine.isa);
   }
 
-  if (tiling_.gated == Gated::input) {
+  if (gate != nullptr && !rounds_in_place_) {
     kernels::table<kernels::MapKernels>(problem().machine.isa)
         .scale_lines({reinterpret_cast<const float*>(found != nullptr ? found : scratch),
                       (found != nullptr ? *in_place_ : gathered_).lines.data(),
                       reinterpret_cast<float*>(scratch), gathered_.lines.data(), lines, channels,
-                      gate_of(task, operands) + channel});
+                      gate});
   }
 
-  const bool is_in_place = found != nullptr && !rounds_in_place_ && tiling_.gated != Gated::input;
+  const bool is_in_place = found != nullptr && !rounds_in_place_ && gate == nullptr;
   const WindowOffsets& offsets = is_in_place ? *in_place_ : gathered_;
   return {.data = is_in_place ? found : scratch,
           .line_offsets = offsets.lines.data(),

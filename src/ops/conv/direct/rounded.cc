@@ -17,7 +17,11 @@ std::optional<double> rounded_cost(const ConvProblem& problem, const ConvWeights
   if (!problem.may_round || !is_native || problem.channels == 1 || problem.fill.code() != 0) {
     return std::nullopt;
   }
-  return DirectTiling(problem, Lanes::filters, Products).schedule(problem, 1).cycles;
+  const DirectTiling tiling(problem, Lanes::filters, Products);
+  if (problem.is_gated && !tiling.rounds_in_place(problem)) {
+    return std::nullopt;
+  }
+  return tiling.schedule(problem, 1).cycles;
 }
 
 template <const ConvAlgorithm& Self, FloatProducts Products>

@@ -98,9 +98,10 @@ int64_t longest_chunk(const ConvProblem& problem, const DirectTiling& tiling) {
 }
 
 // The smaller of the two, unless the input has zeros to skip, which takes the weights as they lie.
-Gated gated_operand(const ConvProblem& problem) {
-  if (!problem.is_gated) {
-    return Gated::nothing;
+// An input that is being rounded takes the gate for nothing.
+Gated gated_operand(const ConvProblem& problem, FloatProducts products) {
+  if (!problem.is_gated || products != FloatProducts::float32) {
+    return problem.is_gated ? Gated::input : Gated::nothing;
   }
   const int64_t pixels = problem.pixels() / problem.batch;
   const bool skips =
@@ -215,7 +216,10 @@ TaskCost estimate_task(const ConvProblem& problem, const DirectTiling& tiling,
 }  // namespace
 
 DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatProducts multiplied)
-    : lanes(lanes_hold), products(multiplied), gated(gated_operand(problem)), taps(problem.taps()) {
+    : lanes(lanes_hold),
+      products(multiplied),
+      gated(gated_operand(problem, multiplied)),
+      taps(problem.taps()) {
   const auto& table = kernels::table<kernels::GemmKernels>(problem.machine.isa);
   lane_count = table.lanes;
   if (lanes == Lanes::pixels) {

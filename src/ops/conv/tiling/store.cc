@@ -37,8 +37,9 @@ bool OutputStore::is_direct(const ConvProblem& problem, Lanes lanes) {
                                   ? last.strides.output == 1 || last.outputs == 1
                                   : problem.channel_strides.output == 1 ||
                                         (lanes == Lanes::filters && problem.filters == 1);
-  if (!lanes_adjacent || problem.shuffle.factor > 1 ||
-      staged_dtype(problem) != problem.output_dtype()) {
+  const bool has_kernels_type = staged_dtype(problem) == problem.output_dtype() ||
+                                (problem.rounds_output() && lanes != Lanes::pixels);
+  if (!lanes_adjacent || problem.shuffle.factor > 1 || !has_kernels_type) {
     return false;
   }
 
@@ -118,7 +119,7 @@ std::optional<OutputTarget> OutputStore::target(const ConvOperands& operands,
   const auto* residual = reinterpret_cast<const float*>(operands.residual);
   return OutputTarget{operands.out + offset * element_bytes_,
                       {epilogue_.residual ? residual + offset : nullptr, epilogue_.activation,
-                       epilogue_.activates_first}};
+                       epilogue_.activates_first, epilogue_.output.dtype == DType::bfloat16}};
 }
 
 int64_t OutputStore::scratch_bytes(int64_t sums) const {

@@ -30,6 +30,11 @@ struct OutputPatch {
 struct OutputTarget {
   float* floats() const { return reinterpret_cast<float*>(data); }
 
+  /// For a floating-point kernel, so many elements further on.
+  OutputTarget moved_by(int64_t offset) const {
+    return {data + offset * (epilogue.rounds ? 2 : 4), epilogue.moved_by(offset)};
+  }
+
   std::byte* data;
   kernels::Epilogue epilogue = {};
 };
