@@ -76,7 +76,8 @@ inline constexpr SkippingKernel<GemmPanel> skipping = {
     .most_panels = most_sparse_panels,
     .window_bytes = panel_window_bytes,
     .break_even = vector_bytes == 64 ? 0.86 : 0.74,
-    .listing_filters = 5};
+    .listing_filters = vector_bytes == 64 ? 8 : 5,
+    .waiting_lines = vector_bytes == 64 ? 3 : 0};
 #else
 inline constexpr SkippingKernel<GemmPanel> skipping = {};
 #endif

@@ -49,6 +49,9 @@ struct SkippingKernel {
 
   /// Listing the steps takes as long as multiplying by so many filters.
   double listing_filters = 0;
+
+  /// Waiting for each window's weights takes as long as multiplying so many lines.
+  double waiting_lines = 0;
 };
 
 }  // namespace stridewise::kernels

@@ -72,8 +72,9 @@ bool ZeroSkipping<Panel>::prepare(Panel& panel, int64_t columns, int64_t run_ste
   sample.line_offsets += panel.lines / 2;
   sample.lines = sample_lines;
   const auto steps = static_cast<double>(sample_lines * panel.depth * kernel_->steps_per_offset);
+  const double waiting = kernel_->waiting_lines / static_cast<double>(panel.lines);
   if (static_cast<double>(kernel_->list_steps(sample)) >
-      break_even(*kernel_, columns) * dense_share * steps) {
+      (break_even(*kernel_, columns) - waiting) * dense_share * steps) {
     return false;
   }
   kernel_->list_steps(panel);
