@@ -104,16 +104,15 @@ HWY_INLINE void roll(const StencilAxis& axis, const Window<Lines>& window, const
   });
   const auto advance = [&](int wanted, bool exists) STRIDEWISE_INLINE {
     if (exists) {
-      Floats values[Lines + (Abreast - 1) * Stride];
-      repeat<Lines + (Abreast - 1) * Stride>(
-          [&](int line) STRIDEWISE_INLINE { values[line] = read(input, line); });
-      repeat<Lines * Abreast * window_side>([&](int index) STRIDEWISE_INLINE {
-        const int line = index / window_side / Abreast;
-        const int number = index / window_side % Abreast;
-        if (const int tap = index % window_side; (wanted >> tap & 1) != 0) {
-          sums[number][tap] = add_product(values[line + number * Stride], window.weights[line][tap],
-                                          sums[number][tap]);
-        }
+      repeat<Lines * Abreast>([&](int index) STRIDEWISE_INLINE {
+        const int line = index / Abreast;
+        const int number = index % Abreast;
+        const Floats value = read(input, line + number * Stride);
+        repeat<window_side>([&](int tap) STRIDEWISE_INLINE {
+          if ((wanted >> tap & 1) != 0) {
+            sums[number][tap] = add_product(value, window.weights[line][tap], sums[number][tap]);
+          }
+        });
       });
     }
     repeat<Abreast>([&](int number) STRIDEWISE_INLINE {
