@@ -45,7 +45,8 @@ struct Value {
   /// elements back later. Once compiled, a value that is read only as weights has this alone.
   std::optional<WeightTensor> weights{};
 
-  /// Whether every reader of this float32 value can take it as bfloat16, and would round it anyway.
+  /// Whether every reader of this float32 value can take it as bfloat16, and is likely to round it
+  /// anyway.
   bool may_be_rounded = false;
 };
 

@@ -1,6 +1,6 @@
-// Under a precision of bfloat16, most layers round their input before they multiply it. If all of
-// a tensor's readers do, its producer may as well, which spares them that pass and halves the
-// tensor. Depthwise layers, Winograd's and residuals would gain little and lose accuracy.
+// Under a precision of bfloat16, products and pointwise or strided layers nearly always round their
+// input. If a tensor has only such readers, its producer may as well, which spares them that pass
+// and halves the tensor. Other readers mostly compute in float32, and would only lose accuracy.
 
 #include <algorithm>
 #include <vector>

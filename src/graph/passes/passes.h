@@ -48,7 +48,7 @@ void mark_causal_axes(Graph& graph);
 /// Tells each Conv whether its input comes from a ReLU.
 void mark_rectified_inputs(Graph& graph);
 
-/// Marks the outputs of layers that all their readers would round to bfloat16.
+/// Marks the outputs of layers that all their readers are likely to round to bfloat16.
 void mark_rounded_values(Graph& graph);
 
 /// Moves batch normalisation, and other arithmetic with a constant per channel, into weights.

@@ -144,8 +144,11 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const W
     repeat<Rows>([&](int row) STRIDEWISE_INLINE { __builtin_prefetch(first + offset(row, 0)); });
   };
   if (panel.depth >= least_depth_to_prefetch) {
-    can_round&& panel.epilogue.rounds ? prefetch_outputs(as_bfloat16(panel.result.data))
-                                      : prefetch_outputs(panel.result.data);
+    if (can_round && panel.epilogue.rounds) {
+      prefetch_outputs(as_bfloat16(panel.result.data));
+    } else {
+      prefetch_outputs(panel.result.data);
+    }
     if (panel.epilogue.residual != nullptr) {
       prefetch_outputs(panel.epilogue.residual);
     }

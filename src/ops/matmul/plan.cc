@@ -285,10 +285,11 @@ bool takes_epilogue(const MatMulSpecs& specs, const MatMulOptions& options,
 bool may_round_product(const MatMulSpecs& specs, const MatMulOptions& options,
                        const GemmWeights* weights) {
   const TensorSpec a = left_matrices(specs.a, options);
-  return options.precision == DType::bfloat16 && weights != nullptr &&
-         specs.b.dtype == DType::float32 && !specs.residual &&
+  return options.precision == DType::bfloat16 && active_machine().rounds_activations() &&
+         weights != nullptr && specs.b.dtype == DType::float32 && !specs.residual &&
          takes_epilogue(specs, options, weights) && a.shape.back() > 1 && a.strides.back() == 1 &&
-         element_count(a.shape) > a.shape.back() && weights->b.shape()[1] % 2 == 0;
+         element_count(a.shape) > a.shape.back() && weights->b.shape()[1] > 0 &&
+         weights->b.shape()[1] % 2 == 0;
 }
 
 MatMulPlan::MatMulPlan(const MatMulSpecs& specs, const TensorSpec& out,

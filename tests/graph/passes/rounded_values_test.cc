@@ -104,6 +104,15 @@ TEST(RoundedValues, ReachALaterStageAndTheLayerOfADeclinedFusion) {
             where_possible(1));
 }
 
+TEST(RoundedValues, LeaveAnEmptyProductAlone) {
+  Network net;
+  const ValueId none =
+      net.node("MatMul", {net.feed("x", net.uniform({2, 4})), net.constant(net.uniform({4, 0}))});
+  net.output(net.node("MatMul", {none, net.constant(net.uniform({0, 3}))}));
+  EXPECT_TRUE(is_close(net.compile({.precision = DType::bfloat16}).run(net.inputs)[0],
+                       Tensor::full({2, 3}, 0), 0));
+}
+
 TEST(RoundedValues, DoNotExcuseAModelOfMixedTypes) {
   Network net;
   net.output(net.conv(net.feed("x", Tensor::full({1, 4, 3, 3}, 1, DType::bfloat16)), {4, 4, 1, 1}));
