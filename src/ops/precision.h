@@ -12,4 +12,9 @@ inline void check_precision(DType precision) {
   }
 }
 
+/// Whether a product with such weights may round its operands to bfloat16.
+constexpr bool allows_rounding(DType precision, DType weights) {
+  return precision == DType::bfloat16 && weights == DType::float32;
+}
+
 }  // namespace stridewise

@@ -216,14 +216,12 @@ HWY_INLINE void slide(const SlidingPanel& panel, int64_t runs_per_sum, int64_t u
       hn::StoreU(sum, results, place);
     }
   };
+  const auto store_part = [&](Floats sum, auto* place)
+                              STRIDEWISE_INLINE { store_lanes(sum, place, width); };
   if (can_round && filters > 1 && panel.epilogue.rounds) {
-    for_each_output(as_bfloat16(panel.result) + offset,
-                    [&](Floats sum, uint16_t* place)
-                        STRIDEWISE_INLINE { store_bfloat16(sum, place, width); });
+    for_each_output(as_bfloat16(panel.result) + offset, store_part);
   } else if (width < Reader::results) {
-    for_each_output(panel.result + offset, [&](Floats sum, float* place) STRIDEWISE_INLINE {
-      store_first(sum, floats, place, width);
-    });
+    for_each_output(panel.result + offset, store_part);
   } else {
     for_each_output(panel.result + offset, store_whole);
   }

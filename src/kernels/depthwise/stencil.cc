@@ -157,7 +157,7 @@ HWY_NOINLINE void roll_along_rows(const StencilPatch& patch, const float* input,
       // The last vector steps back to end with the channels.
       const int64_t channel = HWY_MIN(next, patch.channels - float_lanes);
 
-      if (Rows == 1 && patch.prefetches) {
+      if (patch.prefetches) {
         const int64_t count = columns.outputs * float_lanes;
         const int64_t done = columns.outputs * next;
         for (int64_t row = Lines; row < Lines + patch.rows.stride; ++row) {
@@ -181,11 +181,7 @@ HWY_NOINLINE void roll_along_rows(const StencilPatch& patch, const float* input,
           [&](const float* place, int line)
               STRIDEWISE_INLINE { return load_channels(place + line * row_step); },
           [&](Floats sum, Result* place, int row) STRIDEWISE_INLINE {
-            if constexpr (rounds) {
-              store_bfloat16(finish.clip(sum), place + row * result_row_step);
-            } else {
-              store_lanes(finish.clip(sum), place + row * result_row_step);
-            }
+            store_lanes(finish.clip(sum), place + row * result_row_step);
             drain.step();
           });
     }

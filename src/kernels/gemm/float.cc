@@ -82,7 +82,7 @@ template <Product Multiply, int Rows, int Vectors>
 HWY_NOINLINE void filters_tiles(const GemmPanel& panel, int64_t first_line, int64_t count,
                                 const float* upcoming, int64_t upcoming_step) {
   for (; count > 0; --count) {
-    constexpr int spare = Vectors < max_vectors ? 1 : 0;
+    constexpr int spare = Vectors < panel_vectors ? 1 : 0;
     filters_tile<Multiply, Rows, Vectors, spare>(
         panel, first_line, [&](const auto& add) STRIDEWISE_INLINE {
           walk_depth<Rows, Vectors>(panel, upcoming, upcoming_step, add);
@@ -95,15 +95,15 @@ HWY_NOINLINE void filters_tiles(const GemmPanel& panel, int64_t first_line, int6
 template <Product Multiply>
 void across_filters(const GemmPanel& panel) {
   STRIDEWISE_DCHECK(panel.lines > 0 && panel.depth > 0);
-  STRIDEWISE_DCHECK(panel.filters > 0 && panel.filters <= max_vectors * float_lanes);
-  with_constant<max_vectors>((panel.filters + float_lanes - 1) / float_lanes, [&](auto vectors) {
+  STRIDEWISE_DCHECK(panel.filters > 0 && panel.filters <= panel_vectors * float_lanes);
+  with_constant<panel_vectors>((panel.filters + float_lanes - 1) / float_lanes, [&](auto vectors) {
     // Each tile prefetches its share of the next weights, up to a cache line per step.
     const int64_t tiles = (panel.lines + rows_for(vectors) - 1) / rows_for(vectors);
     const int64_t step = HWY_MIN((vectors * float_lanes + tiles - 1) / tiles, 16);
     const float* upcoming = as_lanes(panel.next_weights);
 
     // Narrow panels are the rarer ones, and take rows in pairs, which halves their code.
-    constexpr int unit = vectors < max_vectors ? 2 : 1;
+    constexpr int unit = vectors < panel_vectors ? 2 : 1;
     for_each_run_of_tiles<rows_for(vectors) / unit>(
         (panel.lines + unit - 1) / unit, [&](int64_t first, int64_t count, auto units) {
           filters_tiles<Multiply, units * unit, vectors>(panel, first * unit, count, upcoming,
@@ -115,9 +115,9 @@ void across_filters(const GemmPanel& panel) {
 
 // Widened weights take twice the registers, which leaves room for four rows.
 void widening_across_filters(const GemmPanel& panel) {
-  STRIDEWISE_DCHECK(panel.filters > 0 && panel.filters <= max_vectors * float_lanes);
+  STRIDEWISE_DCHECK(panel.filters > 0 && panel.filters <= panel_vectors * float_lanes);
   constexpr int rows = GemmKernels::widening_rows;
-  with_constant<max_vectors>((panel.filters + float_lanes - 1) / float_lanes, [&](auto vectors) {
+  with_constant<panel_vectors>((panel.filters + float_lanes - 1) / float_lanes, [&](auto vectors) {
     const int64_t tiles = panel.lines / rows;
     const int64_t step = HWY_MIN(vectors * float_lanes / HWY_MAX(tiles, 1), 16);
     const float* const upcoming = as_lanes(panel.next_weights);
@@ -156,7 +156,7 @@ HWY_INLINE void pixels_tile(const GemmPanel& panel, Place& next) {
 
   Tile<Rows, Vectors, /*LanesAreFilters=*/false> tile;
   const float* weights = as_lanes(panel.weights);
-  for_each_step<Vectors == max_vectors && Rows >= 4>(
+  for_each_step<Vectors == panel_vectors && Rows >= 4>(
       panel.depth_offsets, panel.depth, [&](int64_t offset) STRIDEWISE_INLINE {
         Floats values[Vectors];
         repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
@@ -204,7 +204,7 @@ void across_pixels(const GemmPanel& panel) {
   with_constant<tallest_rows>(panel.filters, [&](auto rows) {
     // A few filters need more pixels to keep eight sums in flight.
     constexpr int most_vectors =
-        rows > full_rows ? max_vectors / 2 : HWY_MAX(max_vectors, (8 + rows - 1) / rows);
+        rows > full_rows ? panel_vectors / 2 : HWY_MAX(panel_vectors, (8 + rows - 1) / rows);
     Place next = {0, 0};
     for_each_run_of_tiles<most_vectors>(count, [&](int64_t /*first*/, int64_t tiles, auto vectors) {
       next = pixels_tiles<rows, vectors>(panel, next, tiles);
@@ -219,13 +219,13 @@ const GemmKernels& GemmKernels::compiled_for<this_isa>() {
   static constexpr GemmKernels table = {
       .lanes = kernels::float_lanes,
       .across_filters = {kernels::across_filters<multiply_floats>,
-                         max_vectors * kernels::float_lanes},
+                         panel_vectors * kernels::float_lanes},
       .skipping = kernels::skipping,
       .across_pixels = {kernels::across_pixels, full_rows},
       .tall_across_pixels = {tallest_rows > full_rows ? kernels::across_pixels : nullptr,
                              tallest_rows},
-      .bfloat16_across_filters = {widening_across_filters, max_vectors * kernels::float_lanes},
-      .bfloat16_dot_across_filters = {dot_across_filters, max_vectors * kernels::float_lanes,
+      .bfloat16_across_filters = {widening_across_filters, panel_vectors * kernels::float_lanes},
+      .bfloat16_dot_across_filters = {dot_across_filters, panel_vectors * kernels::float_lanes,
                                       widening_across_filters},
   };
   return table;

@@ -34,7 +34,7 @@ HWY_NOINLINE void sparse_panels(const GemmPanel& panel) {
         const int64_t start = panel.result.line_offsets[line];
         repeat<Panels>([&](int number) STRIDEWISE_INLINE {
           const int64_t place = start + number * panel.result.panel_stride;
-          __builtin_prefetch(panel.result.data + place);
+          __builtin_prefetch(panel.result.data + (panel.epilogue.rounds ? place / 2 : place));
           if (panel.epilogue.residual != nullptr) {
             __builtin_prefetch(panel.epilogue.residual + place);
           }

@@ -8,14 +8,12 @@
 namespace stridewise::kernels {
 namespace {
 
-// A register tile is rows by vectors of sums. Two FMA units need eight in flight, and the operands
-// need a register per vector and one more: 6 by 4 fills 32 registers, and 6 by 2 fills 16.
-inline constexpr int max_vectors = vector_registers == 32 ? 4 : 2;
+// A register tile is rows by vectors of sums. Two FMA units need eight in flight.
 inline constexpr int full_rows = 6;
 
 // A narrower tile can be taller, until the general registers for its lines run out.
 constexpr int rows_for(int vectors) {
-  return vectors == max_vectors ? full_rows : 8;
+  return vectors == panel_vectors ? full_rows : 8;
 }
 
 // From this depth on a tile has time to fetch its outputs, and the instructions do not show.

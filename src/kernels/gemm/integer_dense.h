@@ -10,9 +10,6 @@
 namespace stridewise::kernels {
 namespace {
 
-// Six rows of this many sums, their weights and a word of input fill the registers.
-inline constexpr int panel_vectors = vector_registers / 8;
-
 using WordProduct = Words (*)(Words sums, Words input, Words weights);
 
 HWY_INLINE Words broadcast_word(const std::byte* source) {

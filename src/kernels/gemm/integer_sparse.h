@@ -114,9 +114,9 @@ struct BytePairForm {
     auto* const widened = reinterpret_cast<float*>(skips.scratch + window_start);
     const int64_t panel_words = skips.panel_words;
     for (int64_t step = 0; step < steps; step += 2, packed += sparse_panel_filters) {
-      repeat<Panels * sparse_panel_vectors>([&](int vector) STRIDEWISE_INLINE {
-        const float* const source = packed + vector / sparse_panel_vectors * panel_words +
-                                    vector % sparse_panel_vectors * float_lanes;
+      repeat<Panels * panel_vectors>([&](int vector) STRIDEWISE_INLINE {
+        const float* const source =
+            packed + vector / panel_vectors * panel_words + vector % panel_vectors * float_lanes;
 
         // The first pair of each word goes to its even bytes, and the second to its odd ones.
         const Shorts bytes =

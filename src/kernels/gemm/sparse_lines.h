@@ -29,9 +29,8 @@ inline constexpr int64_t window_steps = 64;
 // panels. On AVX-512 the cache holds a window of only one or two panels, so two lines share them.
 inline constexpr int sparse_tile_lines = vector_bytes == 64 ? 2 : 1;
 inline constexpr int most_sparse_panels = vector_bytes == 64 ? 2 : 6;
-inline constexpr int sparse_panel_vectors = vector_registers / 8;
-inline constexpr int64_t sparse_panel_filters = sparse_panel_vectors * float_lanes;
-inline constexpr int64_t panel_window_bytes = window_steps * sparse_panel_vectors * vector_bytes;
+inline constexpr int64_t sparse_panel_filters = panel_vectors * float_lanes;
+inline constexpr int64_t panel_window_bytes = window_steps * panel_vectors * vector_bytes;
 
 /// Calls `body(panels, vectors)` with the constants for so many filters. On AVX-512 a panel may
 /// have only three vectors.
@@ -40,12 +39,12 @@ HWY_INLINE void with_sparse_panels(int64_t filters, const Body& body) {
   const int64_t count = (filters + sparse_panel_filters - 1) / sparse_panel_filters;
   with_constant<most_sparse_panels>(count, [&](auto wanted) {
     constexpr std::integral_constant<int, HWY_MAX(wanted, LeastPanels)> panels;
-    if constexpr (sparse_panel_vectors > 3) {
+    if constexpr (panel_vectors > 3) {
       if (filters <= panels * 3 * float_lanes) {
         return body(panels, std::integral_constant<int, 3>());
       }
     }
-    body(panels, std::integral_constant<int, sparse_panel_vectors>());
+    body(panels, std::integral_constant<int, panel_vectors>());
   });
 }
 
@@ -106,8 +105,7 @@ HWY_INLINE void for_each_window(const Panel& panel, const Body& body) {
 }
 
 // Scratch holds the waiting sums, room for a window's weights, and the masks as `[window][tile]`.
-inline constexpr int64_t widest_line_bytes =
-    most_sparse_panels * sparse_panel_vectors * vector_bytes;
+inline constexpr int64_t widest_line_bytes = most_sparse_panels * panel_vectors * vector_bytes;
 inline constexpr int64_t window_start = most_waiting_lines * widest_line_bytes;
 
 template <class Form>

@@ -159,11 +159,14 @@ void round_lines(const RoundedLines& given) {
       const int64_t count = HWY_MIN(piece, given.length - first);
       const float* const values =
           reinterpret_cast<const float*>(given.source + given.source_offsets[line] * 4) + first;
-      for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
-        const Floats factors = given.factors ? place.load(floats, given.factors + first) : splat(1);
-        place.store(hn::Mul(place.load(floats, values), factors), floats, scaled);
-      });
-      narrow(DType::bfloat16, scaled, halves_of_line + first * 2, count);
+      if (given.factors != nullptr) {
+        for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
+          const Floats factors = place.load(floats, given.factors + first);
+          place.store(hn::Mul(place.load(floats, values), factors), floats, scaled);
+        });
+      }
+      narrow(DType::bfloat16, given.factors != nullptr ? scaled : values,
+             halves_of_line + first * 2, count);
     }
     std::memset(halves_of_line + given.length * 2, 0, given.words * 4 - given.length * 2);
   }

@@ -55,6 +55,10 @@ HWY_INLINE void repeat(const Body& body) {
   }
 }
 
+/// The widest panel of filters, in vectors. Six rows of so many sums, their weights and one input
+/// fill the registers.
+inline constexpr int panel_vectors = vector_registers / 8;
+
 /// How many steps a tile's loop takes per turn. A core that two threads share runs out of decoders
 /// before it runs out of FMA units, so even the counting shows.
 inline constexpr int steps_per_turn = 4;
@@ -110,6 +114,19 @@ HWY_INLINE Floats load_channels(const float* source) {
 HWY_INLINE void store_lanes(Floats value, float* destination, int64_t count = float_lanes) {
   count >= float_lanes ? hn::StoreU(value, floats, destination)
                        : store_first(value, floats, destination, count);
+}
+
+/// Only for a result whose epilogue `rounds`.
+HWY_INLINE void store_lanes(Floats value, uint16_t* destination, int64_t count = float_lanes) {
+  store_bfloat16(value, destination, count);
+}
+
+template <int Count>
+HWY_INLINE void prefetch_strided(const float* first, int64_t stride) {
+  repeat<Count>([&](int /*index*/) STRIDEWISE_INLINE {
+    __builtin_prefetch(first);
+    first = pinned(first + stride);
+  });
 }
 
 /// A clip or a hard swish happens in the registers. Other activations need many, and would be a lot

@@ -2,6 +2,7 @@
 
 #include "ops/conv/arguments.h"
 #include "ops/conv/zero_points.h"
+#include "ops/precision.h"
 #include "ops/reduce/axis_set.h"
 #include "ops/stand_in.h"
 
@@ -43,8 +44,8 @@ double ConvLayer::operations(const Dims& input_shape) const {
 // gain nothing, and an odd number of channels could not be read where they lie.
 bool ConvLayer::may_round_output(const Dims& output_shape) const {
   const bool is_depthwise = weight_shape_[1] == 1;
-  return options_.precision == DType::bfloat16 && weights_.w().dtype() == DType::float32 &&
-         output_shape[1] % 2 == 0 && element_count(output_shape) > output_shape[1] &&
+  return allows_rounding(options_.precision, weights_.w().dtype()) && output_shape[1] % 2 == 0 &&
+         element_count(output_shape) > output_shape[1] &&
          !(is_depthwise && Epilogue{.activation = options_.activation}.has_curve());
 }
 
@@ -59,12 +60,10 @@ ConvProblem ConvLayer::problem(const ConvSpecs& specs) const {
 }
 
 ConvProblem ConvLayer::problem(const ConvGeometry& geometry, const ConvSpecs& specs) const {
-  ConvProblem result(geometry, specs, options_);
+  ConvProblem result(geometry, specs, weights_.w().dtype(), options_);
   if (extras_.is_gated) {
     result.add_gate();
   }
-  result.may_round =
-      options_.precision == DType::bfloat16 && weights_.w().dtype() == DType::float32;
   result.is_in_network = is_in_network(weights_.use());
   result.is_rectified = extras_.is_rectified;
   result.epilogue.activates_first = extras_.activates_first;

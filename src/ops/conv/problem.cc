@@ -9,6 +9,7 @@
 #include "ops/conv/arguments.h"
 #include "ops/conv/zero_points.h"
 #include "ops/pad/geometry.h"
+#include "ops/precision.h"
 
 namespace stridewise {
 namespace {
@@ -60,7 +61,7 @@ Epilogue epilogue_of(const ConvSpecs& specs, const ConvOptions& options) {
 
 }  // namespace
 
-ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
+ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs, DType weight_dtype,
                          const ConvOptions& options)
     : batch(geometry.batch),
       groups(geometry.groups),
@@ -71,7 +72,7 @@ ConvProblem::ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs,
       input_zero_point(effective_zero_point(options.quantization)),
       epilogue(epilogue_of(specs, options)),
       is_strict(options.strict),
-      may_round(options.precision == DType::bfloat16 && input_dtype == DType::float32) {
+      may_round(allows_rounding(options.precision, weight_dtype)) {
   STRIDEWISE_DCHECK(element_count(specs.out.shape) > 0);
 
   // With no channels each output is a sum of nothing. One channel that is all zero padding gives

@@ -39,7 +39,8 @@ struct PixelShuffle {
 
 struct ConvProblem {
   /// The output is not empty. Of `options`, only what the geometry does not cover is read.
-  ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs, const ConvOptions& options);
+  ConvProblem(const ConvGeometry& geometry, const ConvSpecs& specs, DType weight_dtype,
+              const ConvOptions& options);
 
   /// Sets `is_gated`, and gives several images an axis of their own.
   void add_gate();

@@ -210,7 +210,7 @@ class BlockedPlan::Output final : public ProductOutput {
 
   std::optional<Target> target(int64_t column, int64_t /*columns*/) const override {
     const GemmOperands& operands = block_.operands;
-    const bool rounds = problem_.may_round && problem_.out.dtype == DType::bfloat16;
+    const bool rounds = problem_.rounds_output();
     if ((problem_.out.dtype != DType::float32 && !rounds) ||
         !is_like_out(problem_.out, operands.out) ||
         (problem_.residual && !is_like_out(*problem_.residual, operands.residual))) {

@@ -84,6 +84,11 @@ struct GemmProblem {
     return may_round && (a.dtype == DType::bfloat16 || out.dtype == DType::bfloat16);
   }
 
+  /// Whether `out` is bfloat16 that the kernels themselves may round to.
+  bool rounds_output() const {
+    return may_round && out.dtype == DType::bfloat16 && machine.rounds_activations();
+  }
+
   bool has_epilogue() const { return residual || activation != Activation(); }
 
   /// Multiplications, each with its addition.

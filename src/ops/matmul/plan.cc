@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "ops/elementwise/plain.h"
 #include "ops/elementwise/quantize.h"
+#include "ops/precision.h"
 
 namespace stridewise {
 namespace {
@@ -86,7 +87,7 @@ GemmProblem problem_of(const MatMulSpecs& specs, const TensorSpec& out,
       .out = layout_of(result, batch_rank),
       .activation = options.activation,
       .has_row_zero_points = a_zero_point != nullptr && element_count(a_zero_point->shape) > 1,
-      .may_round = options.precision == DType::bfloat16 && specs.b.dtype == DType::float32};
+      .may_round = allows_rounding(options.precision, specs.b.dtype)};
   if (specs.residual) {
     problem.residual = layout_of(with_matrix_axes(*specs.residual, specs), batch_rank);
   }
@@ -285,8 +286,8 @@ bool takes_epilogue(const MatMulSpecs& specs, const MatMulOptions& options,
 bool may_round_product(const MatMulSpecs& specs, const MatMulOptions& options,
                        const GemmWeights* weights) {
   const TensorSpec a = left_matrices(specs.a, options);
-  return options.precision == DType::bfloat16 && active_machine().rounds_activations() &&
-         weights != nullptr && specs.b.dtype == DType::float32 && !specs.residual &&
+  return allows_rounding(options.precision, specs.b.dtype) &&
+         active_machine().rounds_activations() && weights != nullptr && !specs.residual &&
          takes_epilogue(specs, options, weights) && a.shape.back() > 1 && a.strides.back() == 1 &&
          element_count(a.shape) > a.shape.back() && weights->b.shape()[1] > 0 &&
          weights->b.shape()[1] % 2 == 0;

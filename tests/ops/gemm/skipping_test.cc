@@ -112,13 +112,18 @@ TEST_P(Skipping, KeepsIntegerSumsExact) {
         sum = std::clamp(std::nearbyint(sum / 512) + 100, 0.0, 255.0);
       }
     }
-    const ConvLayer layer(w, {}, made.options, WeightUse::repeated,
-                          to_string(GetParam()) == "avx2"     ? &integer_filters_short
-                          : active_machine().has_dot_products ? &integer_filters_dot
-                                                              : &integer_filters);
-    const Tensor out = Tensor::empty(expected.shape(), layer.output_dtype(x.dtype()), made.layout);
-    layer.run(out, x);
-    EXPECT_TRUE(is_close(out, expected, 0));
+    std::vector algorithms = {to_string(GetParam()) == "avx2" ? &integer_filters_short
+                                                              : &integer_filters};
+    if (active_machine().has_dot_products) {
+      algorithms.push_back(&integer_filters_dot);
+    }
+    for (const ConvAlgorithm* algorithm : algorithms) {
+      const ConvLayer layer(w, {}, made.options, WeightUse::repeated, algorithm);
+      const Tensor out =
+          Tensor::empty(expected.shape(), layer.output_dtype(x.dtype()), made.layout);
+      layer.run(out, x);
+      EXPECT_TRUE(is_close(out, expected, 0)) << algorithm->name;
+    }
   }
 }
 

@@ -24,7 +24,7 @@ struct GradientProblem {
   /// cover is read.
   GradientProblem(const ConvGeometry& geometry, const TensorSpec& x, const TensorSpec& dy,
                   const TensorSpec& dw_spec, const ConvOptions& options)
-      : windows(geometry, {x, dy}, options), dw(dw_spec) {}
+      : windows(geometry, {x, dy}, x.dtype, options), dw(dw_spec) {}
 
   /// `dy` as the input of a pointwise layer, which is how it is gathered.
   ConvProblem gradients() const;

@@ -202,7 +202,7 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs,
   if (!std::equal(
           phase_counts_.begin(), phase_counts_.end(), transposed.axes.begin(),
           [](int64_t phases, const TransposedAxis& axis) { return phases == axis.stride; })) {
-    plan->add(plan_conv({geometry, specs, epilogue}, no_taps_), 0, 0);
+    plan->add(plan_conv({geometry, specs, w_.dtype(), epilogue}, no_taps_), 0, 0);
   }
 
   geometry.channels = w_.shape()[1];
@@ -235,7 +235,7 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs,
           part.residual ? take_phase(*part.residual, 2 + number, first, axis.stride) : 0;
     }
 
-    ConvProblem problem(geometry, part, epilogue);
+    ConvProblem problem(geometry, part, w_.dtype(), epilogue);
     problem.filters *= joined;
     problem.shuffle = {joined,
                        {0, specs.out.used_stride(specs.out.rank() - 1),
