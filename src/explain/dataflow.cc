@@ -107,7 +107,7 @@ class DataflowTracer {
       }
 
       const TensorSpec& result = planned.outputs[0].spec;
-      const int64_t vertex = add({.name = planned.name,
+      const int64_t vertex = add({.name = std::string(planned.name),
                                   .operators = planned.type,
                                   .result = partial_type_and_shape({result.dtype, result.shape}),
                                   .steps = Interval{step_count_, step_count_},

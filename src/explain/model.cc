@@ -138,7 +138,7 @@ class ModelReport {
       if (!step.algorithm.empty()) {
         choices.push_back({number, step.algorithm, reason});
       }
-      facts.push_back(Json::object({{"name", planned.name},
+      facts.push_back(Json::object({{"name", std::string(planned.name)},
                                     {"type", planned.type},
                                     {"output_shape", shape},
                                     {"operations", step.operations},

@@ -64,6 +64,7 @@ stridewise_add_layer(graph
     plan/plan.cc
     plan/planner.cc
     plan/stages.cc
+    plan/step_queue.cc
     plan/tracer.cc
     run/executor.cc
     run/frame.cc

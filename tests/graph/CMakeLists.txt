@@ -16,6 +16,7 @@ stridewise_add_tests(engine_test
     plan/chain_test.cc
     plan/concatenation_test.cc
     plan/stages_test.cc
+    plan/step_queue_test.cc
     random_graph_test.cc
     run/program_test.cc
   LIBRARIES stridewise_test_support

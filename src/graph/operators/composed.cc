@@ -32,7 +32,7 @@ void NodeComposer::set_output(int index, const Placeholder& result) {
 }
 
 void NodeComposer::finish(bool draws) && {
-  Step step = {.work = {}, .inputs = inputs_, .operations = operations(), .is_random = draws};
+  Step step = {.inputs = inputs_, .operations = operations(), .is_random = draws};
   step.work = static_cast<Composer&&>(*this).finish();
   planner.set_step(std::move(step));
 }

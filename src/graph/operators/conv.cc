@@ -120,18 +120,21 @@ Border border_of(const ConvOptions& options) {
 }
 
 void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
+  const std::optional<TensorSpec> gate = planner.optional_input(planner.port(Role::gate));
+  if (const char* objection = gate ? objection_to_gate(planner.input(0), *gate) : nullptr) {
+    planner.decline({fusion_names::gate, objection});
+    return;
+  }
+  if (reuses_layer(planner)) {
+    return;
+  }
+
   const DType dtype = planner.input(1).dtype;
   if (!is_floating_point(dtype)) {
     fail("w must have a floating-point type, got ", dtype);
   }
   const auto options = conv_options(planner, given, Scalar::from_code(dtype, 0));
   if (!options) {
-    return;
-  }
-
-  const std::optional<TensorSpec> gate = planner.optional_input(planner.port(Role::gate));
-  if (const char* objection = gate ? objection_to_gate(planner.input(0), *gate) : nullptr) {
-    planner.decline({fusion_names::gate, objection});
     return;
   }
 
@@ -168,6 +171,9 @@ ConvTransposeOptions transposed_options(const NodePlanner& planner, const ConvAt
 
 template <bool IsInteger>
 void plan_conv_transpose(NodePlanner& planner, const ConvAttributes& given) {
+  if (!given.output_shape && reuses_layer(planner)) {
+    return;
+  }
   if (const DType dtype = planner.input(1).dtype; is_quantized(dtype) != IsInteger) {
     fail("w must have ", IsInteger ? "an 8-bit integer" : "a floating-point", " type, got ", dtype);
   }
@@ -220,6 +226,9 @@ std::optional<ConvOptions> integer_options(NodePlanner& planner, const ConvAttri
 
 void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
   using enum conv_integer::Input;
+  if (reuses_layer(planner)) {
+    return;
+  }
   const auto shared = integer_options(planner, given, x_zero_point, w_zero_point);
   if (!shared) {
     return;
@@ -240,6 +249,9 @@ void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
 
 void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
   using enum q_linear::Input;
+  if (reuses_layer(planner)) {
+    return;
+  }
   for (const int scale : {x_scale, w_scale, y_scale}) {
     if (!is_floating_point(planner.input(scale).dtype)) {
       fail("scales must have a floating-point type, got ", planner.input(scale).dtype);

@@ -15,6 +15,10 @@ struct Layers {
   mutable RecentCache<Border, Convolution> recent{borders_kept};
 };
 
+std::shared_ptr<const Layers> layers_of(const NodePlanner& planner) {
+  return planner.shared<Layers>([] { return std::make_shared<const Layers>(); });
+}
+
 std::vector<int> parameter_positions(const NodePlanner& planner) {
   std::vector<int> positions;
   for (int index = 1; index < planner.input_count(); ++index) {
@@ -69,23 +73,31 @@ std::optional<ConvSpecs> add_conv_output(NodePlanner& planner, const Convolution
   return ConvSpecs{x, planner.add_output(0, shape, Layout::channels_last), residual};
 }
 
+void plan_layer(const std::shared_ptr<PreparedLayer>& prepared, Step& step) {
+  const ConvSpecs& specs = prepared->specs;
+  prepared->plan = prepared->layer->plan(specs);
+  const ConvPlan& plan = *prepared->plan;
+  const auto forward =
+      spills(specs) ? std::dynamic_pointer_cast<const ConvLayer>(prepared->layer) : nullptr;
+
+  step.work = std::shared_ptr<const PreparedLayer>(prepared);
+  step.algorithm = plan.name();
+  step.rows = forward ? RowLayer::of(forward, specs, plan) : nullptr;
+  step.weights = plan.first_weights(0) != nullptr ? &plan : nullptr;
+  step.reason = [&kept = *prepared] { return kept.layer->reason(kept.specs); };
+}
+
 void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolution>& layer) {
   const std::optional<ConvSpecs> specs = add_conv_output(planner, *layer);
   if (!specs) {
     return;
   }
 
-  const auto prepared = std::make_shared<const PreparedLayer>(PreparedLayer{
-      layer, layer->latest_plan(*specs), planner.has_input(planner.port(Role::gate)), *specs});
-  const ConvPlan* const plan = prepared->plan.get();
-  const auto forward = spills(*specs) ? std::dynamic_pointer_cast<const ConvLayer>(layer) : nullptr;
-  planner.set_step({.work = prepared,
-                    .inputs = {0, planner.port(Role::residual), planner.port(Role::gate)},
-                    .algorithm = std::string(plan->name()),
+  const auto prepared = std::make_shared<PreparedLayer>(
+      PreparedLayer{layer, nullptr, planner.has_input(planner.port(Role::gate)), *specs});
+  planner.set_step({.inputs = {0, planner.port(Role::residual), planner.port(Role::gate)},
                     .operations = layer->operations(specs->x.shape),
-                    .rows = forward ? RowLayer::of(forward, *specs, *plan) : nullptr,
-                    .weights = plan->first_weights(0) != nullptr ? plan : nullptr,
-                    .reason = [&kept = *prepared] { return kept.layer->reason(kept.specs); }});
+                    .complete = [prepared](Step& step) { plan_layer(prepared, step); }});
 }
 
 // Weights must be packed in each run, so unlike other steps this one allocates.
@@ -128,6 +140,15 @@ void add_unprepared_step(NodePlanner& planner, const MakeLayer& make_layer) {
 
 }  // namespace
 
+bool reuses_layer(NodePlanner& planner) {
+  const std::shared_ptr<const Fusion>& fusion = planner.node().fusion;
+  const auto layer = fusion && fusion->border ? nullptr : layers_of(planner)->recent.newest();
+  if (layer) {
+    add_prepared_step(planner, layer);
+  }
+  return layer != nullptr;
+}
+
 void add_convolution_step(NodePlanner& planner, const Border& border, const MakeLayer& make_layer) {
   // The graph keeps its constants for as long as it has plans.
   const int w = planner.port(Role::weights);
@@ -141,9 +162,8 @@ void add_convolution_step(NodePlanner& planner, const Border& border, const Make
     }
   }
 
-  const auto layers = planner.shared<Layers>([] { return std::make_shared<const Layers>(); });
-  add_prepared_step(planner,
-                    layers->recent.get(border, [&] { return make_layer(*weights, constants); }));
+  add_prepared_step(planner, layers_of(planner)->recent.get(
+                                 border, [&] { return make_layer(*weights, constants); }));
 }
 
 }  // namespace stridewise::graph

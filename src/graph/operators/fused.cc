@@ -18,10 +18,12 @@ void plan_formula(NodePlanner& planner, const FormulaAttributes& options) {
   for (int index = 0; index < planner.input_count(); ++index) {
     inputs[index] = planner.input(index);
   }
-  planner.set_step({.work = FormulaPlan(options.formula, inputs, planner.add_broadcast_output()),
-                    .algorithm = "one pass",
-                    .works_in_place = true,
-                    .reason = [] { return "what lies between the operators stays in cache"; }});
+  planner.set_step(
+      {.algorithm = "one pass",
+       .works_in_place = true,
+       .reason = [] { return "what lies between the operators stays in cache"; },
+       .complete = [&options, inputs = std::move(inputs), out = planner.add_broadcast_output()](
+                       Step& step) { step.work = FormulaPlan(options.formula, inputs, out); }});
 }
 
 // The fused node keeps this one among its parts, and so the formula alive.

@@ -27,7 +27,7 @@ namespace stridewise::graph {
 struct Step {
   /// It allocates only to pack weights, and is skipped if every output is empty. It may throw for
   /// data that no plan can foresee, such as an index out of range.
-  Computation work;
+  Computation work{};
 
   /// The node's inputs that it reads, in the order in which it takes them; those that are left out
   /// are passed over. By default, all whose `Use` is `data`.
@@ -55,6 +55,10 @@ struct Step {
 
   /// Says why `algorithm` was chosen. Only an explanation asks. It may refer into the work.
   std::function<std::string()> reason{};
+
+  /// Sets the fields that take long to work out, which may be any but `inputs`, `operations`,
+  /// `is_random` and `joined_axis`. It may run on another thread, while later nodes are planned.
+  std::function<void(Step&)> complete{};
 };
 
 /// The node has the inputs that its row requires. They may have any strides.

@@ -25,9 +25,12 @@ Step filter_step(NodePlanner& planner, const Geometry& geometry) {
     return {};
   }
 
-  Step step = {.work = std::make_shared<const ResamplePlan>(x, out, geometry.filter()),
-               .algorithm = std::string(ResamplePlan::name),
-               .reason = [] { return "no other applies"; }};
+  Step step = {.algorithm = std::string(ResamplePlan::name),
+               .reason = [] { return "no other applies"; },
+               .complete =
+                   [=](Step& whole) {
+                     whole.work = std::make_shared<const ResamplePlan>(x, out, geometry.filter());
+                   }};
   if constexpr (std::is_same_v<Geometry, Pooling>) {
     step.rows = planner.has_output(1) ? nullptr : RowLayer::of(geometry, {x, out});
   }
@@ -71,6 +74,7 @@ void plan_pool(NodePlanner& planner, const PoolAttributes& options) {
     planner.add_output(1, pooling.output_shape());
   }
   if (planner.has_output(1) && element_count(pooling.output_shape()) > 0) {
+    std::exchange(step.complete, nullptr)(step);
     step.work.run = [pool = step.work.run, windows = pooling.filter(),
                      numbering = options.numbering](const Operands& operands) {
       pool(operands);

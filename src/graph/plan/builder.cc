@@ -99,6 +99,24 @@ Tensor PlanBuilder::data_at(const Location& location) const {
   return whole.as_strided(location.spec.shape, location.spec.strides, location.in(whole).offset());
 }
 
+void PlanBuilder::submit(PlannedStep& planned) {
+  Step& step = planned.step;
+  if (step.complete && queue_ != nullptr) {
+    planned.queued = queue_->push(std::exchange(step, {.operations = step.operations}));
+  } else if (step.complete) {
+    std::exchange(step.complete, nullptr)(step);
+  }
+}
+
+// Backwards, to meet the thread that works through the queue.
+void PlanBuilder::collect_steps(size_t first) {
+  for (size_t index = plan_.steps.size(); index-- > first;) {
+    if (QueuedStep* const queued = std::exchange(plan_.steps[index].queued, nullptr)) {
+      plan_.steps[index].step = queued->take();
+    }
+  }
+}
+
 void PlanBuilder::add_step(PlannedStep step) {
   const auto is_empty = [](const Location& output) {
     return element_count(output.spec.shape) == 0;
@@ -118,7 +136,7 @@ void PlanBuilder::add_step(PlannedStep step) {
   }
 }
 
-Location PlanBuilder::add_copy(const Location& source, const std::string& name,
+Location PlanBuilder::add_copy(const Location& source, std::string_view name,
                                const std::optional<Dims>& strides) {
   Location copy = add_temporary(TensorSpec::dense(source.spec.dtype, source.spec.shape));
   copy.spec.strides = strides.value_or(copy.spec.strides);
@@ -137,6 +155,7 @@ void PlanBuilder::add_declined(DeclinedAt declined) {
 }
 
 void PlanBuilder::evaluate(size_t first) {
+  collect_steps(first);
   for (const PlannedStep& planned : std::span(plan_.steps).subspan(first)) {
     std::vector<View> inputs;
     inputs.reserve(planned.inputs.size());
@@ -159,7 +178,7 @@ void PlanBuilder::evaluate(size_t first) {
 }
 
 // A temporary that is exactly the output is written straight into the caller's memory.
-void PlanBuilder::add_output(ValueId value, const std::string& name, bool may_be_channels_last) {
+void PlanBuilder::add_output(ValueId value, std::string_view name, bool may_be_channels_last) {
   Location location = location_of(value);
   const TensorSpec spec = location.spec;
   const auto position = std::ssize(plan_.outputs);
@@ -230,8 +249,13 @@ void PlanBuilder::find_early_outputs() {
 
 Plan PlanBuilder::finish() && {
   drop_unused_steps();
+  collect_steps(0);
   if (graph_.options.optimize) {
     join_chains(plan_);
+    for (PlannedStep& planned : plan_.steps) {
+      submit(planned);
+    }
+    collect_steps(0);
   }
 
   for (PlannedStep& planned : plan_.steps) {

@@ -8,6 +8,7 @@
 
 #include "graph/plan/concatenation.h"
 #include "graph/plan/plan.h"
+#include "graph/plan/step_queue.h"
 
 namespace stridewise::graph {
 
@@ -21,7 +22,9 @@ class PlanBuilder {
     size_t placements;
   };
 
-  explicit PlanBuilder(const Graph& graph) : graph_(graph) {}
+  /// With a queue, steps are completed only by the time that they are evaluated or the plan ends.
+  explicit PlanBuilder(const Graph& graph, StepQueue* queue = nullptr)
+      : graph_(graph), queue_(queue) {}
 
   /// Makes room for the work of so many nodes.
   void reserve(size_t nodes);
@@ -52,11 +55,15 @@ class PlanBuilder {
   /// The data at a known location. It shares the storage.
   Tensor data_at(const Location& location) const;
 
+  /// Completes a step that needs it, or leaves that to the queue.
+  void submit(PlannedStep& planned);
+
+  /// For one that has been submitted.
   void add_step(PlannedStep step);
 
   /// Adds a step that copies `source`, and returns where the copy lies. It is row-major, unless it
   /// is given other `strides` without gaps.
-  Location add_copy(const Location& source, const std::string& name,
+  Location add_copy(const Location& source, std::string_view name,
                     const std::optional<Dims>& strides = std::nullopt);
 
   /// The steps that have not been evaluated.
@@ -73,7 +80,7 @@ class PlanBuilder {
 
   /// Makes a value that has been placed the next output. It keeps its layout if
   /// `may_be_channels_last`.
-  void add_output(ValueId value, const std::string& name, bool may_be_channels_last);
+  void add_output(ValueId value, std::string_view name, bool may_be_channels_last);
 
   Plan finish() &&;
 
@@ -86,10 +93,12 @@ class PlanBuilder {
 
   StorageId add_storage(Storage storage);
   Location add_weights(const WeightTensor& weights);
+  void collect_steps(size_t first);
   void drop_unused_steps();
   void find_early_outputs();
 
   const Graph& graph_;
+  StepQueue* queue_;
   ConcatSlots slots_;
   Plan plan_;
   std::unordered_map<ValueId, StorageId> wholes_;  // Of the slots in use so far.

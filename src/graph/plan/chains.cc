@@ -85,7 +85,6 @@ std::vector<Chaining> choose_chains(const Plan& plan) {
 }
 
 PlannedStep joined(Steps steps, int64_t bands) {
-  const std::shared_ptr<const ConvPlan> plan = plan_bands(layers_of(steps), bands);
   const PlannedStep& last = steps.back();
 
   PlannedStep whole = {steps.front().name, "", {}, {steps.front().inputs[0]}, last.outputs};
@@ -98,13 +97,16 @@ PlannedStep joined(Steps steps, int64_t bands) {
     whole.step.operations += part.step.operations;
   }
 
-  whole.step.work.run = [plan](const Operands& operands) {
-    const View* residual = operands.inputs.size() > 1 ? &operands.inputs[1] : nullptr;
-    plan->run(ConvOperands::of(operands.inputs[0], operands.outputs[0], residual),
-              operands.scratch);
+  whole.step.complete = [layers = layers_of(steps), bands](Step& step) {
+    const std::shared_ptr<const ConvPlan> plan = plan_bands(layers, bands);
+    step.work.run = [plan](const Operands& operands) {
+      const View* residual = operands.inputs.size() > 1 ? &operands.inputs[1] : nullptr;
+      plan->run(ConvOperands::of(operands.inputs[0], operands.outputs[0], residual),
+                operands.scratch);
+    };
+    step.work.scratch_bytes = plan->scratch_bytes();
+    step.algorithm = plan->name();
   };
-  whole.step.work.scratch_bytes = plan->scratch_bytes();
-  whole.step.algorithm = plan->name();
   whole.step.reason = [] {
     return "in bands of rows, what lies between the layers stays in cache";
   };

@@ -1,5 +1,6 @@
 #include "graph/plan/concatenation.h"
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <numeric>
@@ -36,12 +37,13 @@ bool fits_well(const TensorSpec& part, const TensorSpec& whole, int axis) {
 
 class Nesting {
  public:
-  explicit Nesting(const Plan& draft) : draft_(draft) {
+  explicit Nesting(const Plan& draft) : draft_(draft), results_(draft.storages.size()) {
     for (const PlannedStep& step : draft.steps) {
       for (const Location& output : step.outputs) {
-        if (draft.storages[output.storage].value != no_value &&
+        if (results_[output.storage] == nullptr &&
+            draft.storages[output.storage].value != no_value &&
             element_count(output.spec.shape) > 0) {
-          results_.emplace(output.storage, output.spec);
+          results_[output.storage] = &output.spec;
         }
       }
       if (step.step.joined_axis) {
@@ -56,7 +58,7 @@ class Nesting {
     for (auto& [storage, region] : places_) {
       region = outermost(region);
       const ValueId whole = draft_.storages[region.storage].value;
-      const TensorSpec& spec = results_.at(region.storage);
+      const TensorSpec& spec = *results_[region.storage];
       const int64_t offset = std::inner_product(region.origin.begin(), region.origin.end(),
                                                 spec.strides.begin(), int64_t{0});
       slots.emplace(draft_.storages[storage].value, ConcatSlot{whole, spec, offset});
@@ -79,12 +81,12 @@ class Nesting {
 
   // Nothing unless `part` is a step's result, or a slice of one along `axis`.
   std::optional<Region> region_of(const Location& part, int axis) const {
-    const auto result = results_.find(part.storage);
-    if (result == results_.end() || !has_strides_of(part.spec, result->second)) {
+    const TensorSpec* const result = results_[part.storage];
+    if (result == nullptr || !has_strides_of(part.spec, *result)) {
       return std::nullopt;
     }
 
-    const TensorSpec& source = result->second;
+    const TensorSpec& source = *result;
     Region region = {part.storage, Dims::repeated(source.rank(), 0), source.shape};
     region.origin[axis] = part.offset / source.strides[axis];
     region.shape[axis] = part.spec.shape[axis];
@@ -116,8 +118,8 @@ class Nesting {
         run = region;
       }
 
-      if (run && run->storage != whole.storage && run->shape == results_.at(run->storage).shape &&
-          fits_well(results_.at(run->storage), whole.spec, axis)) {
+      if (run && run->storage != whole.storage && run->shape == results_[run->storage]->shape &&
+          fits_well(*results_[run->storage], whole.spec, axis)) {
         Region place = {whole.storage, end, run->shape};
         place.origin[axis] -= run->shape[axis];
         places_.emplace(run->storage, place);
@@ -127,7 +129,7 @@ class Nesting {
   }
 
   const Plan& draft_;
-  std::unordered_map<StorageId, TensorSpec> results_;
+  std::vector<const TensorSpec*> results_;  // For each storage that a step writes for a value.
 
   // Where each storage lies in the concatenation that took it first.
   std::map<StorageId, Region, std::greater<>> places_;
@@ -136,7 +138,10 @@ class Nesting {
 }  // namespace
 
 ConcatSlots find_concat_slots(const Plan& draft) {
-  return Nesting(draft).slots();
+  const auto joins = [](const PlannedStep& planned) {
+    return planned.step.joined_axis.has_value();
+  };
+  return std::ranges::any_of(draft.steps, joins) ? Nesting(draft).slots() : ConcatSlots();
 }
 
 bool is_joined_already(const PlannedStep& step) {

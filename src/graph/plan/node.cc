@@ -1,6 +1,8 @@
 #include "graph/plan/node.h"
 
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 #include <mutex>
 
 #include "core/check.h"
@@ -37,33 +39,24 @@ class Planning final : public NodePlanner {
         setting_(setting),
         shared_(shared),
         builder_(builder),
-        inputs_(node.inputs.size()),
-        outputs_(node.outputs.size()),
-        is_written_(node.outputs.size()) {
-    for (int index = 0; index < input_count(); ++index) {
-      if (has_input(index)) {
-        inputs_[index] = builder.location_of(node.inputs[index]);
-      }
-    }
-  }
+        inputs_(node.inputs.size(), &memory_),
+        outputs_(node.outputs.size(), &memory_),
+        is_written_(node.outputs.size(), false, &memory_) {}
 
   const Node& node() const override { return node_; }
   const ModelOptions& model_options() const override { return builder_.graph().options; }
   WeightUse weight_use() const override { return setting_.weight_use; }
 
-  const TensorSpec& input(int index) const override {
-    STRIDEWISE_DCHECK(has_input(index));
-    return inputs_[index].spec;
-  }
+  const TensorSpec& input(int index) const override { return location(index).spec; }
 
   Tensor value(int index) const override {
-    const Location& location = inputs_[index];
-    STRIDEWISE_DCHECK(use_of(node_, index) == Use::shaping && builder_.is_known(location));
-    if (element_count(location.spec.shape) > max_planned_elements) {
+    const Location& known = location(index);
+    STRIDEWISE_DCHECK(use_of(node_, index) == Use::shaping && builder_.is_known(known));
+    if (element_count(known.spec.shape) > max_planned_elements) {
       fail("input ", index, " must have at most ", max_planned_elements, " elements, got shape ",
-           location.spec.shape);
+           known.spec.shape);
     }
-    return builder_.data_at(location);
+    return builder_.data_at(known);
   }
 
   std::optional<Tensor> constant(int index) const override {
@@ -112,12 +105,12 @@ class Planning final : public NodePlanner {
     };
 
     try {
-      outputs_[index] = transformed(inputs_[0]);
+      outputs_[index] = transformed(location(0));
     } catch (const Error&) {
       const TensorSpec& x = input(0);
       const Dims shape = transform(stand_in(TensorSpec::dense(x.dtype, x.shape))).shape();
       outputs_[index] = transformed(builder_.add_copy(
-          inputs_[0], name(), setting_.row_major ? std::nullopt : channels_kept_last(x, shape)));
+          location(0), name(), setting_.row_major ? std::nullopt : channels_kept_last(x, shape)));
     }
   }
 
@@ -130,20 +123,21 @@ class Planning final : public NodePlanner {
       return declined_;
     }
 
-    std::vector<Location> written;
-    written.reserve(outputs_.size());
+    // Views and known values need no step.
+    std::optional<PlannedStep> planned;
+    if (std::ranges::count(is_written_, true) > 0) {
+      planned = make_step();
+      builder_.submit(*planned);
+    }
     for (int index = 0; index < output_count(); ++index) {
       if (has_output(index)) {
         STRIDEWISE_DCHECK(is_as_inferred(index));
         builder_.place(node_.outputs[index], outputs_[index]);
       }
-      if (is_written_[index]) {
-        written.push_back(outputs_[index]);
-      }
     }
-    std::vector<Location> read = step_inputs();
-    builder_.add_step({name(), std::string(label_of(node_)), std::move(step_), std::move(read),
-                       std::move(written), why_float(), &node_});
+    if (planned) {
+      builder_.add_step(*std::move(planned));
+    }
     return std::nullopt;
   }
 
@@ -153,9 +147,20 @@ class Planning final : public NodePlanner {
     return shared_.get(node_, make);
   }
 
-  std::vector<Location> step_inputs() const {
-    std::vector<int> ports = step_.inputs;
-    for (int index = 0; step_.inputs.empty() && index < input_count(); ++index) {
+  // Only on demand, since a layer that has its weights already does not ask for them.
+  const Location& location(int index) const {
+    STRIDEWISE_DCHECK(has_input(index));
+    if (inputs_[index].storage == no_storage) {
+      inputs_[index] = builder_.location_of(node_.inputs[index]);
+    }
+    return inputs_[index];
+  }
+
+  // The step has no more use for its list.
+  std::vector<Location> step_inputs() {
+    std::vector<int> ports = std::move(step_.inputs);
+    const bool is_listed = !ports.empty();
+    for (int index = 0; !is_listed && index < input_count(); ++index) {
       if (has_input(index) && use_of(node_, index) == Use::data) {
         ports.push_back(index);
       }
@@ -165,10 +170,23 @@ class Planning final : public NodePlanner {
     locations.reserve(std::ranges::count_if(ports, [&](int index) { return has_input(index); }));
     for (const int index : ports) {
       if (has_input(index)) {
-        locations.push_back(inputs_[index]);
+        locations.push_back(location(index));
       }
     }
     return locations;
+  }
+
+  PlannedStep make_step() {
+    std::vector<Location> written;
+    for (int index = 0; index < output_count(); ++index) {
+      if (is_written_[index]) {
+        written.push_back(outputs_[index]);
+      }
+    }
+    std::vector<Location> read = step_inputs();
+    return {name(),          std::string(label_of(node_)), std::move(step_),
+            std::move(read), std::move(written),           why_float(),
+            &node_};
   }
 
   std::string why_float() const {
@@ -197,9 +215,11 @@ class Planning final : public NodePlanner {
   SharedObjects& shared_;
   PlanBuilder& builder_;
 
-  std::vector<Location> inputs_;
-  std::vector<Location> outputs_;
-  std::vector<bool> is_written_;  // Whether an output is neither a view nor known.
+  std::array<std::byte, 16 * sizeof(Location)> room_;
+  std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
+  mutable std::pmr::vector<Location> inputs_;
+  std::pmr::vector<Location> outputs_;
+  std::pmr::vector<bool> is_written_;  // Whether an output is neither a view nor known.
   bool rounds_ = false;
   Step step_;
   std::optional<Declined> declined_;

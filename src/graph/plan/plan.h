@@ -44,8 +44,10 @@ struct Location {
   MutableView in(const View& whole) const;
 };
 
+struct QueuedStep;
+
 struct PlannedStep {
-  std::string name;
+  std::string_view name;  ///< Lies in the graph.
   std::string type;
   Step step;
   std::vector<Location> inputs;
@@ -54,6 +56,7 @@ struct PlannedStep {
   const Node* node = nullptr;  ///< If it is the work of one, for an explanation.
   StorageId scratch = no_storage;
   const WeightReader* upcoming = nullptr;  ///< The next step that has weights to prefetch.
+  QueuedStep* queued = nullptr;            ///< What will complete `step`, while the plan grows.
 };
 
 struct PlannedOutput {

@@ -7,6 +7,7 @@
 #include "graph/ir/fusion.h"
 #include "graph/ir/structure.h"
 #include "graph/operators/options.h"
+#include "runtime/memory.h"
 #include "stridewise/copy.h"
 
 namespace stridewise::graph {
@@ -168,8 +169,9 @@ void Planner::add_nodes(std::span<const Node* const> nodes, PlanBuilder& builder
   }
 }
 
-Plan Planner::plan(const Stage& stage, std::span<const View> inputs) const {
-  PlanBuilder builder(graph_);
+Plan Planner::plan(const Stage& stage, std::span<const View> inputs, StepQueue* queue) const {
+  const TightBuffers tight;
+  PlanBuilder builder(graph_, queue);
   builder.reserve(stage.nodes.size());
   for (int position = 0; position < std::ssize(inputs); ++position) {
     const auto [value, is_read] = stage.inputs[position];
@@ -188,6 +190,23 @@ Plan Planner::plan(const Stage& stage, std::span<const View> inputs) const {
   Plan plan = std::move(builder).finish();
   plan.stage = &stage;
   return plan;
+}
+
+Plan Planner::plan_again(const Stage& stage, std::span<const View> inputs) const {
+  // Waking a thread costs as much as a few nodes.
+  constexpr size_t least_nodes = 16;
+  if (stage.nodes.size() < least_nodes) {
+    return plan(stage, inputs);
+  }
+  try {
+    Plan made;
+    StepQueue queue;
+    queue.serve([&] { made = plan(stage, inputs, &queue); });
+    return made;
+  } catch (const Error&) {
+    // A queued step's fault has lost its node. In order, the first fault gets its usual message.
+    return plan(stage, inputs);
+  }
 }
 
 }  // namespace stridewise::graph

@@ -21,7 +21,10 @@ class Planner {
   const std::vector<Stage>& stages() const { return staging_.stages; }
 
   /// For one of those that is not dynamic. Many threads may call this at once.
-  Plan plan(const Stage& stage, std::span<const View> inputs) const;
+  Plan plan(const Stage& stage, std::span<const View> inputs, StepQueue* queue = nullptr) const;
+
+  /// The same plan, made on two threads. That suits a stage whose weights are packed already.
+  Plan plan_again(const Stage& stage, std::span<const View> inputs) const;
 
  private:
   void find_row_major_values();

@@ -110,7 +110,7 @@ void Executor::run_steps(const Plan& plan) {
     run_step(plan, planned);
     if (profile_ != nullptr) {
       profile_->add(plan.stage, number, start,
-                    {planned.name, planned.type, planned.step.algorithm,
+                    {std::string(planned.name), planned.type, planned.step.algorithm,
                      planned.outputs[0].spec.shape, planned.step.operations, 0, planned.why_float});
     }
   }

@@ -115,8 +115,10 @@ std::shared_ptr<const Plan> Pipeline::plan_for(const Station& station,
                                                std::span<const View> inputs) const {
   const PlanQuery query{station.stage, inputs, num_threads(), active_isa()};
   return station.plans.get(query, [&] {
-    const TightBuffers tight;
-    return std::make_shared<const Plan>(planner_.plan(station.stage, inputs));
+    // The first plan packs the weights, and needs every thread for that.
+    const bool is_first = station.plans.size() == 0;
+    return std::make_shared<const Plan>(is_first ? planner_.plan(station.stage, inputs)
+                                                 : planner_.plan_again(station.stage, inputs));
   });
 }
 

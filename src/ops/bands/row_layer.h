@@ -20,7 +20,7 @@ struct LayerPart {
 };
 
 /// A layer that can compute some rows of its output from some rows of its input. Rows are the
-/// indices of axis 2. It serves the one thread that makes a plan.
+/// indices of axis 2. Only one thread at a time may ask for `cycles`.
 struct RowLayer {
   // These give null unless the rows' border is a constant, and is narrower than the window.
   static std::shared_ptr<const RowLayer> of(const std::shared_ptr<const ConvLayer>& layer,

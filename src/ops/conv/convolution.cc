@@ -23,10 +23,6 @@ std::shared_ptr<const ConvPlan> Convolution::plan(const ConvSpecs& specs,
   return make_plan(specs, plan_part);
 }
 
-std::shared_ptr<const ConvPlan> Convolution::latest_plan(const ConvSpecs& specs) const {
-  return latest_.get(PlanKey{specs, num_threads(), active_isa()}, [&] { return plan(specs); });
-}
-
 std::string Convolution::reason(const ConvSpecs& specs) const {
   return element_count(specs.out.shape) == 0 ? "there is nothing to write" : justify(specs);
 }

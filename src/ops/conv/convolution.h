@@ -39,9 +39,6 @@ class Convolution {
                                                             const ConvWeights& weights)>;
   std::shared_ptr<const ConvPlan> plan(const ConvSpecs& specs, PartPlanner plan_part) const;
 
-  /// The first `plan`, unless it is the one that was asked for last. A graph may be planned twice.
-  std::shared_ptr<const ConvPlan> latest_plan(const ConvSpecs& specs) const;
-
   /// Why that plan has its algorithm, in words.
   std::string reason(const ConvSpecs& specs) const;
 
@@ -67,7 +64,6 @@ class Convolution {
 
   static constexpr size_t plans_kept = 16;
   mutable RecentCache<PlanKey, ConvPlan> plans_{plans_kept};
-  mutable RecentCache<PlanKey, ConvPlan> latest_{1};
 };
 
 }  // namespace stridewise
