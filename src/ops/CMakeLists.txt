@@ -155,6 +155,7 @@ stridewise_add_layer(ops
     sequence/gated_unit.cc
     sequence/recurrent.cc
     sequence/rotary.cc
+    sequence/streamed_attention.cc
     shape/range.cc
     shape/rearrange.cc
     shape/rules.cc

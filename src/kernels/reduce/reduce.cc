@@ -284,6 +284,50 @@ void weigh(const WeighedRows& given) {
   }
 }
 
+template <bool IsMasked>
+HWY_INLINE void weigh_vector_of_columns(const WeighedColumns& all, int64_t column) {
+  const Floats scale = splat(all.scale);
+  const auto place_of = [&](int64_t key)
+                            STRIDEWISE_INLINE { return all.scores + key * all.width + column; };
+  const auto score = [&](int64_t key) STRIDEWISE_INLINE {
+    const Floats product = hn::Mul(load_lanes(place_of(key)), scale);
+    return IsMasked ? hn::Add(product, splat(all.mask[key])) : product;
+  };
+
+  const Floats old_peak = load_lanes(all.peaks + column);
+  Floats peak = hn::Max(old_peak, score(all.keys - 1));
+  for (int64_t key = 1; key < all.keys; key += 2) {
+    peak = hn::Max(peak, hn::Max(score(key - 1), score(key)));
+  }
+
+  Floats total = splat(0);
+  for_each_vector_in_stages(
+      all.keys * float_lanes,
+      [&](auto place)
+          STRIDEWISE_INLINE { return reduce_distance<0>(score(place.start / float_lanes), peak); },
+      [](const Reduced& reduced, auto /*place*/) STRIDEWISE_INLINE { return power_of(reduced); },
+      [&](Floats powers, auto place) STRIDEWISE_INLINE {
+        store_lanes(powers, place_of(place.start / float_lanes));
+        total = hn::Add(total, powers);
+      });
+
+  const Floats fading = power_of(reduce_distance<0>(old_peak, peak));
+  store_lanes(peak, all.peaks + column);
+  store_lanes(hn::MulAdd(load_lanes(all.totals + column), fading, total), all.totals + column);
+  for (int64_t row = 0; row < all.sum_rows; ++row) {
+    float* const sums = all.sums + row * all.width + column;
+    store_lanes(hn::Mul(load_lanes(sums), fading), sums);
+  }
+}
+
+void weigh_columns(const WeighedColumns& given) {
+  const WeighedColumns all = given;
+  for (int64_t column = 0; column < all.width; column += float_lanes) {
+    all.mask != nullptr ? weigh_vector_of_columns<true>(all, column)
+                        : weigh_vector_of_columns<false>(all, column);
+  }
+}
+
 // Each pass over a row waits for the one before. Taking several rows through each fills that time.
 void standardize(const StandardizedRows& given) {
   const StandardizedRows batch = given;
@@ -332,6 +376,7 @@ const ReduceKernels& ReduceKernels::compiled_for<this_isa>() {
       .log_softmax = kernels::log_softmax,
       .softmax_across = kernels::softmax_across,
       .weigh = kernels::weigh,
+      .weigh_columns = kernels::weigh_columns,
       .standardize = kernels::standardize,
   };
   return table;

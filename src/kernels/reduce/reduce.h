@@ -96,6 +96,22 @@ struct WeighedRows {
   float* totals;
 };
 
+/// Some keys' share of a softmax for each column. Every array has rows of `width`, in whole
+/// vectors.
+struct WeighedColumns {
+  float* scores;      ///< A row for each key.
+  const float* mask;  ///< Null, or one number for each key.
+  int64_t keys;
+  int64_t width;
+  float scale;
+
+  // What the earlier keys have left. A higher peak scales it all down.
+  float* peaks;
+  float* totals;
+  float* sums;
+  int64_t sum_rows;
+};
+
 struct ReduceKernels {
   template <Isa>
   static const ReduceKernels& compiled_for();
@@ -110,6 +126,9 @@ struct ReduceKernels {
   /// Turns each row of `scores * scale + mask` into a softmax that is not yet divided by its total.
   /// Weights below 2^-126 become 0, and so do all if every score is minus infinity.
   void (*weigh)(const WeighedRows& rows);
+
+  /// The same down the columns, for keys that come a few at a time.
+  void (*weigh_columns)(const WeighedColumns& columns);
 
   /// Brings each row to mean 0 and variance 1, then scales and shifts it.
   void (*standardize)(const StandardizedRows& rows);

@@ -7,6 +7,7 @@
 #include "ops/elementwise/plain.h"
 #include "ops/gemm/blocks.h"
 #include "ops/index/indices.h"
+#include "ops/sequence/streamed_attention.h"
 #include "ops/shape/rearrange.h"
 #include "runtime/worker_scratch.h"
 
@@ -45,6 +46,7 @@ void normalize_scores(double* row, int64_t count) {
 }
 
 // Its inputs are those of `AttentionTensors`, with a mask of numbers that has the scores' rank.
+// The options state the scale.
 template <class T>
 class AttentionPlan {
  public:
@@ -54,7 +56,7 @@ class AttentionPlan {
         keys_(specs.keys.shape[2]),
         has_mask_(specs.mask.has_value()),
         has_lengths_(specs.lengths.has_value()),
-        scale_(options.scale.value_or(1 / std::sqrt(std::max<double>(specs.keys.shape[3], 1)))),
+        scale_(options.scale.value()),
         cap_(Unary{Unary::Kind::scaled_tanh, options.cap, 1 / options.cap}.function(y.dtype)),
         block_(queries_per_block(shape_[0] * shape_[1], shape_[2], keys_)),
         whole_(specs, y, block_),
@@ -332,11 +334,15 @@ AttentionResults attend(Composer& composer, const AttentionTensors& given,
   }
   if (has_scores) {
     composer.count_operations(2.0 * element_count(scores) * (q[3] + given.values.shape[3]));
-    with_real_type(dtype, [&]<class T>(T) {
-      composer.add_step(AttentionPlan<T>(reals, outputs[0], options),
-                        {reals.queries, reals.keys, reals.values, reals.mask, reals.lengths},
-                        outputs);
-    });
+    AttentionOptions stated = options;
+    stated.scale = options.scale.value_or(1 / std::sqrt(std::max<double>(q[3], 1)));
+    const auto plan_general = [&]<class T>(T) -> Computation {
+      return AttentionPlan<T>(reals, outputs[0], stated);
+    };
+    composer.add_step(
+        StreamedAttention::suits(reals, stated) ? StreamedAttention(reals, outputs[0], stated)
+                                                : with_real_type(dtype, plan_general),
+        {reals.queries, reals.keys, reals.values, reals.mask, reals.lengths}, outputs);
   }
   return {outputs[0], options.kept_scores ? OptionalPlaceholder(outputs[1]) : std::nullopt,
           options.keeps_log_sums ? OptionalPlaceholder(outputs.back()) : std::nullopt};

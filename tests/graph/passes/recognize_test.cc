@@ -89,6 +89,8 @@ struct Heads {
   std::optional<Tensor> mask{};
   std::string scaling = "Div";
   bool transposes = false;
+  int64_t queries = 250;
+  int64_t keys = 37;
 
   std::vector<std::string> steps() const {
     Network net;
@@ -97,10 +99,11 @@ struct Heads {
       shape.push_back(columns);
       return net.feed(name, net.uniform(shape));
     };
-    ValueId y = net.node("MatMul", {operand("q", batch, 250, 10), operand("k", key_batch, 10, 37)});
+    ValueId y =
+        net.node("MatMul", {operand("q", batch, queries, 10), operand("k", key_batch, 10, keys)});
     y = scaling.empty() ? y : net.node(scaling, {y, net.number(-0.3)});
     y = mask ? net.node("Add", {net.feed("mask", *mask), y}) : y;
-    y = net.node("MatMul", {net.node("Softmax", {y}), operand("v", key_batch, 37, 19)});
+    y = net.node("MatMul", {net.node("Softmax", {y}), operand("v", key_batch, keys, 19)});
     net.output(transposes ? net.node("Transpose", {y}, {{"perm", Integers{0, 2, 1, 3}}}) : y);
     return net.checked_steps();
   }
@@ -161,6 +164,28 @@ TEST(RecognizeBlocks, AQueryThatSeesNoKeyGivesNanAsASoftmaxDoes) {
   mask.set({3, 3}, INFINITY);
   mask.set({4, 3}, -3e38);
   EXPECT_THAT(Heads{.mask = mask}.steps(), ElementsAre("Attention"));
+}
+
+TEST(RecognizeBlocks, AttentionCarriesItsPeaksFromOneChunkOfKeysToTheNext) {
+  // Each entry of the batch hides other keys: none, early ones, late ones, all, and so on.
+  constexpr int64_t keys = 301;
+  const Tensor mask = Tensor::full({8, 1, 1, keys}, 0);
+  for (int64_t key = 0; key < keys; ++key) {
+    mask.set({1, 0, 0, key}, key < 200 ? -INFINITY : 0);
+    mask.set({2, 0, 0, key}, key > 3 ? -INFINITY : 0);
+    mask.set({3, 0, 0, key}, -INFINITY);
+    mask.set({4, 0, 0, key}, static_cast<double>(key) / 8);
+    mask.set({5, 0, 0, key}, std::numeric_limits<float>::lowest());
+  }
+  mask.set({6, 0, 0, 5}, NAN);
+  mask.set({7, 0, 0, 150}, INFINITY);
+  for (const int64_t queries : {13, 49, 130}) {
+    EXPECT_THAT((Heads{.batch = {8, 2}, .mask = mask, .queries = queries, .keys = keys}.steps()),
+                ElementsAre("Attention"));
+    for (const int64_t count : {1, 96, 97}) {
+      EXPECT_THAT((Heads{.queries = queries, .keys = count}.steps()), ElementsAre("Attention"));
+    }
+  }
 }
 
 TEST(RecognizeBlocks, LeavesAttentionThatBroadcasts) {
