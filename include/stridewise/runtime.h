@@ -21,7 +21,8 @@ STRIDEWISE_API void set_num_threads(int count);
 
 /// Lends an application's threads. It calls `work(0)` to `work(count - 1)`, once each, and returns
 /// when they have. Any threads and any order will do, the caller's included, since no call waits
-/// for another. It must not throw, and is called by every thread that uses the library.
+/// for one that has not started. It must not throw, and is called by every thread that uses the
+/// library.
 using ThreadPoolFunction = std::function<void(int count, const std::function<void(int)>& work)>;
 
 /// From now on, runs parallel work through `pool` and starts no threads. `num_threads()` still caps
