@@ -42,6 +42,7 @@ stridewise_add_layer(graph
     passes/mark_rectified_inputs.cc
     passes/mark_rounded_values.cc
     passes/merge_branches.cc
+    passes/merge_permutations.cc
     passes/passes.cc
     passes/pattern.cc
     passes/bypass_copies.cc

@@ -42,6 +42,7 @@ void optimize(Graph& graph) {
   // Once more, for those whose scales were quantised.
   recognize_normalizations(graph);
   recognize_attention(graph);
+  merge_permutations(graph);
   mark_causal_axes(graph);
   mark_rectified_inputs(graph);
 

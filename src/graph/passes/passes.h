@@ -27,10 +27,14 @@ void recognize_normalizations(Graph& graph);
 
 /// The same for attention, and the softmax of old opsets.
 void recognize_attention(Graph& graph);
+
 /// Has float16 layers, and what follows them, compute in float32 without rounding in between.
 void widen_float16(Graph& graph);
 
 void sink_transposes(Graph& graph);
+
+/// Makes one Transpose of two that lie among Reshapes.
+void merge_permutations(Graph& graph);
 
 /// Has nodes that only select elements work on 8-bit ones, and turns any function of one 8-bit
 /// tensor into a table.

@@ -18,12 +18,28 @@ namespace {
 // Planning reads shapes, pads and the like. A longer list can only be a mistake.
 constexpr int64_t max_planned_elements = int64_t{1} << 20;
 
-// A channel shuffle merges `[N, groups, C / groups, H, W]` into `[N, C, H, W]`. If the channels
-// were last, these are the strides of a copy that leaves them so.
+// A channel shuffle merges `[N, groups, C / groups, H, W]` into `[N, C, H, W]`.
+bool merges_last_channels(const TensorSpec& x, const Dims& shape) {
+  return x.rank() == shape.size() + 1 && x.shape[0] == shape[0] &&
+         std::equal(shape.begin() + 2, shape.end(), x.shape.begin() + 3) &&
+         std::min(x.strides[1], x.strides[2]) == 1;
+}
+
+// Patches become an image again, as `[N, C, H / 2, 2, W / 2, 2]` does `[N, C, H, W]`.
+bool merges_pixels(const TensorSpec& x, const Dims& shape) {
+  int64_t images = 1;
+  for (int axis = 0; axis < x.rank(); images *= x.shape[axis++]) {
+    if (images == shape[0] && x.shape[axis] == shape[1] && x.strides[axis] == 1) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// If the channels were last, these are the strides of a copy that leaves them so.
 std::optional<Dims> channels_kept_last(const TensorSpec& x, const Dims& shape) {
-  if (shape.size() < 4 || shape.size() > 5 || x.rank() != shape.size() + 1 ||
-      x.shape[0] != shape[0] || !std::equal(shape.begin() + 2, shape.end(), x.shape.begin() + 3) ||
-      std::min(x.strides[1], x.strides[2]) != 1) {
+  if (shape.size() < 4 || shape.size() > 5 ||
+      !(merges_last_channels(x, shape) || merges_pixels(x, shape))) {
     return std::nullopt;
   }
   return stand_in(TensorSpec::dense(x.dtype, shape, Layout::channels_last))
