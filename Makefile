@@ -146,6 +146,7 @@ test-races:
 	build/races/tests/runtime/runtime_tests \
 	  --gtest_filter='BorrowedPool*:ParallelFor*:-*Fork*:*Caps*:*Processor*:*Tiny*'
 	build/races/tests/stress/stress_test --gtest_filter='Concurrent*' --gtest_repeat=5
+	build/races/tests/graph/engine_test --gtest_filter='LaterPlans*:StepQueue*'
 	build/races/tests/ascend/operators/aclnn_tests --gtest_filter='*Streams*'
 	build/races/tests/ascend/ge/ge_tests --gtest_filter='GeSession*'
 

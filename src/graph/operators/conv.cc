@@ -125,7 +125,7 @@ void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
     planner.decline({fusion_names::gate, objection});
     return;
   }
-  if (reuses_layer(planner)) {
+  if (try_earlier_layer(planner)) {
     return;
   }
 
@@ -171,7 +171,7 @@ ConvTransposeOptions transposed_options(const NodePlanner& planner, const ConvAt
 
 template <bool IsInteger>
 void plan_conv_transpose(NodePlanner& planner, const ConvAttributes& given) {
-  if (!given.output_shape && reuses_layer(planner)) {
+  if (!given.output_shape && try_earlier_layer(planner)) {
     return;
   }
   if (const DType dtype = planner.input(1).dtype; is_quantized(dtype) != IsInteger) {
@@ -226,7 +226,7 @@ std::optional<ConvOptions> integer_options(NodePlanner& planner, const ConvAttri
 
 void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
   using enum conv_integer::Input;
-  if (reuses_layer(planner)) {
+  if (try_earlier_layer(planner)) {
     return;
   }
   const auto shared = integer_options(planner, given, x_zero_point, w_zero_point);
@@ -249,7 +249,7 @@ void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
 
 void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
   using enum q_linear::Input;
-  if (reuses_layer(planner)) {
+  if (try_earlier_layer(planner)) {
     return;
   }
   for (const int scale : {x_scale, w_scale, y_scale}) {

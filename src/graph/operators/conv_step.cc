@@ -140,7 +140,7 @@ void add_unprepared_step(NodePlanner& planner, const MakeLayer& make_layer) {
 
 }  // namespace
 
-bool reuses_layer(NodePlanner& planner) {
+bool try_earlier_layer(NodePlanner& planner) {
   const std::shared_ptr<const Fusion>& fusion = planner.node().fusion;
   const auto layer = fusion && fusion->border ? nullptr : layers_of(planner)->recent.newest();
   if (layer) {

@@ -35,8 +35,8 @@ struct Border {
 /// weights. Otherwise each run makes its own.
 void add_convolution_step(NodePlanner& planner, const Border& border, const MakeLayer& make_layer);
 
-/// Does the same with the layer of an earlier plan, if there is one and no Pad has been fused. That
-/// spares reading the options again, so no size may have gone into them.
-bool reuses_layer(NodePlanner& planner);
+/// Adds the step with the layer of an earlier plan, and returns whether there was one. That spares
+/// reading the options again, so no size may have gone into them. A fused Pad rules it out.
+bool try_earlier_layer(NodePlanner& planner);
 
 }  // namespace stridewise::graph

@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graph/ir/schema.h"
@@ -25,6 +26,13 @@ struct RowLayer;
 namespace stridewise::graph {
 
 struct Step {
+  /// Calls `complete` unless it has been, or is empty.
+  void make_complete() {
+    if (complete) {
+      std::exchange(complete, nullptr)(*this);
+    }
+  }
+
   /// It allocates only to pack weights, and is skipped if every output is empty. It may throw for
   /// data that no plan can foresee, such as an index out of range.
   Computation work{};

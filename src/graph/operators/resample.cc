@@ -74,7 +74,7 @@ void plan_pool(NodePlanner& planner, const PoolAttributes& options) {
     planner.add_output(1, pooling.output_shape());
   }
   if (planner.has_output(1) && element_count(pooling.output_shape()) > 0) {
-    std::exchange(step.complete, nullptr)(step);
+    step.make_complete();
     step.work.run = [pool = step.work.run, windows = pooling.filter(),
                      numbering = options.numbering](const Operands& operands) {
       pool(operands);

@@ -1,6 +1,7 @@
 #include "graph/plan/builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "graph/plan/arena.h"
@@ -25,6 +26,11 @@ PlanBuilder::Mark PlanBuilder::mark() const {
 }
 
 void PlanBuilder::rewind(const Mark& mark, ConcatSlots slots) {
+  for (const PlannedStep& planned : std::span(plan_.steps).subspan(mark.steps)) {
+    if (planned.queued != nullptr) {
+      planned.queued->cancel();
+    }
+  }
   plan_.storages.resize(mark.storages);
   plan_.steps.resize(mark.steps);
   plan_.declined.resize(mark.declined);
@@ -102,9 +108,12 @@ Tensor PlanBuilder::data_at(const Location& location) const {
 void PlanBuilder::submit(PlannedStep& planned) {
   Step& step = planned.step;
   if (step.complete && queue_ != nullptr) {
-    planned.queued = queue_->push(std::exchange(step, {.operations = step.operations}));
-  } else if (step.complete) {
-    std::exchange(step.complete, nullptr)(step);
+    Step outline = {.operations = step.operations,
+                    .is_random = step.is_random,
+                    .joined_axis = step.joined_axis};
+    planned.queued = queue_->push(std::exchange(step, std::move(outline)));
+  } else {
+    step.make_complete();
   }
 }
 
@@ -124,6 +133,9 @@ void PlanBuilder::add_step(PlannedStep step) {
 
   // With nothing to compute, the outputs are as good as known.
   if (std::all_of(step.outputs.begin(), step.outputs.end(), is_empty)) {
+    if (step.queued != nullptr) {
+      step.queued->take();  // It may still find a fault.
+    }
     for (const Location& output : step.outputs) {
       plan_.storages[output.storage] = {.kind = Storage::Kind::known,
                                         .data = Tensor::empty(0, output.spec.dtype)};
@@ -248,8 +260,8 @@ void PlanBuilder::find_early_outputs() {
 }
 
 Plan PlanBuilder::finish() && {
-  drop_unused_steps();
   collect_steps(0);
+  drop_unused_steps();
   if (graph_.options.optimize) {
     join_chains(plan_);
     for (PlannedStep& planned : plan_.steps) {

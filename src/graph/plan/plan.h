@@ -47,7 +47,7 @@ struct Location {
 struct QueuedStep;
 
 struct PlannedStep {
-  std::string_view name;  ///< Lies in the graph.
+  std::string_view name;  ///< That of a node or an output, which outlive the plan.
   std::string type;
   Step step;
   std::vector<Location> inputs;

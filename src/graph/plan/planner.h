@@ -23,7 +23,8 @@ class Planner {
   /// For one of those that is not dynamic. Many threads may call this at once.
   Plan plan(const Stage& stage, std::span<const View> inputs, StepQueue* queue = nullptr) const;
 
-  /// The same plan, made on two threads. That suits a stage whose weights are packed already.
+  /// The same plan, made on two threads. Any weights that a size needs in a new form then get
+  /// one thread for each layer, so it suits a stage that has been planned before.
   Plan plan_again(const Stage& stage, std::span<const View> inputs) const;
 
  private:

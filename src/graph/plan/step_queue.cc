@@ -13,7 +13,7 @@ void QueuedStep::try_complete() {
     return;
   }
   try {
-    step.complete(step);
+    step.make_complete();
   } catch (...) {
     failure = std::current_exception();
   }
@@ -28,7 +28,6 @@ Step QueuedStep::take() {
   if (failure) {
     std::rethrow_exception(failure);
   }
-  step.complete = nullptr;
   return std::move(step);
 }
 

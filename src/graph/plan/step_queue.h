@@ -23,6 +23,9 @@ struct QueuedStep {
   /// Does nothing if either thread has started.
   void try_complete();
 
+  /// For a step that will not be taken.
+  void cancel() { is_started = true; }
+
   Step step;
   std::exception_ptr failure;
   std::atomic<bool> is_started = false;

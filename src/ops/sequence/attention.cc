@@ -7,6 +7,7 @@
 #include "ops/elementwise/plain.h"
 #include "ops/gemm/blocks.h"
 #include "ops/index/indices.h"
+#include "ops/sequence/attention_rules.h"
 #include "ops/sequence/streamed_attention.h"
 #include "ops/shape/rearrange.h"
 #include "runtime/worker_scratch.h"
@@ -62,7 +63,7 @@ class AttentionPlan {
         whole_(specs, y, block_),
         last_(specs, y, (shape_[2] - 1) % block_ + 1),
         scores_bytes_(add_scratch(byte_count({block_, keys_}, y.dtype), 0)),
-        threads_(threads_for((1 + 0.05 * shape_[3]) * size_of_axes(shape_, 0, 3) * keys_)),
+        threads_(attention_threads(shape_, keys_)),
         rooms_(threads_,
                Wide{scores_bytes_} + std::max(whole_.scratch_bytes(), last_.scratch_bytes())) {}
 
@@ -181,9 +182,7 @@ class AttentionPlan {
                                                         scale_,
                                                         factors + row});
       }
-      std::transform(factors, factors + rows, factors, [&](T total) {
-        return total != 0 || options_.divides_by_zero ? 1 / total : 0;
-      });
+      invert_totals(factors, rows, options_.divides_by_zero);
     }
   }
 

@@ -1,5 +1,6 @@
 // Scaled dot-product attention. A task takes a block of one head's queries from their scores to
 // their results, so the whole matrix of scores is never stored unless it is asked for.
+// Where all queries see the same keys, streamed_attention.h has a quicker plan.
 
 #pragma once
 

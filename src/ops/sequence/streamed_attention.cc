@@ -9,12 +9,13 @@
 #include "kernels/reduce/reduce.h"
 #include "ops/floats.h"
 #include "ops/gemm/blocks.h"
+#include "ops/sequence/attention_rules.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
 namespace {
 
-// Their scores take half of a first-level cache on AVX-512, and are whole register tiles.
+// A chunk's scores take half of a first-level cache on AVX-512, and are whole register tiles.
 constexpr int64_t most_chunk_keys = 96;
 constexpr int64_t key_granule = 6;
 
@@ -46,16 +47,15 @@ StreamedAttention::StreamedAttention(const AttentionTensors& specs, const Tensor
     : queries_(specs.queries),
       y_(y),
       keys_(specs.keys.shape[2]),
-      chunk_keys_(even_piece_of_granules(keys_, key_granule, most_chunk_keys)),
+      chunk_keys_(std::min(keys_, even_piece_of_granules(keys_, key_granule, most_chunk_keys))),
       scale_(static_cast<float>(options.scale.value())),
       divides_by_zero_(options.divides_by_zero),
-      key_lines_(even_offsets(std::min(chunk_keys_, keys_), specs.keys.strides[2])),
+      key_lines_(even_offsets(chunk_keys_, specs.keys.strides[2])),
       key_steps_(even_offsets(specs.keys.shape[3], specs.keys.strides[3])),
       value_lines_(even_offsets(specs.values.shape[3], specs.values.strides[3])),
-      value_steps_(even_offsets(key_lines_.size(), specs.values.strides[2])),
+      value_steps_(even_offsets(chunk_keys_, specs.values.strides[2])),
       blocks_(divide_up(y.shape[2], product_kernels(machine_).across_filters.max_filters)),
-      threads_(
-          threads_for((1 + 0.05 * y.shape[3]) * y.shape[0] * y.shape[1] * y.shape[2] * keys_)) {
+      threads_(attention_threads(y.shape, keys_)) {
   const kernels::GemmKernels& table = product_kernels(machine_);
   const int64_t widest = table.across_filters.max_filters;
   for (int64_t width = table.lanes; width <= widest; width += table.lanes) {
@@ -148,8 +148,7 @@ void StreamedAttention::run_block(const Head& head, int64_t first_query, int64_t
   copy_matrix({queries, value_size}, {.row = 1, .column = width},
               reinterpret_cast<const std::byte*>(sums), {.row = y_.strides[2], .column = 1},
               reinterpret_cast<std::byte*>(y), machine_.isa);
-  std::transform(totals, totals + queries, totals,
-                 [&](float total) { return total != 0 || divides_by_zero_ ? 1 / total : 0; });
+  invert_totals(totals, queries, divides_by_zero_);
   kernels::table<kernels::MapKernels>(machine_.isa)
       .scale_rows(y, totals, y, queries, value_size, y_.strides[2]);
 }

@@ -2,6 +2,8 @@
 
 #include "graph/plan/step_queue.h"
 
+#include <thread>
+
 #include "core/fail.h"
 #include "graph/network.h"
 #include "runtime/parallel.h"
@@ -45,6 +47,21 @@ TEST(LaterPlans, AreThoseOfAFreshModel) {
       EXPECT_EQ(Network::step_types(served, {{"x", x}}), Network::step_types(fresh, {{"x", x}}));
     }
   }
+}
+
+TEST(LaterPlans, ServeSeveralCallersAtOnce) {
+  Network net = resizable_network();
+  const Tensor whole = net.uniform({1, 3, 48, 9});
+  const graph::Program served = net.compile({.threads = 2});
+  const auto call = [&](int64_t first_rows) {
+    const graph::Program alone = net.compile({.threads = 1});
+    for (int64_t rows = first_rows; rows < 48; rows += 3) {
+      const Tensor x = copy(whole.slice(2, {.stop = rows}));
+      EXPECT_TRUE(is_close(served.run({{"x", x}})[1], alone.run({{"x", x}})[1], 0)) << rows;
+    }
+  };
+  const std::jthread callers[] = {std::jthread(call, 2), std::jthread(call, 3),
+                                  std::jthread(call, 4)};
 }
 
 TEST(LaterPlans, NameTheNodeThatIsAtFault) {

@@ -147,7 +147,7 @@ PatchesPlan::Band PatchesPlan::plan_band(const TransposedGeometry& geometry, int
   }
   add_loop(channels, has_taps_first_ ? sums.strides[1] : tap_stride, specs_.out.used_stride(1));
 
-  const ConvProblem problem(ConvGeometry(x.shape, w, {}), {x, sums}, x.dtype,
+  const ConvProblem problem(ConvGeometry(x.shape, w, {}), {x, sums}, DType::float32,
                             {.precision = precision_});
   return {plan_conv(problem, weights_->pointwise), element_count(shape), box};
 }
