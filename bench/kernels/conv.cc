@@ -53,7 +53,7 @@ void run_forced(benchmark::State& state, const Layer& layer, const ConvSpecs& sp
     run();
   }
 
-  state.counters["operations"] = {forced.operations(x.shape()),
+  state.counters["operations"] = {forced.operations(x.shape(), forced.output_shape(x.shape())),
                                   benchmark::Counter::kIsIterationInvariantRate};
   state.counters["predicted"] = *algorithm->cost(forced.problem(specs), forced.weights());
   state.counters["scratch"] = static_cast<double>(plan->scratch_bytes());

@@ -227,7 +227,7 @@ class ConvReport {
   }
 
   void describe_cost() {
-    const double operations = layer_.operations(x_.shape());
+    const double operations = layer_.operations(x_.shape(), layer_.output_shape(x_.shape()));
     const auto written = static_cast<double>(byte_count(specs_.out.shape, specs_.out.dtype));
     const double bytes = x_.bytes() + w_.bytes() + written;
 

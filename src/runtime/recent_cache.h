@@ -47,12 +47,6 @@ class RecentCache {
     return entries_.front().second;
   }
 
-  /// The value that was used last, or null.
-  std::shared_ptr<const Value> newest() {
-    const std::lock_guard lock(mutex_);
-    return entries_.empty() ? nullptr : entries_.front().second;
-  }
-
   size_t size() {
     const std::lock_guard lock(mutex_);
     return entries_.size();

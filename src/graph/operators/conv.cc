@@ -119,36 +119,31 @@ Border border_of(const ConvOptions& options) {
   return {options.pads, options.pad_mode, options.pad_value.code()};
 }
 
-void plan_conv(NodePlanner& planner, const ConvAttributes& given) {
-  const std::optional<TensorSpec> gate = planner.optional_input(planner.port(Role::gate));
-  if (const char* objection = gate ? objection_to_gate(planner.input(0), *gate) : nullptr) {
-    planner.decline({fusion_names::gate, objection});
-    return;
-  }
-  if (try_earlier_layer(planner)) {
-    return;
-  }
+template <ReadRecipe Read>
+void plan_convolution(NodePlanner& planner, const ConvAttributes& given) {
+  add_convolution_step(planner, given, Read);
+}
 
+std::optional<LayerRecipe> conv_recipe(NodePlanner& planner, const ConvAttributes& given) {
   const DType dtype = planner.input(1).dtype;
   if (!is_floating_point(dtype)) {
     fail("w must have a floating-point type, got ", dtype);
   }
   const auto options = conv_options(planner, given, Scalar::from_code(dtype, 0));
   if (!options) {
-    return;
+    return std::nullopt;
   }
 
   const Node& node = planner.node();
   const LayerExtras extras = {.causal = given.causal,
                               .activates_first = node.fusion && node.fusion->activates_first,
-                              .is_gated = gate.has_value(),
+                              .is_gated = planner.has_input(planner.port(Role::gate)),
                               .is_rectified = given.is_rectified};
-  add_convolution_step(planner, border_of(*options),
-                       [options = *options, use = planner.weight_use(), extras](
-                           const WeightTensor& weights, const Parameters& parameters) {
-                         return std::make_shared<const ConvLayer>(weights, parameters[2], options,
-                                                                  use, nullptr, extras);
-                       });
+  const auto make = [options = *options, use = planner.weight_use(), extras](
+                        const WeightTensor& weights, const Parameters& parameters) {
+    return std::make_shared<const ConvLayer>(weights, parameters[2], options, use, nullptr, extras);
+  };
+  return LayerRecipe{border_of(*options), make};
 }
 
 ConvTransposeOptions transposed_options(const NodePlanner& planner, const ConvAttributes& given) {
@@ -170,20 +165,16 @@ ConvTransposeOptions transposed_options(const NodePlanner& planner, const ConvAt
 }
 
 template <bool IsInteger>
-void plan_conv_transpose(NodePlanner& planner, const ConvAttributes& given) {
-  if (!given.output_shape && try_earlier_layer(planner)) {
-    return;
-  }
+std::optional<LayerRecipe> transposed_recipe(NodePlanner& planner, const ConvAttributes& given) {
   if (const DType dtype = planner.input(1).dtype; is_quantized(dtype) != IsInteger) {
     fail("w must have ", IsInteger ? "an 8-bit integer" : "a floating-point", " type, got ", dtype);
   }
   const ConvTransposeOptions options = transposed_options(planner, given);
-  add_convolution_step(planner, {options.pads},
-                       [options, use = planner.weight_use()](const WeightTensor& weights,
-                                                             const Parameters& parameters) {
-                         return std::make_shared<const TransposedConvLayer>(weights, parameters[2],
-                                                                            options, use);
-                       });
+  const auto make = [options, use = planner.weight_use()](const WeightTensor& weights,
+                                                          const Parameters& parameters) {
+    return std::make_shared<const TransposedConvLayer>(weights, parameters[2], options, use);
+  };
+  return LayerRecipe{{options.pads}, make};
 }
 
 template <class T>
@@ -224,34 +215,27 @@ std::optional<ConvOptions> integer_options(NodePlanner& planner, const ConvAttri
   return conv_options(planner, given, fill);
 }
 
-void plan_conv_integer(NodePlanner& planner, const ConvAttributes& given) {
+std::optional<LayerRecipe> integer_recipe(NodePlanner& planner, const ConvAttributes& given) {
   using enum conv_integer::Input;
-  if (try_earlier_layer(planner)) {
-    return;
-  }
   const auto shared = integer_options(planner, given, x_zero_point, w_zero_point);
   if (!shared) {
-    return;
+    return std::nullopt;
   }
 
-  add_convolution_step(
-      planner, border_of(*shared),
-      [shared, given, use = planner.weight_use()](const WeightTensor& weights,
-                                                  const Parameters& parameters) {
-        ConvOptions options = *shared;
-        options.quantization = {
-            .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
-            .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
-            .x_padding = given.padding_value};
-        return std::make_shared<const ConvLayer>(weights, parameters[bias], options, use);
-      });
+  const auto make = [shared, given, use = planner.weight_use()](const WeightTensor& weights,
+                                                                const Parameters& parameters) {
+    ConvOptions options = *shared;
+    options.quantization = {
+        .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
+        .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
+        .x_padding = given.padding_value};
+    return std::make_shared<const ConvLayer>(weights, parameters[bias], options, use);
+  };
+  return LayerRecipe{border_of(*shared), make};
 }
 
-void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
+std::optional<LayerRecipe> q_linear_recipe(NodePlanner& planner, const ConvAttributes& given) {
   using enum q_linear::Input;
-  if (try_earlier_layer(planner)) {
-    return;
-  }
   for (const int scale : {x_scale, w_scale, y_scale}) {
     if (!is_floating_point(planner.input(scale).dtype)) {
       fail("scales must have a floating-point type, got ", planner.input(scale).dtype);
@@ -260,26 +244,25 @@ void plan_q_linear_conv(NodePlanner& planner, const ConvAttributes& given) {
   check_byte_operand(planner.input(y_zero_point), std::nullopt, "y_zero_point");
   const auto shared = integer_options(planner, given, x_zero_point, w_zero_point);
   if (!shared) {
-    return;
+    return std::nullopt;
   }
 
   const std::shared_ptr<const Fusion>& fusion = planner.node().fusion;
-  add_convolution_step(
-      planner, border_of(*shared),
-      [shared, map = fusion ? fusion->byte_map : nullptr, use = planner.weight_use()](
-          const WeightTensor& weights, const Parameters& parameters) {
-        ConvOptions options = *shared;
-        options.quantization = {
-            .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
-            .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
-            .x_scale = number_of<float>(parameters[x_scale], "x_scale"),
-            .w_scales = list_of<float>(parameters[w_scale], "w_scale"),
-            .y_scale = number_of<float>(parameters[y_scale], "y_scale"),
-            .y_zero_point = number_of<int32_t>(parameters[y_zero_point], "y_zero_point"),
-            .y_dtype = parameters[y_zero_point]->dtype()};
-        return std::make_shared<const ConvLayer>(weights, parameters[bias], options, use, nullptr,
-                                                 LayerExtras{.byte_map = map});
-      });
+  const auto make = [shared, map = fusion ? fusion->byte_map : nullptr, use = planner.weight_use()](
+                        const WeightTensor& weights, const Parameters& parameters) {
+    ConvOptions options = *shared;
+    options.quantization = {
+        .x_zero_point = number_of<int32_t>(parameters[x_zero_point], "x_zero_point"),
+        .w_zero_points = list_of<int32_t>(parameters[w_zero_point], "w_zero_point"),
+        .x_scale = number_of<float>(parameters[x_scale], "x_scale"),
+        .w_scales = list_of<float>(parameters[w_scale], "w_scale"),
+        .y_scale = number_of<float>(parameters[y_scale], "y_scale"),
+        .y_zero_point = number_of<int32_t>(parameters[y_zero_point], "y_zero_point"),
+        .y_dtype = parameters[y_zero_point]->dtype()};
+    return std::make_shared<const ConvLayer>(weights, parameters[bias], options, use, nullptr,
+                                             LayerExtras{.byte_map = map});
+  };
+  return LayerRecipe{border_of(*shared), make};
 }
 
 void plan_weight_gradient(NodePlanner& planner, const ConvAttributes& given) {
@@ -363,7 +346,7 @@ constexpr Operator conv_rows[] = {
      "Conv",
      {"x", conv_weights, conv_bias, conv_residual, border_pads, border_fill, border_axes,
       conv_gate},
-     planned<plan_conv, read_conv>(),
+     planned<plan_convolution<conv_recipe>, read_conv>(),
      conv_shape,
      type_of_first,
      writes_any_layout},
@@ -371,21 +354,21 @@ constexpr Operator conv_rows[] = {
      "ConvInteger",
      {"x", conv_weights, optional("x_zero_point"), optional("w_zero_point"), conv_bias.extension(),
       border_pads, border_fill, border_axes},
-     planned<plan_conv_integer, with_padding_value<read_conv>>(),
+     planned<plan_convolution<integer_recipe>, with_padding_value<read_conv>>(),
      convolved_shape,
      always<DType::int32>,
      writes_any_layout},
     {Op::ConvTranspose,
      "ConvTranspose",
      {"x", conv_weights, conv_bias, conv_residual},
-     planned<plan_conv_transpose<false>, read_conv_transpose>(),
+     planned<plan_convolution<transposed_recipe<false>>, read_conv_transpose>(),
      convolved_shape,
      type_of_first,
      writes_any_layout},
     {Op::ConvTransposeInteger,
      "ConvTransposeInteger",
      {"x", conv_weights, conv_bias},
-     planned<plan_conv_transpose<true>, with_padding_value<read_conv_transpose>>(),
+     planned<plan_convolution<transposed_recipe<true>>, with_padding_value<read_conv_transpose>>(),
      convolved_shape,
      always<DType::int32>,
      writes_any_layout | not_in_onnx},
@@ -405,7 +388,7 @@ constexpr Operator conv_rows[] = {
      "QLinearConv",
      {"x", "x_scale", optional("x_zero_point"), conv_weights, "w_scale", optional("w_zero_point"),
       "y_scale", "y_zero_point", conv_bias, conv_residual, border_pads, border_fill, border_axes},
-     planned<plan_q_linear_conv, read_conv>(),
+     planned<plan_convolution<q_linear_recipe>, read_conv>(),
      convolved_shape,
      type_of<q_linear::y_zero_point>,
      writes_any_layout},

@@ -4,20 +4,17 @@
 
 #include "core/fail.h"
 #include "ops/bands/chain.h"
+#include "ops/conv/layer.h"
 #include "runtime/memory.h"
 #include "runtime/recent_cache.h"
 
 namespace stridewise::graph {
 namespace {
 
-struct Layers {
+struct LayersByBorder {
   static constexpr size_t borders_kept = 4;
   mutable RecentCache<Border, Convolution> recent{borders_kept};
 };
-
-std::shared_ptr<const Layers> layers_of(const NodePlanner& planner) {
-  return planner.shared<Layers>([] { return std::make_shared<const Layers>(); });
-}
 
 std::vector<int> parameter_positions(const NodePlanner& planner) {
   std::vector<int> positions;
@@ -96,7 +93,7 @@ void add_prepared_step(NodePlanner& planner, const std::shared_ptr<const Convolu
   const auto prepared = std::make_shared<PreparedLayer>(
       PreparedLayer{layer, nullptr, planner.has_input(planner.port(Role::gate)), *specs});
   planner.set_step({.inputs = {0, planner.port(Role::residual), planner.port(Role::gate)},
-                    .operations = layer->operations(specs->x.shape),
+                    .operations = layer->operations(specs->x.shape, specs->out.shape),
                     .complete = [prepared](Step& step) { plan_layer(prepared, step); }});
 }
 
@@ -134,36 +131,54 @@ void add_unprepared_step(NodePlanner& planner, const MakeLayer& make_layer) {
   planner.set_step({.work = run,
                     .inputs = std::move(inputs),
                     .algorithm = "packed in each run",
-                    .operations = sample->operations(specs->x.shape),
+                    .operations = sample->operations(specs->x.shape, specs->out.shape),
                     .reason = [] { return "the weights are not constant"; }});
 }
 
-}  // namespace
-
-bool try_earlier_layer(NodePlanner& planner) {
-  const std::shared_ptr<const Fusion>& fusion = planner.node().fusion;
-  const auto layer = fusion && fusion->border ? nullptr : layers_of(planner)->recent.newest();
-  if (layer) {
-    add_prepared_step(planner, layer);
-  }
-  return layer != nullptr;
-}
-
-void add_convolution_step(NodePlanner& planner, const Border& border, const MakeLayer& make_layer) {
-  // The graph keeps its constants for as long as it has plans.
+// Null unless all the parameters are constant, which the graph keeps for as long as it has plans.
+std::shared_ptr<const Convolution> constant_layer(const NodePlanner& planner,
+                                                  const MakeLayer& make_layer) {
   const int w = planner.port(Role::weights);
   const std::optional<WeightTensor> weights = planner.weights(w);
   Parameters constants;
   for (const int index : parameter_positions(planner)) {
     constants[index] = index == w ? std::nullopt : planner.constant(index);
     if (index == w ? !weights : !constants[index]) {
-      add_unprepared_step(planner, make_layer);
-      return;
+      return nullptr;
     }
   }
+  return make_layer(*weights, constants);
+}
 
-  add_prepared_step(planner, layers_of(planner)->recent.get(
-                                 border, [&] { return make_layer(*weights, constants); }));
+}  // namespace
+
+void add_convolution_step(NodePlanner& planner, const ConvAttributes& given, ReadRecipe read) {
+  const std::optional<TensorSpec> gate = planner.optional_input(planner.port(Role::gate));
+  if (const char* objection = gate ? objection_to_gate(planner.input(0), *gate) : nullptr) {
+    planner.decline({fusion_names::gate, objection});
+    return;
+  }
+
+  std::shared_ptr<const Convolution> layer;
+  const std::shared_ptr<const Fusion>& fusion = planner.node().fusion;
+  if (given.output_shape || (fusion && fusion->border)) {
+    const std::optional<LayerRecipe> recipe = read(planner, given);
+    if (!recipe) {
+      return;
+    }
+    layer = planner.shared<LayersByBorder>([] { return std::make_shared<const LayersByBorder>(); })
+                ->recent.get(recipe->border, [&] { return constant_layer(planner, recipe->make); });
+  } else {
+    // No size goes into the options, so only the first plan reads them.
+    layer = planner.shared<Convolution>(
+        [&] { return constant_layer(planner, read(planner, given).value().make); });
+  }
+
+  if (layer) {
+    add_prepared_step(planner, layer);
+  } else {
+    add_unprepared_step(planner, read(planner, given).value().make);
+  }
 }
 
 }  // namespace stridewise::graph

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "graph/ir/fusion.h"
+#include "graph/operators/options.h"
 #include "graph/operators/planner.h"
 #include "ops/conv/convolution.h"
 #include "stridewise/padding.h"
@@ -29,14 +30,18 @@ struct Border {
   bool operator==(const Border&) const = default;
 };
 
-/// Declines a residual that has another shape than the output.
+struct LayerRecipe {
+  Border border;
+  MakeLayer make;
+};
+
+/// Checks a node and reads its options. It returns nothing if the node has declined a fused Pad.
+using ReadRecipe = std::optional<LayerRecipe> (*)(NodePlanner&, const ConvAttributes&);
+
+/// Declines a gate that does not suit the input, and a residual of another shape than the output.
 ///
 /// If all the parameters are constant, plans with the same border share a layer and so its packed
 /// weights. Otherwise each run makes its own.
-void add_convolution_step(NodePlanner& planner, const Border& border, const MakeLayer& make_layer);
-
-/// Adds the step with the layer of an earlier plan, and returns whether there was one. That spares
-/// reading the options again, so no size may have gone into them. A fused Pad rules it out.
-bool try_earlier_layer(NodePlanner& planner);
+void add_convolution_step(NodePlanner& planner, const ConvAttributes& given, ReadRecipe read);
 
 }  // namespace stridewise::graph

@@ -24,7 +24,7 @@ class Convolution {
   virtual DType output_dtype(DType input) const = 0;
 
   /// Multiplications and additions.
-  virtual double operations(const Dims& input_shape) const = 0;
+  virtual double operations(const Dims& input_shape, const Dims& output_shape) const = 0;
 
   /// Whether a float32 layer with no residual would as soon write bfloat16.
   virtual bool may_round_output(const Dims& /*output_shape*/) const { return false; }

@@ -34,10 +34,9 @@ DType ConvLayer::output_dtype(DType input) const {
   return conv_output_dtype(input, weights_.w().dtype(), options_.quantization);
 }
 
-double ConvLayer::operations(const Dims& input_shape) const {
+double ConvLayer::operations(const Dims& /*input_shape*/, const Dims& output_shape) const {
   const int64_t depth = element_count({weight_shape_.begin() + 1, weight_shape_.end()});
-  return 2 * static_cast<double>(element_count(output_shape(input_shape))) *
-         static_cast<double>(depth);
+  return 2 * static_cast<double>(element_count(output_shape)) * static_cast<double>(depth);
 }
 
 // A depthwise stencil applies any activation but a clip where its results lie. One pixel would

@@ -33,7 +33,7 @@ class ConvLayer final : public Convolution {
 
   Dims output_shape(const Dims& input_shape) const override;
   DType output_dtype(DType input) const override;
-  double operations(const Dims& input_shape) const override;
+  double operations(const Dims& input_shape, const Dims& output_shape) const override;
   bool may_round_output(const Dims& output_shape) const override;
 
   ConvGeometry geometry(const Dims& input_shape) const;

@@ -172,7 +172,8 @@ DType TransposedConvLayer::output_dtype(DType input) const {
   return conv_output_dtype(input, w_.dtype(), options_.quantization);
 }
 
-double TransposedConvLayer::operations(const Dims& input_shape) const {
+double TransposedConvLayer::operations(const Dims& input_shape,
+                                       const Dims& /*output_shape*/) const {
   const int64_t fan_out = element_count({weight_shape_.begin() + 1, weight_shape_.end()});
   return 2 * static_cast<double>(element_count(input_shape)) * static_cast<double>(fan_out);
 }

@@ -18,7 +18,7 @@ class TransposedConvLayer final : public Convolution {
 
   Dims output_shape(const Dims& input_shape) const override;
   DType output_dtype(DType input) const override;
-  double operations(const Dims& input_shape) const override;
+  double operations(const Dims& input_shape, const Dims& output_shape) const override;
 
  private:
   const Quantization& quantization() const override { return options_.quantization; }
