@@ -53,7 +53,7 @@ std::optional<Factors> permuted_factors(Factors factors, const Dims& shape, cons
 
 // The constant sizes that a Reshape lists, of which one may be -1. A 0 would depend on its input.
 PartialShape listed_sizes(const Graph& graph, const Node& node) {
-  const Tensor* const list = node.op == Op::Reshape ? graph.constant(node.inputs[1]) : nullptr;
+  const Tensor* const list = graph.constant(node.inputs[1]);
   if (list == nullptr || list->dtype() != DType::int64 || list->rank() != 1 ||
       list->size() > max_rank) {
     return std::nullopt;
@@ -68,8 +68,8 @@ PartialShape listed_sizes(const Graph& graph, const Node& node) {
                                                                           : std::nullopt;
 }
 
-bool is_fixed_reshape(const Graph& graph, const Node& node) {
-  return listed_sizes(graph, node).has_value();
+bool is_reshape(const Graph& /*graph*/, const Node& node) {
+  return node.op == Op::Reshape;
 }
 
 // Any other order is for planning to put right or to refuse.
@@ -92,7 +92,11 @@ std::optional<std::array<Dims, 3>> shapes_along(const Graph& graph, const Reshap
   std::array<Dims, 3> shapes;
   int64_t count = 0;
   for (size_t index = 0; index < shapes.size(); ++index) {
-    shapes[index] = listed_sizes(graph, *chain[2 * index]).value();
+    const PartialShape sizes = listed_sizes(graph, *chain[2 * index]);
+    if (!sizes) {
+      return std::nullopt;
+    }
+    shapes[index] = *sizes;
     count = std::max(count, product(shapes[index]));
   }
   for (Dims& shape : shapes) {
@@ -104,10 +108,11 @@ std::optional<std::array<Dims, 3>> shapes_along(const Graph& graph, const Reshap
   return shapes;
 }
 
-void merge_chain(Graph& graph, const ReshapeChain& chain) {
+// Returns whether it did.
+bool merge_chain(Graph& graph, const ReshapeChain& chain) {
   const auto shapes = shapes_along(graph, chain);
   if (!shapes) {
-    return;
+    return false;
   }
   std::optional<Factors> factors = Factors{{element_count(shapes->front()), 1}};
   for (size_t index = 0; index < 2 && factors; ++index) {
@@ -116,7 +121,7 @@ void merge_chain(Graph& graph, const ReshapeChain& chain) {
                          chain[2 * index + 1]->options_as<TransposeAttributes>().order.value());
   }
   if (!factors || factors->size() > max_rank) {
-    return;
+    return false;
   }
 
   Dims source = Dims::repeated(static_cast<int>(factors->size()), 0);
@@ -132,6 +137,7 @@ void merge_chain(Graph& graph, const ReshapeChain& chain) {
   chain[3]->options = TransposeAttributes{order};
   graph.values[chain[2]->outputs[0]].type.shape = source;
   graph.values[chain[3]->outputs[0]].type.shape = permuted(source, order);
+  return true;
 }
 
 }  // namespace
@@ -139,6 +145,7 @@ void merge_chain(Graph& graph, const ReshapeChain& chain) {
 void merge_permutations(Graph& graph) {
   const std::vector<int> readers = count_readers(graph);
   std::vector<Node*> producers(graph.values.size());
+  bool has_merged = false;
 
   for (Node& last : graph.nodes) {
     if (last.outputs.size() != 1) {
@@ -150,17 +157,17 @@ void merge_permutations(Graph& graph) {
     ReshapeChain chain = {};
     Node* node = &last;
     for (int link = 4; link >= 0 && node != nullptr; --link) {
-      if (node->fusion || !(link % 2 == 0 ? is_fixed_reshape : is_plain_transpose)(graph, *node)) {
+      if (node->fusion || !(link % 2 == 0 ? is_reshape : is_plain_transpose)(graph, *node)) {
         break;
       }
       chain[link] = node;
       node = readers[node->inputs[0]] == 1 ? producers[node->inputs[0]] : nullptr;
     }
-    if (chain[0] != nullptr) {
-      merge_chain(graph, chain);
-    }
+    has_merged |= chain[0] != nullptr && merge_chain(graph, chain);
   }
-  drop_unused(graph);
+  if (has_merged) {
+    drop_unused(graph);
+  }
 }
 
 }  // namespace stridewise::graph

@@ -133,9 +133,7 @@ void PlanBuilder::add_step(PlannedStep step) {
 
   // With nothing to compute, the outputs are as good as known.
   if (std::all_of(step.outputs.begin(), step.outputs.end(), is_empty)) {
-    if (step.queued != nullptr) {
-      step.queued->take();  // It may still find a fault.
-    }
+    step.step.make_complete();  // It may still find a fault.
     for (const Location& output : step.outputs) {
       plan_.storages[output.storage] = {.kind = Storage::Kind::known,
                                         .data = Tensor::empty(0, output.spec.dtype)};
@@ -144,6 +142,7 @@ void PlanBuilder::add_step(PlannedStep step) {
   }
 
   if (!is_joined_already(step)) {
+    submit(step);
     plan_.steps.push_back(std::move(step));
   }
 }

@@ -55,10 +55,7 @@ class PlanBuilder {
   /// The data at a known location. It shares the storage.
   Tensor data_at(const Location& location) const;
 
-  /// Completes a step that needs it, or leaves that to the queue.
-  void submit(PlannedStep& planned);
-
-  /// For one that has been submitted.
+  /// Completes the step if it needs that, or leaves it to the queue.
   void add_step(PlannedStep step);
 
   /// Adds a step that copies `source`, and returns where the copy lies. It is row-major, unless it
@@ -93,6 +90,7 @@ class PlanBuilder {
 
   StorageId add_storage(Storage storage);
   Location add_weights(const WeightTensor& weights);
+  void submit(PlannedStep& planned);
   void collect_steps(size_t first);
   void drop_unused_steps();
   void find_early_outputs();

@@ -138,10 +138,7 @@ class Nesting {
 }  // namespace
 
 ConcatSlots find_concat_slots(const Plan& draft) {
-  const auto joins = [](const PlannedStep& planned) {
-    return planned.step.joined_axis.has_value();
-  };
-  return std::ranges::any_of(draft.steps, joins) ? Nesting(draft).slots() : ConcatSlots();
+  return Nesting(draft).slots();
 }
 
 bool is_joined_already(const PlannedStep& step) {

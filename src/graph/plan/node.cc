@@ -140,19 +140,14 @@ class Planning final : public NodePlanner {
     }
 
     // Views and known values need no step.
-    std::optional<PlannedStep> planned;
     if (std::ranges::count(is_written_, true) > 0) {
-      planned = make_step();
-      builder_.submit(*planned);
+      builder_.add_step(make_step());
     }
     for (int index = 0; index < output_count(); ++index) {
       if (has_output(index)) {
         STRIDEWISE_DCHECK(is_as_inferred(index));
         builder_.place(node_.outputs[index], outputs_[index]);
       }
-    }
-    if (planned) {
-      builder_.add_step(*std::move(planned));
     }
     return std::nullopt;
   }

@@ -270,7 +270,7 @@ const WinogradKernels& WinogradKernels::compiled_for<this_isa>() {
           },
       .multiply =
           [](const PointProducts& products) {
-            with_constant<panel_vectors>(products.vectors, [&](auto vectors) {
+            with_constant<WinogradKernels::filter_vectors>(products.vectors, [&](auto vectors) {
               products.evaluated_points > 0 ? multiply_kept_taps<vectors>(products)
                                             : kernels::multiply<vectors>(products);
             });

@@ -64,7 +64,7 @@ struct WinogradKernels {
   static const WinogradKernels& compiled_for();
 
   /// The widest panel of filters, in vectors.
-  static constexpr int panel_vectors = 2;
+  static constexpr int filter_vectors = 2;
 
   /// The transforms amplify the rounding errors of long sums, so sums are cut to this length.
   static constexpr int64_t longest_sum = 128;

@@ -10,7 +10,7 @@ namespace stridewise::kernels {
 namespace {
 
 // With two vectors of weights and one broadcast input, this many rows of sums fill the registers.
-inline constexpr int register_tiles = (vector_registers - 4) / WinogradKernels::panel_vectors;
+inline constexpr int register_tiles = (vector_registers - 4) / WinogradKernels::filter_vectors;
 
 // One register tile's share of a short sum.
 struct ProductPass {

@@ -47,13 +47,15 @@ StreamedAttention::StreamedAttention(const AttentionTensors& specs, const Tensor
     : queries_(specs.queries),
       y_(y),
       keys_(specs.keys.shape[2]),
+      key_stride_(specs.keys.strides[2]),
+      value_stride_(specs.values.strides[2]),
       chunk_keys_(std::min(keys_, even_piece_of_granules(keys_, key_granule, most_chunk_keys))),
       scale_(static_cast<float>(options.scale.value())),
       divides_by_zero_(options.divides_by_zero),
-      key_lines_(even_offsets(chunk_keys_, specs.keys.strides[2])),
+      key_lines_(even_offsets(chunk_keys_, key_stride_)),
       key_steps_(even_offsets(specs.keys.shape[3], specs.keys.strides[3])),
       value_lines_(even_offsets(specs.values.shape[3], specs.values.strides[3])),
-      value_steps_(even_offsets(chunk_keys_, specs.values.strides[2])),
+      value_steps_(even_offsets(chunk_keys_, value_stride_)),
       blocks_(divide_up(y.shape[2], product_kernels(machine_).across_filters.max_filters)),
       threads_(attention_threads(y.shape, keys_)) {
   const kernels::GemmKernels& table = product_kernels(machine_);
@@ -133,14 +135,11 @@ void StreamedAttention::run_block(const Head& head, int64_t first_query, int64_t
   const auto weigh = kernels::table<kernels::ReduceKernels>(machine_.isa).weigh_columns;
   for (int64_t key = 0; key < keys_; key += chunk_keys_) {
     const int64_t count = std::min(chunk_keys_, keys_ - key);
-    const auto start = [&](const float* first, const OffsetTable& by_key) {
-      return key > 0 ? first + key * by_key[1] : first;
-    };
-    multiply(start(head.keys, key_lines_), key_lines_, key_steps_, {count, size}, transposed,
+    multiply(head.keys + key * key_stride_, key_lines_, key_steps_, {count, size}, transposed,
              nullptr, scores);
     weigh({scores, head.mask != nullptr ? head.mask + key : nullptr, count, width, scale_, peaks,
            totals, sums, key > 0 ? value_size : 0});
-    multiply(start(head.values, value_steps_), value_lines_, value_steps_, {value_size, count},
+    multiply(head.values + key * value_stride_, value_lines_, value_steps_, {value_size, count},
              scores, key > 0 ? sums : nullptr, sums);
   }
 

@@ -42,6 +42,8 @@ class StreamedAttention {
   TensorSpec queries_;
   TensorSpec y_;
   int64_t keys_;
+  int64_t key_stride_;
+  int64_t value_stride_;
   int64_t chunk_keys_;
   float scale_;
   bool divides_by_zero_;

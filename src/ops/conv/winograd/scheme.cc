@@ -68,7 +68,7 @@ bool may_keep_taps(const WinogradAxis& axis) {
 WinogradShape::WinogradShape(const ConvProblem& problem, const WinogradScheme& scheme)
     : lanes(kernels::table<WinogradKernels>(problem.machine.isa).lanes),
       depth(problem.channels),
-      panel_width(WinogradKernels::panel_vectors * lanes),
+      panel_width(WinogradKernels::filter_vectors * lanes),
       panels(divide_up(problem.filters, panel_width)),
       row_steps(scheme.back().steps()),
       steps(row_steps),

@@ -106,7 +106,7 @@ WinogradWeights::Format::Format(const ConvProblem& problem, const WinogradScheme
 
 WinogradWeights::WinogradWeights(const ConvWeights& source, const Format& format) {
   const int64_t lanes = kernels::table<WinogradKernels>(format.isa).lanes;
-  const int64_t width = WinogradKernels::panel_vectors * lanes;
+  const int64_t width = WinogradKernels::filter_vectors * lanes;
   const PackedWeights plain(source, {format.groups, width, lanes});
   const PanelTransform transform(format, source.w().shape()[1]);
 
