@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <chrono>
 #include <exception>
+#include <optional>
 #include <thread>
 
 #include "runtime/affinity.h"
@@ -24,6 +25,10 @@ namespace {
 // Long enough to bridge the gap between two layers called from Python, and short enough that an
 // idle process soon stops spending its CPU quota.
 constexpr std::chrono::microseconds spin_time{1000};
+
+// A task's data lies in its owner's cache, and so will the next job's. Taking the task moves both,
+// which costs more than waiting this long for an owner who is nearly done.
+constexpr std::chrono::microseconds grace_time{4};
 
 void relax() {
 #if defined(__x86_64__)
@@ -147,9 +152,20 @@ void ThreadPool::serve(int worker) noexcept {
 
 // Looking before taking leaves an empty seat's line with its owner.
 void ThreadPool::run_tasks(const Job& job, int worker) noexcept {
+  std::optional<std::chrono::steady_clock::time_point> grace_end;
+  const auto is_in_grace = [&] {
+    const auto now = std::chrono::steady_clock::now();
+    grace_end = grace_end.value_or(now + grace_time);
+    return now < *grace_end;
+  };
+
   for (int turn = 0; turn < job.threads; ++turn) {
     Seat& seat = *seats_[(worker + turn) % job.threads];
-    while (seat.next.load(std::memory_order_relaxed) < seat.end) {
+    const auto has_tasks = [&] { return seat.next.load(std::memory_order_relaxed) < seat.end; };
+    while (turn > 0 && has_tasks() && seat.state != State::invited && is_in_grace()) {
+      relax();
+    }
+    while (has_tasks()) {
       if (const int64_t index = seat.next++; index < seat.end) {
         job.task(index, worker);
       }
