@@ -29,6 +29,7 @@ stridewise_add_tests(spatial_test
   SOURCES
     bands/bands_test.cc
     correlate/correlate_test.cc
+    even_cut_test.cc
     gemm/gemm_test.cc
     gemm/offsets_test.cc
     gemm/short_sums_test.cc

@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "ops/computation.h"
 #include "ops/elementwise/map.h"
+#include "ops/even_cut.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -55,9 +56,9 @@ inline int64_t size_of_axes(const Dims& shape, int first, int last) {
 template <class Body>
 void for_each_item(int64_t count, int threads, const Body& body) {
   constexpr int64_t ranges_each = 4;
-  const int64_t length = std::max<int64_t>(divide_up(count, threads * ranges_each), 1);
-  parallel_for(divide_up(count, length), threads, [&](int64_t range, int worker) {
-    for (int64_t item = range * length, end = std::min(count, item + length); item < end; ++item) {
+  const EvenCut ranges(count, 1, threads * ranges_each);
+  parallel_for(ranges.pieces(), threads, [&](int64_t range, int worker) {
+    for (int64_t item = ranges.start(range), end = ranges.end(range); item < end; ++item) {
       body(item, worker);
     }
   });

@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
+#include "ops/even_cut.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -100,14 +101,9 @@ void TileWalk::visit(int64_t first, int64_t last, FunctionRef<void(const Tile&)>
 }
 
 void TileWalk::share(int threads, FunctionRef<void(int64_t first, int64_t last)> task) const {
-  const int64_t tiles = tile_count();
-  if (tiles == 0) {
-    return;
-  }
-
-  const int64_t length = threads == 1 ? tiles : divide_up(tiles, threads * ranges_per_thread);
-  parallel_for(divide_up(tiles, length), threads, [&](int64_t range, int /*worker*/) {
-    task(range * length, std::min(tiles, (range + 1) * length));
+  const EvenCut ranges(tile_count(), 1, threads == 1 ? 1 : threads * ranges_per_thread);
+  parallel_for(ranges.pieces(), threads, [&](int64_t range, int /*worker*/) {
+    task(ranges.start(range), ranges.end(range));
   });
 }
 

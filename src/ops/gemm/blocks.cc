@@ -23,8 +23,10 @@ GemmGrid::GemmGrid(const GemmProblem& problem, MatrixSize granule, MatrixSize li
     : problem_(problem),
       block_{even_piece_of_granules(problem.rows, granule.rows, limit.rows),
              even_piece_of_granules(problem.columns, granule.columns, limit.columns)} {
+  const auto down = [&] { return divide_up(problem.rows, block_.rows); };
+
   // A square block fetches the least for its work.
-  while (threads > 1 && tasks() < tasks_per_thread * threads) {
+  while (threads > 1 && down() * tasks_across() < tasks_per_thread * threads) {
     const bool can_cut_rows = block_.rows > granule.rows;
     if (block_.columns > granule.columns && (block_.columns >= block_.rows || !can_cut_rows)) {
       block_.columns = even_piece_of_granules(problem.columns, granule.columns, block_.columns / 2);
@@ -34,20 +36,24 @@ GemmGrid::GemmGrid(const GemmProblem& problem, MatrixSize granule, MatrixSize li
       break;
     }
   }
+  rows_ = EvenCut(problem.rows, granule.rows, down());
+  if (down() > 1) {
+    rows_ = rows_.shared_among(threads, tasks_across());
+  }
   threads_ = static_cast<int>(std::min<int64_t>(threads, tasks()));
 }
 
-int64_t GemmGrid::tasks() const {
-  return problem_.matrices() * divide_up(problem_.rows, block_.rows) *
-         divide_up(problem_.columns, block_.columns);
+int64_t GemmGrid::tasks_across() const {
+  return problem_.matrices() * divide_up(problem_.columns, block_.columns);
 }
 
 // Neighbouring tasks go to one thread, and share their rows.
 GemmBlock GemmGrid::block(int64_t task, const GemmOperands& operands) const {
   STRIDEWISE_DCHECK(task >= 0 && task < tasks());
   const int64_t across = divide_up(problem_.columns, block_.columns);
-  const int64_t down = divide_up(problem_.rows, block_.rows);
-  const int64_t row = task / across % down * block_.rows;
+  const int64_t down = rows_.pieces();
+  const int64_t piece = task / across % down;
+  const int64_t row = rows_.start(piece);
   const int64_t column = task % across * block_.columns;
 
   const auto bytes_to = [](const MatrixLayout& layout, int64_t row_index, int64_t column_index) {
@@ -59,8 +65,7 @@ GemmBlock GemmGrid::block(int64_t task, const GemmOperands& operands) const {
   moved.out += bytes_to(problem_.out, row, column);
   moved.residual += problem_.residual ? bytes_to(*problem_.residual, row, column) : 0;
 
-  return {.size = {std::min(block_.rows, problem_.rows - row),
-                   std::min(block_.columns, problem_.columns - column)},
+  return {.size = {rows_.end(piece) - row, std::min(block_.columns, problem_.columns - column)},
           .operands = moved,
           .first_row = row,
           .first_column = column,

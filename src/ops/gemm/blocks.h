@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "ops/even_cut.h"
 #include "ops/gemm/offsets.h"
 #include "ops/gemm/problem.h"
 
@@ -36,14 +37,18 @@ class GemmGrid {
   GemmGrid(const GemmProblem& problem, MatrixSize granule, MatrixSize limit, int threads);
 
   MatrixSize block_size() const { return block_; }
-  int64_t tasks() const;
+  int64_t tasks() const { return rows_.pieces() * tasks_across(); }
   int threads() const { return threads_; }
 
   GemmBlock block(int64_t task, const GemmOperands& operands) const;
 
  private:
+  /// For one block of rows, in all the matrices.
+  int64_t tasks_across() const;
+
   GemmProblem problem_;
   MatrixSize block_;
+  EvenCut rows_;
   int threads_;
 };
 

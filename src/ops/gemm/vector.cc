@@ -6,6 +6,7 @@
 #include "kernels/gemm/vector_product.h"
 #include "kernels/map/activation.h"
 #include "kernels/map/convert.h"
+#include "ops/even_cut.h"
 #include "ops/floats.h"
 #include "ops/gemm/packed_columns.h"
 #include "runtime/parallel.h"
@@ -20,11 +21,19 @@ constexpr int64_t widest_panel = 512;
 constexpr int64_t enough_panels = 8;
 
 // Summing this many rows apart from the rest keeps rounding errors from growing with the depth.
-constexpr int64_t rows_per_pass = 512;
+constexpr int64_t most_pass_rows = 512;
 
 int64_t panel_width(int64_t columns) {
   const int64_t limit = std::clamp(columns / enough_panels, narrowest_panel, widest_panel);
   return round_up(even_piece(columns, limit), floats_per_cache_line);
+}
+
+// A lone panel, as in squeeze-and-excite, leaves threads only its passes to share. Those then come
+// in pairs.
+EvenCut passes_of(const GemmProblem& problem) {
+  const int64_t passes = divide_up(problem.depth, most_pass_rows);
+  const bool is_lone = problem.columns <= narrowest_panel && problem.depth >= most_pass_rows / 2;
+  return {problem.depth, 1, is_lone ? round_up(passes, 2) : passes};
 }
 
 class VectorPlan final : public GemmPlan {
@@ -32,36 +41,66 @@ class VectorPlan final : public GemmPlan {
   VectorPlan(const GemmProblem& problem, std::shared_ptr<const PackedPanels> weights, int threads)
       : problem_(problem),
         width_(panel_width(problem.columns)),
+        passes_(passes_of(problem)),
         weights_(std::move(weights)),
         skips_zeros_(weights_ && weights_->ignore_zeros()),
         threads_(threads) {}
 
-  int64_t scratch_bytes() const override { return 0; }
-
-  void run(const GemmOperands& operands, std::byte* /*scratch*/) const override {
-    const int64_t panels = divide_up(problem_.columns, width_);
-    parallel_for(problem_.matrices() * panels, threads_, [&](int64_t task, int /*worker*/) {
-      compute(problem_.operands_of(task / panels, operands), task % panels * width_);
-    });
+  int64_t scratch_bytes() const override {
+    return shares_passes() ? passes_.pieces() * width_ * float_bytes : 0;
   }
 
+  void run(const GemmOperands& operands, std::byte* scratch) const override;
+
  private:
-  void compute(const GemmOperands& operands, int64_t first_column) const;
-  int64_t list_rows(const GemmOperands& operands, int64_t first_row, int64_t first_column,
+  int64_t panels() const { return divide_up(problem_.columns, width_); }
+  bool shares_passes() const { return threads_ > 1 && problem_.matrices() * panels() == 1; }
+
+  int64_t columns_from(int64_t first_column) const {
+    return std::min(width_, problem_.columns - first_column);
+  }
+
+  int64_t list_rows(const GemmOperands& operands, int64_t pass, int64_t first_column,
                     kernels::ScaledRow* rows) const;
+  void sum_pass(const GemmOperands& operands, int64_t pass, int64_t first_column,
+                float* sums) const;
+  void finish(const GemmOperands& operands, int64_t first_column,
+              FunctionRef<const float*(int64_t pass)> sums_of) const;
 
   GemmProblem problem_;
   int64_t width_;
+  EvenCut passes_;
   std::shared_ptr<const PackedPanels> weights_;
   bool skips_zeros_;
   int threads_;
 };
 
+void VectorPlan::run(const GemmOperands& operands, std::byte* scratch) const {
+  if (shares_passes()) {
+    auto* const sums = reinterpret_cast<float*>(scratch);
+    parallel_for(passes_.pieces(), threads_, [&](int64_t pass, int /*worker*/) {
+      sum_pass(operands, pass, 0, sums + pass * width_);
+    });
+    finish(operands, 0, [&](int64_t pass) { return sums + pass * width_; });
+    return;
+  }
+
+  parallel_for(problem_.matrices() * panels(), threads_, [&](int64_t task, int /*worker*/) {
+    const GemmOperands own = problem_.operands_of(task / panels(), operands);
+    const int64_t first_column = task % panels() * width_;
+    alignas(cache_line_bytes) float sums[widest_panel];
+    finish(own, first_column, [&](int64_t pass) {
+      sum_pass(own, pass, first_column, sums);
+      return sums;
+    });
+  });
+}
+
 // Lists the rows of a pass that can change the sums, and returns how many there are.
-int64_t VectorPlan::list_rows(const GemmOperands& operands, int64_t first_row, int64_t first_column,
+int64_t VectorPlan::list_rows(const GemmOperands& operands, int64_t pass, int64_t first_column,
                               kernels::ScaledRow* rows) const {
   int64_t count = 0;
-  for (int64_t row = first_row; row < std::min(first_row + rows_per_pass, problem_.depth); ++row) {
+  for (int64_t row = passes_.start(pass), end = passes_.end(pass); row < end; ++row) {
     float factor = 0;
     std::memcpy(&factor, operands.a + row * problem_.a.column * float_bytes, float_bytes);
     rows[count] = {weights_
@@ -73,14 +112,22 @@ int64_t VectorPlan::list_rows(const GemmOperands& operands, int64_t first_row, i
   return count;
 }
 
-void VectorPlan::compute(const GemmOperands& operands, int64_t first_column) const {
-  alignas(cache_line_bytes) float totals[widest_panel];
-  alignas(cache_line_bytes) float sums[widest_panel];
-  kernels::ScaledRow rows[rows_per_pass];
+void VectorPlan::sum_pass(const GemmOperands& operands, int64_t pass, int64_t first_column,
+                          float* sums) const {
+  kernels::ScaledRow rows[most_pass_rows];
+  const int64_t count = list_rows(operands, pass, first_column, rows);
+  const int64_t length = round_up(columns_from(first_column), weights_ ? floats_per_cache_line : 1);
+  std::fill_n(sums, length, 0);
+  kernels::table<kernels::VectorProductKernels>(problem_.machine.isa)
+      .add_rows(rows, count, length, sums);
+}
 
+// Adds up the passes in order, whichever threads summed them.
+void VectorPlan::finish(const GemmOperands& operands, int64_t first_column,
+                        FunctionRef<const float*(int64_t pass)> sums_of) const {
+  alignas(cache_line_bytes) float totals[widest_panel];
   const Isa isa = problem_.machine.isa;
-  const int64_t columns = std::min(width_, problem_.columns - first_column);
-  const int64_t length = weights_ ? round_up(columns, floats_per_cache_line) : columns;
+  const int64_t columns = columns_from(first_column);
   const auto add_to_totals = [&](const void* terms) {
     kernels::table<kernels::ConvertKernels>(isa).accumulate(
         DType::float32, static_cast<const std::byte*>(terms), totals, columns);
@@ -88,11 +135,8 @@ void VectorPlan::compute(const GemmOperands& operands, int64_t first_column) con
 
   weights_ ? std::copy_n(weights_->bias(0, first_column), columns, totals)
            : std::fill_n(totals, columns, 0);
-  for (int64_t first_row = 0; first_row < problem_.depth; first_row += rows_per_pass) {
-    const int64_t count = list_rows(operands, first_row, first_column, rows);
-    std::fill_n(sums, length, 0);
-    kernels::table<kernels::VectorProductKernels>(isa).add_rows(rows, count, length, sums);
-    add_to_totals(sums);
+  for (int64_t pass = 0; pass < passes_.pieces(); ++pass) {
+    add_to_totals(sums_of(pass));
   }
 
   if (problem_.residual) {

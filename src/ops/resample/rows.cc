@@ -7,6 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
+#include "ops/even_cut.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -268,10 +269,9 @@ void RowResampler::write_rows(int64_t first, int64_t last, const std::byte* x, s
 }
 
 void RowResampler::run(const std::byte* x, std::byte* out, std::byte* scratch) const {
-  const int64_t share = divide_up(rows_, threads_ * row_tasks_per_thread);
-  parallel_for(divide_up(rows_, share), threads_, [&](int64_t task, int worker) {
-    write_rows(task * share, std::min(rows_, (task + 1) * share), x, out,
-               workers_.share(scratch, worker));
+  const EvenCut shares(rows_, 1, threads_ * row_tasks_per_thread);
+  parallel_for(shares.pieces(), threads_, [&](int64_t task, int worker) {
+    write_rows(shares.start(task), shares.end(task), x, out, workers_.share(scratch, worker));
   });
 }
 

@@ -94,6 +94,35 @@ TEST_P(ConvProperty, Depthwise) {
   check_random_cases(5, 100, {.groups = 100, .channels = 1, .filters = 1, .size = 14, .kernel = 5});
 }
 
+// Vectors of channels slide down these.
+TEST_P(ConvProperty, DepthwiseOnTallMaps) {
+  Random random(25);
+  for (int trial = 0; trial < 80 && !HasFailure(); ++trial) {
+    const int64_t groups = random.between(1, 40);
+    const int64_t channels = random.pick({1, 1, 2});
+    const Dims shape = {random.between(1, 2), groups * channels, random.between(20, 70),
+                        random.between(1, 6)};
+    const Dims kernel = {random.between(2, 7), random.between(1, 5)};
+    const GuardedBytes storage(byte_count(shape, DType::float32), random.one_in(2));
+    const ConvCase tested = {
+        {MutableView(storage.bytes(), DType::float32, shape,
+                     dense_strides(shape, Layout::channels_last)),
+         storage},
+        random.input({groups * channels, channels, kernel[0], kernel[1]}, DType::float32),
+        random.input(groups * channels, DType::float32),
+        true,
+        {.strides = {random.between(1, 2), random.between(1, 2)},
+         .pads = kernel[1] / 2,
+         .dilations = {random.between(1, 2), 1},
+         .groups = groups,
+         .pad_mode = random.pick({PadMode::constant, PadMode::constant, PadMode::edge})}};
+    for (const MutableView& view : {tested.x, tested.w, tested.bias}) {
+      random.fill_uniform(view);
+    }
+    check_algorithms(random, tested);
+  }
+}
+
 // A vector of filters may span several groups of one size, or lie within one.
 TEST_P(ConvProperty, GroupsOfEachUsualWidth) {
   Random random(23);

@@ -147,6 +147,25 @@ TEST_P(Gemm, MultipliesRowsThatAreMostlyZero) {
   }
 }
 
+// Threads then share the passes of one panel.
+TEST_P(Gemm, MultipliesOneDeepRowByFewColumns) {
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Sizes sizes = {{}, 1, random.between(200, 2000), random.between(1, 128)};
+    const GuardedView a = random.input(sizes.of(1, sizes.depth), DType::float32);
+    const Tensor b = Tensor::empty(sizes.of(sizes.depth, sizes.columns));
+    const Tensor out = Tensor::empty(sizes.of(1, sizes.columns));
+    random.fill_uniform(a);
+    random.fill_uniform(b);
+    check_every_algorithm({TensorSpec::of(a), TensorSpec::of(b)}, {},
+                          seed % 2 == 0 ? matmul_weights(b, {}, {}, {}) : nullptr, {a, b}, out,
+                          tensor_of(sums_of(sizes, values_of(a), values_of(b)), out.shape()), 2e-6,
+                          std::sqrt(sizes.depth) / 3);
+  }
+  EXPECT_EQ(runs_of(vector_gemm), 12);
+}
+
 TEST_P(Gemm, MultipliesFloats) {
   for (int seed = 0; seed < 350; ++seed) {
     SCOPED_TRACE(seed);

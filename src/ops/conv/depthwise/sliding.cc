@@ -65,8 +65,8 @@ class SlidingPlan final : public TiledPlan {
 SlidingPlan::SlidingPlan(std::string_view name, const ConvProblem& problem,
                          const ConvWeights& weights, const SlidingLayout& layout, int threads)
     : TiledPlan(name, problem,
-                {layout.sliding_axis > 0 && layout.lanes != Lanes::pixels
-                     ? shared_evenly(layout.tasks, threads)
+                {layout.line_axis >= 0 && layout.lanes != Lanes::pixels
+                     ? layout.tasks.shared_among(threads)
                      : layout.tasks,
                  layout.lanes, layout.input(), most_part_channels(problem, layout)},
                 threads),
@@ -74,7 +74,7 @@ SlidingPlan::SlidingPlan(std::string_view name, const ConvProblem& problem,
       gathered_runs_(problem, layout_, input()),
       weights_(weights.packed<PackedWeights>({1, layout_.unit_filters, layout_.unit_filters})),
       weight_step_(layout_.runs.spacing *
-                   (has_pixel_lanes() ? problem.axes.back().axis.kernel : 1)) {
+                   (layout.sliding_axis < layout.line_axis ? problem.axes.back().axis.kernel : 1)) {
   if (layout_.suits_reading_in_place && are_finite(weights)) {
     runs_in_place_.emplace(problem, layout_);
   }

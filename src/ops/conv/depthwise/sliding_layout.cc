@@ -25,6 +25,8 @@ constexpr int64_t task_outputs = 32 << 10;
 // A task that takes all of its pixels' channels reads and writes memory in order.
 constexpr int64_t most_part_filters = 1024;
 
+constexpr int64_t shortest_tile = 4;
+
 // In multiply-adds: how many are in flight at a time, and what starting a run of taps takes.
 constexpr double multiply_add_latency = 6.5;
 constexpr double run_overhead = 15;
@@ -55,6 +57,18 @@ TaskGrid sliding_tasks(const ConvProblem& problem, Lanes lanes, int64_t lane_cou
   });
 }
 
+// Vectors of pixels lie along the rows, so they slide down. So do vectors of channels, if a tall
+// map's rows are too short for taps to share their inputs.
+bool slides_down(const ConvProblem& problem, Lanes lanes) {
+  if (lanes == Lanes::pixels || problem.axes.size() < 2) {
+    return lanes == Lanes::pixels;
+  }
+  const PixelAxis& along = problem.axes.back();
+  const PixelAxis& down = problem.axes[problem.axes.size() - 2];
+  return along.outputs / along.axis.stride < shortest_tile && down.axis.kernel > 1 &&
+         down.outputs >= 2 * along.outputs;
+}
+
 }  // namespace
 
 bool SlidingLayout::applies(const ConvProblem& problem, Lanes lanes) {
@@ -76,8 +90,8 @@ bool SlidingLayout::applies(const ConvProblem& problem, Lanes lanes) {
 SlidingLayout::SlidingLayout(const ConvProblem& problem, Lanes lanes_hold)
     : lanes(lanes_hold),
       kernels(kernels::table<SlidingKernels>(problem.machine.isa)),
-      sliding_axis(problem.axes.size() - (lanes == Lanes::pixels ? 2 : 1)),
-      line_axis(problem.axes.size() - (lanes == Lanes::pixels ? 1 : 2)),
+      sliding_axis(problem.axes.size() - (slides_down(problem, lanes) ? 2 : 1)),
+      line_axis(problem.axes.size() - (slides_down(problem, lanes) ? 1 : 2)),
       filters(problem.groups * problem.filters),
       unit_filters(lanes == Lanes::pixels ? 1 : kernels.lanes),
       unit_channels(lanes == Lanes::pixels
@@ -135,7 +149,8 @@ double SlidingLayout::cycles(const ConvProblem& problem) const {
   if (is_halved && last.axis.dilation == 1) {
     depth *= real(divide_up(last.axis.kernel, 2)) / real(last.axis.kernel);
   }
-  for (int axis = 0; suits_reading_in_place && axis <= sliding_axis; ++axis) {
+  for (int axis = 0; suits_reading_in_place && axis < line_rank(tasks.size().extents, lanes);
+       ++axis) {
     depth *= share_meeting_data(problem.axes[axis]);
   }
 

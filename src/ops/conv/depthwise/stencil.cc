@@ -172,7 +172,7 @@ StencilPlan::StencilPlan(const ConvProblem& problem, const ConvWeights& weights,
       weights_(weights.packed<PackedWeights>({.width = problem.groups})),
       threads_(threads),
       prefetches_(tensor_bytes(problem) > static_cast<double>(problem.machine.caches.shared)),
-      tasks_(lanes == Lanes::channels ? shared_evenly(stencil_tasks(problem, lanes), threads)
+      tasks_(lanes == Lanes::channels ? stencil_tasks(problem, lanes).shared_among(threads)
                                       : stencil_tasks(problem, lanes)) {
   const int64_t task_floats = element_count(tasks_.size().extents) * tasks_.size().groups;
   if (suits_streaming(problem, lanes) &&

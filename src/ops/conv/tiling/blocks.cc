@@ -10,22 +10,30 @@
 
 namespace stridewise {
 
-BlockGrid::BlockGrid(const Dims& outputs, const Dims& extents)
-    : outputs_(outputs), extents_(extents), size_(block_count(outputs, extents)) {
+BlockGrid::BlockGrid(const Dims& outputs, const Dims& extents, const Dims& granules)
+    : size_(block_count(outputs, extents)) {
   STRIDEWISE_DCHECK(extents.size() == outputs.size() && element_count(extents) > 0);
+  for (int axis = 0; axis < outputs.size(); ++axis) {
+    cuts_.push_back({outputs[axis], granules[axis], divide_up(outputs[axis], extents[axis])});
+  }
 }
 
 Block BlockGrid::operator[](int64_t index) const {
-  Block block{Dims::repeated(outputs_.size(), 0), outputs_};
-  for (int axis = outputs_.size() - 1; axis >= 0; --axis) {
-    if (extents_[axis] < outputs_[axis]) {
-      const int64_t blocks = divide_up(outputs_[axis], extents_[axis]);
-      block.start[axis] = index % blocks * extents_[axis];
-      block.count[axis] = std::min(extents_[axis], outputs_[axis] - block.start[axis]);
-      index /= blocks;
-    }
+  Block block{Dims::repeated(cuts_.size(), 0), Dims::repeated(cuts_.size(), 0)};
+  for (int axis = cuts_.size() - 1; axis >= 0; --axis) {
+    const EvenCut& cut = cuts_[axis];
+    const int64_t piece = index % cut.pieces();
+    block.start[axis] = cut.start(piece);
+    block.count[axis] = cut.end(piece) - block.start[axis];
+    index /= cut.pieces();
   }
   return block;
+}
+
+void BlockGrid::share_among(int threads, int64_t copies, int axis) {
+  const int64_t across = size_ / cuts_[axis].pieces();
+  cuts_[axis] = cuts_[axis].shared_among(threads, copies * across);
+  size_ = across * cuts_[axis].pieces();
 }
 
 Dims fitting_extents(const Dims& outputs, int64_t pixels, const Dims& granules) {

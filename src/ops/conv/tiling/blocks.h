@@ -9,6 +9,7 @@
 
 #include "core/arithmetic.h"
 #include "ops/conv/problem.h"
+#include "ops/even_cut.h"
 #include "ops/floats.h"
 #include "ops/gemm/offsets.h"
 #include "runtime/memory.h"
@@ -39,14 +40,20 @@ inline int64_t block_count(const Dims& outputs, const Dims& extents) {
 
 class BlockGrid {
  public:
-  BlockGrid(const Dims& outputs, const Dims& extents);
+  /// Blocks of `extents`, but for those at the ends.
+  BlockGrid(const Dims& outputs, const Dims& extents) : BlockGrid(outputs, extents, extents) {}
+
+  /// As many blocks, as even as `granules` allow.
+  BlockGrid(const Dims& outputs, const Dims& extents, const Dims& granules);
 
   int64_t size() const { return size_; }
   Block operator[](int64_t index) const;
 
+  /// Cuts one axis a little finer, so that `copies` of the grid give each thread as many blocks.
+  void share_among(int threads, int64_t copies, int axis);
+
  private:
-  Dims outputs_;
-  Dims extents_;
+  PerAxis<EvenCut> cuts_;
   int64_t size_;
 };
 

@@ -39,6 +39,14 @@ Dims block_extents(const TaskSpace& space, const TaskRules& rules, int64_t pixel
   return fitting_extents(space.pixels, pixels, granules);
 }
 
+Dims block_granules(const TaskRules& rules, const Dims& extents) {
+  Dims granules = rules.granule.extents;
+  if (extents.back() % rules.row_piece == 0) {
+    granules.back() = std::max(granules.back(), rules.row_piece);
+  }
+  return granules;
+}
+
 int64_t part_count(const TaskSpace& space, const TaskSize& size) {
   return divide_up(space.groups, size.groups) * divide_up(space.filters, size.filters);
 }
@@ -83,12 +91,22 @@ TaskSpace TaskSpace::of(const ConvProblem& problem) {
               (problem.groups > 1 && !problem.has_interleaved_input())};
 }
 
-TaskGrid::TaskGrid(const TaskSpace& space, const TaskSize& size)
+TaskGrid::TaskGrid(const TaskSpace& space, const TaskSize& size, const Dims& granules)
     : space_(space),
       size_(size),
-      blocks_(space.pixels, size.extents),
+      blocks_(space.pixels, size.extents, granules),
       parts_(part_count(space, size)) {
   STRIDEWISE_DCHECK(size.groups == 1 || size.filters == space.filters);
+}
+
+TaskGrid TaskGrid::shared_among(int threads) const {
+  TaskGrid shared = *this;
+  int axis = space_.pixels.size() - 1;
+  while (axis > 0 && size_.extents[axis] >= space_.pixels[axis]) {
+    --axis;
+  }
+  shared.blocks_.share_among(threads, parts_, axis);
+  return shared;
 }
 
 void TaskGrid::run(int threads, FunctionRef<void(const ConvTask&, int worker)> compute) const {
@@ -163,7 +181,8 @@ Schedule quickest_tasks(const TaskSpace& space, const TaskRules& rules, const Ca
         size.filters == space.filters && (size.groups == space.groups || !rules.joins_groups);
     return is_uncut && overflow == 1 ? Next::stop : Next::smaller_block;
   });
-  return {{space, *best}, best_cycles};
+  const TaskGrid tasks(space, *best, block_granules(rules, best->extents));
+  return {tasks.blocks() > threads ? tasks.shared_among(threads) : tasks, best_cycles};
 }
 
 TaskGrid largest_tasks(const TaskSpace& space, const TaskRules& rules,
@@ -173,17 +192,7 @@ TaskGrid largest_tasks(const TaskSpace& space, const TaskRules& rules,
     last = size;
     return fits(size) ? Next::stop : Next::fewer_filters;
   });
-  return {space, last};
-}
-
-TaskGrid shared_evenly(const TaskGrid& tasks, int threads) {
-  if (tasks.count() % threads == 0 || tasks.count() >= plenty_of_tasks_per_thread * threads) {
-    return tasks;
-  }
-  TaskSize size = tasks.size();
-  const int64_t rows = tasks.space().pixels[0];
-  size.extents[0] = divide_up(rows, round_up(divide_up(rows, size.extents[0]), threads));
-  return {tasks.space(), size};
+  return {space, last, block_granules(rules, last.extents)};
 }
 
 }  // namespace stridewise

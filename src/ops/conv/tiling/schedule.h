@@ -44,10 +44,17 @@ struct ConvTask {
   int64_t filters;
 };
 
-/// Tasks of one size, but for those at the ends, that cover the output.
+/// Tasks that cover the output, none of them larger than one size.
 class TaskGrid {
  public:
-  TaskGrid(const TaskSpace& space, const TaskSize& size);
+  /// Only those at the ends are smaller.
+  TaskGrid(const TaskSpace& space, const TaskSize& size) : TaskGrid(space, size, size.extents) {}
+
+  /// Their blocks are as even as `granules` allow.
+  TaskGrid(const TaskSpace& space, const TaskSize& size, const Dims& granules);
+
+  /// With a few more blocks, if that gives each thread equally many.
+  TaskGrid shared_among(int threads) const;
 
   const TaskSpace& space() const { return space_; }
   const TaskSize& size() const { return size_; }
@@ -122,8 +129,5 @@ Schedule quickest_tasks(const TaskSpace& space, const TaskRules& rules, const Ca
 /// input worth sharing, and does not depend on the thread count.
 TaskGrid largest_tasks(const TaskSpace& space, const TaskRules& rules,
                        FunctionRef<bool(const TaskSize&)> fits);
-
-/// Shortens the blocks along their outermost axis, if that shares few tasks more evenly.
-TaskGrid shared_evenly(const TaskGrid& tasks, int threads);
 
 }  // namespace stridewise

@@ -60,9 +60,8 @@ TaskGrid bands_of(const ConvSpecs& specs, const ConvWeights& weights) {
   const int64_t height = specs.x.shape[2];
   const int64_t row_bytes = byte_count(specs.out.shape, DType::float32) / (images * height);
   const int64_t bytes = std::max(band_bytes, 2 * byte_count(weights.w().shape(), DType::float32));
-  const TaskRules rules = {.granule = {{1, 1}, 1, 1},
-                           .most_pixels = std::clamp<int64_t>(bytes / row_bytes, 1, height)};
-  return largest_tasks({.pixels = {images, height}}, rules, [](const TaskSize&) { return true; });
+  const int64_t rows = even_piece(height, std::max<int64_t>(bytes / row_bytes, 1));
+  return {{.pixels = {images, height}}, {{1, rows}, 1, 1}};
 }
 
 class PatchesPlan final : public ConvPlan {
