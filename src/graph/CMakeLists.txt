@@ -55,6 +55,7 @@ stridewise_add_layer(graph
     passes/rewriter.cc
     passes/scaled_weights.cc
     passes/sink_transposes.cc
+    passes/turn_wide_maps.cc
     passes/widen_float16.cc
     plan/arena.cc
     plan/builder.cc

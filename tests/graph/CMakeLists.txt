@@ -14,6 +14,7 @@ stridewise_add_tests(engine_test
     passes/recognize_test.cc
     passes/rounded_values_test.cc
     passes/sink_transposes_test.cc
+    passes/turn_wide_maps_test.cc
     plan/chain_test.cc
     plan/concatenation_test.cc
     plan/stages_test.cc

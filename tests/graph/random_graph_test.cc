@@ -2,6 +2,7 @@
 // optimised.
 
 #include "graph/network.h"
+#include "graph/passes/passes.h"
 #include "ops/shape/rules.h"
 
 namespace stridewise::testing {
@@ -9,13 +10,20 @@ namespace {
 
 class RandomGraph : public Network {
  public:
-  explicit RandomGraph(uint64_t seed) : Network(seed) {
-    Dims shape = {random.between(1, 2), random.pick({1, 2, 4, 6})};
-    for (int64_t axis = random.between(1, 3); axis > 0; --axis) {
+  // A line of text starts with a layer that has the optimiser turn its maps.
+  RandomGraph(uint64_t seed, bool is_line) : Network(seed), is_line_(is_line) {
+    Dims shape = {random.between(1, 2), is_line ? 16 : random.pick({1, 2, 4, 6})};
+    for (int64_t axis = is_line ? 2 : random.between(1, 3); axis > 0; --axis) {
       shape.push_back(random.between(3, 6));
     }
     const Layout layout = random.pick({Layout::row_major, Layout::channels_last});
     values_.push_back({feed("x", copy(uniform(shape), layout)), shape});
+    if (is_line) {
+      const AttributeList window = {
+          {"group", shape[1]}, {"strides", Integers{2, 1}}, {"pads", Integers{2, 0, 2, 1}}};
+      shape[2] = (shape[2] + 1) / 2 + 1;
+      values_[0] = {conv(values_[0].id, {16, 1, 3, 2}, window), shape};
+    }
 
     for (int64_t count = random.between(3, 14); count > 0; --count) {
       values_.push_back(grow(random.one_in(5) ? any_value() : values_.back()));
@@ -63,7 +71,7 @@ class RandomGraph : public Network {
         node(random.pick({"Sigmoid", "HardSigmoid", "Tanh"}), {node("GlobalAveragePool", {x.id})});
     Dims w = Dims::repeated(x.shape.size(), 1);
     w[1] = x.shape[1];
-    w[0] = x.shape[1] = random.pick({x.shape[1], int64_t{3}});
+    w[0] = x.shape[1] = random.pick({x.shape[1], 3 * filter_unit()});
     return {node("Conv", {node("Mul", {x.id, gate}), parameter(w)}), x.shape};
   }
 
@@ -103,7 +111,9 @@ class RandomGraph : public Network {
   Shaped convolve(Shaped x) {
     const int64_t groups = random.one_in(3) ? x.shape[1] : 1;
     const bool keeps_shape = random.one_in(2);
-    Dims w = {keeps_shape ? x.shape[1] : groups * random.between(1, 2), x.shape[1] / groups};
+    Dims w = {keeps_shape ? x.shape[1]
+                          : groups * random.between(1, 2) * (groups == 1 ? filter_unit() : 1),
+              x.shape[1] / groups};
     x.shape[1] = w[0];
     for (int axis = 2; axis < x.shape.size(); ++axis) {
       w.push_back(random.between(1, std::min<int64_t>(3, x.shape[axis])));
@@ -118,7 +128,7 @@ class RandomGraph : public Network {
 
   Shaped convolve_transposed(Shaped x) {
     const int64_t groups = x.shape[1] % 2 == 0 ? random.between(1, 2) : 1;
-    Dims w = {x.shape[1], random.between(1, 3)};
+    Dims w = {x.shape[1], random.between(1, 3) * filter_unit()};
     x.shape[1] = w[1] * groups;
     for (int axis = 2; axis < x.shape.size(); ++axis) {
       w.push_back(random.between(1, 2));
@@ -165,8 +175,11 @@ class RandomGraph : public Network {
     return random.one_in(6) ? feed(new_name(), uniform(shape)) : constant(uniform(shape));
   }
 
+  int64_t filter_unit() const { return is_line_ ? 16 : 1; }
+
   std::string new_name() const { return "input" + std::to_string(inputs.size()); }
 
+  bool is_line_;
   std::vector<Shaped> values_;
 };
 
@@ -174,7 +187,7 @@ TEST(RandomGraphs, AgreeWithTheirUnoptimizedSelves) {
   std::string all_steps;
   for (uint64_t seed = 0; seed < 1000 && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    for (const std::string& step : RandomGraph(seed).checked_steps(1e-4)) {
+    for (const std::string& step : RandomGraph(seed, /*is_line=*/false).checked_steps(1e-4)) {
       all_steps += step + " ";
     }
   }
@@ -183,6 +196,18 @@ TEST(RandomGraphs, AgreeWithTheirUnoptimizedSelves) {
                              "+Silu+Add", " Mul+Conv"}) {
     EXPECT_NE(all_steps.find(fusion), std::string::npos) << fusion;
   }
+}
+
+TEST(RandomGraphs, AgreeWhenTheirMapsAreTurned) {
+  int turned = 0;
+  for (uint64_t seed = 0; seed < 400 && !HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    const RandomGraph net(seed, /*is_line=*/true);
+    net.checked_steps(1e-4);
+    turned +=
+        std::ranges::any_of(graph::compile(net.graph, {}).nodes, &graph::Node::is_turned) ? 1 : 0;
+  }
+  EXPECT_GT(turned, 150);
 }
 
 }  // namespace

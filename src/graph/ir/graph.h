@@ -126,6 +126,7 @@ struct Node {
   std::any options{};  ///< What the operator's row made of `attributes`.
   std::shared_ptr<const Fusion> fusion{};
   std::vector<Declined> declined{};  ///< The fusions that would have ended in this node.
+  bool is_turned = false;            ///< Whether its images have their height and width swapped.
 };
 
 }  // namespace stridewise::graph

@@ -196,10 +196,11 @@ void check_at_depth(Graph& graph, int depth) {
 
 std::string describe(const Graph& graph, const Node& node) {
   const std::string_view type = schema_of(node.op).name;
+  const char* const turn = node.is_turned ? ", which runs with height and width swapped" : "";
   if (node.name.empty() && node.outputs[0] != no_value) {
-    return concatenate("the ", type, " node that produces '", name_of(graph, node), "'");
+    return concatenate("the ", type, " node that produces '", name_of(graph, node), "'", turn);
   }
-  return concatenate("node '", node.name, "' (", type, ")");
+  return concatenate("node '", node.name, "' (", type, ")", turn);
 }
 
 const std::string& name_of(const Graph& graph, const Node& node) {

@@ -12,6 +12,8 @@
 #include "ops/elementwise/formula.h"
 #include "ops/elementwise/quantize.h"
 #include "ops/reduce/reduce.h"
+#include "ops/resample/maxima.h"
+#include "ops/resample/pool.h"
 #include "stridewise/padding.h"
 
 namespace stridewise::graph {
@@ -38,6 +40,12 @@ struct ConvAttributes {
 
 /// Whether a Conv with these weights gives each pixel from that pixel alone.
 bool is_pointwise(const ConvAttributes& given, const TensorType& w);
+
+/// For MaxPool and AveragePool.
+struct PoolAttributes {
+  PoolOptions window;
+  Numbering numbering = Numbering::row_major;
+};
 
 struct BatchNormalizationAttributes {
   float epsilon;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/operators/composed.h"
+#include "graph/operators/options.h"
 #include "graph/operators/pad.h"
 #include "ops/bands/row_layer.h"
 #include "ops/index/scatter.h"
@@ -36,11 +37,6 @@ Step filter_step(NodePlanner& planner, const Geometry& geometry) {
   }
   return step;
 }
-
-struct PoolAttributes {
-  PoolOptions window;
-  Numbering numbering = Numbering::row_major;
-};
 
 PoolOptions read_window(AttributeReader& attributes, PoolKind kind) {
   PoolOptions options = {.kind = kind,

@@ -33,7 +33,11 @@ void optimize(Graph& graph) {
 
   // A sinking Transpose would stop halfway through one.
   recognize_normalizations(graph);
+  const bool is_turned = turn_wide_maps(graph);
   sink_transposes(graph);
+  if (is_turned) {
+    fold_constants(graph, Op::DequantizeLinear);
+  }
   propagate_qdq(graph);
   fuse_quantized(graph);
   fuse_byte_maps(graph);

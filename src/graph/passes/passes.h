@@ -31,6 +31,10 @@ void recognize_attention(Graph& graph);
 /// Has float16 layers, and what follows them, compute in float32 without rounding in between.
 void widen_float16(Graph& graph);
 
+/// Wraps the layers of a network for long, low images in Transposes that swap height and width.
+/// Returns whether it did.
+bool turn_wide_maps(Graph& graph);
+
 void sink_transposes(Graph& graph);
 
 /// Makes one Transpose of two that lie among Reshapes.

@@ -68,8 +68,12 @@ class TransposeSinker {
     } else if (const std::optional<Dims> sinking = order_to_sink(node)) {
       replacements_[output] = transposed(moved(std::move(node), inverse_order(*sinking)), *sinking);
     } else {
-      if (schema_of(node.op).inputs.find(Role::border_pads) >= 0) {
+      const InputPorts& ports = schema_of(node.op).inputs;
+      if (ports.find(Role::border_pads) >= 0 || node.is_turned) {
         node.inputs[0] = lifted(node.inputs[0], {Op::Pad, Op::DequantizeLinear});
+      }
+      if (const int w = ports.find(Role::weights); w >= 0 && node.is_turned) {
+        node.inputs[w] = lifted(node.inputs[w], {Op::DequantizeLinear});
       }
       keep(std::move(node));
     }
@@ -111,11 +115,16 @@ class TransposeSinker {
       }
       const auto known = transpositions_.find(input);
       if (!order && known != transpositions_.end() && rank_of(input) == rank &&
-          only_changes_layout(known->second.order) && !reshaped_.contains(known->second.source)) {
+          sinks(known->second)) {
         order = known->second.order;
       }
     }
     return order && (axis == nullptr || is_axis(*axis, *rank)) ? order : std::nullopt;
+  }
+
+  bool sinks(const Transposition& found) const {
+    return turned_.contains(found.source) ||
+           (only_changes_layout(found.order) && !reshaped_.contains(found.source));
   }
 
   // Adds a node that gives the transpose of what `node` does, from transposed inputs.
@@ -123,6 +132,7 @@ class TransposeSinker {
     for (ValueId& input : std::span(node.inputs).first(operand_count(node))) {
       if (input != no_value && (!is_one_element(input) || !schema_of(node.op).has(elementwise))) {
         input = lifted(transposed(with_rank(input, order.size()), order), {Op::DequantizeLinear});
+        node.is_turned |= turned_.contains(input);
       }
     }
     turn_axis(node, order);
@@ -147,6 +157,7 @@ class TransposeSinker {
       return value;
     }
     node.inputs[0] = lifted(transposed(node.inputs[0], order), ops);
+    node.is_turned = turned_.contains(node.inputs[0]);
     return add(std::move(node));
   }
 
@@ -225,6 +236,9 @@ class TransposeSinker {
     if (node.op == Op::Pad || node.op == Op::DequantizeLinear) {
       producers_.emplace(node.outputs[0], graph_.nodes.size());
     }
+    if (node.is_turned) {
+      turned_.insert(node.outputs[0]);
+    }
     if (node.op == Op::Reshape) {
       reshaped_.insert(node.outputs[0]);
     } else if (node.op == Op::MatMul || scales_or_shifts_a_product(node)) {
@@ -254,6 +268,7 @@ class TransposeSinker {
   std::map<ValueId, size_t> producers_;  // Those that a Transpose may be lifted over.
   std::set<ValueId> reshaped_;
   std::set<ValueId> products_;
+  std::set<ValueId> turned_;
 };
 
 }  // namespace
