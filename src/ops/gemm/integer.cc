@@ -105,6 +105,7 @@ class IntegerGemmPlan final : public GemmPlan {
 
   Terms resolve(const GemmQuantization<View>& quantization, std::byte* scratch) const;
   void compute(const GemmBlock& block, const Terms& terms, std::byte* scratch) const;
+  bool reads_in_place() const;
   int64_t gather_rows(const GemmBlock& block, const Terms& terms, std::byte* scratch) const;
 
   GemmProblem problem_;
@@ -117,7 +118,7 @@ class IntegerGemmPlan final : public GemmPlan {
 
   bool stores_directly_;
   OffsetTable steps_;
-  OffsetTable gathered_rows_;
+  OffsetTable input_rows_;
   OffsetTable result_rows_;
 
   // A worker's scratch holds the rows of `a`, their bytes before widening, a panel of `b`, its
@@ -154,7 +155,8 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
   const int64_t rows = std::min(grid_.block_size().rows, problem.rows);
   const int64_t out_bytes = element_bytes(problem.out.dtype);
   const bool widens = kernel.input == DType::int16;
-  gathered_rows_ = even_offsets(rows, pitch_ * element_bytes(kernel.input));
+  input_rows_ =
+      even_offsets(rows, reads_in_place() ? problem.a.row : pitch_ * element_bytes(kernel.input));
   const int64_t staged_row = grid_.block_size().columns * out_bytes;
   result_rows_ = even_offsets(rows, stores_directly_ ? problem.out.row * out_bytes : staged_row);
 
@@ -230,6 +232,13 @@ IntegerGemmPlan::Terms IntegerGemmPlan::resolve(const GemmQuantization<View>& qu
   return {a_zero_points, b_zero_points, epilogue.for_integer_kernel({scales, offsets})};
 }
 
+// Kernels that measure, and those on tiles, read past the rows' ends.
+bool IntegerGemmPlan::reads_in_place() const {
+  return problem_.a.dtype == kernel_.input && problem_.a.column == 1 &&
+         problem_.depth == format_.words * integer_word_bytes && kernel_.tile_lines == 0 &&
+         kernel_.measures == nullptr;
+}
+
 // Returns the zero point that the rows still have. Their ends are stale, and meet zeros in `b`.
 int64_t IntegerGemmPlan::gather_rows(const GemmBlock& block, const Terms& terms,
                                      std::byte* scratch) const {
@@ -243,7 +252,7 @@ int64_t IntegerGemmPlan::gather_rows(const GemmBlock& block, const Terms& terms,
   for (int64_t row = 0; row < rows; row += together) {
     const int64_t entry = problem_.has_row_zero_points ? block.first_row + row : 0;
     conversion.zero_point = static_cast<int32_t>(terms.a_zero_points[entry]);
-    conversion.apply(bytes + row * pitch_, scratch + gathered_rows_[row], together * pitch_,
+    conversion.apply(bytes + row * pitch_, scratch + input_rows_[row], together * pitch_,
                      problem_.machine.isa);
   }
   return conversion.remaining_zero_point();
@@ -251,7 +260,8 @@ int64_t IntegerGemmPlan::gather_rows(const GemmBlock& block, const Terms& terms,
 
 void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
                               std::byte* scratch) const {
-  const int64_t zero_point = gather_rows(block, terms, scratch);
+  const int64_t zero_point =
+      reads_in_place() ? terms.a_zero_points[0] : gather_rows(block, terms, scratch);
   auto* const bias = reinterpret_cast<int32_t*>(scratch + bias_start_);
   std::byte* const packed = scratch + panel_start_;
 
@@ -292,8 +302,8 @@ void IntegerGemmPlan::compute(const GemmBlock& block, const Terms& terms,
   };
 
   multiply_words({kernel_, block.size.columns, format_.width, element_bytes(problem_.out.dtype)},
-                 {.input = scratch,
-                  .line_offsets = gathered_rows_.data(),
+                 {.input = reads_in_place() ? block.operands.a : scratch,
+                  .line_offsets = input_rows_.data(),
                   .lines = block.size.rows,
                   .depth_offsets = steps_.data(),
                   .depth = std::ssize(steps_),

@@ -266,10 +266,13 @@ TEST_P(Gemm, KeepsTinyBFloat16Numbers) {
 }
 
 TEST_P(Gemm, MultipliesBytesExactly) {
-  for (int seed = 0; seed < 120; ++seed) {
+  for (int seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    const Sizes sizes = random_sizes(random);
+    Sizes sizes = random_sizes(random);
+
+    // Rows of whole words may be read where they lie.
+    sizes.depth = round_up(sizes.depth, seed < 120 ? 1 : 4);
     const auto [batch, rows, depth, columns] = sizes;
     const auto any_type = [&] { return random.pick({DType::int8, DType::uint8}); };
     const bool is_constant = random.one_in(2);
@@ -330,7 +333,7 @@ TEST_P(Gemm, MultipliesBytesExactly) {
                           random.output(shape, matmul_dtype(specs)), tensor_of(results, shape), 0,
                           0);
   }
-  EXPECT_EQ(runs_of(wide_integer_gemm), 120);
+  EXPECT_EQ(runs_of(wide_integer_gemm), 200);
   EXPECT_GT(runs_of(byte_gemm), 5);
   EXPECT_EQ(runs_of(short_sums_gemm) > 5, to_string(GetParam()) == "avx2");
 }
