@@ -6,6 +6,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -38,6 +39,12 @@ struct Rates {
 
   double nanosecond;
 };
+
+/// Arithmetic whose operands are prefetched meanwhile, which hides much of the shorter of the two.
+constexpr double overlapped_cycles(double arithmetic, double fetching) {
+  constexpr double unhidden_share = 0.3;
+  return std::max(arithmetic, fetching) + unhidden_share * std::min(arithmetic, fetching);
+}
 
 /// The rates of a family of processors.
 struct Profile {

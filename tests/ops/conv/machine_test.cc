@@ -106,7 +106,7 @@ struct Square {
   ConvLayer layer() const {
     const View w = Tensor::full({}, 100, is_quantized(dtype) ? DType::int8 : dtype)
                        .broadcast_to({filters, channels / groups, taps, taps});
-    return {w, {}, {.strides = stride, .pads = taps / 2, .groups = groups}};
+    return {w, {}, {.strides = stride, .pads = taps / 2, .groups = groups}, use};
   }
 
   ConvProblem problem_on(const Machine& machine) const {
@@ -145,6 +145,7 @@ struct Square {
   DType dtype = DType::float32;
   Layout layout = Layout::channels_last;
   bool is_rectified = false;
+  WeightUse use = WeightUse::repeated;
 };
 
 TEST(Profiles, ChooseTheseAlgorithms) {
@@ -183,6 +184,20 @@ TEST(Profiles, ExpectZerosAfterARelu) {
   }
   const Square usual = {.channels = 64, .filters = 64, .taps = 3, .size = 56, .is_rectified = true};
   EXPECT_EQ(usual.cheapest_on(desktop), "winograd");
+}
+
+// Transformed bytes take eight times the memory, and in a network they come from far away.
+TEST(Profiles, TransformBytesWhereArithmeticHidesTheWeights) {
+  Square layer = {.channels = 128,
+                  .filters = 128,
+                  .taps = 3,
+                  .size = 28,
+                  .dtype = DType::uint8,
+                  .use = WeightUse::in_turn};
+  EXPECT_EQ(layer.cheapest_on(server), "integer/winograd/dot");
+  layer.channels = layer.filters = 512;
+  layer.size = 7;
+  EXPECT_EQ(layer.cheapest_on(server), "integer/filters/dot");
 }
 
 // Each scheme has its own packed weights.

@@ -17,9 +17,6 @@ constexpr double most_block_bytes = 4 << 20;
 // therefore goes to a direct algorithm.
 constexpr double caution = 1.17;
 
-// Prefetching hides all but this share of the shorter of fetching and arithmetic.
-constexpr double unhidden_share = 0.3;
-
 double real(int64_t count) {
   return static_cast<double>(count);
 }
@@ -180,9 +177,7 @@ double multiply_cycles(const ConvProblem& problem, const WinogradShape& shape, W
       weight_cycles(problem, shape, use, input_bytes + sum_bytes, blocks) +
       overflow * (input_bytes * real(shape.panels + 1) + 2 * sum_bytes * real(shape.panels)) *
           problem.machine.rates.shared_cache_byte;
-
-  // Prefetching hides much of the shorter one.
-  return std::max(arithmetic, fetching) + unhidden_share * std::min(arithmetic, fetching);
+  return overlapped_cycles(arithmetic, fetching);
 }
 
 // The transforms have too little arithmetic to hide tensors that come from main memory.

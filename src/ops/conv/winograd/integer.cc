@@ -301,12 +301,17 @@ std::optional<double> integer_winograd_cost(const ConvProblem& problem,
     return std::nullopt;
   }
 
+  const double arithmetic = schedule(problem, 1).cycles;
+  const double readying = readying_cycles(problem.machine.rates, weights,
+                                          tile_points * problem.channels, sizeof(int16_t));
+
   // Without dot products the direct kernels take a third longer than they estimate, on Zen 3, and
   // this one does not.
-  const double share = problem.machine.has_dot_products ? 1 : 0.75;
-  return share * (schedule(problem, 1).cycles + readying_cycles(problem.machine.rates, weights,
-                                                                tile_points * problem.channels,
-                                                                sizeof(int16_t)));
+  if (!problem.machine.has_dot_products) {
+    return 0.75 * (arithmetic + readying);
+  }
+  return is_in_network(weights.use()) ? overlapped_cycles(arithmetic, readying)
+                                      : arithmetic + readying;
 }
 
 template <bool DotProducts>
