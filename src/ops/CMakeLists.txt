@@ -74,6 +74,7 @@ stridewise_add_layer(ops
     elementwise/binary.cc
     elementwise/byte_map.cc
     elementwise/compare.cc
+    elementwise/fixed_point.cc
     elementwise/formula.cc
     elementwise/formula_plan.cc
     elementwise/convert.cc

@@ -7,6 +7,7 @@
 #include "graph/operators/options.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
+#include "ops/elementwise/fixed_point.h"
 
 namespace stridewise::graph {
 namespace {
@@ -29,12 +30,13 @@ Rewritten make_quantized_arithmetic(Rewriter& rewriter, const Match& match) {
 
   const bool clips = activation->kind == Activation::Kind::clip;
   const bool multiplies = match.node("arithmetic").op == Op::Mul;
-  const kernels::QuantizedArithmetic rule = {*first,
-                                             *second,
-                                             *result,
-                                             clips ? activation->alpha : -INFINITY,
-                                             clips ? activation->beta : INFINITY,
-                                             multiplies};
+  kernels::QuantizedArithmetic rule = {*first,
+                                       *second,
+                                       *result,
+                                       clips ? activation->alpha : -INFINITY,
+                                       clips ? activation->beta : INFINITY,
+                                       multiplies};
+  rule.fixed_point = find_fixed_point(rule);
   const Node fused = {
       .name = match.node("arithmetic").name,
       .op = multiplies ? Op::QLinearMul : Op::QLinearAdd,
@@ -82,6 +84,9 @@ Rewritten append_byte_map(Rewriter& rewriter, const Match& match) {
   map = {next.table ? next.table : map.table, next.arithmetic};
   if (map.arithmetic && last.inputs[0] != match.value("layer")) {
     std::swap(map.arithmetic->first, map.arithmetic->second);
+    if (auto& sum = map.arithmetic->fixed_point) {
+      std::ranges::reverse(sum->factors);
+    }
   }
   Node fused = fused_node(layer, match, joined_labels(layer, last), [&](Fusion& fusion) {
     fusion.byte_map = std::make_shared<const ByteMap>(map);

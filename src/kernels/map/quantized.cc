@@ -218,7 +218,45 @@ class BlockDequantizer {
   Floats scale_;
 };
 
+// A factor is two digits of base 256. A byte in the upper half of an int16 meets the high one.
+void add_in_fixed_point(const QuantizedArithmetic& rule, const ByteRows& rows) {
+  const FixedPointSum sum = *rule.fixed_point;
+  const auto digits = [&](int shift, int32_t mask) STRIDEWISE_INLINE {
+    return hn::Set(int32s, (sum.factors[0] >> shift & mask) | (sum.factors[1] >> shift & mask)
+                                                                  << 16);
+  };
+  const Words high = digits(8, 0x7FFF);
+  const Words low = digits(0, 0xFF);
+  const Words offset = hn::Set(int32s, sum.offset);
+  const Bytes flip_first = hn::Set(uint8s, rule.first.is_signed ? 0 : 0x80);
+  const Bytes flip_second = hn::Set(uint8s, rule.second.is_signed ? 0 : 0x80);
+  const Bytes lowest = hn::Set(uint8s, static_cast<uint8_t>(sum.lowest));
+  const Bytes span = hn::Set(uint8s, static_cast<uint8_t>(sum.span));
+
+  const auto add = [&](Bytes raised) STRIDEWISE_INLINE {
+    const Shorts plain = hn::ShiftRight<8>(hn::BitCast(int16s, raised));
+    const Words total = add_pairs(add_pairs(offset, hn::BitCast(int32s, plain), low),
+                                  hn::BitCast(int32s, raised), high);
+    return hn::ShiftRightSame(total, sum.shift);
+  };
+  const auto add_half = [&](Bytes pairs) STRIDEWISE_INLINE {
+    return pack_blocks(add(hn::InterleaveLower(uint8s, hn::Zero(uint8s), pairs)),
+                       add(hn::InterleaveUpper(uint8s, hn::Zero(uint8s), pairs)));
+  };
+  for_each_byte_vector<1>(
+      rows, [&](const std::byte* first, const std::byte* second) STRIDEWISE_INLINE {
+        const Bytes x = hn::Xor(load_bytes(uint8s, first), flip_first);
+        const Bytes y = hn::Xor(load_bytes(uint8s, second), flip_second);
+        const Bytes steps = pack_blocks(add_half(hn::InterleaveLower(uint8s, x, y)),
+                                        add_half(hn::InterleaveUpper(uint8s, x, y)));
+        return hn::Add(hn::Min(steps, span), lowest);
+      });
+}
+
 void combine_rows(const QuantizedArithmetic& rule, const ByteRows& rows) {
+  if (rule.fixed_point) {
+    return add_in_fixed_point(rule, rows);
+  }
   const BlockDequantizer dequantize_first(rule.first);
   const BlockDequantizer dequantize_second(rule.second);
   const ScaleDivider divide(rule.result.scale);

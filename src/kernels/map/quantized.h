@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "kernels/dispatch.h"
 #include "kernels/map/convert.h"
@@ -19,6 +20,19 @@ constexpr bool is_moderate_scale(float scale) {
   return scale >= 1e-15F && scale <= 1e15F;
 }
 
+/// A quantised sum in integers. With `x` and `y` moved into the range of int8, it is
+///
+///     lowest + clamp((x * factors[0] + y * factors[1] + offset) >> shift, 0, span).
+struct FixedPointSum {
+  static constexpr int32_t largest_factor = 0x7FFF'00;
+
+  std::array<int32_t, 2> factors;
+  int32_t offset;
+  int shift;
+  int32_t lowest;
+  int32_t span;
+};
+
 /// Dequantises two elements, adds or multiplies them, clips the result and quantises it.
 struct QuantizedArithmetic {
   ByteCodec first;
@@ -27,6 +41,9 @@ struct QuantizedArithmetic {
   float lowest;
   float highest;
   bool multiplies = false;
+
+  /// A quicker way to the same results, if there is one.
+  std::optional<FixedPointSum> fixed_point{};
 };
 
 /// A byte for the bits of each byte.
