@@ -222,8 +222,8 @@ class BlockDequantizer {
 void add_in_fixed_point(const QuantizedArithmetic& rule, const ByteRows& rows) {
   const FixedPointSum sum = *rule.fixed_point;
   const auto digits = [&](int shift, int32_t mask) STRIDEWISE_INLINE {
-    return hn::Set(int32s, (sum.factors[0] >> shift & mask) | (sum.factors[1] >> shift & mask)
-                                                                  << 16);
+    const auto [first, second] = sum.factors;
+    return hn::Set(int32s, (first >> shift & mask) | (second >> shift & mask) << 16);
   };
   const Words high = digits(8, 0x7FFF);
   const Words low = digits(0, 0xFF);

@@ -162,7 +162,7 @@ IntegerGemmPlan::IntegerGemmPlan(const GemmProblem& problem, const GemmWeights* 
 
   const int64_t row_of_words = round_up(format_.width * integer_word_bytes, cache_line_bytes);
   bytes_start_ = widens ? 2 * rows * pitch_ : 0;
-  panel_start_ = bytes_start_ + (rows + kernel.tile_lines) * pitch_;
+  panel_start_ = reads_in_place() ? 0 : bytes_start_ + (rows + kernel.tile_lines) * pitch_;
   bias_start_ = panel_start_ + (weights_ ? 0 : format_.words * row_of_words);
   norms_start_ = bias_start_ + row_of_words;
   results_start_ = norms_start_ + measuring_bytes(kernel, rows, std::ssize(steps_));

@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
+#include "ops/even_cut.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -163,9 +164,9 @@ void PadPlan::run(const View& x, const MutableView& out) const {
     threads = 1;
   }
 
-  const int64_t tasks = threads == 1 ? 1 : std::min(tile_count_, threads * pad_tasks_per_thread);
-  parallel_for(tasks, threads, [&](int64_t task, int /*worker*/) {
-    write_tiles(tile_count_ * task / tasks, tile_count_ * (task + 1) / tasks, operands);
+  const EvenCut tasks(tile_count_, 1, threads == 1 ? 1 : threads * pad_tasks_per_thread);
+  parallel_for(tasks.pieces(), threads, [&](int64_t task, int /*worker*/) {
+    write_tiles(tasks.start(task), tasks.end(task), operands);
   });
 }
 

@@ -1,6 +1,6 @@
 // Cuts a convolution's output pixels into blocks: one granule on the outer axes, part of one axis,
-// and all of the inner ones. With outer granules of 1, a block at the end of that axis is a prefix
-// of a full one, so one table of offsets serves them all.
+// and all of the inner ones. With outer granules of 1, a shorter block is a prefix of a full one,
+// so one table of offsets serves them all.
 
 #pragma once
 

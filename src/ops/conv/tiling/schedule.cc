@@ -157,7 +157,7 @@ Schedule quickest_tasks(const TaskSpace& space, const TaskRules& rules, const Ca
     const int64_t count = block_count(space.pixels, size.extents) * part_count(space, size);
     const TaskCost cost = estimate(size);
 
-    // Tasks at the ends are smaller.
+    // Not every task has the full size.
     const double fullness =
         outputs / static_cast<double>(count) /
         static_cast<double>(element_count(size.extents) * size.groups * size.filters);
