@@ -10,10 +10,12 @@ namespace {
 
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
 
-// A tile of one line multiplies its weights straight from memory.
+// A line on its own multiplies its weights straight from memory.
 HWY_INLINE Floats multiply_loaded_floats(Floats input, Floats weight, Floats sum) {
-  return sparse_tile_lines == 1 ? hn::MulAdd(input, weight, sum)
-                                : multiply_floats_in_place(input, weight, sum);
+  asm("vfmadd231ps %2, %1, %0"
+      : "+v"(sum.raw)
+      : "v"(input.raw), STRIDEWISE_VECTOR_OR_MEMORY(weight.raw));
+  return sum;
 }
 
 using FloatForm = WordForm<multiply_loaded_floats, sizeof(float)>;

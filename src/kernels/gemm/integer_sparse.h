@@ -76,7 +76,9 @@ constexpr SkippingKernel<IntegerPanel> integer_skipping(int64_t least_filters, d
 
 // The deep layers of a trained network are sparse enough for whole words to be zero.
 HWY_INLINE Floats dot_quad_lanes(Floats input, Floats weights, Floats sum) {
-  STRIDEWISE_VNNI("vpdpbusd", sum.raw, input.raw, weights.raw);
+  asm("vpdpbusd %2, %1, %0"
+      : "+v"(sum.raw)
+      : "v"(input.raw), STRIDEWISE_VECTOR_OR_MEMORY(weights.raw));
   return sum;
 }
 

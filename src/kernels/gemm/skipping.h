@@ -18,6 +18,9 @@ struct Skips {
 
   /// If the filters span several panels: the words from one's weights to the next's.
   int64_t panel_words = 0;
+
+  /// Whether a tile's lines share their weights, and so skip only the steps at which all are zero.
+  bool joins_lines = true;
 };
 
 template <class Panel>
@@ -29,7 +32,7 @@ struct SkippingKernel {
   void (*run)(const Panel& panel) = nullptr;
   int64_t (*scratch_bytes)(int64_t lines, int64_t depth, int64_t run_steps) = nullptr;
 
-  /// So many neighbouring lines skip only the steps at which they are all zero.
+  /// So many neighbouring lines can be joined.
   int64_t tile_lines = 0;
 
   /// How many steps, each of which it may skip, follow each of a panel's depth offsets.
@@ -44,7 +47,8 @@ struct SkippingKernel {
   /// How much of each panel's weights must stay in the first-level cache.
   int64_t window_bytes = 0;
 
-  /// The share of its steps at which it is as quick as `across_filters`, on words that hold one.
+  /// The share of its steps at which it is as quick as `across_filters`, with joined lines and on
+  /// words that hold one.
   double break_even = 0;
 
   /// Listing the steps takes as long as multiplying by so many filters.

@@ -2,11 +2,14 @@
 //
 // More lines are seldom all zero at once. So few lines load weights for almost every product, which
 // only the first-level cache can keep up with. The depth is therefore cut into *windows* whose
-// weights it holds, and all the tiles pass one window before the next. A tile has a mask for each
+// weights it holds, and all the tiles pass one window before the next. A line has a mask for each
 // window, with a bit for each step that is not zero:
 //
 //     input   0  0  7  0  2  5  0 ...
 //     mask    0b...0110100              steps 2, 4 and 5
+//
+// Two lines can be *joined*, with one mask for the steps that either needs. They then load each
+// weight once, but skip less: if half of each is zero, only a quarter.
 //
 // Between windows the sums wait in scratch as they are, so the cut changes no rounding.
 //
@@ -104,7 +107,7 @@ HWY_INLINE void for_each_window(const Panel& panel, const Body& body) {
   }
 }
 
-// Scratch holds the waiting sums, room for a window's weights, and the masks as `[window][tile]`.
+// Scratch holds the waiting sums, room for a window's weights, and the masks as `[window][line]`.
 inline constexpr int64_t widest_line_bytes = most_sparse_panels * panel_vectors * vector_bytes;
 inline constexpr int64_t window_start = most_waiting_lines * widest_line_bytes;
 
@@ -123,70 +126,114 @@ HWY_INLINE uint64_t* masks_of(const Skips& skips) {
   return reinterpret_cast<uint64_t*>(skips.scratch + masks_start<Form>);
 }
 
+/// A bit for each of a window's `steps` at which any of the lines is not zero.
+template <class Step, int Lines>
+HWY_INLINE uint64_t mask_of(const std::byte* const (&lines)[Lines], int64_t steps) {
+  using Tag = hn::ScalableTag<Step>;
+  constexpr int64_t lanes = lanes_of<Tag>;
+  using Bits = std::conditional_t<(lanes > 8), uint16_t, uint8_t>;
+  uint64_t zeros = 0;
+  const auto mark = [&](int64_t step) STRIDEWISE_INLINE {
+    auto values = hn::Zero(Tag());
+    repeat<Lines>([&](int row) STRIDEWISE_INLINE {
+      values = hn::Or(values, load_bytes(Tag(), lines[row] + step * sizeof(Step)));
+    });
+    uint8_t bytes[8] = {};
+    hn::StoreMaskBits(Tag(), hn::Eq(values, hn::Zero(Tag())), bytes);
+    Bits bits;
+    std::memcpy(&bits, bytes, sizeof(bits));
+    zeros |= uint64_t{bits} << step;
+  };
+  if (steps == window_steps) {
+    repeat<window_steps / lanes>([&](int vector) STRIDEWISE_INLINE { mark(vector * lanes); });
+  } else {
+    cover(steps, lanes, mark);
+  }
+  return ~zeros & (~uint64_t{0} >> (window_steps - steps));
+}
+
+/// `Joined` lines at a time have a mask, in the place of the first.
+template <class Form, int Joined, class Panel>
+int64_t mark_lines(const Panel& panel) {
+  const auto* const input = static_cast<const std::byte*>(panel.input);
+  const int64_t* const line_offsets = panel.line_offsets;
+  const int64_t lines = panel.lines;
+  uint64_t* masks = masks_of<Form>(panel.skips);
+  int64_t total = 0;
+  for_each_window<Form>(panel, [&](int64_t first, int64_t count) STRIDEWISE_INLINE {
+    const std::byte* const window = input + panel.depth_offsets[first] * Form::offset_bytes;
+    for (int64_t line = 0; line < lines; line += Joined) {
+      const std::byte* words[Joined];
+      repeat<Joined>([&](int row) STRIDEWISE_INLINE {
+        const int64_t existing = row == 0 ? line : HWY_MIN(line + row, lines - 1);
+        words[row] = window + line_offsets[existing] * Form::offset_bytes;
+      });
+      masks[line] = mask_of<typename Form::Step>(words, count * Form::steps_per_offset);
+      total += std::popcount(masks[line]);
+    }
+    masks += lines;
+  });
+  return total * Joined;
+}
+
 /// `SkippingKernel::list_steps`.
 template <class Form, class Panel>
 int64_t mark_steps(const Panel& panel) {
-  using Tag = hn::ScalableTag<typename Form::Step>;
-  constexpr int64_t lanes = lanes_of<Tag>;
-  const auto* const input = static_cast<const std::byte*>(panel.input);
-  uint64_t* mask = masks_of<Form>(panel.skips);
-  int64_t total = 0;
-  for_each_window<Form>(panel, [&](int64_t first, int64_t count) STRIDEWISE_INLINE {
-    const int64_t steps = count * Form::steps_per_offset;
-    const std::byte* const window = input + panel.depth_offsets[first] * Form::offset_bytes;
-    for (int64_t line = 0; line < panel.lines; line += sparse_tile_lines) {
-      const std::byte* words[sparse_tile_lines];
-      repeat<sparse_tile_lines>([&](int row) STRIDEWISE_INLINE {
-        const int64_t existing = row == 0 ? line : HWY_MIN(line + row, panel.lines - 1);
-        words[row] = window + panel.line_offsets[existing] * Form::offset_bytes;
-      });
-
-      uint64_t zeros = 0;
-      const auto mark = [&](int64_t step) STRIDEWISE_INLINE {
-        auto values = hn::Zero(Tag());
-        repeat<sparse_tile_lines>([&](int row) STRIDEWISE_INLINE {
-          values =
-              hn::Or(values, load_bytes(Tag(), words[row] + step * sizeof(typename Form::Step)));
-        });
-        uint8_t bits[8] = {};
-        hn::StoreMaskBits(Tag(), hn::Eq(values, hn::Zero(Tag())), bits);
-        zeros |= (lanes > 8 ? bits[0] | uint64_t{bits[1]} << 8 : bits[0]) << step;
-      };
-      if (steps == window_steps) {
-        repeat<window_steps / lanes>([&](int vector) STRIDEWISE_INLINE { mark(vector * lanes); });
-      } else {
-        cover(steps, lanes, mark);
-      }
-      *mask = ~zeros & (~uint64_t{0} >> (window_steps - steps));
-      total += std::popcount(*mask++);
-    }
-  });
-  return total * sparse_tile_lines;
+  return panel.skips.joins_lines ? mark_lines<Form, sparse_tile_lines>(panel)
+                                 : mark_lines<Form, 1>(panel);
 }
 
-/// Adds one window's products to the sums of a tile's lines.
+/// Takes the first step out of `needed`, and adds its products to the sums of `Lines` lines.
+template <class Form, int Panels, int Vectors, int Lines>
+HWY_INLINE void add_next_step(const std::byte* const* inputs, uint64_t& needed,
+                              const WindowWeights& window, Floats* sums) {
+  const auto step = static_cast<int64_t>(hwy::Num0BitsBelowLS1Bit_Nonzero64(needed));
+  needed &= needed - 1;
+  Floats values[Lines];
+  repeat<Lines>([&](int row) STRIDEWISE_INLINE {
+    values[row] = Form::broadcast(inputs[row] + step * sizeof(typename Form::Step));
+  });
+
+  const float* taps = window.first + step * window.step_pitch;
+  repeat<Panels>([&](int number) STRIDEWISE_INLINE {
+    taps = __builtin_constant_p(window.panel_pitch) ? taps : pinned(taps);
+    repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+      const Floats tap = load_lanes(taps + vector * float_lanes);
+      repeat<Lines>([&](int row) STRIDEWISE_INLINE {
+        Floats& sum = sums[(row * Panels + number) * Vectors + vector];
+        sum = Form::add(values[row], tap, sum);
+      });
+    });
+    taps += window.panel_pitch;
+  });
+}
+
+/// Adds one window's products to the sums of a tile's lines, which share a mask.
 template <class Form, int Panels, int Vectors, int Lines>
 HWY_INLINE void add_window(const std::byte* const (&inputs)[Lines], uint64_t needed,
-                           const WindowWeights& window, Floats (&sums)[Lines * Panels * Vectors]) {
-  for (; needed != 0; needed &= needed - 1) {
-    const auto step = static_cast<int64_t>(hwy::Num0BitsBelowLS1Bit_Nonzero64(needed));
-    Floats values[Lines];
-    repeat<Lines>([&](int row) STRIDEWISE_INLINE {
-      values[row] = Form::broadcast(inputs[row] + step * sizeof(typename Form::Step));
-    });
+                           const WindowWeights& window, Floats* sums) {
+  while (needed != 0) {
+    add_next_step<Form, Panels, Vectors, Lines>(inputs, needed, window, sums);
+  }
+}
 
-    const float* taps = window.first + step * window.step_pitch;
-    repeat<Panels>([&](int number) STRIDEWISE_INLINE {
-      taps = __builtin_constant_p(window.panel_pitch) ? taps : pinned(taps);
-      repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
-        const Floats tap = load_lanes(taps + vector * float_lanes);
-        repeat<Lines>([&](int row) STRIDEWISE_INLINE {
-          Floats& sum = sums[(row * Panels + number) * Vectors + vector];
-          sum = Form::add(values[row], tap, sum);
-        });
-      });
-      taps += window.panel_pitch;
-    });
+/// The same for two lines with a mask each. They take turns, to hide each other's latency.
+template <class Form, int Panels, int Vectors>
+HWY_INLINE void add_window(const std::byte* const* inputs, uint64_t upper, uint64_t lower,
+                           const WindowWeights& window, Floats* sums) {
+  const auto advance = [&](int row, uint64_t& needed) STRIDEWISE_INLINE {
+    add_next_step<Form, Panels, Vectors, 1>(inputs + row, needed, window,
+                                            sums + row * Panels * Vectors);
+  };
+  while (upper != 0 && lower != 0) {
+    advance(0, upper);
+    advance(1, lower);
+  }
+  while (upper != 0) {
+    advance(0, upper);
+  }
+  while (lower != 0) {
+    advance(1, lower);
   }
 }
 
@@ -249,7 +296,11 @@ HWY_INLINE void multiply_sparse_lines(const Panel& panel, const Announce& announ
         repeat<vectors>([&](int vector) STRIDEWISE_INLINE {
           sums[vector] = first > 0 ? load_lanes(waiting + vector * float_lanes) : splat(0);
         });
-        add_window<Form, Panels, Vectors>(inputs, masks[line / rows], window, sums);
+        if (rows == 1 || panel.skips.joins_lines) {
+          add_window<Form, Panels, Vectors>(inputs, masks[line], window, sums);
+        } else if constexpr (rows == 2) {
+          add_window<Form, Panels, Vectors>(inputs, masks[line], masks[lines[1]], window, sums);
+        }
 
         if (is_last) {
           finish(lines, sums);
@@ -259,7 +310,7 @@ HWY_INLINE void multiply_sparse_lines(const Panel& panel, const Announce& announ
           });
         }
       }
-      masks += (panel.lines + rows - 1) / rows;
+      masks += panel.lines;
     });
   }
 }

@@ -21,13 +21,6 @@
 #define STRIDEWISE_X86(name) _mm_##name
 #endif
 
-// Given the choice, Clang would first store an operand that is in a register.
-#if defined(__clang__)
-#define STRIDEWISE_VECTOR_OR_MEMORY "v"
-#else
-#define STRIDEWISE_VECTOR_OR_MEMORY "vm"
-#endif
-
 namespace stridewise::kernels {
 namespace {
 

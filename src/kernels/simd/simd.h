@@ -16,6 +16,13 @@
 // Lambdas in inner loops must vanish, or the vectors that they capture go through memory.
 #define STRIDEWISE_INLINE __attribute__((always_inline))
 
+// Given the choice, Clang would first store an operand that is in a register.
+#if defined(__clang__)
+#define STRIDEWISE_VECTOR_OR_MEMORY "v"
+#else
+#define STRIDEWISE_VECTOR_OR_MEMORY "vm"
+#endif
+
 namespace stridewise::kernels {
 
 namespace hn = hwy::HWY_NAMESPACE;

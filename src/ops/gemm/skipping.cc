@@ -26,6 +26,12 @@ double break_even(const Kernel& kernel, int64_t columns) {
   return kernel.break_even - kernel.listing_filters / static_cast<double>(columns);
 }
 
+// What a step takes if a tile's lines are not joined, over what it takes if they are. Each then
+// loads a vector for every product, and its input besides, which weighs more among fewer filters.
+double unjoined_cost(int64_t columns_at_once) {
+  return 1.1 + 22 / static_cast<double>(columns_at_once);
+}
+
 }  // namespace
 
 template <class Panel>
@@ -71,10 +77,22 @@ bool ZeroSkipping<Panel>::prepare(Panel& panel, int64_t columns, int64_t run_ste
   Panel sample = panel;
   sample.line_offsets += panel.lines / 2;
   sample.lines = sample_lines;
-  const auto steps = static_cast<double>(sample_lines * panel.depth * kernel_->steps_per_offset);
+  const auto share_needed = [&](bool joins_lines) {
+    sample.skips.joins_lines = joins_lines;
+    return static_cast<double>(kernel_->list_steps(sample)) /
+           static_cast<double>(sample_lines * panel.depth * kernel_->steps_per_offset);
+  };
   const double waiting = kernel_->waiting_lines / static_cast<double>(panel.lines);
-  if (static_cast<double>(kernel_->list_steps(sample)) >
-      (break_even(*kernel_, columns) - waiting) * dense_share * steps) {
+  const double most_needed = (break_even(*kernel_, columns) - waiting) * dense_share;
+
+  double needed = share_needed(false);
+  if (kernel_->tile_lines > 1 && needed <= most_needed) {
+    const double unjoined = needed * unjoined_cost(std::min(columns, most_panels_ * width_));
+    const double joined = share_needed(true);
+    panel.skips.joins_lines = joined <= unjoined;
+    needed = std::min(joined, unjoined);
+  }
+  if (needed > most_needed) {
     return false;
   }
   kernel_->list_steps(panel);

@@ -26,7 +26,8 @@ Tensor uniform_tensor(Random& random, const Dims& shape, Layout layout = Layout:
   return tensor;
 }
 
-// Channels-last. Some stretches of pixels have no zeros, and some no others.
+// Channels-last. Some stretches of pixels have no zeros, and some no others. In some inputs most
+// zeros are those of the pixel before, as in an early layer.
 template <class T>
 void rectify(Random& random, const Tensor& x, T zero) {
   const int64_t channels = x.shape()[1];
@@ -34,12 +35,16 @@ void rectify(Random& random, const Tensor& x, T zero) {
 
   // Bytes are skipped several at a time.
   const int64_t usual = sizeof(T) == 1 ? 6 : 15;
+  const bool is_smooth = random.one_in(2);
   int64_t percent_kept = usual;
   for (int64_t pixel = 0; pixel < x.size() / channels; ++pixel) {
     percent_kept =
         random.one_in(20) ? random.pick<int64_t>({0, usual, usual, 50, 100}) : percent_kept;
     for (int64_t channel = 0; channel < channels; ++channel, ++value) {
-      *value = random.between(1, 100) <= percent_kept ? *value : zero;
+      const bool follows = is_smooth && pixel > 0 && !random.one_in(8);
+      const bool is_kept =
+          follows ? value[-channels] != zero : random.between(1, 100) <= percent_kept;
+      *value = is_kept ? *value : zero;
     }
   }
 }
@@ -136,14 +141,14 @@ TEST_P(Skipping, ZeroTimesAnInfiniteWeightIsStillNaN) {
   EXPECT_EQ(out.at({0, 4, 20}).as<float>(), 2);
 }
 
-TEST_P(Skipping, CountsTheStepsThatAnyLineOfATileNeeds) {
+TEST_P(Skipping, CountsTheStepsThatLinesNeed) {
   const auto& kernel = kernels::table<kernels::GemmKernels>(GetParam()).skipping;
   if (kernel.run == nullptr) {
     GTEST_SKIP();
   }
   constexpr int64_t lines = 17;
   constexpr int64_t depth = 67;
-  const FloatSkipping skipping(kernel, {lines, 64, depth}, 16, 16 * depth, CacheSizes());
+  const FloatSkipping skipping(kernel, {lines, 64, depth}, 64, 64 * depth, CacheSizes());
   const GuardedBytes scratch(skipping.scratch_bytes(), true);
 
   std::vector<float> input(lines * depth);
@@ -155,11 +160,24 @@ TEST_P(Skipping, CountsTheStepsThatAnyLineOfATileNeeds) {
   const OffsetTable steps = even_offsets(depth, 1);
   kernels::GemmPanel panel = {input.data(), line_offsets.data(), lines, 1, steps.data(), depth,
                               true};
-  ASSERT_TRUE(skipping.prepare(panel, 64, depth, scratch.bytes().data()));
+  const auto prepare = [&] { return skipping.prepare(panel, 64, depth, scratch.bytes().data()); };
+  ASSERT_TRUE(prepare());
+  panel.skips.joins_lines = true;
   EXPECT_EQ(kernel.list_steps(panel), kernel.tile_lines == 1 ? 4 : 3 * 2);
+  panel.skips.joins_lines = false;
+  EXPECT_EQ(kernel.list_steps(panel), 4);
+
+  // Neighbours are joined if their zeros coincide, and not if they are staggered.
+  for (const int64_t stagger : {0, 1}) {
+    for (int64_t index = 0; index < lines * depth; ++index) {
+      input[index] = (index % depth + index / depth * stagger) % 4 == 0 ? 1 : 0;
+    }
+    ASSERT_TRUE(prepare());
+    EXPECT_EQ(panel.skips.joins_lines, stagger == 0 || kernel.tile_lines == 1);
+  }
 
   std::ranges::fill(input, 1);
-  EXPECT_FALSE(skipping.prepare(panel, 64, depth, scratch.bytes().data()));
+  EXPECT_FALSE(prepare());
 }
 
 TEST(ZeroSkipping, TakesNoMorePanelsThanTheCacheHoldsWindowsOf) {

@@ -86,17 +86,6 @@ int64_t skipping_run(const ConvProblem& problem) {
   return 1;
 }
 
-// A pointwise layer gathers little or nothing, so its chunks can be as short as the weights that
-// the first-level cache holds. A kernel that skips zeros goes through those too fast for the
-// second.
-int64_t longest_chunk(const ConvProblem& problem, const DirectTiling& tiling) {
-  if (tiling.kernel.tile_lines > 0) {
-    return tile_chunk_depth;
-  }
-  const int64_t held = problem.machine.caches.first / (tiling.format.width * float_bytes);
-  return tiling.is_float_pointwise() ? std::min(held, chunk_depth) : chunk_depth;
-}
-
 // The smaller of the two, unless the input has zeros to skip, which takes the weights as they lie.
 // An input that is being rounded takes the gate for nothing.
 Gated gated_operand(const ConvProblem& problem, FloatProducts products) {
@@ -254,7 +243,7 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatPr
   // A chunk of interleaved channels should be whole cache lines.
   const int64_t words = depth / taps;
   const bool has_tiles = kernel.tile_lines > 0;
-  const int64_t fitting = std::max<int64_t>(longest_chunk(problem, *this) / taps, 1);
+  const int64_t fitting = std::max<int64_t>((has_tiles ? tile_chunk_depth : chunk_depth) / taps, 1);
   const int64_t granule =
       has_tiles || fitting >= floats_per_cache_line / 2 ? floats_per_cache_line : 1;
   chunk_channels = word_channels * std::min(words, round_up(even_piece(words, fitting), granule));

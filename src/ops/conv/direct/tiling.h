@@ -34,10 +34,6 @@ struct DirectTiling {
 
   bool is_single_pass() const { return pass_depth == depth; }
 
-  bool is_float_pointwise() const {
-    return lanes == Lanes::filters && products == FloatProducts::float32 && taps == 1;
-  }
-
   /// Whether such a block may skip its input's zeros.
   bool may_skip(const ConvProblem& problem, int64_t pixels, int64_t filters) const;
 
