@@ -32,6 +32,7 @@ stridewise_add_layer(graph
     operators/table.cc
     operators/views.cc
     passes/channel_maps.cc
+    passes/convolve_before_resizing.cc
     passes/fold_channel_scales.cc
     passes/fold_constants.cc
     passes/fuse_epilogues.cc

@@ -4,6 +4,7 @@ stridewise_add_tests(engine_test
     operators/conv_test.cc
     operators/pad_test.cc
     operators/table_test.cc
+    passes/convolve_before_resizing_test.cc
     passes/formula_test.cc
     passes/fusion_test.cc
     passes/merge_branches_test.cc

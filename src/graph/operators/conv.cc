@@ -324,6 +324,9 @@ PartialShape convolved_shape(const Inference& node, int /*output*/) {
 PartialShape conv_shape(const Inference& node, int output) {
   PartialShape shape = convolved_shape(node, output);
   const PartialShape x = node.input(0).shape;
+  if (const PartialShape w = node.input(1).shape; w && w->size() > 1) {
+    (*shape)[1] = (*w)[0];
+  }
   if (shape && x && x->size() == shape->size() &&
       is_pointwise(node.options<ConvAttributes>(), node.input(1))) {
     std::copy(x->begin() + 2, x->end(), shape->begin() + 2);

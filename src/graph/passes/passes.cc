@@ -55,6 +55,7 @@ void optimize(Graph& graph) {
   if (merge_branches(graph)) {
     fold_channel_scales(graph);
   }
+  convolve_before_resizing(graph);
   fuse_epilogues(graph);
   fuse_gates(graph);
 

@@ -65,6 +65,9 @@ void fold_channel_scales(Graph& graph);
 /// Makes one convolution of several that read one input and are added up. Returns whether it did.
 bool merge_branches(Graph& graph);
 
+/// Has a pointwise Conv take an enlarged map, which a Concat joins to others, at its first size.
+void convolve_before_resizing(Graph& graph);
+
 /// Has layers add a residual and apply an activation.
 void fuse_epilogues(Graph& graph);
 

@@ -56,9 +56,9 @@ TEST(Inference, FollowsADetectorsTail) {
   EXPECT_EQ(net.shape_of(net.node("Squeeze", {chosen})), std::nullopt);
 }
 
-TEST(Inference, TakesAConvolutionsRankFromItsWeights) {
+TEST(Inference, TakesAConvolutionsRankAndChannelsFromItsWeights) {
   Typed net;
-  EXPECT_EQ(net.shape_of(net.conv(net.input("x"), {4, 3, 1})), Dims::repeated(3, open));
+  EXPECT_EQ(net.shape_of(net.conv(net.input("x"), {4, 3, 1})), (Dims{open, 4, open}));
 }
 
 TEST(Inference, KnowsProductsOfVectorsAndBatches) {
