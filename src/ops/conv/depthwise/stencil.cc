@@ -23,6 +23,9 @@ constexpr int64_t stencil_task_outputs = 12 << 10;
 // The last results of a streamed task leave with no products to hide behind, so it is longer.
 constexpr int64_t streamed_task_outputs = 48 << 10;
 
+// Across channels the kernel takes several rows abreast, which is much quicker than one.
+constexpr int64_t fewest_channel_rows = 6;
+
 // A roll down a plane starts with rows that the band above has read too.
 constexpr int64_t fewest_plane_rows = 16;
 
@@ -106,7 +109,7 @@ StencilAxis stencil_axis(const PixelAxis& source, int64_t start, int64_t count) 
 }
 
 // A task is a band of whole rows, in some of one image's channels.
-TaskGrid stencil_tasks(const ConvProblem& problem, Lanes lanes) {
+TaskGrid stencil_tasks(const ConvProblem& problem, Lanes lanes, int threads) {
   const bool streams = suits_streaming(problem, lanes);
   const int64_t most_outputs = streams ? streamed_task_outputs : stencil_task_outputs;
   const Images images(problem);
@@ -121,15 +124,18 @@ TaskGrid stencil_tasks(const ConvProblem& problem, Lanes lanes) {
     rules.joins_groups = !streams || rules.most_pixels == plane;
   } else {
     rules.granule.groups = problem.groups;
-    rules.most_pixels = std::clamp(most_outputs / problem.groups, row, plane);
+    const int64_t fewest_rows =
+        streams ? 1 : std::min(fewest_channel_rows, divide_up(images.rows.outputs, threads));
+    rules.most_pixels = std::clamp(most_outputs / problem.groups, fewest_rows * row, plane);
   }
 
   TaskSpace space = TaskSpace::of(problem);
   space.blocks_first = true;
-  return largest_tasks(space, rules, [&](const TaskSize& size) {
+  const TaskGrid tasks = largest_tasks(space, rules, [&](const TaskSize& size) {
     return size.groups == rules.granule.groups ||
            element_count(size.extents) * size.groups <= most_outputs;
   });
+  return lanes == Lanes::channels ? tasks.shared_among(threads) : tasks;
 }
 
 // Its kernels read and write the tensors where they lie, so it needs neither staging step.
@@ -172,8 +178,7 @@ StencilPlan::StencilPlan(const ConvProblem& problem, const ConvWeights& weights,
       weights_(weights.packed<PackedWeights>({.width = problem.groups})),
       threads_(threads),
       prefetches_(tensor_bytes(problem) > static_cast<double>(problem.machine.caches.shared)),
-      tasks_(lanes == Lanes::channels ? stencil_tasks(problem, lanes).shared_among(threads)
-                                      : stencil_tasks(problem, lanes)) {
+      tasks_(stencil_tasks(problem, lanes, threads)) {
   const int64_t task_floats = element_count(tasks_.size().extents) * tasks_.size().groups;
   if (suits_streaming(problem, lanes) &&
       task_floats <= problem.machine.caches.second / 2 / float_bytes) {
