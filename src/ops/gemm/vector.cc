@@ -14,18 +14,20 @@
 namespace stridewise {
 namespace {
 
-// A task is a panel. Skipping its rows pays better the longer they are, but there should be a few
-// tasks.
+// A task is a panel. Memory serves long rows faster, and fetches less of those that are skipped, so
+// there are only enough panels to go round the cores.
 constexpr int64_t narrowest_panel = 128;
-constexpr int64_t widest_panel = 512;
+constexpr int64_t widest_panel = 2048;
 constexpr int64_t enough_panels = 8;
 
 // Summing this many rows apart from the rest keeps rounding errors from growing with the depth.
 constexpr int64_t most_pass_rows = 512;
 
-int64_t panel_width(int64_t columns) {
-  const int64_t limit = std::clamp(columns / enough_panels, narrowest_panel, widest_panel);
-  return round_up(even_piece(columns, limit), floats_per_cache_line);
+int64_t panel_width(int64_t columns, const Machine& machine) {
+  const int64_t round = std::clamp<int64_t>(machine.cores, 2, enough_panels);
+  const int64_t panels = std::min(round_up(divide_up(columns, widest_panel), round),
+                                  divide_up(columns, narrowest_panel));
+  return round_up(divide_up(columns, std::max<int64_t>(panels, 1)), floats_per_cache_line);
 }
 
 // A lone panel, as in squeeze-and-excite, leaves threads only its passes to share. Those then come
@@ -40,7 +42,7 @@ class VectorPlan final : public GemmPlan {
  public:
   VectorPlan(const GemmProblem& problem, std::shared_ptr<const PackedPanels> weights, int threads)
       : problem_(problem),
-        width_(panel_width(problem.columns)),
+        width_(panel_width(problem.columns, problem.machine)),
         passes_(passes_of(problem)),
         weights_(std::move(weights)),
         skips_zeros_(weights_ && weights_->ignore_zeros()),
@@ -162,15 +164,15 @@ std::optional<double> vector_cost(const GemmProblem& problem, const GemmWeights*
 
 std::unique_ptr<GemmPlan> vector_plan(const GemmProblem& problem, const GemmWeights* weights,
                                       int threads) {
-  const PanelFormat format = vector_product_format(problem.columns);
+  const PanelFormat format = vector_product_format(problem.columns, problem.machine);
   return plan_vector_product(
       problem, weights != nullptr ? weights->packed<PackedColumns>(format) : nullptr, threads);
 }
 
 }  // namespace
 
-PanelFormat vector_product_format(int64_t columns) {
-  return {.width = panel_width(columns), .granule = floats_per_cache_line};
+PanelFormat vector_product_format(int64_t columns, const Machine& machine) {
+  return {.width = panel_width(columns, machine), .granule = floats_per_cache_line};
 }
 
 std::unique_ptr<GemmPlan> plan_vector_product(const GemmProblem& problem,

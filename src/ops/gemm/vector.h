@@ -12,7 +12,7 @@
 
 namespace stridewise {
 
-PanelFormat vector_product_format(int64_t columns);
+PanelFormat vector_product_format(int64_t columns, const Machine& machine);
 
 /// For a problem that `vector_gemm` accepts. Without weights in that format, it reads `b`.
 std::unique_ptr<GemmPlan> plan_vector_product(const GemmProblem& problem,

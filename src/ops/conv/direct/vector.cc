@@ -50,7 +50,8 @@ std::optional<double> one_pixel_cost(const ConvProblem& problem, const ConvWeigh
 std::unique_ptr<ConvPlan> one_pixel_plan(const ConvProblem& problem, const ConvWeights& weights,
                                          int threads) {
   return std::make_unique<OnePixelPlan>(plan_vector_product(
-      *as_product(problem), weights.packed<PackedWeights>(vector_product_format(problem.filters)),
+      *as_product(problem),
+      weights.packed<PackedWeights>(vector_product_format(problem.filters, problem.machine)),
       threads));
 }
 
