@@ -312,25 +312,33 @@ void WinogradPatches::transform_output(const TileBlock& block, int64_t first_fil
     const OutputPatch output = {patch.outputs, first_filter, filters};
 
     // The transform that comes last can write to the output, if it has only whole vectors to write.
-    const std::optional<OutputTarget> target = outermost_transformed_ < last_ && filters == width
-                                                   ? store_.target(operands, output)
-                                                   : std::nullopt;
+    // Along the last axis its steps must be whole too.
+    const bool is_only_axis = outermost_transformed_ == last_;
+    const std::optional<OutputTarget> target =
+        filters == width && (!is_only_axis || count[last_] == positions)
+            ? store_.target(operands, output)
+            : std::nullopt;
     const kernels::OutputFinish finish = {bias, width / lanes,
                                           target ? target->epilogue : kernels::Epilogue{}};
+    float* const finished = target ? target->floats() : scratch;
+    const Dims& to = target ? store_.strides() : strides;
 
-    LineSweep along_last = {block.data + patch.first_tile * width, block.point_stride, scratch,
-                            shape_.step_tiles * width};
-    const auto over_tiles = [&](int64_t step_vectors, int64_t stride) -> const LineSweep& {
-      return along_last.over(step_vectors, stride, stride)
-          .over(patch.steps, shape_.step_tiles * width, last.step_outputs() * width)
-          .over(shape_.outer_points, last.points() * block.point_stride, positions * width);
-    };
-    if (outermost_transformed_ == last_) {
-      kernels_.finish_output(last.points(), last_outputs, last_outputs,
-                             over_tiles(shape_.step_tiles, width), finish);
+    const float* const sums = block.data + patch.first_tile * width;
+    const int64_t step_floats = shape_.step_tiles * width;
+    if (is_only_axis) {
+      kernels_.finish_output(
+          last.points(), last_outputs, last_outputs,
+          LineSweep{sums, block.point_stride, finished, shape_.step_tiles * to[last_]}
+              .over(shape_.step_tiles, width, to[last_])
+              .over(patch.steps, step_floats, last.step_outputs() * to[last_]),
+          finish);
     } else {
-      kernels_.transform_output(last.points(), last_outputs, last_outputs,
-                                over_tiles(shape_.step_tiles * width / lanes, lanes));
+      kernels_.transform_output(
+          last.points(), last_outputs, last_outputs,
+          LineSweep{sums, block.point_stride, scratch, step_floats}
+              .over(step_floats / lanes, lanes, lanes)
+              .over(patch.steps, step_floats, last.step_outputs() * width)
+              .over(shape_.outer_points, last.points() * block.point_stride, positions * width));
     }
 
     for (int axis = last_ - 1; axis >= outermost_transformed_; --axis) {
@@ -339,8 +347,7 @@ void WinogradPatches::transform_output(const TileBlock& block, int64_t first_fil
       const auto kept = static_cast<int>(count[axis]);
 
       if (axis == outermost_transformed_) {
-        const Dims& to = target ? store_.strides() : strides;
-        LineSweep sweep = {scratch, strides[axis], target ? target->floats() : scratch, to[axis]};
+        LineSweep sweep = {scratch, strides[axis], finished, to[axis]};
         for (int inner = last_; inner > axis; --inner) {
           sweep.over(count[inner], strides[inner], to[inner]);
         }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
@@ -22,6 +23,23 @@ Dims of_tiles(const WinogradScheme& scheme, int64_t Interleaving::*member) {
 
 }  // namespace
 
+// For a share whose sums the kernel can store itself.
+class WinogradRepair::Output final : public ProductOutput {
+ public:
+  Output(const OutputTarget& origin, const int64_t* lines) : origin_(origin), lines_(lines) {}
+
+  std::optional<Target> target(int64_t column, int64_t /*columns*/) const override {
+    const OutputTarget place = origin_.moved_by(column);
+    return Target{{place.floats(), lines_, 1}, place.epilogue};
+  }
+
+  void finish(int64_t /*column*/, int64_t /*columns*/, float* /*sums*/) const override {}
+
+ private:
+  OutputTarget origin_;
+  const int64_t* lines_;
+};
+
 WinogradRepair::WinogradRepair(const ConvProblem& problem, const ConvWeights& weights,
                                const WinogradScheme& scheme, int threads)
     : problem_(problem),
@@ -29,11 +47,11 @@ WinogradRepair::WinogradRepair(const ConvProblem& problem, const ConvWeights& we
       scheme_(scheme),
       shape_(problem, scheme),
       extents_(of_tiles(scheme, &Interleaving::length)),
+      spacing_(of_tiles(scheme, &Interleaving::spacing)),
       tiling_(problem, Lanes::filters),
-      gather_(problem, tiling_.input, extents_, tiling_.chunk_channels,
-              of_tiles(scheme, &Interleaving::spacing)),
+      gather_(problem, tiling_.input, extents_, tiling_.chunk_channels, spacing_),
       offsets_(gather_.window_offsets(/*in_place=*/false, tiling_.format.step_words)),
-      store_(problem, Lanes::filters, of_tiles(scheme, &Interleaving::spacing)),
+      store_(problem, Lanes::filters, spacing_),
       threads_(threads),
       batch_tiles_(divide_up(batch_pixels, element_count(extents_))),
       part_filters_(tiling_.format.width *
@@ -51,7 +69,7 @@ WinogradRepair::WinogradRepair(const ConvProblem& problem, const ConvWeights& we
                  tiling_.skipped_block(lines, part_filters_), tiling_.format.width,
                  tiling_.format.width * tiling_.depth, problem.machine.caches};
   }
-  workers_ = {threads, skipping_.scratch_bytes() + 2 * table_entries_ * int64_t{sizeof(int64_t)} +
+  workers_ = {threads, skipping_.scratch_bytes() + 3 * table_entries_ * int64_t{sizeof(int64_t)} +
                            batch_tiles_ * (tile_sum_floats_ + tile_input_floats_) * float_bytes +
                            store_.scratch_bytes(tile_sum_floats_)};
 }
@@ -60,6 +78,11 @@ void WinogradRepair::run(const bool* refused, const ConvOperands& operands,
                          std::byte* scratch) const {
   const std::shared_ptr<const PackedWeights> weights =
       weights_.get(true, [&] { return source_weights_.packed<PackedWeights>(tiling_.format); });
+
+  const std::optional<WindowOffsets> in_place =
+      tiling_.reads_in_place(problem_, extents_) && is_float_aligned(operands.x)
+          ? std::optional(gather_.window_offsets(/*in_place=*/true, tiling_.format.step_words))
+          : std::nullopt;
 
   tasks_.run(threads_, [&](const ConvTask& task, int worker) {
     const int64_t group = task.block.start[0];
@@ -70,31 +93,55 @@ void WinogradRepair::run(const bool* refused, const ConvOperands& operands,
       return;
     }
 
-    std::array<Block, most_batch_tiles> tiles;
+    std::array<Tile, most_batch_tiles> tiles;
     size_t count = 0;
     for (int64_t tile = first; tile < end; ++tile) {
       if (own[tile]) {
-        tiles[count++] = outputs_of_tile(scheme_, tile);
+        const Block outputs = outputs_of_tile(scheme_, tile);
+        tiles[count++] = {outputs, in_place ? find_in_place(operands.x, outputs) : nullptr};
       }
     }
-    compute({{tiles.data(), count}, group, task.first_filter, task.filters}, *weights, operands,
-            workers_.share(scratch, worker));
+    const auto rest = std::partition(tiles.begin(), tiles.begin() + count,
+                                     [](const Tile& tile) { return tile.in_place != nullptr; });
+
+    const auto compute_some = [&](std::span<const Tile> some, const WindowOffsets* offsets) {
+      if (!some.empty()) {
+        compute({some, group, task.first_filter, task.filters, offsets}, *weights, operands,
+                workers_.share(scratch, worker));
+      }
+    };
+    compute_some({tiles.begin(), rest}, in_place ? &*in_place : nullptr);
+    compute_some({rest, tiles.begin() + count}, nullptr);
   });
+}
+
+const std::byte* WinogradRepair::find_in_place(const std::byte* x, Block tile) const {
+  for (int axis = 0; axis < spacing_.size(); ++axis) {
+    tile.count[axis] = (tile.count[axis] - 1) * spacing_[axis] + 1;
+  }
+  return gather_.find_in_place(x, tile, 0);
 }
 
 void WinogradRepair::compute(const Share& share, const PackedWeights& weights,
                              const ConvOperands& operands, std::byte* scratch) const {
   auto* const tables = reinterpret_cast<int64_t*>(scratch + skipping_.scratch_bytes());
-  auto* const sums = reinterpret_cast<float*>(tables + 2 * table_entries_);
+  auto* const sums = reinterpret_cast<float*>(tables + 3 * table_entries_);
   float* const inputs = sums + batch_tiles_ * tile_sum_floats_;
-  Lines lines = {.inputs = tables, .sums = tables + table_entries_};
-  list_lines(share.tiles, lines);
+  Lines lines = {
+      .inputs = tables, .sums = tables + table_entries_, .outputs = tables + 2 * table_entries_};
+  list_lines(share, operands.x, lines);
 
-  const LeftOperand windows = {.data = inputs,
-                               .line_offsets = lines.inputs,
-                               .lines = lines.count,
-                               .depth_offsets = offsets_.depth.data(),
-                               .is_depth_contiguous = offsets_.is_depth_contiguous};
+  const int64_t first_filter = share.group * problem_.filters + share.first_filter;
+  const Block origin = {Dims::repeated(extents_.size(), 0), extents_};
+  const auto target = store_.target(operands, {origin, first_filter, share.filters});
+  const Output output(target.value_or(OutputTarget{}), lines.outputs);
+
+  const WindowOffsets& offsets = share.in_place != nullptr ? *share.in_place : offsets_;
+  LeftOperand windows = {.data = inputs,
+                         .line_offsets = lines.inputs,
+                         .lines = lines.count,
+                         .depth_offsets = offsets.depth.data(),
+                         .is_depth_contiguous = offsets.is_depth_contiguous};
   const BlockProduct product = {.kernel = tiling_.kernel,
                                 .columns = share.filters,
                                 .panel_width = tiling_.format.width,
@@ -103,34 +150,52 @@ void WinogradRepair::compute(const Share& share, const PackedWeights& weights,
                                 .run_words = tiling_.run_words,
                                 .sums = {sums, lines.sums, 1, tiling_.format.width},
                                 .sums_spacing = tiling_.format.width,
-                                .output = nullptr,
+                                .output = target ? &output : nullptr,
                                 .skipping = weights.ignore_zeros() ? skipping_ : FloatSkipping(),
                                 .skipping_scratch = scratch};
 
   for (int64_t channel = 0; channel < problem_.channels; channel += tiling_.chunk_channels) {
     const int64_t channels = std::min(tiling_.chunk_channels, problem_.channels - channel);
-    for (int64_t slot = 0; slot < std::ssize(share.tiles); ++slot) {
-      gather_.gather(operands.x, share.tiles[slot], share.group * problem_.channels + channel,
-                     channels, reinterpret_cast<std::byte*>(inputs + slot * tile_input_floats_));
+    const int64_t first = share.group * problem_.channels + channel;
+    if (share.in_place != nullptr) {
+      windows.data = operands.x + first * problem_.channel_strides.input * float_bytes;
+    } else {
+      for (int64_t slot = 0; slot < std::ssize(share.tiles); ++slot) {
+        gather_.gather(operands.x, share.tiles[slot].outputs, first, channels,
+                       reinterpret_cast<std::byte*>(inputs + slot * tile_input_floats_));
+      }
     }
     multiply_chunk(product, windows, PackedOperand(weights, share.group, share.first_filter),
                    tiling_.step_of(channel), tiling_.step_of(channel + channels));
   }
 
-  for (int64_t slot = 0; slot < std::ssize(share.tiles); ++slot) {
-    store_.finish(
-        sums + slot * tile_sum_floats_, sum_strides_, operands,
-        {share.tiles[slot], share.group * problem_.filters + share.first_filter, share.filters},
-        inputs + batch_tiles_ * tile_input_floats_);
+  for (int64_t slot = 0; !target && slot < std::ssize(share.tiles); ++slot) {
+    store_.finish(sums + slot * tile_sum_floats_, sum_strides_, operands,
+                  {share.tiles[slot].outputs, first_filter, share.filters},
+                  inputs + batch_tiles_ * tile_input_floats_);
   }
 }
 
-void WinogradRepair::list_lines(std::span<const Block> tiles, Lines& lines) const {
-  const Dims input_strides = gather_.strides();
-  for (int64_t slot = 0; slot < std::ssize(tiles); ++slot) {
-    for_each_index(tiles[slot].count, [&](const Dims& output) {
-      lines.inputs[lines.count] = slot * tile_input_floats_ + offset_of(output, input_strides);
+void WinogradRepair::list_lines(const Share& share, const std::byte* x, Lines& lines) const {
+  Dims input_strides = gather_.strides();
+  Dims tensor_strides;
+  for (int axis = 0; axis < spacing_.size(); ++axis) {
+    const PixelAxis& source = problem_.axes[axis];
+    tensor_strides.push_back(source.strides.output);
+    if (share.in_place != nullptr && extents_[axis] > 1) {
+      input_strides[axis] = spacing_[axis] * source.axis.stride * source.strides.input;
+    }
+  }
+
+  for (int64_t slot = 0; slot < std::ssize(share.tiles); ++slot) {
+    const auto& [tile, in_place] = share.tiles[slot];
+    const int64_t first_input =
+        in_place != nullptr ? (in_place - x) / float_bytes : slot * tile_input_floats_;
+    const int64_t first_output = offset_of(tile.start, tensor_strides);
+    for_each_index(tile.count, [&](const Dims& output) {
+      lines.inputs[lines.count] = first_input + offset_of(output, input_strides);
       lines.sums[lines.count] = slot * tile_sum_floats_ + offset_of(output, sum_strides_);
+      lines.outputs[lines.count] = first_output + offset_of(output, store_.strides());
       ++lines.count;
     });
   }

@@ -1,7 +1,8 @@
 // Computes the tiles that the guard refused once more, as plain sums on the direct kernel.
 //
 // A tile has too few outputs to be worth fetching the weights for, so a task takes a *batch* of
-// neighbouring tiles. It gathers the refused ones side by side, and multiplies them as one block.
+// neighbouring tiles, and multiplies the refused ones as one block. Those that it cannot read where
+// they lie, as at a border, are gathered side by side and make a second block.
 
 #pragma once
 
@@ -34,12 +35,20 @@ class WinogradRepair {
   static constexpr int64_t batch_pixels = 96;
   static constexpr int64_t most_batch_tiles = batch_pixels / 2;
 
-  // What one task computes.
+  class Output;
+
+  struct Tile {
+    Block outputs;
+    const std::byte* in_place;  // Where its input starts, unless it must be gathered.
+  };
+
+  // One block of a task.
   struct Share {
-    std::span<const Block> tiles;
+    std::span<const Tile> tiles;
     int64_t group;
     int64_t first_filter;
     int64_t filters;
+    const WindowOffsets* in_place;  // Null if the tiles are gathered.
   };
 
   // One line of the kernel for each output of a share's tiles.
@@ -47,17 +56,22 @@ class WinogradRepair {
     int64_t count = 0;
     int64_t* inputs;
     int64_t* sums;
+    int64_t* outputs;
   };
+
+  // Null if the tile's windows cross a border.
+  const std::byte* find_in_place(const std::byte* x, Block tile) const;
 
   void compute(const Share& share, const PackedWeights& weights, const ConvOperands& operands,
                std::byte* scratch) const;
-  void list_lines(std::span<const Block> tiles, Lines& lines) const;
+  void list_lines(const Share& share, const std::byte* x, Lines& lines) const;
 
   ConvProblem problem_;
   const ConvWeights& source_weights_;
   WinogradScheme scheme_;
   WinogradShape shape_;
   Dims extents_;
+  Dims spacing_;
   DirectTiling tiling_;
   InputGather gather_;
   WindowOffsets offsets_;
@@ -72,8 +86,8 @@ class WinogradRepair {
   // Tiles are mostly refused for their zeros.
   FloatSkipping skipping_;
 
-  // A worker's scratch holds the steps that are not skipped, the two tables of lines, the sums, the
-  // inputs, and what the store needs.
+  // A worker's scratch holds the steps that are not skipped, the three tables of lines, the sums,
+  // the inputs, and what the store needs.
   int64_t tile_sum_floats_;
   int64_t tile_input_floats_;
   int64_t table_entries_;

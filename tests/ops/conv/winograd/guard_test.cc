@@ -290,6 +290,26 @@ TEST_P(WinogradPromise, RepairsServeDeepSumsManyFiltersAndTheWholeEpilogue) {
   }
 }
 
+// Channels-last tiles are read and written where they lie, unless they cross a border.
+TEST_P(WinogradPromise, RepairsAndTransformsFinishTheOutputInPlace) {
+  const Layer cases[] = {
+      {{2, 32, 211}, {32, 32, 7}, {.pads = 9, .dilations = 3}},
+      {{1, 32, 150}, {32, 16, 5}, {.strides = 2, .pads = 2, .groups = 2}},
+      {{1, 80, 21, 19}, {144, 80, 3, 3}, {.pads = 1}},
+      {{2, 16, 20, 23}, {20, 16, 3, 3}, {.pads = 2, .dilations = 2, .pad_mode = PadMode::wrap}}};
+  for (auto [shape, w_shape, options] : cases) {
+    options.activation = Activation::clip(-20, 30);
+    const Tensor x = laid_out(input_with(Hazard::holes, shape), Layout::channels_last);
+    const Tensor w = normal(w_shape);
+    const Tensor bias = normal(w_shape[0]);
+    const ConvLayer layer(w, bias, options, WeightUse::repeated, &winograd);
+    const Tensor residual = laid_out(normal(layer.output_shape(shape)), Layout::channels_last);
+    const Tensor out = Tensor::empty(residual.shape(), DType::float32, Layout::channels_last);
+    layer.run(out, x, residual);
+    EXPECT_TRUE(is_close(out, reference_conv(x, w, bias, options, residual), 1e-5)) << describe(x);
+  }
+}
+
 TEST_P(WinogradPromise, WeightsThatAreNotLearnedGetPlainSums) {
   const auto choice_after = [&](const std::function<void(const Tensor&)>& change) {
     const Tensor w = normal({32, 32, 3, 3});
