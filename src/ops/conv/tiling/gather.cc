@@ -117,10 +117,12 @@ TaskCost InputGather::cost(const ConvProblem& problem, const InputFormat& format
     const bool joins_pixels = takes_whole_pixels && channels % format.channel_granule == 0;
     each = copy_cycles(rates, bytes, joins_pixels ? row * channels : channels);
   } else {
-    // A few channels share their cache lines with others, and each task fetches those again.
+    // Shuffles do not hide the fetching, which cuts across the order of memory. A few channels
+    // share their cache lines with others, and each task fetches those again.
     const bool shares_lines = !takes_whole_pixels && channels * bytes < cache_line_bytes;
     each =
         transposition_cycles(rates, bytes, row, channels) +
+        rates.fetched_byte * static_cast<double>(bytes) +
         (shares_lines ? rates.memory_byte * cache_line_bytes / static_cast<double>(channels) : 0);
   }
 
