@@ -7,6 +7,7 @@ stridewise_add_tests(ops_test
     conv/cases.cc
     conv/conv_test.cc
     conv/depthwise/integer_test.cc
+    conv/depthwise/sliding_test.cc
     conv/depthwise/stencil_test.cc
     conv/integer_property_test.cc
     conv/integer_test.cc

@@ -35,6 +35,13 @@ int64_t most_part_channels(const ConvProblem& problem, const SlidingLayout& layo
   return most + layout.unit_channels;
 }
 
+// Vectors of pixels may round otherwise in a block that is gathered than in one that is read in
+// place, so where that could differ the blocks stay as they are.
+TaskGrid tasks_for(const SlidingLayout& layout, int threads) {
+  const bool may_move = layout.lanes != Lanes::pixels || !layout.suits_reading_in_place;
+  return layout.line_axis >= 0 && may_move ? layout.tasks.shared_among(threads) : layout.tasks;
+}
+
 class SlidingPlan final : public TiledPlan {
  public:
   SlidingPlan(std::string_view name, const ConvProblem& problem, const ConvWeights& weights,
@@ -65,10 +72,8 @@ class SlidingPlan final : public TiledPlan {
 SlidingPlan::SlidingPlan(std::string_view name, const ConvProblem& problem,
                          const ConvWeights& weights, const SlidingLayout& layout, int threads)
     : TiledPlan(name, problem,
-                {layout.line_axis >= 0 && layout.lanes != Lanes::pixels
-                     ? layout.tasks.shared_among(threads)
-                     : layout.tasks,
-                 layout.lanes, layout.input(), most_part_channels(problem, layout)},
+                {tasks_for(layout, threads), layout.lanes, layout.input(),
+                 most_part_channels(problem, layout)},
                 threads),
       layout_(layout),
       gathered_runs_(problem, layout_, input()),

@@ -39,14 +39,15 @@ TaskGrid sliding_tasks(const ConvProblem& problem, Lanes lanes, int64_t lane_cou
   const int64_t unit_filters = has_pixel_lanes ? 1 : lane_count;
   const int64_t unit_channels = has_pixel_lanes ? problem.channels : lane_count;
 
-  // Neighbouring tasks should be neighbours in memory.
+  // Neighbouring tasks should be neighbours in memory, and must not write the same cache lines.
+  const bool takes_planes = has_pixel_lanes && problem.channel_strides.output != 1;
   const TaskSpace space = {.pixels = TaskSpace::of(problem).pixels,
                            .filters = problem.groups * problem.filters,
-                           .blocks_first = has_pixel_lanes};
+                           .blocks_first = takes_planes};
   const TaskRules rules = {
       .granule = {row_granules(problem, has_pixel_lanes ? lane_count : 1), 1, unit_filters},
       .most_pixels =
-          task_outputs / (has_pixel_lanes ? 1 : even_piece(space.filters, most_part_filters))};
+          task_outputs / (takes_planes ? 1 : even_piece(space.filters, most_part_filters))};
 
   return largest_tasks(space, rules, [&](const TaskSize& size) {
     const int64_t units = divide_up(size.filters, unit_filters);
