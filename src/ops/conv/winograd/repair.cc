@@ -79,10 +79,13 @@ void WinogradRepair::run(const bool* refused, const ConvOperands& operands,
   const std::shared_ptr<const PackedWeights> weights =
       weights_.get(true, [&] { return source_weights_.packed<PackedWeights>(tiling_.format); });
 
-  const std::optional<WindowOffsets> in_place =
-      tiling_.reads_in_place(problem_, extents_) && is_float_aligned(operands.x)
-          ? std::optional(gather_.window_offsets(/*in_place=*/true, tiling_.format.step_words))
-          : std::nullopt;
+  std::shared_ptr<const WindowOffsets> in_place;
+  if (tiling_.reads_in_place(problem_, extents_) && is_float_aligned(operands.x)) {
+    in_place = in_place_.get(true, [&] {
+      return std::make_shared<const WindowOffsets>(
+          gather_.window_offsets(/*in_place=*/true, tiling_.format.step_words));
+    });
+  }
 
   tasks_.run(threads_, [&](const ConvTask& task, int worker) {
     const int64_t group = task.block.start[0];
@@ -110,7 +113,7 @@ void WinogradRepair::run(const bool* refused, const ConvOperands& operands,
                 workers_.share(scratch, worker));
       }
     };
-    compute_some({tiles.begin(), rest}, in_place ? &*in_place : nullptr);
+    compute_some({tiles.begin(), rest}, in_place.get());
     compute_some({rest, tiles.begin() + count}, nullptr);
   });
 }

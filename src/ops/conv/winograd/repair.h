@@ -28,7 +28,7 @@ class WinogradRepair {
   int64_t scratch_bytes() const { return workers_.bytes(); }
 
   /// `refused` runs `[group][tile]`. Most layers never get here, so the first call packs the
-  /// weights.
+  /// weights and makes some tables.
   void run(const bool* refused, const ConvOperands& operands, std::byte* scratch) const;
 
  private:
@@ -94,6 +94,7 @@ class WinogradRepair {
   WorkerScratch workers_;
 
   mutable RecentCache<bool, PackedWeights> weights_{1};
+  mutable RecentCache<bool, WindowOffsets> in_place_{1};
 };
 
 }  // namespace stridewise
