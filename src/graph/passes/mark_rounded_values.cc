@@ -8,6 +8,7 @@
 #include "graph/ir/fusion.h"
 #include "graph/operators/options.h"
 #include "graph/passes/passes.h"
+#include "ops/matmul/plan.h"
 
 namespace stridewise::graph {
 namespace {

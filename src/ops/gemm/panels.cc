@@ -165,13 +165,13 @@ PackedPanels::PackedPanels(const View& w, const std::optional<View>& bias,
 // Zero times an infinite weight is NaN. And a zero may change the sign of a sum that is zero, which
 // shows only if the bias is -0.
 bool PackedPanels::ignore_zeros() const {
-  std::optional<bool> known = ignore_zeros_;
-  if (!known) {
+  if (ignore_zeros_ == Answer::unknown) {
     const auto is_negative_zero = [](float value) { return value == 0 && std::signbit(value); };
-    ignore_zeros_ = known = weights_.dtype() == DType::float32 && all_finite(weights_) &&
+    const bool may_ignore = weights_.dtype() == DType::float32 && all_finite(weights_) &&
                             std::none_of(bias_data_, bias_data_ + bias_.size(), is_negative_zero);
+    ignore_zeros_ = may_ignore ? Answer::yes : Answer::no;
   }
-  return *known;
+  return ignore_zeros_ == Answer::yes;
 }
 
 // Widening a float16 may quieten a NaN.

@@ -82,7 +82,10 @@ class PackedPanels {
   int64_t bias_stride_;
   Tensor weights_;
   Tensor bias_;
-  mutable std::atomic<std::optional<bool>> ignore_zeros_;
+
+  // An atomic `optional` would need libatomic under Clang.
+  enum class Answer : uint8_t { unknown, no, yes };
+  mutable std::atomic<Answer> ignore_zeros_ = Answer::unknown;
 
   int64_t depth_ = weights_.shape()[2];
   const uint32_t* words_ = static_cast<const uint32_t*>(weights_.data());

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/fail.h"
 #include "core/shape.h"
 #include "kernels/gemm/integer.h"
 #include "ops/conv/direct/integer.h"

@@ -2,6 +2,7 @@
 
 #include "ops/conv/direct/integer.h"
 
+#include "core/fail.h"
 #include "core/shape.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"

@@ -10,6 +10,7 @@
 #include "core/shape.h"
 #include "ops/conv/reference.h"
 #include "ops/conv/winograd/cases.h"
+#include "ops/conv/winograd/float.h"
 #include "support/checks.h"
 #include "support/random.h"
 
