@@ -86,6 +86,19 @@ int64_t skipping_run(const ConvProblem& problem) {
   return 1;
 }
 
+// Each step of a pointwise layer finds a planar input in another cache line, and the next tile
+// comes back to the same lines. So its chunks are short enough for the first level.
+int64_t longest_chunk(const ConvProblem& problem, const DirectTiling& tiling) {
+  if (tiling.kernel.tile_lines > 0) {
+    return tile_chunk_depth;
+  }
+  const bool crosses_planes = tiling.lanes == Lanes::filters && tiling.taps == 1 &&
+                              tiling.products == FloatProducts::float32 &&
+                              !problem.has_interleaved_input();
+  const int64_t held = problem.machine.caches.first / (tiling.format.width * float_bytes);
+  return crosses_planes ? std::min(held, chunk_depth) : chunk_depth;
+}
+
 // The smaller of the two, unless the input has zeros to skip, which takes the weights as they lie.
 // An input that is being rounded takes the gate for nothing.
 Gated gated_operand(const ConvProblem& problem, FloatProducts products) {
@@ -243,7 +256,7 @@ DirectTiling::DirectTiling(const ConvProblem& problem, Lanes lanes_hold, FloatPr
   // A chunk of interleaved channels should be whole cache lines.
   const int64_t words = depth / taps;
   const bool has_tiles = kernel.tile_lines > 0;
-  const int64_t fitting = std::max<int64_t>((has_tiles ? tile_chunk_depth : chunk_depth) / taps, 1);
+  const int64_t fitting = std::max<int64_t>(longest_chunk(problem, *this) / taps, 1);
   const int64_t granule =
       has_tiles || fitting >= floats_per_cache_line / 2 ? floats_per_cache_line : 1;
   chunk_channels = word_channels * std::min(words, round_up(even_piece(words, fitting), granule));
