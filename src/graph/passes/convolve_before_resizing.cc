@@ -51,18 +51,18 @@ std::optional<int64_t> channels_of(const Graph& graph, ValueId image) {
 
 class Splitter {
  public:
-  explicit Splitter(Graph& graph)
-      : graph_(graph), nodes_(std::exchange(graph.nodes, {})), producers_(graph.values.size()) {}
+  explicit Splitter(Graph& graph) : graph_(graph), producers_(graph.values.size()) {}
 
   void split_all() {
-    for (const Node& node : nodes_) {
+    for (Node& node : std::exchange(graph_.nodes, {})) {
       if (const std::optional<Site> site = find_site(node)) {
         add_split(node, *site);
-      } else {
-        graph_.nodes.push_back(node);
-      }
-      if (node.outputs.size() == 1) {
+      } else if (node.op == Op::Concat || node.op == Op::Resize) {
+        // Later sites read the original, which stays put while the graph's list grows.
         producers_[node.outputs[0]] = &node;
+        graph_.nodes.push_back(node);
+      } else {
+        graph_.nodes.push_back(std::move(node));
       }
     }
   }
@@ -156,7 +156,6 @@ class Splitter {
   }
 
   Graph& graph_;
-  std::vector<Node> nodes_;
   std::vector<const Node*> producers_;
 };
 
