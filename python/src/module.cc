@@ -9,6 +9,7 @@
 #include "objects.h"
 #include "stridewise/error.h"
 #include "stridewise/runtime.h"
+#include "torch.h"
 
 namespace stridewise::python {
 namespace {
@@ -59,6 +60,7 @@ void bind_all(nb::module_& module) {
   module.def("get_num_threads", num_threads, "Return the most threads that one call uses.");
   module.def("release_cached_memory", release_cached_memory,
              "Return to the system the freed buffers, 256 MiB at most, that are kept for reuse.");
+  module.def("_is_torch_tracing", is_torch_tracing);
   bind_pad(module);
   bind_conv(module);
   bind_correlate(module);

@@ -17,6 +17,41 @@ bool is_true(const nb::object& flag) {
   return flag.is(Py_True);
 }
 
+bool has_tangent(nb::handle tensor, nb::handle module) {
+  // The level is below zero outside `dual_level`, and far quicker to ask for.
+  const nb::object forward = module.attr("autograd").attr("forward_ad");
+  return nb::cast<int>(forward.attr("_current_level")) >= 0 &&
+         !forward.attr("unpack_dual")(tensor).attr("tangent").is_none();
+}
+
+bool is_tracing(nb::handle module) {
+  if (is_true(module.attr("jit").attr("is_tracing")())) {
+    return true;
+  }
+  if (!is_true(module.attr("utils").attr("_python_dispatch").attr("is_in_torch_dispatch_mode")())) {
+    return false;
+  }
+  const nb::object tracer = loaded_module("torch.fx.experimental.proxy_tensor");
+  return !tracer.is_none() && !tracer.attr("get_proxy_mode")().is_none();
+}
+
+// PyTorch never sees what is done with a tensor's memory. A gradient would be lost, and a trace
+// would hold this call's result as a constant.
+void require_unrecorded(nb::handle tensor) {
+  const nb::object module = torch();
+  if (is_true(tensor.attr("requires_grad")) && is_true(module.attr("is_grad_enabled")())) {
+    fail("the tensor requires a gradient, which only pad, conv and conv_transpose record, on the ",
+         "CPU and without out; use detach() or torch.no_grad()");
+  }
+  if (has_tangent(tensor, module)) {
+    fail("forward-mode differentiation is not supported");
+  }
+  if (is_tracing(module)) {
+    fail("PyTorch is tracing, and can record only pad, conv and conv_transpose, on the CPU and ",
+         "without out; use torch.compile, which leaves other calls out of its graph");
+  }
+}
+
 // A fake tensor, a wrapper such as DTensor, or one whose storage was freed exports a null address
 // plus its offset.
 void require_memory(nb::handle tensor, const View& view) {
@@ -33,16 +68,17 @@ bool is_torch_tensor(nb::handle object) {
   return is_instance_of(object, torch(), "Tensor");
 }
 
+bool is_torch_tracing() {
+  return is_tracing(torch());
+}
+
 Array from_torch(nb::handle tensor, Devices devices) {
   if (!is_true(tensor.attr("is_cpu")) &&
       (devices == Devices::cpu || !is_true(tensor.attr("is_cuda")))) {
     const nb::object device = tensor.attr("device");
     refuse_place(text_of(device));
   }
-  if (is_true(tensor.attr("requires_grad")) && is_true(torch().attr("is_grad_enabled")())) {
-    fail("the tensor requires a gradient, which only pad, conv and conv_transpose record, on the ",
-         "CPU and without out; use detach() or torch.no_grad()");
-  }
+  require_unrecorded(tensor);
   if (is_true(tensor.attr("is_neg")())) {
     fail("the tensor's memory holds the negation of its values; use resolve_neg()");
   }

@@ -9,8 +9,11 @@ namespace stridewise::python {
 
 bool is_torch_tensor(nb::handle object);
 
-/// Throws for a tensor whose gradient autograd is recording, since results carry none. One on a GPU
-/// is ready for work on `torch_stream`.
+/// Whether `torch.jit.trace` or `make_fx` is recording this thread's calls.
+bool is_torch_tracing();
+
+/// Throws if PyTorch is recording the tensor's gradient, or a trace. A tensor on a GPU is ready for
+/// work on `torch_stream`.
 Array from_torch(nb::handle tensor, Devices devices);
 
 /// The stream on which PyTorch would queue its own work for this GPU.

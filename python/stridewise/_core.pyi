@@ -72,6 +72,7 @@ def pad(
     out: _DLPackTensor | None = None,
     dtype: str | None = None,
 ) -> Any: ...  # noqa: ANN401
+def _is_torch_tracing() -> bool: ...
 def _pad_geometry(
     x: _DLPackTensor, pads: object, mode: str
 ) -> tuple[list[tuple[int, int]], tuple[int, ...], tuple[int, ...]]: ...

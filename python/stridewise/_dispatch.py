@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from stridewise._core import _is_torch_tracing
 from stridewise._versions import refuse_old_arrays
 
 _OUR_KEYWORDS = {
@@ -27,21 +28,18 @@ def refuse_pytorchs_habits(name: str, args: tuple[Any, ...], keywords: dict[str,
         raise TypeError(f"{name}: strides, pads, dilations and groups are keywords") from None
 
 
+def _may_be_recorded(x: object) -> bool:
+    """Spares a small call the full check, which takes as long as its work."""
+    return type(x).__name__ != "ndarray" and not getattr(x, "is_cuda", False)
+
+
 def _is_recorded(values: tuple[Any, ...]) -> bool:
     """Whether PyTorch is tracing or differentiating any of these."""
     torch = sys.modules["torch"]
     tensors = [value for value in values if isinstance(value, torch.Tensor)]
-    if not tensors or torch.compiler.is_compiling() or torch.jit.is_tracing():
+    if not tensors or torch.compiler.is_compiling() or _is_torch_tracing():
         return len(tensors) > 0
-    tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
-    if tracer is not None and tracer.get_proxy_mode() is not None:
-        return True
-    for tensor in tensors:
-        if tensor.requires_grad and torch.is_grad_enabled():
-            return True
-        if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-            return True
-    return False
+    return bool(any(tensor.requires_grad for tensor in tensors) and torch.is_grad_enabled())
 
 
 def dispatching(native: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,7 +50,7 @@ def dispatching(native: Callable[..., Any]) -> Callable[..., Any]:
         try:
             if (
                 sys.modules.get("torch") is not None
-                and (not args or type(args[0]).__name__ != "ndarray")
+                and (not args or _may_be_recorded(args[0]))
                 and _is_recorded((*args, *keywords.values()))
             ):
                 from stridewise.torch import _functions

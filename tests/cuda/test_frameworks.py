@@ -4,6 +4,7 @@ import cupy
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import stridewise as sw
 
@@ -165,3 +166,11 @@ def test_cuda_refusals():
         sw.pad(x, 0, out=x)
     with pytest.raises(sw.Error, match="requires a gradient"):
         sw.pad(x.clone().requires_grad_(), 1)
+    with pytest.raises(sw.Error, match="PyTorch is tracing"):
+        make_fx(lambda x: sw.pad(x, 1))(x)
+
+
+def test_cuda_pads_run_between_compiled_graphs():
+    compiled = torch.compile(lambda x: sw.pad(x + 1, 1) * 2, backend="eager")
+    assert compiled(torch.ones(2, device="cuda")).tolist() == [0, 4, 4, 0]
+    assert compiled(torch.zeros(2, device="cuda")).tolist() == [0, 2, 2, 0]

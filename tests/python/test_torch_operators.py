@@ -199,6 +199,28 @@ def test_no_gradient_is_dropped_in_silence():
         dual = torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2))
         with pytest.raises(sw.Error, match="forward-mode"):
             sw.pad(dual, 1)
+        with pytest.raises(sw.Error, match="forward-mode"):
+            sw.Conv(torch.ones(1, 1, 1))(dual[None, None])
+
+
+@pytest.mark.parametrize("tracer", ["make_fx", "pre_dispatch", "jit"])
+def test_a_trace_never_holds_a_result_as_a_constant(tracer):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def trace(function):
+        if tracer != "jit":
+            return make_fx(function, pre_dispatch=tracer == "pre_dispatch")(torch.ones(1, 1, 2))
+        if not hasattr(torch.jit, "trace"):
+            pytest.skip("this PyTorch has no torch.jit.trace")
+        return torch.jit.trace(function, torch.ones(1, 1, 2))
+
+    traced = trace(lambda x: sw.pad(x, [(0, 0), (0, 0), (1, 0)]))
+    assert traced(torch.tensor([[[2.0, 3.0]]])).tolist() == [[[0, 2, 3]]]
+
+    layer = sw.Conv(torch.ones(1, 1, 1))
+    for function in (lambda x: layer(x), lambda x: sw.pad(x, 0, out=torch.empty_like(x))):
+        with pytest.raises(sw.Error, match="PyTorch is tracing"):
+            trace(function)
 
 
 @pytest.mark.parametrize(
