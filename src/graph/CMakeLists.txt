@@ -44,6 +44,7 @@ stridewise_add_layer(graph
     passes/mark_rounded_values.cc
     passes/merge_branches.cc
     passes/merge_permutations.cc
+    passes/merge_repeats.cc
     passes/passes.cc
     passes/pattern.cc
     passes/bypass_copies.cc

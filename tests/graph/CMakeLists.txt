@@ -9,6 +9,7 @@ stridewise_add_tests(engine_test
     passes/fusion_test.cc
     passes/merge_branches_test.cc
     passes/merge_permutations_test.cc
+    passes/merge_repeats_test.cc
     passes/product_fusion_test.cc
     passes/propagate_qdq_test.cc
     passes/quantized_fusion_test.cc

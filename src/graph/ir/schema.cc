@@ -96,7 +96,7 @@ void parse_node(Node& node) {
   if (node.capture_count == 0) {
     drop_trailing_gaps(node.inputs);
   }
-  node.options = read_options(std::exchange(node.attributes, {}), row);
+  node.options = read_options(node.attributes, row);
 
   // The number of a Split's outputs counts, whether or not they are wanted.
   if (row.most_outputs != Operator::any_number) {

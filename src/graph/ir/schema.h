@@ -190,7 +190,7 @@ Use use_of(const Node& node, int index);
 ValueId input_of(const Node& node, Role role);
 void set_input(Node& node, Role role, ValueId value);
 
-/// Checks a node against its row, and turns its attributes into options.
+/// Checks a node against its row, and reads its attributes into options.
 void parse_node(Node& node);
 
 }  // namespace stridewise::graph

@@ -98,8 +98,8 @@ class NodePlanner {
     return has_input(index) ? std::optional(input(index)) : std::nullopt;
   }
 
-  /// The data of an input whose `Use` is `shaping`.
-  virtual Tensor value(int index) const = 0;
+  /// The data of an input whose `Use` is `shaping`. A step may not keep it.
+  virtual View value(int index) const = 0;
 
   /// The same as a list, from any integer type.
   Integers integers(int index) const;

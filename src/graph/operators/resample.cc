@@ -143,7 +143,7 @@ constexpr Choice<AspectRatio> aspect_ratios[] = {
 std::vector<double> numbers(const NodePlanner& planner, int index) {
   std::vector<double> list;
   if (planner.has_input(index)) {
-    const Tensor value = planner.value(index);
+    const View value = planner.value(index);
     if (value.size() > int64_t{2} * max_rank) {
       fail("input ", index, " must have at most two entries per axis, got shape ", value.shape());
     }

@@ -22,12 +22,21 @@ void resolve_cast_targets(Graph& graph) {
   Rewriter::apply(graph, {{"cast", patterns::node({Op::CastLike}), to_cast}});
 }
 
+// They would go stale, since passes change only the options that were read from them.
+void drop_attributes(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    node.attributes = {};
+  }
+}
+
 // In the order in which they help each other.
 void optimize(Graph& graph) {
   bypass_copies(graph);
 
   // Quantised weights must still be integers when their convolution is found.
   fold_constants(graph, Op::DequantizeLinear);
+  merge_repeats(graph);
+  drop_attributes(graph);
   recognize_activations(graph);
   widen_float16(graph);
 
@@ -141,6 +150,7 @@ void run_passes(Graph& graph, const ModelOptions& options) {
   if (options.optimize) {
     optimize(graph);
   } else {
+    drop_attributes(graph);
     fold_constants(graph);
     mark_causal_axes(graph);
   }

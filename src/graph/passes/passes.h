@@ -20,6 +20,9 @@ void fold_constants(Graph& graph, std::optional<Op> spared = std::nullopt);
 /// No node may have parts yet.
 void bypass_copies(Graph& graph);
 
+/// Computes equal sizes, indices and masks once. The nodes must still have their attributes.
+void merge_repeats(Graph& graph);
+
 void recognize_activations(Graph& graph);
 
 /// The same for layer normalisation and its root-mean-square form.

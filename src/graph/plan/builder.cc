@@ -12,13 +12,20 @@
 #include "stridewise/runtime.h"
 
 namespace stridewise::graph {
+namespace {
+
+Storage holding(Tensor data) {
+  return {.kind = Storage::Kind::known, .data = std::make_shared<const Tensor>(std::move(data))};
+}
+
+}  // namespace
 
 // A typical node has a result, two constants and some scratch.
 void PlanBuilder::reserve(size_t nodes) {
   plan_.steps.reserve(nodes);
   plan_.storages.reserve(4 * nodes);
-  placements_.reserve(3 * nodes);
-  placement_of_.reserve(3 * nodes);
+  placements_.reserve(nodes + nodes / 4);
+  placement_of_.reserve(nodes + nodes / 4);
 }
 
 PlanBuilder::Mark PlanBuilder::mark() const {
@@ -54,12 +61,18 @@ Location PlanBuilder::add_input(int position, const TensorSpec& spec) {
 }
 
 Location PlanBuilder::add_known(const Tensor& data) {
-  return {add_storage({.kind = Storage::Kind::known, .data = data}), TensorSpec::of(data)};
+  return {add_storage(holding(data)), TensorSpec::of(data)};
 }
 
-Location PlanBuilder::add_weights(const WeightTensor& weights) {
-  return {add_storage({.kind = Storage::Kind::known, .weights = &weights}),
-          TensorSpec::of(weights.layout())};
+// The graph outlives the plan, which therefore only points into it.
+Location PlanBuilder::add_constant(const Value& value) {
+  Storage storage = {.kind = Storage::Kind::known};
+  if (!value.constant) {
+    storage.weights = &value.weights.value();
+    return {add_storage(storage), TensorSpec::of(storage.weights->layout())};
+  }
+  storage.data = {std::shared_ptr<void>(), &*value.constant};
+  return {add_storage(storage), TensorSpec::of(*value.constant)};
 }
 
 Location PlanBuilder::add_temporary(const TensorSpec& spec) {
@@ -88,11 +101,9 @@ void PlanBuilder::place(ValueId value, const Location& location) {
 }
 
 Location PlanBuilder::location_of(ValueId value) {
-  if (!is_placed(value)) {
-    const Value& known = graph_.values[value];
-    place(value, known.constant ? add_known(*known.constant) : add_weights(known.weights.value()));
-  }
-  return placements_[placement_of_.at(value)].location;
+  const auto placed = placement_of_.find(value);
+  return placed != placement_of_.end() ? placements_[placed->second].location
+                                       : add_constant(graph_.values[value]);
 }
 
 bool PlanBuilder::is_known(const Location& location) const {
@@ -101,8 +112,14 @@ bool PlanBuilder::is_known(const Location& location) const {
 
 Tensor PlanBuilder::data_at(const Location& location) const {
   const Storage& storage = plan_.storages[location.storage];
-  const Tensor whole = storage.weights != nullptr ? storage.weights->keep() : storage.data.value();
+  const Tensor whole = storage.weights != nullptr ? storage.weights->keep() : *storage.data;
   return whole.as_strided(location.spec.shape, location.spec.strides, location.in(whole).offset());
+}
+
+MutableView PlanBuilder::view_at(const Location& location) const {
+  const Storage& storage = plan_.storages[location.storage];
+  return storage.weights != nullptr ? location.in(storage.weights->keep())
+                                    : location.in(*storage.data);
 }
 
 void PlanBuilder::submit(PlannedStep& planned) {
@@ -135,8 +152,7 @@ void PlanBuilder::add_step(PlannedStep step) {
   if (std::all_of(step.outputs.begin(), step.outputs.end(), is_empty)) {
     step.step.make_complete();  // It may still find a fault.
     for (const Location& output : step.outputs) {
-      plan_.storages[output.storage] = {.kind = Storage::Kind::known,
-                                        .data = Tensor::empty(0, output.spec.dtype)};
+      plan_.storages[output.storage] = holding(Tensor::empty(0, output.spec.dtype));
     }
     return;
   }
@@ -171,15 +187,13 @@ void PlanBuilder::evaluate(size_t first) {
     std::vector<View> inputs;
     inputs.reserve(planned.inputs.size());
     for (const Location& input : planned.inputs) {
-      inputs.push_back(data_at(input));
+      inputs.push_back(view_at(input));
     }
 
     std::vector<MutableView> outputs;
     for (const Location& output : planned.outputs) {
-      plan_.storages[output.storage] = {
-          .kind = Storage::Kind::known,
-          .data = Tensor::empty(output.spec.shape, output.spec.dtype)};
-      outputs.push_back(data_at(output));
+      plan_.storages[output.storage] = holding(Tensor::empty(output.spec.shape, output.spec.dtype));
+      outputs.push_back(view_at(output));
     }
 
     const Buffer scratch(planned.step.work.scratch_bytes);
@@ -242,7 +256,7 @@ void PlanBuilder::drop_unused_steps() {
     if (!used[storage]) {
       plan_.storages[storage].data.reset();
     } else if (const WeightTensor* weights = plan_.storages[storage].weights) {
-      plan_.storages[storage].data = weights->keep();
+      plan_.storages[storage] = holding(weights->keep());
     }
   }
 }

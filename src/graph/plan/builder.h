@@ -55,6 +55,9 @@ class PlanBuilder {
   /// The data at a known location. It shares the storage.
   Tensor data_at(const Location& location) const;
 
+  /// The same without a share, whose count would be in no cache. It lasts while the plan grows.
+  MutableView view_at(const Location& location) const;
+
   /// Completes the step if it needs that, or leaves it to the queue.
   void add_step(PlannedStep step);
 
@@ -89,7 +92,7 @@ class PlanBuilder {
   };
 
   StorageId add_storage(Storage storage);
-  Location add_weights(const WeightTensor& weights);
+  Location add_constant(const Value& value);
   void submit(PlannedStep& planned);
   void collect_steps(size_t first);
   void drop_unused_steps();

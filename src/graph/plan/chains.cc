@@ -58,6 +58,7 @@ struct Chaining {
 std::vector<Chaining> choose_chains(const Plan& plan) {
   const std::vector<int> uses = count_uses(plan);
   const Steps steps = plan.steps;
+  const Machine& machine = active_machine();
 
   std::vector<Chaining> best(steps.size() + 1);
   std::vector<RowLayer> linked;  // Those that end with the latest step.
@@ -67,17 +68,22 @@ std::vector<Chaining> choose_chains(const Plan& plan) {
       linked.clear();
       continue;
     }
+    if (linked.size() == longest_chain) {
+      linked.erase(linked.begin());
+    }
     if (linked.empty()) {
+      linked.reserve(longest_chain);
       linked.push_back(*steps[end - 2].step.rows);
     }
     linked.push_back(*steps[end - 1].step.rows);
 
-    for (size_t length = 2; length <= std::min(linked.size(), longest_chain); ++length) {
-      const size_t start = end - length;
-      const Banding banding = choose_bands(Chain(linked).last(length));
-      const double saved = best[start].saved_cycles + banding.saved_cycles;
-      if (banding.saved_cycles > 0 && saved > best[end].saved_cycles) {
-        best[end] = {saved, length, banding.bands};
+    // The longest tends to win, which spares the others most of their estimates.
+    for (size_t length = linked.size(); length >= 2; --length) {
+      const double before = best[end - length].saved_cycles;
+      const double to_beat = best[end].saved_cycles - before;
+      const Banding banding = choose_bands(Chain(linked).last(length), machine, to_beat);
+      if (banding.saved_cycles > to_beat) {
+        best[end] = {before + banding.saved_cycles, length, banding.bands};
       }
     }
   }

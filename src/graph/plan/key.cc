@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "stridewise/copy.h"
+#include "stridewise/runtime.h"
 
 namespace stridewise::graph {
 namespace {
@@ -17,7 +18,18 @@ bool have_same_bits(const View& left, const View& right) {
 
 }  // namespace
 
-PlanKey::PlanKey(const PlanQuery& query) : threads_(query.threads), isa_(query.isa) {
+PlanQuery::PlanQuery(const Stage& its_stage, std::span<const View> its_inputs)
+    : stage(its_stage), inputs(its_inputs), threads(num_threads()), isa(active_isa()) {
+  for (const View& input : inputs) {
+    for (const int64_t size : input.shape()) {
+      hash_of_shapes = hash_of_shapes * 1'000'003 + size;
+    }
+  }
+}
+
+PlanKey::PlanKey(const PlanQuery& query)
+    : threads_(query.threads), isa_(query.isa), hash_of_shapes_(query.hash_of_shapes) {
+  inputs_.reserve(query.inputs.size());
   for (size_t position = 0; position < query.inputs.size(); ++position) {
     const View& input = query.inputs[position];
     inputs_.push_back({planned_spec(input), std::nullopt});
@@ -32,7 +44,8 @@ bool PlanKey::operator==(const PlanQuery& query) const {
     return planned.spec == planned_spec(given) &&
            (!planned.data || have_same_bits(*planned.data, given));
   };
-  return threads_ == query.threads && isa_ == query.isa &&
+  return hash_of_shapes_ == query.hash_of_shapes && threads_ == query.threads &&
+         isa_ == query.isa &&
          std::equal(inputs_.begin(), inputs_.end(), query.inputs.begin(), matches);
 }
 

@@ -13,10 +13,15 @@ namespace stridewise::graph {
 
 /// A key that only refers to the inputs, so that finding a plan allocates nothing.
 struct PlanQuery {
+  PlanQuery(const Stage& its_stage, std::span<const View> its_inputs);
+
   const Stage& stage;
   std::span<const View> inputs;
   int threads;
   Isa isa;
+
+  /// Rules out most keys without a look at their inputs, which a run has pushed out of the caches.
+  uint64_t hash_of_shapes = 0;
 };
 
 class PlanKey {
@@ -34,6 +39,7 @@ class PlanKey {
   std::vector<Input> inputs_;
   int threads_;
   Isa isa_;
+  uint64_t hash_of_shapes_;
 };
 
 }  // namespace stridewise::graph

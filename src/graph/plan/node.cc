@@ -65,14 +65,14 @@ class Planning final : public NodePlanner {
 
   const TensorSpec& input(int index) const override { return location(index).spec; }
 
-  Tensor value(int index) const override {
+  View value(int index) const override {
     const Location& known = location(index);
     STRIDEWISE_DCHECK(use_of(node_, index) == Use::shaping && builder_.is_known(known));
     if (element_count(known.spec.shape) > max_planned_elements) {
       fail("input ", index, " must have at most ", max_planned_elements, " elements, got shape ",
            known.spec.shape);
     }
-    return builder_.data_at(known);
+    return builder_.view_at(known);
   }
 
   std::optional<Tensor> constant(int index) const override {
@@ -250,13 +250,14 @@ SharedObjects::Object SharedObjects::get(const Node& node, const std::function<O
 }
 
 Integers NodePlanner::integers(int index) const {
-  const Tensor data = value(index);
+  const View data = value(index);
   const NumberKind kind = number_kind(data.dtype());
   if (kind != NumberKind::signed_integer && kind != NumberKind::unsigned_integer) {
     fail("input ", index, " must hold integers, got ", data.dtype());
   }
 
   Integers list;
+  list.reserve(data.size());
   for_each_index(data.shape(), [&](const Dims& at) { list.push_back(data.at(at).as<int64_t>()); });
   return list;
 }
@@ -275,7 +276,7 @@ TensorSpec NodePlanner::add_broadcast_output() {
 }
 
 Scalar NodePlanner::scalar(int index) const {
-  const Tensor data = value(index);
+  const View data = value(index);
   if (data.size() != 1) {
     fail("input ", index, " must have one element, got shape ", data.shape());
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,7 +28,7 @@ struct Storage {
   Kind kind = Kind::arena;
   int64_t position = 0;
   int64_t bytes = 0;
-  std::optional<Tensor> data{};
+  std::shared_ptr<const Tensor> data{};
   ValueId value = no_value;  ///< If a node writes it.
 
   /// Stands for `data` until a step turns out to read it, which most do only in packed form.

@@ -7,6 +7,7 @@
 #include "graph/ir/fusion.h"
 #include "graph/ir/structure.h"
 #include "graph/operators/options.h"
+#include "graph/plan/prefetch.h"
 #include "runtime/memory.h"
 #include "stridewise/copy.h"
 
@@ -152,9 +153,10 @@ void Planner::add_nodes(std::span<const Node* const> nodes, PlanBuilder& builder
   };
   std::vector<PlanBuilder::Mark> marks;
   marks.reserve(nodes.size());
-  for (const Node* node : nodes) {
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    prefetch_nodes(graph_, nodes.subspan(index));
     marks.push_back(builder.mark());
-    add(node);
+    add(nodes[index]);
   }
 
   // Slots change nothing before the first node that writes in one.

@@ -6,7 +6,6 @@
 #include "graph/operators/dynamic_call.h"
 #include "ops/stand_in.h"
 #include "runtime/recent_cache.h"
-#include "stridewise/runtime.h"
 
 namespace stridewise::graph {
 
@@ -113,7 +112,7 @@ void Pipeline::assign_slots() {
 
 std::shared_ptr<const Plan> Pipeline::plan_for(const Station& station,
                                                std::span<const View> inputs) const {
-  const PlanQuery query{station.stage, inputs, num_threads(), active_isa()};
+  const PlanQuery query(station.stage, inputs);
   return station.plans.get(query, [&] {
     // The first plan packs the weights, and needs every thread for that.
     const bool is_first = station.plans.size() == 0;

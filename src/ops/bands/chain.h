@@ -38,8 +38,9 @@ struct Banding {
 /// Whether a layer has a tensor that is too large to stay in cache. Others need not be chained.
 bool spills(const ConvSpecs& specs, const Machine& machine = active_machine());
 
-/// Saves nothing if the chain is better left alone.
-Banding choose_bands(Chain chain, const Machine& machine = active_machine());
+/// Saves nothing if the chain is better left alone. It gives up once the saving cannot be more than
+/// `to_beat`, and then reports no more than that.
+Banding choose_bands(Chain chain, const Machine& machine = active_machine(), double to_beat = 0);
 
 /// For no more bands than the last output has rows.
 std::unique_ptr<ConvPlan> plan_bands(Chain chain, int64_t bands);

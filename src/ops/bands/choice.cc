@@ -62,7 +62,7 @@ bool spills(const ConvSpecs& specs, const Machine& machine) {
   return spilled_bytes(specs.x, machine) + spilled_bytes(specs.out, machine) > 0;
 }
 
-Banding choose_bands(Chain chain, const Machine& machine) {
+Banding choose_bands(Chain chain, const Machine& machine, double to_beat) {
   double spilled = 0;
   for (const RowLayer& layer : chain.subspan(1)) {
     spilled += spilled_bytes(layer.specs.x, machine);
@@ -79,14 +79,14 @@ Banding choose_bands(Chain chain, const Machine& machine) {
 
   const double whole_bytes = tensor_bytes(chain);
   const Dims& shape = chain.back().specs.out.shape;
-  for (int64_t bands = 1; bands <= std::min(shape[2], most_bands) && saved > 0; bands *= 2) {
+  for (int64_t bands = 1; bands <= std::min(shape[2], most_bands) && saved > to_beat; bands *= 2) {
     const int64_t tasks = shape[0] * bands;
     if (tasks < tasks_per_core * machine.cores || whole_bytes > room * tasks) {
       continue;
     }
     const Band middle(chain, bands / 2, bands);
     if (tensor_bytes(middle.parts) <= room) {
-      return {bands, saved - added_cycles(machine.rates, chain, middle, saved)};
+      return {bands, saved - added_cycles(machine.rates, chain, middle, saved - to_beat)};
     }
   }
   return {};
