@@ -41,6 +41,13 @@ struct OutputFinish {
   Epilogue epilogue;
 };
 
+/// A stretch of one point's depth. It starts on a whole vector, and is at most `longest_sum` long.
+struct DepthRun {
+  int32_t point;
+  int32_t first;
+  int32_t count;
+};
+
 /// At each point, the product of a matrix of tiles by depth and one of depth by filters.
 struct PointProducts {
   int64_t points;
@@ -50,13 +57,17 @@ struct PointProducts {
 
   const float* inputs;  ///< `[point][depth / lanes][tile][lane]`
   int64_t input_point_stride;
-  const float* weights;  ///< `[point][depth][filter]`
+  const float* weights;  ///< `[run][depth][filter]`, or for kept taps `[point][depth][filter]`
   float* sums;           ///< `[point][tile][filter]`
   int64_t sum_point_stride;
 
   /// If not zero, the outermost axis has this many points, and in their place the weights have its
   /// `kept_taps` taps.
   int evaluated_points;
+
+  /// Otherwise, all of the depth whose weights are not zero. Each point's first run starts at 0.
+  const DepthRun* runs;
+  int64_t run_count;
 };
 
 struct WinogradKernels {

@@ -157,16 +157,15 @@ void multiply(const PointProducts& products) {
   pass.weights = products.weights;
   pass.upcoming_step = (width + rounds.count - 1) / rounds.count;
 
-  for (int64_t point = 0; point < products.points; ++point) {
-    for (int64_t first = 0; first < products.depth; first += longest) {
-      pass.depth = HWY_MIN(longest, products.depth - first);
+  for (int64_t index = 0; index < products.run_count; ++index) {
+    const DepthRun run = products.runs[index];
+    pass.depth = run.count;
 
-      int64_t round = 0;
-      rounds.template run<false>(pass, point, first, [&]() STRIDEWISE_INLINE {
-        return pass.weights + longest * width + round++ * pass.depth * pass.upcoming_step;
-      });
-      pass.weights += pass.depth * width;
-    }
+    int64_t round = 0;
+    rounds.template run<false>(pass, run.point, run.first, [&]() STRIDEWISE_INLINE {
+      return pass.weights + longest * width + round++ * pass.depth * pass.upcoming_step;
+    });
+    pass.weights += pass.depth * width;
   }
 }
 

@@ -249,13 +249,13 @@ TEST(Profiles, AMeshPrefersFewerPackedWinogradWeights) {
   int fewer = 0;
   for (const int64_t channels : {128, 192, 256, 384, 512}) {
     for (const int64_t size : {7, 14, 28}) {
-      const auto packed_points = [&](const Machine& machine) {
+      const auto packed_weights = [&](const Machine& machine) {
         const ConvProblem problem = Square{channels, channels, 3, size}.problem_on(machine);
         return WinogradShape(problem, choose_winograd(problem, WeightUse::repeated)->scheme)
-            .packed_points;
+            .packed_weights;
       };
-      EXPECT_LE(packed_points(server), packed_points(near));
-      fewer += packed_points(server) < packed_points(near) ? 1 : 0;
+      EXPECT_LE(packed_weights(server), packed_weights(near));
+      fewer += packed_weights(server) < packed_weights(near) ? 1 : 0;
     }
   }
   EXPECT_GT(fewer, 0);

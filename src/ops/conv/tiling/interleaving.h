@@ -37,6 +37,12 @@ struct Interleaving {
     return std::min(length, (count - first - 1) / spacing + 1);
   }
 
+  int64_t whole_pieces() const {
+    const int64_t rest = count % (length * spacing);
+    return count / (length * spacing) * spacing +
+           std::max<int64_t>(rest - (length - 1) * spacing, 0);
+  }
+
   bool operator==(const Interleaving&) const = default;
 
   int64_t count = 1;

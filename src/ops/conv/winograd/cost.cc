@@ -87,8 +87,15 @@ struct TransformCosts {
 };
 
 double weight_count(const ConvProblem& problem, const WinogradShape& shape) {
-  return real(shape.packed_points) * real(shape.depth) *
-         real(round_up(problem.filters, shape.lanes));
+  return real(shape.packed_weights) * real(round_up(problem.filters, shape.lanes));
+}
+
+// For one tile and one filter. Skipped segments count as a saving only where measurements bear it
+// out. After a ReLU the direct layer is often quicker than its estimate, and a long kernel loses
+// more by a further segment than it saves.
+double counted_products(const ConvProblem& problem, const WinogradShape& shape) {
+  const bool saves = problem.axes.back().axis.stride > 1 && !problem.is_rectified;
+  return saves ? real(shape.products) : real(shape.points) * real(shape.depth);
 }
 
 // Two schemes that serve inputs of every size tolerably.
@@ -131,7 +138,7 @@ double arithmetic_cycles(const ConvProblem& problem, const WinogradShape& shape,
   // two more rows in each register tile.
   const int64_t rows = std::max<int64_t>(tiles + (evaluates ? 2 * rounds : 0), 5);
   const double vectors =
-      real(shape.points) * real(shape.depth) * real(divide_up(problem.filters, shape.lanes));
+      counted_products(problem, shape) * real(divide_up(problem.filters, shape.lanes));
   return vectors * real(rows) * rates.multiply_add +
          real(shape.points * shape.panels * rounds * passes) * rates.kernel_call / 3;
 }
@@ -180,12 +187,22 @@ double multiply_cycles(const ConvProblem& problem, const WinogradShape& shape, W
   return overlapped_cycles(arithmetic, fetching);
 }
 
-// The transforms have too little arithmetic to hide tensors that come from main memory.
+// The transforms have too little arithmetic to hide tensors that come from main memory. The further
+// input that a stride brings is gathered one segment at a time, and waits even for the shared
+// cache.
 double streaming_cycles(const ConvProblem& problem) {
-  const double bytes = real(problem.pixels()) * real(problem.groups) *
-                       real(problem.channels + problem.filters) * sizeof(float);
-  return std::max(bytes - real(problem.machine.caches.shared), 0.0) *
-         problem.machine.rates.memory_byte;
+  const Machine& machine = problem.machine;
+  const double channel_bytes = real(problem.pixels()) * real(problem.groups) * sizeof(float);
+  double inputs_per_output = 1;
+  for (const PixelAxis& source : problem.axes) {
+    inputs_per_output *= real(std::min(source.axis.stride, source.axis.kernel));
+  }
+
+  const double bytes = channel_bytes * real(problem.channels + problem.filters);
+  const double further_bytes = channel_bytes * real(problem.channels) * (inputs_per_output - 1);
+  return std::max(bytes - real(machine.caches.shared), 0.0) * machine.rates.memory_byte +
+         std::max(further_bytes - real(machine.caches.second), 0.0) *
+             machine.rates.contended_memory_byte;
 }
 
 }  // namespace
@@ -212,7 +229,7 @@ std::optional<WinogradEstimate> estimate_winograd(const ConvProblem& problem,
   const CacheBudget cache = {.bytes = problem.machine.caches.second / 4, .is_in_estimates = true};
 
   const TransformCosts transforms(problem, scheme, shape);
-  const double step_products = real(shape.points * shape.step_tiles) * real(shape.depth) *
+  const double step_products = counted_products(problem, shape) * real(shape.step_tiles) *
                                real(divide_up(problem.filters, shape.lanes));
   if (real(problem.groups * shape.steps) * (transforms.input + transforms.output +
                                             step_products * problem.machine.rates.multiply_add) >

@@ -85,11 +85,11 @@ WinogradPlan::WinogradPlan(const ConvProblem& problem, const ConvWeights& weight
       shape_(problem, estimate.scheme),
       patches_(problem, estimate.scheme, *profile_of(problem, weights)),
       repair_(problem, weights, estimate.scheme, threads),
-      format_(problem, estimate.scheme),
+      format_(problem, estimate.scheme, shape_),
       tasks_(estimate.tasks),
       threads_(tasks_.workers(threads)) {
   // Each size of input may have a scheme of its own, and a layer keeps many plans.
-  if (problem.groups * problem.filters * shape_.depth * shape_.packed_points * float_bytes >
+  if (problem.groups * problem.filters * shape_.packed_weights * float_bytes >
       ConvWeights::bulky_bytes) {
     weights_ = weights.bulky<WinogradWeights>(format_);
   } else {
@@ -158,7 +158,9 @@ void WinogradPlan::compute(const ConvTask& task, const WinogradWeights& weights,
                    .weights = weights.weights(group, filter),
                    .sums = sums.data,
                    .sum_point_stride = sums.point_stride,
-                   .evaluated_points = shape_.evaluated_points});
+                   .evaluated_points = shape_.evaluated_points,
+                   .runs = weights.runs().data(),
+                   .run_count = std::ssize(weights.runs())});
 
     patches_.transform_output(sums, group * problem_.filters + filter, filters,
                               weights.bias(group, filter), operands, patch);

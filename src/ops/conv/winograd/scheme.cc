@@ -19,6 +19,10 @@ constexpr double most_error_variance = 30 * 30;
 
 constexpr int most_segment_taps = 7;
 
+// With a stride, 3x3 taps become segments of 2x2. Tiles of 7x7 would take 5% fewer products than
+// those of 5x5, but twice the weights, which are then what the layer waits for.
+constexpr int most_points_for_strided_pairs = 6;
+
 // By points and taps.
 constexpr auto error_variances = [] {
   std::array<std::array<double, most_segment_taps + 1>, kernels::most_points + 1> table = {};
@@ -47,7 +51,9 @@ void for_each_choice(const PixelAxis& source, const Visit& visit) {
     if (taps != even_piece(sequence_taps, taps) || (taps < 3 && taps < sequence_taps)) {
       continue;
     }
-    for (int64_t outputs = 2; outputs + taps - 1 <= kernels::most_points; ++outputs) {
+    const int most_points =
+        taps == 2 && axis.kernel > 2 ? most_points_for_strided_pairs : kernels::most_points;
+    for (int64_t outputs = 2; outputs + taps - 1 <= most_points; ++outputs) {
       const WinogradAxis choice = {{source.outputs, outputs, output_spacing(axis)},
                                    {axis.kernel, taps, tap_spacing(axis)}};
       if (outputs == even_piece(sequence_outputs, outputs)) {
@@ -68,6 +74,10 @@ bool may_keep_taps(const WinogradAxis& axis) {
 WinogradShape::WinogradShape(const ConvProblem& problem, const WinogradScheme& scheme)
     : lanes(kernels::table<WinogradKernels>(problem.machine.isa).lanes),
       depth(problem.channels),
+      skips_short_segments(problem.channels % lanes == 0 &&
+                           std::ranges::none_of(scheme, &WinogradAxis::keeps_taps)),
+      products(problem.channels),
+      packed_weights(problem.channels),
       panel_width(WinogradKernels::filter_vectors * lanes),
       panels(divide_up(problem.filters, panel_width)),
       row_steps(scheme.back().steps()),
@@ -76,9 +86,12 @@ WinogradShape::WinogradShape(const ConvProblem& problem, const WinogradScheme& s
   for (const WinogradAxis& axis : scheme) {
     outer_points = points;
     points *= axis.points();
-    packed_points *= axis.packed_points();
+    const int64_t pieces = axis.segments.pieces();
+    const int64_t skipped = skips_short_segments ? pieces - axis.segments.whole_pieces() : 0;
+    products *= axis.points() * pieces - skipped;
+    packed_weights *= axis.packed_points() * pieces - skipped;
     evaluated_points += axis.keeps_taps ? axis.points() : 0;
-    depth *= axis.segments.pieces();
+    depth *= pieces;
     steps *= &axis == &scheme.back() ? 1 : axis.tiles.pieces();
   }
 

@@ -21,10 +21,16 @@ struct WinogradShape {
 
   int64_t lanes;
   int64_t points = 1;
-  int64_t outer_points;       ///< Leaving out the last axis.
-  int64_t packed_points = 1;  ///< Counting kept taps in place of their axis's points.
-  int evaluated_points = 0;   ///< Those of an axis that keeps its taps.
+  int64_t outer_points;      ///< Leaving out the last axis.
+  int evaluated_points = 0;  ///< Those of an axis that keeps its taps.
   int64_t depth;
+
+  /// The point at infinity stands for a segment's last tap, so there a short segment has no
+  /// weights. For 3 taps with stride 2, four outputs then take 9 products in place of 10.
+  bool skips_short_segments;
+
+  int64_t products;        ///< For one tile and one filter.
+  int64_t packed_weights;  ///< For one filter.
   int64_t panel_width;
   int64_t panels;
 

@@ -3,17 +3,19 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/winograd/float.h"
 #include "ops/conv/weights.h"
-#include "ops/conv/winograd/axis.h"
+#include "ops/conv/winograd/scheme.h"
 #include "runtime/memory.h"
 
 namespace stridewise {
 
 /// Weights at the points of a scheme, as `[group][panel][point][segment][channel][filter]`.
+/// Segments that are skipped take no room.
 class WinogradWeights {
  public:
   struct Format {
-    Format(const ConvProblem& problem, const WinogradScheme& scheme);
+    Format(const ConvProblem& problem, const WinogradScheme& scheme, const WinogradShape& shape);
 
     struct Window {
       Interleaving segments;
@@ -27,6 +29,7 @@ class WinogradWeights {
 
     int64_t groups;
     Isa isa;
+    bool skips_short_segments;    ///< As in `WinogradShape`.
     std::vector<Window> windows;  ///< For the axes that have more than one tap.
   };
 
@@ -41,7 +44,10 @@ class WinogradWeights {
     return bias_.data() + group * padded_filters_ + filter;
   }
 
+  const std::vector<kernels::DepthRun>& runs() const { return runs_; }
+
  private:
+  std::vector<kernels::DepthRun> runs_;
   int64_t padded_filters_;
   int64_t per_filter_;
   Buffer weights_;

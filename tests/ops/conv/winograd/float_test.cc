@@ -77,6 +77,28 @@ TEST_P(Winograd, EverySchemeTakesStridesDilationsAndLongKernels) {
   }
 }
 
+TEST_P(Winograd, SkipsShortSegmentsOfWholeVectorsOfChannels) {
+  for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
+    check_every_scheme(uniform({1, 48, 15, 18}, layout), uniform({40, 48, 3, 3}),
+                       {.strides = 2, .pads = 1});
+    check_every_scheme(uniform({1, 32, 11, 14}, layout), uniform({6, 16, 5, 4}),
+                       {.strides = {2, 3}, .pads = 2, .groups = 2});
+    check_every_scheme(uniform({2, 160, 41}, layout), uniform({5, 160, 11}), {.pads = 5});
+  }
+}
+
+TEST_P(Winograd, FourOutputsWithStrideTwoTakeNineProducts) {
+  const Tensor x = uniform({1, 16, 17, 17});
+  const ConvLayer layer(uniform({16, 16, 3, 3}), {}, {.strides = 2});
+  const ConvProblem problem =
+      layer.problem({TensorSpec::of(x), TensorSpec::dense(DType::float32, {1, 16, 8, 8})});
+  const WinogradAxis axis = {.tiles = {8, 4, 1}, .segments = {3, 2, 2}};
+
+  const WinogradShape shape(problem, {axis, axis});
+  EXPECT_EQ(shape.products, 9 * 9 * 16);
+  EXPECT_EQ(shape.packed_weights, 9 * 9 * 16);
+}
+
 TEST_P(Winograd, TransformsWholeVectorsOfChannelsWhereTheyLie) {
   const Tensor x = uniform({2, 32, 23, 13}, Layout::channels_last);
   const Tensor w = uniform({16, 32, 3, 3});
