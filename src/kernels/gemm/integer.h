@@ -45,6 +45,10 @@ struct IntegerEpilogue {
   int32_t zero_point = 0;
   int32_t lowest = 0;
   int32_t highest = 0;
+
+  /// False if packing's saturation does all of the clamping: the bounds are those of the type, and
+  /// no scaled sum leaves the range of int32.
+  bool needs_ceiling = true;
 };
 
 struct IntegerPanel {

@@ -63,14 +63,18 @@ class Requantizer {
  public:
   // Results are packed as distances from the lowest, so that saturation does the lower clamp for
   // either type. Where the bounds cross, the highest wins.
-  HWY_INLINE explicit Requantizer(const IntegerEpilogue& rule) {
+  HWY_INLINE explicit Requantizer(const IntegerEpilogue& rule)
+      : needs_ceiling_(rule.needs_ceiling) {
     const int32_t lowest = HWY_MIN(rule.lowest, rule.highest);
     ceiling_ = hn::Set(floats, static_cast<float>(rule.highest - rule.zero_point));
     shift_ = hn::Set(int16s, static_cast<int16_t>(rule.zero_point - lowest));
     lowest_ = hn::Set(uint8s, static_cast<uint8_t>(lowest));
   }
 
-  HWY_INLINE Words round(Floats steps) const { return nearest_integers(hn::Min(steps, ceiling_)); }
+  // The branch takes no vector port, and the minimum would.
+  HWY_INLINE Words round(Floats steps) const {
+    return nearest_integers(HWY_UNLIKELY(needs_ceiling_) ? hn::Min(steps, ceiling_) : steps);
+  }
 
   /// Each 16-byte block of the results comes from that block of the four rounded vectors in turn.
   HWY_INLINE Bytes pack(Words first, Words second, Words third, Words fourth) const {
@@ -80,6 +84,7 @@ class Requantizer {
   }
 
  private:
+  bool needs_ceiling_;
   Floats ceiling_;
   Shorts shift_;
   Bytes lowest_;

@@ -160,6 +160,10 @@ IntegerWeights::IntegerWeights(const ConvWeights& source, const WordFormat& form
 
   epilogue_ = epilogue.for_integer_kernel(
       rule.y_scale ? kernels::SumScales{scales_.data(), offsets_.data()} : kernels::SumScales{});
+  epilogue_.needs_ceiling =
+      epilogue_.highest - epilogue_.lowest < 255 ||
+      !std::ranges::all_of(scales_, [](float scale) { return std::abs(scale) <= 0.5F; }) ||
+      !std::ranges::all_of(offsets_, [](float offset) { return std::abs(offset) <= 0x1p29F; });
   if (format.dtype == DType::int8 && !is_symmetric(source)) {
     ones_ = panel_of_ones(format);
   }

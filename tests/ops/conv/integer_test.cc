@@ -147,6 +147,20 @@ TEST_P(IntegerConv, HugeScalesSaturate) {
   }
 }
 
+// Small scales go without a ceiling, and the last two biases are added as floats.
+TEST_P(IntegerConv, HugeBiasesSaturateAtAnyScale) {
+  const Tensor x = Tensor::full({1, 1, 3, 3}, 100, DType::uint8);
+  const Tensor w = Tensor::full({4, 1, 3, 3}, 100, DType::int8);
+  const Tensor bias = Tensor::of<int32_t>({2'000'000'000, -2'000'000'000, INT32_MAX, INT32_MIN});
+  const Tensor expected = Tensor::of<uint8_t>({255, 0, 255, 0}).reshape({1, 4, 1, 1});
+
+  for (const float scale : {0.01F, 0.25F, 0.5F, 1.0F, 2.0F}) {
+    const Quantization rule = {
+        .x_scale = scale, .y_scale = 1, .y_zero_point = 9, .y_dtype = DType::uint8};
+    expect_result(x, w, bias, {.quantization = rule}, expected);
+  }
+}
+
 TEST_P(IntegerConv, DotProductsRunWhereTheProcessorHasThem) {
   const Algorithms applied =
       expect_exact(Tensor::full({1, 2, 4, 4}, 9, DType::uint8),
