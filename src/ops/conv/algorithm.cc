@@ -57,10 +57,10 @@ ConvChoice cheapest_of(std::span<const ConvAlgorithm* const> algorithms, const C
 
 std::span<const ConvAlgorithm* const> conv_algorithms() {
   static constexpr std::array algorithms = {
-      // 16-bit and 32-bit floats. Where the first four apply, they make the next ones needless.
-      &stencil_across_channels, &stencil_across_pixels, &sliding_across_channels,
-      &sliding_across_pixels, &direct_across_filters, &direct_across_pixels, &direct_vector,
-      &rounded_tiles, &rounded_dot, &winograd, &bfloat16_dot, &bfloat16_widening,
+      // 16-bit and 32-bit floats. Where the first five apply, they make the next ones needless.
+      &direct_vector, &stencil_across_channels, &stencil_across_pixels, &sliding_across_channels,
+      &sliding_across_pixels, &direct_across_filters, &direct_across_pixels, &rounded_tiles,
+      &rounded_dot, &winograd, &bfloat16_dot, &bfloat16_widening,
       // Integers.
       &integer_filters_tiles, &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot,
       &integer_winograd_dot, &integer_filters_small, &integer_filters_short, &integer_filters,
