@@ -7,6 +7,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "core/shape.h"
 #include "graph/ir/schema.h"
 #include "graph/ir/structure.h"
 #include "graph/passes/passes.h"
@@ -24,7 +25,9 @@ class Signature {
   void add(const T& item) {
     if constexpr (std::ranges::range<T>) {
       add(std::ssize(item));
-      std::ranges::for_each(item, [this](const auto& entry) { add(entry); });
+      for (const auto& entry : item) {
+        add(entry);
+      }
     } else {
       static_assert(std::is_scalar_v<T>);
       bytes_.append(reinterpret_cast<const char*>(&item), sizeof(item));
