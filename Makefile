@@ -136,7 +136,7 @@ gpu-check:
 	build/gpu/tests/cuda/cuda_gpu_test
 	PYTHONPATH=build/gpu/python PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 	  "$(CHECK_PYTHON)" -m pytest -W default tests/cuda
-	PYTHONPATH=build/gpu/python "$(CHECK_PYTHON)" -m bench.gpu
+	PYTHONPATH=build/gpu/python "$(CHECK_PYTHON)" -m bench.gpu $(BENCH_FLAGS)
 
 # The tests that are left out call fork, after which ThreadSanitizer allows no new thread.
 test-races:

@@ -1,16 +1,21 @@
 """Times padding on a GPU beside PyTorch and a copy. docs/gpu.md describes the method."""
 
+import argparse
 import importlib
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import geometric_mean, median
 
 import stridewise as sw
+from bench.report import fill_tables
 from bench.tables import markdown_table
 from bench.timing import Call
 from bench.workloads import ArrayOrTensor, Pad, read_pads
 
 torch = importlib.import_module("torch")
+
+PAGE = Path("docs/gpu.md")
 
 ROUNDS = 9
 CALLS_IN_A_TURN = 40
@@ -138,19 +143,31 @@ def table(rows: list[Row]) -> str:
     return markdown_table(header, lines)
 
 
-def main() -> None:
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+def report() -> str:
+    parts = [f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"]
     large = []
     for file in ["pads.csv", "gpu-pads.csv"]:
         rows = [measure(pad) for pad in read_pads(file)]
         large += [row for row in rows if row.is_large_and_contiguous]
-        print(f"\n{table(rows)}", flush=True)
+        parts.append(table(rows))
 
     worst = min(large, key=lambda row: row.share_of_copy)
-    print(
-        f"\nRows in bold are large and contiguous. The slowest is {worst.pad.name}, "
+    parts.append(
+        f"Rows in bold are large and contiguous. The slowest is {worst.pad.name}, "
         f"at {worst.share_of_copy:.0%} of a copy."
     )
+    return "\n\n".join(parts)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.gpu", description=__doc__)
+    parser.add_argument("--write", action="store_true", help=f"put the report in {PAGE}")
+    arguments = parser.parse_args()
+
+    text = report()
+    print(text)
+    if arguments.write:
+        fill_tables(PAGE, {"gpu": text})
 
 
 if __name__ == "__main__":
