@@ -24,17 +24,6 @@ bool has_tangent(nb::handle tensor, nb::handle module) {
          !forward.attr("unpack_dual")(tensor).attr("tangent").is_none();
 }
 
-bool is_tracing(nb::handle module) {
-  if (is_true(module.attr("jit").attr("is_tracing")())) {
-    return true;
-  }
-  if (!is_true(module.attr("utils").attr("_python_dispatch").attr("is_in_torch_dispatch_mode")())) {
-    return false;
-  }
-  const nb::object tracer = loaded_module("torch.fx.experimental.proxy_tensor");
-  return !tracer.is_none() && !tracer.attr("get_proxy_mode")().is_none();
-}
-
 // PyTorch never sees what is done with a tensor's memory. A gradient would be lost, and a trace
 // would hold this call's result as a constant.
 void require_unrecorded(nb::handle tensor) {
@@ -46,7 +35,7 @@ void require_unrecorded(nb::handle tensor) {
   if (has_tangent(tensor, module)) {
     fail("forward-mode differentiation is not supported");
   }
-  if (is_tracing(module)) {
+  if (is_torch_tracing()) {
     fail("PyTorch is tracing, and can record only pad, conv and conv_transpose, on the CPU and ",
          "without out; use torch.compile, which leaves other calls out of its graph");
   }
@@ -69,7 +58,15 @@ bool is_torch_tensor(nb::handle object) {
 }
 
 bool is_torch_tracing() {
-  return is_tracing(torch());
+  const nb::object module = torch();
+  if (is_true(module.attr("jit").attr("is_tracing")())) {
+    return true;
+  }
+  if (!is_true(module.attr("utils").attr("_python_dispatch").attr("is_in_torch_dispatch_mode")())) {
+    return false;
+  }
+  const nb::object tracer = loaded_module("torch.fx.experimental.proxy_tensor");
+  return !tracer.is_none() && !tracer.attr("get_proxy_mode")().is_none();
 }
 
 Array from_torch(nb::handle tensor, Devices devices) {

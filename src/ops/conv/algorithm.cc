@@ -57,7 +57,8 @@ ConvChoice cheapest_of(std::span<const ConvAlgorithm* const> algorithms, const C
 
 std::span<const ConvAlgorithm* const> conv_algorithms() {
   static constexpr std::array algorithms = {
-      // 16-bit and 32-bit floats. Where the first five apply, they make the next ones needless.
+      // 16-bit and 32-bit floats. A tiny layer takes the first that applies, and where stencils or
+      // sliding windows do, they make the next ones needless.
       &direct_vector, &stencil_across_channels, &stencil_across_pixels, &sliding_across_channels,
       &sliding_across_pixels, &direct_across_filters, &direct_across_pixels, &rounded_tiles,
       &rounded_dot, &winograd, &bfloat16_dot, &bfloat16_widening,

@@ -65,9 +65,8 @@ class PanelTransform {
  private:
   bool has_weights(const Dims& point, const Dims& segment) const {
     for (int axis = 0; axis < point.size(); ++axis) {
-      const Interleaving& segments = windows_[axis].segments;
       if (point[axis] == points_[axis] - 1 &&
-          segments.members_from(segments.first_of(segment[axis])) < segments.length) {
+          segment[axis] >= windows_[axis].segments.whole_pieces()) {
         return false;
       }
     }
