@@ -168,6 +168,11 @@ void sum_bytes_across(const BytePatch& given) {
   }
 }
 
+template <class T>
+HWY_INLINE T* row_of(const SpacedRows<T>& rows, int64_t row) {
+  return rows.first + row * rows.stride;
+}
+
 // Whether the peak notices a NaN does not matter, since the sum will.
 HWY_INLINE Floats peak_of(const float* x, int64_t count) {
   Floats peaks = splat(neutral<Reducer::maximum>);
@@ -222,17 +227,47 @@ HWY_INLINE double exponentiate(const float* x, Floats peak, float* out, int64_t 
   return total;
 }
 
+// Each pass over a row waits for the one before, so all the rows go through one before the next.
 // The scale cancels in the division, and until then keeps subnormal shares in the normal range.
-void softmax(const float* x, float* out, int64_t count) {
-  const Floats factor = splat(1 / exponentiate<32>(x, peak_of(x, count), out, count));
-  map_floats(out, out, count, [&](Floats powers) { return hn::Mul(powers, factor); });
+void softmax(const SoftmaxRows& given) {
+  const SoftmaxRows all = given;
+  float peaks[SoftmaxRows::most_rows];
+  for (int64_t row = 0; row < all.rows; ++row) {
+    peaks[row] = hn::GetLane(peak_of(row_of(all.x, row), all.length));
+  }
+
+  float factors[SoftmaxRows::most_rows];
+  for (int64_t row = 0; row < all.rows; ++row) {
+    factors[row] = 1 / exponentiate<32>(row_of(all.x, row), splat(peaks[row]), row_of(all.out, row),
+                                        all.length);
+  }
+
+  for (int64_t row = 0; row < all.rows; ++row) {
+    const Floats factor = splat(factors[row]);
+    float* const out = row_of(all.out, row);
+    map_floats(out, out, all.length, [&](Floats powers) { return hn::Mul(powers, factor); });
+  }
 }
 
-void log_softmax(const float* x, float* out, int64_t count) {
-  const Floats peak = peak_of(x, count);
-  const double sum = reduce_row<Reducer::sum_of_exponentials>(x, count, hn::GetLane(peak));
-  const Floats log_sum = splat(static_cast<float>(__builtin_log(sum)));
-  map_floats(x, out, count, [&](Floats value) { return hn::Sub(hn::Sub(value, peak), log_sum); });
+void log_softmax(const SoftmaxRows& given) {
+  const SoftmaxRows all = given;
+  float peaks[SoftmaxRows::most_rows];
+  for (int64_t row = 0; row < all.rows; ++row) {
+    peaks[row] = hn::GetLane(peak_of(row_of(all.x, row), all.length));
+  }
+
+  double sums[SoftmaxRows::most_rows];
+  for (int64_t row = 0; row < all.rows; ++row) {
+    sums[row] =
+        reduce_row<Reducer::sum_of_exponentials>(row_of(all.x, row), all.length, peaks[row]);
+  }
+
+  for (int64_t row = 0; row < all.rows; ++row) {
+    const Floats peak = splat(peaks[row]);
+    const Floats log_sum = splat(static_cast<float>(__builtin_log(sums[row])));
+    map_floats(row_of(all.x, row), row_of(all.out, row), all.length,
+               [&](Floats value) { return hn::Sub(hn::Sub(value, peak), log_sum); });
+  }
 }
 
 void softmax_across(const SoftmaxColumns& given) {
@@ -240,7 +275,7 @@ void softmax_across(const SoftmaxColumns& given) {
   for_each_vector(all.columns, [&](auto place) STRIDEWISE_INLINE {
     Floats peak = splat(neutral<Reducer::maximum>);
     for (int64_t row = 0; row < all.rows; ++row) {
-      const float* const x = all.x.first + row * all.x.stride;
+      const float* const x = row_of(all.x, row);
       __builtin_prefetch(x + place.start + 4 * float_lanes);
       peak = hn::Max(peak, place.load(floats, x));
     }
@@ -248,14 +283,13 @@ void softmax_across(const SoftmaxColumns& given) {
     Floats powers[SoftmaxColumns::most_rows];
     Floats sum = splat(0);
     for (int64_t row = 0; row < all.rows; ++row) {
-      powers[row] =
-          power_of(reduce_distance<32>(place.load(floats, all.x.first + row * all.x.stride), peak));
+      powers[row] = power_of(reduce_distance<32>(place.load(floats, row_of(all.x, row)), peak));
       sum = hn::Add(sum, powers[row]);
     }
 
     const Floats factor = hn::Div(splat(1), sum);
     for (int64_t row = 0; row < all.rows; ++row) {
-      place.store(hn::Mul(powers[row], factor), floats, all.out.first + row * all.out.stride);
+      place.store(hn::Mul(powers[row], factor), floats, row_of(all.out, row));
     }
   });
 }
@@ -265,8 +299,8 @@ void weigh(const WeighedRows& given) {
   const WeighedRows all = given;
   float* const peaks = all.totals;
   for (int64_t row = 0; row < all.rows; ++row) {
-    float* const scores = all.scores.first + row * all.scores.stride;
-    const float* const mask = all.mask.first + row * all.mask.stride;
+    float* const scores = row_of(all.scores, row);
+    const float* const mask = row_of(all.mask, row);
     Floats peak = splat(hwy::LowestValue<float>());
     for_each_vector(all.length, [&](auto place) STRIDEWISE_INLINE {
       const Floats products = hn::Mul(place.load(floats, scores), splat(all.scale));
@@ -278,7 +312,7 @@ void weigh(const WeighedRows& given) {
     peaks[row] = hn::GetLane(hn::MaxOfLanes(floats, peak));
   }
   for (int64_t row = 0; row < all.rows; ++row) {
-    float* const scores = all.scores.first + row * all.scores.stride;
+    float* const scores = row_of(all.scores, row);
     all.totals[row] =
         static_cast<float>(exponentiate<0>(scores, splat(peaks[row]), scores, all.length));
   }
@@ -331,8 +365,6 @@ void weigh_columns(const WeighedColumns& given) {
 // Each pass over a row waits for the one before. Taking several rows through each fills that time.
 void standardize(const StandardizedRows& given) {
   const StandardizedRows batch = given;
-  const auto row_of = [](const auto& operand, int64_t row)
-                          STRIDEWISE_INLINE { return operand.first + row * operand.stride; };
   const double share = 1.0 / batch.length;
 
   float* const means = batch.means;

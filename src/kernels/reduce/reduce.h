@@ -77,6 +77,15 @@ struct StandardizedRows {
   float* factors;
 };
 
+struct SoftmaxRows {
+  static constexpr int64_t most_rows = 16;
+
+  SpacedRows<const float> x;
+  SpacedRows<float> out;
+  int64_t rows;
+  int64_t length;
+};
+
 /// Each column is one softmax. They are short, so that their sums can be float32.
 struct SoftmaxColumns {
   static constexpr int64_t most_rows = 32;
@@ -119,8 +128,8 @@ struct ReduceKernels {
   ReduceKernel reducers[reducer_count];
   void (*sum_bytes_across)(const BytePatch& patch);
 
-  void (*softmax)(const float* x, float* out, int64_t count);
-  void (*log_softmax)(const float* x, float* out, int64_t count);
+  void (*softmax)(const SoftmaxRows& rows);
+  void (*log_softmax)(const SoftmaxRows& rows);
   void (*softmax_across)(const SoftmaxColumns& columns);
 
   /// Turns each row of `scores * scale + mask` into a softmax that is not yet divided by its total.

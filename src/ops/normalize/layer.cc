@@ -12,9 +12,6 @@ namespace {
 
 constexpr float no_bias = 0;
 
-// A batch of rows should stay in the first-level cache from one pass to the next.
-constexpr int64_t cached_elements = 4096;
-
 MapPlan plan_apply(const LayerTensors<TensorSpec>& specs, const TensorSpec& moments) {
   const auto normalize = [](auto x, auto mean, auto factor, auto scale, auto bias) {
     return (x - mean) * factor * scale + bias;
@@ -51,7 +48,7 @@ LayerNormalizationPlan::LayerNormalizationPlan(const LayerTensors<TensorSpec>& s
   mean_writer_ = {mean.dtype, DType::float32};
   inverse_deviation_writer_ = {inverse_deviation.dtype, DType::float32};
   if (rows_) {
-    rows_->set_batch(std::min(kernels::max_standardized_rows, cached_elements / rows_->length()));
+    rows_->set_batch(kernels::max_standardized_rows);
   }
 }
 

@@ -55,8 +55,10 @@ class ContiguousRows {
 
   int64_t length() const { return length_; }
 
-  /// Lets `for_each` pass this many rows at once: as many as its tile has columns, `spacing` apart.
-  void set_batch(int64_t rows) { starts_.set_tile_size(1, rows); }
+  /// Lets `for_each` pass several rows at once: as many as its tile has columns, `spacing` apart.
+  void set_batch(int64_t most_rows) {
+    starts_.set_tile_size(1, std::clamp<int64_t>(cached_elements / length_, 1, most_rows));
+  }
   int64_t spacing(int tensor) const { return starts_.columns().strides[tensor]; }
 
   /// Calls `body` with the offsets at which each row starts, on several threads.
@@ -66,6 +68,9 @@ class ContiguousRows {
   }
 
  private:
+  // A batch of rows should stay in the first-level cache from one pass to the next.
+  static constexpr int64_t cached_elements = 4096;
+
   ContiguousRows(const TileWalk& starts, int64_t length) : starts_(starts), length_(length) {}
 
   TileWalk starts_;

@@ -30,7 +30,11 @@ SoftmaxPlan::SoftmaxPlan(const TensorSpec& x, const SoftmaxOptions& options, con
       peaks_(Reducer::maximum, x, axes_, DType::float64),
       sums_(Reducer::sum_of_exponentials, x, axes_, DType::float64),
       finish_(MapFunction::choose(finishing_forms(logarithm_), x.dtype),
-              {x, peaks_.totals(), sums_.totals()}, out) {}
+              {x, peaks_.totals(), sums_.totals()}, out) {
+  if (rows_) {
+    rows_->set_batch(kernels::SoftmaxRows::most_rows);
+  }
+}
 
 std::optional<SoftmaxPlan::Columns> SoftmaxPlan::find_columns(const TensorSpec& x, int64_t axis,
                                                               const TensorSpec& out) {
@@ -57,8 +61,11 @@ void SoftmaxPlan::run(Place x, Place out, std::byte* scratch) const {
   const auto& table = kernels::table<kernels::ReduceKernels>();
   if (rows_) {
     const auto softmax = logarithm_ ? table.log_softmax : table.softmax;
-    rows_->for_each([&](const TileWalk::Tile& row) {
-      softmax((x + row.offsets[0]).floats(), (out + row.offsets[1]).floats(), rows_->length());
+    rows_->for_each([&](const TileWalk::Tile& batch) {
+      softmax({{(x + batch.offsets[0]).floats(), rows_->spacing(0)},
+               {(out + batch.offsets[1]).floats(), rows_->spacing(1)},
+               batch.columns,
+               rows_->length()});
     });
     return;
   }

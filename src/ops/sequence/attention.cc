@@ -36,7 +36,7 @@ int64_t queries_per_block(int64_t heads, int64_t queries, int64_t keys) {
 }
 
 void normalize_scores(float* row, int64_t count) {
-  kernels::table<kernels::ReduceKernels>().softmax(row, row, count);
+  kernels::table<kernels::ReduceKernels>().softmax({{row, 0}, {row, 0}, 1, count});
 }
 
 void normalize_scores(double* row, int64_t count) {
