@@ -31,11 +31,15 @@ stridewise_add_layer(graph
     operators/signal.cc
     operators/table.cc
     operators/views.cc
+    passes/bypass_copies.cc
     passes/channel_maps.cc
     passes/convolve_before_resizing.cc
+    passes/distribute_over_concats.cc
     passes/fold_channel_scales.cc
     passes/fold_constants.cc
+    passes/fuse_byte_maps.cc
     passes/fuse_epilogues.cc
+    passes/fuse_formulas.cc
     passes/fuse_gates.cc
     passes/fuse_pads.cc
     passes/fuse_quantized.cc
@@ -47,17 +51,15 @@ stridewise_add_layer(graph
     passes/merge_repeats.cc
     passes/passes.cc
     passes/pattern.cc
-    passes/bypass_copies.cc
-    passes/fuse_byte_maps.cc
-    passes/fuse_formulas.cc
     passes/propagate_qdq.cc
+    passes/recognize_activations.cc
     passes/recognize_attention.cc
     passes/recognize_normalizations.cc
-    passes/recognize_activations.cc
     passes/rewriter.cc
     passes/scaled_weights.cc
     passes/sink_transposes.cc
     passes/turn_wide_maps.cc
+    passes/unflatten.cc
     passes/widen_float16.cc
     plan/arena.cc
     plan/builder.cc

@@ -5,6 +5,7 @@ stridewise_add_tests(engine_test
     operators/pad_test.cc
     operators/table_test.cc
     passes/convolve_before_resizing_test.cc
+    passes/distribute_over_concats_test.cc
     passes/formula_test.cc
     passes/fusion_test.cc
     passes/merge_branches_test.cc
@@ -17,6 +18,7 @@ stridewise_add_tests(engine_test
     passes/rounded_values_test.cc
     passes/sink_transposes_test.cc
     passes/turn_wide_maps_test.cc
+    passes/unflatten_test.cc
     plan/chain_test.cc
     plan/concatenation_test.cc
     plan/stages_test.cc

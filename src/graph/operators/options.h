@@ -49,7 +49,7 @@ struct PoolAttributes {
 
 struct BatchNormalizationAttributes {
   float epsilon;
-  int64_t axis = 1;  ///< Of the channels. It differs only once a Transpose has moved past.
+  int64_t axis = 1;  ///< Of the channels. Only passes change it.
 };
 
 /// For QuantizeLinear, DequantizeLinear and AffineQuantize.

@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "graph/ir/fusion.h"
-#include "graph/ir/inference.h"
 #include "graph/ir/structure.h"
 #include "graph/operators/options.h"
 #include "graph/operators/row.h"
 #include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
 #include "ops/resample/resize.h"
 #include "stridewise/copy.h"
 
@@ -128,14 +128,15 @@ class Splitter {
                      graph_.add_value("", copy(w.slice(1, {site.first, site.end})))};
     coarse.fusion = nullptr;
     Node resize = *site.resize;
-    resize.inputs[0] = add(std::move(coarse));
+    resize.inputs[0] = append_copy(graph_, std::move(coarse));
 
     Node others = *site.concat;
     others.inputs.erase(others.inputs.begin() + site.port);
     Node fine = conv;
-    fine.inputs[0] = others.inputs.size() == 1 ? others.inputs[0] : add(std::move(others));
+    fine.inputs[0] =
+        others.inputs.size() == 1 ? others.inputs[0] : append_copy(graph_, std::move(others));
     set_input(fine, Role::weights, graph_.add_value("", rest));
-    const ValueId enlarged = add(std::move(resize));
+    const ValueId enlarged = append_copy(graph_, std::move(resize));
     set_input(fine, Role::residual, enlarged);
 
     // The layer declines its residual only if the maps differ in size. An Add might broadcast them,
@@ -145,14 +146,6 @@ class Splitter {
     fine.fusion = std::make_shared<const Fusion>(
         Fusion{concatenate(label_of(conv), "+Add"), {std::move(refusal)}});
     graph_.nodes.push_back(std::move(fine));
-  }
-
-  // Adds a changed copy of a node, and returns its new output.
-  ValueId add(Node node) {
-    const ValueId output = graph_.add_value(graph_.values[node.outputs[0]].name);
-    node.outputs = {output};
-    infer_types(graph_, graph_.nodes.emplace_back(std::move(node)));
-    return output;
   }
 
   Graph& graph_;

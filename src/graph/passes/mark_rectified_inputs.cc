@@ -4,16 +4,15 @@
 #include <algorithm>
 #include <vector>
 
-#include "graph/ir/schema.h"
 #include "graph/operators/options.h"
 #include "graph/passes/passes.h"
+#include "graph/passes/rewriter.h"
 
 namespace stridewise::graph {
 namespace {
 
 bool rectifies(const Graph& graph, const Node& node) {
-  const auto activation_of = schema_of(node.op).activation;
-  const auto activation = activation_of != nullptr ? activation_of(graph, node) : std::nullopt;
+  const std::optional<Activation> activation = activation_of(graph, node);
   return activation && activation->kind == Activation::Kind::clip && activation->alpha == 0;
 }
 

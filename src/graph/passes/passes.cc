@@ -54,9 +54,11 @@ void optimize(Graph& graph) {
 
   // Once more, for those whose scales were quantised.
   recognize_normalizations(graph);
+  unflatten(graph);
   recognize_attention(graph);
   merge_permutations(graph);
   mark_causal_axes(graph);
+  distribute_over_concats(graph);
   mark_rectified_inputs(graph);
 
   // In the order in which a layer applies them.

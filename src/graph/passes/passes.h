@@ -28,8 +28,11 @@ void recognize_activations(Graph& graph);
 /// The same for layer normalisation and its root-mean-square form.
 void recognize_normalizations(Graph& graph);
 
-/// The same for attention, and the softmax of old opsets.
+/// The same for attention.
 void recognize_attention(Graph& graph);
+
+/// Drops the Flatten and the Reshape around a softmax or a batch normalisation of rows.
+void unflatten(Graph& graph);
 
 /// Has float16 layers, and what follows them, compute in float32 without rounding in between.
 void widen_float16(Graph& graph);
@@ -61,6 +64,9 @@ void mark_rectified_inputs(Graph& graph);
 
 /// Marks the outputs of layers that all their readers are likely to round to bfloat16.
 void mark_rounded_values(Graph& graph);
+
+/// Hands a batch normalisation and an activation that follow a Concat of layers to each layer.
+void distribute_over_concats(Graph& graph);
 
 /// Moves batch normalisation, and other arithmetic with a constant per channel, into weights.
 void fold_channel_scales(Graph& graph);

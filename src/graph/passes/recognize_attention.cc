@@ -7,30 +7,9 @@
 #include "graph/operators/row.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter.h"
-#include "ops/normalize/softmax.h"
 
 namespace stridewise::graph {
 namespace {
-
-bool is_last_axis(int64_t axis, const TensorType& type) {
-  return axis == -1 || (type.rank() && axis == *type.rank() - 1);
-}
-
-// Before opset 13 a softmax took all the axes from one on, which the reader states by flattening.
-bool flattens_to_last_axis(const Graph& graph, const Node& flatten) {
-  return is_last_axis(flatten.options_as<AxisOption>().axis, graph.type(flatten.inputs[0]));
-}
-
-Rewritten unflatten_softmax(Rewriter& /*rewriter*/, const Match& match) {
-  Node softmax = match.node("softmax");
-  softmax.inputs = {match.value("x")};
-  std::any_cast<SoftmaxOptions&>(softmax.options).axis = -1;
-  return softmax;
-}
-
-bool has_weights_on_last_axis(const Graph& graph, const Node& softmax) {
-  return is_last_axis(softmax.options_as<SoftmaxOptions>().axis, graph.type(softmax.inputs[0]));
-}
 
 bool swaps_heads_and_tokens(const Graph& /*graph*/, const Node& transpose) {
   return transpose.options_as<TransposeAttributes>().order == Dims{0, 2, 1, 3};
@@ -96,13 +75,6 @@ Rewritten put_heads_last(Rewriter& /*rewriter*/, const Match& match) {
 
 void recognize_attention(Graph& graph) {
   using namespace patterns;
-  const Pattern x = any("x");
-  const Pattern rows = node({Op::Flatten}, {x}).where(flattens_to_last_axis);
-  const Pattern flattened = node(
-      {Op::Reshape},
-      {node({Op::Softmax, Op::LogSoftmax}, {rows}).where(has_weights_on_last_axis).as("softmax"),
-       node({Op::Shape}, {x}).where(gives_whole_shape).shared()});
-
   const Pattern products = node({Op::MatMul}, {any("q"), any("k")}).where(has_varying_operands);
   const Pattern scores =
       either({node({Op::Mul, Op::Div}, {products, constant("factor")}).as("scaled"), products});
@@ -113,8 +85,7 @@ void recognize_attention(Graph& graph) {
                                  .where(swaps_heads_and_tokens);
 
   Rewriter::apply(
-      graph, {{"softmax", flattened, unflatten_softmax},
-              {fusion_names::attention,
+      graph, {{fusion_names::attention,
                node({Op::MatMul}, {weights, any("v")}).where(has_varying_operands), make_attention},
               {fusion_names::attention, transposed, put_heads_last}});
 
@@ -124,7 +95,7 @@ void recognize_attention(Graph& graph) {
       return take_scale(rewriter.graph(), match, operand, varies);
     };
   };
-  const Pattern scaled = node({Op::Mul}, {x, any("scale")});
+  const Pattern scaled = node({Op::Mul}, {any("x"), any("scale")});
   Rewriter::apply(graph,
                   {{fusion_names::attention, node({Op::FusedAttention}, {scaled}), scale_of(0)}});
   Rewriter::apply(

@@ -1,6 +1,8 @@
 #include "graph/passes/rewriter.h"
 
+#include "graph/ir/inference.h"
 #include "graph/ir/structure.h"
+#include "ops/normalize/softmax.h"
 
 namespace stridewise::graph {
 
@@ -125,12 +127,28 @@ bool gives_whole_shape(const Graph& graph, const Node& shape) {
   return rank && graph.type(shape.outputs[0]).shape == Dims{*rank};
 }
 
+bool is_last_axis(int64_t axis, const TensorType& type) {
+  return axis == -1 || (type.rank() && axis == *type.rank() - 1);
+}
+
+bool has_weights_on_last_axis(const Graph& graph, const Node& softmax) {
+  return is_last_axis(softmax.options_as<SoftmaxOptions>().axis, graph.type(softmax.inputs[0]));
+}
+
+ValueId append_copy(Graph& graph, Node node) {
+  const ValueId output = graph.add_value(graph.values[node.outputs[0]].name);
+  node.outputs = {output};
+  infer_types(graph, graph.nodes.emplace_back(std::move(node)));
+  return output;
+}
+
+std::optional<Activation> activation_of(const Graph& graph, const Node& node) {
+  const auto read = schema_of(node.op).activation;
+  return read != nullptr ? read(graph, node) : std::nullopt;
+}
+
 std::optional<Activation> activation_in(const Graph& graph, const Match& match) {
-  if (!match.has("activation")) {
-    return Activation();
-  }
-  const Node& node = match.node("activation");
-  return schema_of(node.op).activation(graph, node);
+  return match.has("activation") ? activation_of(graph, match.node("activation")) : Activation();
 }
 
 }  // namespace stridewise::graph

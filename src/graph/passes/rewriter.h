@@ -78,6 +78,15 @@ bool are_float32(const Graph& graph, const Match& match, std::initializer_list<c
 /// Whether a Shape node lists all the axes.
 bool gives_whole_shape(const Graph& graph, const Node& shape);
 
+bool is_last_axis(int64_t axis, const TensorType& type);
+bool has_weights_on_last_axis(const Graph& graph, const Node& softmax);
+
+/// Appends a changed copy of a node to the graph, and returns its new output.
+ValueId append_copy(Graph& graph, Node node);
+
+/// Nothing unless the node is an activation that a layer can apply.
+std::optional<Activation> activation_of(const Graph& graph, const Node& node);
+
 /// What the match's "activation" does, or none if it has no such node. Nothing if a layer cannot do
 /// that.
 std::optional<Activation> activation_in(const Graph& graph, const Match& match);
