@@ -270,6 +270,14 @@ WeightProfile::WeightProfile(const ConvWeights& weights, const Format& format) {
   const int64_t filters = weights.w().shape()[0];
   const View dense = weights.dense_floats().reshape({filters, weights.w().shape()[1], -1});
   const auto* first = static_cast<const float*>(dense.data());
+
+  // A residual branch often starts out as zeros. Those are exact under any transform, so that the
+  // guard has only to keep its inputs finite.
+  if (std::all_of(first, first + dense.size(), std::logical_not())) {
+    typical = leverage = std::vector<float>(format.groups * dense.shape()[1], 1);
+    scale = 1;
+    return;
+  }
   if (std::all_of(first, first + dense.size(), is_whole)) {
     objection = "the weights are whole numbers";
   }

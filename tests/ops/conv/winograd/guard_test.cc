@@ -359,6 +359,15 @@ TEST_P(WinogradPromise, WeightsThatAreNotLearnedGetPlainSums) {
   EXPECT_THAT(choice_after(kill_some), ::testing::StartsWith("winograd"));
 }
 
+TEST_P(WinogradPromise, ALayerOfZerosGivesExactlyItsBias) {
+  for (const auto& [x, w, options] : layers()) {
+    const Tensor input = input_with(random().pick({Hazard::step, Hazard::not_finite}), x);
+    check_every_scheme(input, Tensor::full(w, 0), normal(w[0]), options);
+  }
+  EXPECT_THAT(choice_for({1, 32, 40, 40}, Tensor::full({32, 32, 3, 3}, 0), {.pads = 1}),
+              ::testing::StartsWith("winograd"));
+}
+
 TEST_P(WinogradPromise, LaterSamplesLeaveACausalLayersEarlierOutputsAlone) {
   const auto check = [&](const Dims& shape, int64_t kept, const auto& layer) {
     const Tensor x = normal(shape);
