@@ -152,9 +152,18 @@ void shuffle_rows(const Box& box, const RowShuffle& shuffle, const std::byte* so
     std::byte* to = destination + destination_offset;
 
     int64_t row = 0;
-    for (; row <= last_vector_row; row += rows_per_step) {
+    const auto step = [&](int /*turn*/) STRIDEWISE_INLINE {
       const auto data = load_bytes(d, from + row * rows.source_stride);
       store_bytes(hn::Or(hn::TableLookupBytesOr0(data, sources), filler), d, to + row * row_bytes);
+      row += rows_per_step;
+    };
+
+    // A step is so short that counting it would take as long.
+    while (row + 3 * rows_per_step <= last_vector_row) {
+      unroll<4>(step);
+    }
+    while (row <= last_vector_row) {
+      step(0);
     }
     for (; row < rows.count; ++row) {
       for (int64_t byte = 0; byte < row_bytes; ++byte) {
