@@ -31,6 +31,7 @@ set(kernel_sources
   map/trigonometry.cc
   reduce/hash.cc
   reduce/reduce.cc
+  reduce/softmax.cc
   resample/resample.cc
   resample/sample.cc
   select/compare.cc

@@ -4,12 +4,22 @@
 #include <cmath>
 
 #include "core/shape.h"
+#include "kernels/copy/copy.h"
 #include "ops/elementwise/plain.h"
+#include "runtime/memory.h"
 
 namespace stridewise {
 namespace {
 
+using kernels::SoftmaxColumns;
+using kernels::SoftmaxKernels;
+
 constexpr int64_t columns_per_tile = 1024;
+
+// Columns that are not adjacent are transposed, so many elements at a time. That pays once they
+// fill a vector.
+constexpr int64_t staged_elements = 4096;
+constexpr int64_t fewest_staged_columns = 16;
 
 MapForms finishing_forms(bool logarithm) {
   if (logarithm) {
@@ -25,8 +35,8 @@ MapForms finishing_forms(bool logarithm) {
 SoftmaxPlan::SoftmaxPlan(const TensorSpec& x, const SoftmaxOptions& options, const TensorSpec& out)
     : axes_(AxisSet::only(options.axis, checked_real(x, "x").rank())),
       logarithm_(options.logarithm),
-      rows_(ContiguousRows::find({x, out}, axes_)),
-      columns_(logarithm_ || rows_ ? std::nullopt : find_columns(x, options.axis, out)),
+      columns_(logarithm_ ? std::nullopt : Columns::find(x, options.axis, out)),
+      rows_(columns_ ? std::nullopt : ContiguousRows::find({x, out}, axes_)),
       peaks_(Reducer::maximum, x, axes_, DType::float64),
       sums_(Reducer::sum_of_exponentials, x, axes_, DType::float64),
       finish_(MapFunction::choose(finishing_forms(logarithm_), x.dtype),
@@ -36,21 +46,55 @@ SoftmaxPlan::SoftmaxPlan(const TensorSpec& x, const SoftmaxOptions& options, con
   }
 }
 
-std::optional<SoftmaxPlan::Columns> SoftmaxPlan::find_columns(const TensorSpec& x, int64_t axis,
-                                                              const TensorSpec& out) {
+std::optional<SoftmaxPlan::Columns> SoftmaxPlan::Columns::find(const TensorSpec& x, int64_t axis,
+                                                               const TensorSpec& out) {
   const int along = normalize_axis(axis, x.rank());
   if (x.dtype != DType::float32 || out.dtype != DType::float32 || element_count(x.shape) == 0 ||
-      x.shape[along] > kernels::SoftmaxColumns::most_rows) {
+      x.shape[along] > SoftmaxColumns::most_rows) {
     return std::nullopt;
   }
-  TileWalk starts(AxisSet::only(along, x.rank()).collapse(x.shape),
-                  std::array{x.strides, out.strides});
-  if (starts.columns().strides[0] != 1 || starts.columns().strides[1] != 1) {
+
+  Columns columns = {
+      {AxisSet::only(along, x.rank()).collapse(x.shape), std::array{x.strides, out.strides}},
+      x.shape[along],
+      x.used_stride(along),
+      out.used_stride(along)};
+  if (columns.are_adjacent()) {
+    columns.starts.set_tile_size(1, columns_per_tile);
+    return columns;
+  }
+  if (columns.starts.columns().size < fewest_staged_columns) {
     return std::nullopt;
   }
-  starts.set_tile_size(1, columns_per_tile);
-  return Columns{starts,
-                 {{nullptr, x.strides[along]}, {nullptr, out.strides[along]}, x.shape[along], 0}};
+  const int64_t fitting = staged_elements / columns.length;
+  columns.starts.set_tile_size(1, fitting - fitting % fewest_staged_columns);
+  return columns;
+}
+
+bool SoftmaxPlan::Columns::are_adjacent() const {
+  return starts.columns().strides[0] == 1 && starts.columns().strides[1] == 1;
+}
+
+void SoftmaxPlan::Columns::run(const float* x, float* out, int64_t count) const {
+  const auto softmax = kernels::table<SoftmaxKernels>().softmax_across;
+  if (are_adjacent()) {
+    return softmax({{x, x_stride}, {out, out_stride}, length, count});
+  }
+
+  const auto move = [&](const float* from, float* to, kernels::Loop along, kernels::Loop across) {
+    constexpr int64_t cell = sizeof(float);
+    const auto in_bytes = [](kernels::Loop loop) -> kernels::Loop {
+      return {loop.count, loop.source_stride * cell, loop.destination_stride * cell};
+    };
+    kernels::table<kernels::CopyKernels>().copy({cell, 2, {in_bytes(along), in_bytes(across)}},
+                                                reinterpret_cast<const std::byte*>(from),
+                                                reinterpret_cast<std::byte*>(to));
+  };
+  alignas(cache_line_bytes) float staged[staged_elements];
+  const TileWalk::Offsets& spacing = starts.columns().strides;
+  move(x, staged, {length, x_stride, count}, {count, spacing[0], 1});
+  softmax({{staged, count}, {staged, count}, length, count});
+  move(staged, out, {length, count, out_stride}, {count, 1, spacing[1]});
 }
 
 int64_t SoftmaxPlan::scratch_bytes() const {
@@ -58,8 +102,8 @@ int64_t SoftmaxPlan::scratch_bytes() const {
 }
 
 void SoftmaxPlan::run(Place x, Place out, std::byte* scratch) const {
-  const auto& table = kernels::table<kernels::ReduceKernels>();
   if (rows_) {
+    const auto& table = kernels::table<SoftmaxKernels>();
     const auto softmax = logarithm_ ? table.log_softmax : table.softmax;
     rows_->for_each([&](const TileWalk::Tile& batch) {
       softmax({{(x + batch.offsets[0]).floats(), rows_->spacing(0)},
@@ -73,13 +117,9 @@ void SoftmaxPlan::run(Place x, Place out, std::byte* scratch) const {
   if (columns_) {
     const TileWalk& starts = columns_->starts;
     const auto compute = [&](const TileWalk::Tile& tile) {
-      kernels::SoftmaxColumns columns = columns_->layout;
-      columns.x.first = (x + tile.offsets[0]).floats();
-      columns.out.first = (out + tile.offsets[1]).floats();
-      columns.columns = tile.columns;
-      table.softmax_across(columns);
+      columns_->run((x + tile.offsets[0]).floats(), (out + tile.offsets[1]).floats(), tile.columns);
     };
-    const auto elements = static_cast<double>(starts.size() * columns_->layout.rows);
+    const auto elements = static_cast<double>(starts.size() * columns_->length);
     starts.share(threads_for(ContiguousRows::nanoseconds_per_element * elements),
                  [&](int64_t first, int64_t last) { starts.visit(first, last, compute); });
     return;

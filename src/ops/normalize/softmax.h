@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernels/reduce/softmax.h"
 #include "ops/normalize/rows.h"
 #include "ops/reduce/totals.h"
 
@@ -23,19 +24,23 @@ class SoftmaxPlan {
   }
 
  private:
-  // A short axis across contiguous rows, such as the classes of a row-major map.
+  // A short axis, such as the classes of a map or of a list of boxes. Each lane takes one softmax.
   struct Columns {
-    TileWalk starts;
-    kernels::SoftmaxColumns layout;
-  };
+    static std::optional<Columns> find(const TensorSpec& x, int64_t axis, const TensorSpec& out);
 
-  static std::optional<Columns> find_columns(const TensorSpec& x, int64_t axis,
-                                             const TensorSpec& out);
+    bool are_adjacent() const;
+    void run(const float* x, float* out, int64_t count) const;
+
+    TileWalk starts;
+    int64_t length;
+    int64_t x_stride;  // Along the axis.
+    int64_t out_stride;
+  };
 
   AxisSet axes_;
   bool logarithm_;
-  std::optional<ContiguousRows> rows_;
   std::optional<Columns> columns_;
+  std::optional<ContiguousRows> rows_;
 
   // For every other case.
   TotalsPlan peaks_;

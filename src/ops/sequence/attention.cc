@@ -36,7 +36,7 @@ int64_t queries_per_block(int64_t heads, int64_t queries, int64_t keys) {
 }
 
 void normalize_scores(float* row, int64_t count) {
-  kernels::table<kernels::ReduceKernels>().softmax({{row, 0}, {row, 0}, 1, count});
+  kernels::table<kernels::SoftmaxKernels>().softmax({{row, 0}, {row, 0}, 1, count});
 }
 
 void normalize_scores(double* row, int64_t count) {
@@ -175,12 +175,12 @@ class AttentionPlan {
         if (has_mask_) {
           mask = {element_at(operands.inputs[3], query) + first, operands.inputs[3].strides()[2]};
         }
-        kernels::table<kernels::ReduceKernels>().weigh({{scores + row * keys_ + first, keys_},
-                                                        mask,
-                                                        count,
-                                                        last - first,
-                                                        scale_,
-                                                        factors + row});
+        kernels::table<kernels::SoftmaxKernels>().weigh({{scores + row * keys_ + first, keys_},
+                                                         mask,
+                                                         count,
+                                                         last - first,
+                                                         scale_,
+                                                         factors + row});
       }
       invert_totals(factors, rows, options_.divides_by_zero);
     }

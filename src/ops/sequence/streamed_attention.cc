@@ -6,7 +6,7 @@
 #include "core/arithmetic.h"
 #include "kernels/gemm/float.h"
 #include "kernels/map/map.h"
-#include "kernels/reduce/reduce.h"
+#include "kernels/reduce/softmax.h"
 #include "ops/floats.h"
 #include "ops/gemm/blocks.h"
 #include "ops/sequence/attention_rules.h"
@@ -132,7 +132,7 @@ void StreamedAttention::run_block(const Head& head, int64_t first_query, int64_t
                               .previous = {previous, rows, 1},
                               .result = {result, rows, 1}});
   };
-  const auto weigh = kernels::table<kernels::ReduceKernels>(machine_.isa).weigh_columns;
+  const auto weigh = kernels::table<kernels::SoftmaxKernels>(machine_.isa).weigh_columns;
   for (int64_t key = 0; key < keys_; key += chunk_keys_) {
     const int64_t count = std::min(chunk_keys_, keys_ - key);
     multiply(head.keys + key * key_stride_, key_lines_, key_steps_, {count, size}, transposed,

@@ -38,20 +38,22 @@ TEST_P(Normalize, SoftmaxAlongAnyAxis) {
   }
 }
 
-TEST_P(Normalize, SoftmaxOfFewClassesAcrossAMap) {
+TEST_P(Normalize, SoftmaxOfFewClassesInEitherLayout) {
   Random random(6);
-  for (const int64_t classes : {2, 16, 32, 33}) {
-    const Tensor x = Tensor::empty({2, classes, 3, 347});
+  for (const int64_t classes : {1, 2, 3, 16, 21, 32, 33}) {
+    const Tensor x = Tensor::empty({2, classes, 3, 747});
     random.fill_uniform(x);
-    x.set({0, 1, 0, 5}, -infinity);
-    x.set({1, 0, 2, 346}, 80);
+    x.set({0, classes / 2, 0, 5}, classes > 1 ? -infinity : 0);
+    x.set({1, 0, 2, 746}, 80);
     const Tensor totals = Groups(x, graph::Integers{1}).map(log_sum_exp_of);
     const Tensor expected = tabulate(x.shape(), DType::float64, [&](const Dims& at) {
       return std::exp(number_at(x, at) - number_at(totals, at));
     });
 
-    EXPECT_TRUE(is_close(result_of("Softmax", {x}, {{"axis", int64_t{1}}}), expected,
-                         tolerance_for(DType::float32), 0));
+    for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
+      EXPECT_TRUE(is_close(result_of("Softmax", {copy(x, layout)}, {{"axis", int64_t{1}}}),
+                           expected, tolerance_for(DType::float32), 0));
+    }
   }
 }
 
