@@ -21,6 +21,7 @@ set(kernel_sources
   gradient/gradient.cc
   gradient/training.cc
   map/activation.cc
+  map/cast.cc
   map/convert.cc
   map/derivative.cc
   map/doubles.cc
@@ -61,6 +62,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(gemm/integer.cc PROPERTIES
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
+
+# A conversion that might trap would keep its loop from being vectorised.
+set_source_files_properties(map/cast.cc PROPERTIES
+  COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 
 # No kernel throws, and they compile sooner without the means. Clang refuses the public headers so.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-exceptions>)

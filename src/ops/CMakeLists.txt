@@ -1,5 +1,5 @@
-# Rare element types take plain loops.
-stridewise_optimize(-ftree-vectorize)
+# Rare element types take plain loops. One with a square root is vectorised only if it leaves errno.
+stridewise_optimize(-ftree-vectorize -fno-math-errno)
 
 stridewise_compile_together(conv bands correlate gemm matmul pad)
 stridewise_compile_together(elementwise compose gradient index normalize reduce resample select

@@ -1,7 +1,6 @@
 #include "kernels/map/map.h"
 
 #include "kernels/map/rows.h"
-#include "kernels/simd/requantize.h"
 #include "kernels/simd/vector_math.h"
 
 namespace stridewise::kernels {
@@ -128,48 +127,6 @@ HWY_INLINE Floats damp(Floats x, Floats squares, const Constants& constants) {
   return hn::Div(x, hn::Mul(root, hn::Sqrt(root)));
 }
 
-template <class Byte>
-void widen(const void* source, float* destination, int64_t count) {
-  const hn::Rebind<Byte, hn::ScalableTag<float>> bytes;
-  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
-    const auto elements = place.load(bytes, static_cast<const Byte*>(source));
-    place.store(hn::ConvertTo(floats, hn::PromoteTo(integers, elements)), floats, destination);
-  });
-}
-
-template <class Byte>
-void narrow(const float* source, void* destination, int64_t count) {
-  const hn::Rebind<Byte, hn::ScalableTag<float>> bytes;
-  auto* const results = static_cast<Byte*>(destination);
-  const auto whole_numbers = [](Floats x) STRIDEWISE_INLINE {
-    return hn::Trunc(clamp(hn::IfThenZeroElse(hn::IsNaN(x), x), splat(hwy::LimitsMin<Byte>()),
-                           splat(hwy::LimitsMax<Byte>())));
-  };
-
-  // Four vectors pack into one with fewer shuffles than each takes alone.
-  const Requantizer packer({.lowest = hwy::LimitsMin<Byte>(), .highest = hwy::LimitsMax<Byte>()});
-  int64_t done = 0;
-  for (; done + vector_bytes <= count; done += vector_bytes) {
-    const auto part = [&](int index) STRIDEWISE_INLINE {
-      return nearest_integers(
-          whole_numbers(hn::LoadU(floats, source + done + index * float_lanes)));
-    };
-    store_bytes(join_blocks<1>(packer.pack(part(0), part(1), part(2), part(3))), uint8s,
-                reinterpret_cast<std::byte*>(results + done));
-  }
-  for_each_vector(count - done, [&](auto place) STRIDEWISE_INLINE {
-    const Floats values = whole_numbers(place.load(floats, source + done));
-    place.store(hn::DemoteTo(bytes, nearest_integers(values)), bytes, results + done);
-  });
-}
-
-void widen_words(const void* source, float* destination, int64_t count) {
-  for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
-    const Integers whole = place.load(integers, static_cast<const int32_t*>(source));
-    place.store(hn::ConvertTo(floats, whole), floats, destination);
-  });
-}
-
 void scale_rows(const float* source, const float* factors, float* destination, int64_t rows,
                 int64_t length, int64_t stride) {
   for (int64_t row = 0; row < rows; ++row) {
@@ -238,9 +195,6 @@ constexpr MapKernels all_kernels = {
     .recentre = map_rows<recentre, 0, 1, 2, 3, 4>,
     .exp_share = ternary<exp_share>,
     .damp = binary<damp>,
-    .int8 = {widen<int8_t>, narrow<int8_t>},
-    .uint8 = {widen<uint8_t>, narrow<uint8_t>},
-    .widen_words = widen_words,
     .scale_rows = scale_rows,
     .scale_lines = scale_lines,
 };

@@ -27,14 +27,6 @@ struct MapRows {
 
 using MapKernel = void (*)(const MapRows& rows);
 
-/// Both directions between float32 and one of the 8-bit integer types.
-struct ByteKernels {
-  void (*widen)(const void* source, float* destination, int64_t count);
-
-  /// Rounds towards zero and saturates. NaN becomes 0.
-  void (*narrow)(const float* source, void* destination, int64_t count);
-};
-
 /// Each line is multiplied by the same list of factors, perhaps in place.
 struct ScaledLines {
   const float* source;
@@ -78,11 +70,6 @@ struct MapKernels {
   MapKernel recentre;    ///< (g - mean - h * slope) * factor, with the inputs in that order
   MapKernel exp_share;   ///< exp(x - peak) / sum
   MapKernel damp;        ///< x / (gamma + alpha * squares)^0.75
-
-  ByteKernels int8, uint8;
-
-  /// From int32, rounding to nearest.
-  void (*widen_words)(const void* source, float* destination, int64_t count);
 
   /// Multiplies each row by a factor of its own.
   void (*scale_rows)(const float* source, const float* factors, float* destination, int64_t rows,

@@ -30,23 +30,6 @@ decltype(auto) with_real_type(DType real, const Body& body) {
   return real == DType::float32 ? body(float{}) : body(double{});
 }
 
-/// Calls `body` with an unsigned zero as large as an element, for loops that only move those.
-template <class Body>
-decltype(auto) with_word_type(DType dtype, const Body& body) {
-  switch (element_bits(dtype)) {
-    case 8:
-      return body(uint8_t{});
-    case 16:
-      return body(uint16_t{});
-    case 32:
-      return body(uint32_t{});
-    case 64:
-      return body(uint64_t{});
-    default:
-      fail("elements must have at least 8 bits, got ", dtype);
-  }
-}
-
 /// The product of the sizes from axis `first` up to `last`.
 inline int64_t size_of_axes(const Dims& shape, int first, int last) {
   return element_count({shape.begin() + first, shape.begin() + last});

@@ -18,13 +18,19 @@ MapForms and_for_bool(MapForms forms) {
 }
 
 template <class Function>
-MapForms arithmetic_forms(MapKernel vectorised, Function function) {
-  return plain::and_native<2>(plain::for_numbers<2>(vectorised, function), function);
+MapForms bitwise_forms(Function function) {
+  return plain::and_native<2>(plain::for_integers<2>(function), function);
 }
 
 template <class Function>
-MapForms bitwise_forms(Function function) {
-  return plain::and_native<2>(plain::for_integers<2>(function), function);
+MapForms comparison_forms(Function function) {
+  return plain::for_numbers<2>(plain::kernel<float, 2>(function), function);
+}
+
+MapForms equality_forms() {
+  MapForms forms = and_for_bool(comparison_forms(std::equal_to()));
+  forms.bytes = plain::for_bool<2>(std::equal_to()).bytes;
+  return forms;
 }
 
 constexpr auto truncated_remainder = []<class T>(T x, T y) -> T {
@@ -63,7 +69,7 @@ MapFunction power_function(DType base, DType exponent) {
   }
 
   const auto real_power =
-      plain::kernel<double, 2>([](double x, double y) { return std::pow(x, y); });
+      plain::kernel<double, 2>([](double x, double y) { return y == 2 ? x * x : std::pow(x, y); });
   if (is_floating_point(base) || is_floating_point(exponent)) {
     const bool fits =
         compute_type(base) == DType::float32 && compute_type(exponent) == DType::float32;
@@ -84,21 +90,21 @@ MapForms forms_of(Binary function) {
   using enum Binary;
   switch (function) {
     case add:
-      return arithmetic_forms(simd.add, plain::add);
+      return plain::for_simple_numbers<2>(simd.add, plain::add);
     case subtract:
-      return arithmetic_forms(simd.subtract, plain::subtract);
+      return plain::for_simple_numbers<2>(simd.subtract, plain::subtract);
     case multiply:
-      return arithmetic_forms(simd.multiply, plain::multiply);
+      return plain::for_simple_numbers<2>(simd.multiply, plain::multiply);
     case divide:
-      return arithmetic_forms(simd.divide, plain::divide);
+      return plain::for_simple_numbers<2>(simd.divide, plain::divide);
     case modulo:
       return plain::for_numbers<2>(nullptr, floored_remainder);
     case remainder:
       return plain::for_numbers<2>(nullptr, truncated_remainder);
     case minimum:
-      return arithmetic_forms(simd.minimum, plain::minimum);
+      return plain::for_simple_numbers<2>(simd.minimum, plain::minimum);
     case maximum:
-      return arithmetic_forms(simd.maximum, plain::maximum);
+      return plain::for_simple_numbers<2>(simd.maximum, plain::maximum);
     case prelu:
       return plain::for_numbers<2>(simd.prelu, [](auto x, auto y) {
         return plain::is_negative(x) ? plain::multiply(x, y) : x;
@@ -116,15 +122,15 @@ MapForms forms_of(Binary function) {
       return plain::for_integers<2>(
           [](auto x, uint64_t bits) { return bits < 64 ? x >> bits : x >> 63 >> 1; });
     case equal:
-      return and_for_bool(plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x == y; }));
+      return equality_forms();
     case less:
-      return plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x < y; });
+      return comparison_forms(std::less());
     case less_or_equal:
-      return plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x <= y; });
+      return comparison_forms(std::less_equal());
     case greater:
-      return plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x > y; });
+      return comparison_forms(std::greater());
     case greater_or_equal:
-      return plain::for_numbers<2>(nullptr, [](auto x, auto y) { return x >= y; });
+      return comparison_forms(std::greater_equal());
     case logical_and:
       return plain::for_bool<2>(std::bit_and());
     case logical_or:
@@ -218,19 +224,21 @@ MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,
   if (!lowest || !highest) {
     const auto& simd = kernels::table<kernels::MapKernels>();
     const MapForms forms =
-        lowest ? plain::for_numbers<2>(simd.at_least,
-                                       [](auto value, auto low) { return std::max(value, low); })
-               : plain::for_numbers<2>(simd.at_most,
-                                       [](auto value, auto high) { return std::min(value, high); });
-    return {
-        MapFunction::choose(forms, x.dtype), {x, bound_of(x, lowest ? *lowest : *highest)}, out};
+        lowest ? plain::for_simple_numbers<2>(
+                     simd.at_least, [](auto value, auto low) { return std::max(value, low); })
+               : plain::for_simple_numbers<2>(
+                     simd.at_most, [](auto value, auto high) { return std::min(value, high); });
+    return {MapFunction::choose_native(forms, x.dtype),
+            {x, bound_of(x, lowest ? *lowest : *highest)},
+            out};
   }
 
-  const MapForms forms = plain::for_numbers<3>(
+  const MapForms forms = plain::for_simple_numbers<3>(
       kernels::table<kernels::MapKernels>().clip,
       [](auto value, auto low, auto high) { return std::min(std::max(value, low), high); });
-  return {
-      MapFunction::choose(forms, x.dtype), {x, bound_of(x, *lowest), bound_of(x, *highest)}, out};
+  return {MapFunction::choose_native(forms, x.dtype),
+          {x, bound_of(x, *lowest), bound_of(x, *highest)},
+          out};
 }
 
 MapPlan plan_where(const TensorSpec& condition, const TensorSpec& x, const TensorSpec& y,

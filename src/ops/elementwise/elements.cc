@@ -7,70 +7,20 @@
 
 #include "core/check.h"
 #include "core/dtype.h"
+#include "kernels/copy/copy.h"
 #include "kernels/map/convert.h"
-#include "kernels/map/map.h"
 
 namespace stridewise {
 namespace {
 
-// Stands for the floating-point types that C++ lacks.
-struct Coded {};
+// What needs several steps goes through them so many elements at a time.
+constexpr int64_t piece_elements = 256;
 
-template <int Lowest>
-struct Nibble {
-  static constexpr int lowest = Lowest;
-  static constexpr int highest = Lowest + 15;
-};
-
-template <class T>
-concept IsNibble = requires {
-  T::lowest;
-};
-
-template <class Body>
-void with_stored_type(DType dtype, const Body& body) {
-  switch (dtype) {
-    case DType::boolean:
-      return body(bool{});
-    case DType::int4:
-      return body(Nibble<-8>{});
-    case DType::uint4:
-      return body(Nibble<0>{});
-    case DType::int8:
-      return body(int8_t{});
-    case DType::uint8:
-      return body(uint8_t{});
-    case DType::int16:
-      return body(int16_t{});
-    case DType::uint16:
-      return body(uint16_t{});
-    case DType::int32:
-      return body(int32_t{});
-    case DType::uint32:
-      return body(uint32_t{});
-    case DType::int64:
-    case DType::uint64:
-    case DType::float32:
-    case DType::float64:
-      return with_compute_type(dtype, body);
-    default:
-      return body(Coded{});
+DType carrier_of(DType stored) {
+  if (is_floating_point(stored)) {
+    return is_half(stored) || stored == DType::float32 ? DType::float32 : DType::float64;
   }
-}
-
-template <class To, class From>
-To convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
-                !std::is_same_v<To, bool>) {
-    using Limits = std::numeric_limits<To>;
-    if (value >= static_cast<From>(Limits::max())) {
-      return Limits::max();
-    }
-    if (!(value > static_cast<From>(Limits::min()))) {
-      return std::isnan(value) ? 0 : Limits::min();
-    }
-  }
-  return static_cast<To>(value);
+  return is_packed(stored) ? DType::int8 : stored;
 }
 
 // A double that rounds to any narrow format as `value` itself does: an integer's lowest bits, if
@@ -128,65 +78,43 @@ void write_coded(DType dtype, const Narrowing& narrowing, Place place, double va
   }
 }
 
-// Calls `body(index, place)` for each element of a row. Masks and indices are common enough for a
-// second loop, which the compiler can vectorise.
-template <class Stored, class Body>
-void for_each_place(Place first, int64_t stride, int64_t count, const Body& body) {
-  constexpr bool is_common = std::is_same_v<Stored, bool> || std::is_same_v<Stored, int32_t>;
-  if (is_common && stride == 1) {
+int lowest_nibble(DType dtype) {
+  return dtype == DType::int4 ? -8 : 0;
+}
+
+// Strides count elements.
+template <class Word>
+void copy_words(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+                int64_t count) {
+  constexpr int64_t bytes = sizeof(Word);
+  if (to_stride == 1 && from_stride == 1) {
+    std::memcpy(to, from, count * bytes);
+  } else if (to_stride == 1 && from_stride == 0 && count > 0) {
+    Word word;
+    std::memcpy(&word, from, bytes);
     for (int64_t index = 0; index < count; ++index) {
-      body(index, first + index);
+      std::memcpy(to + index * bytes, &word, bytes);
     }
-    return;
-  }
-  for (int64_t index = 0; index < count; ++index) {
-    body(index, first + index * stride);
+  } else {
+    for (int64_t index = 0; index < count; ++index) {
+      std::memcpy(to + index * to_stride * bytes, from + index * from_stride * bytes, bytes);
+    }
   }
 }
 
-template <class Stored, class T>
-void load_row(DType dtype, Place first, int64_t stride, void* row, int64_t count) {
-  for_each_place<Stored>(first, stride, count, [&](int64_t index, Place place) {
-    T& element = static_cast<T*>(row)[index];
-    if constexpr (std::is_same_v<Stored, Coded>) {
-      element = convert<T>(read_coded(dtype, place));
-    } else if constexpr (IsNibble<Stored>) {
-      element = convert<T>(((read_nibble(place) - Stored::lowest) & 15) + Stored::lowest);
-    } else if constexpr (std::is_same_v<Stored, bool>) {
-      element = std::min(std::to_integer<uint8_t>(*place.address(1)), uint8_t{1});
-    } else {
-      Stored value;
-      std::memcpy(&value, place.address(sizeof(value)), sizeof(value));
-      element = convert<T>(value);
-    }
+void copy_elements(DType dtype, const void* from, int64_t from_stride, void* to, int64_t to_stride,
+                   int64_t count) {
+  with_word_type(dtype, [=]<class Word>(Word) {
+    copy_words<Word>(static_cast<const std::byte*>(from), from_stride, static_cast<std::byte*>(to),
+                     to_stride, count);
   });
 }
 
-template <class Stored, class T>
-void store_row(DType dtype, const Narrowing& narrowing, const void* row, Place first,
-               int64_t stride, int64_t count) {
-  for_each_place<Stored>(first, stride, count, [&](int64_t index, Place place) {
-    const T element = static_cast<const T*>(row)[index];
-    if constexpr (std::is_same_v<Stored, Coded>) {
-      write_coded(dtype, narrowing, place, roundable(element));
-    } else if constexpr (IsNibble<Stored>) {
-      const auto byte = convert<int8_t>(element);
-      write_nibble(place, std::is_integral_v<T>
-                              ? byte
-                              : std::clamp<int>(byte, Stored::lowest, Stored::highest));
-    } else {
-      const auto value = convert<Stored>(element);
-      std::memcpy(place.address(sizeof(value)), &value, sizeof(value));
-    }
-  });
-}
-
-const kernels::ByteKernels* byte_kernels(DType dtype) {
-  if (dtype != DType::int8 && dtype != DType::uint8) {
-    return nullptr;
-  }
-  const auto& table = kernels::table<kernels::MapKernels>();
-  return dtype == DType::int8 ? &table.int8 : &table.uint8;
+// The copy kernel is slow to start, but spares short rows a call each, and it transposes and
+// spreads with vectors.
+bool suits_copy_kernel(Spacing rows, Spacing columns) {
+  return (rows.count > 1 && columns.count < 16) ||
+         (columns.stride != 1 && rows.count * columns.count >= 64);
 }
 
 }  // namespace
@@ -205,66 +133,170 @@ DType compute_type(DType dtype) {
 RowConverter::RowConverter(DType stored, DType compute, const Narrowing& narrowing)
     : stored_(stored),
       compute_(compute),
+      carrier_(carrier_of(stored)),
       narrowing_(narrowing),
-      compute_bytes_(element_bytes(compute)) {
-  const auto choose = [&]<class Stored, class T>(Stored, T) {
-    load_ = load_row<Stored, T>;
-    store_ = store_row<Stored, T>;
-  };
-  if (compute == compute_type(compute)) {
-    with_stored_type(stored, [&](auto element) {
-      with_compute_type(compute, [&](auto number) { choose(element, number); });
-    });
+      compute_bytes_(element_bytes(compute)),
+      from_carrier_(kernels::table<kernels::CastKernels>().find(carrier_, compute)),
+      to_carrier_(kernels::table<kernels::CastKernels>().find(compute, carrier_)) {
+  STRIDEWISE_DCHECK(from_carrier_ != nullptr);
+}
+
+void RowConverter::unpack(Place first, Spacing elements, void* piece) const {
+  const auto [count, stride] = elements;
+  if (stored_ == carrier_) {
+    copy_elements(stored_, first.address(element_bytes(stored_)), stride, piece, 1, count);
+  } else if (is_half(stored_)) {
+    std::byte halves[2 * piece_elements];
+    if (stride != 1) {
+      copy_elements(stored_, first.address(2), stride, halves, 1, count);
+    }
+    kernels::table<kernels::ConvertKernels>().widen(
+        stored_, stride == 1 ? first.address(2) : halves, static_cast<float*>(piece), count);
+  } else if (carrier_ == DType::int8) {
+    const int lowest = lowest_nibble(stored_);
+    for (int64_t index = 0; index < count; ++index) {
+      static_cast<int8_t*>(piece)[index] =
+          static_cast<int8_t>(((read_nibble(first + index * stride) - lowest) & 15) + lowest);
+    }
   } else {
-    STRIDEWISE_DCHECK(stored == compute && (compute == DType::int32 || compute_bytes_ == 1));
-    compute == DType::int32 ? choose(int32_t{}, int32_t{}) : choose(uint8_t{}, uint8_t{});
+    for (int64_t index = 0; index < count; ++index) {
+      static_cast<double*>(piece)[index] = read_coded(stored_, first + index * stride);
+    }
+  }
+}
+
+void RowConverter::pack(const void* piece, Place first, Spacing elements) const {
+  const auto [count, stride] = elements;
+  if (stored_ == carrier_) {
+    copy_elements(stored_, piece, 1, first.address(element_bytes(stored_)), stride, count);
+  } else if (is_half(stored_)) {
+    std::byte halves[2 * piece_elements];
+    kernels::table<kernels::ConvertKernels>().narrow(
+        stored_, static_cast<const float*>(piece), stride == 1 ? first.address(2) : halves, count);
+    if (stride != 1) {
+      copy_elements(stored_, halves, 1, first.address(2), stride, count);
+    }
+  } else if (carrier_ == DType::int8) {
+    const int lowest = lowest_nibble(stored_);
+    const bool saturates = is_floating_point(compute_);
+    for (int64_t index = 0; index < count; ++index) {
+      const int8_t byte = static_cast<const int8_t*>(piece)[index];
+      write_nibble(first + index * stride,
+                   saturates ? std::clamp<int>(byte, lowest, lowest + 15) : byte);
+    }
+  } else {
+    for (int64_t index = 0; index < count; ++index) {
+      write_coded(stored_, narrowing_, first + index * stride,
+                  static_cast<const double*>(piece)[index]);
+    }
+  }
+}
+
+// A float that C++ lacks is rounded again in packing, which must give what one rounding would.
+void RowConverter::carry(const void* row, void* piece, int64_t count) const {
+  if (stored_ == carrier_ || !is_floating_point(stored_) || compute_ == DType::float32) {
+    return to_carrier_(row, piece, count);
+  }
+
+  STRIDEWISE_DCHECK(compute_ == compute_type(compute_));
+  double numbers[piece_elements];
+  with_compute_type(compute_, [&]<class T>(T) {
+    const T* const first = static_cast<const T*>(row);
+    std::transform(first, first + count, is_half(stored_) ? numbers : static_cast<double*>(piece),
+                   [](T value) { return roundable(value); });
+  });
+  if (is_half(stored_)) {
+    kernels::table<kernels::CastKernels>().round_to_odd(numbers, piece, count);
   }
 }
 
 void RowConverter::load(Place first, int64_t stride, void* row, int64_t count) const {
-  if (stride == 0 && compute_ == compute_type(compute_)) {
-    load_(stored_, first, 0, row, 1);
-    return with_compute_type(compute_, [&]<class T>(T) {
-      std::fill_n(static_cast<T*>(row), count, T{*static_cast<T*>(row)});
-    });
+  auto* const bytes = static_cast<std::byte*>(row);
+  if (stored_ == compute_) {
+    return unpack(first, {count, stride}, row);
+  }
+  if (stride == 0 && count > 1) {
+    load(first, 1, row, 1);
+    return copy_elements(compute_, row, 0, bytes + compute_bytes_, 1, count - 1);
+  }
+  if (stride == 1 && stored_ == carrier_) {
+    return from_carrier_(first.address(element_bytes(stored_)), row, count);
+  }
+  if (stride == 1 && compute_ == carrier_) {
+    return unpack(first, {count, 1}, row);
   }
 
-  if (stride == 1 && compute_ == DType::float32) {
-    auto* const floats = static_cast<float*>(row);
-    if (stored_ == DType::float32) {
-      std::memcpy(floats, first.address(sizeof(float)), count * sizeof(float));
-      return;
-    }
-    if (is_half(stored_)) {
-      return kernels::table<kernels::ConvertKernels>().widen(stored_, first.address(2), floats,
-                                                             count);
-    }
-    if (const auto* bytes = byte_kernels(stored_)) {
-      return bytes->widen(first.address(1), floats, count);
-    }
-    if (stored_ == DType::int32) {
-      return kernels::table<kernels::MapKernels>().widen_words(first.address(4), floats, count);
-    }
+  alignas(double) std::byte piece[piece_elements * sizeof(double)];
+  for (int64_t start = 0; start < count; start += piece_elements) {
+    const int64_t size = std::min(piece_elements, count - start);
+    unpack(first + start * stride, {size, stride}, piece);
+    from_carrier_(piece, bytes + start * compute_bytes_, size);
   }
-  load_(stored_, first, stride, row, count);
 }
 
 void RowConverter::store(const void* row, Place first, int64_t stride, int64_t count) const {
-  if (stride == 1 && compute_ == DType::float32) {
-    const auto* const floats = static_cast<const float*>(row);
-    if (stored_ == DType::float32) {
-      std::memcpy(first.address(sizeof(float)), floats, count * sizeof(float));
-      return;
+  if (stored_ == compute_ || (stride == 1 && compute_ == carrier_)) {
+    return pack(row, first, {count, stride});
+  }
+  if (stride == 1 && stored_ == carrier_) {
+    return to_carrier_(row, first.address(element_bytes(stored_)), count);
+  }
+
+  alignas(double) std::byte piece[piece_elements * sizeof(double)];
+  for (int64_t start = 0; start < count; start += piece_elements) {
+    const int64_t size = std::min(piece_elements, count - start);
+    carry(static_cast<const std::byte*>(row) + start * compute_bytes_, piece, size);
+    pack(piece, first + start * stride, {size, stride});
+  }
+}
+
+void RowConverter::load(Place first, Spacing rows, Spacing columns, void* tile) const {
+  const int64_t bytes = compute_bytes_;
+  auto* const start = static_cast<std::byte*>(tile);
+  if (columns.stride == 1 && rows.stride == columns.count) {
+    load(first, 1, tile, rows.count * columns.count);
+  } else if (stored_ == compute_ && suits_copy_kernel(rows, columns)) {
+    kernels::table<kernels::CopyKernels>().copy(
+        {bytes,
+         2,
+         {{rows.count, rows.stride * bytes, columns.count * bytes},
+          {columns.count, columns.stride * bytes, bytes}}},
+        first.address(bytes), start);
+  } else if (stored_ != compute_ && columns.stride == 0) {
+    // Each row is one element, so those are converted first and then spread.
+    alignas(double) std::byte piece[piece_elements * sizeof(double)];
+    const RowConverter spreader(compute_, compute_);
+    for (int64_t row = 0; row < rows.count; row += piece_elements) {
+      const int64_t count = std::min(piece_elements, rows.count - row);
+      load(first + row * rows.stride, rows.stride, piece, count);
+      spreader.load(piece, {count, 1}, columns, start + row * columns.count * bytes);
     }
-    if (is_half(stored_)) {
-      return kernels::table<kernels::ConvertKernels>().narrow(stored_, floats, first.address(2),
-                                                              count);
-    }
-    if (const auto* bytes = byte_kernels(stored_)) {
-      return bytes->narrow(floats, first.address(1), count);
+  } else {
+    for (int64_t row = 0; row < rows.count; ++row) {
+      load(first + row * rows.stride, columns.stride, start + row * columns.count * bytes,
+           columns.count);
     }
   }
-  store_(stored_, narrowing_, row, first, stride, count);
+}
+
+void RowConverter::store(const void* tile, Place first, Spacing rows, Spacing columns) const {
+  const int64_t bytes = compute_bytes_;
+  const auto* const start = static_cast<const std::byte*>(tile);
+  if (columns.stride == 1 && rows.stride == columns.count) {
+    store(tile, first, 1, rows.count * columns.count);
+  } else if (stored_ == compute_ && suits_copy_kernel(rows, columns)) {
+    kernels::table<kernels::CopyKernels>().copy(
+        {bytes,
+         2,
+         {{rows.count, columns.count * bytes, rows.stride * bytes},
+          {columns.count, bytes, columns.stride * bytes}}},
+        start, first.address(bytes));
+  } else {
+    for (int64_t row = 0; row < rows.count; ++row) {
+      store(start + row * columns.count * bytes, first + row * rows.stride, columns.stride,
+            columns.count);
+    }
+  }
 }
 
 }  // namespace stridewise

@@ -1,15 +1,17 @@
 // Moves rows of elements between a tensor and the type that they are computed in.
 //
 // Every element type fits exactly in one of four: float32, float64, int64 and uint64. Operators are
-// written for those alone, which keeps their code small. The simplest also compute in bool, uint8
-// and int32 if that is what is stored.
+// written for those alone, which keeps their code small. The simplest also compute in the type that
+// is stored.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "core/fail.h"
 #include "core/float_formats.h"
+#include "kernels/map/cast.h"
 #include "stridewise/view.h"
 
 namespace stridewise {
@@ -28,6 +30,23 @@ decltype(auto) with_compute_type(DType compute, const Body& body) {
       return body(int64_t{});
     default:
       return body(uint64_t{});
+  }
+}
+
+/// Calls `body` with an unsigned zero as large as an element, for loops that only move those.
+template <class Body>
+decltype(auto) with_word_type(DType dtype, const Body& body) {
+  switch (element_bits(dtype)) {
+    case 8:
+      return body(uint8_t{});
+    case 16:
+      return body(uint16_t{});
+    case 32:
+      return body(uint32_t{});
+    case 64:
+      return body(uint64_t{});
+    default:
+      fail("elements must have at least 8 bits, got ", dtype);
   }
 }
 
@@ -57,16 +76,28 @@ struct Narrowing {
   PowerRounding e8m0_rounding = PowerRounding::nearest;
 };
 
+/// Evenly spaced elements or rows.
+struct Spacing {
+  int64_t count;
+  int64_t stride;
+};
+
 /// Converts as C++ does, rounding once, and settles what C++ leaves open: a floating-point number
 /// saturates in an integer type, where NaN becomes 0.
 class RowConverter {
  public:
   RowConverter() = default;
+
+  /// C++ has the compute type.
   RowConverter(DType stored, DType compute, const Narrowing& narrowing = {});
 
   /// `row` is contiguous, aligned and of the compute type.
   void load(Place first, int64_t stride, void* row, int64_t count) const;
   void store(const void* row, Place first, int64_t stride, int64_t count) const;
+
+  /// The same for several rows, which follow each other in `tile`.
+  void load(Place first, Spacing rows, Spacing columns, void* tile) const;
+  void store(const void* tile, Place first, Spacing rows, Spacing columns) const;
 
   /// Whether the elements from `first` on can be computed on where they lie.
   bool is_needless(Place first) const {
@@ -75,15 +106,20 @@ class RowConverter {
   }
 
  private:
-  using Load = void (*)(DType, Place, int64_t, void*, int64_t);
-  using Store = void (*)(DType, const Narrowing&, const void*, Place, int64_t, int64_t);
+  // Between the tensor and a contiguous piece of the carrier.
+  void unpack(Place first, Spacing elements, void* piece) const;
+  void pack(const void* piece, Place first, Spacing elements) const;
+
+  // From the compute type to the carrier.
+  void carry(const void* row, void* piece, int64_t count) const;
 
   DType stored_ = DType::float32;
   DType compute_ = DType::float32;
+  DType carrier_ = DType::float32;  // The stored type if C++ has it, or else one that holds it.
   Narrowing narrowing_;
   int64_t compute_bytes_ = 0;
-  Load load_ = nullptr;
-  Store store_ = nullptr;
+  kernels::CastKernel from_carrier_ = nullptr;
+  kernels::CastKernel to_carrier_ = nullptr;
 };
 
 }  // namespace stridewise

@@ -4,7 +4,6 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
-#include "kernels/copy/copy.h"
 #include "kernels/map/activation.h"
 #include "ops/elementwise/formula.h"
 #include "runtime/parallel.h"
@@ -17,9 +16,6 @@ constexpr int64_t tile_elements = 1024;
 
 // A row this long is worth a call of its own, which may spare gathering it.
 constexpr int64_t long_row = 256;
-
-// A row this short is not worth a call, so the copy kernel takes the whole tile.
-constexpr int64_t short_row = 16;
 
 constexpr double vector_nanoseconds = 0.3;
 constexpr double plain_nanoseconds = 3;
@@ -87,6 +83,7 @@ MapFunction MapFunction::choose_native(const MapForms& forms, DType dtype,
                                        const MapConstants& constants) {
   const MapFunction general = choose(forms, dtype, constants);
   const MapKernel native = dtype == DType::int32                              ? forms.int32
+                           : dtype == DType::int8                             ? forms.int8
                            : dtype == DType::uint8 || dtype == DType::boolean ? forms.bytes
                                                                               : nullptr;
   return native != nullptr ? MapFunction{dtype, native, constants} : general;
@@ -114,37 +111,10 @@ void MapPlan::run(const Operands& operands) const {
 }
 
 void MapPlan::run_places(std::span<const Place> inputs, Place out) const {
-  const double each = function_.compute == DType::float32 ? vector_nanoseconds : plain_nanoseconds;
+  const double each = element_bytes(function_.compute) < 8 ? vector_nanoseconds : plain_nanoseconds;
   const double passes = function_.formula ? (1.0 + function_.formula->operations().size()) / 2 : 1;
   walk_.share(shares_bytes_ ? 1 : threads_for(each * passes * walk_.size()),
               [&](int64_t first, int64_t last) { run_tiles(inputs, out, first, last); });
-}
-
-void MapPlan::move_tile(int index, Place place, const TileWalk::Tile& tile,
-                        std::byte* buffer) const {
-  const auto& [converter, is_contiguous] = operands_[index];
-  const int64_t bytes = element_bytes(function_.compute);
-  const int64_t down = walk_.rows().strides[index];
-  const int64_t along = walk_.columns().strides[index];
-  const bool is_output = index == 0;
-
-  if (tile.columns < short_row && tile.rows > 1 && converter.is_needless(place)) {
-    const auto loop = [&](int64_t count, int64_t in_tensor, int64_t in_buffer) {
-      return is_output ? kernels::Loop{count, in_buffer * bytes, in_tensor * bytes}
-                       : kernels::Loop{count, in_tensor * bytes, in_buffer * bytes};
-    };
-    std::byte* const tensor = place.address(bytes);
-    kernels::table<kernels::CopyKernels>().copy(
-        {bytes, 2, {loop(tile.rows, down, tile.columns), loop(tile.columns, along, 1)}},
-        is_output ? buffer : tensor, is_output ? tensor : buffer);
-    return;
-  }
-
-  const int64_t count = is_contiguous ? tile.rows * tile.columns : tile.columns;
-  for (int64_t row = 0; row < (is_contiguous ? 1 : tile.rows); ++row, buffer += count * bytes) {
-    is_output ? converter.store(buffer, place + row * down, along, count)
-              : converter.load(place + row * down, along, buffer, count);
-  }
 }
 
 void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
@@ -161,6 +131,11 @@ void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
       return operands_[index].is_contiguous && operands_[index].converter.is_needless(place);
     };
 
+    const auto down = [&](int index) { return Spacing{tile.rows, walk_.rows().strides[index]}; };
+    const auto along = [&](int index) {
+      return Spacing{tile.columns, walk_.columns().strides[index]};
+    };
+
     for (int index = 1; index <= std::ssize(inputs); ++index) {
       const Place place = inputs[index - 1] + tile.offsets[index];
       if (is_direct(index, place)) {
@@ -170,7 +145,7 @@ void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
 
       TileBuffer& buffer = buffers[index];
       if (buffer.offset != place.offset || buffer.count < rows.count) {
-        move_tile(index, place, tile, buffer.bytes);
+        operands_[index].converter.load(place, down(index), along(index), buffer.bytes);
         buffer.offset = place.offset;
         buffer.count = rows.count;
       }
@@ -187,7 +162,7 @@ void MapPlan::run_tiles(std::span<const Place> inputs, Place out, int64_t first,
                                                          rows.count);
     }
     if (!writes_directly) {
-      move_tile(0, place, tile, buffers[0].bytes);
+      operands_[0].converter.store(buffers[0].bytes, place, down(0), along(0));
     }
   });
 }

@@ -41,6 +41,7 @@ struct MapForms {
 
   // For tensors that all have this type, which then need no conversion. Bytes serve bool too.
   MapKernel bytes = nullptr;
+  MapKernel int8 = nullptr;
   MapKernel int32 = nullptr;
 };
 
@@ -77,9 +78,6 @@ class MapPlan {
     RowConverter converter;
     bool is_contiguous = false;  ///< Within a tile.
   };
-
-  // Brings an input's tile into its buffer, or takes the output's out of it.
-  void move_tile(int index, Place place, const TileWalk::Tile& tile, std::byte* buffer) const;
 
   void run_tiles(std::span<const Place> inputs, Place out, int64_t first, int64_t last) const;
 

@@ -96,8 +96,14 @@ MapForms for_integers(Function function) {
 template <int Arity, class Function>
 MapForms and_native(MapForms forms, Function function) {
   forms.bytes = kernel<uint8_t, Arity>(function);
+  forms.int8 = kernel<int8_t, Arity>(function);
   forms.int32 = kernel<int32_t, Arity>(function);
   return forms;
+}
+
+template <int Arity, class Function>
+MapForms for_simple_numbers(kernels::MapKernel vectorised, Function function) {
+  return and_native<Arity>(for_numbers<Arity>(vectorised, function), function);
 }
 
 /// The function sees any byte but 0 as true.

@@ -59,17 +59,16 @@ MapForms forms_of(const Unary& function) {
   using enum Unary::Kind;
   switch (function.kind) {
     case abs:
-      return plain::and_native<1>(plain::for_numbers<1>(simd.abs, plain::magnitude),
-                                  plain::magnitude);
+      return plain::for_simple_numbers<1>(simd.abs, plain::magnitude);
     case negate:
-      return plain::for_numbers<1>(simd.negate, plain::negate);
+      return plain::for_simple_numbers<1>(simd.negate, plain::negate);
     case sign:
-      return plain::for_numbers<1>(simd.sign, []<class T>(T x) {
+      return plain::for_simple_numbers<1>(simd.sign, []<class T>(T x) {
         return plain::is_negative(x) ? static_cast<T>(-1) : x > 0 ? T{1} : x;
       });
     case relu:
-      return plain::for_numbers<1>(activate<Fused::clip>,
-                                   []<class T>(T x) { return std::max(x, T{0}); });
+      return plain::for_simple_numbers<1>(activate<Fused::clip>,
+                                          []<class T>(T x) { return std::max(x, T{0}); });
     case sqrt:
       return for_floats(simd.sqrt, [](double x) { return std::sqrt(x); });
     case reciprocal:
@@ -183,6 +182,22 @@ MapForms forms_of(const Unary& function) {
   return {};
 }
 
+// What a cast passes through, so that it rounds only once.
+DType cast_type(DType from, DType to) {
+  if (!is_floating_point(to)) {
+    // ONNX's files have 4-bit integers wrap round, even when they come from floats.
+    return is_packed(to) ? DType::int64 : to;
+  }
+  if (element_bits(to) >= 32) {
+    return to;
+  }
+
+  // An integer that float32 would round is too large for float16 anyway.
+  return element_bits(from) <= 16 || (to == DType::float16 && !is_floating_point(from))
+             ? DType::float32
+             : compute_type(from);
+}
+
 }  // namespace
 
 MapFunction Unary::function(DType dtype) const {
@@ -200,17 +215,10 @@ MapPlan Unary::plan(const TensorSpec& x, const TensorSpec& out) const {
 }
 
 MapPlan plan_cast(const TensorSpec& x, const TensorSpec& out, const Narrowing& narrowing) {
-  // Bytes and int32 reach float32 by vectorised paths, which round once at most.
-  const bool is_direct =
-      (element_bits(x.dtype) == 8 || x.dtype == DType::int32) && out.dtype == DType::float32;
-
-  // ONNX's files have 4-bit integers wrap round, even when they come from floats.
-  const bool wraps = is_packed(out.dtype) && !is_floating_point(out.dtype);
-  const DType compute = is_direct ? DType::float32 : wraps ? DType::int64 : compute_type(x.dtype);
-
   // Loading and storing do all the work.
+  const DType compute = cast_type(x.dtype, out.dtype);
   const MapKernel keep =
-      with_compute_type(compute, []<class T>(T) { return plain::kernel<T, 1>(plain::identity); });
+      with_word_type(compute, []<class T>(T) { return plain::kernel<T, 1>(plain::identity); });
   return {{.compute = compute, .kernel = keep, .narrowing = narrowing}, {x}, out};
 }
 

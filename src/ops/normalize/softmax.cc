@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/shape.h"
-#include "kernels/copy/copy.h"
 #include "ops/elementwise/plain.h"
 #include "runtime/memory.h"
 
@@ -75,26 +74,18 @@ bool SoftmaxPlan::Columns::are_adjacent() const {
   return starts.columns().strides[0] == 1 && starts.columns().strides[1] == 1;
 }
 
-void SoftmaxPlan::Columns::run(const float* x, float* out, int64_t count) const {
+void SoftmaxPlan::Columns::run(Place x, Place out, int64_t count) const {
   const auto softmax = kernels::table<SoftmaxKernels>().softmax_across;
   if (are_adjacent()) {
-    return softmax({{x, x_stride}, {out, out_stride}, length, count});
+    return softmax({{x.floats(), x_stride}, {out.floats(), out_stride}, length, count});
   }
 
-  const auto move = [&](const float* from, float* to, kernels::Loop along, kernels::Loop across) {
-    constexpr int64_t cell = sizeof(float);
-    const auto in_bytes = [](kernels::Loop loop) -> kernels::Loop {
-      return {loop.count, loop.source_stride * cell, loop.destination_stride * cell};
-    };
-    kernels::table<kernels::CopyKernels>().copy({cell, 2, {in_bytes(along), in_bytes(across)}},
-                                                reinterpret_cast<const std::byte*>(from),
-                                                reinterpret_cast<std::byte*>(to));
-  };
   alignas(cache_line_bytes) float staged[staged_elements];
   const TileWalk::Offsets& spacing = starts.columns().strides;
-  move(x, staged, {length, x_stride, count}, {count, spacing[0], 1});
+  const RowConverter mover(DType::float32, DType::float32);
+  mover.load(x, {length, x_stride}, {count, spacing[0]}, staged);
   softmax({{staged, count}, {staged, count}, length, count});
-  move(staged, out, {length, count, out_stride}, {count, 1, spacing[1]});
+  mover.store(staged, out, {length, out_stride}, {count, spacing[1]});
 }
 
 int64_t SoftmaxPlan::scratch_bytes() const {
@@ -117,7 +108,7 @@ void SoftmaxPlan::run(Place x, Place out, std::byte* scratch) const {
   if (columns_) {
     const TileWalk& starts = columns_->starts;
     const auto compute = [&](const TileWalk::Tile& tile) {
-      columns_->run((x + tile.offsets[0]).floats(), (out + tile.offsets[1]).floats(), tile.columns);
+      columns_->run(x + tile.offsets[0], out + tile.offsets[1], tile.columns);
     };
     const auto elements = static_cast<double>(starts.size() * columns_->length);
     starts.share(threads_for(ContiguousRows::nanoseconds_per_element * elements),

@@ -29,7 +29,7 @@ class SoftmaxPlan {
     static std::optional<Columns> find(const TensorSpec& x, int64_t axis, const TensorSpec& out);
 
     bool are_adjacent() const;
-    void run(const float* x, float* out, int64_t count) const;
+    void run(Place x, Place out, int64_t count) const;
 
     TileWalk starts;
     int64_t length;

@@ -75,6 +75,21 @@ TEST(Cast, RoundsALargeIntegerOnce) {
                       floats({0x1p61f}, DType::float8_e8m0)));
 }
 
+TEST_P(Conversion, RoundsADoubleNearATieOnce) {
+  const auto narrowed = [](double tie, DType to) {
+    const std::vector<double> near = {std::nextafter(tie, 0), tie, std::nextafter(tie, HUGE_VAL),
+                                      -1e300, 1e-300};
+    return to_vector<float>(cast(cast(View(near, near.size()), to), DType::float32));
+  };
+  using ::testing::ElementsAre;
+  EXPECT_THAT(narrowed(0x1.002p0, DType::float16), ElementsAre(1, 1, 0x1.004p0, -infinity, 0));
+  EXPECT_THAT(narrowed(0x1.006p0, DType::float16),
+              ElementsAre(0x1.004p0, 0x1.008p0, 0x1.008p0, -infinity, 0));
+  EXPECT_THAT(narrowed(0x1p-134, DType::bfloat16), ElementsAre(0, 0, 0x1p-133, -infinity, 0));
+  EXPECT_THAT(narrowed(0x1.ffp127, DType::bfloat16),
+              ElementsAre(0x1.fep127, infinity, infinity, -infinity, 0));
+}
+
 TEST(Cast, SaturatesOnlyEightBitFloats) {
   using enum DType;
   const Tensor x = floats({1e6f, -infinity, not_a_number});
