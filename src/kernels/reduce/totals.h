@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <type_traits>
+
 #include "kernels/reduce/reduce.h"
 #include "kernels/simd/tiles.h"
 
@@ -62,11 +64,6 @@ struct Totals {
   HWY_INLINE double merged_with(double total) const {
     if constexpr (neutral<Kind> == 0) {
       return total + hn::GetLane(hn::SumOfLanes(doubles, hn::Add(low, high)));
-    } else if (const Doubles both =
-                   combine<Kind>(combine<Kind>(low, high), hn::Set(doubles, total));
-               Kind != Reducer::product && hn::AllFalse(doubles, hn::IsNaN(both))) {
-      return hn::GetLane(Kind == Reducer::maximum ? hn::MaxOfLanes(doubles, both)
-                                                  : hn::MinOfLanes(doubles, both));
     } else {
       HWY_ALIGN double lanes[double_lanes];
       hn::Store(combine<Kind>(low, high), doubles, lanes);
@@ -82,10 +79,36 @@ struct Totals {
   Doubles high = low;
 };
 
+// An extreme needs no float64. Keeping any NaN apart leaves one quick instruction for each vector.
+template <Reducer Kind>
+struct Extremes {
+  HWY_INLINE void include(Floats terms) {
+    best = Kind == Reducer::maximum ? hn::Max(best, terms) : hn::Min(best, terms);
+    nans = hn::IfThenElse(hn::IsNaN(terms), terms, nans);
+  }
+
+  HWY_INLINE double merged_with(double total) const {
+    if (!hn::AllFalse(floats, hn::IsNaN(nans))) {
+      return __builtin_nan("");
+    }
+    if constexpr (Kind == Reducer::maximum) {
+      const double largest = hn::GetLane(hn::MaxOfLanes(floats, best));
+      return largest > total ? largest : total;
+    } else {
+      const double least = hn::GetLane(hn::MinOfLanes(floats, best));
+      return least < total ? least : total;
+    }
+  }
+
+  Floats best = splat(neutral<Kind>);
+  Floats nans = splat(0);
+};
+
 template <Reducer Kind>
 HWY_INLINE double reduce_row(const float* row, int64_t count, float centre = 0,
                              double total = neutral<Kind>) {
-  Totals<Kind> totals;
+  constexpr bool is_extreme = Kind == Reducer::maximum || Kind == Reducer::minimum;
+  std::conditional_t<is_extreme, Extremes<Kind>, Totals<Kind>> totals;
   for_each_vector(count, [&](auto place) STRIDEWISE_INLINE {
     const Floats terms = term<Kind>(place.load(floats, row), splat(centre));
     totals.include(place.fill_rest(terms, splat(neutral<Kind>)));

@@ -122,13 +122,14 @@ void search_along(const ExtremeSearch& given) {
   const Ranks flip = hn::Set(rank_lanes, search.finds_minimum ? INT32_MIN : 0);
   const Ranks lenience = hn::Set(rank_lanes, search.prefers_last ? 1 : 0);
   const Floats nothing = hn::BitCast(floats, hn::Set(rank_lanes, INT32_MIN));
+  const Ranks lanes = hn::Iota(rank_lanes, 0);
   for (int64_t line = 0; line < search.lines; ++line) {
     Leaders leaders;
     for_each_vector(search.length, [&](auto place) STRIDEWISE_INLINE {
       const Ranks ranks = ranks_of(place.load(floats, search.data + line * search.stride), flip);
       leaders.consider(
           hn::BitCast(rank_lanes, place.fill_rest(hn::BitCast(floats, ranks), nothing)),
-          hn::Iota(rank_lanes, static_cast<int32_t>(place.start)), lenience);
+          hn::Add(lanes, hn::Set(rank_lanes, static_cast<int32_t>(place.start))), lenience);
     });
 
     const auto leads = hn::Eq(leaders.best, hn::MaxOfLanes(rank_lanes, leaders.best));

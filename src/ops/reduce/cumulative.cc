@@ -13,48 +13,77 @@ constexpr auto log_add_exp = []<class T>(T x, T y) -> T {
   return std::isfinite(peak) ? peak + std::log1p(std::exp(-std::abs(x - y))) : peak;
 };
 
-// The tensor as `[outer, length, inner]`. Each row of `inner` totals is the one before it, combined
-// with a row of terms.
+// Where the lines of one tensor start, and how they go on.
+struct RunningLines {
+  RunningLines(const Dims& shape, int axis, const CumulativeOptions& options)
+      : outer(size_of_axes(shape, 0, axis)),
+        length(shape[axis]),
+        inner(size_of_axes(shape, axis + 1, shape.size())),
+        first(options.is_reversed ? length - 1 : 0),
+        step(options.is_reversed ? -inner : inner),
+        lag(options.is_exclusive ? 1 : 0) {}
+
+  int64_t start(int64_t slab) const { return (slab * length + first) * inner; }
+  int threads() const { return threads_for(0.5 * outer * length * inner); }
+
+  // The tensor is `[outer, length, inner]`.
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+
+  int64_t first;
+  int64_t step;
+  int64_t lag;  // How far the terms are behind the totals.
+};
+
+template <class T, class Combine>
+void run_along(const RunningLines& lines, const Operands& operands, T neutral, Combine combine) {
+  const T* const x = input_as<T>(operands, 0);
+  T* const out = output_as<T>(operands);
+  for_each_item(lines.outer, lines.threads(), [=](int64_t slab, int /*worker*/) {
+    for (int64_t column = 0; column < lines.inner; ++column) {
+      const T* const terms = x + lines.start(slab) + column;
+      T* const totals = out + lines.start(slab) + column;
+      T total = *totals = lines.lag > 0 ? neutral : *terms;
+      for (int64_t row = 1; row < lines.length; ++row) {
+        totals[row * lines.step] = total = combine(total, terms[(row - lines.lag) * lines.step]);
+      }
+    }
+  });
+}
+
+// Each row of totals is the one before it, combined with a row of terms.
+template <class T, class Combine>
+void run_across(const RunningLines& lines, const Operands& operands, T neutral, Combine combine) {
+  constexpr int64_t width = 1024;
+  const int64_t pieces = divide_up(lines.inner, width);
+  for_each_item(lines.outer * pieces, lines.threads(), [&](int64_t task, int /*worker*/) {
+    const int64_t column = task % pieces * width;
+    const int64_t columns = std::min(width, lines.inner - column);
+    const T* const terms = input_as<T>(operands, 0) + lines.start(task / pieces) + column;
+    T* const totals = output_as<T>(operands) + lines.start(task / pieces) + column;
+    if (lines.lag > 0) {
+      std::fill_n(totals, columns, neutral);
+    } else {
+      std::copy_n(terms, columns, totals);
+    }
+    for (int64_t row = 1; row < lines.length; ++row) {
+      const T* const before = totals + (row - 1) * lines.step;
+      std::transform(before, before + columns, terms + (row - lines.lag) * lines.step,
+                     totals + row * lines.step, combine);
+    }
+  });
+}
+
 template <class T, class Combine>
 Computation plan_running_totals(const Dims& shape, const CumulativeOptions& options, T neutral,
                                 Combine combine) {
-  constexpr int64_t width = 1024;
-  const int axis = normalize_axis(options.axis, shape.size());
-  const int64_t outer = size_of_axes(shape, 0, axis);
-  const int64_t length = shape[axis];
-  const int64_t inner = size_of_axes(shape, axis + 1, shape.size());
-  const int64_t pieces = divide_up(inner, width);
-  const int64_t step = options.is_reversed ? -inner : inner;
-
+  // Rows so short are not worth a loop of their own.
+  constexpr int64_t short_row = 4;
+  const RunningLines lines(shape, normalize_axis(options.axis, shape.size()), options);
   return [=](const Operands& operands) {
-    for_each_item(
-        outer * pieces, threads_for(0.5 * outer * length * inner), [&](int64_t task, int) {
-          const int64_t column = task % pieces * width;
-          const int64_t columns = std::min(width, inner - column);
-          const int64_t start =
-              (task / pieces * length + (options.is_reversed ? length - 1 : 0)) * inner + column;
-          const T* terms = input_as<T>(operands, 0) + start;
-          T* totals = output_as<T>(operands) + start;
-          if (options.is_exclusive) {
-            std::fill_n(totals, columns, neutral);
-          } else {
-            std::copy_n(terms, columns, totals);
-          }
-
-          const int64_t lag = options.is_exclusive ? 1 : 0;
-          if (inner == 1) {
-            T total = *totals;
-            for (int64_t row = 1; row < length; ++row) {
-              totals[row * step] = total = combine(total, terms[(row - lag) * step]);
-            }
-            return;
-          }
-          for (int64_t row = 1; row < length; ++row) {
-            const T* before = totals + (row - 1) * step;
-            std::transform(before, before + columns, terms + (row - lag) * step,
-                           totals + row * step, combine);
-          }
-        });
+    lines.inner <= short_row ? run_along(lines, operands, neutral, combine)
+                             : run_across(lines, operands, neutral, combine);
   };
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "core/dtype.h"
 #include "core/fail.h"
@@ -21,7 +20,8 @@ constexpr int64_t searched_lines = 1024;
 constexpr double vector_search_nanoseconds = 0.2;
 
 // Lines this short are quicker to transpose, and search side by side.
-constexpr int64_t short_line = 6;
+constexpr int64_t short_line = 31;
+constexpr int64_t transposed_elements = 4096;
 
 TotalsPlan plan_totals(Reduction reduction, const TensorSpec& x, AxisSet axes, DType out) {
   using enum Reduction;
@@ -30,14 +30,17 @@ TotalsPlan plan_totals(Reduction reduction, const TensorSpec& x, AxisSet axes, D
   }
 
   const DType exact = total_type(is_floating_point(out) ? out : x.dtype);
+
+  // Floats hold any byte, and have the kernels. Of no terms they give infinity, which saturates.
+  const DType extreme = is_quantized(x.dtype) && out == x.dtype ? DType::float64 : exact;
   switch (reduction) {
     case sum:
     case mean:
       break;
     case maximum:
-      return {Reducer::maximum, x, axes, exact};
+      return {Reducer::maximum, x, axes, extreme};
     case minimum:
-      return {Reducer::minimum, x, axes, exact};
+      return {Reducer::minimum, x, axes, extreme};
     case product:
       return {Reducer::product, x, axes, exact};
     case l1:
@@ -81,6 +84,15 @@ MapPlan plan_finish(Reduction reduction, const TotalsPlan& plan, const TensorSpe
                                 {static_cast<double>(plan.terms_per_total())}};
   return reduction == Reduction::log_sum_exp ? MapPlan(function, {totals, totals}, out)
                                              : MapPlan(function, {totals}, out);
+}
+
+template <class T>
+bool displaces(T later, T best, const ArgReduceOptions& options) {
+  const auto beats = [&](T first, T second) {
+    return (options.finds_minimum ? first < second : first > second) ||
+           (plain::is_nan(first) && !plain::is_nan(second));
+  };
+  return options.prefers_last ? !beats(best, later) : beats(later, best);
 }
 
 TileWalk walk_over_lines(const TensorSpec& x, AxisSet axis, const TensorSpec& out) {
@@ -133,9 +145,18 @@ ArgReducePlan::ArgReducePlan(const TensorSpec& x, const ArgReduceOptions& option
   if (length_ == 0) {
     fail("axis ", options.axis, " of shape ", x.shape, " is empty, so it has no extreme");
   }
-  lines_.set_tile_size(1, !uses_kernel_  ? search_piece / length_
-                          : stride_ == 1 ? std::min(searched_lines, 16 * searched_lines / length_)
-                                         : searched_lines);
+  if (!uses_kernel_) {
+    lines_.set_tile_size(1, is_side_by_side() ? search_piece : search_piece / length_);
+    return;
+  }
+  const int64_t tile_elements = length_ > short_line ? 16 * searched_lines : transposed_elements;
+  lines_.set_tile_size(
+      1, stride_ == 1 ? std::min(searched_lines, tile_elements / length_) : searched_lines);
+}
+
+bool ArgReducePlan::is_side_by_side() const {
+  return lines_.columns().size > short_line &&
+         (length_ <= short_line || lines_.columns().strides[0] == 1);
 }
 
 void ArgReducePlan::search_vectors(Place x, Place out) const {
@@ -150,20 +171,15 @@ void ArgReducePlan::search_vectors(Place x, Place out) const {
     const Place first = x + tile.offsets[0];
     if (stride_ != 1) {
       search_with(table.search_across, first.floats(), stride_);
-    } else if (length_ > short_line) {
+    } else if (length_ > short_line || length_ > 4 * tile.columns) {
       search_with(table.search_along, first.floats(), strides[0]);
     } else {
-      float rows[short_line * searched_lines];
-      for (int64_t index = 0; index < length_; ++index) {
-        converter_.load(first + index, strides[0], rows + index * tile.columns, tile.columns);
-      }
+      float rows[transposed_elements];
+      converter_.load(first, {length_, 1}, {tile.columns, strides[0]}, rows);
       search_with(table.search_across, rows, tile.columns);
     }
-    std::byte* result = (out + tile.offsets[1]).address(sizeof(int64_t));
-    const int64_t step = strides[1] * int64_t{sizeof(int64_t)};
-    for (const int64_t index : std::span(found, tile.columns)) {
-      std::memcpy(std::exchange(result, result + step), &index, sizeof(index));
-    }
+    RowConverter(DType::int64, DType::int32)
+        .store(found, out + tile.offsets[1], strides[1], tile.columns);
   };
   lines_.share(threads_for(vector_search_nanoseconds * lines_.size() * length_),
                [&](int64_t first, int64_t last) { lines_.visit(first, last, search_tile); });
@@ -175,25 +191,43 @@ void ArgReducePlan::run(Place x, Place out) const {
   }
   const auto search_tile = [&](const TileWalk::Tile& tile) {
     const TileWalk::Offsets& strides = lines_.columns().strides;
-    for (int64_t column = 0; column < tile.columns; ++column) {
-      const Place line = x + tile.offsets[0] + column * strides[0];
-      const int64_t index =
-          with_compute_type(compute_, [&]<class T>(T) { return search<T>(line); });
-      const Place result = out + tile.offsets[1] + column * strides[1];
-      std::memcpy(result.address(sizeof(index)), &index, sizeof(index));
-    }
+    const Place first = x + tile.offsets[0];
+    int64_t found[search_piece];
+    with_compute_type(compute_, [&]<class T>(T) {
+      if (is_side_by_side()) {
+        return search_side_by_side<T>(first, std::span(found, tile.columns));
+      }
+      for (int64_t column = 0; column < tile.columns; ++column) {
+        found[column] = search<T>(first + column * strides[0]);
+      }
+    });
+    RowConverter(DType::int64, DType::int64)
+        .store(found, out + tile.offsets[1], strides[1], tile.columns);
   };
   lines_.share(threads_for(search_nanoseconds * lines_.size() * length_),
                [&](int64_t first, int64_t last) { lines_.visit(first, last, search_tile); });
 }
 
 template <class T>
-int64_t ArgReducePlan::search(Place line) const {
-  const auto beats = [&](T first, T second) {
-    return (options_.finds_minimum ? first < second : first > second) ||
-           (plain::is_nan(first) && !plain::is_nan(second));
-  };
+void ArgReducePlan::search_side_by_side(Place first, std::span<int64_t> found) const {
+  const ArgReduceOptions options = options_;
+  const Spacing lines = {std::ssize(found), lines_.columns().strides[0]};
+  T best[search_piece];
+  T row[search_piece];
+  converter_.load(first, lines.stride, best, lines.count);
+  std::ranges::fill(found, 0);
+  for (int64_t index = 1; index < length_; ++index) {
+    converter_.load(first + index * stride_, lines.stride, row, lines.count);
+    for (int64_t line = 0; line < lines.count; ++line) {
+      const bool wins = displaces(row[line], best[line], options);
+      found[line] = std::max(found[line], index * wins);
+      best[line] = (wins ? row : best)[line];
+    }
+  }
+}
 
+template <class T>
+int64_t ArgReducePlan::search(Place line) const {
   T row[search_piece];
   T best = 0;
   int64_t best_index = 0;
@@ -201,10 +235,17 @@ int64_t ArgReducePlan::search(Place line) const {
     const int64_t count = std::min(search_piece, length_ - start);
     converter_.load(line + start * stride_, stride_, row, count);
     best = start == 0 ? row[0] : best;
-    for (int64_t index = 0; index < count; ++index) {
-      if (options_.prefers_last ? !beats(best, row[index]) : beats(row[index], best)) {
-        best = row[index];
-        best_index = start + index;
+
+    // Nearly every element loses a plain comparison.
+    const auto next_contender = [&](T* from) {
+      return options_.finds_minimum
+                 ? std::find_if_not(from, row + count, [=](T value) { return value > best; })
+                 : std::find_if_not(from, row + count, [=](T value) { return value < best; });
+    };
+    for (T* at = next_contender(row); at != row + count; at = next_contender(at + 1)) {
+      if (displaces(*at, best, options_)) {
+        best = *at;
+        best_index = start + (at - row);
       }
     }
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "ops/computation.h"
 #include "ops/elementwise/map.h"
@@ -55,6 +56,12 @@ class ArgReducePlan {
   void run(const Operands& operands) const { run(operands.inputs[0], operands.outputs[0]); }
 
  private:
+  // For types without a kernel: whether many lines go forward together, or each is searched alone.
+  bool is_side_by_side() const;
+
+  template <class T>
+  void search_side_by_side(Place first, std::span<int64_t> found) const;
+
   template <class T>
   int64_t search(Place line) const;
 

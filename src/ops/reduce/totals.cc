@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <span>
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
@@ -23,13 +25,16 @@ constexpr int64_t max_outputs = kernels::BytePatch::most_outputs;
 constexpr int64_t terms_along = 1024;
 constexpr int64_t terms_across = 16;
 constexpr int64_t cached_totals = 2048;
+constexpr int64_t across_elements = std::max(cached_totals, max_outputs* terms_across);
 
 // Bytes have a kernel of their own. The last few outputs do without it, and must fit its room.
 constexpr int64_t byte_terms_across = cached_totals / kernels::BytePatch::fewest_outputs;
 static_assert(byte_terms_across <= kernels::BytePatch::most_terms);
 
 // So few are quicker to transpose, and add across the outputs, than to add across a vector's lanes.
-constexpr int64_t few_terms = 12;
+constexpr int64_t few_terms = 24;
+
+constexpr int64_t plain_lanes = 8;
 
 constexpr int64_t task_elements = 1 << 14;
 constexpr int64_t part_elements = 6 << 10;
@@ -71,26 +76,64 @@ T neutral(Reducer reducer, DType dtype) {
   }
 }
 
-template <class T>
-T include(Reducer reducer, T total, T term, T centre) {
-  const T distance = plain::subtract(term, centre);
+// Calls `body` with the function that brings a term into a total, so that its loop has no switch.
+template <class T, class Body>
+void with_step(Reducer reducer, const Body& body) {
   switch (reducer) {
     case Reducer::sum:
-      break;
+      return body([](T total, T term, T /*centre*/) { return plain::add(total, term); });
     case Reducer::sum_of_magnitudes:
-      return plain::add(total, plain::magnitude(term));
+      return body(
+          [](T total, T term, T /*centre*/) { return plain::add(total, plain::magnitude(term)); });
     case Reducer::sum_of_squares:
-      return plain::add(total, plain::multiply(distance, distance));
+      return body([](T total, T term, T centre) {
+        const T distance = plain::subtract(term, centre);
+        return plain::add(total, plain::multiply(distance, distance));
+      });
     case Reducer::sum_of_exponentials:
-      return total + static_cast<T>(std::exp(distance));
+      return body([](T total, T term, T centre) {
+        return total + static_cast<T>(std::exp(term - centre));
+      });
     case Reducer::product:
-      return plain::multiply(total, term);
+      return body([](T total, T term, T /*centre*/) { return plain::multiply(total, term); });
     case Reducer::maximum:
-      return plain::maximum(total, term);
+      return body([](T total, T term, T /*centre*/) { return plain::maximum(total, term); });
     case Reducer::minimum:
-      return plain::minimum(total, term);
+      return body([](T total, T term, T /*centre*/) { return plain::minimum(total, term); });
   }
-  return plain::add(total, term);
+}
+
+// Brings further rows of totals, each as long as `totals`, into that.
+template <class T>
+void merge_totals(Reducer reducer, std::span<T> totals, const T* others, int64_t rows) {
+  with_step<T>(reducer < Reducer::product ? Reducer::sum : reducer, [&](auto step) {
+    for (int64_t row = 0; row < rows; ++row) {
+      std::transform(totals.begin(), totals.end(), others + row * std::ssize(totals),
+                     totals.begin(), [&](T total, T other) { return step(total, other, 0); });
+    }
+  });
+}
+
+// A few outputs would leave most lanes idle. If their terms lie without gaps, several rows of those
+// count as one long row, with a total for each of its elements. Returns how many terms that took.
+int64_t reduce_joined_rows(Reducer reducer, const kernels::ReduceKernel& kernel,
+                           const kernels::ReducePatch& patch) {
+  constexpr int64_t joined = 16;
+  const int64_t width = joined * patch.outputs;
+  if (patch.stride != patch.outputs || patch.outputs >= joined || patch.terms < 4 * joined) {
+    return 0;
+  }
+
+  float centres[joined * joined];
+  double totals[joined * joined];
+  std::copy_n(patch.centres, patch.outputs, centres);
+  for (int64_t index = patch.outputs; index < width; ++index) {
+    centres[index] = centres[index - patch.outputs];
+  }
+  std::fill_n(totals, width, neutral<double>(reducer, DType::float32));
+  kernel.across({patch.data, width, patch.terms / joined, width, centres, totals});
+  merge_totals(reducer, std::span(patch.totals, patch.outputs), totals, joined);
+  return patch.terms - patch.terms % joined;
 }
 
 double* divided(std::byte* scratch, const TotalsPlan& sums) {
@@ -128,11 +171,12 @@ TotalsPlan::TotalsPlan(Reducer reducer, const TensorSpec& x, AxisSet axes, DType
       converter_(x.dtype, uses_kernel_ ? DType::float32 : total),
       kernel_(kernels::table<kernels::ReduceKernels>().reducers[static_cast<int>(reducer)]) {
   const bool has_few_terms = terms_.size() <= few_terms && outputs_.columns().size > few_terms;
-  runs_across_ = (runs_across_ || has_few_terms) && uses_kernel_;
+  runs_across_ =
+      has_few_terms || (runs_across_ && (uses_kernel_ || outputs_.columns().size > few_terms));
   const int64_t terms = std::max<int64_t>(terms_.size(), 1);
   outputs_.set_tile_size(1,
                          runs_across_ ? max_outputs : std::min(max_outputs, task_elements / terms));
-  sums_bytes_ = runs_across_ && reducer == Reducer::sum && is_quantized(x.dtype) &&
+  sums_bytes_ = runs_across_ && uses_kernel_ && reducer == Reducer::sum && is_quantized(x.dtype) &&
                 outputs_.columns().strides[0] == 1 &&
                 outputs_.columns().size >= kernels::BytePatch::fewest_outputs;
   terms_.set_tile_size(1, sums_bytes_ ? byte_terms_across
@@ -200,16 +244,7 @@ void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
                  });
                });
 
-  const Reducer merge = reducer_ < Reducer::product ? Reducer::sum : reducer_;
-  for (int64_t part = 1; part < parts_; ++part) {
-    const T* const others = totals + part * total_count();
-    if (merge == Reducer::sum) {
-      std::transform(totals, totals + total_count(), others, totals, plain::add);
-    } else {
-      std::transform(totals, totals + total_count(), others, totals,
-                     [&](T total, T other) { return include<T>(merge, total, other, 0); });
-    }
-  }
+  merge_totals(reducer_, std::span(totals, total_count()), totals + total_count(), parts_ - 1);
 }
 
 template <class T>
@@ -220,19 +255,19 @@ void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const doub
 
   if constexpr (std::is_same_v<T, double>) {
     if (runs_across_ && dtype_ == DType::float32 && output_stride == 1) {
-      return kernel_.across({x.floats(), outputs, terms, term_stride, float_centres, totals});
+      kernels::ReducePatch patch = {x.floats(), outputs, terms, term_stride, float_centres, totals};
+      const int64_t done = reduce_joined_rows(reducer_, kernel_, patch);
+      patch.data += done * term_stride;
+      patch.terms -= done;
+      return kernel_.across(patch);
     }
     if (sums_bytes_ && outputs >= kernels::BytePatch::fewest_outputs) {
       return kernels::table<kernels::ReduceKernels>().sum_bytes_across(
           {x.address(1), dtype_ == DType::int8, outputs, terms, term_stride, totals});
     }
-    if (runs_across_) {
-      float rows[std::max(cached_totals, max_outputs * terms_across)];
-      const int64_t together = output_stride == 1 && term_stride == outputs ? terms : 1;
-      for (int64_t term = 0; term < terms; term += together) {
-        converter_.load(x + term * term_stride, output_stride, rows + term * outputs,
-                        together * outputs);
-      }
+    if (runs_across_ && uses_kernel_) {
+      float rows[across_elements];
+      converter_.load(x, {terms, term_stride}, {outputs, output_stride}, rows);
       return kernel_.across({rows, outputs, terms, outputs, float_centres, totals});
     }
     if (dtype_ == DType::float32 && term_stride == 1) {
@@ -248,13 +283,37 @@ void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const doub
     }
   }
 
-  T row[terms_along];
-  for (int64_t output = 0; output < outputs; ++output) {
-    converter_.load(x + output * output_stride, term_stride, row, terms);
-    for (const T term : std::span(row, terms)) {
-      totals[output] = include(reducer_, totals[output], term, static_cast<T>(centres[output]));
+  with_step<T>(reducer_, [&](auto step) {
+    if (runs_across_) {
+      T row[max_outputs];
+      for (int64_t term = 0; term < terms; ++term) {
+        converter_.load(x + term * term_stride, output_stride, row, outputs);
+        for (int64_t output = 0; output < outputs; ++output) {
+          totals[output] = step(totals[output], row[output], static_cast<T>(centres[output]));
+        }
+      }
+      return;
     }
-  }
+
+    T row[terms_along];
+    for (int64_t output = 0; output < outputs; ++output) {
+      converter_.load(x + output * output_stride, term_stride, row, terms);
+      const auto centre = static_cast<T>(centres[output]);
+      const auto include = [&](T total, T term) { return step(total, term, centre); };
+
+      // Several totals side by side do not wait for each other.
+      const int64_t whole = terms < 8 * plain_lanes ? 0 : terms - terms % plain_lanes;
+      if (whole > 0) {
+        T lanes[plain_lanes];
+        std::ranges::fill(lanes, neutral<T>(reducer_, dtype_));
+        for (int64_t start = 0; start < whole; start += plain_lanes) {
+          std::transform(lanes, lanes + plain_lanes, row + start, lanes, include);
+        }
+        merge_totals(reducer_, std::span(totals + output, 1), lanes, plain_lanes);
+      }
+      totals[output] = std::accumulate(row + whole, row + terms, totals[output], include);
+    }
+  });
 }
 
 MomentsPlan::MomentsPlan(const TensorSpec& x, AxisSet axes)

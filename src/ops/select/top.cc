@@ -9,12 +9,18 @@
 #include "kernels/select/select.h"
 #include "ops/compose/loops.h"
 #include "ops/elementwise/plain.h"
+#include "ops/index/gather.h"
+#include "ops/reduce/reduce.h"
 #include "runtime/worker_scratch.h"
 
 namespace stridewise {
 namespace {
 
 constexpr int64_t longest_stretch = 2048;
+
+// A line this short is quicker to insert into a sorted list, an element at a time.
+constexpr int64_t short_top_line = 128;
+constexpr int64_t most_inserted = 16;
 
 template <class T>
 struct Ranked {
@@ -34,6 +40,9 @@ class TopSearch {
 
   // Leaves the answer at the start of the room.
   void run(int64_t length) {
+    if (length <= short_top_line && count_ <= most_inserted) {
+      return insert_each(length);
+    }
     for (int64_t index = 0; index < count_; ++index) {
       *end_++ = {line_[index], index};
     }
@@ -57,6 +66,21 @@ class TopSearch {
     const bool is_below = exceeds(second.value, first.value);
     return is_above == is_below ? first.index < second.index : is_above == TakesLargest;
   };
+
+  void insert_each(int64_t length) {
+    for (int64_t index = 0; index < length; ++index) {
+      const Ranked<T> next = {line_[index], index};
+      const bool is_full = end_ - best_ == count_;
+      if (is_full && !is_better(next, end_[-1])) {
+        continue;
+      }
+      Ranked<T>* place = is_full ? end_ - 1 : end_++;
+      for (; place != best_ && is_better(next, place[-1]); --place) {
+        *place = place[-1];
+      }
+      *place = next;
+    }
+  }
 
   void keep_best() {
     std::nth_element(best_, best_ + count_ - 1, end_, is_better);
@@ -115,6 +139,13 @@ TopElements top_elements(Composer& composer, const Placeholder& x, int64_t count
   const int64_t length = x.shape[axis];
   if (count < 0 || count > length) {
     fail("k must be from 0 to the size of axis ", axis, ", which is ", length, "; got ", count);
+  }
+
+  if (count == 1 && options.takes_largest && x.size() > 0 && !is_packed(x.dtype)) {
+    const Placeholder indices =
+        composer.temporary(DType::int64, AxisSet::only(axis, x.rank()).collapse(x.shape));
+    composer.add_step(ArgReducePlan(x, {axis}, indices), {x}, {indices});
+    return {gather_elements(composer, x, indices, axis), indices};
   }
 
   const Dims order = order_with_last(axis, x.rank());

@@ -121,6 +121,17 @@ TEST_P(Reduce, SpecialValuesSpread) {
   }
 }
 
+TEST_P(Reduce, ANanAnywhereInALongRowIsItsExtreme) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    for (const int64_t place : {0, 17, 1023, 1024, 1498}) {
+      const Tensor x = Tensor::full({1499}, 1, dtype);
+      x.set({place}, not_a_number);
+      EXPECT_EQ(to_string(result_of("ReduceMax", {x})), "[nan]");
+      EXPECT_EQ(to_string(result_of("ReduceMin", {x})), "[nan]");
+    }
+  }
+}
+
 TEST(Reductions, OfNothingGiveTheNeutralElement) {
   using enum DType;
   const auto of_nothing = [](const std::string& type, DType dtype) {
@@ -150,11 +161,31 @@ TEST(Reductions, OfIntegersAreExact) {
   EXPECT_TRUE(is_same(result_of("ReduceL2", {integers({3, -4})}), integers({5})));
 }
 
-TEST(ArgReductions, FindTheFirstOrLastExtreme) {
+TEST_P(Reduce, IntegersAlongLongAndShortAxes) {
+  Random random(5);
+  for (int trial = 0; trial < 200; ++trial) {
+    const std::string type = random.pick<std::string>({"ReduceSum", "ReduceMax", "ReduceMin"});
+    const DType dtype =
+        random.pick({DType::int32, DType::int64, type == "ReduceSum" ? DType::int32 : DType::int8});
+    const GuardedView x = random.output(random_shape(random, 1, 3), dtype);
+    for_each_index(x.shape(), [&](const Dims& at) { x.set(at, random.between(-128, 127)); });
+    const int64_t axis = random.between(0, x.rank() - 1);
+
+    const Tensor expected = Groups(x, graph::Integers{axis}).map([&](const Numbers& line) {
+      return type == "ReduceSum"   ? sum_of(line)
+             : type == "ReduceMax" ? std::ranges::max(line)
+                                   : std::ranges::min(line);
+    });
+    ASSERT_TRUE(is_close(result_of(type, {x, integers({axis})}), expected.slice(axis, {0, 1}), 0))
+        << type << " of " << describe(x) << " along " << axis;
+  }
+}
+
+TEST_P(Reduce, FindsTheFirstOrLastExtreme) {
   Random random(4);
-  for (int trial = 0; trial < 100; ++trial) {
-    const GuardedView x =
-        random.input(random_shape(random, 1), random.pick({DType::int8, DType::float32}));
+  for (int trial = 0; trial < 300; ++trial) {
+    const GuardedView x = random.input(random_shape(random, 1),
+                                       random.pick({DType::int8, DType::float32, DType::float64}));
     for_each_index(x.shape(), [&](const Dims& at) { x.set(at, random.between(-50, 50)); });
     const int64_t axis = random.between(0, x.rank() - 1);
     const int64_t last = trial % 2;
@@ -171,7 +202,37 @@ TEST(ArgReductions, FindTheFirstOrLastExtreme) {
                                {{"axis", axis}, {"select_last_index", last}});
     ASSERT_TRUE(is_close(y, expected.slice(axis, {0, 1}), 0));
   }
-  EXPECT_TRUE(is_same(result_of("ArgMax", {floats({1, not_a_number, 2})}), integers({1})));
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    const Tensor line = floats({1, not_a_number, 2}, dtype);
+    EXPECT_TRUE(is_same(result_of("ArgMax", {line}), integers({1})));
+    EXPECT_TRUE(
+        is_same(result_of("ArgMin", {copy(line.broadcast_to({40, 3}))}, {{"axis", int64_t{1}}}),
+                Tensor::full({40, 1}, 1, DType::int64)));
+  }
+}
+
+TEST(RunningTotals, GoEitherWayAlongAnyAxis) {
+  Random random(6);
+  for (int trial = 0; trial < 100; ++trial) {
+    const GuardedView x = random.output(
+        {random.between(1, 6), random.between(1, 9), random.between(1, 6)}, DType::int32);
+    for_each_index(x.shape(), [&](const Dims& at) { x.set(at, random.between(-50, 50)); });
+    const int64_t axis = random.between(0, 2);
+    const int64_t exclusive = random.between(0, 1);
+    const int64_t reverse = random.between(0, 1);
+
+    const Tensor expected = tabulate(x.shape(), DType::int32, [&](const Dims& at) {
+      double total = 0;
+      for (Dims term = at; term[axis] >= 0 && term[axis] < x.shape()[axis];
+           term[axis] += 2 * reverse - 1) {
+        total += exclusive != 0 && term == at ? 0 : number_at(x, term);
+      }
+      return total;
+    });
+    ASSERT_TRUE(is_same(result_of("CumSum", {x, integers({axis})},
+                                  {{"exclusive", exclusive}, {"reverse", reverse}}),
+                        expected));
+  }
 }
 
 TEST(ReductionErrors, NameTheirCause) {
