@@ -266,6 +266,18 @@ void filter_elements(const ElementFilter& given, const std::byte* row, std::byte
   }
 }
 
+// Only words of four bytes can be gathered.
+template <class T>
+void copy_single_elements(const ElementFilter& given, const std::byte* row,
+                          std::byte* destination) {
+  const ElementFilter filter = given;
+  for (int64_t index = 0; index < filter.elements; ++index) {
+    const void* const source = filter.counts[index] > 0 ? row + filter.firsts[index] * sizeof(T)
+                                                        : static_cast<const void*>(&given.fill);
+    __builtin_memcpy(destination + index * sizeof(T), source, sizeof(T));
+  }
+}
+
 // Elements 0, 2, 4 and so on. Of four lanes, loads at 0 and 3 blend to elements 0, 4, 2 and 6.
 template <class D>
 HWY_INLINE hn::Vec<D> every_other_unordered(D d, const float* first) {
@@ -328,7 +340,9 @@ template <class Rule, class T>
 constexpr Resampler resampler() {
   return {.merge_rows = merge_rows<Rule, T>,
           .filter_pixels = filter_pixels<Rule, T>,
-          .filter_elements = std::is_same_v<T, float> ? filter_elements<Rule> : nullptr,
+          .filter_elements = std::is_same_v<T, float>     ? filter_elements<Rule>
+                             : std::is_same_v<Rule, Copy> ? copy_single_elements<T>
+                                                          : nullptr,
           .filter_windows = std::is_same_v<T, float> ? filter_windows<Rule> : nullptr,
           .neutral = Rule::template neutral<float>};
 }

@@ -81,7 +81,7 @@ struct Resampler {
   /// Merges the rows on the way, anew for each tap.
   void (*filter_pixels)(const PixelFilter& filter, const Rows& rows, std::byte* destination);
 
-  /// These two are null unless the elements take four bytes.
+  /// These two are null unless the elements take four bytes, except that any copy has the first.
   void (*filter_elements)(const ElementFilter& filter, const std::byte* row,
                           std::byte* destination);
   void (*filter_windows)(const WindowFilter& filter, const float* row, std::byte* destination);

@@ -40,10 +40,19 @@ const kernels::Resampler& resampler_for(DType dtype, Combine combine) {
   return bytes == 4 ? table.max_float32 : table.max_float64;
 }
 
+// Starting each of such rows would take longer than to copy both tensors to channels-last.
+bool has_short_rows(const TensorSpec& x, const TensorSpec& out) {
+  constexpr int64_t short_row = 32;
+  constexpr int64_t many_channels = 16;
+  return x.rank() > 2 && std::max(x.shape.back(), out.shape.back()) <= short_row &&
+         std::min(x.shape[1], out.shape[1]) >= many_channels;
+}
+
 // If the layouts differ, the smaller tensor is the one that is copied.
 Dims memory_order(const TensorSpec& x, const TensorSpec& out) {
   const TensorSpec& larger = element_count(out.shape) > element_count(x.shape) ? out : x;
-  return layout_like(larger.shape, larger.strides) == Layout::channels_last
+  return layout_like(larger.shape, larger.strides) == Layout::channels_last ||
+                 has_short_rows(x, out)
              ? channels_last_order(x.rank())
              : all_axes(x.rank());
 }

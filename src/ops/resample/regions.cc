@@ -63,6 +63,11 @@ class BinAxis {
     is_whole = inside > 0 && inside == samples_;
   }
 
+  // A few samples leave out most of a large bin.
+  bool reads(int64_t pixel) const {
+    return options_.kind == RegionKind::largest_pixel || shares_[pixel].most >= 0;
+  }
+
   const Share& operator[](int64_t pixel) const { return shares_[pixel]; }
   T samples() const { return samples_; }
 
@@ -140,8 +145,10 @@ class RegionPooling {
   void for_each_pixel(const T* image, const BinAxis<T>& down, const BinAxis<T>& across,
                       const Visit& visit) const {
     for (int64_t y = down.first; y < down.last; ++y) {
-      for (int64_t x = across.first; x < across.last; ++x) {
-        visit(image + y * x_.strides[2] + x * x_.strides[3], down[y], across[x]);
+      for (int64_t x = across.first; x < across.last && down.reads(y); ++x) {
+        if (across.reads(x)) {
+          visit(image + y * x_.strides[2] + x * x_.strides[3], down[y], across[x]);
+        }
       }
     }
   }
@@ -171,9 +178,6 @@ class RegionPooling {
                                  : down.first >= down.last || across.first >= across.last;
     std::ranges::fill(bin, has_zero ? 0 : -std::numeric_limits<T>::infinity());
     for_each_pixel(image, down, across, [&](const T* pixel, const auto& y, const auto& x) {
-      if (weighs && (y.most < 0 || x.most < 0)) {
-        return;
-      }
       const T least = weighs ? y.least * x.least : 1;
       const T most = weighs ? y.most * x.most : 1;
       std::transform(bin.begin(), bin.end(), pixel, bin.begin(), [=](T best, T value) {

@@ -141,7 +141,7 @@ RowResampler::RowResampler(const TensorSpec& x, const TensorSpec& out, Separable
 
   if (resampler.filter_elements != nullptr && is_narrow &&
       std::max(length_of(input_row_), length_of(output_row_)) <= longest_gathered_row) {
-    if (input_row_.channels == 1) {
+    if (input_row_.channels == 1 && resampler.filter_windows != nullptr) {
       windows_ = EvenWindows::of(filter_.axes[row_axis_], input_row_.pixels);
     }
     if (!windows_) {
