@@ -38,6 +38,7 @@ set(kernel_sources
   select/compare.cc
   select/select.cc
   signal/fourier.cc
+  signal/overlap.cc
   signal/random.cc
   winograd/float.cc
   winograd/integer.cc

@@ -53,6 +53,7 @@ stridewise_add_layer(ops
     conv/tiling/zero_padding.cc
     conv/transposed/geometry.cc
     conv/transposed/layer.cc
+    conv/transposed/overlaps.cc
     conv/transposed/patches.cc
     conv/transposed/spread.cc
     conv/trimmed.cc

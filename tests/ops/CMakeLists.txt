@@ -16,6 +16,7 @@ stridewise_add_tests(ops_test
     conv/reuse_test.cc
     conv/rounded_test.cc
     conv/transposed/layer_test.cc
+    conv/transposed/overlaps_test.cc
     conv/transposed/spread_test.cc
     conv/winograd/cases.cc
     conv/winograd/float_test.cc

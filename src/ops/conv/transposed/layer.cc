@@ -11,6 +11,7 @@
 #include "ops/conv/composite.h"
 #include "ops/conv/tiling/zero_padding.h"
 #include "ops/conv/transposed/geometry.h"
+#include "ops/conv/transposed/overlaps.h"
 #include "ops/conv/transposed/patches.h"
 #include "ops/conv/transposed/spread.h"
 #include "ops/conv/trimmed.h"
@@ -187,6 +188,9 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs,
   if (suits_patches(transposed, specs, options_)) {
     return plan_patches(transposed, specs, weights_, options_);
   }
+  if (suits_overlaps(transposed, specs, options_)) {
+    return plan_overlaps(transposed, specs, weights_, options_);
+  }
 
   const ConvOptions epilogue = {.activation = options_.activation,
                                 .quantization = options_.quantization,
@@ -259,6 +263,9 @@ std::string TransposedConvLayer::justify(const ConvSpecs& specs) const {
   }
   if (suits_patches(geometry, specs, options_)) {
     return "the windows do not overlap, so one product gives every tap";
+  }
+  if (suits_overlaps(geometry, specs, options_)) {
+    return "there are few filters, so one product gives every tap, and the windows are added up";
   }
   return "each phase of the stride is a convolution, which takes its cheapest algorithm";
 }

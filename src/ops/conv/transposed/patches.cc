@@ -6,10 +6,10 @@
 #include "kernels/map/activation.h"
 #include "ops/conv/algorithm.h"
 #include "ops/conv/tiling/schedule.h"
+#include "ops/conv/transposed/tap_weights.h"
 #include "ops/floats.h"
 #include "runtime/parallel.h"
 #include "runtime/worker_scratch.h"
-#include "stridewise/copy.h"
 #include "stridewise/runtime.h"
 
 namespace stridewise {
@@ -20,38 +20,6 @@ constexpr int64_t most_patch_channels = 48;
 
 constexpr int64_t band_bytes = 128 << 10;
 constexpr int64_t fewest_shared_bands = 4;
-
-// `[filters * taps, channels, 1...]`, with the filters in the order in which the output has them.
-struct PatchWeights {
-  struct Format {
-    bool has_taps_first;
-
-    bool operator==(const Format&) const = default;
-  };
-
-  PatchWeights(const ConvWeights& whole, Format format)
-      : pointwise(filters_of(whole.w(), format), bias_of(whole, format), {}, whole.use()) {}
-
-  static WeightTensor filters_of(const WeightTensor& w, Format format) {
-    const Dims split = {w.shape()[0], w.shape()[1], w.size() / (w.shape()[0] * w.shape()[1])};
-    Dims shape = Dims::repeated(w.rank(), 1);
-    shape[0] = split[0] * split[2];
-    shape[1] = split[1];
-    return w.reordered(split, format.has_taps_first ? Dims{2, 0, 1} : Dims{0, 2, 1}, shape);
-  }
-
-  static std::optional<View> bias_of(const ConvWeights& whole, Format format) {
-    if (!whole.bias()) {
-      return std::nullopt;
-    }
-    const Dims& shape = whole.w().shape();
-    const View all =
-        whole.bias()->broadcast_to({whole.w().size() / (shape[0] * shape[1]), shape[0]});
-    return copy(format.has_taps_first ? all : all.permute({1, 0})).reshape(-1);
-  }
-
-  ConvWeights pointwise;
-};
 
 // A task is a *band*: some indices along the first spatial axis of one image. Each fetches all the
 // weights, so it should be the larger of the two.
@@ -86,7 +54,7 @@ class PatchesPlan final : public ConvPlan {
   Activation activation_;
   DType precision_;
   bool has_taps_first_;
-  std::shared_ptr<const PatchWeights> weights_;
+  std::shared_ptr<const TapWeights> weights_;
   TaskGrid bands_;
   int64_t output_row_stride_;  // For each row of input.
   int threads_;
@@ -102,7 +70,7 @@ PatchesPlan::PatchesPlan(const TransposedGeometry& geometry, const ConvSpecs& sp
       activation_(options.activation),
       precision_(options.precision),
       has_taps_first_(layout_like(specs.out.shape, specs.out.strides) == Layout::channels_last),
-      weights_(weights.packed<PatchWeights>({has_taps_first_})),
+      weights_(weights.packed<TapWeights>({has_taps_first_, /*has_bias=*/true})),
       bands_(bands_of(specs, weights)),
       output_row_stride_(geometry.axes[0].stride * specs.out.used_stride(2)) {
   // Threads share the bands if there are enough, and otherwise each band's products.
