@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <numeric>
 
 #include "core/arithmetic.h"
@@ -205,43 +206,34 @@ void PackedWords::pack(const IntegerColumns& source, const WordFormat& format) {
   });
 }
 
-// The elements pass through a dense copy, a few steps at a time, so that the compiler can vectorise
-// the interleaving whatever their strides.
+// The elements pass through a dense copy, a few steps at a time, whatever their strides.
 void pack_varying_panel(const WordFormat& format, MatrixSize size, const MatrixLayout& layout,
                         const std::byte* elements, const int64_t* zero_points, std::byte* panel,
                         Isa isa) {
-  constexpr int64_t per_word = integer_word_bytes / sizeof(int16_t);
+  const auto& convert = kernels::table<kernels::ConvertKernels>(isa);
   const int64_t width = round_up(size.columns, format.granule);
-  const uint8_t flip = sign_flip(layout.dtype);
   STRIDEWISE_DCHECK(format.dtype == DType::int16 && width <= widest_word_panel);
 
-  int16_t offsets[widest_word_panel];
-  uint8_t zeros[widest_word_panel];
-  for (int64_t column = 0; column < width; ++column) {
-    zeros[column] = static_cast<uint8_t>(column < size.columns ? zero_points[column] : 0);
-    offsets[column] = static_cast<int16_t>(zeros[column] ^ flip);
-  }
+  int16_t offsets[widest_word_panel] = {};
+  std::copy_n(zero_points, size.columns, offsets);
 
-  auto* values = reinterpret_cast<int16_t*>(panel);
-  uint8_t staged[staged_steps * widest_word_panel];
+  // The columns past the last stay zero.
+  std::byte staged[staged_steps * widest_word_panel];
+  int16_t centered[staged_steps * widest_word_panel];
+  if (width > size.columns) {
+    std::fill_n(staged, std::min(staged_steps, size.rows) * width, std::byte{0});
+  }
   for (int64_t first = 0; first < size.rows; first += staged_steps) {
     const int64_t steps = std::min(staged_steps, size.rows - first);
-    const int64_t padded_steps = round_up(steps, per_word);
-    for (int64_t step = width > size.columns ? 0 : steps; step < padded_steps; ++step) {
-      std::copy_n(zeros, width, staged + step * width);
-    }
     copy_matrix({steps, size.columns}, layout, elements + layout.offset(first, 0),
-                {.row = width, .column = 1}, reinterpret_cast<std::byte*>(staged), isa);
-
-    for (int64_t step = 0; step < padded_steps; step += per_word, values += width * per_word) {
-      for (int64_t column = 0; column < width; ++column) {
-        for (int64_t place = 0; place < per_word; ++place) {
-          const uint8_t element = staged[(step + place) * width + column];
-          values[column * per_word + place] =
-              static_cast<int16_t>((element ^ flip) - offsets[column]);
-        }
-      }
+                {.row = width, .column = 1}, staged, isa);
+    convert.center_to_int16(layout.dtype, staged, 0, centered, steps * width);
+    for (int16_t* row = centered; row < centered + steps * width; row += width) {
+      std::transform(row, row + width, offsets, row, std::minus<int16_t>());
     }
+    std::fill_n(centered + steps * width, steps % 2 * width, 0);
+    convert.pair_rows(reinterpret_cast<const std::byte*>(centered), divide_up(steps, 2), width,
+                      panel + first / 2 * width * integer_word_bytes);
   }
 }
 

@@ -101,15 +101,24 @@ void VectorPlan::run(const GemmOperands& operands, std::byte* scratch) const {
 // Lists the rows of a pass that can change the sums, and returns how many there are.
 int64_t VectorPlan::list_rows(const GemmOperands& operands, int64_t pass, int64_t first_column,
                               kernels::ScaledRow* rows) const {
+  const auto row_of = [&](int64_t row) {
+    return weights_ ? reinterpret_cast<const std::byte*>(weights_->weights(0, first_column, row))
+                    : operands.b + problem_.b.offset(row, first_column) * float_bytes;
+  };
+
+  // Copies, which the stores to the list cannot change.
+  const std::byte* const first_row = row_of(0);
+  const int64_t row_bytes = problem_.depth > 1 ? row_of(1) - first_row : 0;
+  const std::byte* const factors = operands.a;
+  const int64_t factor_bytes = problem_.a.column * float_bytes;
+  const bool keeps_zeros = !skips_zeros_;
+
   int64_t count = 0;
   for (int64_t row = passes_.start(pass), end = passes_.end(pass); row < end; ++row) {
     float factor = 0;
-    std::memcpy(&factor, operands.a + row * problem_.a.column * float_bytes, float_bytes);
-    rows[count] = {weights_
-                       ? reinterpret_cast<const std::byte*>(weights_->weights(0, first_column, row))
-                       : operands.b + problem_.b.offset(row, first_column) * float_bytes,
-                   factor};
-    count += factor != 0 || !skips_zeros_ ? 1 : 0;
+    std::memcpy(&factor, factors + row * factor_bytes, float_bytes);
+    rows[count] = {first_row + row * row_bytes, factor};
+    count += factor != 0 || keeps_zeros ? 1 : 0;
   }
   return count;
 }
