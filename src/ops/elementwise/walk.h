@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "runtime/function_ref.h"
 #include "stridewise/dims.h"
@@ -41,6 +42,9 @@ class TileWalk {
   TileWalk(const Dims& shape, std::span<const Dims> strides);
 
   void set_tile_size(int64_t rows, int64_t columns);
+
+  /// Makes the rows the columns, though they lie further apart.
+  void transpose() { std::swap(axes_[0], axes_[1]); }
 
   const Axis& columns() const { return axes_[0]; }
   const Axis& rows() const { return axes_[1]; }

@@ -61,6 +61,20 @@ Dims usable_strides(const TensorSpec& x) {
   return element_count(x.shape) > 0 ? x.strides : Dims::repeated(x.rank(), 0);
 }
 
+// A tile is one row of outputs. If that has too few terms to repay its start, as with three heads
+// of 32 features, a longer axis takes its place.
+TileWalk walk_over_totals(const TensorSpec& x, const TensorSpec& totals) {
+  constexpr int64_t fewest_tile_elements = 512;
+  constexpr int64_t fewest_tile_outputs = 16;
+  TileWalk walk(totals.shape, std::array{usable_strides(x), totals.strides});
+  if (walk.size() > 0 && walk.columns().size < fewest_tile_outputs &&
+      walk.rows().size > 2 * walk.columns().size &&
+      element_count(x.shape) / walk.size() * walk.columns().size < fewest_tile_elements) {
+    walk.transpose();
+  }
+  return walk;
+}
+
 // The total of no terms of type `dtype`.
 template <class T>
 T neutral(Reducer reducer, DType dtype) {
@@ -145,6 +159,12 @@ double* divided(std::byte* scratch, const TotalsPlan& sums) {
 
 }  // namespace
 
+// Those of one task's outputs.
+struct TotalsPlan::Centres {
+  double doubles[max_outputs];
+  float floats[max_outputs];
+};
+
 int64_t add_scratch(int64_t first, int64_t second) {
   const auto sum = narrow(Wide{first} + second + cache_line_bytes - 1);
   if (!sum) {
@@ -161,7 +181,7 @@ TotalsPlan::TotalsPlan(Reducer reducer, const TensorSpec& x, AxisSet axes, DType
     : reducer_(reducer),
       dtype_(x.dtype),
       totals_(totals_like(x, axes, total)),
-      outputs_(totals_.shape, std::array{usable_strides(x), totals_.strides}),
+      outputs_(walk_over_totals(x, totals_)),
       terms_(axes.others().collapse(x.shape), std::array{usable_strides(x)}),
       runs_across_(
           outputs_.columns().strides[0] == 1 &&
@@ -209,29 +229,32 @@ void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
     return static_cast<int64_t>(Wide{terms_.tile_count()} * part / parts_);
   };
 
+  // Totals of any type have eight bytes, as the centres do.
+  const RowConverter mover(DType::float64, DType::float64);
   const auto reduce_part = [&](const TileWalk::Tile& group, int64_t part) {
     // Kernels work on whole vectors, past the last output.
     const int64_t padded = round_up(group.columns, 16);
     T running[max_outputs];
-    double own_centres[max_outputs];
-    float float_centres[max_outputs];
     std::fill_n(running, padded, neutral<T>(reducer_, dtype_));
-    std::fill_n(own_centres, padded, 0);
-    for (int64_t output = 0; centres && output < group.columns; ++output) {
-      own_centres[output] = centres[group.offsets[1] + output * total_stride];
+
+    static constexpr Centres zeros = {};
+    Centres own;
+    if (centres != nullptr) {
+      mover.load(centres + group.offsets[1], total_stride, own.doubles, group.columns);
+      std::fill(own.doubles + group.columns, own.doubles + padded, 0);
+      std::copy_n(own.doubles, padded, own.floats);
     }
-    std::copy_n(own_centres, padded, float_centres);
+    const Centres& used = centres != nullptr ? own : zeros;
 
     if (const int64_t first = start_of(part), last = start_of(part + 1); first < last) {
       terms_.visit(first, last, [&](const TileWalk::Tile& terms) {
-        reduce_tile(x + group.offsets[0] + terms.offsets[0], group.columns, terms.columns,
-                    own_centres, float_centres, running);
+        reduce_tile(x + group.offsets[0] + terms.offsets[0], group.columns, terms.columns, used,
+                    running);
       });
     }
 
-    for (int64_t output = 0; output < group.columns; ++output) {
-      totals[part * total_count() + group.offsets[1] + output * total_stride] = running[output];
-    }
+    mover.store(running, totals + part * total_count() + group.offsets[1], total_stride,
+                group.columns);
   };
 
   const double each = uses_kernel_ ? vector_term_nanoseconds : plain_term_nanoseconds;
@@ -247,49 +270,52 @@ void TotalsPlan::run_as(Place x, T* totals, const double* centres) const {
   merge_totals(reducer_, std::span(totals, total_count()), totals + total_count(), parts_ - 1);
 }
 
-template <class T>
-void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const double* centres,
-                             const float* float_centres, T* totals) const {
+void TotalsPlan::reduce_with_kernel(Place x, int64_t outputs, int64_t terms, const float* centres,
+                                    double* totals) const {
   const int64_t output_stride = outputs_.columns().strides[0];
   const int64_t term_stride = terms_.columns().strides[0];
+  if (runs_across_ && dtype_ == DType::float32 && output_stride == 1) {
+    const int64_t done = reduce_joined_rows(
+        reducer_, kernel_, {x.floats(), outputs, terms, term_stride, centres, totals});
+    kernel_.across(
+        {x.floats() + done * term_stride, outputs, terms - done, term_stride, centres, totals});
+  } else if (sums_bytes_ && outputs >= kernels::BytePatch::fewest_outputs) {
+    kernels::table<kernels::ReduceKernels>().sum_bytes_across(
+        {x.address(1), dtype_ == DType::int8, outputs, terms, term_stride, totals});
+  } else if (runs_across_) {
+    float rows[across_elements];
+    converter_.load(x, {terms, term_stride}, {outputs, output_stride}, rows);
+    kernel_.across({rows, outputs, terms, outputs, centres, totals});
+  } else if (dtype_ == DType::float32 && term_stride == 1) {
+    kernel_.along({x.floats(), outputs, terms, output_stride, centres, totals});
+  } else {
+    float row[terms_along];
+    for (int64_t output = 0; output < outputs; ++output) {
+      converter_.load(x + output * output_stride, term_stride, row, terms);
+      kernel_.along({row, 1, terms, 0, centres + output, totals + output});
+    }
+  }
+}
 
+template <class T>
+void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const Centres& centres,
+                             T* totals) const {
   if constexpr (std::is_same_v<T, double>) {
-    if (runs_across_ && dtype_ == DType::float32 && output_stride == 1) {
-      kernels::ReducePatch patch = {x.floats(), outputs, terms, term_stride, float_centres, totals};
-      const int64_t done = reduce_joined_rows(reducer_, kernel_, patch);
-      patch.data += done * term_stride;
-      patch.terms -= done;
-      return kernel_.across(patch);
-    }
-    if (sums_bytes_ && outputs >= kernels::BytePatch::fewest_outputs) {
-      return kernels::table<kernels::ReduceKernels>().sum_bytes_across(
-          {x.address(1), dtype_ == DType::int8, outputs, terms, term_stride, totals});
-    }
-    if (runs_across_ && uses_kernel_) {
-      float rows[across_elements];
-      converter_.load(x, {terms, term_stride}, {outputs, output_stride}, rows);
-      return kernel_.across({rows, outputs, terms, outputs, float_centres, totals});
-    }
-    if (dtype_ == DType::float32 && term_stride == 1) {
-      return kernel_.along({x.floats(), outputs, terms, output_stride, float_centres, totals});
-    }
     if (uses_kernel_) {
-      float row[terms_along];
-      for (int64_t output = 0; output < outputs; ++output) {
-        converter_.load(x + output * output_stride, term_stride, row, terms);
-        kernel_.along({row, 1, terms, 0, float_centres + output, totals + output});
-      }
-      return;
+      return reduce_with_kernel(x, outputs, terms, centres.floats, totals);
     }
   }
 
+  const int64_t output_stride = outputs_.columns().strides[0];
+  const int64_t term_stride = terms_.columns().strides[0];
   with_step<T>(reducer_, [&](auto step) {
     if (runs_across_) {
       T row[max_outputs];
       for (int64_t term = 0; term < terms; ++term) {
         converter_.load(x + term * term_stride, output_stride, row, outputs);
         for (int64_t output = 0; output < outputs; ++output) {
-          totals[output] = step(totals[output], row[output], static_cast<T>(centres[output]));
+          totals[output] =
+              step(totals[output], row[output], static_cast<T>(centres.doubles[output]));
         }
       }
       return;
@@ -298,7 +324,7 @@ void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const doub
     T row[terms_along];
     for (int64_t output = 0; output < outputs; ++output) {
       converter_.load(x + output * output_stride, term_stride, row, terms);
-      const auto centre = static_cast<T>(centres[output]);
+      const auto centre = static_cast<T>(centres.doubles[output]);
       const auto include = [&](T total, T term) { return step(total, term, centre); };
 
       // Several totals side by side do not wait for each other.

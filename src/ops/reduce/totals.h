@@ -41,12 +41,17 @@ class TotalsPlan {
   void run(Place x, std::byte* scratch, const double* centres = nullptr) const;
 
  private:
+  struct Centres;
+
   template <class T>
   void run_as(Place x, T* totals, const double* centres) const;
 
   template <class T>
-  void reduce_tile(Place x, int64_t outputs, int64_t terms, const double* centres,
-                   const float* float_centres, T* totals) const;
+  void reduce_tile(Place x, int64_t outputs, int64_t terms, const Centres& centres,
+                   T* totals) const;
+
+  void reduce_with_kernel(Place x, int64_t outputs, int64_t terms, const float* centres,
+                          double* totals) const;
 
   Reducer reducer_;
   DType dtype_;
