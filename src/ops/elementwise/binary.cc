@@ -27,12 +27,6 @@ MapForms comparison_forms(Function function) {
   return plain::for_numbers<2>(plain::kernel<float, 2>(function), function);
 }
 
-MapForms equality_forms() {
-  MapForms forms = and_for_bool(comparison_forms(std::equal_to()));
-  forms.bytes = plain::for_bool<2>(std::equal_to()).bytes;
-  return forms;
-}
-
 constexpr auto truncated_remainder = []<class T>(T x, T y) -> T {
   if constexpr (std::is_integral_v<T>) {
     return y == 0 ? 0 : plain::subtract(x, plain::multiply(plain::divide(x, y), y));
@@ -122,7 +116,7 @@ MapForms forms_of(Binary function) {
       return plain::for_integers<2>(
           [](auto x, uint64_t bits) { return bits < 64 ? x >> bits : x >> 63 >> 1; });
     case equal:
-      return equality_forms();
+      return comparison_forms(std::equal_to());
     case less:
       return comparison_forms(std::less());
     case less_or_equal:
@@ -177,7 +171,9 @@ MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
   }
   check_same_type(x, y);
   const auto choose = out.dtype == x.dtype ? MapFunction::choose_native : MapFunction::choose;
-  return {choose(forms_of(function), x.dtype, {}), {x, y}, out};
+  const bool compares_truths = function == Binary::equal && x.dtype == DType::boolean;
+  const MapForms forms = compares_truths ? plain::for_bool<2>(std::equal_to()) : forms_of(function);
+  return {choose(forms, x.dtype, {}), {x, y}, out};
 }
 
 DType promoted_type(DType first, DType second) {
@@ -221,6 +217,7 @@ MapPlan plan_scaled(Binary function, DType common, const TensorSpec& x, const Te
 
 MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,
                   const std::optional<TensorSpec>& highest, const TensorSpec& out) {
+  const auto choose = out.dtype == x.dtype ? MapFunction::choose_native : MapFunction::choose;
   if (!lowest || !highest) {
     const auto& simd = kernels::table<kernels::MapKernels>();
     const MapForms forms =
@@ -228,17 +225,13 @@ MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,
                      simd.at_least, [](auto value, auto low) { return std::max(value, low); })
                : plain::for_simple_numbers<2>(
                      simd.at_most, [](auto value, auto high) { return std::min(value, high); });
-    return {MapFunction::choose_native(forms, x.dtype),
-            {x, bound_of(x, lowest ? *lowest : *highest)},
-            out};
+    return {choose(forms, x.dtype, {}), {x, bound_of(x, lowest ? *lowest : *highest)}, out};
   }
 
   const MapForms forms = plain::for_simple_numbers<3>(
       kernels::table<kernels::MapKernels>().clip,
       [](auto value, auto low, auto high) { return std::min(std::max(value, low), high); });
-  return {MapFunction::choose_native(forms, x.dtype),
-          {x, bound_of(x, *lowest), bound_of(x, *highest)},
-          out};
+  return {choose(forms, x.dtype, {}), {x, bound_of(x, *lowest), bound_of(x, *highest)}, out};
 }
 
 MapPlan plan_where(const TensorSpec& condition, const TensorSpec& x, const TensorSpec& y,

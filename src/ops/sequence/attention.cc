@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/reduce/softmax.h"
 #include "ops/compose/loops.h"
 #include "ops/elementwise/plain.h"
 #include "ops/gemm/blocks.h"

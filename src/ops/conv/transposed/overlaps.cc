@@ -27,6 +27,7 @@ constexpr int64_t most_overlapped_filters = 15;
 constexpr int64_t overlap_channels = 64;
 
 constexpr int64_t tile_window_bytes = 256 << 10;
+constexpr double most_window_bytes = 8 << 20;
 constexpr int64_t widest_tile = 80;
 constexpr int64_t fewest_shared_tiles = 4;
 
@@ -239,19 +240,27 @@ void OverlapsPlan::run(const ConvOperands& operands, std::byte* scratch) const {
 
 bool suits_overlaps(const TransposedGeometry& geometry, const ConvSpecs& specs,
                     const ConvTransposeOptions& options) {
-  const auto has_no_gaps = [](const TransposedAxis& axis) {
-    return axis.kernel >= axis.stride && axis.dilation == 1 && axis.before >= 0 && axis.size > 0;
-  };
   if (specs.x.dtype != DType::float32 || specs.out.dtype != DType::float32 || specs.residual ||
       options.groups != 1 || specs.out.shape[1] > most_overlapped_filters ||
-      geometry.axes.size() > 2 || !std::ranges::all_of(geometry.axes, has_no_gaps)) {
+      geometry.axes.size() > 2) {
     return false;
   }
-  Wide phases = 1;
-  for (const TransposedAxis& axis : geometry.axes) {
-    phases *= axis.stride;
+
+  double phases = 1;
+  auto window_bytes = static_cast<double>(specs.out.shape[1] * float_bytes);  // Of the least tile.
+  for (const TransposedAxis& given : geometry.axes) {
+    // Where most of each window is cut off, its products would be wasted.
+    CellAxis axis = {given};
+    if (axis.kernel < axis.stride || axis.dilation != 1 || axis.before < 0 || axis.size == 0 ||
+        axis.cells() < axis.halo()) {
+      return false;
+    }
+    axis.tile = axis.tile_of(1);
+    phases *= static_cast<double>(axis.stride);
+    window_bytes *= static_cast<double>(axis.inputs()) * static_cast<double>(axis.kernel);
   }
-  return specs.x.shape[1] * phases >= (phases > 1 ? 1 : 2) * overlap_channels;
+  return window_bytes <= most_window_bytes &&
+         static_cast<double>(specs.x.shape[1]) * phases >= (phases > 1 ? 1 : 2) * overlap_channels;
 }
 
 std::unique_ptr<ConvPlan> plan_overlaps(const TransposedGeometry& geometry, const ConvSpecs& specs,

@@ -77,5 +77,19 @@ TEST_P(Overlaps, JoinTheirTiles) {
       "overlaps");
 }
 
+TEST(OverlapsChoice, LeavesWindowsThatAreHugeOrMostlyCutOff) {
+  const auto algorithm = [](const Dims& input, const Dims& weight,
+                            const ConvTransposeOptions& options) {
+    const TransposedConvLayer layer(Tensor::full(weight, 1), std::nullopt, options);
+    return std::string(layer
+                           .plan({TensorSpec::dense(DType::float32, input),
+                                  TensorSpec::dense(DType::float32, layer.output_shape(input))})
+                           ->name());
+  };
+  EXPECT_EQ(algorithm({1, 1, 96, 96}, {1, 1, 16, 16}, {.strides = 8}), "overlaps");
+  EXPECT_EQ(algorithm({1, 1, 96, 96}, {1, 1, 128, 128}, {.strides = 8}), "phases");
+  EXPECT_EQ(algorithm({1, 128, 9, 9}, {128, 1, 9, 9}, {.pads = 8}), "phases");
+}
+
 }  // namespace
 }  // namespace stridewise::testing
