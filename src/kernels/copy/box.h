@@ -10,6 +10,12 @@
 namespace stridewise::kernels {
 
 struct Loop {
+  /// From strides that count floats.
+  static Loop of_floats(int64_t count, int64_t source_stride, int64_t destination_stride) {
+    constexpr int64_t bytes = sizeof(float);
+    return {count, source_stride * bytes, destination_stride * bytes};
+  }
+
   int64_t count;
   int64_t source_stride;
   int64_t destination_stride;

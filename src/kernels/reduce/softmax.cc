@@ -24,6 +24,12 @@ HWY_INLINE Floats peak_of(const float* x, int64_t count) {
   return hn::MaxOfLanes(floats, peaks);
 }
 
+HWY_INLINE void find_peaks(const SoftmaxRows& all, float* peaks) {
+  for (int64_t row = 0; row < all.rows; ++row) {
+    peaks[row] = hn::GetLane(peak_of(all.x[row], all.length));
+  }
+}
+
 // The first stage of `2^Scale * exp(x - peak)`, which is 0 where it would be subnormal.
 template <int Scale>
 HWY_INLINE Reduced reduce_distance(Floats x, Floats peak) {
@@ -65,9 +71,7 @@ HWY_INLINE double exponentiate(const float* x, Floats peak, float* out, int64_t 
 void softmax(const SoftmaxRows& given) {
   const SoftmaxRows all = given;
   float peaks[SoftmaxRows::most_rows];
-  for (int64_t row = 0; row < all.rows; ++row) {
-    peaks[row] = hn::GetLane(peak_of(all.x[row], all.length));
-  }
+  find_peaks(all, peaks);
 
   float factors[SoftmaxRows::most_rows];
   for (int64_t row = 0; row < all.rows; ++row) {
@@ -84,9 +88,7 @@ void softmax(const SoftmaxRows& given) {
 void log_softmax(const SoftmaxRows& given) {
   const SoftmaxRows all = given;
   float peaks[SoftmaxRows::most_rows];
-  for (int64_t row = 0; row < all.rows; ++row) {
-    peaks[row] = hn::GetLane(peak_of(all.x[row], all.length));
-  }
+  find_peaks(all, peaks);
 
   double sums[SoftmaxRows::most_rows];
   for (int64_t row = 0; row < all.rows; ++row) {

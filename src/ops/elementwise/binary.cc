@@ -12,11 +12,6 @@
 namespace stridewise {
 namespace {
 
-MapForms and_for_bool(MapForms forms) {
-  forms.boolean = forms.uint64;
-  return forms;
-}
-
 template <class Function>
 MapForms bitwise_forms(Function function) {
   return plain::and_native<2>(plain::for_integers<2>(function), function);
@@ -170,10 +165,9 @@ MapPlan plan_binary(Binary function, const TensorSpec& x, const TensorSpec& y,
     return {power_function(x.dtype, y.dtype), {x, y}, out};
   }
   check_same_type(x, y);
-  const auto choose = out.dtype == x.dtype ? MapFunction::choose_native : MapFunction::choose;
   const bool compares_truths = function == Binary::equal && x.dtype == DType::boolean;
   const MapForms forms = compares_truths ? plain::for_bool<2>(std::equal_to()) : forms_of(function);
-  return {choose(forms, x.dtype, {}), {x, y}, out};
+  return {MapFunction::choose_native(forms, x.dtype, out.dtype), {x, y}, out};
 }
 
 DType promoted_type(DType first, DType second) {
@@ -217,7 +211,6 @@ MapPlan plan_scaled(Binary function, DType common, const TensorSpec& x, const Te
 
 MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,
                   const std::optional<TensorSpec>& highest, const TensorSpec& out) {
-  const auto choose = out.dtype == x.dtype ? MapFunction::choose_native : MapFunction::choose;
   if (!lowest || !highest) {
     const auto& simd = kernels::table<kernels::MapKernels>();
     const MapForms forms =
@@ -225,13 +218,17 @@ MapPlan plan_clip(const TensorSpec& x, const std::optional<TensorSpec>& lowest,
                      simd.at_least, [](auto value, auto low) { return std::max(value, low); })
                : plain::for_simple_numbers<2>(
                      simd.at_most, [](auto value, auto high) { return std::min(value, high); });
-    return {choose(forms, x.dtype, {}), {x, bound_of(x, lowest ? *lowest : *highest)}, out};
+    return {MapFunction::choose_native(forms, x.dtype, out.dtype),
+            {x, bound_of(x, lowest ? *lowest : *highest)},
+            out};
   }
 
   const MapForms forms = plain::for_simple_numbers<3>(
       kernels::table<kernels::MapKernels>().clip,
       [](auto value, auto low, auto high) { return std::min(std::max(value, low), high); });
-  return {choose(forms, x.dtype, {}), {x, bound_of(x, *lowest), bound_of(x, *highest)}, out};
+  return {MapFunction::choose_native(forms, x.dtype, out.dtype),
+          {x, bound_of(x, *lowest), bound_of(x, *highest)},
+          out};
 }
 
 MapPlan plan_where(const TensorSpec& condition, const TensorSpec& x, const TensorSpec& y,
@@ -241,8 +238,8 @@ MapPlan plan_where(const TensorSpec& condition, const TensorSpec& x, const Tenso
   }
   check_same_type(x, y);
   const auto pick = [](auto holds, auto first, auto second) { return holds != 0 ? first : second; };
-  const MapForms forms =
-      and_for_bool(plain::for_numbers<3>(kernels::table<kernels::MapKernels>().where, pick));
+  MapForms forms = plain::for_numbers<3>(kernels::table<kernels::MapKernels>().where, pick);
+  forms.boolean = forms.uint64;
   return {MapFunction::choose(forms, x.dtype), {condition, x, y}, out};
 }
 

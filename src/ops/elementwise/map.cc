@@ -79,14 +79,14 @@ MapFunction MapFunction::choose(const MapForms& forms, DType dtype, const MapCon
   return function;
 }
 
-MapFunction MapFunction::choose_native(const MapForms& forms, DType dtype,
+MapFunction MapFunction::choose_native(const MapForms& forms, DType dtype, DType output,
                                        const MapConstants& constants) {
   const MapFunction general = choose(forms, dtype, constants);
   const MapKernel native = dtype == DType::int32                              ? forms.int32
                            : dtype == DType::int8                             ? forms.int8
                            : dtype == DType::uint8 || dtype == DType::boolean ? forms.bytes
                                                                               : nullptr;
-  return native != nullptr ? MapFunction{dtype, native, constants} : general;
+  return native != nullptr && output == dtype ? MapFunction{dtype, native, constants} : general;
 }
 
 MapPlan::MapPlan(const MapFunction& function, std::span<const TensorSpec> inputs,

@@ -49,8 +49,9 @@ struct MapFunction {
   /// The form for elements of type `dtype`. Throws if there is none.
   static MapFunction choose(const MapForms& forms, DType dtype, const MapConstants& constants = {});
 
-  /// The same if the inputs and the output all have that type.
-  static MapFunction choose_native(const MapForms& forms, DType dtype,
+  /// The same if all the inputs have that type. If the output has it too, nothing is converted
+  /// where a form can do without.
+  static MapFunction choose_native(const MapForms& forms, DType dtype, DType output,
                                    const MapConstants& constants = {});
 
   DType compute;

@@ -207,9 +207,9 @@ MapFunction Unary::function(DType dtype) const {
 }
 
 MapPlan Unary::plan(const TensorSpec& x, const TensorSpec& out) const {
-  const bool is_native = out.dtype == x.dtype && !has_real_constants(kind);
-  return {is_native ? MapFunction::choose_native(forms_of(*this), x.dtype, {alpha, beta, gamma})
-                    : function(x.dtype),
+  return {has_real_constants(kind) ? function(x.dtype)
+                                   : MapFunction::choose_native(forms_of(*this), x.dtype, out.dtype,
+                                                                {alpha, beta, gamma}),
           {x},
           out};
 }

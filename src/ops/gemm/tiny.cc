@@ -55,9 +55,9 @@ class TinyPlan final : public GemmPlan {
     kernels::Box box;
     box.cell = float_bytes;
     box.rank = 3;
-    box.loops[0] = {size.rows, layout.row * float_bytes, size.columns * run_ * float_bytes};
-    box.loops[1] = {size.columns, layout.column * float_bytes, run_ * float_bytes};
-    box.loops[2] = {count, layout.batch.back() * float_bytes, float_bytes};
+    box.loops[0] = kernels::Loop::of_floats(size.rows, layout.row, size.columns * run_);
+    box.loops[1] = kernels::Loop::of_floats(size.columns, layout.column, run_);
+    box.loops[2] = kernels::Loop::of_floats(count, layout.batch.back(), 1);
     return box;
   }
 

@@ -82,7 +82,6 @@ void SoftmaxPlan::Columns::run(Place x, Place out, int64_t count) const {
 
   alignas(cache_line_bytes) float staged[staged_elements];
   const TileWalk::Offsets& spacing = starts.columns().strides;
-  const RowConverter mover(DType::float32, DType::float32);
   mover.load(x, {length, x_stride}, {count, spacing[0]}, staged);
   softmax({{staged, count}, {staged, count}, length, count});
   mover.store(staged, out, {length, out_stride}, {count, spacing[1]});

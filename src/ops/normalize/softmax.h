@@ -35,6 +35,7 @@ class SoftmaxPlan {
     int64_t length;
     int64_t x_stride;  // Along the axis.
     int64_t out_stride;
+    RowConverter mover{DType::float32, DType::float32};
   };
 
   AxisSet axes_;

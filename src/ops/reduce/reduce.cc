@@ -141,7 +141,8 @@ ArgReducePlan::ArgReducePlan(const TensorSpec& x, const ArgReduceOptions& option
       stride_(x.strides[normalize_axis(options.axis, x.rank())]),
       lines_(walk_over_lines(x, AxisSet::only(options.axis, x.rank()), out)),
       uses_kernel_(x.dtype == DType::float32 && length_ <= INT32_MAX &&
-                   (stride_ == 1 || lines_.columns().strides[0] == 1)) {
+                   (stride_ == 1 || lines_.columns().strides[0] == 1)),
+      writer_(DType::int64, uses_kernel_ ? DType::int32 : DType::int64) {
   if (length_ == 0) {
     fail("axis ", options.axis, " of shape ", x.shape, " is empty, so it has no extreme");
   }
@@ -178,8 +179,7 @@ void ArgReducePlan::search_vectors(Place x, Place out) const {
       converter_.load(first, {length_, 1}, {tile.columns, strides[0]}, rows);
       search_with(table.search_across, rows, tile.columns);
     }
-    RowConverter(DType::int64, DType::int32)
-        .store(found, out + tile.offsets[1], strides[1], tile.columns);
+    writer_.store(found, out + tile.offsets[1], strides[1], tile.columns);
   };
   lines_.share(threads_for(vector_search_nanoseconds * lines_.size() * length_),
                [&](int64_t first, int64_t last) { lines_.visit(first, last, search_tile); });
@@ -201,8 +201,7 @@ void ArgReducePlan::run(Place x, Place out) const {
         found[column] = search<T>(first + column * strides[0]);
       }
     });
-    RowConverter(DType::int64, DType::int64)
-        .store(found, out + tile.offsets[1], strides[1], tile.columns);
+    writer_.store(found, out + tile.offsets[1], strides[1], tile.columns);
   };
   lines_.share(threads_for(search_nanoseconds * lines_.size() * length_),
                [&](int64_t first, int64_t last) { lines_.visit(first, last, search_tile); });

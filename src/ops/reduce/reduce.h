@@ -74,6 +74,7 @@ class ArgReducePlan {
   int64_t stride_;
   TileWalk lines_;
   bool uses_kernel_;
+  RowConverter writer_;  // Of the indices.
 };
 
 }  // namespace stridewise

@@ -146,6 +146,29 @@ int64_t take_phase(TensorSpec& tensor, int axis, int64_t first, int64_t step) {
   return first * stride * element_bytes(tensor.dtype);
 }
 
+// A way to do without phases.
+struct Shortcut {
+  decltype(&suits_spreading) suits;
+  decltype(&plan_spreading) plan;
+  const char* reason;
+};
+
+constexpr Shortcut shortcuts[] = {
+    {suits_spreading, plan_spreading,
+     "a depthwise layer has few products, so one pass writes every phase"},
+    {suits_patches, plan_patches, "the windows do not overlap, so one product gives every tap"},
+    {suits_overlaps, plan_overlaps,
+     "there are few filters, so one product gives every tap, and the windows are added up"},
+};
+
+const Shortcut* find_shortcut(const TransposedGeometry& geometry, const ConvSpecs& specs,
+                              const ConvWeights& weights, const ConvTransposeOptions& options) {
+  const Shortcut* const found = std::ranges::find_if(shortcuts, [&](const Shortcut& shortcut) {
+    return shortcut.suits(geometry, specs, weights, options);
+  });
+  return found != std::end(shortcuts) ? found : nullptr;
+}
+
 }  // namespace
 
 TransposedConvLayer::TransposedConvLayer(const WeightTensor& w, const std::optional<View>& bias,
@@ -182,14 +205,8 @@ double TransposedConvLayer::operations(const Dims& input_shape,
 std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs,
                                                          PartPlanner plan_part) const {
   const TransposedGeometry transposed(specs.x.shape, weight_shape_, options_);
-  if (suits_spreading(transposed, specs, weights_, options_)) {
-    return plan_spreading(transposed, specs, weights_, options_);
-  }
-  if (suits_patches(transposed, specs, options_)) {
-    return plan_patches(transposed, specs, weights_, options_);
-  }
-  if (suits_overlaps(transposed, specs, options_)) {
-    return plan_overlaps(transposed, specs, weights_, options_);
+  if (const Shortcut* shortcut = find_shortcut(transposed, specs, weights_, options_)) {
+    return shortcut->plan(transposed, specs, weights_, options_);
   }
 
   const ConvOptions epilogue = {.activation = options_.activation,
@@ -258,16 +275,10 @@ std::unique_ptr<ConvPlan> TransposedConvLayer::make_plan(const ConvSpecs& specs,
 
 std::string TransposedConvLayer::justify(const ConvSpecs& specs) const {
   const TransposedGeometry geometry(specs.x.shape, weight_shape_, options_);
-  if (suits_spreading(geometry, specs, weights_, options_)) {
-    return "a depthwise layer has few products, so one pass writes every phase";
-  }
-  if (suits_patches(geometry, specs, options_)) {
-    return "the windows do not overlap, so one product gives every tap";
-  }
-  if (suits_overlaps(geometry, specs, options_)) {
-    return "there are few filters, so one product gives every tap, and the windows are added up";
-  }
-  return "each phase of the stride is a convolution, which takes its cheapest algorithm";
+  const Shortcut* const shortcut = find_shortcut(geometry, specs, weights_, options_);
+  return shortcut != nullptr
+             ? shortcut->reason
+             : "each phase of the stride is a convolution, which takes its cheapest algorithm";
 }
 
 }  // namespace stridewise

@@ -29,7 +29,6 @@ constexpr int64_t overlap_channels = 64;
 constexpr int64_t tile_window_bytes = 256 << 10;
 constexpr double most_window_bytes = 8 << 20;
 constexpr int64_t widest_tile = 80;
-constexpr int64_t fewest_shared_tiles = 4;
 
 // An axis in *cells*, each the `stride` positions from where one input's window starts. A task is a
 // *tile* of cells, which also needs the `halo` inputs before it.
@@ -144,8 +143,7 @@ OverlapsPlan::OverlapsPlan(const TransposedGeometry& geometry, const ConvSpecs& 
   Dims shape = x.shape;
   shape[1] = w[0];
 
-  // Threads share the tiles if there are enough, and otherwise each tile's products.
-  const bool shares_tiles = tiles_.count() >= fewest_shared_tiles;
+  const bool shares_tiles = shares_tasks(tiles_.count());
   threads_ = shares_tiles ? tiles_.workers(num_threads()) : 1;
   const ThreadLimit limit(shares_tiles ? 1 : num_threads());
   const TensorSpec windows = TensorSpec::dense(DType::float32, shape, Layout::channels_last);
@@ -202,9 +200,7 @@ void OverlapsPlan::deliver(float* sums, const Reach& down, const Reach& across,
                                                        down.outputs * row_floats);
   }
 
-  const auto loop = [](int64_t count, int64_t in_sums, int64_t in_output) {
-    return kernels::Loop{count, in_sums * float_bytes, in_output * float_bytes};
-  };
+  const auto loop = kernels::Loop::of_floats;
   const int64_t cut = across.first_position - across.first_cell * columns.stride;
   const int64_t start = (down.first_position - rows.before) * rows.output_stride +
                         (across.first_position - columns.before) * columns.output_stride;
@@ -239,7 +235,7 @@ void OverlapsPlan::run(const ConvOperands& operands, std::byte* scratch) const {
 }  // namespace
 
 bool suits_overlaps(const TransposedGeometry& geometry, const ConvSpecs& specs,
-                    const ConvTransposeOptions& options) {
+                    const ConvWeights& /*weights*/, const ConvTransposeOptions& options) {
   if (specs.x.dtype != DType::float32 || specs.out.dtype != DType::float32 || specs.residual ||
       options.groups != 1 || specs.out.shape[1] > most_overlapped_filters ||
       geometry.axes.size() > 2) {

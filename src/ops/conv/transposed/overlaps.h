@@ -16,7 +16,7 @@ namespace stridewise {
 
 /// Whether that is possible, and likely to beat phases.
 bool suits_overlaps(const TransposedGeometry& geometry, const ConvSpecs& specs,
-                    const ConvTransposeOptions& options);
+                    const ConvWeights& weights, const ConvTransposeOptions& options);
 
 /// `weights` are `[filters, channels, taps...]`.
 std::unique_ptr<ConvPlan> plan_overlaps(const TransposedGeometry& geometry, const ConvSpecs& specs,

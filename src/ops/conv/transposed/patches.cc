@@ -19,7 +19,6 @@ namespace {
 constexpr int64_t most_patch_channels = 48;
 
 constexpr int64_t band_bytes = 128 << 10;
-constexpr int64_t fewest_shared_bands = 4;
 
 // A task is a *band*: some indices along the first spatial axis of one image. Each fetches all the
 // weights, so it should be the larger of the two.
@@ -73,8 +72,7 @@ PatchesPlan::PatchesPlan(const TransposedGeometry& geometry, const ConvSpecs& sp
       weights_(weights.packed<TapWeights>({has_taps_first_, /*has_bias=*/true})),
       bands_(bands_of(specs, weights)),
       output_row_stride_(geometry.axes[0].stride * specs.out.used_stride(2)) {
-  // Threads share the bands if there are enough, and otherwise each band's products.
-  const bool shares_bands = bands_.count() >= fewest_shared_bands;
+  const bool shares_bands = shares_tasks(bands_.count());
   threads_ =
       shares_bands ? threads_for(0.5 * static_cast<double>(element_count(specs.out.shape))) : 1;
   const ThreadLimit limit(shares_bands ? 1 : num_threads());
@@ -103,7 +101,7 @@ PatchesPlan::Band PatchesPlan::plan_band(const TransposedGeometry& geometry, int
   box.cell = float_bytes;
   box.rank = 0;
   const auto add_loop = [&](int64_t count, int64_t in_sums, int64_t in_output) {
-    box.loops[box.rank++] = {count, in_sums * float_bytes, in_output * float_bytes};
+    box.loops[box.rank++] = kernels::Loop::of_floats(count, in_sums, in_output);
   };
   int64_t tap_stride = sums.strides[1] * (has_taps_first_ ? channels : 1);
   for (int axis = x.rank() - 1; axis >= 2; --axis) {
@@ -142,7 +140,7 @@ void PatchesPlan::run(const ConvOperands& operands, std::byte* scratch) const {
 }  // namespace
 
 bool suits_patches(const TransposedGeometry& geometry, const ConvSpecs& specs,
-                   const ConvTransposeOptions& options) {
+                   const ConvWeights& /*weights*/, const ConvTransposeOptions& options) {
   const auto tiles_output = [](const TransposedAxis& axis) {
     return axis.kernel == axis.stride && axis.dilation == 1 && axis.before == 0 &&
            axis.outputs == Wide{axis.size} * axis.stride;

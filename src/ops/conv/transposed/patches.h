@@ -16,7 +16,7 @@ namespace stridewise {
 
 /// Whether that holds, and is likely to beat phases.
 bool suits_patches(const TransposedGeometry& geometry, const ConvSpecs& specs,
-                   const ConvTransposeOptions& options);
+                   const ConvWeights& weights, const ConvTransposeOptions& options);
 
 /// `weights` are `[filters, channels, taps...]`.
 std::unique_ptr<ConvPlan> plan_patches(const TransposedGeometry& geometry, const ConvSpecs& specs,

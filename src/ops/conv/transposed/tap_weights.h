@@ -43,4 +43,10 @@ struct TapWeights {
   ConvWeights pointwise;
 };
 
+/// Each task runs that layer on some pixels. Threads share the tasks if there are enough, and
+/// otherwise each task's products.
+inline bool shares_tasks(int64_t count) {
+  return count >= 4;
+}
+
 }  // namespace stridewise
