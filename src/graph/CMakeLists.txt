@@ -69,6 +69,7 @@ stridewise_add_layer(graph
     plan/node.cc
     plan/plan.cc
     plan/planner.cc
+    plan/pools.cc
     plan/stages.cc
     plan/step_queue.cc
     plan/tracer.cc

@@ -136,6 +136,7 @@ stridewise_add_layer(ops
     pad/transfer.cc
     reduce/cumulative.cc
     reduce/fingerprint.cc
+    reduce/pooled_layer.cc
     reduce/reduce.cc
     reduce/totals.cc
     resample/deform.cc

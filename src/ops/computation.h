@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "runtime/function_ref.h"
 #include "stridewise/view.h"
 
 namespace stridewise {
@@ -24,13 +25,31 @@ class WeightReader {
   ~WeightReader() = default;
 };
 
+/// Some channels of some consecutive pixels, which are counted through all the images.
+struct PixelRun {
+  int64_t first_pixel;
+  int64_t pixels;
+  int64_t first_channel;
+  int64_t channels;
+};
+
+/// A layer's task may call this with what it has finished, while that is in its core's cache. If
+/// one does, so do those that have the other channels of the same pixels.
+using OutputListener = FunctionRef<void(const PixelRun&)>;
+
+/// The later work that a layer of a network can help with. It is free to ignore them.
+struct Neighbours {
+  const WeightReader* upcoming = nullptr;
+  const OutputListener* listener = nullptr;
+};
+
 /// The tensors that a plan was made for, in the same order and laid out as planned. An optional one
 /// that was left out has no entry.
 struct Operands {
   std::span<const View> inputs;
   std::span<const MutableView> outputs;
   std::byte* scratch;  ///< Starts a cache line.
-  const WeightReader* upcoming = nullptr;
+  Neighbours neighbours = {};
 };
 
 template <class T>

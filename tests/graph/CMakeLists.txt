@@ -21,6 +21,7 @@ stridewise_add_tests(engine_test
     passes/unflatten_test.cc
     plan/chain_test.cc
     plan/concatenation_test.cc
+    plan/pool_test.cc
     plan/stages_test.cc
     plan/step_queue_test.cc
     random_graph_test.cc

@@ -193,7 +193,7 @@ TEST(RandomGraphs, AgreeWithTheirUnoptimizedSelves) {
   }
 
   for (const char* fusion : {"Pad+Conv", "+BatchNormalization", "+Add", "+Mul", "+Silu", "+Clip",
-                             "+Silu+Add", " Mul+Conv"}) {
+                             "+Silu+Add", " Mul+Conv", "+GlobalAveragePool"}) {
     EXPECT_NE(all_steps.find(fusion), std::string::npos) << fusion;
   }
 }

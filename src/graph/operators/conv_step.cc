@@ -28,18 +28,11 @@ std::vector<int> parameter_positions(const NodePlanner& planner) {
   return positions;
 }
 
-ConvOperands conv_operands(const Operands& operands, const ConvSpecs& specs) {
-  ConvOperands addresses = ConvOperands::of(operands.inputs[0], operands.outputs[0],
-                                            specs.residual ? &operands.inputs[1] : nullptr);
-  addresses.upcoming = operands.upcoming;
-  return addresses;
-}
-
 struct PreparedLayer {
   int64_t scratch_bytes() const { return plan->scratch_bytes(); }
 
   void run(const Operands& operands) const {
-    ConvOperands addresses = conv_operands(operands, specs);
+    ConvOperands addresses = ConvOperands::of(operands, specs.residual.has_value());
     addresses.gate = is_gated ? static_cast<const float*>(operands.inputs.back().data()) : nullptr;
     plan->run(addresses, operands.scratch);
   }
@@ -79,6 +72,7 @@ void plan_layer(const std::shared_ptr<PreparedLayer>& prepared, Step& step) {
 
   step.work = std::shared_ptr<const PreparedLayer>(prepared);
   step.algorithm = plan.name();
+  step.announces = true;
   step.rows = forward ? RowLayer::of(forward, specs, plan) : nullptr;
   step.weights = plan.first_weights(0) != nullptr ? &plan : nullptr;
   step.reason = [&kept = *prepared] { return kept.layer->reason(kept.specs); };
@@ -123,7 +117,7 @@ void add_unprepared_step(NodePlanner& planner, const MakeLayer& make_layer) {
     const std::shared_ptr<const Convolution> layer = make_layer(*parameters[w], parameters);
     const std::shared_ptr<const ConvPlan> plan = layer->plan(*specs);
     const Buffer scratch(plan->scratch_bytes());
-    plan->run(conv_operands(operands, *specs), scratch.data());
+    plan->run(ConvOperands::of(operands, specs->residual.has_value()), scratch.data());
   };
 
   std::vector<int> inputs = {0, planner.port(Role::residual)};

@@ -58,6 +58,12 @@ struct Step {
   /// and its second any residual.
   std::shared_ptr<const RowLayer> rows{};
 
+  /// Whether it is a layer, which may tell an `OutputListener` of what it has finished.
+  bool announces = false;
+
+  /// Whether it gives the mean of each image and channel. A layer before it may then do that.
+  bool averages_pixels = false;
+
   /// Set if earlier steps can prefetch its weights. The work keeps it alive.
   const WeightReader* weights = nullptr;
 

@@ -16,8 +16,11 @@ Dims reduced_shape(const Dims& shape, AxisSet axes, bool keeps_axes) {
 void set_reduction(NodePlanner& planner, Reduction reduction, AxisSet axes, bool keeps_axes) {
   const TensorSpec x = planner.input(0);
   const TensorSpec out = planner.add_output(0, reduced_shape(x.shape, axes, keeps_axes));
-  planner.set_step(
-      {.complete = [=](Step& step) { step.work = ReducePlan(reduction, x, axes, out); }});
+  planner.set_step({.complete = [=](Step& step) {
+    step.work = ReducePlan(reduction, x, axes, out);
+    step.averages_pixels = reduction == Reduction::mean && x.rank() == 4 && !axes.contains(0) &&
+                           !axes.contains(1) && axes.contains(2) && axes.contains(3);
+  }});
 }
 
 template <Reduction Kind>

@@ -105,9 +105,12 @@ class SlotChoice {
       return std::tuple(slot.tenant_bytes != bytes, std::max<int64_t>(bytes - slot.bytes, 0),
                         slot.bytes);
     };
+
+    // Far smaller tenants would keep a large slot from giving its memory back.
+    const int64_t largest = std::max<int64_t>(16 * bytes, 4 << 20);
     int best = no_slot;
     for (const int number : shared_) {
-      if (slots_[number].last_step < step &&
+      if (slots_[number].last_step < step && slots_[number].bytes <= largest &&
           (best == no_slot || misfit(slots_[number]) < misfit(slots_[best]))) {
         best = number;
       }

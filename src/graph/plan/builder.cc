@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "graph/plan/arena.h"
 #include "graph/plan/chains.h"
+#include "graph/plan/pools.h"
 #include "ops/pad/pad.h"
 #include "ops/stand_in.h"
 #include "runtime/memory.h"
@@ -281,6 +282,9 @@ Plan PlanBuilder::finish() && {
       submit(planned);
     }
     collect_steps(0);
+    if (!graph_.options.strict) {
+      join_pools(plan_);
+    }
   }
 
   for (PlannedStep& planned : plan_.steps) {

@@ -32,9 +32,7 @@ bool are_linked(const PlannedStep& first, const PlannedStep& second, const Plan&
     return false;
   }
   const Location& written = first.outputs[0];
-  const Location& read = second.inputs[0];
-  return written.spec == read.spec && written.storage == read.storage &&
-         written.offset == read.offset && uses[written.storage] == 2 &&
+  return written == second.inputs[0] && uses[written.storage] == 2 &&
          plan.storages[written.storage].kind == Storage::Kind::arena;
 }
 
@@ -103,12 +101,11 @@ PlannedStep joined(Steps steps, int64_t bands) {
     whole.step.operations += part.step.operations;
   }
 
+  whole.step.announces = true;
   whole.step.complete = [layers = layers_of(steps), bands](Step& step) {
     const std::shared_ptr<const ConvPlan> plan = plan_bands(layers, bands);
     step.work.run = [plan](const Operands& operands) {
-      const View* residual = operands.inputs.size() > 1 ? &operands.inputs[1] : nullptr;
-      plan->run(ConvOperands::of(operands.inputs[0], operands.outputs[0], residual),
-                operands.scratch);
+      plan->run(ConvOperands::of(operands, operands.inputs.size() > 1), operands.scratch);
     };
     step.work.scratch_bytes = plan->scratch_bytes();
     step.algorithm = plan->name();

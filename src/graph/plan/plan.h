@@ -43,6 +43,8 @@ struct Location {
 
   /// The view, given that tensor. Operators get writable views only of what they may write.
   MutableView in(const View& whole) const;
+
+  bool operator==(const Location&) const = default;
 };
 
 struct QueuedStep;

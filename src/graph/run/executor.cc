@@ -130,7 +130,7 @@ void Executor::run_step(const Plan& plan, const PlannedStep& planned) {
                            : arena_.data() + plan.storages[planned.scratch].position;
 
   try {
-    planned.step.work.run({step_inputs_, step_outputs_, scratch, planned.upcoming});
+    planned.step.work.run({step_inputs_, step_outputs_, scratch, {planned.upcoming}});
   } catch (const Error& error) {
     fail("node '", planned.name, "' (", planned.type, "): ", error.what());
   }

@@ -14,6 +14,20 @@ void along(const ReducePatch& patch) {
   }
 }
 
+// Calls `body(count, place_of)` for up to `Most` vectors of outputs at a time.
+template <int Most, class Body>
+HWY_INLINE void for_each_group(int64_t outputs, const Body& body) {
+  for_each_tile<Most>(outputs / float_lanes, [&](int64_t first, auto count) STRIDEWISE_INLINE {
+    body(count,
+         [&](int vector) STRIDEWISE_INLINE { return WholeVector{(first + vector) * float_lanes}; });
+  });
+  if (const int64_t rest = outputs % float_lanes; rest > 0) {
+    body(std::integral_constant<int, 1>(), [&](int /*vector*/) STRIDEWISE_INLINE {
+      return PartialVector{outputs - rest, rest};
+    });
+  }
+}
+
 // Reduces the terms to `Vectors` vectors of outputs. `place_of` gives the place of each.
 template <Reducer Kind, int Vectors, class PlaceOf>
 HWY_INLINE void reduce_columns(const ReducePatch& patch, const PlaceOf& place_of) {
@@ -47,17 +61,9 @@ template <Reducer Kind>
 void across(const ReducePatch& patch) {
   // Enough separate totals to hide the latency of combining. Plain sums have little else to do.
   constexpr int together = Kind == Reducer::sum ? 4 : 2;
-  for_each_tile<together>(patch.outputs / float_lanes,
-                          [&](int64_t first, auto count) STRIDEWISE_INLINE {
-                            reduce_columns<Kind, count>(patch, [&](int vector) STRIDEWISE_INLINE {
-                              return WholeVector{(first + vector) * float_lanes};
-                            });
-                          });
-  if (const int64_t rest = patch.outputs % float_lanes; rest > 0) {
-    reduce_columns<Kind, 1>(patch, [&](int /*vector*/) STRIDEWISE_INLINE {
-      return PartialVector{patch.outputs - rest, rest};
-    });
-  }
+  for_each_group<together>(patch.outputs, [&](auto count, const auto& place_of) STRIDEWISE_INLINE {
+    reduce_columns<Kind, count>(patch, place_of);
+  });
 }
 
 template <Reducer Kind>
@@ -82,6 +88,43 @@ void sum_bytes_across(const BytePatch& given) {
   for (int64_t output = 0; output < patch.outputs; ++output) {
     patch.totals[output] += static_cast<double>(sums[output] - flip * patch.terms);
   }
+}
+
+// Each term is divided first, so that no sum overflows. Several chains hide the latency, and keep
+// each other short.
+template <int Vectors, class PlaceOf>
+HWY_INLINE void average_columns(const MeanPatch& patch, const PlaceOf& place_of) {
+  constexpr int chains = 4;
+  const Floats share = splat(1.0f / static_cast<float>(patch.terms));
+  Floats sums[chains][Vectors];
+  repeat<chains * Vectors>(
+      [&](int index) STRIDEWISE_INLINE { sums[index / Vectors][index % Vectors] = splat(0); });
+
+  const float* row = patch.data;
+  for (int64_t left = patch.terms; left > 0; left -= chains) {
+    repeat<chains>([&](int chain) STRIDEWISE_INLINE {
+      if (chain < left) {
+        repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+          Floats& sum = sums[chain][vector];
+          sum = hn::MulAdd(place_of(vector).load(floats, row), share, sum);
+        });
+        row += patch.stride;
+      }
+    });
+  }
+
+  repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
+    const Floats mean = hn::Add(hn::Add(sums[0][vector], sums[1][vector]),
+                                hn::Add(sums[2][vector], sums[3][vector]));
+    place_of(vector).store(mean, floats, patch.means);
+  });
+}
+
+void average_across(const MeanPatch& given) {
+  const MeanPatch patch = given;
+  for_each_group<panel_vectors>(patch.outputs,
+                                [&](auto count, const auto& place_of)
+                                    STRIDEWISE_INLINE { average_columns<count>(patch, place_of); });
 }
 
 // Each pass over a row waits for the one before. Taking several rows through each fills that time.
@@ -124,6 +167,7 @@ const ReduceKernels& ReduceKernels::compiled_for<this_isa>() {
                    both_ways<sum_of_exponentials>, both_ways<product>, both_ways<maximum>,
                    both_ways<minimum>},
       .sum_bytes_across = kernels::sum_bytes_across,
+      .average_across = kernels::average_across,
       .standardize = kernels::standardize,
   };
   return table;

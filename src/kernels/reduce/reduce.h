@@ -54,6 +54,17 @@ struct BytePatch {
   double* totals;
 };
 
+/// Terms for contiguous outputs, few enough to add up in float32.
+struct MeanPatch {
+  static constexpr int64_t most_terms = 1024;
+
+  const float* data;
+  int64_t outputs;
+  int64_t terms;
+  int64_t stride;
+  float* means;
+};
+
 inline constexpr int64_t max_standardized_rows = 8;
 
 struct StandardizedRows {
@@ -77,6 +88,9 @@ struct ReduceKernels {
 
   ReduceKernel reducers[reducer_count];
   void (*sum_bytes_across)(const BytePatch& patch);
+
+  /// An output gets the same bits wherever it lies in the patch.
+  void (*average_across)(const MeanPatch& patch);
 
   /// Brings each row to mean 0 and variance 1, then scales and shifts it.
   void (*standardize)(const StandardizedRows& rows);

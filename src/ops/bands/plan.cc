@@ -36,6 +36,7 @@ class BandsPlan final : public ConvPlan {
   struct PlannedBand {
     int64_t first_input_row;
     int64_t first_output_row;
+    int64_t output_rows;
     std::vector<const ConvPlan*> stages;
   };
 
@@ -71,7 +72,8 @@ BandsPlan::BandsPlan(Chain chain, int64_t bands)
   const ThreadLimit one_per_band(1);
   for (int64_t index = 0; index < bands; ++index) {
     const Band band(chain, index, bands);
-    bands_.push_back({band.first_input_row, band.first_output_row, {}});
+    bands_.push_back(
+        {band.first_input_row, band.first_output_row, band.parts.back().specs.out.shape[2], {}});
     for (size_t layer = 0; layer < chain.size(); ++layer) {
       bands_.back().stages.push_back(plan_stage(layer, band.parts[layer]));
     }
@@ -114,6 +116,13 @@ void BandsPlan::run_band(int64_t image, const PlannedBand& band, const ConvOpera
       {x, operands.out + byte_offset(last.out, image, row),
        last.residual ? operands.residual + byte_offset(*last.residual, image, row) : nullptr},
       stage_scratch);
+
+  if (operands.neighbours.listener != nullptr) {
+    const Dims& shape = last.out.shape;
+    const int64_t row_pixels = element_count({shape.begin() + 3, shape.end()});
+    (*operands.neighbours.listener)(
+        {(image * shape[2] + row) * row_pixels, band.output_rows * row_pixels, 0, shape[1]});
+  }
 }
 
 }  // namespace

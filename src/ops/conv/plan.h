@@ -25,10 +25,18 @@ struct ConvOperands {
             residual != nullptr ? static_cast<const std::byte*>(residual->data()) : nullptr};
   }
 
+  /// A step's, whose first input is the data and whose second is any residual.
+  static ConvOperands of(const Operands& step, bool has_residual) {
+    ConvOperands addresses =
+        of(step.inputs[0], step.outputs[0], has_residual ? &step.inputs[1] : nullptr);
+    addresses.neighbours = step.neighbours;
+    return addresses;
+  }
+
   const std::byte* x;
   std::byte* out;
   const std::byte* residual;
-  const WeightReader* upcoming = nullptr;
+  Neighbours neighbours = {};
   const float* gate = nullptr;  ///< `[image][channel]`, for a layer that is gated.
 };
 

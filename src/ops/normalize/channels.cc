@@ -128,7 +128,7 @@ GroupNormalizationPlan::GroupNormalizationPlan(const TensorSpec& x, const Tensor
                  options.epsilon, out, activation) {}
 
 void GroupNormalizationPlan::run(const Operands& operands) const {
-  const auto& [inputs, outputs, scratch, upcoming] = operands;
+  const auto& [inputs, outputs, scratch, neighbours] = operands;
   const Place x = inputs[0];
   const MomentsPlan::Results moments = moments_.run(x, scratch);
   if (group_size_ > 1 || outputs.size() > 1) {
@@ -189,7 +189,7 @@ int64_t LocalResponsePlan::scratch_bytes() const {
 }
 
 void LocalResponsePlan::run(const Operands& operands) const {
-  const auto& [inputs, outputs, scratch, upcoming] = operands;
+  const auto& [inputs, outputs, scratch, neighbours] = operands;
   const View& x = inputs[0];
   const std::span room(scratch + squares_.scratch_bytes(),
                        byte_count(padded_.shape, padded_.dtype));

@@ -53,7 +53,7 @@ LayerNormalizationPlan::LayerNormalizationPlan(const LayerTensors<TensorSpec>& s
 }
 
 LayerTensors<Place> LayerNormalizationPlan::places_of(const Operands& operands) const {
-  const auto& [inputs, outputs, scratch, upcoming] = operands;
+  const auto& [inputs, outputs, scratch, neighbours] = operands;
   return {inputs[0],
           inputs[1],
           inputs.size() > 2 ? std::optional<Place>(inputs[2]) : std::nullopt,

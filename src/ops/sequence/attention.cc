@@ -125,7 +125,7 @@ class AttentionPlan {
 
   // `first` is the index of its first query.
   void run_block(const Operands& operands, const Dims& first, std::byte* room) const {
-    const auto& [inputs, outputs, scratch, upcoming] = operands;
+    const auto& [inputs, outputs, scratch, neighbours] = operands;
     const int64_t rows = std::min(block_, shape_[2] - first[2]);
     const Products& products = rows == block_ ? whole_ : last_;
     const Dims shared = {first[0], first[1] / (shape_[1] / inputs[1].shape()[1])};

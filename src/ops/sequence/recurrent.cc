@@ -43,7 +43,7 @@ class RecurrentPass {
   }
 
   void run(const Operands& operands) const {
-    const auto& [inputs, outputs, scratch, upcoming] = operands;
+    const auto& [inputs, outputs, scratch, neighbours] = operands;
     const MutableView& gates = outputs[pass_output::gates];
     const View state_factors[] = {outputs[pass_output::hidden], inputs[pass_input::r],
                                   inputs[pass_input::bias]};

@@ -88,7 +88,7 @@ TEST(RectifiedInputs, KeepSmallWindowsOffWinograd) {
     const ValueId x = net.conv(net.feed("x", net.uniform({1, 2, 40, 40})), {6, 2, 1, 1});
     const ValueId half = net.node(activation, {x});
     const ValueId y = net.conv(net.node("Concat", {half, half}, {{"axis", 1}}), {64, 12, 3, 3});
-    net.output(net.node("GlobalAveragePool", {y}));
+    net.output(net.node("GlobalMaxPool", {y}));
     const auto plan = last_plan(net.compile(), net.inputs);
     return plan->steps[plan->steps.size() - 2].step.algorithm;
   };

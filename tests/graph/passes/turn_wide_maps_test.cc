@@ -49,7 +49,7 @@ TEST(TurnWideMaps, KeepsEveryFusionAndCopiesOnlyTheResult) {
       net.node("Sigmoid", {net.conv(net.node("GlobalAveragePool", {second}), {16, 16, 1, 1})});
   const ValueId third = net.conv(net.node("Mul", {second, gate}), {32, 16, 1, 1});
   EXPECT_THAT(net.types_up_to(third),
-              ElementsAre("Conv+BatchNormalization+Relu", "Pad+Conv+Add", "GlobalAveragePool",
+              ElementsAre("Conv+BatchNormalization+Relu", "Pad+Conv+Add+GlobalAveragePool",
                           "Conv+Sigmoid", "Mul+Conv", "Copy"));
   EXPECT_EQ(net.first_shape(), turned_shape);
 }

@@ -7,6 +7,7 @@
 #include "core/shape.h"
 #include "kernels/depthwise/stencil.h"
 #include "ops/conv/tiling/schedule.h"
+#include "ops/conv/tiling/store.h"
 #include "ops/conv/tiling/zero_padding.h"
 #include "runtime/worker_scratch.h"
 
@@ -152,6 +153,7 @@ class StencilPlan final : public ConvPlan {
   void run(const ConvOperands& operands, std::byte* scratch) const override {
     tasks_.run(threads_, [&](const ConvTask& task, int worker) {
       compute(task, operands, staged_.share<float>(scratch, worker));
+      announce({task.block, task.first_group, task.groups}, problem_, operands);
     });
   }
 

@@ -28,16 +28,17 @@ void TiledPlan::run(const ConvOperands& operands, std::byte* scratch) const {
   STRIDEWISE_DCHECK(workers_.bytes() > 0);
   STRIDEWISE_DCHECK(reinterpret_cast<uintptr_t>(scratch) % cache_line_bytes == 0);
   STRIDEWISE_DCHECK(!problem_.has_residual() || operands.residual != nullptr);
+  const WeightReader* const upcoming = operands.neighbours.upcoming;
   tasks_.run(threads_, [&](const ConvTask& task, int worker) {
     std::byte* const own = workers_.share(scratch, worker);
     const bool is_last = task.index + 1 == tasks_.count() ||
                          task.index + 1 == first_task_of(worker + 1, tasks_.count(), threads_);
-    const void* const next = !is_last ? weights_of(tasks_.task(task.index + 1))
-                             : operands.upcoming != nullptr
-                                 ? operands.upcoming->first_weights(worker)
-                                 : nullptr;
+    const void* const next = !is_last              ? weights_of(tasks_.task(task.index + 1))
+                             : upcoming != nullptr ? upcoming->first_weights(worker)
+                                                   : nullptr;
     compute(task, operands, {own, own + sums_start_, own + store_start_, own + input_start_, next});
     output_.map_bytes(operands, patch_of(task));
+    announce(patch_of(task), problem_, operands);
   });
 }
 

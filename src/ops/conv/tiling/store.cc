@@ -11,6 +11,22 @@
 
 namespace stridewise {
 
+void announce(const OutputPatch& patch, const ConvProblem& problem, const ConvOperands& operands) {
+  if (operands.neighbours.listener == nullptr) {
+    return;
+  }
+  PixelRun run = {0, 1, patch.first_filter, patch.filters};
+  for (int axis = 0; axis < problem.axes.size(); ++axis) {
+    const int64_t outputs = problem.axes[axis].outputs;
+    if (run.pixels > 1 && patch.block.count[axis] < outputs) {
+      return;
+    }
+    run.first_pixel = run.first_pixel * outputs + patch.block.start[axis];
+    run.pixels *= patch.block.count[axis];
+  }
+  (*operands.neighbours.listener)(run);
+}
+
 OutputStore::OutputStore(const ConvProblem& problem, Lanes lanes, const Dims& spacing)
     : isa_(problem.machine.isa),
       epilogue_(problem.epilogue),

@@ -26,6 +26,9 @@ struct OutputPatch {
   int64_t filters;
 };
 
+/// Tells any listener of a finished patch, if its pixels are consecutive.
+void announce(const OutputPatch& patch, const ConvProblem& problem, const ConvOperands& operands);
+
 /// Where a kernel puts a patch's first output, and what a floating-point one does on the way.
 struct OutputTarget {
   float* floats() const { return reinterpret_cast<float*>(data); }
