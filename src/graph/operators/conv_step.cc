@@ -65,7 +65,12 @@ std::optional<ConvSpecs> add_conv_output(NodePlanner& planner, const Convolution
 
 void plan_layer(const std::shared_ptr<PreparedLayer>& prepared, Step& step) {
   const ConvSpecs& specs = prepared->specs;
-  prepared->plan = prepared->layer->plan(specs);
+
+  // A layer on one pixel, as in squeeze-and-excite, is the same for any size of picture.
+  const Dims& shape = specs.x.shape;
+  const bool is_one_pixel = element_count({shape.begin() + 2, shape.end()}) == 1;
+  prepared->plan =
+      is_one_pixel ? prepared->layer->recent_plan(specs) : prepared->layer->plan(specs);
   const ConvPlan& plan = *prepared->plan;
   const auto forward =
       spills(specs) ? std::dynamic_pointer_cast<const ConvLayer>(prepared->layer) : nullptr;

@@ -160,10 +160,15 @@ void plan_layer_normalization(NodePlanner& planner, const LayerNormalizationAttr
                ? std::optional(planner.add_output(index, axes.collapse(x.shape)))
                : std::nullopt;
   };
-  planner.set_step(
-      {LayerNormalizationPlan({x, planner.input(1), planner.optional_input(2),
-                               add_output_like_input(planner), statistic(1), statistic(2)},
-                              axes, options.epsilon, Centres)});
+  const LayerTensors<TensorSpec> tensors = {x,
+                                            planner.input(1),
+                                            planner.optional_input(2),
+                                            add_output_like_input(planner),
+                                            statistic(1),
+                                            statistic(2)};
+  planner.set_step({.complete = [=, epsilon = options.epsilon](Step& step) {
+    step.work = LayerNormalizationPlan(tensors, axes, epsilon, Centres);
+  }});
 }
 
 struct NormAttributes {

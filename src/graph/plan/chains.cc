@@ -7,9 +7,6 @@
 namespace stridewise::graph {
 namespace {
 
-// Each window in a chain widens the bands before it, so longer chains would not pay.
-constexpr size_t longest_chain = 6;
-
 using Steps = std::span<const PlannedStep>;
 
 // For each storage, how many operands of steps lie in it.

@@ -6,9 +6,9 @@
 
 #pragma once
 
+#include <array>
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "ops/bands/row_layer.h"
 #include "runtime/machine.h"
@@ -18,16 +18,35 @@ namespace stridewise {
 /// Each layer reads the output of the one before, and only the last may have a residual.
 using Chain = std::span<const RowLayer>;
 
+/// Each window in a chain widens the bands before it, so longer chains would not pay.
+inline constexpr size_t longest_chain = 6;
+
 /// What the layers of a chain do to give some rows of one image.
-struct Band {
+class Band {
+ public:
   /// Band `index` of `count` that are as even as can be.
   Band(Chain chain, int64_t index, int64_t count);
 
-  int64_t first_input_row;
-  int64_t first_output_row;
+  struct Rows {
+    int64_t first;
+    int64_t count;
+  };
 
-  /// One per layer. The tensors between them have no gaps, and the outer two lie as the wholes do.
-  std::vector<LayerPart> parts;
+  Rows input(size_t layer) const { return layers_[layer].input; }
+  Rows output(size_t layer) const { return layers_[layer].output; }
+
+  /// The tensors between the layers have no gaps, and the outer two lie as the wholes do.
+  LayerPart part(size_t layer) const;
+
+ private:
+  struct Reach {
+    Rows input;
+    Rows output;
+    Padding padding;
+  };
+
+  Chain chain_;
+  std::array<Reach, longest_chain> layers_;
 };
 
 struct Banding {

@@ -34,23 +34,30 @@ double spilled_bytes(const TensorSpec& tensor, const Machine& machine) {
   return std::max(bytes_of(tensor) - all_caches * surviving_share, 0.0);
 }
 
-// The most that one layer reads and writes, of whole layers or of parts.
-template <class Layers>
-double tensor_bytes(const Layers& layers) {
+double bytes_of(const TensorSpec& tensor, Band::Rows rows) {
+  return bytes_of(tensor) * static_cast<double>(rows.count) /
+         static_cast<double>(tensor.shape[0] * tensor.shape[2]);
+}
+
+// The most that one layer reads and writes.
+double tensor_bytes(Chain chain, const Band& band) {
   double most = 0;
-  for (const auto& layer : layers) {
-    most = std::max(most, bytes_of(layer.specs.x) + bytes_of(layer.specs.out));
+  for (size_t layer = 0; layer < chain.size(); ++layer) {
+    const ConvSpecs& specs = chain[layer].specs;
+    most = std::max(most,
+                    bytes_of(specs.x, band.input(layer)) + bytes_of(specs.out, band.output(layer)));
   }
   return most;
 }
 
 // Of the whole chain, if all its bands were like this one. It stops counting past `budget`.
 double added_cycles(const Rates& rates, Chain chain, const Band& band, double budget) {
-  const double tasks = bytes_of(chain.back().specs.out) / bytes_of(band.parts.back().specs.out);
+  const double tasks = bytes_of(chain.back().specs.out) /
+                       bytes_of(chain.back().specs.out, band.output(chain.size() - 1));
   double added = tasks * chain.size() * gathers_per_call * rates.gather_call;
   for (size_t index = 0; index < chain.size() && added < budget; ++index) {
     if (const RowLayer& layer = chain[index]; layer.cycles) {
-      added += std::max(tasks * layer.cycles(band.parts[index]) - layer.whole_cycles, 0.0);
+      added += std::max(tasks * layer.cycles(band.part(index)) - layer.whole_cycles, 0.0);
     }
   }
   return added;
@@ -72,12 +79,13 @@ Banding choose_bands(Chain chain, const Machine& machine, double to_beat) {
   double saved =
       2 * spilled * std::max(machine.rates.fetched_byte, machine.rates.shared_cache_byte);
   double room = static_cast<double>(machine.caches.second) * band_share;
+  double whole_bytes = 0;
   for (const RowLayer& layer : chain) {
+    whole_bytes = std::max(whole_bytes, bytes_of(layer.specs.x) + bytes_of(layer.specs.out));
     saved -= idle_share * layer.whole_cycles;
     room -= layer.weight_bytes;
   }
 
-  const double whole_bytes = tensor_bytes(chain);
   const Dims& shape = chain.back().specs.out.shape;
   for (int64_t bands = 1; bands <= std::min(shape[2], most_bands) && saved > to_beat; bands *= 2) {
     const int64_t tasks = shape[0] * bands;
@@ -85,7 +93,7 @@ Banding choose_bands(Chain chain, const Machine& machine, double to_beat) {
       continue;
     }
     const Band middle(chain, bands / 2, bands);
-    if (tensor_bytes(middle.parts) <= room) {
+    if (tensor_bytes(chain, middle) <= room) {
       return {bands, saved - added_cycles(machine.rates, chain, middle, saved - to_beat)};
     }
   }

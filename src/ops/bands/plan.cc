@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "core/arithmetic.h"
@@ -35,9 +36,8 @@ class BandsPlan final : public ConvPlan {
  private:
   struct PlannedBand {
     int64_t first_input_row;
-    int64_t first_output_row;
-    int64_t output_rows;
-    std::vector<const ConvPlan*> stages;
+    Band::Rows output;
+    std::array<const ConvPlan*, longest_chain> stages;
   };
 
   // Most bands differ only in where they lie, and share these.
@@ -70,12 +70,13 @@ BandsPlan::BandsPlan(Chain chain, int64_t bands)
       threads_(static_cast<int>(
           std::min<int64_t>(num_threads(), chain.back().specs.out.shape[0] * bands))) {
   const ThreadLimit one_per_band(1);
+  bands_.reserve(bands);
+  stages_.reserve(3 * chain.size());  // The first band's, the last's, and the others'.
   for (int64_t index = 0; index < bands; ++index) {
     const Band band(chain, index, bands);
-    bands_.push_back(
-        {band.first_input_row, band.first_output_row, band.parts.back().specs.out.shape[2], {}});
+    bands_.push_back({band.input(0).first, band.output(chain.size() - 1), {}});
     for (size_t layer = 0; layer < chain.size(); ++layer) {
-      bands_.back().stages.push_back(plan_stage(layer, band.parts[layer]));
+      bands_.back().stages[layer] = plan_stage(layer, band.part(layer));
     }
   }
 }
@@ -105,14 +106,14 @@ void BandsPlan::run_band(int64_t image, const PlannedBand& band, const ConvOpera
 
   const std::byte* x =
       operands.x + byte_offset(layers_.front().specs.x, image, band.first_input_row);
-  for (size_t index = 0; index + 1 < band.stages.size(); ++index) {
+  for (size_t index = 0; index + 1 < layers_.size(); ++index) {
     band.stages[index]->run({x, held[index % 2], nullptr}, stage_scratch);
     x = held[index % 2];
   }
 
   const ConvSpecs& last = layers_.back().specs;
-  const int64_t row = band.first_output_row;
-  band.stages.back()->run(
+  const int64_t row = band.output.first;
+  band.stages[layers_.size() - 1]->run(
       {x, operands.out + byte_offset(last.out, image, row),
        last.residual ? operands.residual + byte_offset(*last.residual, image, row) : nullptr},
       stage_scratch);
@@ -121,7 +122,7 @@ void BandsPlan::run_band(int64_t image, const PlannedBand& band, const ConvOpera
     const Dims& shape = last.out.shape;
     const int64_t row_pixels = element_count({shape.begin() + 3, shape.end()});
     (*operands.neighbours.listener)(
-        {(image * shape[2] + row) * row_pixels, band.output_rows * row_pixels, 0, shape[1]});
+        {(image * shape[2] + row) * row_pixels, band.output.count * row_pixels, 0, shape[1]});
   }
 }
 

@@ -27,14 +27,15 @@ std::string Convolution::reason(const ConvSpecs& specs) const {
   return element_count(specs.out.shape) == 0 ? "there is nothing to write" : justify(specs);
 }
 
+std::shared_ptr<const ConvPlan> Convolution::recent_plan(const ConvSpecs& specs) const {
+  return plans_.get(PlanKey{specs, num_threads(), active_isa()}, [&] { return plan(specs); });
+}
+
 void Convolution::run(const MutableView& out, const View& x,
                       const std::optional<View>& residual) const {
-  PlanKey key = {{TensorSpec::of(x), TensorSpec::of(out)}, num_threads(), active_isa()};
-  if (residual) {
-    key.specs.residual = TensorSpec::of(*residual);
-  }
-
-  const std::shared_ptr<const ConvPlan> planned = plans_.get(key, [&] { return plan(key.specs); });
+  const std::shared_ptr<const ConvPlan> planned =
+      recent_plan({TensorSpec::of(x), TensorSpec::of(out),
+                   residual ? std::optional(TensorSpec::of(*residual)) : std::nullopt});
   const Buffer scratch(planned->scratch_bytes());
   planned->run(ConvOperands::of(x, out, residual ? &*residual : nullptr), scratch.data());
 }

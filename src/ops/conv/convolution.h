@@ -42,7 +42,10 @@ class Convolution {
   /// Why that plan has its algorithm, in words.
   std::string reason(const ConvSpecs& specs) const;
 
-  /// Plans, or finds the plan among the last few, and runs it.
+  /// Plans, or finds the plan among the last few.
+  std::shared_ptr<const ConvPlan> recent_plan(const ConvSpecs& specs) const;
+
+  /// Runs that plan.
   void run(const MutableView& out, const View& x, const std::optional<View>& residual = {}) const;
 
  private:
