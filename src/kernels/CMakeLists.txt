@@ -10,6 +10,7 @@ set(kernel_sources
   amx/amx.cc
   copy/copy.cc
   copy/packed.cc
+  depthwise/integer_stencil.cc
   depthwise/sliding.cc
   depthwise/spread.cc
   depthwise/stencil.cc

@@ -28,6 +28,7 @@ stridewise_add_layer(ops
     conv/backward/winograd.cc
     conv/conv.cc
     conv/convolution.cc
+    conv/depthwise/integer_stencil.cc
     conv/depthwise/sliding.cc
     conv/depthwise/sliding_layout.cc
     conv/depthwise/sliding_runs.cc

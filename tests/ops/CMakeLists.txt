@@ -6,6 +6,7 @@ stridewise_add_tests(ops_test
     conv/backward/winograd_test.cc
     conv/cases.cc
     conv/conv_test.cc
+    conv/depthwise/integer_stencil_test.cc
     conv/depthwise/integer_test.cc
     conv/depthwise/sliding_test.cc
     conv/depthwise/stencil_test.cc

@@ -7,6 +7,7 @@
 
 #include "core/check.h"
 #include "core/fail.h"
+#include "ops/conv/depthwise/integer_stencil.h"
 #include "ops/conv/depthwise/sliding.h"
 #include "ops/conv/depthwise/stencil.h"
 #include "ops/conv/direct/bfloat16.h"
@@ -63,9 +64,9 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
       &sliding_across_pixels, &direct_across_filters, &direct_across_pixels, &rounded_tiles,
       &rounded_dot, &winograd, &bfloat16_dot, &bfloat16_widening,
       // Integers.
-      &integer_filters_tiles, &integer_filters_dot, &integer_pixels_dot, &integer_channels_dot,
-      &integer_winograd_dot, &integer_filters_small, &integer_filters_short, &integer_filters,
-      &integer_pixels, &integer_channels, &integer_winograd,
+      &integer_stencil_dot, &integer_filters_tiles, &integer_filters_dot, &integer_pixels_dot,
+      &integer_channels_dot, &integer_winograd_dot, &integer_filters_small, &integer_filters_short,
+      &integer_filters, &integer_pixels, &integer_channels, &integer_winograd,
       // The rest.
       &float64_across_filters, &float64_across_pixels, &float64_across_channels, &trimmed};
   return algorithms;

@@ -26,6 +26,8 @@ struct Encoding {
   DType dtype = DType::float32;
   float scale = 1;
   int32_t zero_point = 0;
+
+  bool operator==(const Encoding&) const = default;
 };
 
 struct Epilogue {

@@ -6,6 +6,7 @@
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "kernels/depthwise/stencil.h"
+#include "ops/conv/depthwise/stencil_images.h"
 #include "ops/conv/tiling/schedule.h"
 #include "ops/conv/tiling/store.h"
 #include "ops/conv/tiling/zero_padding.h"
@@ -30,39 +31,14 @@ constexpr int64_t fewest_channel_rows = 6;
 // A roll down a plane starts with rows that the band above has read too.
 constexpr int64_t fewest_plane_rows = 16;
 
-// The axes of a problem that has two, or a batch and two.
-struct Images {
-  explicit Images(const ConvProblem& problem)
-      : batch(problem.axes.size() > 2 ? problem.axes[0] : PixelAxis{}),
-        rows(problem.axes[problem.axes.size() - 2]),
-        columns(problem.axes.back()) {}
-
-  PixelAxis batch;
-  PixelAxis rows;
-  PixelAxis columns;
-};
-
-bool has_small_window(const Axis& axis) {
-  const auto is_slight = [](int64_t pad) { return pad == 0 || pad == 1; };
-  return axis.kernel == StencilAxis::taps && axis.dilation == 1 && axis.stride <= 2 &&
-         is_slight(axis.padding.before) && is_slight(axis.padding.after);
-}
-
 bool has_fit_output(const ConvProblem& problem, Lanes lanes) {
   return problem.output_dtype() == DType::float32 ||
          (problem.rounds_output() && lanes == Lanes::channels && !problem.epilogue.has_curve());
 }
 
 bool applies(const ConvProblem& problem, Lanes lanes) {
-  if (problem.channels != 1 || problem.filters != 1 || problem.input_dtype != DType::float32 ||
-      !has_fit_output(problem, lanes) || problem.has_residual() || problem.axes.size() < 2 ||
-      problem.axes.size() > 3 || !has_only_zero_padding(problem)) {
-    return false;
-  }
-
-  const auto [batch, rows, columns] = Images(problem);
-  if (batch.axis.kernel != 1 || batch.axis.is_padded() || !has_small_window(rows.axis) ||
-      !has_small_window(columns.axis)) {
+  if (problem.input_dtype != DType::float32 || !has_fit_output(problem, lanes) ||
+      problem.has_residual() || !StencilImages::suit(problem, StencilAxis::taps)) {
     return false;
   }
 
@@ -71,7 +47,7 @@ bool applies(const ConvProblem& problem, Lanes lanes) {
     return strides.input == 1 && strides.output == 1;
   };
   return lanes == Lanes::pixels
-             ? are_adjacent(columns.strides) && columns.outputs > lane_count
+             ? are_adjacent(problem.axes.back().strides) && problem.axes.back().outputs > lane_count
              : are_adjacent(problem.channel_strides) && problem.groups >= lane_count;
 }
 
@@ -81,14 +57,14 @@ double output_bytes(const ConvProblem& problem) {
 
 // Of the input and the output together, roughly.
 double tensor_bytes(const ConvProblem& problem) {
-  const Images images(problem);
+  const StencilImages images(problem);
   const int64_t inputs_per_output = images.rows.axis.stride * images.columns.axis.stride;
   return output_bytes(problem) * static_cast<double>(inputs_per_output + 1);
 }
 
 // An output that no cache will hold need not pass through one, if its images have no gaps.
 bool suits_streaming(const ConvProblem& problem, Lanes lanes) {
-  const auto [batch, rows, columns] = Images(problem);
+  const auto [batch, rows, columns] = StencilImages(problem);
   const int64_t pixel_floats = lanes == Lanes::pixels ? 1 : problem.groups;
   const int64_t row_floats = columns.outputs * pixel_floats;
   const bool is_dense =
@@ -99,21 +75,11 @@ bool suits_streaming(const ConvProblem& problem, Lanes lanes) {
          kernels::table<StencilKernels>(problem.machine.isa).can_stream;
 }
 
-// For `count` outputs from `start` on.
-StencilAxis stencil_axis(const PixelAxis& source, int64_t start, int64_t count) {
-  return {.size = source.axis.size,
-          .first = source.axis.position(start, 0) - source.axis.padding.before,
-          .outputs = count,
-          .stride = source.axis.stride,
-          .input_step = source.strides.input,
-          .result_step = source.strides.output};
-}
-
 // A task is a band of whole rows, in some of one image's channels.
 TaskGrid stencil_tasks(const ConvProblem& problem, Lanes lanes, int threads) {
   const bool streams = suits_streaming(problem, lanes);
   const int64_t most_outputs = streams ? streamed_task_outputs : stencil_task_outputs;
-  const Images images(problem);
+  const StencilImages images(problem);
   const int64_t row = images.columns.outputs;
   const int64_t plane = images.rows.outputs * row;
 
@@ -161,7 +127,7 @@ class StencilPlan final : public ConvPlan {
   void compute(const ConvTask& task, const ConvOperands& operands, float* scratch) const;
 
   ConvProblem problem_;
-  Images images_;
+  StencilImages images_;
   Lanes lanes_;
   std::shared_ptr<const PackedWeights> weights_;
   int threads_;
@@ -190,28 +156,22 @@ StencilPlan::StencilPlan(const ConvProblem& problem, const ConvWeights& weights,
 
 void StencilPlan::compute(const ConvTask& task, const ConvOperands& operands,
                           float* scratch) const {
-  const auto& [batch, rows, columns] = images_;
   const OperandStrides& channel_strides = problem_.channel_strides;
-  const int row_axis = task.block.start.size() - 2;
-  const int64_t image = row_axis > 0 ? task.block.start[0] : 0;
-  const int64_t row = task.block.start[row_axis];
   const int64_t channel = task.first_group;
 
-  const int64_t start =
-      image * batch.strides.output + channel * channel_strides.output + row * rows.strides.output;
+  const int64_t start = images_.first_output(task.block) + channel * channel_strides.output;
   auto* const result =
       reinterpret_cast<float*>(operands.out + start * element_bytes(problem_.output_dtype()));
   const bool streams = staged_.bytes() > 0 && is_float_aligned(operands.out);
 
   const auto& table = kernels::table<StencilKernels>(problem_.machine.isa);
   (lanes_ == Lanes::pixels ? table.across_pixels : table.across_channels)(
-      {.rows = stencil_axis(rows, row, task.block.count[row_axis]),
-       .columns = stencil_axis(columns, 0, columns.outputs),
+      {.rows = images_.rows_of(task.block),
+       .columns = images_.all_columns(),
        .channels = task.groups,
        .input_channel_step = channel_strides.input,
        .result_channel_step = channel_strides.output,
-       .input = reinterpret_cast<const float*>(operands.x) +
-                batch.axis.position(image, 0) * batch.strides.input +
+       .input = reinterpret_cast<const float*>(operands.x) + images_.image_start(task.block) +
                 channel * channel_strides.input,
        .result = streams ? scratch : result,
        .weights = weights_->weights(0, 0, 0) + channel,
