@@ -6,6 +6,9 @@
 #include "kernels/simd/float_vectors.h"
 #include "kernels/simd/pieces.h"
 
+// After the target has been chosen.
+#include <hwy/contrib/math/math-inl.h>
+
 namespace stridewise::kernels {
 namespace {
 
@@ -158,12 +161,28 @@ void activate_doubles(const Activation& activation, double* values, int64_t coun
   });
 }
 
+template <class Function>
+constexpr MapKernel of_doubles(Function /*function*/) {
+  return [](const MapRows& rows) {
+    convert_row<double, double>(rows.inputs[0], rows.output, rows.count, Function());
+  };
+}
+
 }  // namespace
 
 template <>
 const DoubleMapKernels& DoubleMapKernels::compiled_for<this_isa>() {
   static constexpr DoubleMapKernels table = {
-      .widen = widen_to_doubles, .cast = cast_doubles, .activate = activate_doubles};
+      .widen = widen_to_doubles,
+      .cast = cast_doubles,
+      .activate = activate_doubles,
+      .tanh = of_doubles([](Doubles x) STRIDEWISE_INLINE {
+        return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(doubles, x));
+      }),
+      .floor = of_doubles([](Doubles x) STRIDEWISE_INLINE { return hn::Floor(x); }),
+      .ceil = of_doubles([](Doubles x) STRIDEWISE_INLINE { return hn::Ceil(x); }),
+      .round = of_doubles([](Doubles x) STRIDEWISE_INLINE { return hn::Round(x); }),
+  };
   return table;
 }
 

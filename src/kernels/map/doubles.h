@@ -1,5 +1,5 @@
-// What comes before and after float64 sums, for contiguous arrays. In a conversion the other type
-// is bool, an integer of 8 to 64 bits or float32, and its array needs no alignment.
+// Conversions and functions of float64, for contiguous arrays. In a conversion the other type is
+// bool, an integer of 8 to 64 bits or float32, and its array needs no alignment.
 
 #pragma once
 
@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "kernels/dispatch.h"
+#include "kernels/map/map.h"
 #include "stridewise/activation.h"
 #include "stridewise/dtype.h"
 
@@ -25,6 +26,12 @@ struct DoubleMapKernels {
 
   /// In place, with the results of `ActivationKernels::evaluate`.
   void (*activate)(const Activation& activation, double* values, int64_t count);
+
+  // The C library's are slow. Its other functions keep up with what rivals have.
+  MapKernel tanh;
+  MapKernel floor;
+  MapKernel ceil;
+  MapKernel round;
 };
 
 }  // namespace stridewise::kernels

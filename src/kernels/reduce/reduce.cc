@@ -1,6 +1,7 @@
 #include "kernels/reduce/reduce.h"
 
 #include "kernels/reduce/totals.h"
+#include "kernels/simd/pieces.h"
 #include "kernels/simd/tiles.h"
 
 namespace stridewise::kernels {
@@ -67,7 +68,26 @@ void across(const ReducePatch& patch) {
 }
 
 template <Reducer Kind>
-constexpr ReduceKernel both_ways = {along<Kind>, across<Kind>};
+double along_doubles(const double* terms, int64_t count, double total) {
+  Totals<Kind> totals;
+  for_each_piece(doubles, count, [&](auto piece) STRIDEWISE_INLINE {
+    const Doubles loaded = piece.load(terms);
+    const Doubles values =
+        hn::IfThenElse(hn::FirstN(doubles, piece.count),
+                       Kind == Reducer::sum_of_magnitudes ? hn::Abs(loaded) : loaded,
+                       hn::Set(doubles, neutral<Kind>));
+
+    // The two chains take turns.
+    totals = {totals.high, combine<Kind>(totals.low, values)};
+  });
+  return totals.merged_with(total);
+}
+
+template <Reducer Kind>
+constexpr ReduceKernel both_ways = {
+    along<Kind>, across<Kind>,
+    Kind == Reducer::sum_of_squares || Kind == Reducer::sum_of_exponentials ? nullptr
+                                                                            : along_doubles<Kind>};
 
 void sum_bytes_across(const BytePatch& given) {
   const BytePatch patch = given;

@@ -1,4 +1,4 @@
-// Reductions of float32 to float64 totals, and the standardising of rows that is built on them.
+// Reductions of floats to float64 totals, and the standardising of rows that is built on them.
 
 #pragma once
 
@@ -38,6 +38,9 @@ struct ReducePatch {
 struct ReduceKernel {
   void (*along)(const ReducePatch& patch);   ///< An output's terms are contiguous.
   void (*across)(const ReducePatch& patch);  ///< The outputs are.
+
+  /// Brings a row of float64 into a total. It is null where terms have a centre.
+  double (*along_doubles)(const double* terms, int64_t count, double total);
 };
 
 /// 8-bit terms for contiguous outputs, of which there are enough for any vector of int16.

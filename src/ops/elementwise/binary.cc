@@ -57,8 +57,9 @@ MapFunction power_function(DType base, DType exponent) {
     fail("expected numeric elements, got bool");
   }
 
-  const auto real_power =
-      plain::kernel<double, 2>([](double x, double y) { return y == 2 ? x * x : std::pow(x, y); });
+  const auto real_power = plain::kernel<double, 2>([](double x, double y) {
+    return y == 2 ? x * x : y == 3 ? x * x * x : std::pow(x, y);
+  });
   if (is_floating_point(base) || is_floating_point(exponent)) {
     const bool fits =
         compute_type(base) == DType::float32 && compute_type(exponent) == DType::float32;

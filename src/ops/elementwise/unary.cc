@@ -7,6 +7,7 @@
 
 #include "core/dtype.h"
 #include "kernels/map/activation.h"
+#include "kernels/map/doubles.h"
 #include "kernels/map/logarithm.h"
 #include "kernels/map/trigonometry.h"
 #include "ops/elementwise/plain.h"
@@ -55,6 +56,7 @@ MapForms forms_of(const Unary& function) {
   const auto& simd = kernels::table<kernels::MapKernels>();
   const auto& circular = kernels::table<kernels::TrigonometryKernels>();
   const auto& logs = kernels::table<kernels::LogarithmKernels>();
+  const auto& wide = kernels::table<kernels::DoubleMapKernels>();
   using Given = const MapConstants&;
   using enum Unary::Kind;
   switch (function.kind) {
@@ -106,15 +108,15 @@ MapForms forms_of(const Unary& function) {
     case atanh:
       return for_floats(logs.atanh, [](double x) { return std::atanh(x); });
     case floor:
-      return for_floats(simd.floor, [](double x) { return std::floor(x); });
+      return {simd.floor, wide.floor};
     case ceil:
-      return for_floats(simd.ceil, [](double x) { return std::ceil(x); });
+      return {simd.ceil, wide.ceil};
     case round:
-      return for_floats(simd.round, [](double x) { return std::nearbyint(x); });
+      return {simd.round, wide.round};
     case sigmoid:
       return for_floats(activate<Fused::sigmoid>, [](double x) { return logistic(x); });
     case tanh:
-      return for_floats(activate<Fused::tanh>, [](double x) { return std::tanh(x); });
+      return {activate<Fused::tanh>, wide.tanh};
     case hard_swish:
       return for_floats(activate<Fused::hard_swish>,
                         [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); });

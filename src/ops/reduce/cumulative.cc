@@ -95,17 +95,22 @@ Placeholder accumulate(Composer& composer, const Placeholder& x, const Cumulativ
     fail("expected numeric elements, got bool");
   }
 
-  const DType dtype = options.kind == log_sum_exp ? real_type(x, "x") : compute_type(x.dtype);
+  const auto plan_plain = [&]<class T>(T) {
+    return options.kind == sum ? plan_running_totals<T>(x.shape, options, 0, plain::add)
+                               : plan_running_totals<T>(x.shape, options, 1, plain::multiply);
+  };
+  DType dtype = x.dtype;
   Computation plan;
   if (options.kind == log_sum_exp) {
+    dtype = real_type(x, "x");
     plan = with_real_type(dtype, [&]<class T>(T) {
       return plan_running_totals<T>(x.shape, options, -INFINITY, log_add_exp);
     });
+  } else if (dtype == DType::int32) {
+    plan = plan_plain(int32_t{});  // It wraps as int64 would, once that is cut to size.
   } else {
-    plan = with_compute_type(dtype, [&]<class T>(T) {
-      return options.kind == sum ? plan_running_totals<T>(x.shape, options, 0, plain::add)
-                                 : plan_running_totals<T>(x.shape, options, 1, plain::multiply);
-    });
+    dtype = compute_type(dtype);
+    plan = with_compute_type(dtype, plan_plain);
   }
   const Placeholder totals = composer.temporary(dtype, x.shape);
   composer.add_step(plan, {composer.dense(x, dtype)}, {totals});

@@ -297,12 +297,30 @@ void TotalsPlan::reduce_with_kernel(Place x, int64_t outputs, int64_t terms, con
   }
 }
 
+void TotalsPlan::reduce_doubles(Place x, int64_t outputs, int64_t terms, double* totals) const {
+  const int64_t term_stride = terms_.columns().strides[0];
+  double row[terms_along];
+  for (int64_t output = 0; output < outputs; ++output) {
+    const Place first = x + output * outputs_.columns().strides[0];
+    const bool is_in_place = term_stride == 1 && converter_.is_needless(first);
+    if (!is_in_place) {
+      converter_.load(first, term_stride, row, terms);
+    }
+    totals[output] = kernel_.along_doubles(
+        is_in_place ? reinterpret_cast<const double*>(first.address(sizeof(double))) : row, terms,
+        totals[output]);
+  }
+}
+
 template <class T>
 void TotalsPlan::reduce_tile(Place x, int64_t outputs, int64_t terms, const Centres& centres,
                              T* totals) const {
   if constexpr (std::is_same_v<T, double>) {
     if (uses_kernel_) {
       return reduce_with_kernel(x, outputs, terms, centres.floats, totals);
+    }
+    if (!runs_across_ && kernel_.along_doubles != nullptr) {
+      return reduce_doubles(x, outputs, terms, totals);
     }
   }
 

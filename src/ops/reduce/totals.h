@@ -52,6 +52,7 @@ class TotalsPlan {
 
   void reduce_with_kernel(Place x, int64_t outputs, int64_t terms, const float* centres,
                           double* totals) const;
+  void reduce_doubles(Place x, int64_t outputs, int64_t terms, double* totals) const;
 
   Reducer reducer_;
   DType dtype_;
