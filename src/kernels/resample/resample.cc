@@ -118,7 +118,7 @@ HWY_INLINE void combine_vectors(D d, const Window& window, int64_t offset, std::
 }
 
 // Covers `length` elements with ever narrower vectors. Unless a source is updated in place, one
-// more whole vector that overlaps its neighbour does for the narrow ones.
+// more vector that overlaps its neighbour does for any narrower ones.
 template <class Rule, class T, bool InPlace>
 HWY_INLINE void combine(const Window& window, int64_t length, std::byte* destination) {
   const int64_t end = length * sizeof(T);
@@ -134,12 +134,17 @@ HWY_INLINE void combine(const Window& window, int64_t length, std::byte* destina
   constexpr std::integral_constant<int, 1> one;
   advance(whole, std::integral_constant<int, 4>());
   advance(whole, std::integral_constant<int, 2>());
-  advance(whole, one);
-  if (!InPlace && offset > 0 && offset < end) {
-    return combine_vectors<Rule, 1>(whole, window, end - vector_bytes, destination);
-  }
-  if constexpr (vector_bytes > block_bytes) {
-    advance(hn::Full128<T>(), one);
+  const auto cover = [&]<class D>(D d) STRIDEWISE_INLINE {
+    advance(d, one);
+    if (!InPlace && offset > 0 && offset < end) {
+      combine_vectors<Rule, 1>(d, window, end - bytes_of<D>, destination);
+      offset = end;
+    }
+    return offset == end;
+  };
+  if (cover(whole) || (vector_bytes > block_bytes && cover(hn::Full128<T>())) ||
+      (sizeof(T) == 1 && cover(hn::CappedTag<T, 8>()))) {
+    return;
   }
   advance(hn::CappedTag<T, 1>(), one);
 }

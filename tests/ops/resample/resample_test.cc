@@ -221,6 +221,16 @@ TEST_P(Resample, ReadsAndWritesSomeChannelsOfWiderTensors) {
   }
 }
 
+TEST_P(Resample, PoolsPixelsOfAnyNumberOfBytes) {
+  Random random(4);
+  const PoolOptions options = {PoolKind::maximum, {3, 3}, {2, 2}, {1, 1}, {1, 1}};
+  for (int64_t channels = 1; channels <= 80; ++channels) {
+    const Tensor x = copy(random.input({1, channels, 5, 6}, DType::uint8), Layout::channels_last);
+    const Tensor out = apply<Pooling>(x, options, Layout::channels_last);
+    EXPECT_TRUE(is_close(out, pool_by_hand(x, options, out.shape()).values, 0)) << channels;
+  }
+}
+
 // Windows that are cut short read a margin, which must not pass on an infinity as NaN.
 TEST_P(Resample, PoolsRowsOfEveryLengthRightUpToTheirEnds) {
   Random random(4);
