@@ -1,6 +1,7 @@
 // The integer kernels for filters that read few channels. Part of gemm/integer.cc.
 //
-// Both take bytes and broadcast no input, so a vector of input serves four vectors of sums.
+// All take bytes and broadcast no input from memory, so a vector of input serves four vectors of
+// sums.
 
 #pragma once
 
@@ -240,6 +241,68 @@ void across_channels(const IntegerPanel& shared) {
     });
   }
 }
+
+#if defined(STRIDEWISE_DOT_PRODUCTS)
+
+/// A block of 16 bytes holds whole groups, and the filters of vector `b` are those of the block's
+/// word `b`. So each word is spread over its block, for the vectors of its own group.
+template <int GroupWords, int Rows>
+HWY_INLINE void sum_groups(const IntegerPanel& panel, const Requantizer& requantizer,
+                           int64_t first) {
+  const std::byte* pixels[Rows];
+  Words sums[Rows][4];
+  repeat<Rows>([&](int row) STRIDEWISE_INLINE {
+    pixels[row] = pinned(panel.input + panel.line_offsets[first + row]);
+    repeat<4>([&](int part) STRIDEWISE_INLINE {
+      sums[row][part] = hn::LoadU(int32s, panel.bias + part * word_lanes);
+    });
+  });
+
+  const std::byte* weights = panel.weights;
+  for (int64_t step = 0; step < panel.depth; ++step, weights += GroupWords * 4 * vector_bytes) {
+    const int64_t offset = panel.depth_offsets[step];
+    unroll<4>([&](auto word) STRIDEWISE_INLINE {
+      constexpr int first_part = word - word % GroupWords;
+      Words factors[GroupWords];
+      repeat<GroupWords>([&](int part) STRIDEWISE_INLINE {
+        factors[part] = load_bytes(
+            int32s, weights + (word % GroupWords * 4 + first_part + part) * vector_bytes);
+      });
+      repeat<Rows>([&](int row) STRIDEWISE_INLINE {
+        const Words input = hn::Broadcast<word>(load_bytes(int32s, pinned(pixels[row]) + offset));
+        repeat<GroupWords>([&](int part) STRIDEWISE_INLINE {
+          Words& sum = sums[row][first_part + part];
+          sum = dot_quads(sum, input, factors[part]);
+        });
+      });
+    });
+  }
+
+  repeat<Rows>([&](int row) STRIDEWISE_INLINE {
+    finish_channels(sums[row], panel, requantizer, first + row);
+  });
+}
+
+template <int GroupWords>
+HWY_NOINLINE void across_groups_of(const IntegerPanel panel) {
+  constexpr int rows = vector_registers / 8;
+  const Requantizer requantizer(panel.epilogue);
+  int64_t first = 0;
+  for (; first + rows <= panel.lines; first += rows) {
+    sum_groups<GroupWords, rows>(panel, requantizer, first);
+  }
+  for (; first < panel.lines; ++first) {
+    sum_groups<GroupWords, 1>(panel, requantizer, first);
+  }
+}
+
+inline void across_groups(const IntegerPanel& panel) {
+  (panel.group_words == 1   ? across_groups_of<1>
+   : panel.group_words == 2 ? across_groups_of<2>
+                            : across_groups_of<4>)(panel);
+}
+
+#endif
 
 }  // namespace
 }  // namespace stridewise::kernels

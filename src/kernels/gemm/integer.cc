@@ -25,6 +25,7 @@ constexpr IntegerKernelSet dot_kernels = {
     .across_pixels = {across_pixels<DotQuads, 1>, quad_dtype, DType::int8},
     .across_even_pixels = {across_pixels<DotQuads, 2>, quad_dtype, DType::int8},
     .across_channels = {across_channels<DotQuads>, quad_dtype, DType::int8},
+    .across_groups = {across_groups, quad_dtype, DType::int8},
     .skipping = skipping_quads,
 };
 #else

@@ -81,6 +81,9 @@ struct IntegerPanel {
   /// For `across_channels` alone: whether only the first tap of the last step has weights.
   bool ends_in_lone_tap = false;
 
+  /// For `across_groups` alone: how many words a group's channels make. It is 1, 2 or 4.
+  int64_t group_words = 0;
+
   Skips skips = {};
   ShortSums short_sums = {};
 };
@@ -132,6 +135,10 @@ struct IntegerKernelSet {
   /// the weights, bias and scales of filter `16 * a + 4 * b + c` are in lane `4 * a + c` of vector
   /// `b`. Whole vectors are read.
   IntegerKernel across_channels = {};
+
+  /// The same for groups that have as many filters as channels. A step has one offset, and a word
+  /// of weights for each of a group's. Only `dot` has it.
+  IntegerKernel across_groups = {};
 
   /// For the operands of `across_filters`, with a zero point of 0. Few sets have it.
   SkippingKernel<IntegerPanel> skipping = {};

@@ -46,6 +46,28 @@ TEST_P(IntegerConvProperty, IntegerSumsAreExact) {
   }
 }
 
+// `integer/channels` takes these too.
+TEST_P(IntegerConvProperty, NarrowGroupsWithAsManyFiltersAsChannels) {
+  Random random(31);
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    const int64_t width = random.pick({4, 8, 16});
+    const int64_t groups = random.between(1, 160 / width);
+    const DType dtype = random.pick({DType::uint8, DType::int8});
+    check_algorithms(
+        random, {random.input({random.between(1, 2), groups * width, random.between(3, 9),
+                               random.between(3, 9)},
+                              dtype),
+                 random.input({groups * width, width, random.between(1, 3), random.between(1, 3)},
+                              DType::int8),
+                 random.input(groups * width, DType::int32),
+                 false,
+                 {.strides = random.between(1, 2),
+                  .pads = random.between(0, 1),
+                  .groups = groups,
+                  .quantization = {.x_zero_point = random.element(dtype).as<int32_t>()}}});
+  }
+}
+
 // These are read where they lie if their pixels are whole words.
 TEST_P(IntegerConvProperty, PointwiseOnDenseChannelsOfBytes) {
   Random random(29);

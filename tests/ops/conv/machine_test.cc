@@ -175,6 +175,11 @@ TEST(Profiles, ChooseTheseAlgorithms) {
   }
 }
 
+TEST(Profiles, FillVectorsWithSeveralNarrowGroupsOfBytes) {
+  EXPECT_EQ((Square{208, 208, 3, 14, 1, 26, DType::uint8}.cheapest_on(server)),
+            "integer/channels/dot");
+}
+
 // Skipping zeros beats a transform that saves little, and the guard would refuse small windows.
 TEST(Profiles, ExpectZerosAfterARelu) {
   for (Square layer : {Square{128, 128, 3, 56, 2}, Square{12, 64, 3, 40}}) {

@@ -38,7 +38,13 @@ Depth::Depth(const ConvProblem& problem, const IntegerTiling& tiling, const Inpu
   const std::vector<int64_t> taps = input.tap_offsets();
   const int64_t width = tiling.word_elements();
 
-  if (tiling.lanes == Lanes::channels) {
+  if (tiling.lanes == Lanes::channels && problem.channels > 1) {
+    offsets = taps;
+    steps = std::ssize(taps);
+    for (int64_t index = 0; index < std::ssize(places); ++index) {
+      places[index] = index % steps * problem.channels + index / steps;
+    }
+  } else if (tiling.lanes == Lanes::channels) {
     std::iota(places.begin(), places.end(), 0);
     offsets = taps;
     offsets.resize(round_up(std::ssize(taps), width), taps.back());
@@ -255,15 +261,18 @@ void IntegerDirectPlan::multiply(const ConvTask& task, const std::byte* block,
       tiling_.kernel.run(weights_.panel(0, patch_of(task).first_filter).applied_to(panel));
       break;
 
-    case Lanes::channels:
+    case Lanes::channels: {
+      const OutputPatch patch = patch_of(task);
       panel.ends_in_lone_tap = problem().taps() % 4 == 1;
-      for (int64_t channel = 0; channel < task.groups; channel += width) {
+      panel.group_words = tiling_.kernel.step_words;
+      for (int64_t channel = 0; channel < patch.filters; channel += width) {
         panel.input = block + channel;
-        panel.length = std::min(width, task.groups - channel);
+        panel.length = std::min(width, patch.filters - channel);
         panel.output = target + channel * filter_bytes_;
-        tiling_.kernel.run(weights_.panel(0, task.first_group + channel).applied_to(panel));
+        tiling_.kernel.run(weights_.panel(0, patch.first_filter + channel).applied_to(panel));
       }
       break;
+    }
   }
 }
 
@@ -284,10 +293,13 @@ enum class Products : uint8_t { plain, dot, small, short_sums, tiles };
 const kernels::IntegerKernelSet* kernels_for(const ConvProblem& problem, const ConvWeights& weights,
                                              Lanes lanes, Products products) {
   const kernels::IntegerKernelSet* set = integer_kernels(problem, products == Products::dot);
-  const bool is_depthwise = problem.channels == 1 && problem.filters == 1;
+  const int64_t width = problem.channels;
+  const bool keeps_channels =
+      width == problem.filters &&
+      (width == 1 || (products == Products::dot && (width == 4 || width == 8 || width == 16)));
 
   // Summing the windows pays only where many filters share the result.
-  if (set == nullptr || (lanes == Lanes::channels && !is_depthwise) ||
+  if (set == nullptr || (lanes == Lanes::channels && !keeps_channels) ||
       (lanes == Lanes::pixels && problem.shuffle.factor > 1) ||
       (lanes != Lanes::filters && products == Products::dot && !is_symmetric(weights))) {
     return nullptr;

@@ -33,7 +33,8 @@ int64_t estimate_steps(const ConvProblem& problem, const IntegerTiling& tiling) 
     case Lanes::channels:
       break;
   }
-  return divide_up(problem.taps(), width);
+  return problem.channels > 1 ? problem.taps() * tiling.kernel.step_words
+                              : divide_up(problem.taps(), width);
 }
 
 // The kernel runs on through the ends of the input's rows.
@@ -104,9 +105,14 @@ double kernel_cycles(const ConvProblem& problem, const IntegerTiling& tiling, co
       break;
   }
 
-  // Each word takes two shuffles to put together.
-  return static_cast<double>(pixels * 4 * divide_up(size.groups, tiling.format.width)) *
-         per_vector(2 * rates.vector_operation);
+  // A depthwise word takes two shuffles to put together. A group's takes one for all its vectors.
+  const double per_step =
+      problem.channels == 1
+          ? 2 * rates.vector_operation
+          : rates.multiply_add * (1 + 0.5 / static_cast<double>(tiling.kernel.step_words));
+  return static_cast<double>(pixels * 4 *
+                             divide_up(size.groups * problem.filters, tiling.format.width)) *
+         per_vector(per_step);
 }
 
 }  // namespace
@@ -128,7 +134,8 @@ IntegerTiling::IntegerTiling(const ConvProblem& problem, const kernels::IntegerK
       input = {.is_planar = true, .pixel_step = plane_step(problem), .joins_rows = true};
       break;
     case Lanes::channels:
-      kernel = set.across_channels;
+      kernel = problem.channels == 1 ? set.across_channels : set.across_groups;
+      kernel.step_words = divide_up(problem.channels, integer_word_bytes);
       input = {.channel_granule = 4 * lane_count};
       format = {.width = 4 * lane_count, .granule = 4 * lane_count, .shuffles_blocks = true};
       break;
@@ -161,7 +168,7 @@ Schedule integer_schedule(const ConvProblem& problem, const ConvWeights& weights
   };
 
   TaskSize granule = {row_granules(problem),
-                      tiling.lanes == Lanes::channels ? tiling.format.width : 1,
+                      tiling.lanes == Lanes::channels ? tiling.format.width / problem.filters : 1,
                       tiling.format.width};
   if (may_skip) {
     granule.filters = IntegerSkipping::column_granule(tiling.skipping, tiling.format.width);
