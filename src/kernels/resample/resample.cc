@@ -335,10 +335,23 @@ HWY_INLINE void filter_windows_by(const WindowFilter filter, const float* row,
   }
 }
 
+// A load that straddles two fresh stores must wait for them, so all the merging comes first.
 template <class Rule>
-void filter_windows(const WindowFilter& filter, const float* row, std::byte* destination) {
-  filter.step == 1 ? filter_windows_by<Rule, 1>(filter, row, destination)
-                   : filter_windows_by<Rule, 2>(filter, row, destination);
+void filter_windows(const WindowFilter& given, const Rows& rows, const RowRun& given_run,
+                    std::byte* destination) {
+  static constexpr double one = 1;
+  const WindowFilter filter = given;
+  const RowRun run = given_run;
+  Window window = {.rows = rows, .offset = 0, .weights = &one};
+  for (int64_t line = 0; line < run.count; ++line, window.offset += run.input_step) {
+    combine<Rule, float, /*InPlace=*/false>(window, run.length,
+                                            run.scratch + line * run.scratch_step);
+  }
+  for (int64_t line = 0; line < run.count; ++line, destination += run.output_step) {
+    const auto* const row = reinterpret_cast<const float*>(run.scratch + line * run.scratch_step);
+    filter.step == 1 ? filter_windows_by<Rule, 1>(filter, row, destination)
+                     : filter_windows_by<Rule, 2>(filter, row, destination);
+  }
 }
 
 template <class Rule, class T>

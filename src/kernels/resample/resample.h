@@ -73,6 +73,17 @@ struct WindowFilter {
   int64_t outputs;
 };
 
+/// Output rows that differ only in where they lie. Each is merged into a line of `scratch`, which
+/// has the margins that its windows need. Steps count bytes.
+struct RowRun {
+  int64_t count;
+  int64_t length;  ///< Of an input row.
+  int64_t input_step;
+  int64_t scratch_step;
+  int64_t output_step;
+  std::byte* scratch;
+};
+
 /// One way to combine taps, for one element type.
 struct Resampler {
   /// `destination` may be one of the rows.
@@ -84,7 +95,8 @@ struct Resampler {
   /// These two are null unless the elements take four bytes, except that any copy has the first.
   void (*filter_elements)(const ElementFilter& filter, const std::byte* row,
                           std::byte* destination);
-  void (*filter_windows)(const WindowFilter& filter, const float* row, std::byte* destination);
+  void (*filter_windows)(const WindowFilter& filter, const Rows& rows, const RowRun& run,
+                         std::byte* destination);
 
   float neutral;  ///< Changes no result if it has a weight of 0.
 };

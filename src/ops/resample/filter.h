@@ -48,6 +48,16 @@ struct AxisFilter {
     return weights.empty() ? 1 : weights[tap * weight_stride + output];
   }
 
+  /// Whether an output has the taps and weights of the one before it, `step` further on.
+  bool repeats_previous(int64_t output, int64_t step) const {
+    const Taps own = taps[output];
+    bool same = own.count == taps[output - 1].count && own.first == taps[output - 1].first + step;
+    for (int64_t tap = 0; same && tap < own.count; ++tap) {
+      same = weight(output, tap) == weight(output - 1, tap);
+    }
+    return same;
+  }
+
   int64_t most_taps() const {
     int64_t most = 0;
     for (const Taps& entry : taps) {

@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "ops/even_cut.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 namespace stridewise {
@@ -52,6 +53,8 @@ int row_axis(const SeparableFilter& filter) {
 // Collects input rows, and merges them into its scratch row a batch at a time.
 class RowResampler::RowMerger {
  public:
+  static constexpr int batch = 16;
+
   RowMerger(const RowResampler& plan, std::byte* scratch) : plan_(plan), scratch_(scratch) {}
 
   void add(const std::byte* row, double weight) {
@@ -64,17 +67,15 @@ class RowResampler::RowMerger {
 
   // The rows that are left to filter, if any were added. The next call starts afresh.
   kernels::Rows finish() {
-    if (count_ > 0 && plan_.merges_first_ && !is_one_plain_row()) {
+    if (count_ > 0 && plan_.merges_first_ && !plan_.windows_ && !is_one_plain_row()) {
       merge();
     }
     return {rows_.data(), weights_.data(), std::exchange(count_, 0)};
   }
 
  private:
-  static constexpr int batch = 16;
-
   bool is_one_plain_row() const {
-    return !plan_.windows_ && count_ == 1 && weights_[0] == 1 &&
+    return count_ == 1 && weights_[0] == 1 &&
            (reinterpret_cast<uintptr_t>(rows_[0]) & (plan_.element_bytes_ - 1)) == 0;
   }
 
@@ -148,9 +149,40 @@ RowResampler::RowResampler(const TensorSpec& x, const TensorSpec& out, Separable
       plan_gathers();
     }
   }
-  const int64_t margins = windows_ ? 2 * EvenWindows::margin : 0;
-  workers_ = {threads_,
-              byte_count({input_row_.pixels + margins, input_row_.pixel_stride}, x.dtype)};
+  int64_t bytes = byte_count({input_row_.pixels, input_row_.pixel_stride}, x.dtype);
+  if (windows_) {
+    plan_runs(merged_rows <= RowMerger::batch);
+    bytes =
+        (longest_run_.count + 1) * longest_run_.scratch_step + EvenWindows::margin * element_bytes_;
+  }
+  workers_ = {threads_, bytes};
+}
+
+// Rows that were merged in batches have no even steps between them.
+void RowResampler::plan_runs(bool is_one_batch) {
+  constexpr int64_t run_bytes = 12 << 10;
+  const int64_t line_bytes =
+      round_up((input_row_.pixels + EvenWindows::margin) * element_bytes_, cache_line_bytes);
+  longest_run_ = {1, input_row_.pixels, 0, line_bytes, 0, nullptr};
+  if (row_axis_ == 0 || !is_one_batch) {
+    return;
+  }
+
+  const int axis = row_axis_ - 1;
+  const AxisFilter& down = filter_.axes[axis];
+  const int64_t middle = out_.shape[axis] / 2;
+  const int64_t step = down.passes_through() || middle == 0
+                           ? 1
+                           : down.taps[middle].first - down.taps[middle - 1].first;
+  longest_run_.count = std::max<int64_t>(run_bytes / line_bytes, 1);
+  longest_run_.input_step = step * x_.strides[axis] * element_bytes_;
+  longest_run_.output_step = out_.strides[axis] * element_bytes_;
+
+  alike_rows_.assign(out_.shape[axis], 1);
+  for (int64_t row = out_.shape[axis] - 1; row > 0; --row) {
+    const bool is_alike = down.passes_through() || down.repeats_previous(row, step);
+    alike_rows_[row - 1] += is_alike ? alike_rows_[row] : 0;
+  }
 }
 
 void RowResampler::plan_gathers() {
@@ -210,9 +242,6 @@ void RowResampler::filter_row(const kernels::Rows& rows, std::byte* destination)
       const int64_t offset = at[0] * output_row_.pixel_stride + at[1];
       std::memcpy(destination + offset * element_bytes_, &fill_, element_bytes_);
     });
-  } else if (windows_) {
-    resampler_.filter_windows(windows_->filter(), reinterpret_cast<const float*>(rows.starts[0]),
-                              destination);
   } else if (firsts_.empty()) {
     resampler_.filter_pixels({.taps = along.taps.data(),
                               .spacing = spacing,
@@ -246,22 +275,35 @@ void RowResampler::write_rows(int64_t first, int64_t last, const std::byte* x, s
     rest /= out_.shape[axis];
   }
 
+  kernels::RowRun run = longest_run_;
   if (windows_) {
-    float* const row = reinterpret_cast<float*>(scratch) + EvenWindows::margin;
-    std::fill_n(row - EvenWindows::margin, EvenWindows::margin, resampler_.neutral);
-    std::fill_n(row + input_row_.pixels, EvenWindows::margin, resampler_.neutral);
-    scratch = reinterpret_cast<std::byte*>(row);
+    run.scratch = scratch + run.scratch_step + EvenWindows::margin * element_bytes_;
+    std::fill(reinterpret_cast<float*>(scratch + run.scratch_step),
+              reinterpret_cast<float*>(run.scratch + run.count * run.scratch_step),
+              resampler_.neutral);
   }
 
   RowMerger merger(*this, scratch);
-  for (int64_t row = first; row < last; ++row) {
+  for (int64_t row = first; row < last;) {
     int64_t offset = 0;
     for (int axis = 0; axis < row_axis_; ++axis) {
       offset += index[axis] * out_.strides[axis];
     }
     add_rows(merger, index, 0, x, 1);
-    filter_row(merger.finish(), out + offset * element_bytes_);
+    const kernels::Rows rows = merger.finish();
 
+    run.count = 1;
+    if (windows_ && rows.count > 0) {
+      if (!alike_rows_.empty()) {
+        run.count = std::min({alike_rows_[index.back()], longest_run_.count, last - row});
+        index.back() += run.count - 1;
+      }
+      resampler_.filter_windows(windows_->filter(), rows, run, out + offset * element_bytes_);
+    } else {
+      filter_row(rows, out + offset * element_bytes_);
+    }
+
+    row += run.count;
     for (int axis = row_axis_ - 1; axis >= 0 && ++index[axis] == out_.shape[axis]; --axis) {
       index[axis] = 0;
     }

@@ -36,6 +36,7 @@ class RowResampler {
  private:
   class RowMerger;
 
+  void plan_runs(bool is_one_batch);
   void plan_gathers();
   void add_rows(RowMerger& merger, const Dims& index, int axis, const std::byte* source,
                 double weight) const;
@@ -59,7 +60,10 @@ class RowResampler {
   int threads_;
   WorkerScratch workers_;
 
-  std::optional<EvenWindows> windows_;  // Then the scratch row has their margins.
+  // With these, the scratch row is followed by lines that have margins.
+  std::optional<EvenWindows> windows_;
+  kernels::RowRun longest_run_ = {};
+  std::vector<int64_t> alike_rows_;  // From each index of the axis before the rows', or empty.
 
   // The row axis's table with an entry per element. Empty unless other pixels are narrow.
   std::vector<int32_t> firsts_;

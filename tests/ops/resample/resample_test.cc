@@ -221,6 +221,26 @@ TEST_P(Resample, ReadsAndWritesSomeChannelsOfWiderTensors) {
   }
 }
 
+// Alike rows go together, except at the borders and under the tallest windows.
+TEST_P(Resample, PoolsTallPlanesInRunsOfRows) {
+  Random random(5);
+  for (int trial = 0; trial < 40 && !HasFailure(); ++trial) {
+    SCOPED_TRACE(trial);
+    const PoolOptions options = {.kind = random.pick({PoolKind::maximum, PoolKind::average}),
+                                 .kernel = {random.pick({1, 2, 3, 18}), random.between(2, 3)},
+                                 .strides = {random.between(1, 3), random.between(1, 2)},
+                                 .dilations = {1, 1},
+                                 .pads = {random.between(0, 3), random.between(0, 1)},
+                                 .count_padding = random.one_in(2)};
+    const GuardedView x =
+        random.input({1, 2, random.between(18, 90), random.between(3, 70)}, DType::float32);
+    random.fill_uniform(x);
+    set_num_threads(static_cast<int>(random.between(1, 3)));
+    const Tensor out = apply<Pooling>(x, options);
+    EXPECT_TRUE(is_close(out, pool_by_hand(x, options, out.shape()).values, 1e-6, 0.3));
+  }
+}
+
 TEST_P(Resample, PoolsPixelsOfAnyNumberOfBytes) {
   Random random(4);
   const PoolOptions options = {PoolKind::maximum, {3, 3}, {2, 2}, {1, 1}, {1, 1}};
