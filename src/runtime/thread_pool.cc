@@ -116,6 +116,7 @@ int ThreadPool::add_seats(int wanted) noexcept {
         const ProcessorSet processors = ProcessorSet::for_workers();
         std::thread worker(&ThreadPool::serve, this, seat_count_);
         processors.confine(worker.native_handle());
+        pthread_setname_np(worker.native_handle(), "stridewise");
         worker.detach();
       }
     }
@@ -126,8 +127,6 @@ int ThreadPool::add_seats(int wanted) noexcept {
 }
 
 void ThreadPool::serve(int worker) noexcept {
-  pthread_setname_np(pthread_self(), "stridewise");
-
   std::atomic<State>& state = seats_[worker]->state;
   while (true) {
     const auto deadline = std::chrono::steady_clock::now() + spin_time;
