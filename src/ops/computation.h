@@ -37,7 +37,8 @@ struct PixelRun {
 /// one does, so do those that have the other channels of the same pixels.
 using OutputListener = FunctionRef<void(const PixelRun&)>;
 
-/// The later work that a layer of a network can help with. It is free to ignore them.
+/// The later work that a layer of a network can help with. It is free to ignore them, and
+/// a plan that runs others on parts of its output must not pass the listener on.
 struct Neighbours {
   const WeightReader* upcoming = nullptr;
   const OutputListener* listener = nullptr;

@@ -77,7 +77,7 @@ void plan_layer(const std::shared_ptr<PreparedLayer>& prepared, Step& step) {
 
   step.work = std::shared_ptr<const PreparedLayer>(prepared);
   step.algorithm = plan.name();
-  step.announces = true;
+  step.takes_pool = true;
   step.rows = forward ? RowLayer::of(forward, specs, plan) : nullptr;
   step.weights = plan.first_weights(0) != nullptr ? &plan : nullptr;
   step.reason = [&kept = *prepared] { return kept.layer->reason(kept.specs); };

@@ -58,8 +58,8 @@ struct Step {
   /// and its second any residual.
   std::shared_ptr<const RowLayer> rows{};
 
-  /// Whether it is a layer, which may tell an `OutputListener` of what it has finished.
-  bool announces = false;
+  /// Whether it is a layer, which can become a `PooledLayer`.
+  bool takes_pool = false;
 
   /// Whether it gives the mean of each image and channel. A layer before it may then do that.
   bool averages_pixels = false;

@@ -98,7 +98,7 @@ PlannedStep joined(Steps steps, int64_t bands) {
     whole.step.operations += part.step.operations;
   }
 
-  whole.step.announces = true;
+  whole.step.takes_pool = true;
   whole.step.complete = [layers = layers_of(steps), bands](Step& step) {
     const std::shared_ptr<const ConvPlan> plan = plan_bands(layers, bands);
     step.work.run = [plan](const Operands& operands) {

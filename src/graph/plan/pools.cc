@@ -14,7 +14,7 @@ void join_pools(Plan& plan) {
   for (PlannedStep& planned : plan.steps) {
     PlannedStep* const layer =
         planned.step.averages_pixels ? last_writers[planned.inputs[0].storage] : nullptr;
-    const bool joins = layer != nullptr && layer->step.announces &&
+    const bool joins = layer != nullptr && layer->step.takes_pool &&
                        layer->outputs[0] == planned.inputs[0] &&
                        PooledLayer::suits(planned.inputs[0].spec, planned.outputs[0].spec);
     for (const Location& output : planned.outputs) {
@@ -24,7 +24,7 @@ void join_pools(Plan& plan) {
     if (joins) {
       layer->step.work =
           PooledLayer(std::move(layer->step.work), planned.inputs[0].spec, planned.outputs[0].spec);
-      layer->step.announces = false;
+      layer->step.takes_pool = false;
       layer->type += "+" + planned.type;
       layer->outputs.push_back(planned.outputs[0]);
       planned.outputs.clear();

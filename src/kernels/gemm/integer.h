@@ -137,7 +137,8 @@ struct IntegerKernelSet {
   IntegerKernel across_channels = {};
 
   /// The same for groups that have as many filters as channels. A step has one offset, and a word
-  /// of weights for each of a group's. Only `dot` has it.
+  /// of weights for each word of a group's channels, which `step_words` must count. Only `dot` has
+  /// it.
   IntegerKernel across_groups = {};
 
   /// For the operands of `across_filters`, with a zero point of 0. Few sets have it.

@@ -110,12 +110,10 @@ void sum_bytes_across(const BytePatch& given) {
   }
 }
 
-// Each term is divided first, so that no sum overflows. Several chains hide the latency, and keep
-// each other short.
+// Several chains hide the latency, and keep each other short.
 template <int Vectors, class PlaceOf>
-HWY_INLINE void average_columns(const MeanPatch& patch, const PlaceOf& place_of) {
+HWY_INLINE void sum_columns(const SumPatch& patch, const PlaceOf& place_of) {
   constexpr int chains = 4;
-  const Floats share = splat(1.0f / static_cast<float>(patch.terms));
   Floats sums[chains][Vectors];
   repeat<chains * Vectors>(
       [&](int index) STRIDEWISE_INLINE { sums[index / Vectors][index % Vectors] = splat(0); });
@@ -126,7 +124,7 @@ HWY_INLINE void average_columns(const MeanPatch& patch, const PlaceOf& place_of)
       if (chain < left) {
         repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
           Floats& sum = sums[chain][vector];
-          sum = hn::MulAdd(place_of(vector).load(floats, row), share, sum);
+          sum = hn::Add(sum, place_of(vector).load(floats, row));
         });
         row += patch.stride;
       }
@@ -134,17 +132,17 @@ HWY_INLINE void average_columns(const MeanPatch& patch, const PlaceOf& place_of)
   }
 
   repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
-    const Floats mean = hn::Add(hn::Add(sums[0][vector], sums[1][vector]),
-                                hn::Add(sums[2][vector], sums[3][vector]));
-    place_of(vector).store(mean, floats, patch.means);
+    const Floats total = hn::Add(hn::Add(sums[0][vector], sums[1][vector]),
+                                 hn::Add(sums[2][vector], sums[3][vector]));
+    place_of(vector).store(total, floats, patch.sums);
   });
 }
 
-void average_across(const MeanPatch& given) {
-  const MeanPatch patch = given;
+void sum_floats_across(const SumPatch& given) {
+  const SumPatch patch = given;
   for_each_group<panel_vectors>(patch.outputs,
                                 [&](auto count, const auto& place_of)
-                                    STRIDEWISE_INLINE { average_columns<count>(patch, place_of); });
+                                    STRIDEWISE_INLINE { sum_columns<count>(patch, place_of); });
 }
 
 // Each pass over a row waits for the one before. Taking several rows through each fills that time.
@@ -187,7 +185,7 @@ const ReduceKernels& ReduceKernels::compiled_for<this_isa>() {
                    both_ways<sum_of_exponentials>, both_ways<product>, both_ways<maximum>,
                    both_ways<minimum>},
       .sum_bytes_across = kernels::sum_bytes_across,
-      .average_across = kernels::average_across,
+      .sum_floats_across = kernels::sum_floats_across,
       .standardize = kernels::standardize,
   };
   return table;

@@ -58,14 +58,14 @@ struct BytePatch {
 };
 
 /// Terms for contiguous outputs, few enough to add up in float32.
-struct MeanPatch {
+struct SumPatch {
   static constexpr int64_t most_terms = 1024;
 
   const float* data;
   int64_t outputs;
   int64_t terms;
   int64_t stride;
-  float* means;
+  float* sums;
 };
 
 inline constexpr int64_t max_standardized_rows = 8;
@@ -93,7 +93,7 @@ struct ReduceKernels {
   void (*sum_bytes_across)(const BytePatch& patch);
 
   /// An output gets the same bits wherever it lies in the patch.
-  void (*average_across)(const MeanPatch& patch);
+  void (*sum_floats_across)(const SumPatch& patch);
 
   /// Brings each row to mean 0 and variance 1, then scales and shifts it.
   void (*standardize)(const StandardizedRows& rows);

@@ -1,6 +1,7 @@
 #include "ops/reduce/pooled_layer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <utility>
 
@@ -13,15 +14,15 @@
 namespace stridewise {
 namespace {
 
-using kernels::MeanPatch;
+using kernels::SumPatch;
 
-// Shorter rows would leave most of the work to their means.
+// Shorter rows would leave most of the work to their sums.
 constexpr int64_t shortest_pooled_row = 3;
 
-constexpr double averaged_nanoseconds = 0.08;
+constexpr double pooled_nanoseconds = 0.08;
 
-void average(const MeanPatch& patch) {
-  kernels::table<kernels::ReduceKernels>().average_across(patch);
+void add_up(const SumPatch& patch) {
+  kernels::table<kernels::ReduceKernels>().sum_floats_across(patch);
 }
 
 }  // namespace
@@ -29,7 +30,7 @@ void average(const MeanPatch& patch) {
 bool PooledLayer::suits(const TensorSpec& map, const TensorSpec& means) {
   return map.dtype == DType::float32 && means.dtype == DType::float32 && map.strides[1] == 1 &&
          means.strides[1] == 1 && map.shape[2] > 0 && map.shape[3] >= shortest_pooled_row &&
-         std::max(map.shape[2], map.shape[3]) <= MeanPatch::most_terms;
+         std::max(map.shape[2], map.shape[3]) <= SumPatch::most_terms;
 }
 
 PooledLayer::PooledLayer(Computation layer, const TensorSpec& map, const TensorSpec& means)
@@ -37,51 +38,76 @@ PooledLayer::PooledLayer(Computation layer, const TensorSpec& map, const TensorS
       map_(map),
       image_stride_(means.used_stride(0)),
       pitch_(round_up(map.shape[1], floats_per_cache_line)),
-      threads_(threads_for(averaged_nanoseconds * static_cast<double>(element_count(map.shape)))) {}
+      threads_(threads_for(pooled_nanoseconds * static_cast<double>(element_count(map.shape)))) {}
 
-// The rows' means, a flag for each row, and the layer's own.
+// The rows' sums, a flag for each row, and the layer's own.
 int64_t PooledLayer::scratch_bytes() const {
   return byte_count({rows(), pitch_}, DType::float32) + round_up(rows(), cache_line_bytes) +
          layer_.scratch_bytes;
 }
 
-void PooledLayer::average_row(const float* map, int64_t row, int64_t first_channel,
-                              int64_t channels, float* row_means) const {
+const float* PooledLayer::row_of(const float* map, int64_t row) const {
   const int64_t height = map_.shape[2];
-  const int64_t start = row / height * map_.used_stride(0) + row % height * map_.used_stride(2);
-  average({map + start + first_channel, channels, map_.shape[3], map_.strides[3],
-           row_means + row * pitch_ + first_channel});
+  return map + row / height * map_.used_stride(0) + row % height * map_.used_stride(2);
+}
+
+void PooledLayer::sum_row(const float* map, int64_t row, int64_t first_channel, int64_t channels,
+                          float* row_sums) const {
+  add_up({row_of(map, row) + first_channel, channels, map_.shape[3], map_.strides[3],
+          row_sums + row * pitch_ + first_channel});
+}
+
+void PooledLayer::average_image(const float* map, int64_t image, const float* row_sums,
+                                float* means) const {
+  const int64_t channels = map_.shape[1];
+  const int64_t height = map_.shape[2];
+  const auto pixels = static_cast<float>(height * map_.shape[3]);
+  add_up({row_sums + image * height * pitch_, channels, height, pitch_, means});
+  std::transform(means, means + channels, means, [=](float sum) { return sum / pixels; });
+
+  // A sum may have overflowed where the mean does not.
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    if (!std::isfinite(means[channel])) {
+      double sum = 0;
+      for (int64_t row = image * height; row < (image + 1) * height; ++row) {
+        const float* const first = row_of(map, row) + channel;
+        for (int64_t column = 0; column < map_.shape[3]; ++column) {
+          sum += first[column * map_.strides[3]];
+        }
+      }
+      means[channel] = static_cast<float>(sum / pixels);
+    }
+  }
 }
 
 void PooledLayer::run(const Operands& operands) const {
   const auto* const map = static_cast<const float*>(operands.outputs[0].data());
-  auto* const row_means = reinterpret_cast<float*>(operands.scratch);
-  const std::span is_averaged(reinterpret_cast<bool*>(row_means + rows() * pitch_), rows());
+  auto* const row_sums = reinterpret_cast<float*>(operands.scratch);
+  const std::span is_summed(reinterpret_cast<bool*>(row_sums + rows() * pitch_), rows());
   const int64_t channels = map_.shape[1];
-  const int64_t height = map_.shape[2];
   const int64_t width = map_.shape[3];
 
-  const auto average_run = [&](const PixelRun& run) {
+  const auto sum_run = [&](const PixelRun& run) {
     const int64_t end = (run.first_pixel + run.pixels) / width;
     for (int64_t row = divide_up(run.first_pixel, width); row < end; ++row) {
-      average_row(map, row, run.first_channel, run.channels, row_means);
+      sum_row(map, row, run.first_channel, run.channels, row_sums);
       if (run.first_channel == 0) {
-        is_averaged[row] = true;
+        is_summed[row] = true;
       }
     }
   };
-  const OutputListener listener = average_run;
-  std::ranges::fill(is_averaged, false);
+  const OutputListener listener = sum_run;
+  std::ranges::fill(is_summed, false);
   layer_.run({operands.inputs,
               operands.outputs.first(1),
               operands.scratch + (scratch_bytes() - layer_.scratch_bytes),
               {operands.neighbours.upcoming, &listener}});
 
-  if (const int64_t left = std::ranges::count(is_averaged, false); left > 0) {
+  if (const int64_t left = std::ranges::count(is_summed, false); left > 0) {
     parallel_for(rows(), static_cast<int>(divide_up(threads_ * left, rows())),
                  [&](int64_t row, int /*worker*/) {
-                   if (!is_averaged[row]) {
-                     average_row(map, row, 0, channels, row_means);
+                   if (!is_summed[row]) {
+                     sum_row(map, row, 0, channels, row_sums);
                    }
                  });
   }
@@ -89,8 +115,7 @@ void PooledLayer::run(const Operands& operands) const {
   auto* const means = static_cast<float*>(operands.outputs[1].data());
   parallel_for(map_.shape[0], static_cast<int>(divide_up(threads_, width)),
                [&](int64_t image, int /*worker*/) {
-                 average({row_means + image * height * pitch_, channels, height, pitch_,
-                          means + image * image_stride_});
+                 average_image(map, image, row_sums, means + image * image_stride_);
                });
 }
 

@@ -1,7 +1,7 @@
 // A layer with a global average pool of its output, as at the start of squeeze-and-excite.
 //
-// Each of the layer's tasks averages the rows that it has just written. Any rows that no task had
-// whole are averaged afterwards, and then the rows' means are. A row gets the same bits either way,
+// Each of the layer's tasks adds up the rows that it has just written. Any rows that no task had
+// whole are added up afterwards, and then the rows' sums are. A row gets the same bits either way,
 // so the layer's cut may depend on the thread count.
 
 #pragma once
@@ -29,13 +29,15 @@ class PooledLayer {
   // Rows are counted through all the images.
   int64_t rows() const { return map_.shape[0] * map_.shape[2]; }
 
-  void average_row(const float* map, int64_t row, int64_t first_channel, int64_t channels,
-                   float* row_means) const;
+  const float* row_of(const float* map, int64_t row) const;
+  void sum_row(const float* map, int64_t row, int64_t first_channel, int64_t channels,
+               float* row_sums) const;
+  void average_image(const float* map, int64_t image, const float* row_sums, float* means) const;
 
   Computation layer_;
   TensorSpec map_;
   int64_t image_stride_;  // Of the means.
-  int64_t pitch_;         // Of the rows' means, which two threads must not write in one cache line.
+  int64_t pitch_;         // Of the rows' sums, which two threads must not write in one cache line.
   int threads_;
 };
 

@@ -158,7 +158,11 @@ RowResampler::RowResampler(const TensorSpec& x, const TensorSpec& out, Separable
   workers_ = {threads_, bytes};
 }
 
-// Rows that were merged in batches have no even steps between them.
+// Neighbouring lines share a margin, and the merger's own row comes first in scratch:
+//
+//     merger's row | margin | line | margin | line | margin
+//
+// Rows that it has merged have no even steps between them, and so go singly.
 void RowResampler::plan_runs(bool is_one_batch) {
   constexpr int64_t run_bytes = 12 << 10;
   const int64_t line_bytes =
@@ -279,7 +283,7 @@ void RowResampler::write_rows(int64_t first, int64_t last, const std::byte* x, s
   if (windows_) {
     run.scratch = scratch + run.scratch_step + EvenWindows::margin * element_bytes_;
     std::fill(reinterpret_cast<float*>(scratch + run.scratch_step),
-              reinterpret_cast<float*>(run.scratch + run.count * run.scratch_step),
+              reinterpret_cast<float*>(run.scratch + longest_run_.count * run.scratch_step),
               resampler_.neutral);
   }
 

@@ -1,3 +1,4 @@
+#include <limits>
 #include <thread>
 
 #include "graph/network.h"
@@ -6,7 +7,6 @@ namespace stridewise::testing {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::EndsWith;
 
 void expect_same_bits_on_any_threads(const Network& net) {
   const std::vector<Tensor> expected = net.compile({.threads = 1}).run(net.inputs);
@@ -70,15 +70,21 @@ TEST(Pools, LeaveTheMapToItsOtherReaders) {
   EXPECT_EQ(net.checked_steps()[0], "Conv+GlobalAveragePool");
 }
 
-TEST(Pools, DoNotOverflowWhereTheMeanWouldNot) {
-  Network net;
-  const ValueId x = net.feed("x", Tensor::full({1, 16, 8, 8}, 1e38));
-  const ValueId map =
-      net.node("Conv", {x, net.constant(Tensor::full({16, 1, 1, 1}, 2))}, {{"group", int64_t{16}}});
-  net.output(net.node("GlobalAveragePool", {map}));
-  EXPECT_THAT(Network::step_types(net.compile(), net.inputs), ElementsAre(EndsWith("Pool")));
-  EXPECT_TRUE(
-      is_close(net.compile().run(net.inputs)[0], Tensor::full({1, 16, 1, 1}, 2e38), 1e-6, 0.1));
+TEST(Pools, GiveTheValueOfAConstantMapAtAnyMagnitude) {
+  using Limits = std::numeric_limits<float>;
+  for (const float value :
+       {6.0F, Limits::max(), Limits::lowest(), 3 * Limits::denorm_min(), Limits::infinity()}) {
+    Network net;
+    const ValueId x = net.feed("x", Tensor::full({1, 16, 56, 100}, value));
+    const ValueId ones = net.constant(Tensor::full({16, 1, 1, 1}, 1));
+    net.output(
+        net.node("GlobalAveragePool", {net.node("Conv", {x, ones}, {{"group", int64_t{16}}})}));
+    EXPECT_THAT(Network::step_types(net.compile(), net.inputs),
+                ElementsAre("Conv+GlobalAveragePool"));
+    EXPECT_EQ(storage_of(net.compile().run(net.inputs)[0]),
+              storage_of(Tensor::full({1, 16, 1, 1}, value)))
+        << value;
+  }
 }
 
 TEST(Pools, StayAloneOverOtherAxesOrIfStrict) {

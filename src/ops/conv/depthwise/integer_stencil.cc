@@ -34,7 +34,8 @@ int64_t roll_length(const ConvProblem& problem) {
   return std::max<int64_t>(rows / StencilImages(problem).rows.axis.stride, 4);
 }
 
-// So many strips' weights fit that cache.
+// More strips' weights would cost more to fetch than idle lanes do, if there are channels enough to
+// fill a strip.
 constexpr int64_t longest_period = 20;
 
 // With 24 channels, strips that run on start at channels 0, 16 and 8, and then at 0 again.

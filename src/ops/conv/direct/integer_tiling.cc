@@ -135,6 +135,7 @@ IntegerTiling::IntegerTiling(const ConvProblem& problem, const kernels::IntegerK
       break;
     case Lanes::channels:
       kernel = problem.channels == 1 ? set.across_channels : set.across_groups;
+      // A step of `across_groups` takes all of a group's channels.
       kernel.step_words = divide_up(problem.channels, integer_word_bytes);
       input = {.channel_granule = 4 * lane_count};
       format = {.width = 4 * lane_count, .granule = 4 * lane_count, .shuffles_blocks = true};
