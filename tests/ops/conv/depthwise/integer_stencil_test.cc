@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/shape.h"
+#include "kernels/depthwise/integer_stencil.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"
 #include "runtime/parallel.h"
@@ -71,6 +72,11 @@ Tensor expected_codes(const View& x, const View& w, const View& bias, const Conv
 }
 
 TEST(IntegerStencil, GivesTheExactCodes) {
+  if (kernels::table<kernels::IntegerStencilKernels>().run == nullptr ||
+      !active_machine().has_dot_products) {
+    GTEST_SKIP() << "it needs AVX-512 VNNI";
+  }
+
   Random random(3);
   for (int trial = 0; trial < 300 && !HasFailure(); ++trial) {
     const int64_t side = random.pick({3, 5});
@@ -92,10 +98,6 @@ TEST(IntegerStencil, GivesTheExactCodes) {
     const GuardedView out = guarded_map(random, expected.shape(), expected.dtype());
 
     const ConvLayer layer(w, bias, options, WeightUse::repeated, &integer_stencil_dot);
-    const ConvProblem problem = layer.problem({TensorSpec::of(x), TensorSpec::of(out)});
-    if (problem.machine.isa != Isa::avx512 || !problem.machine.has_dot_products) {
-      GTEST_SKIP() << "it needs AVX-512 VNNI";
-    }
     SCOPED_TRACE(concatenate("trial ", trial, ", ", x.shape(), " to ", out.shape()));
     const std::vector<std::byte> before = storage_of(out);
     const ThreadLimit limit(static_cast<int>(random.between(1, 3)));
