@@ -68,14 +68,14 @@ bool are_small(const ConvWeights& weights) {
   return is_symmetric(weights) && weights.packed<FilterRange>({})->is_small();
 }
 
-int32_t unsigned_zero_point(const ConvProblem& problem, const ConvWeights& weights) {
-  return OperandConversion{problem.input_dtype, DType::uint8, weights.quantization().x_zero_point}
+int32_t unsigned_zero_point(const ConvProblem& problem) {
+  return OperandConversion{problem.input_dtype, DType::uint8, problem.input_zero_point}
       .remaining_zero_point();
 }
 
 bool suit_short_sums(const ConvProblem& problem, const ConvWeights& weights) {
   return is_symmetric(weights) &&
-         weights.packed<FilterRange>({})->suits_short_sums(unsigned_zero_point(problem, weights));
+         weights.packed<FilterRange>({})->suits_short_sums(unsigned_zero_point(problem));
 }
 
 const kernels::IntegerKernelSet* integer_kernels(const ConvProblem& problem, bool dot_products) {

@@ -32,7 +32,7 @@ bool is_symmetric(const ConvWeights& weights);
 bool are_small(const ConvWeights& weights);
 
 /// The input's, once that is uint8.
-int32_t unsigned_zero_point(const ConvProblem& problem, const ConvWeights& weights);
+int32_t unsigned_zero_point(const ConvProblem& problem);
 
 /// Whether they are symmetric, and their range `suits_short_sums`.
 bool suit_short_sums(const ConvProblem& problem, const ConvWeights& weights);

@@ -11,7 +11,6 @@
 #include "ops/conv/integer_weights.h"
 #include "ops/conv/tiling/schedule.h"
 #include "ops/conv/tiling/store.h"
-#include "ops/gemm/operand_types.h"
 
 namespace stridewise {
 namespace {
@@ -121,9 +120,7 @@ class IntegerStencilPlan final : public ConvPlan {
   IntegerStencilPlan(const ConvProblem& problem, const ConvWeights& weights, int threads)
       : images_(problem),
         weights_(weights.packed<PackedStrips>(
-            {side_of(problem), joins_pixels(problem),
-             OperandConversion{problem.input_dtype, DType::uint8, problem.input_zero_point}
-                 .remaining_zero_point(),
+            {side_of(problem), joins_pixels(problem), unsigned_zero_point(problem),
              problem.epilogue.activation, problem.epilogue.output})),
         kernel_(kernels::table<IntegerStencilKernels>(problem.machine.isa).run),
         patch_{.taps = side_of(problem),

@@ -150,7 +150,7 @@ IntegerTiling::IntegerTiling(const ConvProblem& problem, const kernels::IntegerK
 Schedule integer_schedule(const ConvProblem& problem, const ConvWeights& weights,
                           const IntegerTiling& tiling, int threads) {
   const bool sums_windows = tiling.kernel.weights == DType::int8 && !is_symmetric(weights);
-  const bool has_zero_point = unsigned_zero_point(problem, weights) != 0;
+  const bool has_zero_point = unsigned_zero_point(problem) != 0;
   const bool may_skip =
       !has_zero_point &&
       IntegerSkipping::suits(tiling.skipping, {problem.pixels(), problem.filters,
