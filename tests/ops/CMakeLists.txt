@@ -38,7 +38,8 @@ stridewise_add_tests(spatial_test
     gemm/short_sums_test.cc
     gemm/skipping_test.cc
     matmul/matmul_test.cc
-    resample/resample_test.cc
+    resample/pool_test.cc
+    resample/resize_test.cc
     select/select_test.cc
     shape/shape_test.cc
   LIBRARIES stridewise_test_support
