@@ -115,21 +115,11 @@ void across_pixels(const IntegerPanel& shared) {
   }
 }
 
-/// Turns four taps' channels into words of four taps. The interleaving stays within blocks, and
-/// packing the sums undoes the order that it leaves the channels in.
+/// Turns four taps' channels into words of four taps.
 HWY_INLINE void load_quads(const std::byte* pixel, const int64_t* offsets, Words (&quads)[4]) {
-  Shorts lower[2];
-  Shorts upper[2];
-  unroll<2>([&](int pair) STRIDEWISE_INLINE {
-    const Bytes first = load_bytes(uint8s, pixel + offsets[2 * pair]);
-    const Bytes second = load_bytes(uint8s, pixel + offsets[2 * pair + 1]);
-    lower[pair] = hn::BitCast(int16s, hn::InterleaveLower(uint8s, first, second));
-    upper[pair] = hn::BitCast(int16s, hn::InterleaveUpper(uint8s, first, second));
-  });
-  quads[0] = hn::BitCast(int32s, hn::InterleaveLower(int16s, lower[0], lower[1]));
-  quads[1] = hn::BitCast(int32s, hn::InterleaveUpper(int16s, lower[0], lower[1]));
-  quads[2] = hn::BitCast(int32s, hn::InterleaveLower(int16s, upper[0], upper[1]));
-  quads[3] = hn::BitCast(int32s, hn::InterleaveUpper(int16s, upper[0], upper[1]));
+  const auto tap = [&](int index)
+                       STRIDEWISE_INLINE { return load_bytes(uint8s, pixel + offsets[index]); };
+  interleave_quads(tap(0), tap(1), tap(2), tap(3), quads);
 }
 
 /// The same where only the first tap has weights. The other bytes are zero.

@@ -25,21 +25,6 @@ struct Strip {
   StripMask meets_data[Taps] = {};
 };
 
-// Words of the first four taps. With only three, the last byte meets a zero and may be anything.
-template <int Taps>
-HWY_INLINE void interleave(const Bytes (&taps)[Taps], Words (&words)[4]) {
-  const auto pairs = [&](int first, int second, int half) STRIDEWISE_INLINE {
-    return hn::BitCast(int16s, half == 0 ? hn::InterleaveLower(uint8s, taps[first], taps[second])
-                                         : hn::InterleaveUpper(uint8s, taps[first], taps[second]));
-  };
-  repeat<2>([&](int half) STRIDEWISE_INLINE {
-    const Shorts first = pairs(0, 1, half);
-    const Shorts last = pairs(2, HWY_MIN(3, Taps - 1), half);
-    words[2 * half] = hn::BitCast(int32s, hn::InterleaveLower(int16s, first, last));
-    words[2 * half + 1] = hn::BitCast(int32s, hn::InterleaveUpper(int16s, first, last));
-  });
-}
-
 // One vector of words serves all four of sums, whose weights each pick their own byte.
 HWY_INLINE Words transposed(Bytes tap) {
   static constexpr uint8_t order[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
@@ -98,8 +83,9 @@ HWY_INLINE void roll_down_strip(const IntegerStencilPatch& patch, const Requanti
     __builtin_prefetch(input + (Taps - 1) * tap_step + 2 * vector_bytes);
     input = pinned(input + rows.input_step);
 
+    // With only three taps, the last byte meets a zero and may be anything.
     Words words[4];
-    interleave(taps, words);
+    interleave_quads(taps[0], taps[1], taps[2], taps[HWY_MIN(3, Taps - 1)], words);
     const Words fifth = transposed(taps[Taps - 1]);
     const StripWeights& lists = *pinned(&strip.weights);
     const bool finishes = wanted >> (Taps - 1) != 0;

@@ -15,14 +15,9 @@
 
 namespace stridewise::kernels {
 
-/// All that belongs to the channels of a strip's outputs.
+/// All that belongs to the channels of a strip's outputs, each in its `interleaved_lane`.
 struct StripWeights {
   static constexpr int64_t outputs = 64;
-
-  /// Interleaving leaves the outputs in this order, and packing undoes that.
-  static constexpr int64_t lane_of(int64_t output) {
-    return output / 4 % 4 * 16 + output / 16 * 4 + output % 4;
-  }
 
   /// A fifth tap has a word to itself, and this byte of it.
   static constexpr int64_t fifth_byte_of(int64_t output) { return output / 4 % 4; }

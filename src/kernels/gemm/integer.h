@@ -99,6 +99,13 @@ struct ShortSumMeasures {
   double (*share_of_time)(const IntegerPanel& panel);
 };
 
+/// Where one of a vector's bytes lies among four vectors of words, after interleaving within blocks
+/// of 16 bytes. Byte `16 * a + 4 * b + c` is in lane `4 * a + c` of vector `b`. Packing undoes
+/// that.
+constexpr int64_t interleaved_lane(int64_t byte, int64_t vector_bytes) {
+  return byte / 4 % 4 * (vector_bytes / 4) + byte / 16 * 4 + byte % 4;
+}
+
 struct IntegerKernel {
   void (*run)(const IntegerPanel& panel) = nullptr;
   DType input = DType::uint8;  ///< int8, uint8 or int16.
@@ -132,13 +139,11 @@ struct IntegerKernelSet {
 
   /// Lanes are channels, each with its own filter, and a line is a pixel. A step has four offsets,
   /// which its words take a byte from each. A panel has as many filters as a vector has bytes, and
-  /// the weights, bias and scales of filter `16 * a + 4 * b + c` are in lane `4 * a + c` of vector
-  /// `b`. Whole vectors are read.
+  /// each one's weights, bias and scales are in its `interleaved_lane`. Whole vectors are read.
   IntegerKernel across_channels = {};
 
   /// The same for groups that have as many filters as channels. A step has one offset, and a word
-  /// of weights for each word of a group's channels, which `step_words` must count. Only `dot` has
-  /// it.
+  /// of weights for each of the `group_words`. Only `dot` has it.
   IntegerKernel across_groups = {};
 
   /// For the operands of `across_filters`, with a zero point of 0. Few sets have it.

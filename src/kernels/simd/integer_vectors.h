@@ -120,6 +120,19 @@ HWY_INLINE Bytes pack_blocks(Shorts first, Shorts second) {
 
 #endif
 
+/// Makes a word of each lane of four vectors, in the order of `interleaved_lane`.
+HWY_INLINE void interleave_quads(Bytes first, Bytes second, Bytes third, Bytes fourth,
+                                 Words (&quads)[4]) {
+  const Shorts lower[] = {hn::BitCast(int16s, hn::InterleaveLower(uint8s, first, second)),
+                          hn::BitCast(int16s, hn::InterleaveLower(uint8s, third, fourth))};
+  const Shorts upper[] = {hn::BitCast(int16s, hn::InterleaveUpper(uint8s, first, second)),
+                          hn::BitCast(int16s, hn::InterleaveUpper(uint8s, third, fourth))};
+  quads[0] = hn::BitCast(int32s, hn::InterleaveLower(int16s, lower[0], lower[1]));
+  quads[1] = hn::BitCast(int32s, hn::InterleaveUpper(int16s, lower[0], lower[1]));
+  quads[2] = hn::BitCast(int32s, hn::InterleaveLower(int16s, upper[0], upper[1]));
+  quads[3] = hn::BitCast(int32s, hn::InterleaveUpper(int16s, upper[0], upper[1]));
+}
+
 #if defined(STRIDEWISE_VNNI)
 
 #define STRIDEWISE_DOT_PRODUCTS

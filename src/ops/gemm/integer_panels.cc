@@ -134,13 +134,11 @@ void PackedWords::measure_panels() {
   }
 }
 
-// `across_channels` finds column `16 * a + 4 * b + c` in lane `4 * a + c` of vector `b`.
 int64_t PackedWords::entry_of(int64_t number) const {
   const int64_t column = number % group_columns_;
   const int64_t width = format_.width;
   const int64_t place = column % width;
-  const int64_t lane =
-      format_.shuffles_blocks ? place / 4 % 4 * (width / 4) + place / 16 * 4 + place % 4 : place;
+  const int64_t lane = format_.shuffles_blocks ? kernels::interleaved_lane(place, width) : place;
   return panel_entry(number / group_columns_, column - place) + lane;
 }
 

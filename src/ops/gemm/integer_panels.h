@@ -28,7 +28,7 @@ struct WordFormat {
   int64_t groups = 1;
   int64_t width = 1;
   int64_t granule = 1;           ///< Zeros round the last panel up to this.
-  bool shuffles_blocks = false;  ///< Whether columns go in the order of `across_channels`.
+  bool shuffles_blocks = false;  ///< Whether each column goes in its `interleaved_lane`.
   int64_t words = 0;             ///< In a column.
 
   /// Where each of a column's values goes among the elements of its words, if not in order. The

@@ -84,7 +84,7 @@ struct PackedStrips {
       const WordPanel panel = lists.panel(0, channel - entry);
 
       StripWeights& strip = strips[output / strip_outputs];
-      const int64_t lane = StripWeights::lane_of(output % strip_outputs);
+      const int64_t lane = kernels::interleaved_lane(output % strip_outputs, strip_outputs);
       for (int64_t tap = 0; tap < side * side; ++tap) {
         const auto weight =
             static_cast<int8_t>(panel.words[(tap / 4 * strip_outputs + entry) * 4 + tap % 4]);

@@ -72,7 +72,7 @@ Depth::Depth(const ConvProblem& problem, const IntegerTiling& tiling, const Inpu
 
   run_steps = steps;
   for (int64_t step = 1; step < steps; ++step) {
-    if (offsets[step] != offsets[step - 1] + tiling.kernel.step_words * integer_word_bytes) {
+    if (offsets[step] != offsets[step - 1] + tiling.step_words() * integer_word_bytes) {
       run_steps = std::gcd(run_steps, step);
     }
   }
@@ -89,7 +89,7 @@ Depth::Depth(const ConvProblem& problem, const IntegerTiling& tiling, const Inpu
 WordFormat format_for(const IntegerTiling& tiling, const Depth& depth) {
   WordFormat format = tiling.format;
   format.places = depth.places;
-  format.words = depth.steps * (tiling.widens_bytes() ? 2 : tiling.kernel.step_words);
+  format.words = depth.steps * (tiling.widens_bytes() ? 2 : tiling.step_words());
   return format;
 }
 
@@ -178,7 +178,7 @@ IntegerDirectPlan::IntegerDirectPlan(std::string_view name, const ConvProblem& p
     skipping_ = {tiling.skipping,
                  {element_count(extents), filters, depth_.steps, depth_.run_steps},
                  width,
-                 width * depth_.steps * tiling.kernel.step_words,
+                 width * depth_.steps * tiling.step_words(),
                  problem.machine.caches};
   }
   const int64_t spacing = input_lines_.size() > 1 ? input_lines_[1] : 0;
@@ -264,7 +264,7 @@ void IntegerDirectPlan::multiply(const ConvTask& task, const std::byte* block,
     case Lanes::channels: {
       const OutputPatch patch = patch_of(task);
       panel.ends_in_lone_tap = problem().taps() % 4 == 1;
-      panel.group_words = tiling_.kernel.step_words;
+      panel.group_words = tiling_.group_words;
       for (int64_t channel = 0; channel < patch.filters; channel += width) {
         panel.input = block + channel;
         panel.length = std::min(width, patch.filters - channel);

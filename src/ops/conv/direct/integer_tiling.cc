@@ -33,7 +33,7 @@ int64_t estimate_steps(const ConvProblem& problem, const IntegerTiling& tiling) 
     case Lanes::channels:
       break;
   }
-  return problem.channels > 1 ? problem.taps() * tiling.kernel.step_words
+  return problem.channels > 1 ? problem.taps() * tiling.group_words
                               : divide_up(problem.taps(), width);
 }
 
@@ -109,7 +109,7 @@ double kernel_cycles(const ConvProblem& problem, const IntegerTiling& tiling, co
   const double per_step =
       problem.channels == 1
           ? 2 * rates.vector_operation
-          : rates.multiply_add * (1 + 0.5 / static_cast<double>(tiling.kernel.step_words));
+          : rates.multiply_add * (1 + 0.5 / static_cast<double>(tiling.group_words));
   return static_cast<double>(pixels * 4 *
                              divide_up(size.groups * problem.filters, tiling.format.width)) *
          per_vector(per_step);
@@ -135,8 +135,7 @@ IntegerTiling::IntegerTiling(const ConvProblem& problem, const kernels::IntegerK
       break;
     case Lanes::channels:
       kernel = problem.channels == 1 ? set.across_channels : set.across_groups;
-      // A step of `across_groups` takes all of a group's channels.
-      kernel.step_words = divide_up(problem.channels, integer_word_bytes);
+      group_words = divide_up(problem.channels, integer_word_bytes);
       input = {.channel_granule = 4 * lane_count};
       format = {.width = 4 * lane_count, .granule = 4 * lane_count, .shuffles_blocks = true};
       break;

@@ -14,8 +14,11 @@ namespace stridewise {
 struct IntegerTiling {
   IntegerTiling(const ConvProblem& problem, const kernels::IntegerKernelSet& set, Lanes lanes_hold);
 
+  /// How many neighbouring words of input a step multiplies.
+  int64_t step_words() const { return kernel.step_words * group_words; }
+
   int64_t word_elements() const {
-    return kernel.step_words * integer_word_bytes / element_bytes(kernel.input);
+    return step_words() * integer_word_bytes / element_bytes(kernel.input);
   }
   bool widens_bytes() const { return element_bytes(kernel.weights) > element_bytes(kernel.input); }
 
@@ -27,6 +30,9 @@ struct IntegerTiling {
   int64_t reach;      ///< How many of a word's elements may have weights.
   WordFormat format;  ///< But for what depends on the gathered input.
   bool multiplies_twice;
+
+  /// Where lanes are channels, how many words a group's make. A step takes them all.
+  int64_t group_words = 1;
 };
 
 Schedule integer_schedule(const ConvProblem& problem, const ConvWeights& weights,
