@@ -155,7 +155,12 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const W
   constexpr bool wanders = Multiply == multiply_floats && Vectors == 2 && Rows >= full_rows;
   constexpr Product multiply = wanders ? multiply_floats_in_place : Multiply;
 
+  // Two units of `vdpbf16ps` need twelve sums in flight. So in a tile of one vector, the even steps
+  // and the odd ones each have their own.
+  constexpr bool alternates = Multiply != multiply_floats && Vectors == 1;
+
   Tile<Rows, Vectors> tile;
+  Tile<Rows, Vectors> other;
   walk([&](int64_t offset, const float* weights) STRIDEWISE_INLINE {
     Floats taps[Vectors];
     repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
@@ -164,7 +169,14 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const W
     tile.for_each([&](Floats& sum, int row, int vector) STRIDEWISE_INLINE {
       sum = multiply(splat(lines[row][offset]), taps[vector], sum);
     });
+    if constexpr (alternates) {
+      repeat<Rows>([&](int row) STRIDEWISE_INLINE { std::swap(tile.sums[row], other.sums[row]); });
+    }
   });
+  if constexpr (alternates) {
+    tile.for_each([&](Floats& sum, int row, int /*vector*/)
+                      STRIDEWISE_INLINE { sum = hn::Add(sum, other.sums[row]); });
+  }
 
   const int64_t last_lanes = panel.filters - (Vectors - 1) * float_lanes;
   tile.finish(
