@@ -44,6 +44,7 @@ set(kernel_sources
   winograd/float.cc
   winograd/integer.cc
   winograd/magnitudes.cc
+  winograd/rounded.cc
 )
 
 # Checking every pointer in an unrolled tile takes minutes to compile. AddressSanitizer and the

@@ -39,6 +39,7 @@ stridewise_add_layer(ops
     conv/direct/integer.cc
     conv/direct/integer_tiling.cc
     conv/direct/rounded.cc
+    conv/direct/rounded_planes.cc
     conv/direct/tiling.cc
     conv/direct/vector.cc
     conv/geometry.cc
@@ -66,6 +67,7 @@ stridewise_add_layer(ops
     conv/winograd/integer.cc
     conv/winograd/patches.cc
     conv/winograd/repair.cc
+    conv/winograd/rounded.cc
     conv/winograd/scheme.cc
     conv/winograd/weight_profile.cc
     conv/winograd/weights.cc

@@ -15,6 +15,7 @@ stridewise_add_tests(ops_test
     conv/machine_test.cc
     conv/property_test.cc
     conv/reuse_test.cc
+    conv/rounded_algorithms_test.cc
     conv/rounded_test.cc
     conv/transposed/layer_test.cc
     conv/transposed/overlaps_test.cc

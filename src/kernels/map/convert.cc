@@ -200,8 +200,21 @@ void round_scaled_lines(const RoundedLines all) {
 void round_lines_natively(const RoundedLines& lines) {
   lines.factors != nullptr ? round_scaled_lines<true>(lines) : round_scaled_lines<false>(lines);
 }
+
+void round_pairs(const float* first, const float* second, int32_t* words, int64_t count) {
+  // Word `i` takes halves `i` and `i + 16`.
+  const WordVector lanes = hn::Iota(word_tag, 0);
+  const WordVector order =
+      hn::Or(lanes, hn::ShiftLeft<16>(hn::Add(lanes, hn::Set(word_tag, float_lanes))));
+  for (int64_t start = 0; start < count; start += float_lanes) {
+    const auto both = round_both(hn::LoadU(floats, first + start),
+                                 second != nullptr ? hn::LoadU(floats, second + start) : splat(0));
+    hn::StoreU(WordVector{_mm512_permutexvar_epi16(order.raw, both.raw)}, word_tag, words + start);
+  }
+}
 #else
 constexpr auto round_lines_natively = round_lines;
+constexpr std::nullptr_t round_pairs = nullptr;
 #endif
 
 void accumulate_quantized(const ByteCodec& codec, const std::byte* source, float* destination,
@@ -283,6 +296,7 @@ const ConvertKernels& ConvertKernels::compiled_for<this_isa>() {
       .narrow = kernels::narrow,
       .round_lines = kernels::round_lines,
       .round_lines_natively = kernels::round_lines_natively,
+      .round_pairs = kernels::round_pairs,
       .accumulate_quantized = kernels::accumulate_quantized,
       .narrow_quantized = kernels::narrow_quantized,
       .has_small_halves = kernels::has_small_halves,

@@ -53,6 +53,10 @@ struct ConvertKernels {
   /// The same for a machine that `has_bfloat16_products`.
   void (*round_lines_natively)(const RoundedLines& lines);
 
+  /// Rounds `first[i]` and `second[i]` into word `i`, on to the end of a vector. A null `second`
+  /// stands for zeros. Only for a machine that `has_bfloat16_products`.
+  void (*round_pairs)(const float* first, const float* second, int32_t* words, int64_t count);
+
   /// Adds the real values of 8-bit elements to what the destination holds.
   void (*accumulate_quantized)(const ByteCodec& codec, const std::byte* source, float* destination,
                                int64_t count);

@@ -22,12 +22,18 @@ HWY_INLINE void store_bfloat16(Floats values, uint16_t* destination, int64_t cou
                        : hn::BlendedStore(rounded, hn::FirstN(halves, count), halves, destination);
 }
 
-/// The same for two vectors that lie side by side.
+/// The lanes of `first`, and then those of `second`.
+HWY_INLINE auto round_both(Floats first, Floats second) {
+  hn::Vec<hn::ScalableTag<uint16_t>> rounded;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(rounded.raw) : "v"(first.raw), "v"(second.raw));
+  return rounded;
+}
+
+/// Stores two vectors that lie side by side.
 HWY_INLINE void store_bfloat16(Floats first, Floats second, uint16_t* destination,
                                int64_t count = 2 * float_lanes) {
   const hn::ScalableTag<uint16_t> halves;
-  hn::Vec<decltype(halves)> rounded;
-  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(rounded.raw) : "v"(first.raw), "v"(second.raw));
+  const auto rounded = round_both(first, second);
   count >= 2 * float_lanes ? hn::StoreU(rounded, halves, destination)
                            : store_first(rounded, halves, destination, count);
 }

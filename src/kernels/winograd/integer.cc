@@ -5,8 +5,8 @@
 namespace stridewise::kernels {
 namespace {
 
-constexpr int outputs = IntegerTileRow::outputs;
-constexpr int side = IntegerTileRow::side;
+constexpr int outputs = IntegerTile::outputs;
+constexpr int side = IntegerTile::side;
 
 template <class Vector>
 HWY_INLINE Vector twice(Vector value) {
@@ -54,8 +54,8 @@ HWY_INLINE Words divide_by_900(Words multiple) {
       hn::Mul(multiple, hn::Set(int32s, static_cast<int32_t>(inverse_of_225))));
 }
 
-void transform_input(const IntegerTileRow& shared, const int16_t* input, int16_t* points) {
-  const IntegerTileRow tiles = shared;
+void transform_input(const TileRow& shared, const int16_t* input, int16_t* points) {
+  const TileRow tiles = shared;
   for (int64_t first = 0; first < tiles.columns; first += outputs, points += tiles.tile_stride) {
     for (int64_t channel = 0; channel < tiles.length; channel += 2 * word_lanes) {
       Shorts halfway[side][side];
@@ -105,11 +105,11 @@ HWY_INLINE void interpolate_tile(const int32_t* points, int64_t point_stride, co
   });
 }
 
-void transform_output(const IntegerTileRow& shared, const int32_t* points, const int32_t* bias,
+void transform_output(const TileRow& shared, const int32_t* points, const int32_t* bias,
                       const IntegerEpilogue& epilogue, std::byte* output) {
   STRIDEWISE_DCHECK(shared.rows > 0 && shared.rows <= outputs);
   STRIDEWISE_DCHECK(shared.length > 0 && shared.length <= panel_vectors * word_lanes);
-  const IntegerTileRow tiles = shared;
+  const TileRow tiles = shared;
   const Requantizer requantizer(epilogue);
   const SumScales scales = epilogue.scales;
   const Result result = epilogue.result;

@@ -10,11 +10,11 @@
 #include <cstdint>
 
 #include "kernels/gemm/integer.h"
+#include "kernels/winograd/tile_row.h"
 
 namespace stridewise::kernels {
 
-/// A row of tiles. Strides count elements of int16 input, and bytes of output.
-struct IntegerTileRow {
+struct IntegerTile {
   static constexpr int outputs = 4;
   static constexpr int side = 6;
   static constexpr int points = side * side;
@@ -25,18 +25,6 @@ struct IntegerTileRow {
 
   static constexpr int64_t largest_weight = 128;
   static constexpr int64_t largest_sum = INT32_MAX / 4;
-
-  // The outputs that exist. The last tile may overhang them both ways.
-  int64_t rows = 0;
-  int64_t columns = 0;
-
-  /// Channels or filters. Whole vectors are read, and written among the points.
-  int64_t length = 0;
-
-  int64_t row_stride = 0;
-  int64_t column_stride = 0;
-  int64_t point_stride = 0;  ///< Among the points, in elements.
-  int64_t tile_stride = 0;
 };
 
 struct IntegerWinogradKernels {
@@ -44,10 +32,10 @@ struct IntegerWinogradKernels {
   static const IntegerWinogradKernels& compiled_for();
 
   /// The input is elements less their zero point, and whole tiles of it are read.
-  void (*transform_input)(const IntegerTileRow& tiles, const int16_t* input, int16_t* points);
+  void (*transform_input)(const TileRow& tiles, const int16_t* input, int16_t* points);
 
   /// For at most one panel of filters.
-  void (*transform_output)(const IntegerTileRow& tiles, const int32_t* points, const int32_t* bias,
+  void (*transform_output)(const TileRow& tiles, const int32_t* points, const int32_t* bias,
                            const IntegerEpilogue& epilogue, std::byte* output);
 };
 

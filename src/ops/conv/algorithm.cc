@@ -15,10 +15,12 @@
 #include "ops/conv/direct/float64.h"
 #include "ops/conv/direct/integer.h"
 #include "ops/conv/direct/rounded.h"
+#include "ops/conv/direct/rounded_planes.h"
 #include "ops/conv/direct/vector.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/winograd/float.h"
 #include "ops/conv/winograd/integer.h"
+#include "ops/conv/winograd/rounded.h"
 
 namespace stridewise {
 namespace {
@@ -62,7 +64,8 @@ std::span<const ConvAlgorithm* const> conv_algorithms() {
       // sliding windows do, they make the next ones needless.
       &direct_vector, &stencil_across_channels, &stencil_across_pixels, &sliding_across_channels,
       &sliding_across_pixels, &direct_across_filters, &direct_across_pixels, &rounded_tiles,
-      &rounded_dot, &winograd, &bfloat16_dot, &bfloat16_widening,
+      &rounded_dot, &rounded_planes, &rounded_winograd, &winograd, &bfloat16_dot,
+      &bfloat16_widening,
       // Integers.
       &integer_stencil_dot, &integer_filters_tiles, &integer_filters_dot, &integer_pixels_dot,
       &integer_channels_dot, &integer_winograd_dot, &integer_filters_small, &integer_filters_short,

@@ -6,10 +6,12 @@
 #include "core/fail.h"
 #include "core/shape.h"
 #include "ops/conv/direct/rounded.h"
+#include "ops/conv/direct/rounded_planes.h"
 #include "ops/conv/layer.h"
 #include "ops/conv/reference.h"
 #include "ops/conv/trimmed.h"
 #include "ops/conv/winograd/float.h"
+#include "ops/conv/winograd/rounded.h"
 #include "runtime/memory.h"
 #include "support/checks.h"
 #include "support/random.h"
@@ -106,12 +108,16 @@ TEST(RoundedLayers, TakeAnInputThatIsRoundedAlready) {
     const Tensor halves = rounded_to(DType::bfloat16, layer.x);
     for (const ConvAlgorithm* algorithm : conv_algorithms()) {
       if (const std::optional<Tensor> out = layer.run(*algorithm, halves, DType::float32, 2)) {
-        const bool rounds_weights = algorithm == &rounded_dot || algorithm == &rounded_tiles;
+        const bool rounds_weights = algorithm == &rounded_dot || algorithm == &rounded_tiles ||
+                                    algorithm == &rounded_planes;
         const Tensor expected =
             reference_conv(rounded_to(DType::float32, layer.x),
                            rounds_weights ? rounded_to(DType::float32, layer.w) : layer.w,
                            layer.bias, layer.options);
-        EXPECT_TRUE(is_close(*out, expected, algorithm == &trimmed ? 0x1p-8 : 1e-4, 1))
+        const double tolerance = algorithm == &rounded_winograd ? 0x1p-7
+                                 : algorithm == &trimmed        ? 0x1p-8
+                                                                : 1e-4;
+        EXPECT_TRUE(is_close(*out, expected, tolerance, 1))
             << algorithm->name << " in trial " << trial;
       }
     }

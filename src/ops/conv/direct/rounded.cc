@@ -35,6 +35,10 @@ constexpr ConvAlgorithm rounding(std::string_view name) {
 
 }  // namespace
 
+PanelFormat rounded_panels(const ConvProblem& problem) {
+  return DirectTiling(problem, Lanes::filters, FloatProducts::dot_pairs).format;
+}
+
 const ConvAlgorithm rounded_dot = rounding<rounded_dot, FloatProducts::dot_pairs>("bfloat16/dot");
 const ConvAlgorithm rounded_tiles =
     rounding<rounded_tiles, FloatProducts::tile_pairs>("bfloat16/amx");

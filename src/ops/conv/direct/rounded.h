@@ -12,4 +12,7 @@ namespace stridewise {
 extern const ConvAlgorithm rounded_dot;
 extern const ConvAlgorithm rounded_tiles;  ///< On AMX.
 
+/// The panels of `rounded_dot`, for other algorithms that run its kernel.
+PanelFormat rounded_panels(const ConvProblem& problem);
+
 }  // namespace stridewise

@@ -180,10 +180,6 @@ std::unique_ptr<ConvPlan> winograd_plan(const ConvProblem& problem, const ConvWe
   return plan_winograd(problem, weights, choose_winograd(problem, weights.use())->scheme, threads);
 }
 
-std::string_view objection(const ConvProblem& problem, const ConvWeights& weights) {
-  return profile_of(problem, weights)->objection;
-}
-
 }  // namespace
 
 std::unique_ptr<ConvPlan> plan_winograd(const ConvProblem& problem, const ConvWeights& weights,
@@ -194,7 +190,11 @@ std::unique_ptr<ConvPlan> plan_winograd(const ConvProblem& problem, const ConvWe
       problem, weights, *estimate_winograd(problem, scheme, weights.use(), threads), threads);
 }
 
-const ConvAlgorithm winograd = {"winograd", winograd_cost, winograd_plan, objection,
+std::string_view objection_to_winograd(const ConvProblem& problem, const ConvWeights& weights) {
+  return profile_of(problem, weights)->objection;
+}
+
+const ConvAlgorithm winograd = {"winograd", winograd_cost, winograd_plan, objection_to_winograd,
                                 least_winograd_cycles};
 
 }  // namespace stridewise

@@ -13,6 +13,9 @@ namespace stridewise {
 
 extern const ConvAlgorithm winograd;
 
+/// Empty if the weights look learned. Others may rely on exact products or on taps of zero.
+std::string_view objection_to_winograd(const ConvProblem& problem, const ConvWeights& weights);
+
 /// With a scheme of the caller's choice, which `schedule_winograd` must accept, for weights that
 /// raise no objection.
 std::unique_ptr<ConvPlan> plan_winograd(const ConvProblem& problem, const ConvWeights& weights,

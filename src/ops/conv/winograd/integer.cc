@@ -8,16 +8,18 @@
 #include "kernels/winograd/integer.h"
 #include "ops/conv/integer_weights.h"
 #include "ops/conv/tiling/driver.h"
+#include "ops/conv/winograd/square_tiles.h"
 
 namespace stridewise {
 namespace {
 
-using kernels::IntegerTileRow;
+using kernels::IntegerTile;
+using kernels::TileRow;
 
-constexpr int64_t side = IntegerTileRow::side;
-constexpr int64_t tile_points = IntegerTileRow::points;
-constexpr int64_t tile_outputs = IntegerTileRow::outputs;
-constexpr int64_t window_taps = 9;
+constexpr int64_t side = IntegerTile::side;
+constexpr int64_t tile_points = IntegerTile::points;
+constexpr int64_t window_taps = SquareTiles::taps;
+constexpr SquareTiles square = {IntegerTile::outputs};
 
 // Vector operations, for one vector in one tile.
 constexpr double input_transform_operations = 175;
@@ -25,26 +27,18 @@ constexpr double output_transform_operations = 225;
 
 constexpr InputFormat centered_input = {.dtype = DType::int16};
 
-// The last two axes have the window, and at most one comes before them.
 bool applies(const ConvProblem& problem, const ConvWeights& weights) {
-  const auto has_window = [](const PixelAxis& pixel_axis) {
-    return pixel_axis.axis.kernel == 3 && pixel_axis.axis.stride == 1 &&
-           pixel_axis.axis.dilation == 1;
-  };
-  const int rank = problem.axes.size();
   constexpr int64_t most_exact_channels =
-      IntegerTileRow::largest_sum / (window_taps * 255 * IntegerTileRow::largest_weight);
-
-  return (rank == 2 || rank == 3) && problem.taps() == window_taps &&
-         has_window(problem.axes[rank - 2]) && has_window(problem.axes[rank - 1]) &&
-         problem.channels <= most_exact_channels && is_symmetric(weights);
+      IntegerTile::largest_sum / (window_taps * 255 * IntegerTile::largest_weight);
+  return SquareTiles::suit(problem) && problem.channels <= most_exact_channels &&
+         is_symmetric(weights);
 }
 
 // From `[channel][tap]` to `[point][channel]`. Channels go innermost, so that the loops vectorise.
 void transform_weights(std::span<const int16_t> weights, std::span<int16_t> values) {
   constexpr int64_t batch = 32;
   const auto transform = [](int point, int first, int second, int third) {
-    const int16_t* factors = IntegerTileRow::weight_matrix[point];
+    const int16_t* factors = IntegerTile::weight_matrix[point];
     return static_cast<int16_t>(factors[0] * first + factors[1] * second + factors[2] * third);
   };
 
@@ -76,12 +70,6 @@ void transform_weights(std::span<const int16_t> weights, std::span<int16_t> valu
   }
 }
 
-int64_t tiles_in(const Dims& counts) {
-  const int rank = counts.size();
-  return (rank == 3 ? counts[0] : 1) * divide_up(counts[rank - 2], tile_outputs) *
-         divide_up(counts[rank - 1], tile_outputs);
-}
-
 Schedule schedule(const ConvProblem& problem, int threads) {
   const Rates& rates = problem.machine.rates;
   const WordFormat format = dense_format(problem);
@@ -91,7 +79,7 @@ Schedule schedule(const ConvProblem& problem, int threads) {
     const TaskCost staging =
         InputGather::cost(problem, centered_input, size.extents, size.groups * problem.channels) +
         OutputStore::cost(problem, Lanes::filters, size);
-    const int64_t tiles = tiles_in(size.extents);
+    const int64_t tiles = square.count(size.extents);
     const auto inputs = static_cast<double>(tiles * divide_up(steps, format.granule));
     const auto outputs = static_cast<double>(tiles * divide_up(size.filters, format.granule));
     const double per_group =
@@ -105,9 +93,7 @@ Schedule schedule(const ConvProblem& problem, int threads) {
             static_cast<double>(workspace) + staging.cached_bytes / 2};
   };
 
-  Dims tile = Dims::repeated(problem.axes.size(), tile_outputs);
-  tile[0] = tile.size() == 3 ? 1 : tile_outputs;
-  return quickest_tasks(TaskSpace::of(problem), {{tile, 1, format.width}},
+  return quickest_tasks(TaskSpace::of(problem), {{square.granules(problem), 1, format.width}},
                         integer_cache_budget(problem.machine), threads, estimate);
 }
 
@@ -121,11 +107,6 @@ WordFormat transformed_format(const ConvProblem& problem) {
   format.places.assign(places.begin(), places.end());
   format.transform = transform_weights;
   return format;
-}
-
-// Neighbouring points lie an odd number of cache lines apart, to spread over all the cache's sets.
-int64_t spaced(int64_t bytes) {
-  return (divide_up(bytes, cache_line_bytes) | 1) * cache_line_bytes;
 }
 
 // The workspace holds the transformed input, then one panel's sums, each as `[point][tile]`.
@@ -180,9 +161,9 @@ IntegerWinogradPlan::IntegerWinogradPlan(std::string_view name, const ConvProble
   padded_channels_ = 2 * round_up(steps, granule_);
 
   const auto& [extents, groups, filters] = task_size();
-  const int64_t tiles = tiles_in(extents);
-  input_point_bytes_ = spaced(tiles * padded_channels_ * 2);
-  sums_point_bytes_ = spaced(tiles * width_ * integer_word_bytes);
+  const int64_t tiles = square.count(extents);
+  input_point_bytes_ = SquareTiles::point_bytes(tiles * padded_channels_ * 2);
+  sums_point_bytes_ = SquareTiles::point_bytes(tiles * width_ * integer_word_bytes);
   depth_offsets_ = even_offsets(steps, integer_word_bytes);
   input_lines_ = even_offsets(tiles, padded_channels_ * 2);
   sums_lines_ = even_offsets(tiles, width_ * integer_word_bytes);
@@ -219,29 +200,10 @@ void IntegerWinogradPlan::compute_group(const ConvTask& task, int64_t group,
   for (int64_t filter = 0; filter < task.filters; filter += width_) {
     const int64_t filters = std::min(width_, task.filters - filter);
     const auto panel = weights_.panel(task.first_group + group, task.first_filter + filter);
-    multiply(tiles_in(counts), panel.words, round_up(filters, granule_), scratch.workspace, sums);
+    multiply(square.count(counts), panel.words, round_up(filters, granule_), scratch.workspace,
+             sums);
     transform_output(counts, panel, filters, reinterpret_cast<const int32_t*>(sums),
                      target + filter * strides.back(), strides);
-  }
-}
-
-// Calls `visit(tiles, offset, first_tile)` for each row of tiles in a block whose pixels have these
-// strides. The caller has set the members of `tiles` that are not about pixels.
-template <class Visit>
-void for_each_tile_row(const Dims& counts, const Dims& strides, IntegerTileRow tiles,
-                       const Visit& visit) {
-  const int rank = counts.size();
-  tiles.columns = counts[rank - 1];
-  tiles.row_stride = strides[rank - 2];
-  tiles.column_stride = strides[rank - 1];
-
-  int64_t first_tile = 0;
-  for (int64_t image = 0; image < (rank == 3 ? counts[0] : 1); ++image) {
-    for (int64_t row = 0; row < counts[rank - 2]; row += tile_outputs) {
-      tiles.rows = std::min(tile_outputs, counts[rank - 2] - row);
-      visit(tiles, image * strides[0] + row * tiles.row_stride, first_tile);
-      first_tile += divide_up(tiles.columns, tile_outputs);
-    }
   }
 }
 
@@ -249,14 +211,14 @@ void for_each_tile_row(const Dims& counts, const Dims& strides, IntegerTileRow t
 // within int16, so they cancel out of the outputs that exist.
 void IntegerWinogradPlan::transform_input(const Dims& counts, const int16_t* inputs,
                                           int16_t* values) const {
-  for_each_tile_row(counts, input_strides_,
-                    {.length = problem().channels,
-                     .point_stride = input_point_bytes_ / 2,
-                     .tile_stride = padded_channels_},
-                    [&](const IntegerTileRow& tiles, int64_t offset, int64_t first_tile) {
-                      transforms_.transform_input(tiles, inputs + offset,
-                                                  values + first_tile * padded_channels_);
-                    });
+  square.for_each_row(counts, input_strides_,
+                      {.length = problem().channels,
+                       .point_stride = input_point_bytes_ / 2,
+                       .tile_stride = padded_channels_},
+                      [&](const TileRow& tiles, int64_t offset, int64_t first_tile) {
+                        transforms_.transform_input(tiles, inputs + offset,
+                                                    values + first_tile * padded_channels_);
+                      });
 }
 
 // One matrix product for each point.
@@ -284,14 +246,14 @@ void IntegerWinogradPlan::multiply(int64_t tiles, const std::byte* weights, int6
 void IntegerWinogradPlan::transform_output(const Dims& counts, const WordPanel& panel,
                                            int64_t filters, const int32_t* sums, std::byte* target,
                                            const Dims& strides) const {
-  for_each_tile_row(counts, strides,
-                    {.length = filters,
-                     .point_stride = sums_point_bytes_ / integer_word_bytes,
-                     .tile_stride = width_},
-                    [&](const IntegerTileRow& tiles, int64_t offset, int64_t first_tile) {
-                      transforms_.transform_output(tiles, sums + first_tile * width_, panel.bias,
-                                                   panel.epilogue, target + offset);
-                    });
+  square.for_each_row(counts, strides,
+                      {.length = filters,
+                       .point_stride = sums_point_bytes_ / integer_word_bytes,
+                       .tile_stride = width_},
+                      [&](const TileRow& tiles, int64_t offset, int64_t first_tile) {
+                        transforms_.transform_output(tiles, sums + first_tile * width_, panel.bias,
+                                                     panel.epilogue, target + offset);
+                      });
 }
 
 template <bool DotProducts>
