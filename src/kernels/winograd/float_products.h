@@ -25,10 +25,14 @@ struct ProductPass {
   const float* upcoming;
   int64_t upcoming_step;
 
-  // Kept taps are the coefficients of a polynomial. Its value at `point` times `scale` is a weight.
+  float scale = 1;  // Of the sums.
+
+  // Kept taps are the coefficients of a polynomial, whose values at `point` and at `-point` are
+  // weights. A tile that evaluates them multiplies by the first, and leaves the second in
+  // `opposite`.
   int64_t tap_stride = 0;
   float point = 0;
-  float scale = 1;
+  float* opposite = nullptr;
 };
 
 template <int Rows, int Vectors, bool Evaluates>
@@ -42,12 +46,17 @@ HWY_NOINLINE void multiply_tile(const ProductPass& pass) {
   const int64_t upcoming_step = pass.upcoming_step;
   const int64_t tap_stride = pass.tap_stride;
   const Floats point = splat(pass.point);
+  const Floats square = splat(pass.point * pass.point);
+  float* opposite = pass.opposite;
 
+  // Half of this is additions, for which AMD's cores have units that the products leave idle.
   const auto weight_at = [&](const float* first) STRIDEWISE_INLINE {
     if constexpr (Evaluates) {
-      const Floats slope =
-          hn::MulAdd(load_lanes(first + 2 * tap_stride), point, load_lanes(first + tap_stride));
-      return hn::MulAdd(slope, point, load_lanes(first));
+      const Floats even = hn::MulAdd(load_lanes(first + 2 * tap_stride), square, load_lanes(first));
+      const Floats odd = hn::Mul(load_lanes(first + tap_stride), point);
+      store_lanes(hn::Sub(even, odd), opposite);
+      opposite += float_lanes;
+      return hn::Add(even, odd);
     } else {
       return load_lanes(first);
     }
@@ -186,7 +195,9 @@ void multiply_kept_taps(const PointProducts& products) {
   }
 
   const int64_t rounds_per_tap = points.count * rounds.count / taps;
+  HWY_ALIGN float opposite[longest * width];
   ProductPass pass;
+  pass.opposite = opposite;
   pass.tap_stride = inner_points * products.depth * width;
   pass.upcoming_step = (width + rounds_per_tap - 1) / rounds_per_tap;
 
@@ -203,14 +214,17 @@ void multiply_kept_taps(const PointProducts& products) {
                round / taps * pass.depth * pass.upcoming_step;
       };
 
-      // Zero and infinity each take one tap as it is.
       for (int outer = 0; outer < points.count; ++outer) {
         const int64_t point = outer * inner_points + inner;
-        pass.weights = stretch + (outer == points.count - 1 ? (taps - 1) * pass.tap_stride : 0);
         pass.point = static_cast<float>(points.value(outer));
         pass.scale = scales[outer];
-        pass.point != 0 ? rounds.template run<true>(pass, point, first, upcoming)
-                        : rounds.template run<false>(pass, point, first, upcoming);
+
+        // Zero and infinity each take one tap as it is.
+        pass.weights = pass.point < 0             ? opposite
+                       : outer < points.count - 1 ? stretch
+                                                  : stretch + (taps - 1) * pass.tap_stride;
+        pass.point > 0 ? rounds.template run<true>(pass, point, first, upcoming)
+                       : rounds.template run<false>(pass, point, first, upcoming);
       }
       stretch = next;
     }
