@@ -78,12 +78,12 @@ HWY_INLINE void walk_depth(const GemmPanel& panel, const float* upcoming, int64_
 }
 
 // With short sums, even a call for each tile would show.
-template <Product Multiply, int Rows, int Vectors>
+template <Product Multiply, int Rows, int Vectors, bool SharesHalves = false>
 HWY_NOINLINE void filters_tiles(const GemmPanel& panel, int64_t first_line, int64_t count,
                                 const float* upcoming, int64_t upcoming_step) {
   for (; count > 0; --count) {
     constexpr int spare = Vectors < panel_vectors ? 1 : 0;
-    filters_tile<Multiply, Rows, Vectors, spare>(
+    filters_tile<Multiply, Rows, Vectors, spare, SharesHalves>(
         panel, first_line, [&](const auto& add) STRIDEWISE_INLINE {
           walk_depth<Rows, Vectors>(panel, upcoming, upcoming_step, add);
         });
@@ -106,8 +106,13 @@ void across_filters(const GemmPanel& panel) {
     constexpr int unit = vectors < panel_vectors ? 2 : 1;
     for_each_run_of_tiles<rows_for(vectors) / unit>(
         (panel.lines + unit - 1) / unit, [&](int64_t first, int64_t count, auto units) {
-          filters_tiles<Multiply, units * unit, vectors>(panel, first * unit, count, upcoming,
-                                                         step);
+          constexpr int rows = units * unit;
+          constexpr bool may_share =
+              shares_half_vectors && vectors > 1 && rows == rows_for(vectors);
+          const auto run = ends_in_half_vector(panel.filters)
+                               ? filters_tiles<Multiply, rows, vectors, may_share>
+                               : filters_tiles<Multiply, rows, vectors>;
+          run(panel, first * unit, count, upcoming, step);
           upcoming += count * panel.depth * step;
         });
   });

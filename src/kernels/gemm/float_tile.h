@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/gemm/float.h"
-#include "kernels/simd/tiles.h"
+#include "kernels/simd/half_vectors.h"
 
 namespace stridewise::kernels {
 namespace {
@@ -117,7 +117,7 @@ struct Tile {
 
 // A tile of pixels by vectors of filters. Up to `Spare` of its last rows may lie past the panel's
 // lines, and then repeat the last of those. `walk(add_step)` brings it the steps of the depth.
-template <Product Multiply, int Rows, int Vectors, int Spare, class Walk>
+template <Product Multiply, int Rows, int Vectors, int Spare, bool SharesHalves, class Walk>
 HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const Walk& walk) {
   const auto existing = [&](int row) STRIDEWISE_INLINE -> int64_t {
     return row >= Rows - Spare ? HWY_MIN(row, panel.lines - 1 - first_line) : row;
@@ -162,6 +162,11 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const W
   Tile<Rows, Vectors> tile;
   Tile<Rows, Vectors> other;
   walk([&](int64_t offset, const float* weights) STRIDEWISE_INLINE {
+    if constexpr (SharesHalves) {
+      add_sharing_halves<multiply, Vectors>(
+          tile.sums, [&](int row) STRIDEWISE_INLINE { return splat(lines[row][offset]); }, weights);
+      return;
+    }
     Floats taps[Vectors];
     repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
       taps[vector] = load_lanes(weights + vector * float_lanes);
@@ -173,7 +178,9 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const W
       repeat<Rows>([&](int row) STRIDEWISE_INLINE { std::swap(tile.sums[row], other.sums[row]); });
     }
   });
-  if constexpr (alternates) {
+  if constexpr (SharesHalves) {
+    separate_halves<Vectors>(tile.sums);
+  } else if constexpr (alternates) {
     tile.for_each([&](Floats& sum, int row, int /*vector*/)
                       STRIDEWISE_INLINE { sum = hn::Add(sum, other.sums[row]); });
   }

@@ -270,7 +270,8 @@ const WinogradKernels& WinogradKernels::compiled_for<this_isa>() {
           },
       .multiply =
           [](const PointProducts& products) {
-            with_constant<WinogradKernels::filter_vectors>(products.vectors, [&](auto vectors) {
+            const int64_t count = (products.filters + float_lanes - 1) / float_lanes;
+            with_constant<WinogradKernels::filter_vectors>(count, [&](auto vectors) {
               products.evaluated_points > 0 ? multiply_kept_taps<vectors>(products)
                                             : kernels::multiply<vectors>(products);
             });

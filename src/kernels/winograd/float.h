@@ -53,7 +53,7 @@ struct PointProducts {
   int64_t points;
   int64_t tiles;
   int64_t depth;
-  int64_t vectors;  ///< Of filters.
+  int64_t filters;  ///< Padded to whole vectors in the weights and the sums.
 
   const float* inputs;  ///< `[point][depth / lanes][tile][lane]`
   int64_t input_point_stride;

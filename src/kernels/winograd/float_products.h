@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "kernels/simd/tiles.h"
+#include "kernels/simd/half_vectors.h"
 #include "kernels/winograd/float.h"
 #include "kernels/winograd/points.h"
 
@@ -35,7 +35,7 @@ struct ProductPass {
   float* opposite = nullptr;
 };
 
-template <int Rows, int Vectors, bool Evaluates>
+template <int Rows, int Vectors, bool Evaluates, bool SharesHalves>
 HWY_NOINLINE void multiply_tile(const ProductPass& pass) {
   Floats sums[Rows * Vectors];
   repeat<Rows * Vectors>([&](int index) STRIDEWISE_INLINE { sums[index] = splat(0); });
@@ -62,6 +62,13 @@ HWY_NOINLINE void multiply_tile(const ProductPass& pass) {
     }
   };
   const auto add_step = [&](const float* input) STRIDEWISE_INLINE {
+    if constexpr (SharesHalves) {
+      add_sharing_halves<add_product, Vectors>(
+          sums, [&](int row) STRIDEWISE_INLINE { return splat(input[row * float_lanes]); },
+          weights);
+      weights += Vectors * float_lanes;
+      return;
+    }
     Floats taps[Vectors];
     repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
       taps[vector] = weight_at(weights + vector * float_lanes);
@@ -107,6 +114,9 @@ HWY_NOINLINE void multiply_tile(const ProductPass& pass) {
     } while (++input != end);
   }
 
+  if constexpr (SharesHalves) {
+    separate_halves<Vectors>(sums);
+  }
   if (pass.scale != 1) {
     const Floats scale = splat(pass.scale);
     repeat<Rows * Vectors>([&](int index)
@@ -143,7 +153,10 @@ struct RegisterRounds {
     for (int64_t tile = 0; tile < products.tiles; tile += rows) {
       pass.upcoming = upcoming();
       with_constant<register_tiles>(HWY_MIN(rows, products.tiles - tile), [&](auto height) {
-        multiply_tile<height, Vectors, Evaluates>(pass);
+        constexpr bool may_share = shares_half_vectors && Vectors > 1 && !Evaluates && height > 6;
+        ends_in_half_vector(products.filters)
+            ? multiply_tile<height, Vectors, Evaluates, may_share>(pass)
+            : multiply_tile<height, Vectors, Evaluates, false>(pass);
       });
       pass.inputs += rows * float_lanes;
       pass.sums += rows * Vectors * float_lanes;
