@@ -63,8 +63,10 @@ Options with_row_padding(Options options, const PerAxis<Axis>& axes, const Paddi
 }
 
 struct ConvParts {
-  ConvParts(std::shared_ptr<const ConvLayer> conv, const ConvSpecs& specs)
-      : layer(std::move(conv)), whole(layer->geometry(specs.x.shape)) {}
+  ConvParts(std::shared_ptr<const ConvLayer> conv, const ConvSpecs& specs, double whole_cycles)
+      : layer(std::move(conv)),
+        whole(layer->geometry(specs.x.shape)),
+        row_cycles(whole_cycles / static_cast<double>(specs.out.shape[0] * specs.out.shape[2])) {}
 
   ConvProblem problem(const LayerPart& part) const {
     const ConvOptions options = with_row_padding(layer->options(), whole.axes, part.padding);
@@ -77,8 +79,17 @@ struct ConvParts {
     return plan_conv(problem(part), layer->weights());
   }
 
-  // The chains that a layer may be in ask about the same few parts again and again.
   double cycles(const LayerPart& part) const {
+    // A depthwise or pointwise layer has no tiles of rows to lose. It only fetches its weights
+    // again.
+    const WeightTensor& w = layer->weights().w();
+    if (w.shape()[1] == 1 || w.size() == w.shape()[0] * w.shape()[1]) {
+      return row_cycles * static_cast<double>(part.specs.out.shape[2]) +
+             static_cast<double>(byte_count(w.shape(), w.dtype())) *
+                 active_machine().rates.fetched_byte;
+    }
+
+    // The chains that a layer may be in ask about the same few parts again and again.
     const auto found = std::ranges::find(known, part, &Estimate::part);
     if (found != known.end()) {
       return found->cycles;
@@ -94,6 +105,7 @@ struct ConvParts {
 
   std::shared_ptr<const ConvLayer> layer;
   ConvGeometry whole;
+  double row_cycles;
   mutable std::vector<Estimate> known;
 };
 
@@ -101,10 +113,11 @@ struct ConvParts {
 
 std::shared_ptr<const RowLayer> RowLayer::of(const std::shared_ptr<const ConvLayer>& layer,
                                              const ConvSpecs& specs, const ConvPlan& whole) {
-  if (element_count(specs.x.shape) == 0 || layer->is_gated()) {
+  if (element_count(specs.x.shape) == 0 || element_count(specs.out.shape) == 0 ||
+      layer->is_gated()) {
     return nullptr;
   }
-  const auto parts = std::make_shared<const ConvParts>(layer, specs);
+  const auto parts = std::make_shared<const ConvParts>(layer, specs, whole.estimated_cycles);
   if (!can_be_cut(parts->whole.axes[0], specs)) {
     return nullptr;
   }
