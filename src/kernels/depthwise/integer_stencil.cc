@@ -16,6 +16,9 @@ HWY_INLINE StripMask outputs_before(int64_t end) {
   return end >= StripWeights::outputs ? whole_strip : (StripMask{1} << HWY_MAX(end, 0)) - 1;
 }
 
+// How a strip's taps are loaded.
+enum class Reading : uint8_t { whole, masked, alternate };
+
 template <int Taps>
 struct Strip {
   const std::byte* input;  // Where the first tap reads in row 0.
@@ -23,6 +26,10 @@ struct Strip {
   const StripWeights& weights;
   StripMask exists;
   StripMask meets_data[Taps] = {};
+
+  // Alternate pixels are picked from two vectors.
+  StripMask next_meets_data[Taps] = {};
+  const int32_t* picks = nullptr;
 };
 
 // One vector of words serves all four of sums, whose weights each pick their own byte.
@@ -41,7 +48,7 @@ constexpr int meeting(int row) {
   return wanted;
 }
 
-template <int Taps, int Stride, bool IsSigned, bool IsWhole>
+template <int Taps, int Stride, bool IsSigned, Reading How>
 HWY_INLINE void roll_down_strip(const IntegerStencilPatch& patch, const Requantizer& requantizer,
                                 const Strip<Taps>& strip) {
   const StencilAxis& rows = patch.rows;
@@ -53,10 +60,17 @@ HWY_INLINE void roll_down_strip(const IntegerStencilPatch& patch, const Requanti
   const auto read = [&](int tap, bool exists) STRIDEWISE_INLINE {
     const std::byte* const source = input + tap * tap_step;
     const Bytes fill = hn::Set(uint8s, patch.fill);
-    const Bytes bytes =
-        !exists   ? fill
-        : IsWhole ? load_bytes(uint8s, source)
+    Bytes bytes = fill;
+    if (exists) {
+      bytes = How == Reading::whole
+                  ? load_bytes(uint8s, source)
                   : Bytes{_mm512_mask_loadu_epi8(fill.raw, strip.meets_data[tap], source)};
+    }
+    if (exists && How == Reading::alternate) {
+      bytes.raw = _mm512_permutex2var_epi32(
+          bytes.raw, _mm512_load_si512(strip.picks),
+          _mm512_mask_loadu_epi8(fill.raw, strip.next_meets_data[tap], source + vector_bytes));
+    }
     return IsSigned ? hn::Xor(bytes, hn::Set(uint8s, 0x80)) : bytes;
   };
   const auto part_of = [](const int8_t(&weights)[StripWeights::outputs][4],
@@ -111,8 +125,8 @@ HWY_INLINE void roll_down_strip(const IntegerStencilPatch& patch, const Requanti
     if (finishes) {
       const Words(&rounded)[4] = sums[Taps - 1];
       const Bytes bytes = requantizer.pack(rounded[0], rounded[1], rounded[2], rounded[3]);
-      IsWhole ? store_bytes(bytes, uint8s, result)
-              : _mm512_mask_storeu_epi8(result, strip.exists, bytes.raw);
+      How == Reading::whole ? store_bytes(bytes, uint8s, result)
+                            : _mm512_mask_storeu_epi8(result, strip.exists, bytes.raw);
       __builtin_prefetch(result + 2 * vector_bytes, 1);
       result += rows.result_step;
     }
@@ -130,7 +144,7 @@ template <int Taps, int Stride, bool IsSigned>
 HWY_NOINLINE void roll_down_strips(const IntegerStencilPatch patch) {
   const Requantizer requantizer(patch.epilogue);
   const StencilAxis& columns = patch.columns;
-  const int64_t pixels = patch.joins_pixels ? columns.outputs : 1;
+  const int64_t pixels = patch.layout == StripLayout::joined ? columns.outputs : 1;
   const int64_t length = pixels * patch.channels;
 
   for (int64_t pixel = 0; pixel < columns.outputs; pixel += pixels) {
@@ -149,15 +163,47 @@ HWY_NOINLINE void roll_down_strips(const IntegerStencilPatch patch) {
       };
       if ((strip.exists & ~reading_before(0, 0) & reading_before(columns.size, Taps - 1)) ==
           whole_strip) {
-        roll_down_strip<Taps, Stride, IsSigned, true>(patch, requantizer, strip);
+        roll_down_strip<Taps, Stride, IsSigned, Reading::whole>(patch, requantizer, strip);
         continue;
       }
       repeat<Taps>([&](int tap) STRIDEWISE_INLINE {
         strip.meets_data[tap] =
             strip.exists & ~reading_before(0, tap) & reading_before(columns.size, tap);
       });
-      roll_down_strip<Taps, Stride, IsSigned, false>(patch, requantizer, strip);
+      roll_down_strip<Taps, Stride, IsSigned, Reading::masked>(patch, requantizer, strip);
     }
+  }
+}
+
+template <int Taps, int Stride, bool IsSigned>
+HWY_NOINLINE void roll_down_alternate_pixels(const IntegerStencilPatch patch) {
+  const Requantizer requantizer(patch.epilogue);
+  const StencilAxis& columns = patch.columns;
+  const int64_t pixels = StripWeights::outputs / patch.channels;
+
+  const auto pixel_words = static_cast<int32_t>(patch.channels / 4);
+  HWY_ALIGN int32_t picks[word_lanes];
+  for (int32_t word = 0; word < word_lanes; ++word) {
+    picks[word] = word + word / pixel_words * pixel_words;
+  }
+
+  for (int64_t pixel = 0; pixel < columns.outputs; pixel += pixels) {
+    const int64_t column = columns.first + 2 * pixel;
+    Strip<Taps> strip = {
+        .input = patch.input + column * patch.channels,
+        .result = patch.result + pixel * patch.channels,
+        .weights = *patch.weights,
+        .exists = outputs_before(HWY_MIN(pixels, columns.outputs - pixel) * patch.channels),
+        .picks = picks};
+    repeat<Taps>([&](int tap) STRIDEWISE_INLINE {
+      const auto within_row = [&](int64_t start) STRIDEWISE_INLINE {
+        const int64_t place = (column + tap) * patch.channels + start;
+        return ~outputs_before(-place) & outputs_before(columns.size * patch.channels - place);
+      };
+      strip.meets_data[tap] = within_row(0);
+      strip.next_meets_data[tap] = within_row(vector_bytes);
+    });
+    roll_down_strip<Taps, Stride, IsSigned, Reading::alternate>(patch, requantizer, strip);
   }
 }
 
@@ -165,8 +211,11 @@ void integer_stencil(const IntegerStencilPatch& patch) {
   with_constant<2>(patch.taps / 2, [&](auto reach) {
     with_constant<2>(patch.rows.stride, [&](auto stride) {
       constexpr int taps = 2 * reach + 1;
-      (patch.is_signed ? roll_down_strips<taps, stride, true>
-                       : roll_down_strips<taps, stride, false>)(patch);
+      with_constant<2>(patch.is_signed ? 2 : 1, [&](auto type) {
+        (patch.layout == StripLayout::alternate
+             ? roll_down_alternate_pixels<taps, stride, type == 2>
+             : roll_down_strips<taps, stride, type == 2>)(patch);
+      });
     });
   });
 }

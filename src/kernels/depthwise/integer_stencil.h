@@ -31,15 +31,21 @@ struct StripWeights {
   int8_t fifth_taps[5][outputs][4];
 };
 
+/// The last two are for pixels that are adjacent in the input and in the result.
+enum class StripLayout : uint8_t {
+  apart,      ///< Each pixel starts a strip.
+  joined,     ///< Strips run on through the ends of pixels. The stride is 1.
+  alternate,  ///< A strip has as many whole pixels as fit. The stride is 2, and pixels are whole
+              ///< words.
+};
+
 struct IntegerStencilPatch {
   int taps;  ///< Along each axis, which it may overhang by half of them.
   StencilAxis rows;
   StencilAxis columns;
   int64_t channels;
 
-  /// Whether strips run on through the ends of pixels, which must then be adjacent and have a
-  /// stride of 1. Otherwise each pixel starts a strip.
-  bool joins_pixels;
+  StripLayout layout;
 
   /// Strips take these in turn, and start again when they run out.
   const StripWeights* weights;

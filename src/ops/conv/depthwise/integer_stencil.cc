@@ -16,6 +16,7 @@ namespace stridewise {
 namespace {
 
 using kernels::IntegerStencilKernels;
+using kernels::StripLayout;
 using kernels::StripWeights;
 
 constexpr int64_t strip_outputs = StripWeights::outputs;
@@ -42,15 +43,36 @@ int64_t joined_period(int64_t channels) {
   return channels / std::gcd(channels, strip_outputs);
 }
 
-// That takes more weights, so it is for channels that would leave many lanes idle.
-bool joins_pixels(const ConvProblem& problem) {
+StripLayout strip_layout(const ConvProblem& problem) {
   const PixelAxis& columns = problem.axes.back();
   const int64_t channels = problem.groups;
+  if (columns.strides.input != channels || columns.strides.output != channels) {
+    return StripLayout::apart;
+  }
+  if (columns.axis.stride == 2) {
+    const bool has_room = channels % integer_word_bytes == 0 && 2 * channels <= strip_outputs;
+    return has_room ? StripLayout::alternate : StripLayout::apart;
+  }
+
+  // Joining takes more weights, so it is for channels that would leave many lanes idle.
   const int64_t idle = round_up(channels, strip_outputs) - channels;
-  return columns.axis.stride == 1 && columns.strides.input == channels &&
-         columns.strides.output == channels &&
-         (idle == 0 || channels < strip_outputs ||
-          (8 * idle > channels && joined_period(channels) <= longest_period));
+  const bool joins = idle == 0 || channels < strip_outputs ||
+                     (8 * idle > channels && joined_period(channels) <= longest_period);
+  return joins ? StripLayout::joined : StripLayout::apart;
+}
+
+int64_t strips_in_row(const ConvProblem& problem) {
+  const int64_t pixels = problem.axes.back().outputs;
+  const int64_t channels = problem.groups;
+  switch (strip_layout(problem)) {
+    case StripLayout::joined:
+      return divide_up(pixels * channels, strip_outputs);
+    case StripLayout::alternate:
+      return divide_up(pixels, strip_outputs / channels);
+    case StripLayout::apart:
+      break;
+  }
+  return pixels * divide_up(channels, strip_outputs);
 }
 
 struct PackedStrips {
@@ -120,14 +142,14 @@ class IntegerStencilPlan final : public ConvPlan {
   IntegerStencilPlan(const ConvProblem& problem, const ConvWeights& weights, int threads)
       : images_(problem),
         weights_(weights.packed<PackedStrips>(
-            {side_of(problem), joins_pixels(problem), unsigned_zero_point(problem),
-             problem.epilogue.activation, problem.epilogue.output})),
+            {side_of(problem), strip_layout(problem) == StripLayout::joined,
+             unsigned_zero_point(problem), problem.epilogue.activation, problem.epilogue.output})),
         kernel_(kernels::table<IntegerStencilKernels>(problem.machine.isa).run),
         patch_{.taps = side_of(problem),
                .rows = {},
                .columns = images_.all_columns(),
                .channels = problem.groups,
-               .joins_pixels = joins_pixels(problem),
+               .layout = strip_layout(problem),
                .weights = weights_->strips.data(),
                .period = std::ssize(weights_->strips),
                .input = nullptr,
@@ -174,9 +196,7 @@ std::optional<double> strips_cost(const ConvProblem& problem, const ConvWeights&
   }
 
   const auto [batch, rows, columns] = StencilImages(problem);
-  const int64_t strips = joins_pixels(problem)
-                             ? divide_up(columns.outputs * problem.groups, strip_outputs)
-                             : columns.outputs * divide_up(problem.groups, strip_outputs);
+  const int64_t strips = strips_in_row(problem);
   const int64_t rolls = divide_up(rows.outputs, roll_length(problem));
 
   // In vector operations for one strip: to interleave a row, and to multiply and finish one.

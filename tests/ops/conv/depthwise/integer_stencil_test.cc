@@ -78,10 +78,10 @@ TEST(IntegerStencil, GivesTheExactCodes) {
   }
 
   Random random(3);
-  for (int trial = 0; trial < 300 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < 400 && !HasFailure(); ++trial) {
     const int64_t side = random.pick({3, 5});
-    const int64_t channels =
-        random.pick<int64_t>({random.between(2, 70), random.between(2, 300), 64, 96, 128});
+    const int64_t channels = random.pick<int64_t>(
+        {4 * random.between(1, 9), random.between(2, 70), random.between(2, 300), 64, 96, 128});
     const DType dtype = random.pick({DType::int8, DType::uint8});
     const ConvOptions options = random_options(random, channels, side, dtype);
     const auto size = [&](int axis) {
