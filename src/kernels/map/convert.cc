@@ -270,6 +270,35 @@ void pair_rows(const std::byte* source, int64_t pairs, int64_t width, std::byte*
   }
 }
 
+void pair_centered_rows(DType dtype, const std::byte* source, int64_t row_bytes, int64_t rows,
+                        int64_t width, const int32_t* zero_points, std::byte* destination) {
+  STRIDEWISE_DCHECK(width % float_lanes == 0);
+  const hn::Rebind<uint8_t, decltype(floats)> byte_lanes;
+  const auto pair = [](WordVector first, WordVector second)
+                        STRIDEWISE_INLINE { return hn::Or(first, hn::ShiftLeft<16>(second)); };
+
+  // Flipping the top bit turns int8 into uint8, 128 higher.
+  const WordVector flip = hn::Set(word_tag, dtype == DType::int8 ? 0x80 : 0);
+  const WordVector flips = pair(flip, flip);
+  for (int64_t column = 0; column < width; column += float_lanes) {
+    const WordVector zero = hn::Add(hn::LoadU(word_tag, zero_points + column), flip);
+    const auto zeros = hn::BitCast(int16s, pair(zero, zero));
+    const auto load = [&](int64_t row) STRIDEWISE_INLINE {
+      return hn::PromoteTo(word_tag, load_bytes(byte_lanes, source + row * row_bytes + column));
+    };
+    const auto store = [&](int64_t row, WordVector second) STRIDEWISE_INLINE {
+      store_bytes(hn::Sub(hn::BitCast(int16s, hn::Xor(pair(load(row), second), flips)), zeros),
+                  int16s, destination + (row / 2 * width + column) * 4);
+    };
+    for (int64_t row = 0; row + 1 < rows; row += 2) {
+      store(row, load(row + 1));
+    }
+    if (rows % 2 != 0) {
+      store(rows - 1, hn::Xor(zero, flip));
+    }
+  }
+}
+
 void center_to_int16(DType dtype, const std::byte* source, int32_t zero_point, int16_t* destination,
                      int64_t count) {
   STRIDEWISE_DCHECK(dtype == DType::int8 || dtype == DType::uint8);
@@ -301,6 +330,7 @@ const ConvertKernels& ConvertKernels::compiled_for<this_isa>() {
       .narrow_quantized = kernels::narrow_quantized,
       .has_small_halves = kernels::has_small_halves,
       .pair_rows = kernels::pair_rows,
+      .pair_centered_rows = kernels::pair_centered_rows,
       .center_to_int16 = kernels::center_to_int16,
   };
   return table;

@@ -72,6 +72,11 @@ struct ConvertKernels {
   /// gaps between them, and are a whole number of vectors of words wide.
   void (*pair_rows)(const std::byte* source, int64_t pairs, int64_t width, std::byte* destination);
 
+  /// The same from rows of int8 or uint8 that are `row_bytes` apart, to int16 less each column's
+  /// zero point. Zeros make an odd number of rows even.
+  void (*pair_centered_rows)(DType dtype, const std::byte* source, int64_t row_bytes, int64_t rows,
+                             int64_t width, const int32_t* zero_points, std::byte* destination);
+
   /// From int8 or uint8, less the zero point.
   void (*center_to_int16)(DType dtype, const std::byte* source, int32_t zero_point,
                           int16_t* destination, int64_t count);

@@ -212,26 +212,24 @@ void pack_varying_panel(const WordFormat& format, MatrixSize size, const MatrixL
   const int64_t width = round_up(size.columns, format.granule);
   STRIDEWISE_DCHECK(format.dtype == DType::int16 && width <= widest_word_panel);
 
-  int16_t offsets[widest_word_panel] = {};
+  int32_t offsets[widest_word_panel] = {};
   std::copy_n(zero_points, size.columns, offsets);
 
   // The columns past the last stay zero.
+  const bool is_in_place = layout.column == 1 && width == size.columns;
   std::byte staged[staged_steps * widest_word_panel];
-  int16_t centered[staged_steps * widest_word_panel];
   if (width > size.columns) {
     std::fill_n(staged, std::min(staged_steps, size.rows) * width, std::byte{0});
   }
   for (int64_t first = 0; first < size.rows; first += staged_steps) {
     const int64_t steps = std::min(staged_steps, size.rows - first);
-    copy_matrix({steps, size.columns}, layout, elements + layout.offset(first, 0),
-                {.row = width, .column = 1}, staged, isa);
-    convert.center_to_int16(layout.dtype, staged, 0, centered, steps * width);
-    for (int16_t* row = centered; row < centered + steps * width; row += width) {
-      std::transform(row, row + width, offsets, row, std::minus<int16_t>());
+    const std::byte* const rows = elements + layout.offset(first, 0);
+    if (!is_in_place) {
+      copy_matrix({steps, size.columns}, layout, rows, {.row = width, .column = 1}, staged, isa);
     }
-    std::fill_n(centered + steps * width, steps % 2 * width, 0);
-    convert.pair_rows(reinterpret_cast<const std::byte*>(centered), divide_up(steps, 2), width,
-                      panel + first / 2 * width * integer_word_bytes);
+    convert.pair_centered_rows(layout.dtype, is_in_place ? rows : staged,
+                               is_in_place ? layout.row : width, steps, width, offsets,
+                               panel + first / 2 * width * integer_word_bytes);
   }
 }
 
