@@ -207,15 +207,18 @@ HWY_NOINLINE void roll_down_alternate_pixels(const IntegerStencilPatch patch) {
   }
 }
 
+template <int Taps, int Stride, bool IsSigned>
+HWY_INLINE void roll_down_patch(const IntegerStencilPatch& patch) {
+  patch.layout == StripLayout::alternate ? roll_down_alternate_pixels<Taps, Stride, IsSigned>(patch)
+                                         : roll_down_strips<Taps, Stride, IsSigned>(patch);
+}
+
 void integer_stencil(const IntegerStencilPatch& patch) {
   with_constant<2>(patch.taps / 2, [&](auto reach) {
     with_constant<2>(patch.rows.stride, [&](auto stride) {
       constexpr int taps = 2 * reach + 1;
-      with_constant<2>(patch.is_signed ? 2 : 1, [&](auto type) {
-        (patch.layout == StripLayout::alternate
-             ? roll_down_alternate_pixels<taps, stride, type == 2>
-             : roll_down_strips<taps, stride, type == 2>)(patch);
-      });
+      patch.is_signed ? roll_down_patch<taps, stride, true>(patch)
+                      : roll_down_patch<taps, stride, false>(patch);
     });
   });
 }

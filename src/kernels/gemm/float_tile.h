@@ -156,7 +156,7 @@ HWY_INLINE void filters_tile(const GemmPanel& panel, int64_t first_line, const W
   constexpr Product multiply = wanders ? multiply_floats_in_place : Multiply;
 
   // Two units of `vdpbf16ps` need twelve sums in flight. So in a tile of one vector, the even steps
-  // and the odd ones each have their own.
+  // and the odd ones each have their own. The widening kernel must give the same bits.
   constexpr bool alternates = Multiply != multiply_floats && Vectors == 1;
 
   Tile<Rows, Vectors> tile;

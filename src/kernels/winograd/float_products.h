@@ -232,7 +232,7 @@ void multiply_kept_taps(const PointProducts& products) {
         pass.point = static_cast<float>(points.value(outer));
         pass.scale = scales[outer];
 
-        // Zero and infinity each take one tap as it is.
+        // A negative point follows its opposite. Zero and infinity each take one tap as it is.
         pass.weights = pass.point < 0             ? opposite
                        : outer < points.count - 1 ? stretch
                                                   : stretch + (taps - 1) * pass.tap_stride;

@@ -5,8 +5,8 @@
 namespace stridewise::kernels {
 namespace {
 
-constexpr int pair_outputs = RoundedWinogradKernels::outputs;
-constexpr int pair_points = RoundedWinogradKernels::side;
+constexpr int outputs_per_side = RoundedWinogradKernels::outputs;
+constexpr int points_per_side = RoundedWinogradKernels::side;
 
 // These three take `value(index)` along one axis, and give one result.
 
@@ -35,9 +35,9 @@ HWY_INLINE Floats output_at(int output, const Value& value) {
 
 void round_weights(const float* taps, int64_t channels, uint16_t* values, int64_t point_stride) {
   for (int64_t first = 0; first < channels; first += float_lanes) {
-    repeat<pair_points * pair_points>([&](int point) STRIDEWISE_INLINE {
-      const Floats weights = weight_at(point / pair_points, [&](int row) STRIDEWISE_INLINE {
-        return weight_at(point % pair_points, [&](int column) STRIDEWISE_INLINE {
+    repeat<points_per_side * points_per_side>([&](int point) STRIDEWISE_INLINE {
+      const Floats weights = weight_at(point / points_per_side, [&](int row) STRIDEWISE_INLINE {
+        return weight_at(point % points_per_side, [&](int column) STRIDEWISE_INLINE {
           return load_lanes(taps + (3 * row + column) * channels + first, channels - first);
         });
       });
@@ -48,20 +48,20 @@ void round_weights(const float* taps, int64_t channels, uint16_t* values, int64_
 
 void round_inputs(const TileRow& shared, const float* input, uint16_t* values) {
   const TileRow tiles = shared;
-  for (int64_t first = 0; first < tiles.columns; first += pair_outputs) {
+  for (int64_t first = 0; first < tiles.columns; first += outputs_per_side) {
     for (int64_t channel = 0; channel < tiles.length; channel += 2 * float_lanes) {
       const float* const corner = input + first * tiles.column_stride + channel;
       uint16_t* destination = values + channel;
-      repeat<pair_points>([&](int row) STRIDEWISE_INLINE {
-        Floats halfway[2][pair_points];
-        repeat<2 * pair_points>([&](int index) STRIDEWISE_INLINE {
+      repeat<points_per_side>([&](int row) STRIDEWISE_INLINE {
+        Floats halfway[2][points_per_side];
+        repeat<2 * points_per_side>([&](int index) STRIDEWISE_INLINE {
           const float* const top =
               corner + index / 2 * tiles.column_stride + index % 2 * float_lanes;
           halfway[index % 2][index / 2] = input_at(row, [&](int line) STRIDEWISE_INLINE {
             return load_lanes(top + line * tiles.row_stride);
           });
         });
-        repeat<pair_points>([&](int column) STRIDEWISE_INLINE {
+        repeat<points_per_side>([&](int column) STRIDEWISE_INLINE {
           const auto half = [&](int vector) STRIDEWISE_INLINE {
             return input_at(column,
                             [&](int index) STRIDEWISE_INLINE { return halfway[vector][index]; });
@@ -78,24 +78,24 @@ void round_inputs(const TileRow& shared, const float* input, uint16_t* values) {
 // `results` run `[row][column][vector]`.
 template <int Vectors>
 HWY_INLINE void outputs_of_tile(const float* sums, int64_t point_stride, const float* bias,
-                                Floats (&results)[pair_outputs * pair_outputs * Vectors]) {
+                                Floats (&results)[outputs_per_side * outputs_per_side * Vectors]) {
   repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
-    Floats halfway[pair_outputs][pair_points];
+    Floats halfway[outputs_per_side][points_per_side];
     const float* source = sums + vector * float_lanes;
-    repeat<pair_points>([&](int row) STRIDEWISE_INLINE {
-      Floats line[pair_points];
-      repeat<pair_points>([&](int column) STRIDEWISE_INLINE {
+    repeat<points_per_side>([&](int row) STRIDEWISE_INLINE {
+      Floats line[points_per_side];
+      repeat<points_per_side>([&](int column) STRIDEWISE_INLINE {
         line[column] = load_lanes(source);
         source = pinned(source + point_stride);
       });
-      repeat<pair_outputs>([&](int column) STRIDEWISE_INLINE {
+      repeat<outputs_per_side>([&](int column) STRIDEWISE_INLINE {
         halfway[column][row] =
             output_at(column, [&](int point) STRIDEWISE_INLINE { return line[point]; });
       });
     });
-    repeat<pair_outputs * pair_outputs>([&](int pixel) STRIDEWISE_INLINE {
-      const Floats sum = output_at(pixel / pair_outputs, [&](int point) STRIDEWISE_INLINE {
-        return halfway[pixel % pair_outputs][point];
+    repeat<outputs_per_side * outputs_per_side>([&](int pixel) STRIDEWISE_INLINE {
+      const Floats sum = output_at(pixel / outputs_per_side, [&](int point) STRIDEWISE_INLINE {
+        return halfway[pixel % outputs_per_side][point];
       });
       results[pixel * Vectors + vector] = hn::Add(sum, load_lanes(bias + vector * float_lanes));
     });
@@ -106,14 +106,15 @@ template <int Vectors>
 HWY_NOINLINE void finish_tiles(const TileRow tiles, const float* sums, const float* bias,
                                const Epilogue& epilogue, float* output) {
   const int64_t last_lanes = tiles.length - (Vectors - 1) * float_lanes;
-  for (int64_t first = 0; first < tiles.columns; first += pair_outputs, sums += tiles.tile_stride) {
-    Floats results[pair_outputs * pair_outputs * Vectors];
+  for (int64_t first = 0; first < tiles.columns;
+       first += outputs_per_side, sums += tiles.tile_stride) {
+    Floats results[outputs_per_side * outputs_per_side * Vectors];
     outputs_of_tile<Vectors>(sums, tiles.point_stride, bias, results);
 
     const auto for_each_existing = [&](const auto& body) STRIDEWISE_INLINE {
-      repeat<pair_outputs * pair_outputs>([&](int pixel) STRIDEWISE_INLINE {
-        const int64_t row = pixel / pair_outputs;
-        const int64_t column = first + pixel % pair_outputs;
+      repeat<outputs_per_side * outputs_per_side>([&](int pixel) STRIDEWISE_INLINE {
+        const int64_t row = pixel / outputs_per_side;
+        const int64_t column = first + pixel % outputs_per_side;
         if (row < tiles.rows && column < tiles.columns) {
           repeat<Vectors>([&](int vector) STRIDEWISE_INLINE {
             body(results[pixel * Vectors + vector],

@@ -83,7 +83,9 @@ struct ConvParts {
     // A depthwise or pointwise layer has no tiles of rows to lose. It only fetches its weights
     // again.
     const WeightTensor& w = layer->weights().w();
-    if (w.shape()[1] == 1 || w.size() == w.shape()[0] * w.shape()[1]) {
+    const bool is_depthwise = whole.groups > 1 && whole.channels == 1;
+    const bool is_pointwise = w.size() == w.shape()[0] * w.shape()[1];
+    if (is_depthwise || is_pointwise) {
       return row_cycles * static_cast<double>(part.specs.out.shape[2]) +
              static_cast<double>(byte_count(w.shape(), w.dtype())) *
                  active_machine().rates.fetched_byte;

@@ -194,7 +194,7 @@ std::optional<double> planes_cost(const ConvProblem& problem, const ConvWeights&
   const Axis& last = problem.axes.back().axis;
   if (!problem.may_round || !problem.machine.rounds_activations() || problem.channels % 2 == 0 ||
       problem.channels == 1 || problem.channels > most_planes || problem.taps() > most_taps ||
-      last.kernel == 1 || last.dilation > 1 || last.stride > last.kernel) {
+      last.kernel == 1 || !reads_every_position(last, last.stride)) {
     return std::nullopt;
   }
   return planes_schedule(problem, 1).cycles;

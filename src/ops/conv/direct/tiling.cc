@@ -58,8 +58,7 @@ std::pair<int64_t, int64_t> runs_of_words(const ConvProblem& problem, int64_t lo
   if (words >= longest) {
     return {longest, longest};
   }
-  const bool are_taps_adjacent = last.dilation == 1 && last.stride <= last.kernel;
-  const int64_t row = words * (are_taps_adjacent ? last.kernel : 1);
+  const int64_t row = words * (reads_every_position(last, last.stride) ? last.kernel : 1);
   int64_t run = longest;
   while (row % run != 0) {
     --run;

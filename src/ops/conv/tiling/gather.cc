@@ -18,11 +18,11 @@ namespace {
 // The elements that a kernel may read past the end.
 constexpr int64_t overhang = 3 * cache_line_bytes;
 
+}  // namespace
+
 bool reads_every_position(const Axis& axis, int64_t step) {
   return axis.dilation == 1 && step <= axis.kernel;
 }
-
-}  // namespace
 
 // Tap `t` of output `o` reads position `o * stride + t * dilation`. Taps whose offsets agree modulo
 // the stride therefore read one evenly spaced sequence, at different shifts, and gathering each

@@ -17,7 +17,11 @@
 
 namespace stridewise {
 
-/// How a kernel wants its input. Integer ones may read a few vectors past the end.
+/// Whether windows that are `step` apart leave no gaps. Such an axis is gathered in plain order,
+/// unless the format asks for a `pixel_step` of 1.
+bool reads_every_position(const Axis& axis, int64_t step);
+
+/// How a kernel wants its input. It may read a few vectors past the end.
 struct InputFormat {
   DType dtype = DType::float32;
 

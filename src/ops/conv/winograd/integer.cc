@@ -19,7 +19,7 @@ using kernels::TileRow;
 constexpr int64_t side = IntegerTile::side;
 constexpr int64_t tile_points = IntegerTile::points;
 constexpr int64_t window_taps = SquareTiles::taps;
-constexpr SquareTiles square = {IntegerTile::outputs};
+constexpr SquareTiles tiles_of_four = {IntegerTile::outputs};
 
 // Vector operations, for one vector in one tile.
 constexpr double input_transform_operations = 175;
@@ -79,7 +79,7 @@ Schedule schedule(const ConvProblem& problem, int threads) {
     const TaskCost staging =
         InputGather::cost(problem, centered_input, size.extents, size.groups * problem.channels) +
         OutputStore::cost(problem, Lanes::filters, size);
-    const int64_t tiles = square.count(size.extents);
+    const int64_t tiles = tiles_of_four.count(size.extents);
     const auto inputs = static_cast<double>(tiles * divide_up(steps, format.granule));
     const auto outputs = static_cast<double>(tiles * divide_up(size.filters, format.granule));
     const double per_group =
@@ -93,7 +93,8 @@ Schedule schedule(const ConvProblem& problem, int threads) {
             static_cast<double>(workspace) + staging.cached_bytes / 2};
   };
 
-  return quickest_tasks(TaskSpace::of(problem), {{square.granules(problem), 1, format.width}},
+  return quickest_tasks(TaskSpace::of(problem),
+                        {{tiles_of_four.granules(problem), 1, format.width}},
                         integer_cache_budget(problem.machine), threads, estimate);
 }
 
@@ -161,7 +162,7 @@ IntegerWinogradPlan::IntegerWinogradPlan(std::string_view name, const ConvProble
   padded_channels_ = 2 * round_up(steps, granule_);
 
   const auto& [extents, groups, filters] = task_size();
-  const int64_t tiles = square.count(extents);
+  const int64_t tiles = tiles_of_four.count(extents);
   input_point_bytes_ = SquareTiles::point_bytes(tiles * padded_channels_ * 2);
   sums_point_bytes_ = SquareTiles::point_bytes(tiles * width_ * integer_word_bytes);
   depth_offsets_ = even_offsets(steps, integer_word_bytes);
@@ -200,8 +201,8 @@ void IntegerWinogradPlan::compute_group(const ConvTask& task, int64_t group,
   for (int64_t filter = 0; filter < task.filters; filter += width_) {
     const int64_t filters = std::min(width_, task.filters - filter);
     const auto panel = weights_.panel(task.first_group + group, task.first_filter + filter);
-    multiply(square.count(counts), panel.words, round_up(filters, granule_), scratch.workspace,
-             sums);
+    multiply(tiles_of_four.count(counts), panel.words, round_up(filters, granule_),
+             scratch.workspace, sums);
     transform_output(counts, panel, filters, reinterpret_cast<const int32_t*>(sums),
                      target + filter * strides.back(), strides);
   }
@@ -211,14 +212,14 @@ void IntegerWinogradPlan::compute_group(const ConvTask& task, int64_t group,
 // within int16, so they cancel out of the outputs that exist.
 void IntegerWinogradPlan::transform_input(const Dims& counts, const int16_t* inputs,
                                           int16_t* values) const {
-  square.for_each_row(counts, input_strides_,
-                      {.length = problem().channels,
-                       .point_stride = input_point_bytes_ / 2,
-                       .tile_stride = padded_channels_},
-                      [&](const TileRow& tiles, int64_t offset, int64_t first_tile) {
-                        transforms_.transform_input(tiles, inputs + offset,
-                                                    values + first_tile * padded_channels_);
-                      });
+  tiles_of_four.for_each_row(counts, input_strides_,
+                             {.length = problem().channels,
+                              .point_stride = input_point_bytes_ / 2,
+                              .tile_stride = padded_channels_},
+                             [&](const TileRow& tiles, int64_t offset, int64_t first_tile) {
+                               transforms_.transform_input(tiles, inputs + offset,
+                                                           values + first_tile * padded_channels_);
+                             });
 }
 
 // One matrix product for each point.
@@ -246,14 +247,15 @@ void IntegerWinogradPlan::multiply(int64_t tiles, const std::byte* weights, int6
 void IntegerWinogradPlan::transform_output(const Dims& counts, const WordPanel& panel,
                                            int64_t filters, const int32_t* sums, std::byte* target,
                                            const Dims& strides) const {
-  square.for_each_row(counts, strides,
-                      {.length = filters,
-                       .point_stride = sums_point_bytes_ / integer_word_bytes,
-                       .tile_stride = width_},
-                      [&](const TileRow& tiles, int64_t offset, int64_t first_tile) {
-                        transforms_.transform_output(tiles, sums + first_tile * width_, panel.bias,
-                                                     panel.epilogue, target + offset);
-                      });
+  tiles_of_four.for_each_row(counts, strides,
+                             {.length = filters,
+                              .point_stride = sums_point_bytes_ / integer_word_bytes,
+                              .tile_stride = width_},
+                             [&](const TileRow& tiles, int64_t offset, int64_t first_tile) {
+                               transforms_.transform_output(tiles, sums + first_tile * width_,
+                                                            panel.bias, panel.epilogue,
+                                                            target + offset);
+                             });
 }
 
 template <bool DotProducts>

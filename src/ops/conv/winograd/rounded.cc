@@ -1,7 +1,9 @@
 #include "ops/conv/winograd/rounded.h"
 
 #include <algorithm>
+#include <array>
 
+#include "core/check.h"
 #include "core/shape.h"
 #include "kernels/gemm/float.h"
 #include "kernels/winograd/rounded.h"
@@ -16,7 +18,7 @@ namespace {
 
 using Transforms = kernels::RoundedWinogradKernels;
 
-constexpr SquareTiles pairs = {Transforms::outputs};
+constexpr SquareTiles tiles_of_two = {Transforms::outputs};
 
 // A spare channel holds the border's zero, and meets weights of zero.
 constexpr InputFormat paired_floats = {.channel_granule = 2};
@@ -69,7 +71,7 @@ Schedule rounded_schedule(const ConvProblem& problem, int threads) {
     const TaskCost staging =
         InputGather::cost(problem, paired_floats, size.extents, problem.channels) +
         OutputStore::cost(problem, Lanes::filters, size);
-    const auto tiles = static_cast<double>(pairs.count(size.extents));
+    const auto tiles = static_cast<double>(tiles_of_two.count(size.extents));
     const auto vectors = static_cast<double>(divide_up(size.filters, format.granule));
     const auto panels = static_cast<double>(divide_up(size.filters, format.width));
 
@@ -87,7 +89,8 @@ Schedule rounded_schedule(const ConvProblem& problem, int threads) {
   };
 
   TaskSpace space = TaskSpace::of(problem);
-  TaskRules rules = {.granule = {pairs.granules(problem), 1, format.width}, .joins_groups = false};
+  TaskRules rules = {.granule = {tiles_of_two.granules(problem), 1, format.width},
+                     .joins_groups = false};
   if (space.pixels[0] % (rules.granule.extents[0] * threads) == 0) {
     keep_rows_with_threads(problem, threads, space, rules);
   }
@@ -130,7 +133,7 @@ class RoundedWinogradPlan final : public TiledPlan {
 
   int64_t words_ = words_of(problem().channels);
   int64_t padded_words_ = round_up(words_, format_.granule);
-  int64_t most_tiles_ = pairs.count(task_size().extents);
+  int64_t most_tiles_ = tiles_of_two.count(task_size().extents);
   int64_t input_point_bytes_ = SquareTiles::point_bytes(most_tiles_ * padded_words_ * float_bytes);
   int64_t sums_point_bytes_ = SquareTiles::point_bytes(most_tiles_ * format_.width * float_bytes);
 
@@ -171,7 +174,7 @@ void RoundedWinogradPlan::compute(const ConvTask& task, const ConvOperands& oper
 
 // Where a tile overhangs the block it reads stale inputs, which reach no output that exists.
 void RoundedWinogradPlan::transform_input(const Dims& block, const TaskScratch& scratch) const {
-  pairs.for_each_row(
+  tiles_of_two.for_each_row(
       block, input_strides_,
       {.length = 2 * words_,
        .point_stride = input_point_bytes_ / 2,
@@ -186,7 +189,8 @@ void RoundedWinogradPlan::transform_input(const Dims& block, const TaskScratch& 
 // One matrix product for each point.
 void RoundedWinogradPlan::multiply(const ConvTask& task, int64_t filter, int64_t filters,
                                    const TaskScratch& scratch) const {
-  alignas(cache_line_bytes) static constexpr float no_bias[64] = {};
+  static constexpr std::array<float, 64> no_bias = {};
+  STRIDEWISE_DCHECK(format_.width <= std::ssize(no_bias));
   const auto weights_at = [&](int64_t first, int64_t point) {
     return weights_->panels.words(task.first_group, task.first_filter + first, point * words_);
   };
@@ -197,13 +201,13 @@ void RoundedWinogradPlan::multiply(const ConvTask& task, int64_t filter, int64_t
   const auto& table = kernels::table<kernels::GemmKernels>(problem().machine.isa);
   kernels::GemmPanel panel = {.input = scratch.workspace,
                               .line_offsets = input_lines_.data(),
-                              .lines = pairs.count(task.block.count),
+                              .lines = tiles_of_two.count(task.block.count),
                               .line_pixels = 1,
                               .depth_offsets = depth_offsets_.data(),
                               .depth = words_,
                               .is_depth_contiguous = true,
-                              .filters = round_up(filters, format_.granule),
-                              .bias = no_bias,
+                              .filters = filters,
+                              .bias = no_bias.data(),
                               .result = {sums_in(scratch), sums_lines_.data(), 1}};
   for (int64_t point = 0; point < Transforms::points; ++point) {
     panel.input = scratch.workspace + point * input_point_bytes_;
@@ -218,16 +222,16 @@ void RoundedWinogradPlan::multiply(const ConvTask& task, int64_t filter, int64_t
 void RoundedWinogradPlan::transform_output(const Dims& block, const float* bias, int64_t filters,
                                            const TaskScratch& scratch, const OutputTarget& target,
                                            const Dims& strides) const {
-  pairs.for_each_row(block, strides,
-                     {.length = filters,
-                      .point_stride = sums_point_bytes_ / float_bytes,
-                      .tile_stride = format_.width},
-                     [&](const kernels::TileRow& tiles, int64_t offset, int64_t first_tile) {
-                       const OutputTarget row = target.moved_by(offset);
-                       transforms_.transform_output(tiles,
-                                                    sums_in(scratch) + first_tile * format_.width,
-                                                    bias, row.epilogue, row.floats());
-                     });
+  tiles_of_two.for_each_row(block, strides,
+                            {.length = filters,
+                             .point_stride = sums_point_bytes_ / float_bytes,
+                             .tile_stride = format_.width},
+                            [&](const kernels::TileRow& tiles, int64_t offset, int64_t first_tile) {
+                              const OutputTarget row = target.moved_by(offset);
+                              transforms_.transform_output(
+                                  tiles, sums_in(scratch) + first_tile * format_.width, bias,
+                                  row.epilogue, row.floats());
+                            });
 }
 
 std::optional<double> rounded_winograd_cost(const ConvProblem& problem,

@@ -1,5 +1,5 @@
 // Winograd for float32 layers that may round to bfloat16. It takes 16 products where plain sums
-// take 36, and its error is about 1.7 times theirs.
+// take 36.
 
 #pragma once
 
