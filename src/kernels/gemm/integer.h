@@ -99,11 +99,11 @@ struct ShortSumMeasures {
   double (*share_of_time)(const IntegerPanel& panel);
 };
 
-/// Where one of a vector's bytes lies among four vectors of words, after interleaving within blocks
-/// of 16 bytes. Byte `16 * a + 4 * b + c` is in lane `4 * a + c` of vector `b`. Packing undoes
-/// that.
-constexpr int64_t interleaved_lane(int64_t byte, int64_t vector_bytes) {
-  return byte / 4 % 4 * (vector_bytes / 4) + byte / 16 * 4 + byte % 4;
+/// Where one of a vector's `bytes` lies among four vectors of words, after interleaving within
+/// blocks of 16 bytes. Byte `16 * a + 4 * b + c` is in lane `4 * a + c` of vector `b`. Packing
+/// undoes that.
+constexpr int64_t interleaved_lane(int64_t byte, int64_t bytes) {
+  return byte / 4 % 4 * (bytes / 4) + byte / 16 * 4 + byte % 4;
 }
 
 struct IntegerKernel {
