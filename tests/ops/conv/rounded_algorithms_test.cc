@@ -145,7 +145,10 @@ TEST_F(RoundedAlgorithms, WinogradLeavesMaskedKernelsAlone) {
     const ConvLayer layer(w, std::nullopt, {.pads = 1, .precision = DType::bfloat16},
                           WeightUse::repeated);
     const TensorSpec spec = TensorSpec::dense(DType::float32, x.shape(), Layout::channels_last);
-    return choose_conv(layer.problem({spec, spec}), layer.weights()).algorithm;
+    ConvProblem problem = layer.problem({spec, spec});
+    problem.machine.rates = generic_profile.rates;
+    problem.machine.caches = {};
+    return choose_conv(problem, layer.weights()).algorithm;
   };
   EXPECT_EQ(algorithm(), &rounded_winograd);
   copy_into(w.slice(2, {.start = 2}), Tensor::full({64, 64, 1, 3}, 0));

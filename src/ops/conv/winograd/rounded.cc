@@ -91,6 +91,8 @@ Schedule rounded_schedule(const ConvProblem& problem, int threads) {
   TaskSpace space = TaskSpace::of(problem);
   TaskRules rules = {.granule = {tiles_of_two.granules(problem), 1, format.width},
                      .joins_groups = false};
+
+  // Seven rows of tiles would leave one of two threads idle for a quarter of the time.
   if (space.pixels[0] % (rules.granule.extents[0] * threads) == 0) {
     keep_rows_with_threads(problem, threads, space, rules);
   }
