@@ -163,8 +163,8 @@ IntegerWinogradPlan::IntegerWinogradPlan(std::string_view name, const ConvProble
 
   const auto& [extents, groups, filters] = task_size();
   const int64_t tiles = tiles_of_four.count(extents);
-  input_point_bytes_ = SquareTiles::point_bytes(tiles * padded_channels_ * 2);
-  sums_point_bytes_ = SquareTiles::point_bytes(tiles * width_ * integer_word_bytes);
+  input_point_bytes_ = odd_cache_lines(tiles * padded_channels_ / 2) * integer_word_bytes;
+  sums_point_bytes_ = odd_cache_lines(tiles * width_) * integer_word_bytes;
   depth_offsets_ = even_offsets(steps, integer_word_bytes);
   input_lines_ = even_offsets(tiles, padded_channels_ * 2);
   sums_lines_ = even_offsets(tiles, width_ * integer_word_bytes);

@@ -11,6 +11,7 @@
 #include "ops/conv/tiling/driver.h"
 #include "ops/conv/winograd/float.h"
 #include "ops/conv/winograd/square_tiles.h"
+#include "ops/shape/rules.h"
 #include "stridewise/copy.h"
 
 namespace stridewise {
@@ -43,7 +44,7 @@ struct PointWeights {
     const int64_t filters = w.shape()[0];
     const int64_t channels = w.shape()[1];
     const int64_t pitch = 2 * words_of(channels);
-    const Tensor by_tap = copy(copy(w).reshape({filters, channels, -1}).permute({0, 2, 1}));
+    const Tensor by_tap = copy(w.permute(channels_last_order(w.rank())));
     Tensor values = Tensor::full({filters, Transforms::points * pitch}, 0, DType::bfloat16);
     for (int64_t filter = 0; filter < filters; ++filter) {
       kernels::table<Transforms>(isa).transform_weights(
@@ -136,8 +137,8 @@ class RoundedWinogradPlan final : public TiledPlan {
   int64_t words_ = words_of(problem().channels);
   int64_t padded_words_ = round_up(words_, format_.granule);
   int64_t most_tiles_ = tiles_of_two.count(task_size().extents);
-  int64_t input_point_bytes_ = SquareTiles::point_bytes(most_tiles_ * padded_words_ * float_bytes);
-  int64_t sums_point_bytes_ = SquareTiles::point_bytes(most_tiles_ * format_.width * float_bytes);
+  int64_t input_point_bytes_ = odd_cache_lines(most_tiles_ * padded_words_) * float_bytes;
+  int64_t sums_point_bytes_ = odd_cache_lines(most_tiles_ * format_.width) * float_bytes;
 
   Dims input_strides_ = input().strides();
   Dims sum_strides_ = scratch_strides(task_size().extents, format_.width, Lanes::filters);

@@ -9,7 +9,6 @@
 #include "core/arithmetic.h"
 #include "kernels/winograd/tile_row.h"
 #include "ops/conv/problem.h"
-#include "runtime/memory.h"
 
 namespace stridewise {
 
@@ -24,12 +23,6 @@ struct SquareTiles {
     const int rank = problem.axes.size();
     return (rank == 2 || rank == 3) && problem.taps() == taps &&
            has_window(problem.axes[rank - 2]) && has_window(problem.axes[rank - 1]);
-  }
-
-  /// Neighbouring points lie an odd number of cache lines apart, to spread over all the cache's
-  /// sets.
-  static int64_t point_bytes(int64_t held_bytes) {
-    return (divide_up(held_bytes, cache_line_bytes) | 1) * cache_line_bytes;
   }
 
   /// What a block's extents must be multiples of.
